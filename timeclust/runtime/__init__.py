@@ -1,0 +1,1 @@
+"""What every stage runs on: compiled kernels, workers and messages."""

@@ -1,0 +1,58 @@
+"""Writing a file so that readers see either the old one or the whole new one."""
+
+import fcntl
+import glob
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike, *, private: bool) -> Iterator[BinaryIO]:
+    """Write beside `path`, sync, then rename. A `private` file is never readable by everyone."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        # A device or a pipe, such as /dev/null, must not be renamed over.
+        with open(path, "wb") as device:
+            yield device
+        return
+    target = Path(path).resolve()
+    remove_drafts(target.parent, glob.escape(target.name))
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.draft")
+    try:
+        with open(
+            os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o666), "wb"
+        ) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            _inherit_access(file, target, private)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            draft.replace(target)
+    except OSError as error:
+        if error.filename is None or os.fspath(error.filename) == str(draft):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def remove_drafts(folder: Path, pattern: str = "*") -> None:
+    """Clear what killed writers left. A live writer holds a lock on its draft."""
+    for draft in folder.glob(f".{pattern}.????????.draft"):
+        with suppress(OSError), draft.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            draft.unlink()
+
+
+def _inherit_access(file: BinaryIO, target: Path, private: bool) -> None:
+    """Keep the group and mode that an operator gave the file being replaced."""
+    with suppress(OSError):
+        old = target.stat()
+        os.fchown(file.fileno(), -1, old.st_gid)
+        os.fchmod(file.fileno(), old.st_mode & (0o770 if private else 0o777))

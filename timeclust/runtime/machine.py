@@ -1,0 +1,98 @@
+"""The few machine operations that Numba has no spelling for, as LLVM intrinsics.
+
+Those that read bytes read a whole word or vector, so a buffer needs PADDING spare bytes after its text.
+Under NUMBA_BOUNDSCHECK they check the whole of what they touch.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+VECTOR = 32
+PADDING = 2 * VECTOR
+_BYTES = ir.VectorType(ir.IntType(8), VECTOR)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, at: int, kind: Any, size: int) -> Any:
+    """A pointer to `size` bytes of the array `args[at]`, from the position `args[at + 1]`."""
+    array = context.make_array(signature.args[at])(context, builder, args[at])
+    position = context.cast(builder, args[at + 1], signature.args[at + 1], types.int64)
+    if config.BOUNDSCHECK:
+        for index in (position, builder.add(position, position.type(size - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [position]), kind.as_pointer())
+
+
+def _bit_mask(builder: Any, left: Any, right: Any) -> Any:
+    bits = builder.bitcast(builder.icmp_unsigned("==", left, right), ir.IntType(VECTOR))
+    return builder.zext(bits, ir.IntType(64))
+
+
+@intrinsic
+def word_at(typing: Any, text: Any, position: Any) -> Any:
+    """Eight bytes as one little-endian number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, 0, ir.IntType(64), 8), align=1)
+
+    return types.uint64(text, position), emit
+
+
+@intrinsic
+def bytes_equal_to(typing: Any, text: Any, position: Any, byte: Any) -> Any:
+    """One bit for each of the next VECTOR bytes, set where it equals `byte`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = builder.load(_address(context, builder, signature, args, 0, _BYTES, VECTOR), align=1)
+        needle = context.cast(builder, args[2], signature.args[2], types.uint8)
+        first = builder.insert_element(_BYTES(None), needle, ir.IntType(32)(0))
+        needles = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR)(None))
+        return _bit_mask(builder, vector, needles)
+
+    return types.int64(text, position, byte), emit
+
+
+@intrinsic
+def bytes_alike(typing: Any, left: Any, left_at: Any, right: Any, right_at: Any) -> Any:
+    """One bit for each of the next VECTOR bytes, set where the two texts agree."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointers = [_address(context, builder, signature, args, at, _BYTES, VECTOR) for at in (0, 2)]
+        return _bit_mask(builder, *(builder.load(pointer, align=1) for pointer in pointers))
+
+    return types.int64(left, left_at, right, right_at), emit
+
+
+@intrinsic
+def copy_vector(typing: Any, source: Any, source_at: Any, target: Any, target_at: Any) -> Any:
+    """Copy VECTOR bytes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        read, write = (_address(context, builder, signature, args, at, _BYTES, VECTOR) for at in (0, 2))
+        builder.store(builder.load(read, align=1), write, align=1)
+        return context.get_dummy_value()
+
+    return types.none(source, source_at, target, target_at), emit
+
+
+@intrinsic
+def lowest_bit(typing: Any, number: Any) -> Any:
+    """The position of the lowest set bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(0))
+
+    return number(number), emit
+
+
+@intrinsic
+def count_bits(typing: Any, number: Any) -> Any:
+    """The number of set bits, in the type of `number`, so that loops over it stay narrow."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return number(number), emit

@@ -1,0 +1,47 @@
+"""Reading the kinds of option value that several stages share."""
+
+import re
+from collections.abc import Iterable
+from datetime import timedelta, timezone, tzinfo
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import msgspec
+
+from timeclust.errors import OptionError, flag
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "mo": 31 * 86_400, "y": 366 * 86_400}
+
+
+def seconds(option: str, text: str) -> float:
+    """A duration such as 10m or 90d. Months and years are their longest, so that nothing expires early."""
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)", text.strip())
+    if not found or found[2] not in _SECONDS or not float(found[1]):
+        raise OptionError(f"{flag(option)} must be a number and one of {', '.join(_SECONDS)}; got {text!r}")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
+def zone(option: str, text: str) -> tzinfo:
+    if found := re.fullmatch(r"([+-])([01]\d):?([0-5]\d)", text):
+        return timezone(int(found[1] + "1") * timedelta(hours=int(found[2]), minutes=int(found[3])))
+    try:
+        return ZoneInfo("UTC" if text.upper() in ("UTC", "Z") else text)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise OptionError(
+            f"{flag(option)} must be a zone such as Europe/Athens or +02:00; got {text!r}"
+        ) from None
+
+
+def several(value: str | Iterable[str]) -> tuple[str, ...]:
+    """The values of an option that can be repeated."""
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def listed(value: str | Iterable[str]) -> tuple[str, ...]:
+    """The same, where commas also separate values."""
+    return tuple(part.strip() for item in several(value) for part in item.split(",") if part.strip())
+
+
+def as_stored(options: object) -> dict[str, Any]:
+    """An options dataclass as it reads back from a file, so that the two can be compared."""
+    return msgspec.json.decode(msgspec.json.encode(options))

@@ -1,0 +1,33 @@
+"""A time zone's offsets for many times at once."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta, tzinfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Zones change their offset only on a quarter of an hour, so one look-up serves each quarter.
+_QUARTER = 900
+
+
+def offsets_at(times: NDArray[np.int64], zone: tzinfo) -> NDArray[np.int16]:
+    """Minutes east of UTC at these instants."""
+    return _by_quarter(times, lambda time: datetime.fromtimestamp(time, zone))
+
+
+def offsets_on_clock(times: NDArray[np.int64], zone: tzinfo) -> NDArray[np.int16]:
+    """The same for wall-clock times. An hour that occurs twice is taken as the first."""
+    return _by_quarter(times, lambda time: datetime(1970, 1, 1, tzinfo=zone) + timedelta(seconds=time))
+
+
+def _by_quarter(times: NDArray[np.int64], moment: Callable[[int], datetime]) -> NDArray[np.int16]:
+    if not len(times):
+        return np.zeros(0, np.int16)
+    first = int(times.min()) // _QUARTER
+    quarters = times // _QUARTER - first
+    offsets = np.zeros(quarters.max() + 1, np.int16)
+    offsets[quarters] = 1
+    for quarter in np.flatnonzero(offsets).tolist():
+        offset = moment((first + quarter) * _QUARTER).utcoffset() or timedelta()
+        offsets[quarter] = offset // timedelta(minutes=1)
+    return offsets[quarters]

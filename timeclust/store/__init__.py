@@ -1,0 +1,1 @@
+"""The .npz files: typed records, checks and safe writes."""

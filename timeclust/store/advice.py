@@ -1,0 +1,73 @@
+"""What `advise` writes: the advice, and how well it would have worked."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from timeclust.store.record import Floats, Int32, Record, Strings, Table, expect_ids
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """Hit rates at 5 on the last part of the log, by methods fitted on what came before."""
+
+    chosen: str
+    cases: int
+    hit_rate: dict[str, float]
+    interval: dict[str, tuple[float, float]]  # 95%, allowing for each user's cases going together.
+    validation: dict[str, float]  # The hit rates that the choice was made on.
+
+
+@dataclass(frozen=True)
+class CacheTest:
+    """The share of later views that a cache of `budget` pages would have served, by policy."""
+
+    chosen: str
+    budget: int
+    hit_rate: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """A page that may need restructuring: `count` of `out_of`, against the site's `usual` share."""
+
+    page: str
+    reason: str
+    count: int
+    out_of: int
+    usual: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking(Table):
+    """The best pages for each of some subjects, best first within a subject."""
+
+    subject: Int32
+    page: Int32
+    score: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Advice(Record):
+    kind: ClassVar[str] = "advice"
+
+    options: dict[str, Any]
+    sources: list[str]
+    backtest: Backtest | None  # None when the log is too small to tell.
+    cache_test: CacheTest | None
+    prefetch_hit_rate: float | None  # How often the first prefetched page was the next view.
+    restructure: list[Trouble]
+    frames: list[str]
+    users: Strings
+    pages: Strings
+    for_users: Ranking
+    for_clusters: Ranking
+    for_metaclusters: Ranking
+    prefetch: Ranking  # By page.
+    cache: Ranking  # By frame.
+
+    def check(self) -> None:
+        for ranking in (self.for_users, self.for_clusters, self.for_metaclusters, self.prefetch, self.cache):
+            expect_ids(ranking.page, len(self.pages), "page")
+        expect_ids(self.for_users.subject, len(self.users), "user")
+        expect_ids(self.prefetch.subject, len(self.pages), "page")
+        expect_ids(self.cache.subject, len(self.frames), "frame")

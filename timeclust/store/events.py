@@ -1,0 +1,102 @@
+"""What `parse` writes: the views, evidence about their users, and how far each log was read."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from timeclust.store.record import Bytes, Int16, Int32, Int64, Record, Strings, Table, expect_ids
+
+DAY = 86_400
+LAST_TIME = 7_258_118_400  # 2200-01-01; a later stamp is a misread field.
+
+GET, POST = 1, 2
+
+# Bits of `Evidence.signs`: what a user did on a day...
+ROBOTS_TXT = 1 << 0
+AGENT = 1 << 1
+NO_AGENT = 1 << 2  # The format logs agents, and a view had none.
+ASSET = 1 << 3
+ICON = 1 << 4  # Apart from other assets, because a site on a CDN still serves its own favicon.
+REFERRER = 1 << 5
+NO_REFERRER = 1 << 6  # The format logs referrers, and a view had none.
+SEARCH_REFERRER = 1 << 7
+# ...and what their address was, which a pseudonym would hide.
+PRIVATE_ADDRESS = 1 << 8
+MASKED_ADDRESS = 1 << 9
+UNTRUSTED_PROXY = 1 << 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Views(Table):
+    """One row per view, in the order of the log."""
+
+    user: Int32
+    time: Int64  # Seconds since 1970, UTC.
+    offset: Int16  # Minutes east of UTC, as logged.
+    page: Int32
+    agent: Int32
+    method: Bytes
+    query: Bytes  # 1 where the URL had a query that is not part of the page.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evidence(Table):
+    """One row per user and UTC day, sorted so, so that it adds up across files and expires with the views."""
+
+    user: Int32
+    day: Int32
+    signs: Int16
+    probes: Int32
+    agent: Int32  # The day's first.
+
+
+@dataclass
+class Source:
+    """A log, known by its content, and the place up to which it has been counted."""
+
+    name: str  # For people only: rotation changes it.
+    fingerprint: str  # A digest of the first data line, from which offsets count.
+    offset: int = 0
+    lines: int = 0
+    marks: list[str] = field(default_factory=list)  # Digests of the bytes before fixed offsets.
+    end_mark: str = ""  # The same for `offset`.
+    waiting: str = ""  # A digest of the unfinished line after `offset`.
+    given_up: bool = False  # Whether that line has been counted as malformed.
+    seals: list[str] = field(default_factory=list)  # Archives known to hold nothing more.
+    layout: str = ""
+    fields: str = ""  # The W3C #Fields in force at `offset`.
+    first_time: int = 0
+    last_time: int = 0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Events(Record):
+    kind: ClassVar[str] = "events"
+
+    options: dict[str, Any]
+    sources: list[Source]
+    unreadable: list[str]  # Seals of archives that could not be read to their end.
+    dropped: dict[str, int]  # Lines that are not views, by reason, in the order of the funnel.
+    notices: list[str]
+    users: Strings
+    pages: Strings  # The site, if logged, then the path: "example.com/about" or "/about".
+    agents: Strings
+    views: Views
+    evidence: Evidence
+
+    @property
+    def lines(self) -> int:
+        return len(self.views) + sum(self.dropped.values())
+
+    def check(self) -> None:
+        expect_ids(self.views.page, len(self.pages), "page")
+        expect_ids(self.views.time, LAST_TIME, "time")
+        expect_ids(self.evidence.day, LAST_TIME // DAY, "day")
+        for table in (self.views, self.evidence):
+            expect_ids(table.user, len(self.users), "user")
+            expect_ids(table.agent, len(self.agents), "agent")
+
+
+def split_page(page: str) -> tuple[str, str]:
+    """The site and the path of an entry of `Events.pages`."""
+    site, slash, path = page.partition("/")
+    return site, slash + path

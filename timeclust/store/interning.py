@@ -1,0 +1,148 @@
+"""Numbering strings by first appearance, in a hash table that kernels can use."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.machine import PADDING, VECTOR, bytes_alike, copy_vector, word_at
+from timeclust.store.record import Bytes, Int32, Int64, Strings
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+_LOW = 0xFFFFFFFF
+
+
+class StringTable(NamedTuple):
+    """Open addressing. A slot holds 31 bits of the hash above the string's id plus one."""
+
+    data: Bytes
+    offsets: Int64
+    slots: Int64
+    size: Int64  # One element, so that kernels can change it.
+
+
+def string_table(n_strings: int, n_bytes: int) -> StringTable:
+    """An empty table with room for that much."""
+    offsets = np.empty(n_strings + 1, np.int64)
+    offsets[0] = 0
+    slots = np.zeros(1 << (n_strings + n_strings // 3).bit_length(), np.int64)
+    return StringTable(np.empty(n_bytes + PADDING, np.uint8), offsets, slots, np.zeros(1, np.int64))
+
+
+def strings_in(table: StringTable, start: int = 0) -> Strings:
+    offsets = table.offsets[start : table.size[0] + 1]
+    return Strings(table.data[offsets[0] : offsets[-1]].copy(), offsets - offsets[0])
+
+
+class Interner:
+    """A `StringTable` that grows as needed."""
+
+    def __init__(self) -> None:
+        self.table = string_table(0, 0)
+
+    def __len__(self) -> int:
+        return int(self.table.size[0])
+
+    def add(self, strings: Strings) -> Int32:
+        """The id of each string. New ones are numbered on from those already here."""
+        n_strings = len(self) + len(strings)
+        n_bytes = int(self.table.offsets[len(self)]) + len(strings.data)
+        if n_strings >= len(self.table.offsets) or n_bytes + PADDING > len(self.table.data):
+            held = self.strings()
+            self.table = string_table(n_strings + n_strings // 2, 2 * n_bytes)
+            self.add(held)
+        ids = np.empty(len(strings), np.int32)
+        _intern_all(self.table, padded(strings.data), strings.offsets, ids)
+        return ids
+
+    def strings(self, start: int = 0) -> Strings:
+        return strings_in(self.table, start)
+
+
+def locate(strings: Strings, among: Strings) -> Int32:
+    """Where each string stands in `among`, which are distinct, or -1."""
+    interner = Interner()
+    interner.add(among)
+    ids = interner.add(strings)
+    ids[ids >= len(among)] = -1
+    return ids
+
+
+def select(strings: Strings, ids: NDArray[np.integer]) -> Strings:
+    starts = strings.offsets[ids]
+    offsets = np.zeros(len(ids) + 1, np.int64)
+    np.cumsum(strings.offsets[ids + 1] - starts, out=offsets[1:])
+    data = np.empty(offsets[-1] + PADDING, np.uint8)
+    _gather(padded(strings.data), starts, offsets, data)
+    return Strings(data[: offsets[-1]], offsets)
+
+
+def padded(data: Bytes) -> Bytes:
+    return np.concatenate((data, np.zeros(PADDING, np.uint8)))
+
+
+@inlined
+def copy_bytes(text: Bytes, start: int, end: int, out: Bytes, at: int) -> int:
+    """Copy `text[start:end]` to `out[at:]`, and return where it ends there."""
+    for position in range(start, end, VECTOR):
+        copy_vector(text, position, out, at + position - start)
+    return at + end - start
+
+
+@inlined
+def same_bytes(left: Bytes, left_at: int, right: Bytes, right_at: int, length: int) -> bool:
+    while length >= VECTOR:
+        if bytes_alike(left, left_at, right, right_at) != _LOW:
+            return False
+        left_at, right_at, length = left_at + VECTOR, right_at + VECTOR, length - VECTOR
+    return not ~bytes_alike(left, left_at, right, right_at) & ((1 << length) - 1)
+
+
+@inlined
+def _hash(text: Bytes, start: int, end: int) -> int:
+    state = np.uint64(end - start) * _ODD
+    while start + 8 <= end:
+        state = (state ^ word_at(text, start)) * _ODD
+        state ^= state >> _HALF
+        start += 8
+    last = word_at(text, start) & np.uint64((1 << 8 * (end - start)) - 1)
+    state = (state ^ last) * _ODD
+    state = (state ^ (state >> _HALF)) * _ODD
+    return int(np.int64(state >> np.uint64(33)))
+
+
+@inlined
+def intern(table: StringTable, text: Bytes, start: int, end: int) -> int:
+    """The id of `text[start:end]`. The caller has made room for it."""
+    code = _hash(text, start, end)
+    mask = len(table.slots) - 1
+    slot = code & mask
+    while table.slots[slot]:
+        if table.slots[slot] >> 32 == code:
+            found = (table.slots[slot] & _LOW) - 1
+            at = table.offsets[found]
+            if table.offsets[found + 1] - at == end - start and same_bytes(
+                table.data, at, text, start, end - start
+            ):
+                return found
+        slot = (slot + 1) & mask
+    new = table.size[0]
+    table.offsets[new + 1] = copy_bytes(text, start, end, table.data, table.offsets[new])
+    table.slots[slot] = code << 32 | (new + 1)
+    table.size[0] = new + 1
+    return new
+
+
+@kernel
+def _intern_all(table: StringTable, text: Bytes, offsets: Int64, ids: Int32) -> None:
+    for index in range(len(ids)):
+        ids[index] = intern(table, text, offsets[index], offsets[index + 1])
+
+
+@kernel
+def _gather(text: Bytes, starts: Int64, offsets: Int64, out: Bytes) -> None:
+    for index in range(len(starts)):
+        length = offsets[index + 1] - offsets[index]
+        copy_bytes(text, starts[index], starts[index] + length, out, offsets[index])

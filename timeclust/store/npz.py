@@ -1,0 +1,189 @@
+"""Records to and from plain .npz files.
+
+A file holds `kind`, `version`, one array per column under its dotted path, and `meta`: everything else,
+as JSON. Integers are stored in the narrowest type that holds them, and widened on load.
+"""
+
+import dataclasses
+import io
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import Annotated, Any, BinaryIO, TypeVar, cast, get_origin
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.errors import DataError, OptionError
+from timeclust.runtime.files import PathLike, replacing
+from timeclust.store.advice import Advice
+from timeclust.store.clusters import Clusters, Metaclusters
+from timeclust.store.events import Events
+from timeclust.store.record import Record, expect
+from timeclust.store.summary import Summary
+
+FORMAT_VERSION = 1
+
+Stored = Events | Summary | Clusters | Metaclusters | Advice
+S = TypeVar("S", bound=Stored)
+
+# In pipeline order.
+COMMAND_OF: dict[type[Stored], str] = {
+    Events: "parse",
+    Summary: "summarize",
+    Clusters: "cluster",
+    Metaclusters: "metacluster",
+    Advice: "advise",
+}
+
+
+def save(record: Stored, path: PathLike) -> None:
+    """Write a stage's result to `path`, replacing what is there only once it is whole."""
+    with replacing(path, private=True) as file:
+        write(record, file)
+
+
+def write(record: Stored, stream: BinaryIO) -> None:
+    meta: dict[str, Any] = {}
+    with zipfile.ZipFile(cast(BinaryIO, _Forward(stream)), "w") as archive:
+
+        def add(name: str, array: NDArray[Any]) -> None:
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(array))
+                member.write(array.reshape(-1).view(np.uint8).data)
+
+        add("kind", np.array(record.kind))
+        add("version", np.array(FORMAT_VERSION))
+        for name, value in _leaves(record, ""):
+            if isinstance(value, np.ndarray):
+                add(name, _narrowed(value))
+            else:
+                meta[name] = value
+        add("meta", np.frombuffer(msgspec.json.encode(meta), np.uint8))
+
+
+def load(path: PathLike) -> Stored:
+    """Open any stage's file, or stdin for "-"."""
+    name = name_of(path)
+    with _seekable(path) as stream:
+        head = stream.read(4)
+        stream.seek(0)
+        if not head:
+            raise DataError(
+                f"{name} is empty" + (": the command before this one wrote nothing" * (path == "-"))
+            )
+        if not b"PK\x03\x04".startswith(head):
+            raise DataError(
+                f"{name} is not a timeclust file; if it is a log, run `timeclust parse` on it first"
+            )
+        try:
+            with np.load(stream, allow_pickle=False) as archive:
+                return _read(archive, name)
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, OSError,
+                RuntimeError, SyntaxError, msgspec.MsgspecError) as error:  # fmt: skip
+            raise DataError(f"{name} is damaged or cut short: {error}") from error
+
+
+def load_as(kind: type[S], source: Stored | PathLike) -> S:
+    """The record of that kind in `source`, which may be from a later stage, since those carry it."""
+    if isinstance(source, Record):
+        record, name = source, "the input"
+    else:
+        record, name = load(source), name_of(source)
+    for part in parts_of(record):
+        if isinstance(part, kind):
+            return part
+    raise DataError(wrong_kind(name, record, kind))
+
+
+def parts_of(record: Stored) -> Iterator[Stored]:
+    """`record`, then the earlier stages' records that it carries."""
+    yield record
+    if isinstance(record, Metaclusters):
+        yield from parts_of(record.clusters)
+    elif isinstance(record, Clusters):
+        yield record.summary
+
+
+def wrong_kind(name: str, record: Stored, needed: type[Stored]) -> str:
+    kinds, commands = list(COMMAND_OF), list(COMMAND_OF.values())
+    missing = commands[kinds.index(type(record)) + 1 : kinds.index(needed) + 1]
+    if missing and needed is not Advice:
+        remedy = "pass it through `" + " | ".join(f"timeclust {command}" for command in missing) + "` first"
+    else:
+        remedy = f"give the file that `timeclust {COMMAND_OF[needed]}` writes"
+    return f"{name} holds {record.kind}, not {needed.kind}: {remedy}"
+
+
+def name_of(path: PathLike) -> str:
+    return "stdin" if path == "-" else os.fspath(path)
+
+
+def _seekable(path: PathLike) -> BinaryIO:
+    if path == "-":
+        if sys.stdin.isatty():
+            raise OptionError("no input: name a file, or pipe one in")
+        return io.BytesIO(sys.stdin.buffer.read())
+    try:
+        if os.path.isfile(path):
+            return open(path, "rb")
+        with open(path, "rb") as pipe:
+            return io.BytesIO(pipe.read())
+    except OSError as error:
+        raise DataError(f"{name_of(path)}: {error.strerror}") from error
+
+
+def _read(archive: Any, name: str) -> Stored:
+    if not {"kind", "version"} <= set(archive.files):
+        raise DataError(f"{name} is an .npz file, but not one that timeclust wrote")
+    if (version := int(archive["version"])) > FORMAT_VERSION:
+        raise DataError(
+            f"{name} has format version {version}, newer than {FORMAT_VERSION}: upgrade timeclust"
+        )
+    kinds = {kind.kind: kind for kind in COMMAND_OF}
+    return _build(kinds[str(archive["kind"])], "", archive, msgspec.json.decode(archive["meta"].tobytes()))
+
+
+def _leaves(record: Record, prefix: str) -> Iterator[tuple[str, Any]]:
+    for field in dataclasses.fields(record):
+        value = getattr(record, field.name)
+        if isinstance(value, Record):
+            yield from _leaves(value, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name, value
+
+
+def _build(kind: Any, prefix: str, archive: Any, meta: dict[str, Any]) -> Any:
+    values = {}
+    for field in dataclasses.fields(kind):
+        name, declared = prefix + field.name, cast(Any, field.type)
+        if get_origin(declared) is Annotated:
+            column = archive[name]
+            expect(column.ndim == 1, f"{name} is not a column")
+            values[field.name] = column.astype(declared.__metadata__[0], casting="safe", copy=False)
+        elif isinstance(declared, type) and issubclass(declared, Record):
+            values[field.name] = _build(declared, name + ".", archive, meta)
+        else:
+            values[field.name] = msgspec.convert(meta[name], declared, str_keys=True)
+    record = kind(**values)
+    record.check()
+    return record
+
+
+def _narrowed(column: NDArray[Any]) -> NDArray[Any]:
+    if column.dtype.kind == "i":
+        low, high = column.min(initial=0), column.max(initial=0)
+        for narrow in (np.int8, np.int16, np.int32):
+            if np.iinfo(narrow).min <= low and high <= np.iinfo(narrow).max:
+                return np.ascontiguousarray(column, narrow)
+    return np.ascontiguousarray(column)
+
+
+class _Forward:
+    """Hides `seek` from zipfile, so that a file and a pipe get the same bytes."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self.write, self.flush = stream.write, stream.flush

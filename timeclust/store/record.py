@@ -1,0 +1,99 @@
+"""What stored records are made of: typed columns, tables of them, and strings."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = Annotated[NDArray[np.uint8], np.uint8]
+Int16 = Annotated[NDArray[np.int16], np.int16]
+Int32 = Annotated[NDArray[np.int32], np.int32]
+Int64 = Annotated[NDArray[np.int64], np.int64]
+Floats = Annotated[NDArray[np.float64], np.float64]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    """A dataclass whose arrays are stored as arrays, and whose other fields are stored as JSON."""
+
+    def check(self) -> None:
+        """Raise ValueError unless the fields agree. Kernels index with them unchecked."""
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table(Record):
+    """Columns of one length."""
+
+    def columns(self) -> list[NDArray[Any]]:
+        return [getattr(self, field.name) for field in dataclasses.fields(self)]
+
+    def __len__(self) -> int:
+        return len(self.columns()[0])
+
+    def take(self, rows: NDArray[Any] | slice) -> Self:
+        return type(self)(*(column[rows] for column in self.columns()))
+
+    @classmethod
+    def zeros(cls, n_rows: int) -> Self:
+        types: list[Any] = [field.type for field in dataclasses.fields(cls)]
+        return cls(*(np.zeros(n_rows, column.__metadata__[0]) for column in types))
+
+    @classmethod
+    def concatenate(cls, tables: Sequence[Self]) -> Self:
+        columns = zip(*(table.columns() for table in [cls.zeros(0), *tables]), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    def check(self) -> None:
+        expect(all(len(column) == len(self) for column in self.columns()), "columns differ in length")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Strings(Record):
+    """UTF-8 bytes and offsets, since one long URL would blow up a fixed-width array."""
+
+    data: Bytes
+    offsets: Int64
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> Self:
+        encoded = [string.encode() for string in strings]
+        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+        return cls(np.frombuffer(bytearray().join(encoded), np.uint8), offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int | np.integer) -> str:
+        return self.data[self.offsets[index] : self.offsets[index + 1]].tobytes().decode(errors="replace")
+
+    def raw(self) -> list[bytes]:
+        data = self.data.tobytes()
+        return [data[start:end] for start, end in itertools.pairwise(self.offsets.tolist())]
+
+    def tolist(self) -> list[str]:
+        return [string.decode(errors="replace") for string in self.raw()]
+
+    def check(self) -> None:
+        ends = self.offsets
+        whole = len(ends) > 0 and ends[0] == 0 and ends[-1] == len(self.data)
+        expect(whole and is_sorted(ends), "strings do not fit their offsets")
+
+
+def expect(condition: object, complaint: str) -> None:
+    if not condition:
+        raise ValueError(complaint)
+
+
+def expect_ids(ids: NDArray[Any], limit: int, what: str, lowest: int = 0) -> None:
+    expect(len(ids) == 0 or (ids.min() >= lowest and ids.max() < limit), f"a {what} is out of range")
+
+
+def is_sorted(column: NDArray[Any]) -> bool:
+    return bool(np.all(column[1:] >= column[:-1]))
