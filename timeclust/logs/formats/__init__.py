@@ -1,0 +1,1 @@
+"""Log formats, each reduced to a field program for the scanner."""

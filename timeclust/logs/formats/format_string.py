@@ -1,0 +1,174 @@
+"""Compiling an Apache `LogFormat` or nginx `log_format` string, as it stands in the server's config."""
+
+import re
+from dataclasses import dataclass, replace
+
+from timeclust.errors import OptionError
+from timeclust.logs.formats.directives import Directive, Part, apache_directive, nginx_variable
+from timeclust.logs.formats.layout import IDENTITY_SLOTS, Dialect, Escapes, names_field
+from timeclust.logs.scanner import program as op
+from timeclust.logs.scanner.program import Field
+
+_APACHE_DIRECTIVE = re.compile(r"%([<>!,\d]*)(?:\{([^}]*)\})?([<>]?)(\^\w\w|.)")
+_NGINX_VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
+_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+_STATEMENT = re.compile(
+    rf"(?:(?i:LogFormat)\s+|(?:log_format\s+)?(?:[\w.-]+\s+)?(?:escape=(\w+)\s+)?)"
+    rf"((?:{_QUOTED}\s*)+)(?:[\w.-]+\s*)?;?\s*(?:#.*)?",
+    re.DOTALL,
+)
+_ESCAPES = {"json": Escapes.JSON, "none": Escapes.NONE}
+_CLOCK_SLOTS = range(op.YEAR, op.SECOND + 1)
+
+
+@dataclass(frozen=True)
+class Compiled:
+    fields: list[Field]
+    dialect: Dialect
+    identity: int | None  # None when `--user-by` names no field of the format.
+
+
+def compile_format(text: str, user_by: str, ending: int = op.END) -> Compiled:
+    pattern, escapes = _unquote(text)
+    nginx = bool(_NGINX_VARIABLE.search(pattern))
+    parts = _join_urls(_nginx_parts(pattern) if nginx else _apache_parts(pattern))
+    parts = _one_per_slot(_one_clock(parts))
+    parts, identity = _identify(parts, user_by)
+    directives = [part for part in parts if isinstance(part, Directive)]
+    _require_essentials(directives, text)
+    slots = {directive.slot for directive in directives}
+    decoded = op.REQUEST not in slots and any(d.decoded and d.slot == op.URL for d in directives)
+    return Compiled([*_fields(parts, escapes), Field(ending)], Dialect(escapes, decoded), identity)
+
+
+def _unquote(text: str) -> tuple[str, Escapes]:
+    """The bare format, without the statement, quotes and escapes that a config file puts around it."""
+    text = re.sub(r"\\\r?\n", "", text.lstrip("\ufeff").strip())
+    escape = None
+    if statement := _STATEMENT.fullmatch(text):
+        strings = re.findall(_QUOTED, statement[2])
+        # Several double-quoted strings and nothing else are a bare format whose every field is quoted.
+        if len(strings) == 1 or not text.startswith('"') or text.endswith(";") or '\\"' in text:
+            escape, text = statement[1], "".join(string[1:-1] for string in strings)
+    text = re.sub(
+        r"""\\(["'\\tn])""", lambda found: {"t": "\t", "n": ""}.get(found[1], found[1]), text
+    ).strip()
+    if escape is None and text.startswith("{") and "$" in text:
+        escape = "json"
+    return text, _ESCAPES.get(escape or "", Escapes.SERVER)
+
+
+def _apache_parts(pattern: str) -> list[Part]:
+    parts: list[Part] = []
+    position = 0
+    for found in _APACHE_DIRECTIVE.finditer(pattern):
+        meaning = apache_directive(found[1] + found[3], found[2] or "", found[4])
+        parts.append(pattern[position : found.start()])
+        parts += [part if isinstance(part, str) else replace(part, name=found[0]) for part in meaning]
+        position = found.end()
+    return [part for part in [*parts, pattern[position:]] if part]
+
+
+def _nginx_parts(pattern: str) -> list[Part]:
+    parts: list[Part] = []
+    position = 0
+    for found in _NGINX_VARIABLE.finditer(pattern):
+        name = (found[1] or found[2]).lower()
+        parts += [pattern[position : found.start()], replace(nginx_variable(name), name=f"${name}")]
+        position = found.end()
+    return [part for part in [*parts, pattern[position:]] if part]
+
+
+def _join_urls(parts: list[Part]) -> list[Part]:
+    """`%U%q` and `$uri$is_args$args` are one URL, and unread fields with nothing between them are one."""
+    joined: list[Part] = []
+    for part in parts:
+        last = joined[-1] if joined else ""
+        if isinstance(last, Directive) and isinstance(part, Directive):
+            in_url = last.slot == op.URL and (part.slot == op.QUERY or part.name == "$is_args")
+            unread = all(each.reads <= op.LIST and each.slot == op.IGNORED for each in (last, part))
+            if in_url or unread:
+                continue
+        joined.append(part)
+    return joined
+
+
+def _is_time(part: Part) -> bool:
+    return isinstance(part, Directive) and (
+        op.CLF_TIME <= part.reads <= op.FRACTION or part.slot in _CLOCK_SLOTS
+    )
+
+
+def _one_clock(parts: list[Part]) -> list[Part]:
+    """Use the request's start where it is logged, and its duration only to get back from its end."""
+    has_start = any(isinstance(part, Directive) and _is_time(part) and not part.at_end for part in parts)
+
+    def needless(part: Part) -> bool:
+        return has_start and isinstance(part, Directive) and (part.at_end or part.reads == op.DECIMAL)
+
+    return [Directive(op.TEXT, detail=op.ELASTIC) if needless(part) else part for part in parts]
+
+
+def _one_per_slot(parts: list[Part]) -> list[Part]:
+    best: dict[int, tuple[int, int]] = {}
+    for index, part in enumerate(parts):
+        if isinstance(part, Directive) and op.IGNORED < part.slot <= op.STATUS:
+            best[part.slot] = min(best.get(part.slot, (part.rank, index)), (part.rank, index))
+    return [
+        replace(part, slot=op.IGNORED)
+        if isinstance(part, Directive) and part.slot in best and best[part.slot][1] != index
+        else part
+        for index, part in enumerate(parts)
+    ]
+
+
+def _identify(parts: list[Part], user_by: str) -> tuple[list[Part], int | None]:
+    for index, part in enumerate(parts):
+        if isinstance(part, Directive) and part.reads <= op.LIST and names_field(user_by, part.name):
+            slot = part.slot or op.IDENTITY
+            return [*parts[:index], replace(part, slot=slot), *parts[index + 1 :]], slot
+    return parts, IDENTITY_SLOTS.get(user_by)
+
+
+def _require_essentials(directives: list[Directive], text: str) -> None:
+    slots = {directive.slot for directive in directives}
+    whole_time = any(directive.reads in (op.CLF_TIME, op.STAMP) for directive in directives)
+    needs = {
+        "a client (%h or $remote_addr)": slots & {op.CLIENT, op.FORWARDED, op.IDENTITY},
+        "a time from the year to the second (%t or $time_local)": whole_time or slots >= set(_CLOCK_SLOTS),
+        "a request (%r or $request)": slots & {op.REQUEST, op.URL},
+    }
+    if missing := [need for need, met in needs.items() if not met]:
+        raise OptionError(f"--log-format lacks {' and '.join(missing)}: {text}")
+
+
+def _fields(parts: list[Part], escapes: Escapes) -> list[Field]:
+    """Give each directive the literal text that follows it."""
+    directives, literals = [Directive(op.NOTHING)], [""]
+    for part in parts:
+        if isinstance(part, str):
+            literals[-1] += part
+        else:
+            directives.append(part)
+            literals.append("")
+    fields = []
+    for directive, literal, following in zip(directives, literals, [*directives[1:], None], strict=True):
+        detail = directive.detail
+        if directive.reads <= op.LIST:
+            if not literal and following is not None:
+                literal, detail = _start_of(following, directive), detail | op.PEEK
+            elif literal.startswith('"'):
+                detail |= op.ELASTIC | (0 if escapes is Escapes.NONE else op.ESCAPED)
+            elif not literal and directive.slot not in (op.AGENT, op.REQUEST):
+                detail &= ~op.ELASTIC
+        fields.append(
+            Field(directive.reads, directive.slot, literal.encode(errors="surrogateescape"), detail)
+        )
+    return fields if literals[0] else fields[1:]
+
+
+def _start_of(following: Directive, directive: Directive) -> str:
+    """What parts two fields that have no literal between them, as in `$host$request_uri`."""
+    if following.name in ("$request_uri", "$uri", "$document_uri", "%U"):
+        return "/"
+    raise OptionError(f"--log-format: nothing separates {directive.name} from {following.name}")

@@ -1,0 +1,56 @@
+"""Saying so when a log cannot tell who the audience is."""
+
+import numpy as np
+
+from timeclust.store.events import MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY, Events
+
+NEARLY_ALL = 0.8
+FEWEST_VIEWS = 20
+# An intranet's users all have private addresses too, but there are more of them than of proxies.
+MOST_PROXIES = 20
+
+
+def coverage_notices(events: Events) -> list[str]:
+    if len(events.views) < FEWEST_VIEWS:
+        return []
+    return [notice for notice in (_about_users(events), _about_pages(events)) if notice]
+
+
+def _about_users(events: Events) -> str:
+    shares = np.bincount(events.views.user, minlength=len(events.users)) / len(events.views)
+
+    def shares_with(sign: int) -> np.ndarray:
+        has_sign = np.zeros(len(shares), bool)
+        has_sign[events.evidence.user[events.evidence.signs & sign != 0]] = True
+        return shares[has_sign]
+
+    if (share := shares_with(UNTRUSTED_PROXY).sum()) >= NEARLY_ALL:
+        return (
+            f"{share:.0%} of views came through a proxy with a public address, which is counted as the user. "
+            "Name its networks with --trusted-proxy to use the forwarded addresses."
+        )
+    private = np.sort(shares_with(PRIVATE_ADDRESS))[-MOST_PROXIES:].sum()
+    if private >= NEARLY_ALL or shares.max() >= NEARLY_ALL:
+        origin = "one address" if shares.max() >= NEARLY_ALL else "a few private addresses"
+        return (
+            f"{max(private, shares.max()):.0%} of views came from {origin}, probably a proxy. Log X-Forwarded-For "
+            "and give --log-format and --trusted-proxy, or tell users apart with --user-by."
+        )
+    if (share := shares_with(MASKED_ADDRESS).sum()) >= NEARLY_ALL and events.options["user_by"] == "address":
+        return (
+            f"{share:.0%} of views have masked addresses, so one user may be many people. "
+            "--user-by address+agent tells more of them apart."
+        )
+    return ""
+
+
+def _about_pages(events: Events) -> str:
+    views = events.views
+    by_query = np.bincount(views.page[views.query > 0], minlength=1).max() / len(views)
+    share = np.bincount(views.page).max() / len(views)
+    if share < NEARLY_ALL or by_query < share / 2:
+        return ""
+    return (
+        f"{share:.0%} of views are of one page, mostly with a query, so the site probably routes by query. "
+        "Name the parameters that choose the page with --keep-query."
+    )

@@ -1,0 +1,155 @@
+"""Reading one log from its position to its end: detect, scan on threads, tally in order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from timeclust.errors import OptionError
+from timeclust.logs.formats import json_lines
+from timeclust.logs.formats.detect import SAMPLE_LINES, as_block, candidates, detect
+from timeclust.logs.formats.layout import IDENTITY_SLOTS, Layout
+from timeclust.logs.formats.w3c import FIELDS_HEADER, fields_in, w3c_layout
+from timeclust.logs.formats.wrappers import Unwrapper
+from timeclust.logs.options import ParseOptions
+from timeclust.logs.scanner.program import IGNORED, UNSET, assemble
+from timeclust.logs.scanner.scan import MALFORMED, TOO_LONG, Batch, pad, scan
+from timeclust.logs.stream import LogStream
+from timeclust.logs.tally import Tally
+from timeclust.runtime import settings
+from timeclust.runtime.machine import PADDING
+from timeclust.runtime.workers import on_threads
+from timeclust.runtime.zones import offsets_on_clock
+from timeclust.store.events import Source
+
+MOST_EXAMPLES = 3
+# Until a format is found, every line is malformed.
+_UNKNOWN = Layout("", assemble([], IGNORED))
+
+
+@dataclass(frozen=True)
+class BadLine:
+    file: str
+    number: int
+    text: bytes
+
+
+@dataclass(frozen=True)
+class _Work:
+    """Lines for the scanner. `lines` holds them as the server wrote them, if `block` does not."""
+
+    block: bytearray
+    layout: Layout
+    lines: list[bytes] | None = None
+    times: list[int] | None = None
+
+
+class Reader:
+    """Adds a stream's lines to a tally, and notes in `source` what they were."""
+
+    def __init__(self, stream: LogStream, source: Source, tally: Tally, options: ParseOptions) -> None:
+        self.stream, self.source, self.tally, self.options = stream, source, tally, options
+        self.layout = _UNKNOWN
+        self.unwrap: Unwrapper | None = None
+        self.bad_lines: list[BadLine] = []
+
+    def read(self, blocks: Iterator[bytearray], jobs: int) -> None:
+        work = (item for block in blocks for item in self._prepare(block))
+        for item, batch in on_threads(self._scan, work, jobs):
+            self._add(item, batch)
+
+    def read_if_whole(self, text: bytes) -> bool:
+        """Count the unterminated `text` only if its last line parses."""
+        scanned = [self._scan(item) for item in self._prepare(pad(text.removesuffix(b"\n") + b"\n"))]
+        whole = scanned[-1][1].rows["outcome"][-1] != MALFORMED
+        for item, batch in scanned:
+            if whole:
+                self._add(item, batch)
+            else:
+                self._note_bad_lines(item, batch)
+        return whole
+
+    def _prepare(self, block: bytearray) -> Iterator[_Work]:
+        # A layout is tried on headers only once it is known to have them, which spares other logs a search.
+        may_have_headers = self.layout.name in ("", "w3c", "cloudfront")
+        for segment in self._split_at_headers(block) if may_have_headers else [block]:
+            if self.layout is _UNKNOWN:
+                self._detect(segment)
+            if self.unwrap is None and self.layout.flatten is None:
+                yield _Work(segment, self.layout)
+            else:
+                lines = _lines(segment)
+                inner, times = self.unwrap(lines) if self.unwrap else (lines, None)
+                yield _Work(as_block(inner, self.layout), self.layout, inner, times)
+
+    def _split_at_headers(self, block: bytearray) -> Iterator[bytearray]:
+        start, end = 0, len(block) - PADDING
+        header = block.find(FIELDS_HEADER, 0, end)
+        while header >= 0:
+            line = block.rfind(b"\n", 0, header) + 1
+            if not block[line:header].strip(b"\xef\xbb\xbf\0"):
+                if line > start:
+                    yield pad(block[start:line])
+                start, self.layout = line, _UNKNOWN
+                self.stream.fields = fields_in(block[header : block.find(b"\n", header)])
+            header = block.find(FIELDS_HEADER, block.find(b"\n", header), end)
+        yield pad(block[start:end]) if start else block
+
+    def _detect(self, block: bytearray) -> None:
+        user_by = self.options.user_by
+        layouts = candidates(self.options.log_format, user_by, first=self.source.layout)
+        if self.stream.fields and any(layout.name in ("w3c", "cloudfront") for layout in layouts):
+            layouts = [w3c_layout(self.stream.fields, user_by)]
+        lines = _lines(block)
+        if found := detect(lines, layouts):
+            wrapper, self.layout = found
+            self.source.layout = self.layout.name
+            self.unwrap = Unwrapper(wrapper) if wrapper else None
+            self._require_identity(Unwrapper(wrapper)(lines[:SAMPLE_LINES])[0] if wrapper else lines)
+
+    def _require_identity(self, lines: list[bytes]) -> None:
+        user_by, known = self.options.user_by, self.layout.has_identity
+        if self.layout.flatten and user_by not in IDENTITY_SLOTS and not self.source.lines:
+            known = any(json_lines.has_field(line, user_by) for line in lines)
+        if not known:
+            raise OptionError(
+                f"--user-by must be {', '.join(IDENTITY_SLOTS)} or a field of the format, and {self.stream.name} "
+                f"({self.layout.name}) has no field {user_by!r}; --log-format can name its fields"
+            )
+
+    def _scan(self, work: _Work) -> tuple[_Work, Batch]:
+        batch = scan(work.block, work.layout.program, self.options.keep_query)
+        rows = batch.rows
+        zoneless = np.flatnonzero((rows["offset"] == UNSET) & (rows["outcome"] >= 0))
+        if len(zoneless):
+            offsets = offsets_on_clock(rows["time"][zoneless], settings.zone("log_tz", self.options.log_tz))
+            rows["offset"][zoneless] = offsets
+            rows["time"][zoneless] -= 60 * offsets.astype(np.int64)
+        return work, batch
+
+    def _add(self, work: _Work, batch: Batch) -> None:
+        self._note_bad_lines(work, batch)
+        rows, source = batch.rows, self.source
+        source.lines += len(rows)
+        times = rows["time"][rows["outcome"] >= 0]
+        if len(times):
+            source.first_time = source.first_time or int(times[0])
+            source.last_time = max(source.last_time, int(times.max()))
+        if work.times:
+            batch = Batch(
+                rows.repeat(work.times), batch.visitors, batch.targets, batch.agents, batch.referrers
+            )
+        self.tally.add(batch, work.layout.dialect if work.layout is not _UNKNOWN else self.tally.dialect)
+
+    def _note_bad_lines(self, work: _Work, batch: Batch) -> None:
+        if room := MOST_EXAMPLES - len(self.bad_lines):
+            for row in np.flatnonzero(batch.rows["outcome"] <= max(MALFORMED, TOO_LONG))[:room].tolist():
+                start = batch.rows["start"][row]
+                text = work.lines[row] if work.lines else work.block[start : work.block.find(b"\n", start)]
+                self.bad_lines.append(
+                    BadLine(self.stream.name, self.source.lines + row + 1, bytes(text[:512]))
+                )
+
+
+def _lines(block: bytearray) -> list[bytes]:
+    return bytes(memoryview(block)[: -PADDING - 1]).split(b"\n")

@@ -1,0 +1,1 @@
+"""What a logged address, URL or agent means. One set of rules serves every format."""

@@ -1,0 +1,91 @@
+"""From a logged URL to a page, an asset or a probe."""
+
+import re
+from urllib.parse import unquote_to_bytes
+
+from timeclust.logs.formats.layout import Dialect
+
+# What a target is...
+PAGE, STATIC, FAVICON, ROBOTS_FILE, NOT_A_PATH = range(5)
+KIND = 7
+# ...and whether asking for it is a probe: always, or only where the site has no such thing.
+PROBE, PROBE_IF_MISSING = 8, 16
+
+_ASSETS = frozenset(
+    """
+    css js mjs cjs map wasm webmanifest swf class
+    png apng jpg jpeg jpe jfif gif webp avif heic jxl svg svgz ico cur bmp tif tiff xbm xpm
+    woff woff2 ttf otf eot
+    mp3 mp4 m4a m4v m4s m3u8 mpd ts mpg mpeg mov avi wmv flv mkv webm ogg ogv oga opus aac flac wav au mid vtt
+    """.split()  # noqa: SIM905
+)
+_INDEXES = ("index.html", "index.htm", "index.php")
+_ICONS = ("favicon", "apple-touch-icon", "android-chrome")
+_PROBE = re.compile(
+    r"/\.(?:env|git|svn|hg|aws|ssh|ds_store|htpasswd|vscode|docker)\b|/etc/passwd$|/\.\./\.\./|wp-config\.php"
+    r"|eval-stdin\.php|/boaform/|/hnap1|\$\{jndi:"
+)
+_PROBE_IF_MISSING = re.compile(
+    r"/wp-(?:login|admin|includes)|wp-content/plugins/.*php|xmlrpc\.php|phpmyadmin|/pma\b|/adminer|/administrator"
+    r"|/admin(?:\.php|/|$)|/cgi-bin/(?:luci|test|php|\.)|/actuator|/vendor/|/owa/|/manager/html|/solr/|/server-status"
+    r"|/(?:php)?info\.php|/(?:shell|cmd|config|setup|install|test|upload|alfa|wso|[a-z0-9]{1,2})\.php"
+    r"|/config\.(?:json|ya?ml)|/backup|\.(?:sql|bak|old|swp)$"
+)
+_ABSOLUTE = re.compile(rb"[a-zA-Z][a-zA-Z0-9+.-]{0,15}://([^/]*)")
+_SITE = re.compile(rb"(?:.*@)?(\[[0-9a-f:.]+\]|[a-z0-9](?:[a-z0-9_.-]{0,251}[a-z0-9])?)\.?(?::\d*)?")
+_ENCODED_SLASH = re.compile(rb"%2[fF]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\udc80-\udcff]")
+_SLASHES = re.compile("//+")
+
+
+def judge_target(key: bytes, dialect: Dialect) -> tuple[int, str]:
+    """What a scanner's target key is, and the page's name, site first, if it is one."""
+    site, url, *parameters = key.split(b"\n")
+    url = dialect.escapes.undo(url)
+    if not url.startswith(b"/"):
+        if not (absolute := _ABSOLUTE.match(url)):
+            return NOT_A_PATH, ""
+        url = url[absolute.end() :] or b"/"
+        site = absolute[1] if dialect.site_in_url else site
+    path = _decode(url, dialect.decoded_path)
+    if "//" in path:
+        path = _SLASHES.sub("/", path)
+    folder, _, file = path.rpartition("/")
+    kind = _kind(path.lower(), file.lower())
+    if kind & KIND != PAGE:
+        return kind, ""
+    if file in _INDEXES:
+        path = folder + "/"
+    if parameters:
+        path += "?" + "&".join(_decode(dialect.escapes.undo(parameter), False) for parameter in parameters)
+    return kind, site_name(site) + path
+
+
+def site_name(logged: bytes) -> str:
+    found = _SITE.fullmatch(logged.lower()) if 0 < len(logged) < 300 else None
+    return found[1].decode() if found else ""
+
+
+def _kind(path: str, file: str) -> int:
+    # Java servers append ";jsessionid=..." to assets too.
+    stem, dot, extension = file.partition(";")[0].rpartition(".")
+    if dot and extension in _ASSETS:
+        return FAVICON if stem.startswith(_ICONS) else STATIC
+    if path == "/robots.txt":
+        return ROBOTS_FILE
+    path = path[:512]
+    return PAGE | (
+        PROBE if _PROBE.search(path) else PROBE_IF_MISSING if _PROBE_IF_MISSING.search(path) else 0
+    )
+
+
+def _decode(raw: bytes, already_decoded: bool) -> str:
+    """Percent-escapes undone once as UTF-8, except %2F, controls and invalid bytes."""
+    if b"%" in raw and not already_decoded:
+        raw = b"%2F".join(map(unquote_to_bytes, _ENCODED_SLASH.split(raw)))
+    text = raw.decode(errors="surrogateescape")
+    return text if text.isprintable() else _UNPRINTABLE.sub(_percent_encoded, text)
+
+
+def _percent_encoded(character: re.Match[str]) -> str:
+    return "".join(f"%{byte:02X}" for byte in character[0].encode(errors="surrogateescape"))

@@ -1,0 +1,136 @@
+"""From a logged client, forwarded list and identity to a user."""
+
+import hashlib
+import ipaddress
+import re
+import socket
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from timeclust.logs.formats.layout import Dialect
+from timeclust.logs.options import ParseOptions
+from timeclust.runtime.kernels import kernel
+from timeclust.runtime.messages import printable
+from timeclust.store.events import MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY
+from timeclust.store.interning import Interner, select
+from timeclust.store.record import Bytes, Int16, Int32, Int64, Strings
+
+# Listed here because `ipaddress` also calls the documentation ranges private.
+_PRIVATE = (
+    *("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16"),
+    *("::1/128", "fc00::/7", "fe80::/10"),
+)
+_LOCAL_NAMES = ("", "localhost", "unix", "unix:")
+# IPv4 and IPv6 addresses are numbers on one line, with IPv6 from here up.
+_IPV6 = 1 << 128
+_SEPARATORS = re.compile(r"[\s,;+]+")
+_AROUND_ADDRESS = re.compile(r'(?:for=)?"?(?:\[([^\]]*)\](?::\d+)?|([^:"]*):\d+|([^"]*))"?')
+_MASKED_NAME = re.compile(r"\d+\.\d+\.(?:\d+|x+|\*)\.(?:x+|\*)")
+_ZERO, _DOT = b"0."
+
+
+class Address(NamedTuple):
+    name: str
+    number: int | None  # None for a host name.
+
+
+def read_address(text: str) -> Address:
+    """A client in its one spelling: lower case, without port or zone, IPv4 where it is IPv4."""
+    text = text.lower()
+    if found := _AROUND_ADDRESS.fullmatch(text):
+        text = found[found.lastindex or 0]
+    try:
+        if ":" not in text:
+            return Address(text, int.from_bytes(socket.inet_pton(socket.AF_INET, text)))
+        packed = socket.inet_pton(socket.AF_INET6, text.partition("%")[0])
+    except (OSError, ValueError):
+        return Address(text, None)
+    number = int.from_bytes(packed)
+    if number >> 32 == 0xFFFF:
+        return Address(socket.inet_ntop(socket.AF_INET, packed[12:]), number & 0xFFFFFFFF)
+    return Address(socket.inet_ntop(socket.AF_INET6, packed), _IPV6 + number)
+
+
+class UserRule:
+    def __init__(self, options: ParseOptions, dialect: Dialect) -> None:
+        self.options, self.escapes = options, dialect.escapes
+        networks = [ipaddress.ip_network(text) for text in (*_PRIVATE, *options.trusted_proxy)]
+        self.proxies = {
+            version: [(base + int(net[0]), base + int(net[-1])) for net in networks if net.version == version]
+            for version, base in ((4, 0), (6, _IPV6))
+        }
+
+    def users_of(self, visitors: Strings) -> tuple[Strings, Int32, Int16]:
+        """The distinct users behind the scanner's visitor keys, and each key's user and address signs."""
+        numbers = np.empty(len(visitors), np.int64)
+        _plain_addresses(visitors.data, visitors.offsets, numbers)
+        signs = (
+            PRIVATE_ADDRESS * self._is_proxy(numbers, 4) | MASKED_ADDRESS * (numbers & 0xFF == 0)
+        ).astype(np.int16)
+        # Most keys are a bare IPv4 address, which is already its user's name.
+        plain, others = np.flatnonzero(numbers >= 0), np.flatnonzero(numbers < 0)
+        if not len(others):
+            return visitors, np.arange(len(visitors), dtype=np.int32), signs
+        judged = [self._user_of(key) for key in select(visitors, others).raw()]
+        users, ids = Interner(), np.empty(len(visitors), np.int32)
+        ids[plain] = users.add(select(visitors, plain))
+        ids[others] = users.add(Strings.of(name for name, _ in judged))
+        signs[others] = [user_signs for _, user_signs in judged]
+        return users.strings(), ids, signs
+
+    def _user_of(self, key: bytes) -> tuple[str, int]:
+        client, forwarded, identity = (*key.split(b"\n"), b"", b"")[:3]
+        # Where a forwarded list is logged in the client's place, its last entry is the nearest hop.
+        *earlier, peer = _SEPARATORS.split(client.decode().strip(", +"))
+        hops = [
+            read_address(hop) for hop in (*_SEPARATORS.split(self.escapes.header(forwarded)), *earlier) if hop
+        ]
+        hops = [hop for hop in hops if hop.number is not None]
+        address, signs = read_address(peer), 0
+        if hops and self._hides_client(address):
+            address = next((hop for hop in reversed(hops) if not self._hides_client(hop)), hops[0])
+        elif hops and address not in hops:
+            signs |= UNTRUSTED_PROXY
+        name = printable(self.escapes.header(identity)) if identity != b'""' else ""
+        if name and self.options.user_by != "address+agent":
+            return name, 0
+        signs |= PRIVATE_ADDRESS * self._hides_client(address) | MASKED_ADDRESS * _is_masked(address)
+        return f"{address.name or '-'} {name}".rstrip(), signs
+
+    def _hides_client(self, address: Address) -> bool:
+        if address.number is None:
+            return address.name in _LOCAL_NAMES
+        return bool(self._is_proxy(address.number, 6 if address.number >= _IPV6 else 4))
+
+    def _is_proxy(self, number: Any, version: int) -> Any:
+        """For one address, or an array of them."""
+        inside = False
+        for first, last in self.proxies[version]:
+            inside = inside | ((first <= number) & (number <= last))
+        return inside
+
+
+def _is_masked(address: Address) -> bool:
+    if address.number is None:
+        return _MASKED_NAME.fullmatch(address.name) is not None
+    return address.number % (1 << 64 if address.number >= _IPV6 else 256) == 0
+
+
+def pseudonyms(users: Strings, key: bytes) -> Strings:
+    return Strings.of(hashlib.blake2b(user, key=key, digest_size=12).hexdigest() for user in users.raw())
+
+
+@kernel
+def _plain_addresses(text: Bytes, offsets: Int64, numbers: Int64) -> None:
+    """Each string's number if it is four dotted octets and nothing else, or -1."""
+    for index in range(len(numbers)):
+        number = octet = dots = 0
+        valid = True
+        for at in range(offsets[index], offsets[index + 1]):
+            if text[at] == _DOT:
+                number, octet, dots = number << 8 | octet, 0, dots + 1
+            else:
+                octet = min(octet, 256) * 10 + text[at] - _ZERO
+                valid = valid and _ZERO <= text[at] <= _ZERO + 9 and octet < 256
+        numbers[index] = number << 8 | octet if valid and dots == 3 else -1

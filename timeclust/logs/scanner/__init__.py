@@ -1,0 +1,1 @@
+"""The compiled block scanner: lines to rows of numbers and distinct strings."""

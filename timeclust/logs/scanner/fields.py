@@ -1,0 +1,158 @@
+"""Running one alternative of a field program on one line."""
+
+from timeclust.logs.scanner import program as op
+from timeclust.logs.scanner.clock import read_clf, read_time_part
+from timeclust.logs.scanner.program import Program
+from timeclust.logs.scanner.search import (
+    BACKSLASH,
+    COLON,
+    COMMA,
+    DASH,
+    DOT,
+    FAIL,
+    QUOTE,
+    SPACE,
+    TAB,
+    count,
+    find,
+    find_last,
+    is_digit,
+    read_digits,
+)
+from timeclust.runtime.kernels import inlined
+from timeclust.store.interning import same_bytes
+from timeclust.store.record import Bytes, Int64
+
+# Bounds the work on a line that is full of quotes or brackets.
+MOST_RETRIES = 32
+
+
+@inlined
+def _is_escaped(text: Bytes, start: int, at: int) -> bool:
+    before = at
+    while before > start and text[before - 1] == BACKSLASH:
+        before -= 1
+    return (at - before) % 2 == 1
+
+
+@inlined
+def _text_end(text: Bytes, start: int, at: int, end: int, program: Program, field: int) -> int:
+    """Where the field that begins at `start` meets its literal, looking from `at`."""
+    literal, length = program.fields[field, op.LITERAL_AT], program.fields[field, op.LITERAL_LENGTH]
+    detail = program.fields[field, op.DETAIL]
+    if length == 0 and detail & op.ELASTIC:
+        return end
+    byte = program.literals[literal] if length else SPACE
+    while True:
+        at = find(text, at, end, byte)
+        if at + length > end:
+            return FAIL
+        if at == end:
+            return end
+        escaped = byte == QUOTE and detail & op.ESCAPED and _is_escaped(text, start, at)
+        in_list = program.fields[field, op.READS] == op.LIST and at > start and text[at - 1] == COMMA
+        if not escaped and not in_list and same_bytes(text, at, program.literals, literal, length):
+            return at
+        at += 1
+
+
+@inlined
+def _ends_in_address(text: Bytes, start: int, end: int) -> bool:
+    start = max(find_last(text, start, end, COMMA), find_last(text, start, end, SPACE)) + 1
+    dots, colons = count(text, start, end, DOT), count(text, start, end, COLON)
+    if dots == 3 and is_digit(text[start]) and is_digit(text[end - 1]):
+        return True
+    last = find_last(text, start, end, COLON)
+    while last > start and text[last - 1] != COLON:
+        last = find_last(text, start, last, COLON)
+    return colons >= 7 or last > start
+
+
+@inlined
+def _read_trailer(text: Bytes, at: int, end: int, slots: Int64) -> bool:
+    """Take the first unlabelled field that is a forwarded list. A quote left open means a cut line."""
+    first = True
+    while at < end:
+        start = at = at + 1
+        while at < end and (text[at] > SPACE or text[at - 1] == COMMA):
+            if text[at] == QUOTE:
+                at = find(text, at + 1, end, QUOTE)
+                while at < end and _is_escaped(text, start, at):
+                    at = find(text, at + 1, end, QUOTE)
+                if at == end:
+                    return False
+            at += 1
+        stop = at
+        quoted = stop > start + 1 and text[start] == QUOTE and text[stop - 1] == QUOTE
+        if quoted:
+            start, stop = start + 1, stop - 1
+        # Further along, a bare address or one with a port is the upstream server's.
+        likely = (first and quoted) or ((first or quoted) and count(text, start, stop, COLON) != 1)
+        if slots[op.FORWARDED] == op.UNSET and likely and _ends_in_address(text, start, stop):
+            slots[op.FORWARDED], slots[op.FORWARDED + 1] = start, stop
+        first = False
+    return True
+
+
+@inlined
+def _read_number(text: Bytes, at: int, end: int, slots: Int64, slot: int, most_digits: int) -> int:
+    if at < end and text[at] == DASH:
+        slots[slot] = FAIL
+        return at + 1
+    if most_digits and text[at] == SPACE:
+        at += 1
+    return read_digits(text, at, min(end, at + most_digits) if most_digits else end, slots, slot)
+
+
+@inlined
+def match(text: Bytes, at: int, end: int, program: Program, field: int, slots: Int64) -> bool:
+    """Fill `slots` from `text[at:end]`, starting at `field`. Only the latest elastic field is retried."""
+    for slot in range(op.N_SLOTS):
+        slots[slot] = op.UNSET
+    elastic = elastic_start = elastic_end = FAIL
+    look_from, retries = at, 0
+    while True:
+        reads, slot = program.fields[field, op.READS], program.fields[field, op.SLOT]
+        detail, length = program.fields[field, op.DETAIL], program.fields[field, op.LITERAL_LENGTH]
+        if reads <= op.CELL:
+            quoted = reads == op.CELL and at < end and text[at] == QUOTE
+            if quoted:
+                look_from = find(text, at + 1, end, QUOTE)
+            stop = _text_end(text, at, look_from, end, program, field)
+            if detail & op.ELASTIC and stop != FAIL:
+                elastic, elastic_start, elastic_end = field, at, stop
+            slots[slot], slots[slot + 1] = at, stop
+            if quoted and stop > at + 1:
+                slots[slot], slots[slot + 1] = at + 1, stop - 1
+            elif detail & op.WITH_PORT and stop != FAIL:
+                slots[slot + 1] = max(at, find_last(text, at, stop, COLON))
+            if stop != FAIL and not detail & op.PEEK:
+                stop += length
+        elif reads >= op.END:
+            if at == end:
+                return True
+            goes_on = reads != op.EXACT_END and (text[at] == SPACE or text[at] == TAB)
+            if goes_on and (reads == op.END or _read_trailer(text, at, end, slots)):
+                return True
+            stop = FAIL
+        else:
+            if reads == op.NOTHING:
+                stop = at
+            elif reads == op.NUMBER:
+                stop = _read_number(text, at, end, slots, slot, detail)
+            elif reads == op.CLF_TIME:
+                stop = read_clf(text, at, end, slots)
+            else:
+                stop = read_time_part(text, at, end, slots, reads, detail)
+            literal = program.fields[field, op.LITERAL_AT]
+            fits = stop != FAIL and stop + length <= end
+            stop = (
+                stop + length if fits and same_bytes(text, stop, program.literals, literal, length) else FAIL
+            )
+        if stop != FAIL:
+            field, at, look_from = field + 1, stop, stop
+        elif elastic != FAIL and elastic_end < end and retries < MOST_RETRIES:
+            field, at, look_from = elastic, elastic_start, elastic_end + 1
+            elastic, retries = FAIL, retries + 1
+        else:
+            return False

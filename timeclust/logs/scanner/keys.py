@@ -1,0 +1,172 @@
+"""From a line's fields to the strings that are judged once each: visitor, target and referring host.
+
+Keys leave out whatever differs from request to request (ports, queries), so tables stay small.
+"""
+
+import numpy as np
+
+from timeclust.logs.scanner import program as op
+from timeclust.logs.scanner.search import (
+    AMPERSAND,
+    CLOSE,
+    COLON,
+    DASH,
+    DOT,
+    EQUALS,
+    FAIL,
+    HASH,
+    NEWLINE,
+    OPEN,
+    QUESTION,
+    QUOTE,
+    SLASH,
+    SPACE,
+    count,
+    find,
+    find_last,
+    is_letter,
+)
+from timeclust.runtime.kernels import inlined
+from timeclust.runtime.machine import word_at
+from timeclust.store.events import GET, POST
+from timeclust.store.interning import copy_bytes, same_bytes
+from timeclust.store.record import Bytes, Int64
+
+OTHER_METHOD = 0
+_GET, _POST, _HTTP = (int.from_bytes(word, "little") for word in (b"GET", b"POST", b"HTTP/"))
+_IN_CLIENT = np.array([chr(byte) in ".:-_%[], +=/*" or bytes([byte]).isalnum() for byte in range(256)])
+
+
+@inlined
+def _is_word(text: Bytes, at: int, length: int, word: int) -> bool:
+    return int(np.int64(word_at(text, at))) & ((1 << 8 * length) - 1) == word
+
+
+@inlined
+def is_given(text: Bytes, slots: Int64, slot: int) -> bool:
+    """Whether the field is logged, and neither empty nor "-"."""
+    start, end = slots[slot], slots[slot + 1]
+    return start != op.UNSET and end > start and not (end == start + 1 and text[start] == DASH)
+
+
+@inlined
+def split_request(text: Bytes, slots: Int64) -> bool:
+    """Find the method and URL in a request line, which may lack its protocol or hold spaces."""
+    start, end = slots[op.REQUEST], slots[op.REQUEST + 1]
+    quote = find(text, start, end, QUOTE)
+    if start + 2 <= quote < end and text[quote - 1] == SPACE and text[quote - 2] == CLOSE:
+        return False  # A line that was cut short, with the next one run into it.
+    while end > start and text[end - 1] == SPACE:
+        end -= 1
+    url = find(text, start, end, SPACE)
+    slots[op.METHOD], slots[op.METHOD + 1] = start, url
+    last = find_last(text, url, end, SPACE)
+    if last > url and _is_word(text, last + 1, 5, _HTTP):
+        end = last
+    while url < end and text[url] == SPACE:
+        url += 1
+    while end > url and text[end - 1] == SPACE:
+        end -= 1
+    slots[op.URL], slots[op.URL + 1] = url, end
+    return True
+
+
+@inlined
+def method_of(text: Bytes, slots: Int64) -> int:
+    start, length = slots[op.METHOD], slots[op.METHOD + 1] - slots[op.METHOD]
+    if start == op.UNSET or (length == 3 and _is_word(text, start, 3, _GET)):
+        return GET
+    return POST if length == 4 and _is_word(text, start, 4, _POST) else OTHER_METHOD
+
+
+@inlined
+def visitor_key(text: Bytes, slots: Int64, identity: int, key: Bytes) -> int:
+    """Write the client and, if there is more, a line each for the forwarded list and the identity."""
+    length = 0
+    if is_given(text, slots, op.CLIENT):
+        start, end = slots[op.CLIENT], slots[op.CLIENT + 1]
+        valid = True
+        for at in range(start, end):
+            valid &= _IN_CLIENT[text[at]]
+        if not valid:
+            return FAIL
+        colon = find(text, start, end, COLON)
+        if colon < end and find(text, start, end, SPACE) == end:
+            if text[start] == OPEN:
+                start, end = start + 1, find(text, start + 1, end, CLOSE)
+            elif find(text, colon + 1, end, COLON) == end:
+                end = colon
+        length = copy_bytes(text, start, end, key, 0)
+    forwarded = is_given(text, slots, op.FORWARDED)
+    # Apache logs the name that a client merely claimed when it answers 401.
+    claimed = identity == op.AUTH and slots[op.STATUS] == 401
+    identified = identity != op.IGNORED and is_given(text, slots, identity) and not claimed
+    if forwarded or identified:
+        key[length] = NEWLINE
+        length += 1
+        if forwarded:
+            length = copy_bytes(text, slots[op.FORWARDED], slots[op.FORWARDED + 1], key, length)
+        key[length] = NEWLINE
+        length += 1
+        if identified:
+            length = copy_bytes(text, slots[identity], slots[identity + 1], key, length)
+    return length if length else FAIL
+
+
+@inlined
+def _is_host(text: Bytes, start: int, end: int) -> bool:
+    """False for the duration or byte count that some servers log where others log the site."""
+    for at in range(start, end):
+        if is_letter(text[at]) or text[at] == COLON:
+            return True
+    return count(text, start, end, DOT) == 3
+
+
+@inlined
+def _copy_kept(text: Bytes, start: int, end: int, kept: Bytes, key: Bytes, length: int) -> int:
+    """Append the first value of each parameter that `kept` names, in the order of `kept`."""
+    name = 0
+    while kept[name]:
+        name_end = find(kept, name, len(kept), NEWLINE)
+        at = start
+        while at < end:
+            stop = find(text, at, end, AMPERSAND)
+            size = find(text, at, stop, EQUALS) - at
+            if size == name_end - name and same_bytes(text, at, kept, name, size):
+                key[length] = NEWLINE
+                length = copy_bytes(text, at, stop, key, length + 1)
+                break
+            at = stop + 1
+        name = name_end + 1
+    return length
+
+
+@inlined
+def target_key(text: Bytes, slots: Int64, kept: Bytes, key: Bytes) -> tuple[int, bool]:
+    """Write a line each for the site, the path and every kept parameter. Also say if a query was dropped."""
+    length = 0
+    if is_given(text, slots, op.SITE) and _is_host(text, slots[op.SITE], slots[op.SITE + 1]):
+        length = copy_bytes(text, slots[op.SITE], slots[op.SITE + 1], key, 0)
+    key[length] = NEWLINE
+    start = slots[op.URL]
+    end = find(text, start, slots[op.URL + 1], HASH)
+    path_end = find(text, start, end, QUESTION)
+    length = copy_bytes(text, start, path_end, key, length + 1)
+    query = path_end + 1
+    if query >= end and is_given(text, slots, op.QUERY):
+        query = slots[op.QUERY] + (text[slots[op.QUERY]] == QUESTION)
+        end = find(text, query, slots[op.QUERY + 1], HASH)
+    whole = _copy_kept(text, query, end, kept, key, length)
+    return whole, end > query and whole - length <= end - query
+
+
+@inlined
+def referring_host(text: Bytes, slots: Int64) -> tuple[int, int]:
+    """The referrer up to the end of its host, and at least one byte of any referrer."""
+    start, end = slots[op.REFERRER], slots[op.REFERRER + 1]
+    if not is_given(text, slots, op.REFERRER):
+        return start, start
+    host = find(text, start, end, SLASH) + 2
+    if host >= end or text[host - 1] != SLASH:
+        return start, start + 1
+    return start, find(text, host, find(text, host, end, SLASH), QUESTION)

@@ -1,0 +1,77 @@
+"""Field programs: a log format as data that the scanner runs.
+
+A program is a list of alternatives, tried in turn on each line. An alternative is a list of fields.
+Each field reads something, stores it in a slot, and then expects a literal.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from timeclust.store.record import Bytes, Int64
+
+# What a field reads. The first three read up to the field's literal.
+TEXT = 0
+LIST = 1  # Text that runs on past ", ".
+CELL = 2  # Text that may be in quotes.
+NOTHING = 3
+NUMBER = 4  # Digits or "-". `detail` is the most digits, if limited.
+CLF_TIME = 5
+ISO_DATE = 6
+ISO_TIME = 7
+STAMP = 8  # Whichever of CLF, ISO 8601 and epoch time stands there.
+MONTH_NAME = 9
+MERIDIEM = 10
+ZONE = 11
+FRACTION = 12
+DECIMAL = 13  # A duration. `detail` is its unit in microseconds.
+END = 14  # The end of the line, or a space and anything.
+EXACT_END = 15
+TRAILER = 16  # Like END, and looks among the unlabelled fields for a forwarded list.
+
+# Bits of `detail` for text.
+ESCAPED = 1  # A quote after a backslash does not end it.
+ELASTIC = 2  # If the rest of the line does not match, it runs on to the literal's next occurrence.
+PEEK = 4  # The literal belongs to the next field.
+WITH_PORT = 8  # Ends in ":port", even after an IPv6 address.
+
+# Slots for text, each a start and an end.
+IGNORED, CLIENT, FORWARDED, AUTH, IDENTITY, SITE, REQUEST, METHOD, URL, QUERY, REFERRER, AGENT = range(
+    0, 24, 2
+)
+# Slots for numbers.
+STATUS, YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, MICROS, EPOCH, OFFSET, AFTERNOON, DURATION = range(24, 36)
+N_SLOTS = 36
+UNSET = -10_000
+
+# The columns of `Program.fields`.
+READS, SLOT, DETAIL, LITERAL_AT, LITERAL_LENGTH = range(5)
+
+
+@dataclass(frozen=True)
+class Field:
+    reads: int
+    slot: int = IGNORED
+    then: bytes = b""
+    detail: int = 0
+
+
+class Program(NamedTuple):
+    fields: Int64
+    starts: Int64  # The first field of each alternative.
+    literals: Bytes
+    identity: int  # The slot that tells users apart beyond their address, or IGNORED.
+    utc: bool  # Whether a time without a zone is in UTC.
+
+
+def assemble(alternatives: Sequence[Sequence[Field]], identity: int, *, utc: bool = False) -> Program:
+    rows, literals = [], bytearray()
+    for fields in alternatives:
+        for field in fields:
+            rows.append((field.reads, field.slot, field.detail, len(literals), len(field.then)))
+            literals += field.then
+    starts = np.cumsum([0, *map(len, alternatives)], dtype=np.int64)[:-1]
+    table = np.array(rows, np.int64).reshape(-1, 5)
+    return Program(table, starts, np.frombuffer(literals + bytes(64), np.uint8), identity, utc)

@@ -1,0 +1,179 @@
+"""Scanning a block of whole lines into a `Batch`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.logs.scanner import program as op
+from timeclust.logs.scanner.clock import instant
+from timeclust.logs.scanner.fields import match
+from timeclust.logs.scanner.keys import (
+    is_given,
+    method_of,
+    referring_host,
+    split_request,
+    target_key,
+    visitor_key,
+)
+from timeclust.logs.scanner.program import Program
+from timeclust.logs.scanner.search import FAIL, HASH, NEWLINE, NUL, SPACE, find_last
+from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.machine import PADDING, VECTOR, bytes_equal_to, count_bits, lowest_bit
+from timeclust.store.interning import StringTable, intern, string_table, strings_in
+from timeclust.store.record import Bytes, Int64, Strings
+
+LONGEST_LINE = 1 << 20
+# Stands for a field that a JSON entry lacks, as against one that is empty.
+NOT_LOGGED = 0x01
+
+# A row's outcome is one of these, or else the number of the alternative that matched.
+BLANK, TOO_LONG, MALFORMED = -1, -2, -3
+
+ROW = np.dtype(
+    [
+        ("time", np.int64),
+        ("start", np.int32),
+        ("visitor", np.int32),
+        ("target", np.int32),
+        ("agent", np.int32),  # -1 where not logged, as for the referrer.
+        ("referrer", np.int32),
+        ("offset", np.int16),
+        ("status", np.int16),
+        ("outcome", np.int8),
+        ("method", np.uint8),
+        ("query", np.uint8),
+    ],
+    align=True,
+)
+Rows = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One row per line. Its ids point into the batch's own distinct strings."""
+
+    rows: Rows
+    visitors: Strings
+    targets: Strings
+    agents: Strings
+    referrers: Strings
+
+
+class _Tables(NamedTuple):
+    visitors: StringTable
+    targets: StringTable
+    agents: StringTable
+    referrers: StringTable
+
+
+def pad(lines: bytes | bytearray) -> bytearray:
+    """A block as the scanner takes it: whole lines, then PADDING spare bytes."""
+    return bytearray().join((lines, bytes(PADDING)))
+
+
+def scan(block: bytearray, program: Program, kept: Sequence[str] = ()) -> Batch:
+    """Scan a padded block. `kept` names the query parameters that are part of a page."""
+    text = np.frombuffer(block, np.uint8)
+    size = len(text) - PADDING
+    rows = np.empty(_count_lines(text, size), ROW)
+    # A key holds a field at most twice, and a few separators.
+    n_keys = min(len(rows), size // 8) + 1
+    tables = _Tables(*(string_table(n_keys, 2 * size + 4 * n_keys) for _ in _Tables._fields))
+    names = np.frombuffer(pad("".join(name + "\n" for name in kept).encode()), np.uint8)
+    key = np.empty(2 * min(size, LONGEST_LINE) + 2 * PADDING, np.uint8)
+    _scan(text, program, names, rows, tables, np.empty(op.N_SLOTS, np.int64), key)
+    return Batch(rows, *map(strings_in, tables))
+
+
+@kernel
+def _count_lines(text: Bytes, size: int) -> int:
+    total = 0
+    for at in range(0, size, VECTOR):
+        total += count_bits(bytes_equal_to(text, at, NEWLINE) & ((1 << min(VECTOR, size - at)) - 1))
+    return total
+
+
+@inlined
+def _line_end(text: Bytes, at: int) -> tuple[int, bool]:
+    """The next newline, and whether a NUL may come before it."""
+    nuls = 0
+    while True:
+        newlines = bytes_equal_to(text, at, NEWLINE)
+        nuls |= bytes_equal_to(text, at, NUL)
+        if newlines:
+            return at + lowest_bit(newlines), nuls != 0
+        at += VECTOR
+
+
+@inlined
+def _trim(text: Bytes, start: int, end: int) -> tuple[int, int]:
+    while end > start and text[end - 1] <= SPACE:
+        end -= 1
+    # Files that were joined end to end keep a byte-order mark at each joint.
+    if end - start >= 3 and text[start] == 0xEF and text[start + 1] == 0xBB and text[start + 2] == 0xBF:
+        start += 3
+    while start < end and text[start] <= SPACE:
+        start += 1
+    return start, end
+
+
+@inlined
+def _is_logged(text: Bytes, slots: Int64, slot: int) -> bool:
+    start = slots[slot]
+    return start != op.UNSET and not (slots[slot + 1] == start + 1 and text[start] == NOT_LOGGED)
+
+
+@inlined
+def _fill(
+    row: Any, text: Bytes, program: Program, kept: Bytes, tables: _Tables, slots: Int64, key: Bytes
+) -> bool:
+    row["time"] = instant(slots, program.utc)
+    if row["time"] == FAIL or (slots[op.REQUEST] != op.UNSET and not split_request(text, slots)):
+        return False
+    length = visitor_key(text, slots, program.identity, key)
+    if length == FAIL:
+        return False
+    row["visitor"] = intern(tables.visitors, key, 0, length)
+    length, dropped_query = target_key(text, slots, kept, key)
+    row["target"], row["query"] = intern(tables.targets, key, 0, length), dropped_query
+    row["offset"], row["method"] = slots[op.OFFSET], method_of(text, slots)
+    row["status"] = 200 if slots[op.STATUS] == op.UNSET else min(slots[op.STATUS], 999)
+    row["agent"] = row["referrer"] = -1
+    if _is_logged(text, slots, op.AGENT):
+        start = slots[op.AGENT]
+        end = slots[op.AGENT + 1] if is_given(text, slots, op.AGENT) else start
+        row["agent"] = intern(tables.agents, text, start, end)
+    if _is_logged(text, slots, op.REFERRER):
+        start, end = referring_host(text, slots)
+        row["referrer"] = intern(tables.referrers, text, start, end)
+    return True
+
+
+@kernel
+def _scan(
+    text: Bytes, program: Program, kept: Bytes, rows: Rows, tables: _Tables, slots: Int64, key: Bytes
+) -> None:
+    next_line = 0
+    for row in rows:
+        row["start"] = start = next_line
+        end, has_nul = _line_end(text, start)
+        next_line = end + 1
+        if has_nul:
+            # A crash or `copytruncate` leaves a run of NULs, and the next whole line follows it.
+            start = find_last(text, start, _trim(text, start, end)[1], NUL) + 1
+        if end - start > LONGEST_LINE:
+            row["outcome"] = TOO_LONG
+            continue
+        start, end = _trim(text, start, end)
+        if start == end or text[start] == HASH:
+            row["outcome"] = BLANK
+            continue
+        row["outcome"] = MALFORMED
+        for alternative in range(len(program.starts)):
+            matched = match(text, start, end, program, program.starts[alternative], slots)
+            if matched and _fill(row, text, program, kept, tables, slots, key):
+                row["outcome"] = alternative
+                break

@@ -1,0 +1,149 @@
+"""Counting every line exactly once, however its file has been renamed, copied or compressed.
+
+`read_group` is the unit of work for threads and for a cluster: all the files that start with one line.
+"""
+
+import copy
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from timeclust.logs.options import ParseOptions
+from timeclust.logs.reader import BadLine, Reader
+from timeclust.logs.stream import BLOCK_SIZE, LogStream, Unreadable, can_reopen, is_url, open_log
+from timeclust.logs.tally import Tally
+from timeclust.store.events import Events, Source
+
+# A file that has not changed for this many seconds is no longer being written.
+IDLE = 60
+
+
+@dataclass
+class Group:
+    """Files with one fingerprint, and the sources already known to have it."""
+
+    fingerprint: str  # Empty for a stream that can be read only once.
+    paths: list[str]
+    known: list[Source]
+    options: ParseOptions
+    appending: bool
+    jobs: int = 1
+    block_size: int = BLOCK_SIZE
+    advance: Callable[[int], object] | None = None
+
+
+@dataclass
+class Reading:
+    """What came of one file."""
+
+    path: str
+    source: Source | None = None
+    events: Events | None = None  # None if nothing in the file was new.
+    bad_lines: list[BadLine] = field(default_factory=list)
+    copy_of: str = ""
+    error: Exception | None = None
+    seal: str = ""
+
+
+def read_group(group: Group) -> tuple[list[Source], list[Reading]]:
+    """The group's sources as they now stand, and what each file added."""
+    sources, readings = copy.deepcopy(group.known), []
+    for path in group.paths:
+        reading = Reading(path)
+        try:
+            _read_file(reading, sources, group)
+        except (Unreadable, OSError) as error:
+            reading.error = error
+        readings.append(reading)
+    return sources, readings
+
+
+def _read_file(reading: Reading, sources: list[Source], group: Group) -> None:
+    longer = None
+    for index, known in enumerate([*sources, None]):
+        if known is None and longer is not None:
+            reading.source, reading.copy_of = longer, longer.name
+            return
+        with open_log(reading.path, group.options.key) as stream:
+            reading.seal = stream.seal()
+            if not stream.identify() and not group.fingerprint:
+                return
+            if group.fingerprint not in ("", stream.fingerprint):
+                raise _rotated(reading.path)
+            relation = stream.catch_up(known) if known else "same"
+            if relation == "shorter":
+                longer = known
+            elif relation == "same":
+                # The source changes only once the whole file has been read.
+                source = copy.deepcopy(known) or Source(stream.name, stream.fingerprint)
+                _read_rest(reading, stream, source, group)
+                sources[index : index + 1] = [source]
+                return
+
+
+def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group) -> None:
+    tally, start = Tally(group.options), source.offset
+    if not source.lines:
+        source.lines = stream.header_lines
+        tally.count("blank lines and headers", stream.header_lines)
+    reader = Reader(stream, source, tally, group.options)
+    reader.read(_blocks(stream, group), group.jobs)
+    _read_last_line(reader, group, reading.path)
+    if group.fingerprint and not stream.compressed:
+        # Under `copytruncate`, the end of what was read could belong to the next file.
+        stream.raw.seek(0)
+        if LogStream(stream.name, stream.raw, stream.raw, stream.key).identify() != stream.fingerprint:
+            raise _rotated(reading.path)
+    stream.record_position(source)
+    if start and start == source.offset:
+        reading.copy_of = source.name
+    source.name = stream.name.encode(errors="replace").decode()
+    if reading.seal and reading.seal not in source.seals:
+        source.seals = [*source.seals[-3:], reading.seal]
+    reading.source, reading.bad_lines = source, reader.bad_lines
+    if source.offset > start or tally.dropped.any():
+        reading.events = tally.events()
+
+
+def _blocks(stream: LogStream, group: Group) -> Iterator[bytearray]:
+    position = 0
+    for block in stream.blocks(group.block_size):
+        yield block
+        if group.advance:
+            reached = stream.raw.tell() if stream.raw.seekable() else stream.read_to
+            group.advance(reached - position)
+            position = reached
+
+
+def _read_last_line(reader: Reader, group: Group, path: str) -> None:
+    """A last line without a newline may be half written, so an appending run leaves it for the next."""
+    stream, source = reader.stream, reader.source
+    digest = stream.digest(stream.held) if stream.held.strip(b"\0") else ""
+    unchanged, given_up = digest == source.waiting, source.given_up
+    if given_up and unchanged:
+        return
+    reader.tally.count("malformed", -given_up)
+    source.waiting, source.given_up = digest, False
+    finished = not group.appending or stream.compressed or (unchanged and _seems_finished(stream, path))
+    if not (digest and finished):
+        return
+    if reader.read_if_whole(stream.held):
+        stream.take_held()
+        source.waiting = ""
+    else:
+        # The offset stays before it, so that it still counts if its writer ever completes it.
+        reader.tally.count("malformed", 1)
+        source.given_up = True
+
+
+def _seems_finished(stream: LogStream, path: str) -> bool:
+    """Combined cut before its agent still parses, as Common. So wait, unless it looks like the line before."""
+    line_before = stream.before.rstrip(b"\n").rpartition(b"\n")[2]
+    if line_before and line_before.count(b'"') == stream.held.count(b'"'):
+        return True
+    return is_url(path) or not can_reopen(path) or time.time() - os.stat(path).st_mtime > IDLE
+
+
+def _rotated(path: str) -> OSError:
+    return InterruptedError(0, "it was rotated while being read", path)

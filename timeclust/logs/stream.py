@@ -1,0 +1,238 @@
+"""One open log: its identity, blocks of its whole lines, and the position reached."""
+
+import hashlib
+import io
+import itertools
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any, Literal
+
+from xopen import xopen
+
+from timeclust.errors import DataError
+from timeclust.logs.formats.w3c import FIELDS_HEADER, fields_in
+from timeclust.logs.formats.wrappers import is_unfinished
+from timeclust.logs.scanner.scan import LONGEST_LINE
+from timeclust.runtime.machine import PADDING
+from timeclust.store.events import Source
+
+BLOCK_SIZE = 4 << 20
+# How many bytes before an offset vouch for it.
+MARK_SPAN = 1024
+_SEAL_SPAN = 8192
+
+
+class Unreadable(DataError):
+    """An archive is damaged or cut short."""
+
+
+class NotText(DataError):
+    """A file is binary, or in an encoding that no server writes."""
+
+
+def is_url(path: str) -> bool:
+    return "://" in path and not os.path.exists(path)
+
+
+def can_reopen(path: str) -> bool:
+    """False for stdin and pipes, which can be read only once."""
+    return path != "-" and (is_url(path) or stat.S_ISREG(os.stat(path).st_mode))
+
+
+def mark_offsets() -> Iterator[int]:
+    """Each is a quarter past the last, so a few dozen vouch for most of any prefix of a file."""
+    offset = 64
+    while True:
+        yield offset
+        offset += offset // 4
+
+
+@contextmanager
+def open_log(path: str, key: bytes) -> Iterator["LogStream"]:
+    with ExitStack() as stack:
+        if is_url(path):
+            import fsspec
+
+            file = stack.enter_context(fsspec.open(path, "rb"))
+        else:
+            file = stack.enter_context(
+                open(sys.stdin.fileno() if path == "-" else path, "rb", 0, closefd=path != "-")
+            )
+        raw = io.BufferedReader(_Nameless(file))
+        content = stack.enter_context(xopen(raw, "rb", threads=0))
+        yield LogStream("stdin" if path == "-" else path, raw, content, key)
+
+
+class _Nameless(io.RawIOBase):
+    """xopen trusts a name's suffix. Without a name it judges by content."""
+
+    def __init__(self, file: Any) -> None:
+        self.file = file
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self.file.seekable()
+
+    def readinto(self, buffer: Any) -> int:
+        return self.file.readinto(buffer)
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self.file.seek(offset, whence)
+
+
+class LogStream:
+    """Offsets count from the first data line, since headers and runs of NULs repeat between files."""
+
+    def __init__(self, name: str, raw: IO[bytes], content: IO[bytes], key: bytes) -> None:
+        self.name, self.raw, self.content, self.key = name, raw, content, key
+        self.compressed = content is not raw
+        self.origin = 0
+        self.header_lines = 0
+        self.fields = ""
+        self.offset = 0  # The end of the lines handed out.
+        self.before = b""  # The bytes just before `offset`.
+        self.held = b""  # Read, but not yet a whole line.
+        self.read_to = 0
+        self.recent = b""  # The bytes just before `read_to`.
+        self.marks: list[str] = []
+        self.fingerprint = ""
+
+    def digest(self, data: bytes) -> str:
+        # Keyed under --pseudonymize: an address could be guessed from a plain digest of its line.
+        return hashlib.blake2b(data, digest_size=8, key=self.key).hexdigest()
+
+    def seal(self) -> str:
+        """What tells an archive from any other without unpacking it: its size, its start and its checksum."""
+        if not (self.compressed and self.raw.seekable()):
+            return ""
+        position, size = self.raw.tell(), self.raw.seek(0, os.SEEK_END)
+        self.raw.seek(max(0, size - _SEAL_SPAN))
+        end = self.raw.read(_SEAL_SPAN)
+        self.raw.seek(0)
+        start = self.raw.read(_SEAL_SPAN)
+        self.raw.seek(position)
+        return self.digest(b"%d %b %b" % (size, start, end))
+
+    def identify(self) -> str:
+        """Read past the headers, and return the fingerprint, which is empty if there is nothing more."""
+        while piece := self._guarded(self.content.readline, LONGEST_LINE):
+            if self.origin == 0 and piece.startswith((b"\xff\xfe", b"\xfe\xff")):
+                raise NotText(f"{self.name} is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`")
+            line = piece.lstrip(b"\0").removeprefix(b"\xef\xbb\xbf")
+            self.origin += len(piece) - len(line)
+            if line and not line.endswith(b"\n"):
+                line += self._guarded(self.content.readline, LONGEST_LINE)
+            if line.strip() and not line.startswith(b"#"):
+                self.held = line
+                self._note(line, len(line))
+                self.fingerprint = self.digest(line.rstrip()[:4096])
+                break
+            if line.startswith(FIELDS_HEADER):
+                self.fields = fields_in(line)
+            self.origin += len(line)
+            self.header_lines += line.endswith(b"\n")
+        return self.fingerprint
+
+    def catch_up(self, source: Source) -> Literal["same", "shorter", "different"]:
+        """Compare with what `source` has read and, if it is all here, move to its offset."""
+        if source.offset == 0:
+            return "same"
+        self._guarded(self.content.seek, self.origin)
+        position, window = 0, b""
+        for end, mark in [*zip(mark_offsets(), source.marks, strict=False), (source.offset, source.end_mark)]:
+            if end - MARK_SPAN > position:
+                position, window = end - MARK_SPAN, b""
+                self._guarded(self.content.seek, self.origin + position)
+            more = self._guarded(self.content.read, end - position)
+            if len(more) < end - position:
+                return "shorter"
+            position, window = end, (window + more)[-MARK_SPAN:]
+            if self.digest(window) != mark:
+                return "different"
+        self.offset = self.read_to = position
+        self.before = self.recent = window
+        self.held, self.marks, self.fields = b"", list(source.marks), source.fields
+        if not window.endswith(b"\n"):
+            # The last line was counted before its newline came.
+            rest = self._guarded(self.content.readline, LONGEST_LINE)
+            self._note(rest, len(rest))
+            self._hand_out(rest, self.read_to)
+        return "same"
+
+    def blocks(self, largest: int) -> Iterator[bytearray]:
+        """Padded blocks of whole lines. What follows the last of them stays in `held`."""
+        # Small files and small additions are common, and need only a small buffer.
+        size = min(largest, 1 << 18)
+        while True:
+            start = len(self.held)
+            block = bytearray(start + size + PADDING)
+            block[:start] = self.held
+            n_read = self._guarded(self.content.readinto, memoryview(block)[start : start + size])  # type: ignore[attr-defined]
+            self._note(memoryview(block)[start:], n_read)
+            end = start + n_read
+            cut = _whole_lines_end(block, end)
+            self.held = _shortened(bytes(block[cut:end]))
+            if cut:
+                self._hand_out(bytes(block[max(0, cut - MARK_SPAN) : cut]), self.read_to - (end - cut))
+                del block[cut + PADDING :]
+                yield block
+            if not n_read:
+                return
+            size = largest if n_read == size else size
+
+    def take_held(self) -> None:
+        self._hand_out(self.held, self.read_to)
+        self.held = b""
+
+    def record_position(self, source: Source) -> None:
+        source.offset, source.end_mark = self.offset, self.digest(self.before)
+        source.marks = [
+            mark for end, mark in zip(mark_offsets(), self.marks, strict=False) if end <= self.offset
+        ]
+        source.fields = self.fields
+
+    def _hand_out(self, last_bytes: bytes, offset: int) -> None:
+        self.before, self.offset = (self.before + last_bytes)[-MARK_SPAN:], offset
+
+    def _note(self, data: bytes | memoryview, length: int) -> None:
+        """Take the marks that fall in bytes just read."""
+        for end in itertools.islice(mark_offsets(), len(self.marks), None):
+            if (within := end - self.read_to) > length:
+                break
+            self.marks.append(
+                self.digest((self.recent + data[max(0, within - MARK_SPAN) : within])[-MARK_SPAN:])
+            )
+        self.recent = (self.recent + data[max(0, length - MARK_SPAN) : length])[-MARK_SPAN:]
+        self.read_to += length
+
+    def _guarded(self, read: Any, argument: Any) -> Any:
+        try:
+            return read(argument)
+        except Exception as error:
+            # Each decompressor has its own exceptions.
+            if not self.compressed or isinstance(error, MemoryError):
+                raise
+            raise Unreadable(f"{self.name} is damaged or cut short: {error}") from error
+
+
+def _whole_lines_end(block: bytearray, end: int) -> int:
+    """The end of the last line, or of an earlier one if the last is a piece that a container split off."""
+    cut = last = block.rfind(b"\n", 0, end) + 1
+    while cut and end - cut < LONGEST_LINE:
+        start = block.rfind(b"\n", 0, cut - 1) + 1
+        if not is_unfinished(bytes(block[start : cut - 1])):
+            return cut
+        cut = start
+    return 0 if cut == 0 and end < LONGEST_LINE else last
+
+
+def _shortened(held: bytes) -> bytes:
+    """Cut the middle out of a line that is too long anyway, so that memory stays bounded."""
+    if len(held) <= 2 * LONGEST_LINE:
+        return held
+    return held[:-MARK_SPAN].rpartition(b"\0")[2][: LONGEST_LINE + 1] + held[-MARK_SPAN:]

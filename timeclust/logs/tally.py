@@ -1,0 +1,238 @@
+"""Turning one log's batches into views and evidence, and counting every other line by its reason."""
+
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.logs.formats.layout import Dialect
+from timeclust.logs.merge import compact
+from timeclust.logs.options import ParseOptions
+from timeclust.logs.rules import pages
+from timeclust.logs.rules.agents import is_declared_robot, is_search_engine
+from timeclust.logs.rules.users import UserRule, pseudonyms
+from timeclust.logs.scanner.keys import OTHER_METHOD
+from timeclust.logs.scanner.scan import BLANK, MALFORMED, TOO_LONG, Batch, Rows
+from timeclust.runtime.kernels import inlined, kernel
+from timeclust.store import events as signs
+from timeclust.store.events import DAY, Events, Evidence, Views
+from timeclust.store.interning import Interner
+from timeclust.store.record import Int32, Int64, Strings, Table
+
+REASONS = (
+    "blank lines and headers",
+    "too long",
+    "malformed",
+    "declared robots",
+    "other methods",
+    "other statuses",
+    "static assets",
+    "robots.txt",
+    "not a path",
+)
+_BLANK, _TOO_LONG, _MALFORMED, _ROBOT, _METHOD, _STATUS, _ASSET, _ROBOTS_TXT, _NOT_A_PATH = range(
+    len(REASONS)
+)
+_VIEW = -1
+# In place of an agent's signs.
+_DECLARED_ROBOT = -1
+
+T = TypeVar("T", bound=Table)
+
+
+class _Judged:
+    """The distinct strings of one kind, each judged once into a kind and the id of its name."""
+
+    def __init__(self, judge: Callable[[bytes], tuple[int, str]]) -> None:
+        self.judge = judge
+        self.keys = Interner()
+        self.names = {"": 0}
+        self.verdicts = np.empty((0, 2), np.int32)
+
+    def look_up(self, keys: Strings) -> Int32:
+        known = len(self.keys)
+        ids = self.keys.add(keys)
+        if len(self.keys) > known:
+            if len(self.keys) > len(self.verdicts):
+                self.verdicts = np.resize(self.verdicts, (2 * len(self.keys), 2))
+            judged = map(self.judge, self.keys.strings(known).raw())
+            names = self.names
+            self.verdicts[known : len(self.keys)] = [
+                (kind, names.setdefault(name, len(names))) for kind, name in judged
+            ]
+        return self.verdicts[ids]
+
+
+class _Growing(Generic[T]):
+    """A table with spare rows, which take no memory until they are written."""
+
+    def __init__(self, kind: type[T]) -> None:
+        self.kind, self.size = kind, 0
+        self.columns = kind.zeros(0).columns()
+
+    def with_room(self, n_rows: int) -> tuple[NDArray[Any], ...]:
+        if self.size + n_rows > len(self.columns[0]):
+            for index, column in enumerate(self.columns):
+                self.columns[index] = np.empty(4 * self.size + n_rows, column.dtype)
+                self.columns[index][: self.size] = column[: self.size]
+        return tuple(self.columns)
+
+    def table(self) -> T:
+        return self.kind(*(column[: self.size] for column in self.columns))
+
+
+class _Verdicts(NamedTuple):
+    """What each of a batch's strings means."""
+
+    visitors: Int32
+    targets: Int32
+    agents: Int32
+    referrers: Int32
+
+
+class Tally:
+    def __init__(self, options: ParseOptions) -> None:
+        self.options = options
+        self.dialect = Dialect()
+        self.visitors = Interner()
+        self.targets = _Judged(lambda key: pages.judge_target(key, self.dialect))
+        self.agents = _Judged(self._judge_agent)
+        self.referrers = _Judged(_judge_referrer)
+        self.latest_evidence = np.empty(0, np.int64)  # Each visitor's newest row.
+        self.views, self.evidence = _Growing(Views), _Growing(Evidence)
+        self.dropped = np.zeros(len(REASONS), np.int64)
+
+    def add(self, batch: Batch, dialect: Dialect) -> None:
+        self.dialect = dialect
+        verdicts = _Verdicts(
+            self.visitors.add(batch.visitors),
+            self.targets.look_up(batch.targets),
+            self.agents.look_up(batch.agents),
+            self.referrers.look_up(batch.referrers),
+        )
+        if len(self.visitors) > len(self.latest_evidence):
+            self.latest_evidence = np.append(self.latest_evidence, np.full(len(self.visitors), -1))
+        n_rows = int(np.count_nonzero(batch.rows["outcome"] >= 0))
+        self.views.size, self.evidence.size = _tally(
+            batch.rows,
+            verdicts,
+            self.views.with_room(n_rows),
+            self.views.size,
+            self.evidence.with_room(n_rows),
+            self.evidence.size,
+            self.latest_evidence,
+            self.dropped,
+        )
+
+    def count(self, reason: str, n_lines: int) -> None:
+        """Count lines that never reach the scanner."""
+        self.dropped[REASONS.index(reason)] += n_lines
+
+    def events(self) -> Events:
+        users, user_of, address_signs = UserRule(self.options, self.dialect).users_of(self.visitors.strings())
+        views, evidence = self.views.table(), self.evidence.table()
+        evidence.signs[:] |= address_signs[evidence.user]
+        for table in (views, evidence):
+            table.user[:] = user_of[table.user]
+        dropped = dict(zip(REASONS, self.dropped.tolist(), strict=True))
+        page_names, agents = Strings.of(self.targets.names), Strings.of(self.agents.names)
+        events = compact(
+            Events(self.options.stored(), [], [], dropped, [], users, page_names, agents, views, evidence)
+        )
+        return (
+            events.replace(users=pseudonyms(events.users, self.options.key)) if self.options.key else events
+        )
+
+    def _judge_agent(self, key: bytes) -> tuple[int, str]:
+        agent = self.dialect.escapes.header(key).strip()
+        if is_declared_robot(agent):
+            return _DECLARED_ROBOT, ""
+        return signs.AGENT if agent else signs.NO_AGENT, agent[:512]
+
+
+def _judge_referrer(host: bytes) -> tuple[int, str]:
+    if not host:
+        return signs.NO_REFERRER, ""
+    return signs.REFERRER | signs.SEARCH_REFERRER * is_search_engine(host), ""
+
+
+@inlined
+def _reason(row: Any, kind: int) -> int:
+    if row["method"] == OTHER_METHOD:
+        return _METHOD
+    if row["status"] != 200 and row["status"] != 304:
+        return _STATUS
+    if kind == pages.PAGE:
+        return _VIEW
+    if kind == pages.ROBOTS_FILE:
+        return _ROBOTS_TXT
+    return _NOT_A_PATH if kind == pages.NOT_A_PATH else _ASSET
+
+
+@inlined
+def _signs_of(row: Any, kind: int, header_signs: int, reason: int) -> int:
+    if reason != _VIEW:
+        # Browsers open spare connections that time out, and those lines have no headers at all.
+        header_signs &= ~(signs.NO_AGENT | signs.NO_REFERRER)
+    if kind == pages.ROBOTS_FILE:
+        return header_signs | signs.ROBOTS_TXT
+    if kind == pages.FAVICON:
+        return header_signs | signs.ICON
+    return header_signs | signs.ASSET if kind == pages.STATIC and 200 <= row["status"] < 400 else header_signs
+
+
+@inlined
+def _is_probe(row: Any, target: int) -> bool:
+    missing = row["status"] in (400, 403, 404, 405, 410, 444)
+    return target & pages.PROBE != 0 or (target & pages.PROBE_IF_MISSING != 0 and missing)
+
+
+@kernel
+def _tally(
+    rows: Rows,
+    verdicts: _Verdicts,
+    views: tuple[NDArray[Any], ...],
+    n_views: int,
+    evidence: tuple[NDArray[Any], ...],
+    n_evidence: int,
+    latest: Int64,
+    dropped: Int64,
+) -> tuple[int, int]:
+    view_user, view_time, view_offset, view_page, view_agent, view_method, view_query = views
+    day_user, day_day, day_signs, day_probes, day_agent = evidence
+    for row in rows:
+        if row["outcome"] < 0:
+            dropped[_BLANK] += row["outcome"] == BLANK
+            dropped[_TOO_LONG] += row["outcome"] == TOO_LONG
+            dropped[_MALFORMED] += row["outcome"] == MALFORMED
+            continue
+        header_signs = agent = 0
+        if row["agent"] >= 0:
+            header_signs, agent = verdicts.agents[row["agent"], 0], verdicts.agents[row["agent"], 1]
+        if header_signs == _DECLARED_ROBOT:
+            dropped[_ROBOT] += 1
+            continue
+        if row["referrer"] >= 0:
+            header_signs |= verdicts.referrers[row["referrer"], 0]
+        visitor, target = verdicts.visitors[row["visitor"]], verdicts.targets[row["target"], 0]
+        reason = _reason(row, target & pages.KIND)
+
+        at, day = latest[visitor], row["time"] // DAY
+        if at < 0 or day_day[at] != day:
+            at = latest[visitor] = n_evidence
+            day_user[at], day_day[at], day_signs[at], day_probes[at], day_agent[at] = visitor, day, 0, 0, 0
+            n_evidence += 1
+        day_signs[at] |= _signs_of(row, target & pages.KIND, header_signs, reason)
+        day_probes[at] += _is_probe(row, target)
+        if day_agent[at] == 0:
+            day_agent[at] = agent
+
+        if reason != _VIEW:
+            dropped[reason] += 1
+            continue
+        view_user[n_views], view_page[n_views] = visitor, verdicts.targets[row["target"], 1]
+        view_time[n_views], view_offset[n_views], view_agent[n_views] = row["time"], row["offset"], agent
+        view_method[n_views], view_query[n_views] = row["method"], row["query"]
+        n_views += 1
+    return n_views, n_evidence
