@@ -4,11 +4,13 @@ import glob
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from timeclust.errors import OptionError
-from timeclust.logs.stream import is_url
+from timeclust.errors import DataError, OptionError
+from timeclust.logs.formats.detect import candidates, detect
+from timeclust.logs.stream import is_url, open_log
 from timeclust.runtime.files import PathLike
 
 _ROTATION_SUFFIX = re.compile(r"(?:[.-]\d[\d_-]*)?(?:\.(?:gz|bz2|xz|zst))?$")
@@ -34,6 +36,15 @@ def find_inputs(logs: Iterable[PathLike]) -> list[Input]:
                 else [Input(path, True)]
             )
     return inputs
+
+
+def is_log(path: str) -> bool:
+    """Whether the file starts with an access log's lines."""
+    with suppress(DataError, OSError), open_log(path, b"") as stream:
+        if stream.identify() and not stream.held.startswith(b"PK"):
+            lines = bytes(next(stream.blocks(1 << 16), stream.held)).split(b"\n")
+            return detect(lines, candidates("auto", "address")) is not None
+    return False
 
 
 def live_name(path: str) -> str:

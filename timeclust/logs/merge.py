@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.runtime.ordering import order_by, renumber, run_starts
+from timeclust.runtime.ordering import order_by, renumber
 from timeclust.store.events import DAY, Events, Evidence, Views
 from timeclust.store.interning import Interner, select
+from timeclust.store.record import run_starts
 
 EXPIRED = "older than --retain"
 

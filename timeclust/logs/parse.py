@@ -14,7 +14,7 @@ from timeclust.logs.notices import coverage_notices
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.review import Review
 from timeclust.logs.sources import Group, Reading, read_group
-from timeclust.logs.stream import BLOCK_SIZE, NotText, Unreadable, can_reopen, is_url, open_log
+from timeclust.logs.stream import BLOCK_SIZE, NotText, Unreadable, is_pipe, is_url, open_log
 from timeclust.logs.tally import Tally
 from timeclust.runtime import settings
 from timeclust.runtime.files import PathLike
@@ -104,7 +104,7 @@ def _plan(inputs: list[Input], template: Group, stored: Events | None, scheduler
     for path in (each.path for each in inputs):
         reading = Reading(path)
         try:
-            if not can_reopen(path):
+            if is_pipe(path):
                 _require_readable_once(path, template.appending, scheduler)
                 groups[path] = replace(template, paths=[path])
                 continue

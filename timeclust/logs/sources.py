@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.reader import BadLine, Reader
-from timeclust.logs.stream import BLOCK_SIZE, LogStream, Unreadable, can_reopen, is_url, open_log
+from timeclust.logs.stream import BLOCK_SIZE, LogStream, Unreadable, is_url, open_log
 from timeclust.logs.tally import Tally
 from timeclust.store.events import Events, Source
 
@@ -142,7 +142,7 @@ def _seems_finished(stream: LogStream, path: str) -> bool:
     line_before = stream.before.rstrip(b"\n").rpartition(b"\n")[2]
     if line_before and line_before.count(b'"') == stream.held.count(b'"'):
         return True
-    return is_url(path) or not can_reopen(path) or time.time() - os.stat(path).st_mtime > IDLE
+    return is_url(path) or time.time() - os.stat(path).st_mtime > IDLE
 
 
 def _rotated(path: str) -> OSError:

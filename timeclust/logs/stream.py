@@ -4,7 +4,6 @@ import hashlib
 import io
 import itertools
 import os
-import stat
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -37,9 +36,9 @@ def is_url(path: str) -> bool:
     return "://" in path and not os.path.exists(path)
 
 
-def can_reopen(path: str) -> bool:
-    """False for stdin and pipes, which can be read only once."""
-    return path != "-" and (is_url(path) or stat.S_ISREG(os.stat(path).st_mode))
+def is_pipe(path: str) -> bool:
+    """True for stdin and anything else that can be read only once."""
+    return path == "-" or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path))
 
 
 def mark_offsets() -> Iterator[int]:

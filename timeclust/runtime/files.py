@@ -1,15 +1,56 @@
-"""Writing a file so that readers see either the old one or the whole new one."""
+"""Files: reading the small ones that operators write, and replacing others whole or not at all."""
 
 import fcntl
 import glob
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from timeclust.errors import DataError
+
 PathLike = str | os.PathLike[str]
+
+
+def written_lines(path: PathLike) -> list[tuple[str, str]]:
+    """The place and text of each line that is not blank or a comment, from an editor or a spreadsheet."""
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path} is not UTF-8 (perhaps UTF-16 or Latin-1); save it as UTF-8") from error
+    lines = enumerate(text.replace("\xa0", " ").splitlines(), 1)
+    return [
+        (f"{path}:{number}", line.strip())
+        for number, line in lines
+        if line.strip(' \t,;"\x1a')[:1] not in ("", "#")
+    ]
+
+
+@contextmanager
+def locked(folder: Path, patience: float) -> Iterator[None]:
+    """Hold a folder against other runs. The lock is the kernel's, so a killed run leaves nothing behind."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        deadline = time.monotonic() + patience
+        while not _try_lock(descriptor):
+            if time.monotonic() > deadline:
+                raise DataError(f"{folder} is locked by another timeclust run")
+            time.sleep(0.1)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
 
 
 @contextmanager

@@ -26,15 +26,6 @@ def starts_of(ids: Ids, n_ids: int) -> NDArray[np.int64]:
     return np.cumsum(starts, out=starts)
 
 
-def run_starts(*columns: NDArray[np.integer]) -> NDArray[np.bool_]:
-    """Marks each row that differs from the one before it."""
-    starts = np.zeros(len(columns[0]), bool)
-    starts[:1] = True
-    for column in columns:
-        starts[1:] |= column[1:] != column[:-1]
-    return starts
-
-
 def renumber(n_ids: int, *columns: Ids) -> Ids:
     """Number ids by first appearance, in place, and return the old id of each new one."""
     new_of, old_of = np.full(n_ids, -1, np.int32), np.empty(n_ids, np.int32)

@@ -1,14 +1,17 @@
 """Reading the kinds of option value that several stages share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from datetime import timedelta, timezone, tzinfo
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 
 from timeclust.errors import OptionError, flag
+
+T = TypeVar("T")
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "mo": 31 * 86_400, "y": 366 * 86_400}
 
@@ -40,6 +43,18 @@ def several(value: str | Iterable[str]) -> tuple[str, ...]:
 def listed(value: str | Iterable[str]) -> tuple[str, ...]:
     """The same, where commas also separate values."""
     return tuple(part.strip() for item in several(value) for part in item.split(",") if part.strip())
+
+
+def options_from(kind: type[T], values: Mapping[str, Any]) -> T:
+    """An options dataclass, from those of `values` that are its own."""
+    declared: Any = kind
+    return kind(
+        **{
+            field.name: values[field.name]
+            for field in fields(declared)
+            if field.init and field.name in values
+        }
+    )
 
 
 def as_stored(options: object) -> dict[str, Any]:

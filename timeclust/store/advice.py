@@ -51,7 +51,6 @@ class Advice(Record):
     kind: ClassVar[str] = "advice"
 
     options: dict[str, Any]
-    sources: list[str]
     backtest: Backtest | None  # None when the log is too small to tell.
     cache_test: CacheTest | None
     prefetch_hit_rate: float | None  # How often the first prefetched page was the next view.

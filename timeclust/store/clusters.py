@@ -40,6 +40,19 @@ class States(Table):
     window: Int32
     state: Int32
 
+    def trajectories(self, users: NDArray[Any], n_windows: int) -> NDArray[np.unsignedinteger]:
+        """One row for each of `users`, with one state per window."""
+        users = np.asarray(users, np.int32)
+        starts, ends = np.searchsorted(self.user, users), np.searchsorted(self.user, users, side="right")
+        table = np.full((len(users), n_windows), ABSENT, np.min_scalar_type(self.state.max(initial=0)))
+        # Each user's nth state at once, which needs no index as long as the states themselves.
+        rows = np.flatnonzero(starts < ends)
+        while len(rows):
+            table[rows, self.window[starts[rows]]] = self.state[starts[rows]]
+            starts += 1
+            rows = rows[starts[rows] < ends[rows]]
+        return table
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Clusters(Record):
@@ -55,19 +68,13 @@ class Clusters(Record):
     final_objective: float
     explained: Aspects
     silhouette: float
-    trust: Trust | None
+    trust: Trust
     labels: Int32  # Each user's cluster, from 1...
     initial_labels: Int32  # ...and the one that they were in before reassignment.
     states: States  # Empty under `--window none`.
 
-    def trajectories(self, users: NDArray[Any]) -> NDArray[np.int32]:
-        """One row for each of `users`, who are distinct, with one state per window."""
-        row_of = np.full(len(self.labels), -1, np.int32)
-        row_of[users] = np.arange(len(users))
-        states = self.states.take(row_of[self.states.user] >= 0)
-        table = np.full((len(users), len(self.summary.windows)), ABSENT, np.int32)
-        table[row_of[states.user], states.window] = states.state
-        return table
+    def trajectories(self, users: NDArray[Any]) -> NDArray[np.unsignedinteger]:
+        return self.states.trajectories(users, len(self.summary.windows))
 
     def check(self) -> None:
         n_users = len(self.summary.users)

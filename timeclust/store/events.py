@@ -87,6 +87,10 @@ class Events(Record):
     def lines(self) -> int:
         return len(self.views) + sum(self.dropped.values())
 
+    @property
+    def malformed(self) -> int:
+        return self.dropped.get("malformed", 0) + self.dropped.get("too long", 0)
+
     def check(self) -> None:
         expect_ids(self.views.page, len(self.pages), "page")
         expect_ids(self.views.time, LAST_TIME, "time")

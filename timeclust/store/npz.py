@@ -87,16 +87,16 @@ def load(path: PathLike) -> Stored:
             raise DataError(f"{name} is damaged or cut short: {error}") from error
 
 
-def load_as(kind: type[S], source: Stored | PathLike) -> S:
+def load_as(kinds: type[S] | tuple[type[Stored], ...], source: Stored | PathLike) -> S:
     """The record of that kind in `source`, which may be from a later stage, since those carry it."""
     if isinstance(source, Record):
         record, name = source, "the input"
     else:
         record, name = load(source), name_of(source)
     for part in parts_of(record):
-        if isinstance(part, kind):
-            return part
-    raise DataError(wrong_kind(name, record, kind))
+        if isinstance(part, kinds):
+            return cast(S, part)
+    raise DataError(_wrong_kind(name, record, kinds[-1] if isinstance(kinds, tuple) else kinds))
 
 
 def parts_of(record: Stored) -> Iterator[Stored]:
@@ -108,7 +108,7 @@ def parts_of(record: Stored) -> Iterator[Stored]:
         yield record.summary
 
 
-def wrong_kind(name: str, record: Stored, needed: type[Stored]) -> str:
+def _wrong_kind(name: str, record: Stored, needed: type[Stored]) -> str:
     kinds, commands = list(COMMAND_OF), list(COMMAND_OF.values())
     missing = commands[kinds.index(type(record)) + 1 : kinds.index(needed) + 1]
     if missing and needed is not Advice:

@@ -95,5 +95,14 @@ def expect_ids(ids: NDArray[Any], limit: int, what: str, lowest: int = 0) -> Non
     expect(len(ids) == 0 or (ids.min() >= lowest and ids.max() < limit), f"a {what} is out of range")
 
 
+def run_starts(*columns: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Marks each row that differs from the one before it."""
+    starts = np.zeros(len(columns[0]), bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
 def is_sorted(column: NDArray[Any]) -> bool:
     return bool(np.all(column[1:] >= column[:-1]))

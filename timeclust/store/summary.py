@@ -16,6 +16,21 @@ class Step:
     unit: str  # "lines", "views" or "users".
     removed: int
     remaining: int
+    lines: int  # The lines of the log that still count after this step, whatever its unit.
+
+    @property
+    def opens(self) -> bool:
+        """Whether this is the first step in its unit, which removes nothing."""
+        return self.name in (self.unit, "lines read")
+
+
+def line_steps(lines: int, dropped: dict[str, int]) -> list[Step]:
+    """The funnel from lines to views."""
+    steps = [Step("lines read", "lines", 0, lines, lines)]
+    for reason, n_lines in dropped.items():
+        lines -= n_lines
+        steps.append(Step(reason, "lines", n_lines, lines, lines))
+    return [*steps, Step("views", "views", 0, lines, lines)]
 
 
 @dataclass(frozen=True)

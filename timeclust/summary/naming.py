@@ -1,0 +1,110 @@
+"""The names that pages are counted under: their own, a category's, or a fold of rare ones."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from timeclust.runtime.kernels import kernel
+from timeclust.store.events import split_page
+from timeclust.store.record import Int32, Int64
+
+DEEPEST_FOLD = 8
+_ID = re.compile(
+    r"(?<=/)(?:\d+|(?=[a-f-]*\d)[\da-f-]{8,}|(?=[a-z_]*\d)\w{16,})(?=(?:\.\w{1,5})?(?:[/?]|$))|(?<==)[^&]+",
+    re.IGNORECASE,
+)
+
+
+class Naming(NamedTuple):
+    """A name for each of the events' pages."""
+
+    ids: Int32
+    names: list[str]
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "Naming":
+        distinct: dict[str, int] = {}
+        return cls(
+            np.fromiter((distinct.setdefault(name, len(distinct)) for name in names), np.int32),
+            list(distinct),
+        )
+
+    def renamed(self, names: Iterable[str]) -> "Naming":
+        """With each name replaced. Names that become equal become one."""
+        new = Naming.of(names)
+        return Naming(new.ids[self.ids], new.names)
+
+
+def default_min_page_users(n_users: int) -> int:
+    return min(50, max(3, n_users // 100))
+
+
+def own_names(pages: list[str], merge_sites: bool) -> Naming:
+    return Naming.of(split_page(page)[1] if merge_sites else page.removeprefix("www.") for page in pages)
+
+
+def users_by_name(user: Int32, name: Int32, n_names: int) -> Int64:
+    """How many distinct users each name has, from views that are sorted by user."""
+    counts = np.zeros(n_names, np.int64)
+    _count_users(user, name, np.full(n_names, -1, np.int32), counts)
+    return counts
+
+
+def fold(naming: Naming, user: Int32, page: Int32, min_users: int) -> Naming:
+    """Fold each name with too few users into its pattern, then upward, until it has enough."""
+    folds: list[Callable[[str], str]] = [
+        _pattern,
+        *map(_folder_at, range(DEEPEST_FOLD, -1, -1)),
+        lambda name: "/*",
+    ]
+    for coarser in folds:
+        name = naming.ids[page]
+        n_users = users_by_name(user, name, len(naming.names))
+        rare = (n_users > 0) & (n_users < min_users)
+        if not rare.any():
+            break
+        naming = naming.renamed(
+            coarser(each) if too_few else each
+            for each, too_few in zip(naming.names, rare.tolist(), strict=True)
+        )
+        # A name that has enough users keeps them, so only the others' views need counting again.
+        in_rare = rare[name]
+        user, page = user[in_rare], page[in_rare]
+    return naming
+
+
+def without_lone_site(naming: Naming, page: Int32) -> Naming:
+    """Where all the names in use are on one site, leave the site out."""
+    used = np.flatnonzero(np.bincount(naming.ids[page], minlength=1))
+    sites = {split_page(naming.names[name])[0] for name in used if naming.names[name] != "/*"}
+    return naming.renamed(split_page(name)[1] for name in naming.names) if len(sites) == 1 else naming
+
+
+def in_use(naming: Naming, page: Int32) -> Naming:
+    """Only the names that these views have, in alphabetical order. Other pages get -1."""
+    used = np.flatnonzero(np.bincount(naming.ids[page], minlength=1)).tolist()
+    used.sort(key=naming.names.__getitem__)
+    place = np.full(len(naming.names), -1, np.int32)
+    place[used] = np.arange(len(used))
+    return Naming(place[naming.ids], [naming.names[name] for name in used])
+
+
+def _pattern(name: str) -> str:
+    return _ID.sub(":id", name) if len(name) < 2000 else name
+
+
+def _folder_at(depth: int) -> Callable[[str], str]:
+    def folder(name: str) -> str:
+        parts = name.partition("?")[0].split("/", depth + 1)
+        return "/".join([*parts[:-1], "*"]) if len(parts) > depth + 1 else name
+
+    return folder
+
+
+@kernel
+def _count_users(user: Int32, name: Int32, last_user: Int32, counts: Int64) -> None:
+    for view in range(len(user)):
+        counts[name[view]] += last_user[name[view]] != user[view]
+        last_user[name[view]] = user[view]

@@ -1,0 +1,86 @@
+"""Which views are people's views of pages, within what the operator asked for."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.errors import DataError, flag
+from timeclust.logs.rules.pages import site_name
+from timeclust.runtime.messages import log
+from timeclust.store.events import Events, split_page
+from timeclust.store.record import Strings
+from timeclust.summary.options import SummaryOptions, moment
+from timeclust.summary.patterns import Matcher, agent_matcher, page_matcher, user_matcher
+from timeclust.summary.periods import wall_clock
+from timeclust.summary.robots import drop_robots
+from timeclust.summary.selection import Selection
+
+_MACHINE_ENDPOINT = re.compile(
+    r"""/(?:feeds?|rss2?|atom)(?:/(?:rss2?|atom))?/?$ | \.(?:rss|atom|rdf|json|xml|xml\.gz)$ | /sitemap[\w-]*\.txt$
+    | [/_-]ajax(?:\.php|/|$) | /xmlrpc\.php | /wp-json(?:/|$) | /wp-cron\.php | ^/\.well-known/
+    | ^/(?:graphql|socket\.io|sockjs|_next/(?:data|image)|cdn-cgi)(?:/|$) | ^/api/v\d
+    | ^/(?:healthz?|healthcheck|livez|readyz|metrics|server-status|nginx_status|(?:app-)?ads\.txt)$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def select_people(events: Events, options: SummaryOptions) -> Selection:
+    selection = Selection(events)
+    views, pages = selection.views, events.pages.tolist()
+    if options.since or options.until:
+        selection.drop("outside --since and --until", _outside_period(selection, options))
+    if options.site:
+        selection.drop("other sites", ~_on_sites(pages, options.site)[views.page])
+    _apply_patterns(selection, options, "page", page_matcher, events.pages, views.page)
+    _apply_patterns(selection, options, "agent", agent_matcher, events.agents, views.agent)
+    machine = _flags(_MACHINE_ENDPOINT.search(split_page(page)[1].partition("?")[0]) for page in pages)
+    selection.drop("machine endpoints", machine[views.page])
+
+    selection.count_users_from_here()
+    _apply_patterns(selection, options, "user", user_matcher, events.users, views.user)
+    if not options.keep_robots:
+        drop_robots(selection)
+    return selection
+
+
+def _flags(values: Iterable[object]) -> NDArray[np.bool_]:
+    return np.fromiter(map(bool, values), bool)
+
+
+def _outside_period(selection: Selection, options: SummaryOptions) -> NDArray[np.bool_]:
+    views = selection.views
+    outside = np.zeros(len(views), bool)
+    for name, beyond in (("since", np.less), ("until", np.greater_equal)):
+        if bound := moment(name, getattr(options, name)):
+            times = views.time if bound.tzinfo else wall_clock(views.time, views.offset, options.tz)
+            outside |= beyond(times, bound.replace(tzinfo=bound.tzinfo or UTC).timestamp())
+    return outside
+
+
+def _on_sites(pages: list[str], wanted: tuple[str, ...]) -> NDArray[np.bool_]:
+    sites = [split_page(page)[0].removeprefix("www.") for page in pages]
+    chosen = {site_name(site.encode(errors="replace")).removeprefix("www.") or site for site in wanted}
+    if sites and chosen.isdisjoint(sites):
+        logged = ", ".join(sorted(set(sites) - {""})[:10]) or "no site"
+        raise DataError(f"--site {', '.join(wanted)} matches no view; the log names {logged}")
+    return _flags(site in chosen for site in sites)
+
+
+def _apply_patterns(
+    selection: Selection,
+    options: SummaryOptions,
+    noun: str,
+    matcher: Callable[[str], Matcher],
+    strings: Strings,
+    ids: NDArray[np.int32],
+) -> None:
+    for verb in ("include", "exclude"):
+        option = f"{verb}_{noun}"
+        if matchers := [matcher(pattern) for pattern in getattr(options, option)]:
+            matched = _flags(any(matches(string) for matches in matchers) for string in strings.tolist())
+            if len(matched) and not matched.any():
+                log.warning("%s matches no %s", flag(option), noun)
+            selection.drop(flag(option), (matched if verb == "exclude" else ~matched)[ids])

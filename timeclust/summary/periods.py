@@ -1,0 +1,115 @@
+"""Frames and windows: which period each view falls in, on the wall clock."""
+
+from datetime import date, timedelta
+from typing import NamedTuple
+
+import numpy as np
+
+from timeclust.runtime import settings
+from timeclust.runtime.zones import offsets_at
+from timeclust.store.events import DAY
+from timeclust.store.record import Int16, Int32, Int64
+from timeclust.summary.options import LENGTH, PARTS
+
+HOUR = 3600
+MOST_WINDOWS = 60
+# 1 January 1970 was a Thursday, and weeks start on Monday.
+_DAYS_FROM_MONDAY = 3
+
+CYCLE_NAMES = {
+    "daypart": ["night", "morning", "afternoon", "evening"],
+    "hour": [f"{hour:02}:00" for hour in range(24)],
+    "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
+    "weekpart": ["weekday", "weekend"],
+}
+
+
+class Periods(NamedTuple):
+    ids: Int32
+    names: list[str]
+
+
+def wall_clock(times: Int64, logged_offsets: Int16, tz: str | None) -> Int64:
+    """Seconds since 1970 as the clock on the wall showed them."""
+    offsets = logged_offsets if tz is None else offsets_at(times, settings.zone("tz", tz))
+    return np.maximum(times + 60 * offsets.astype(np.int32), 0)
+
+
+class Calendar:
+    """Views by the hour that they fall in. Every frame and window but `parts` is made of whole hours."""
+
+    def __init__(self, times: Int64, logged_offsets: Int16, tz: str | None) -> None:
+        self.times = times
+        hours = (wall_clock(times, logged_offsets, tz) // HOUR).astype(np.int32)
+        self.hours = np.flatnonzero(np.bincount(hours))
+        place = np.zeros(hours.max(initial=0) + 1, np.int32)
+        place[self.hours] = np.arange(len(self.hours))
+        self.hour_of = place[hours]
+
+    def days(self) -> list[str]:
+        """The first and last day with a view."""
+        return [str(_date(hour // 24)) for hour in (*self.hours[:1], *self.hours[-1:])]
+
+    def frames(self, frame: str) -> Periods:
+        if parts := PARTS.fullmatch(frame):
+            return self._parts(int(parts[1]))
+        if frame not in CYCLE_NAMES:
+            return self._lengths(frame)
+        weekday = (self.hours // 24 + _DAYS_FROM_MONDAY) % 7
+        ids = {
+            "daypart": self.hours % 24 // 6,
+            "hour": self.hours % 24,
+            "weekday": weekday,
+            "weekpart": weekday // 5,
+        }
+        return Periods(ids[frame].astype(np.int32)[self.hour_of], CYCLE_NAMES[frame])
+
+    def windows(self, length: str) -> Periods:
+        if length == "none":
+            return Periods(np.zeros(len(self.times), np.int32), ["all"])
+        return self._lengths(length)
+
+    def window_length(self, window: str) -> str:
+        if window != "auto":
+            return window
+        brief = len(self.times) and np.ptp(self.times) <= 2 * DAY
+        lengths = ["1h", "1d", "1w", "1mo", "3mo"][0 if brief else 1 :]
+        return next((each for each in lengths if len(np.unique(self._starts(each))) <= MOST_WINDOWS), "12mo")
+
+    def _starts(self, length: str) -> Int64:
+        """Each hour's period, as its first unit. Periods count from 1970, so new data never shifts them."""
+        count, unit = _split(length)
+        days = self.hours // 24
+        months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+        units = {"h": self.hours, "d": days, "w": (days + _DAYS_FROM_MONDAY) // 7, "mo": months}[unit]
+        return units // count * count
+
+    def _lengths(self, length: str) -> Periods:
+        starts, ids = np.unique(self._starts(length), return_inverse=True)
+        names = [_name(start, _split(length)[1]) for start in starts.tolist()]
+        return Periods(ids.astype(np.int32)[self.hour_of], names)
+
+    def _parts(self, n_parts: int) -> Periods:
+        elapsed = self.times - (self.times.min() if len(self.times) else 0)
+        ids = elapsed * n_parts // (elapsed.max(initial=0) + 1)
+        return Periods(
+            ids.astype(np.int32), [f"part {part + 1:0{len(str(n_parts))}}" for part in range(n_parts)]
+        )
+
+
+def _split(length: str) -> tuple[int, str]:
+    count, unit = LENGTH.findall(length)[0]
+    return int(count), unit
+
+
+def _date(days: int) -> date:
+    return date(1970, 1, 1) + timedelta(days=int(days))
+
+
+def _name(start: int, unit: str) -> str:
+    if unit == "h":
+        return f"{_date(start // 24)}T{start % 24:02}"
+    if unit == "w":
+        year, week, _ = _date(7 * start - _DAYS_FROM_MONDAY).isocalendar()
+        return f"{year}-W{week:02}"
+    return str(_date(start)) if unit == "d" else f"{1970 + start // 12}-{start % 12 + 1:02}"

@@ -1,0 +1,62 @@
+"""The views that are still in play, and the funnel that says where the others went."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.runtime.ordering import order_by
+from timeclust.store.events import Events, Views
+from timeclust.store.record import run_starts
+from timeclust.store.summary import Step, line_steps
+
+VISIT_GAP = 30 * 60
+
+
+class Selection:
+    """`views` is sorted by user and then time. A view is in play where `kept` is set."""
+
+    def __init__(self, events: Events) -> None:
+        self.events = events
+        order = np.argsort(events.views.time, kind="stable")
+        self.views = events.views.take(order[order_by(events.views.user[order])])
+        self.kept = np.ones(len(self.views), bool)
+        self.funnel = line_steps(events.lines, events.dropped)
+
+    def per_user(self, flags: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
+        """Each user's number of views in play, or of those among them that are flagged."""
+        counted = self.kept if flags is None else self.kept & flags
+        return np.bincount(self.views.user[counted], minlength=len(self.events.users))
+
+    def count_users_from_here(self) -> None:
+        self.funnel.append(Step("users", "users", 0, self._n_users(), self.funnel[-1].lines))
+
+    def drop(self, name: str, views: NDArray[np.bool_]) -> None:
+        """Take the flagged views out of play, as one step of the funnel."""
+        last = self.funnel[-1]
+        self.kept &= ~views
+        n_views = int(np.count_nonzero(self.kept))
+        if last.unit == "views":
+            self._record(name, n_views, n_views)
+        else:
+            self._record(name, last.remaining if n_views == last.lines else self._n_users(), n_views)
+
+    def drop_users(self, name: str, users: NDArray[np.bool_]) -> None:
+        self.drop(name, users[self.views.user] if users.any() else np.zeros(len(self.views), bool))
+
+    def remaining(self) -> Views:
+        return self.views.take(self.kept)
+
+    def _n_users(self) -> int:
+        return int(np.count_nonzero(run_starts(self.views.user[self.kept])))
+
+    def _record(self, name: str, remaining: int, lines: int) -> None:
+        last = self.funnel[-1]
+        self.funnel.append(Step(name, last.unit, last.remaining - remaining, remaining, lines))
+
+
+def visit_starts(user: NDArray[Any], time: NDArray[Any]) -> NDArray[np.bool_]:
+    """Marks the first view of each visit, among views sorted by user and time."""
+    starts = run_starts(user)
+    starts[1:] |= np.diff(time) > VISIT_GAP
+    return starts

@@ -1,0 +1,136 @@
+"""The `summarize` stage: people's views, counted by user, page, window and frame."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.errors import DataError, flag
+from timeclust.logs.merge import merge
+from timeclust.logs.notices import coverage_notices
+from timeclust.runtime.ordering import order_by
+from timeclust.runtime.settings import as_stored
+from timeclust.store.events import Events, Source, Views
+from timeclust.store.interning import select
+from timeclust.store.record import Int32, Strings, run_starts
+from timeclust.store.summary import Counts, Origin, Summary
+from timeclust.summary import naming
+from timeclust.summary.naming import Naming
+from timeclust.summary.options import SummaryOptions
+from timeclust.summary.patterns import read_categories
+from timeclust.summary.people import select_people
+from timeclust.summary.periods import Calendar
+from timeclust.summary.selection import Selection
+from timeclust.summary.visits import study_visits
+
+
+def summarize(events: Events, options: SummaryOptions) -> Summary:
+    category_of = read_categories(options.categories) if options.categories else None
+    selection = select_people(events, options)
+    names = naming.own_names(events.pages.tolist(), options.merge_sites)
+    _apply_limits(selection, names, options)
+    funnel, views = selection.funnel, selection.remaining()
+    del selection
+    users = _number_users(views)
+    if category_of:
+        names = names.renamed(map(category_of, names.names))
+    else:
+        names = naming.fold(
+            names, views.user, views.page, options.min_page_users or naming.default_min_page_users(len(users))
+        )
+        names = naming.without_lone_site(names, views.page)
+    names = naming.in_use(names, views.page)
+
+    calendar = Calendar(views.time, views.offset, options.tz)
+    window_length = calendar.window_length(options.window)
+    page, windows, frames = (
+        names.ids[views.page],
+        calendar.windows(window_length),
+        calendar.frames(options.frame),
+    )
+    habit, halves = study_visits(views.user, views.time, page, frames.ids)
+    return Summary(
+        origin=Origin(
+            events.options,
+            [source.name for source in events.sources],
+            events.lines,
+            events.malformed,
+            len(events.views),
+        ),
+        options=as_stored(options),
+        funnel=funnel,
+        notices=events.notices,
+        period=calendar.days(),
+        window_length=window_length,
+        windows=windows.names,
+        frames=frames.names,
+        habit=habit,
+        users=select(events.users, users),
+        pages=Strings.of(names.names),
+        counts=count(views.user, page, windows.ids, frames.ids),
+        halves=halves,
+    )
+
+
+def combine(parts: Sequence[Events], names: Sequence[str]) -> Events:
+    """Several events files as one, provided that they mean the same by a user and share no lines."""
+    for (left, left_name), (right, right_name) in itertools.combinations(zip(parts, names, strict=True), 2):
+        for option in ("user_by", "keep_query", "pseudonymize"):
+            if left.options[option] != right.options[option]:
+                raise DataError(f"{left_name} and {right_name} were parsed with different {flag(option)}")
+        by_fingerprint = {source.fingerprint: source for source in left.sources}
+        for source in right.sources:
+            if source.fingerprint in by_fingerprint and _overlap(source, by_fingerprint[source.fingerprint]):
+                raise DataError(
+                    f"{left_name} and {right_name} hold the same lines, from {source.name}; give only one"
+                )
+    if len(parts) == 1:
+        return parts[0]
+    events = merge(
+        sorted(parts, key=lambda part: [(source.first_time, source.fingerprint) for source in part.sources])
+    )
+    outdated = {notice for part in parts for notice in coverage_notices(part)}
+    return events.replace(
+        notices=[notice for notice in events.notices if notice not in outdated] + coverage_notices(events)
+    )
+
+
+def count(user: Int32, page: Int32, window: Int32, frame: Int32) -> Counts:
+    """Count the views that share all four."""
+    order = order_by(user, page, window, frame)
+    columns = [column[order] for column in (user, page, window, frame)]
+    first = np.flatnonzero(run_starts(*columns))
+    return Counts(*(column[first] for column in columns), np.diff(first, append=len(order)).astype(np.int32))  # type: ignore[call-arg]
+
+
+def _overlap(left: Source, right: Source) -> bool:
+    if left.offset == right.offset:
+        return left.offset > 0 and left.end_mark == right.end_mark
+    return min(left.offset, right.offset) > 0 and all(
+        a == b for a, b in zip(left.marks, right.marks, strict=False)
+    )
+
+
+def _apply_limits(selection: Selection, names: Naming, options: SummaryOptions) -> None:
+    if options.top_pages:
+        page = names.ids[selection.views.page]
+        n_views = np.bincount(page[selection.kept], minlength=len(names.names))
+        selection.drop("outside --top-pages", _outside_top(n_views, options.top_pages)[page])
+    selection.drop_users(f"fewer than {options.min_views} views", selection.per_user() < options.min_views)
+    if options.top_users:
+        selection.drop_users("outside --top-users", _outside_top(selection.per_user(), options.top_users))
+
+
+def _outside_top(counts: NDArray[np.int64], top: int) -> NDArray[np.bool_]:
+    outside = np.ones(len(counts), bool)
+    outside[np.argsort(-counts, kind="stable")[:top]] = False
+    return outside
+
+
+def _number_users(views: Views) -> Int32:
+    """Number the remaining users from 0, in place, and return the ids that they had."""
+    first = run_starts(views.user)
+    users = views.user[first]
+    views.user[:] = np.cumsum(first, dtype=np.int32) - 1
+    return users
