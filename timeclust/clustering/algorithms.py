@@ -1,0 +1,130 @@
+"""The five algorithms. Each is an objective, and the spaces that its restarts begin in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.clustering.distances import largest_distance
+from timeclust.clustering.objective import Objective, explained, sums_of_squares
+from timeclust.clustering.options import PAPER_ALGORITHMS
+from timeclust.clustering.rows import Rows, paired, sparse_rows
+from timeclust.store.clusters import Aspects
+from timeclust.store.record import Floats, Int32
+from timeclust.store.summary import Counts
+
+
+@dataclass(frozen=True)
+class Tables:
+    """The first paper's tables, with a row for each value of `counts.user`."""
+
+    counts: Counts
+    scale: str
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.counts.user[-1]) + 1
+
+    @cached_property
+    def pages(self) -> Rows:
+        """PV"""
+        return self._rows(self.counts.page)
+
+    @cached_property
+    def time(self) -> Rows:
+        """TV"""
+        return self._rows(self.counts.frame)
+
+    @cached_property
+    def pages_over_time(self) -> Rows:
+        """PTV"""
+        return self._rows(paired(self.counts.page, self.counts.frame))
+
+    def explained(self, labels: Int32) -> Aspects:
+        return Aspects(explained(self.pages, labels), explained(self.time, labels))
+
+    def _rows(self, feature: Int32) -> Rows:
+        return sparse_rows(
+            self.counts.user, feature, self.counts.views, self.n_rows, profile=self.scale == "profile"
+        )
+
+
+@dataclass(frozen=True)
+class Problem:
+    objective: Objective
+    starts: tuple[Objective, ...]  # Restarts choose their seeds in these, in turn.
+    as_published: bool = False  # Run k-means first, then at most ten sweeps, always on every row.
+    one_aspect: bool = True
+
+    def take(self, rows: NDArray[np.integer]) -> "Problem":
+        return replace(
+            self, objective=self.objective.take(rows), starts=tuple(start.take(rows) for start in self.starts)
+        )
+
+
+def default_scale(algorithm: str) -> str:
+    return "counts" if algorithm in PAPER_ALGORITHMS else "profile"
+
+
+def plain(rows: Rows, weights: Floats | None = None) -> Objective:
+    """The sum of squares of one table."""
+    return Objective((rows,), (1.0,), np.ones(rows.n_rows) if weights is None else weights)
+
+
+def k_means(rows: Rows, weights: Floats | None = None) -> Problem:
+    """The second paper's algorithm, in both of its phases."""
+    objective = plain(rows, weights)
+    return Problem(objective, (objective,))
+
+
+def _tuning(tables: Tables, alpha: float, start: Rows) -> Problem:
+    """E = α·Ep/max dp + (1−α)·Et/max dt (Petridou et al., equations 4 to 6)."""
+    aspects = (tables.pages, tables.time)
+    coefficients = [
+        share / (largest_distance(rows) or np.inf)
+        for share, rows in zip((alpha, 1 - alpha), aspects, strict=True)
+    ]
+    objective = Objective(aspects, tuple(coefficients), np.ones(tables.n_rows))
+    return Problem(objective, (plain(start),), as_published=True, one_aspect=not all(coefficients))
+
+
+def page_tune_time(tables: Tables, alpha: float) -> Problem:
+    """Petridou et al., Algorithm 1."""
+    return _tuning(tables, alpha, tables.pages)
+
+
+def time_tune_page(tables: Tables, alpha: float) -> Problem:
+    """Petridou et al., Algorithm 2."""
+    return _tuning(tables, alpha, tables.time)
+
+
+def binding(tables: Tables, alpha: float) -> Problem:
+    """Petridou et al., Algorithm 3."""
+    return Problem(plain(tables.pages_over_time), (plain(tables.pages),), as_published=True, one_aspect=False)
+
+
+def pages(tables: Tables, alpha: float) -> Problem:
+    return k_means(tables.pages)
+
+
+def balanced(tables: Tables, alpha: float) -> Problem:
+    """Maximise R²pages^α · R²time^(1−α). An aspect in which no two users differ is left out."""
+    weights, together = np.ones(tables.n_rows), np.zeros(tables.n_rows, np.int32)
+    terms = [(tables.pages, alpha), (tables.time, 1 - alpha)]
+    terms = [(rows, power) for rows, power in terms if power and sums_of_squares(rows, together, weights)[1]]
+    if len(terms) < 2:
+        rows = terms[0][0] if terms else tables.pages
+        return Problem(replace(plain(rows), product=True), (plain(rows),))
+    objective = Objective((tables.pages, tables.time), (alpha, 1 - alpha), weights, product=True)
+    return Problem(objective, (plain(tables.pages), plain(tables.time), objective), one_aspect=False)
+
+
+PROBLEMS: dict[str, Callable[[Tables, float], Problem]] = {
+    "balanced": balanced,
+    "pages": pages,
+    "page-tune-time": page_tune_time,
+    "time-tune-page": time_tune_page,
+    "binding": binding,
+}

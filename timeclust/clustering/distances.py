@@ -1,0 +1,80 @@
+"""Squared distances from rows to centres, and the largest between two rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.clustering.rows import Rows, add_row, column_sums, dot_columns
+from timeclust.runtime.kernels import kernel
+from timeclust.store.record import Floats, Int32, Int64
+
+
+class Centres(NamedTuple):
+    table: Floats  # Feature by centre.
+    norms: Floats  # Squared, and infinite for a cluster with no rows.
+
+
+def centres_of(rows: Rows, labels: Int32, weights: Floats, k: int) -> Centres:
+    table = column_sums(rows, labels, weights, k)
+    sizes = np.bincount(labels + 1, weights, table.shape[1] + 1)[1:]
+    table /= np.where(sizes > 0, sizes, 1)
+    return Centres(table, np.where(sizes > 0, np.einsum("fc,fc->c", table, table), np.inf)[:k])
+
+
+def rows_as_centres(rows: Rows, chosen: NDArray[np.integer]) -> Centres:
+    k = len(chosen)
+    return Centres(
+        column_sums(rows.take(chosen), np.arange(k, dtype=np.int32), np.ones(k), k), rows.norms[chosen]
+    )
+
+
+def add_distances(rows: Rows, centres: Centres, coefficient: float, out: Floats) -> None:
+    """Add `coefficient` times the squared distance of each row to each centre."""
+    _add_distances(rows, centres, coefficient, np.empty(centres.table.shape[1]), out)
+
+
+def largest_distance(rows: Rows) -> float:
+    """The paper's max d: the exact largest squared distance between two rows of non-negative values."""
+    rows = rows.take(np.argsort(-rows.norms, kind="stable"))
+    to_mean = np.zeros((rows.n_rows, 1))
+    add_distances(
+        rows, centres_of(rows, np.zeros(rows.n_rows, np.int32), np.ones(rows.n_rows), 1), 1.0, to_mean
+    )
+    # A little slack keeps rounding from pruning the pair that we want.
+    radii = np.sqrt(to_mean[:, 0] + 1e-12 * rows.norms) * (1 + 1e-9)
+    return _largest_distance(rows, radii, np.argsort(-radii, kind="stable"), np.zeros((rows.n_features, 1)))
+
+
+@kernel
+def _add_distances(rows: Rows, centres: Centres, coefficient: float, dots: Floats, out: Floats) -> None:
+    for row in range(len(out)):
+        dot_columns(rows, row, centres.table, dots)
+        for centre in range(len(centres.norms)):
+            out[row, centre] += coefficient * max(
+                0.0, rows.norms[row] - 2 * dots[centre] + centres.norms[centre]
+            )
+
+
+@kernel
+def _largest_distance(rows: Rows, radii: Floats, by_radius: Int64, spread: Floats) -> float:
+    """Two bounds prune: |x−y|² ≤ |x|²+|y|², and the triangle through the mean.
+
+    Rows come longest first, so the first bound ends the search. Partners come farthest out first, so the
+    second ends each row's.
+    """
+    best = 0.0
+    for row in range(len(radii) - 1):
+        if rows.norms[row] + rows.norms[row + 1] <= best:
+            break
+        add_row(rows, row, 1.0, spread, 0)
+        for other in by_radius:
+            if (radii[row] + radii[other]) ** 2 <= best or rows.norms[row] + rows.norms[row + 1] <= best:
+                break
+            if other > row and rows.norms[row] + rows.norms[other] > best:
+                dot, shift = 0.0, rows.feature_starts[other] - rows.starts[other]
+                for at in range(rows.starts[other], rows.ends[other]):
+                    dot += rows.values[at] * spread[rows.features[at + shift], 0]
+                best = max(best, rows.norms[row] + rows.norms[other] - 2 * dot)
+        add_row(rows, row, -1.0, spread, 0)
+    return best

@@ -1,0 +1,59 @@
+"""Initial clusters: choosing centres, and the k-means that the first paper starts from."""
+
+import numpy as np
+
+from timeclust.clustering.distances import Centres
+from timeclust.clustering.objective import Objective
+from timeclust.store.record import Floats, Int32, Int64
+
+MOST_ITERATIONS = 300
+
+
+def choose_seeds(space: Objective, k: int, init: str, rng: np.random.Generator) -> Int64:
+    """The rows to start from: at random as in the paper, or by greedy k-means++."""
+    if init == "random":
+        return rng.choice(space.n_rows, k, replace=False, p=space.weights / space.weights.sum())
+    seeds = list(_draw(space.weights, 1, rng))
+    nearest = space.distances(space.as_centres(np.array(seeds)))[:, 0]
+    while len(seeds) < k:
+        # The kernel prices eight centres for the cost of one, so we try that many.
+        candidates = _draw(space.weights * nearest, 8, rng)
+        reach = np.minimum(space.distances(space.as_centres(candidates)), nearest[:, None])
+        best = np.einsum("r,rc->c", space.weights, reach).argmin()
+        seeds.append(candidates[best])
+        nearest = reach[:, best]
+    return np.array(seeds)
+
+
+def assign(space: Objective, centres: list[Centres]) -> Int32:
+    """Each row's nearest centre, except that every cluster gets a row."""
+    return _fill_empty(*space.nearest(centres), len(centres[0].norms))
+
+
+def lloyd(space: Objective, labels: Int32) -> Int32:
+    """Move all rows to their nearest mean at once, until that no longer helps."""
+    k, cost = int(labels.max()) + 1, np.inf
+    for _ in range(MOST_ITERATIONS):
+        nearest, distances = space.nearest(space.centres(labels, k))
+        before, cost = cost, float(np.sum(space.weights * distances))
+        if np.array_equal(nearest, labels) or cost >= before:
+            break
+        labels = _fill_empty(nearest, distances, k)
+    return labels
+
+
+def _draw(chances: Floats, n_draws: int, rng: np.random.Generator) -> Int64:
+    running = np.cumsum(chances)
+    return np.minimum(
+        np.searchsorted(running, rng.random(n_draws) * running[-1], side="right"), len(chances) - 1
+    )
+
+
+def _fill_empty(labels: Int32, distances: Floats, k: int) -> Int32:
+    """Give each empty cluster the row that is worst served, from a cluster that can spare it."""
+    sizes = np.bincount(labels, minlength=k)
+    for empty in np.flatnonzero(sizes == 0):
+        row = np.where(sizes[labels] > 1, distances, -1).argmax()
+        sizes[labels[row]] -= 1
+        labels[row], sizes[empty] = empty, 1
+    return labels

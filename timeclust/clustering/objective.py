@@ -1,0 +1,127 @@
+"""An objective over one or two aspects: its value, its distances, and reassignment under it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.clustering.distances import Centres, add_distances, centres_of, rows_as_centres
+from timeclust.clustering.reassign import Aspect, Goal, sweep
+from timeclust.clustering.rows import Rows, column_sums
+from timeclust.store.record import Floats, Int32
+
+# A sum of squares below this share of the rows' squared lengths is what rounding leaves of zero.
+_NEGLIGIBLE = 1e-10
+# Distances are taken for this many rows at a time, so that no table of all rows by all centres exists.
+_CHUNK = 16_384
+
+
+def sums_of_squares(rows: Rows, labels: Int32, weights: Floats) -> tuple[float, float]:
+    """Within the clusters, and in all."""
+    sums = column_sums(rows, labels, weights, int(labels.max()) + 1)
+    sizes = np.bincount(labels, weights, sums.shape[1])
+    return _within_and_total(rows, weights, sums, sizes)
+
+
+def explained(rows: Rows, labels: Int32, weights: Floats | None = None) -> float:
+    """R²: the share of the rows' variance that lies between clusters."""
+    within, total = sums_of_squares(rows, labels, np.ones(len(labels)) if weights is None else weights)
+    return max(0.0, 1 - within / total) if total else 0.0
+
+
+def _within_and_total(rows: Rows, weights: Floats, sums: Floats, sizes: Floats) -> tuple[float, float]:
+    lengths = float(np.sum(weights * rows.norms))
+    within = lengths - np.sum(np.einsum("fc,fc->c", sums, sums)[sizes > 0] / sizes[sizes > 0])
+    total = lengths - np.sum(sums.sum(axis=1) ** 2) / sizes.sum()
+    return max(0.0, float(within)), float(total) if total > _NEGLIGIBLE * lengths else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """Σ coefficient·(sum of squares) or, for a `product`, 1 − Π R²^coefficient. Lower is better."""
+
+    aspects: tuple[Rows, ...]
+    coefficients: tuple[float, ...]
+    weights: Floats
+    product: bool = False
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.weights)
+
+    def take(self, rows: NDArray[np.integer]) -> "Objective":
+        return replace(
+            self, aspects=tuple(aspect.take(rows) for aspect in self.aspects), weights=self.weights[rows]
+        )
+
+    def value(self, labels: Int32) -> float:
+        terms = zip(self.aspects, self.coefficients, strict=True)
+        if self.product:
+            return 1 - float(
+                np.prod([explained(rows, labels, self.weights) ** power for rows, power in terms])
+            )
+        return sum(
+            coefficient * sums_of_squares(rows, labels, self.weights)[0] for rows, coefficient in terms
+        )
+
+    @cached_property
+    def scales(self) -> list[float]:
+        """What each aspect's squared distance counts for. A product has no units, so it goes by variance."""
+        if not self.product or len(self.aspects) == 1:
+            return list(self.coefficients)
+        together = np.zeros(self.n_rows, np.int32)
+        totals = [sums_of_squares(rows, together, self.weights)[1] for rows in self.aspects]
+        return [
+            c * self.weights.sum() / (total or np.inf)
+            for c, total in zip(self.coefficients, totals, strict=True)
+        ]
+
+    def centres(self, labels: Int32, k: int) -> list[Centres]:
+        return [centres_of(rows, labels, self.weights, k) for rows in self.aspects]
+
+    def as_centres(self, chosen: NDArray[np.integer]) -> list[Centres]:
+        return [rows_as_centres(rows, chosen) for rows in self.aspects]
+
+    def distances(self, centres: list[Centres], rows: NDArray[np.integer] | None = None) -> Floats:
+        """Squared, from `rows` or every row, to each centre."""
+        out = np.zeros((self.n_rows if rows is None else len(rows), len(centres[0].norms)))
+        for aspect, aspect_centres, scale in zip(self.aspects, centres, self.scales, strict=True):
+            if scale:
+                add_distances(
+                    aspect if rows is None else aspect.take(rows), aspect_centres, float(scale), out
+                )
+        return out
+
+    def nearest(self, centres: list[Centres]) -> tuple[Int32, Floats]:
+        """Each row's nearest centre, and its squared distance."""
+        labels, distances = np.empty(self.n_rows, np.int32), np.empty(self.n_rows)
+        for start in range(0, self.n_rows, _CHUNK):
+            rows = np.arange(start, min(start + _CHUNK, self.n_rows))
+            table = self.distances(centres, rows)
+            labels[rows] = table.argmin(axis=1)
+            distances[rows] = table[rows - start, labels[rows]]
+        return labels, distances
+
+    def reassign(self, labels: Int32, sweeps: int, tolerance: float, *, relative: bool) -> Int32:
+        """Sweep until one gains less than `tolerance`. Every cluster must have a row, and keeps one."""
+        labels, k = labels.copy(), int(labels.max()) + 1
+        sizes = np.bincount(labels, self.weights)
+        aspects, within, between = [], 0.0, []
+        for rows, coefficient in zip(self.aspects, self.coefficients, strict=True):
+            sums = column_sums(rows, labels, self.weights, k)
+            aspects.append(
+                Aspect(rows, sums, np.einsum("fc,fc->c", sums, sums), np.zeros(sums.shape[1]), np.zeros(k))
+            )
+            aspect_within, total = _within_and_total(rows, self.weights, sums[:, :k], sizes)
+            within += coefficient * aspect_within
+            between.append(max(total - aspect_within, _NEGLIGIBLE * total) if total else np.inf)
+        # With one aspect, the product rises exactly when the sum of squares falls.
+        goal = Goal(np.array(self.coefficients, float), np.array(between), self.product and len(aspects) == 2)
+        if relative and not goal.product:
+            tolerance *= within
+        for done in range(1, sweeps + 1):
+            gain = sweep(aspects[0], aspects[-1], goal, self.weights, labels, sizes, np.empty(k))
+            if gain == 0 or (done > 1 and gain < tolerance):
+                break
+        return labels

@@ -1,0 +1,75 @@
+"""What an earlier result says about today's users, and whether its choices still stand."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from timeclust.errors import flag
+from timeclust.store.clusters import Clusters, States
+from timeclust.store.interning import locate
+from timeclust.store.record import Int32
+from timeclust.store.summary import Summary
+
+# These move with the data, and do not change what a cluster means.
+_NOT_A_CHANGE = ("since", "until", "retain")
+
+
+def changed_options(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    return [flag(name) for name in new if name not in _NOT_A_CHANGE and old.get(name) != new[name]]
+
+
+def reason_to_choose_afresh(
+    changed: list[str], old: Summary, new: Summary, chosen_for: int, n_users: int
+) -> str:
+    """Why the earlier choices no longer stand, or nothing if they do."""
+    changed = (
+        changed
+        + changed_options(old.options, new.options)
+        + changed_options(old.origin.options, new.origin.options)
+    )
+    if changed:
+        return f"{', '.join(changed)} changed"
+    if old.window_length != new.window_length:
+        return f"windows went from {old.window_length} to {new.window_length}"
+    if n_users >= 2 * chosen_for:
+        return f"users have grown from {chosen_for:,} to {n_users:,}"
+    return ""
+
+
+class Previous:
+    """Earlier clusters, seen from the users and windows of a new summary."""
+
+    def __init__(self, clusters: Clusters, summary: Summary) -> None:
+        self.clusters, self.summary = clusters, summary
+
+    @cached_property
+    def users(self) -> Int32:
+        """Each user's place in the earlier summary, or -1."""
+        return locate(self.summary.users, self.clusters.summary.users)
+
+    def ids_of_users(self, old_ids: Int32) -> Int32:
+        return np.where(self.users >= 0, old_ids[self.users], 0)
+
+    def states_of(self, rows: States) -> tuple[Int32, Int32]:
+        """Each row's earlier state or 0, and the same for closed windows alone: all but the last."""
+        old, windows = self.clusters.states, self.clusters.summary.windows
+        if not len(old):
+            return np.zeros(len(rows), np.int32), np.zeros(len(rows), np.int32)
+        place = {name: index for index, name in enumerate(windows)}
+        if self.clusters.summary.window_length != self.summary.window_length:
+            return self._latest_states()[rows.user], np.zeros(len(rows), np.int32)
+        window = np.array([place.get(name, -1) for name in self.summary.windows])[rows.window]
+        keys, old_keys = (
+            self.users[rows.user] * np.int64(len(windows)) + window,
+            old.user * np.int64(len(windows)) + old.window,
+        )
+        at = np.minimum(np.searchsorted(old_keys, keys), len(old) - 1)
+        states = np.where((old_keys[at] == keys) & (window >= 0), old.state[at], 0)
+        return states, np.where(window < len(windows) - 1, states, 0)
+
+    def _latest_states(self) -> Int32:
+        """Windows of another length cannot be paired, so each user's latest state stands for all of theirs."""
+        latest = np.zeros(len(self.clusters.labels), np.int32)
+        latest[self.clusters.states.user] = self.clusters.states.state
+        return self.ids_of_users(latest)

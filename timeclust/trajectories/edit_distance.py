@@ -1,0 +1,186 @@
+"""Levenshtein distances between trajectories of one length, bit-parallel (Myers 1999, Hyyrö 2003).
+
+A block of trajectories are the patterns, one to a lane, and each other trajectory in turn is the text.
+The inner loop runs across the lanes, in the narrowest word that holds a pattern, so LLVM vectorises it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from timeclust.errors import DataError
+from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.machine import count_bits
+from timeclust.runtime.workers import on_threads
+from timeclust.store.record import Int32
+
+LARGEST_MATRIX = 50_000
+# A block's bit vectors take this many bytes each, so that its working set stays in the nearest cache.
+_BLOCK_BYTES = 2048
+_TILE = 64
+_ONE, _TOP = np.uint64(1), np.uint64(63)
+
+Words = NDArray[Any]
+
+
+class _Block(NamedTuple):
+    """Arrays are word by lane."""
+
+    row_of: Int32  # Each symbol's row of `matches`. Row 0 matches nothing.
+    matches: Words  # Where each pattern holds a symbol.
+    plus: Words  # Where the distance rises, going down the pattern...
+    minus: Words  # ...and where it falls.
+    carries: Words  # The same across, from one word to the next.
+    masks: Words  # The bits of each word that a pattern uses.
+
+
+def edit_distances(trajectories: ArrayLike, jobs: int = 1) -> NDArray[np.unsignedinteger]:
+    """The n x n matrix for an (n, length) array of non-negative integers."""
+    table = np.asarray(trajectories)
+    if table.ndim != 2 or (table.size and (table.dtype.kind not in "iub" or table.min() < 0)):
+        raise DataError(
+            f"expected an (n, length) array of non-negative integers; got {table.dtype} {table.shape}"
+        )
+    if len(table) > LARGEST_MATRIX:
+        raise DataError(f"a full matrix takes at most {LARGEST_MATRIX:,} trajectories; got {len(table):,}")
+    (symbols,) = _dense(table)
+    return _distances(symbols, symbols, jobs)
+
+
+def distances_between(
+    rows: NDArray[Any], columns: NDArray[Any], jobs: int = 1
+) -> NDArray[np.unsignedinteger]:
+    """The distance from each of `rows` to each of `columns`."""
+    texts, patterns = _dense(rows, columns)
+    return _distances(texts, patterns, jobs)
+
+
+def _dense(*tables: NDArray[Any]) -> list[Int32]:
+    if max(table.max(initial=0) for table in tables) < 1 << 16:
+        return [np.array(table, np.int32, order="C") for table in tables]
+    alphabet = np.unique(np.concatenate(tables))
+    return [np.searchsorted(alphabet, table).astype(np.int32, order="C") for table in tables]
+
+
+def _distances(texts: Int32, patterns: Int32, jobs: int) -> NDArray[np.unsignedinteger]:
+    length, symmetric = texts.shape[1], texts is patterns
+    out = np.zeros((len(texts), len(patterns)), np.min_scalar_type(length))
+    if not out.size or not length:
+        return out
+    word = np.dtype(np.min_scalar_type((1 << min(length, 64)) - 1))
+    lanes = max(32, _BLOCK_BYTES // word.itemsize // -(-length // 64))
+    n_symbols = int(max(texts.max(), patterns.max())) + 1
+
+    def fill(start: int) -> None:
+        block = _block(patterns[start : start + lanes], n_symbols, word)
+        _fill(texts, start if symmetric else 0, block, out, start)
+        if symmetric:
+            _mirror(out, start, min(start + lanes, len(out)))
+
+    list(on_threads(fill, range(0, len(patterns), lanes), jobs))
+    return out
+
+
+def _block(patterns: Int32, n_symbols: int, word: np.dtype[Any]) -> _Block:
+    lanes, length = patterns.shape
+    n_words = -(-length // 64)
+    present = np.flatnonzero(np.bincount(patterns.reshape(-1)))
+    row_of = np.zeros(n_symbols, np.int32)
+    row_of[present] = np.arange(1, len(present) + 1)
+    matches = np.zeros((len(present) + 1, n_words, lanes), word)
+    _mark(patterns, row_of, matches)
+    masks = np.array([(1 << min(64, length - 64 * index)) - 1 for index in range(n_words)], word)
+    plus, minus, carries = (np.empty((rows, lanes), word) for rows in (n_words, n_words, 2))
+    return _Block(row_of, matches, plus, minus, carries, masks)
+
+
+@kernel
+def _mark(patterns: Int32, row_of: Int32, matches: Words) -> None:
+    for lane in range(patterns.shape[0]):
+        for place in range(patterns.shape[1]):
+            matches[row_of[patterns[lane, place]], place // 64, lane] |= _ONE << np.uint64(place % 64)
+
+
+@inlined
+def _step(match: Any, plus: Any, minus: Any, plus_in: Any, minus_in: Any) -> tuple[Any, Any, Any, Any]:
+    """One word of one column of the table: the new vertical differences, and the horizontal ones."""
+    match |= minus_in
+    diagonal = (((match & plus) + plus) ^ plus) | match | minus
+    across_plus, across_minus = minus | ~(diagonal | plus), diagonal & plus
+    shifted = across_plus << _ONE | plus_in
+    return (
+        across_minus << _ONE | minus_in | ~(diagonal | shifted),
+        shifted & diagonal,
+        across_plus,
+        across_minus,
+    )
+
+
+@inlined
+def _advance_one_word(block: _Block, first: int, second: int) -> None:
+    """Two symbols of the text at a time, which halves the loads and stores."""
+    plus, minus, matches, later = (
+        block.plus[0],
+        block.minus[0],
+        block.matches[first, 0],
+        block.matches[second, 0],
+    )
+    for lane in range(len(plus)):
+        up, down, _, _ = _step(
+            np.uint64(matches[lane]), np.uint64(plus[lane]), np.uint64(minus[lane]), _ONE, np.uint64(0)
+        )
+        plus[lane], minus[lane], _, _ = _step(np.uint64(later[lane]), up, down, _ONE, np.uint64(0))
+
+
+@inlined
+def _advance(block: _Block, symbol: int) -> None:
+    plus_carry, minus_carry = block.carries[0], block.carries[1]
+    for lane in range(len(plus_carry)):
+        plus_carry[lane], minus_carry[lane] = 1, 0
+    for index in range(len(block.masks)):
+        plus, minus, matches = block.plus[index], block.minus[index], block.matches[symbol, index]
+        for lane in range(len(plus)):
+            plus[lane], minus[lane], across_plus, across_minus = _step(
+                np.uint64(matches[lane]),
+                np.uint64(plus[lane]),
+                np.uint64(minus[lane]),
+                np.uint64(plus_carry[lane]),
+                np.uint64(minus_carry[lane]),
+            )
+            plus_carry[lane], minus_carry[lane] = across_plus >> _TOP, across_minus >> _TOP
+
+
+@kernel
+def _fill(texts: Int32, first_text: int, block: _Block, out: Words, first_column: int) -> None:
+    length, lanes = texts.shape[1], block.plus.shape[1]
+    paired = length - length % 2 if length <= 64 else 0
+    narrow = block.plus.dtype.type
+    for text in range(first_text, len(texts)):
+        for index in range(len(block.masks)):
+            plus, minus, mask = block.plus[index], block.minus[index], block.masks[index]
+            for lane in range(lanes):
+                plus[lane], minus[lane] = mask, 0
+        for place in range(0, paired, 2):
+            _advance_one_word(block, block.row_of[texts[text, place]], block.row_of[texts[text, place + 1]])
+        for place in range(paired, length):
+            _advance(block, block.row_of[texts[text, place]])
+        # The last column starts at the text's length, and its differences add up to the distance.
+        distances = out[text, first_column:]
+        for index in range(len(block.masks)):
+            plus, minus, mask = block.plus[index], block.minus[index], block.masks[index]
+            start = length if index == 0 else 0
+            for lane in range(lanes):
+                distances[lane] += (
+                    start + count_bits(narrow(plus[lane] & mask)) - count_bits(narrow(minus[lane] & mask))
+                )
+
+
+@kernel
+def _mirror(out: Words, start: int, end: int) -> None:
+    """Copy columns `start:end` below the diagonal block to the rows beside it, tile by tile."""
+    for tile in range(end, len(out), _TILE):
+        for column in range(start, end):
+            row = out[column, tile : tile + _TILE]
+            for step in range(len(row)):
+                row[step] = out[np.uint64(tile + step), np.uint64(column)]

@@ -1,0 +1,22 @@
+"""The options of `metacluster`."""
+
+from dataclasses import dataclass
+
+from timeclust.clustering.options import Count
+from timeclust.errors import require_choice, require_count
+
+DISTANCES = ("relative", "edit", "filled")
+
+
+@dataclass
+class MetaclusterOptions:
+    k: Count = "auto"
+    min_windows: int = 2
+    distance: str = "relative"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_count("k", self.k, unless=["auto"])
+        require_count("min_windows", self.min_windows)
+        require_choice("distance", self.distance, DISTANCES)
+        require_count("seed", self.seed, least=0)

@@ -1,0 +1,162 @@
+"""Readings of the trajectories: how users move, how states change, and who is an outlier."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import Levenshtein
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.store.clusters import ABSENT, Clusters, Metaclusters, States
+from timeclust.store.record import Floats, Int32, Int64
+
+MOVEMENTS = ("stable", "switching", "arriving", "leaving", "passing")
+STABLE_SHARE = 0.8
+MONOTHEMATIC_BELOW, POLYTHEMATIC_FROM = 1.5, 2.5
+# A state is present in a window with this share of its users...
+PRESENT_SHARE = 0.02
+# ...and its absence means something where it would have had this many.
+TELLING_USERS = 5
+BRANCH_SHARE = 0.25
+
+
+class Flows(NamedTuple):
+    """How many users went from one state to another, arriving in `window`."""
+
+    window: Int64
+    source: Int64
+    target: Int64
+    users: Int64
+
+
+@dataclass(frozen=True)
+class StateEvent:
+    window: str
+    event: str  # appears, vanishes, splits or merges.
+    state: int
+    others: list[int]  # What it split into, or merged from.
+
+
+def tally(*columns: NDArray[Any]) -> tuple[Int64, ...]:
+    """The distinct rows of these id columns, as columns, and then how often each occurs."""
+    shape = [int(column.max(initial=0)) + 1 for column in columns]
+    keys, counts = np.unique(np.ravel_multi_index(columns, shape), return_counts=True)
+    return (*np.unravel_index(keys, shape), counts)
+
+
+def breadth(clusters: Clusters) -> Floats:
+    """Each user's effective number of states: e to the entropy of their states over their active windows."""
+    user, _, windows = tally(clusters.states.user, clusters.states.state)
+    shares = windows / np.bincount(user, windows)[user]
+    return np.exp(-np.bincount(user, shares * np.log(shares), len(clusters.labels)))
+
+
+def theme(mean_breadth: float) -> str:
+    if mean_breadth < MONOTHEMATIC_BELOW:
+        return "monothematic"
+    return "polythematic" if mean_breadth >= POLYTHEMATIC_FROM else "in between"
+
+
+def movements(clusters: Clusters) -> Int64:
+    """Each user's place in MOVEMENTS, judged by the first and last third of the windows."""
+    states, n_windows = clusters.states, len(clusters.summary.windows)
+    third, n_users = -(-n_windows // 3), len(clusters.labels)
+    active = np.bincount(states.user, minlength=n_users)
+    early = np.bincount(states.user[states.window < third], minlength=n_users) > 0
+    late = np.bincount(states.user[states.window >= n_windows - third], minlength=n_users) > 0
+    user, _, windows = tally(states.user, states.state)
+    stable = np.zeros(n_users, bool)
+    stable[user[windows >= STABLE_SHARE * active[user]]] = True
+    kinds = {
+        "passing": (active < 2) | ~(early | late),
+        "arriving": ~early,
+        "leaving": ~late,
+        "stable": stable,
+    }
+    return np.select(
+        list(kinds.values()), [MOVEMENTS.index(kind) for kind in kinds], MOVEMENTS.index("switching")
+    )
+
+
+def flows(states: States) -> Flows:
+    """From each window in which a user was active to their next, however much later."""
+    later = np.flatnonzero(states.user[1:] == states.user[:-1]) + 1
+    return Flows(*tally(states.window[later], states.state[later - 1], states.state[later]))
+
+
+def users_by_window(clusters: Clusters) -> tuple[Int64, Int64]:
+    """The states' ids, and a table of their users, state by window."""
+    state, window, users = tally(clusters.states.state, clusters.states.window)
+    ids, row = np.unique(state, return_inverse=True)
+    table = np.zeros((len(ids), len(clusters.summary.windows)), np.int64)
+    table[row, window] = users
+    return ids, table
+
+
+def state_events(clusters: Clusters) -> list[StateEvent]:
+    """A state splits when it feeds one that appears, and merges when it takes in one that vanishes."""
+    ids, table = users_by_window(clusters)
+    in_window, moves, names = table.sum(axis=0), flows(clusters.states), clusters.summary.windows
+    events = []
+    for state, users in zip(ids.tolist(), table, strict=True):
+        present = np.flatnonzero(users >= np.maximum(2, PRESENT_SHARE * in_window))
+        if not len(present):
+            continue
+        first, end = present[0], present[-1] + 1
+        usual = users[first:end].sum() / in_window[first:end].sum()
+        if _is_missing(users[:first], in_window[:first], usual):
+            events.append(StateEvent(names[first], "appears", state, []))
+            for parent in _main(moves, "source", (moves.target == state) & (moves.window == first))[:1]:
+                branches = _main(moves, "target", (moves.source == parent) & (moves.window == first))
+                if len(branches) > 1 and state in branches:
+                    events.append(StateEvent(names[first], "splits", parent, sorted(branches)))
+        if _is_missing(users[end:], in_window[end:], usual):
+            events.append(StateEvent(names[end], "vanishes", state, []))
+            for heir in _main(moves, "target", (moves.source == state) & (moves.window == end))[:1]:
+                branches = _main(moves, "source", (moves.target == heir) & (moves.window == end))
+                if len(branches) > 1 and state in branches:
+                    events.append(StateEvent(names[end], "merges", heir, sorted(branches)))
+    distinct = {(event.window, event.event, event.state): event for event in events}
+    return [distinct[key] for key in sorted(distinct)]
+
+
+def _is_missing(users: Int64, in_window: Int64, usual_share: float) -> bool:
+    expected = usual_share * in_window.sum()
+    return bool(expected >= TELLING_USERS and users.sum() <= expected / 5)
+
+
+def _main(moves: Flows, end: str, chosen: NDArray[np.bool_]) -> list[int]:
+    """The states at one end of the chosen flows that carry a good share of them, largest first."""
+    states, users = getattr(moves, end)[chosen], moves.users[chosen]
+    order = np.argsort(-users, kind="stable")
+    return states[order][users[order] >= max(2, BRANCH_SHARE * users.sum())].tolist()
+
+
+def outliers(metaclusters: Metaclusters) -> NDArray[np.bool_]:
+    """Users beyond Tukey's fence of edits from their representative, and at least two edits away."""
+    outlying = np.zeros(len(metaclusters.labels), bool)
+    for metacluster in metaclusters.representatives:
+        members = np.flatnonzero(metaclusters.labels == metacluster)
+        edits = metaclusters.edits[members]
+        low, high = np.percentile(edits, [25, 75])
+        outlying[members] = edits > max(1, high + 1.5 * (high - low))
+    return outlying
+
+
+def edits_between(representative: Int32, trajectory: Int32, windows: list[str]) -> list[str]:
+    """What turns the representative's trajectory into the user's, in words."""
+
+    def named(state: int) -> str:
+        return "absent" if state == ABSENT else f"state {state}"
+
+    words = []
+    for edit, source, target in Levenshtein.editops(representative.tolist(), trajectory.tolist()):
+        if edit == "delete":
+            words.append(f"{windows[source]}: skips {named(representative[source])}")
+        elif edit == "insert":
+            words.append(f"{windows[target]}: adds {named(trajectory[target])}")
+        else:
+            words.append(
+                f"{windows[target]}: {named(trajectory[target])} instead of {named(representative[source])}"
+            )
+    return words
