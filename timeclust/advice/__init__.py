@@ -1,0 +1,1 @@
+"""Recommendations, prefetching, caching and restructuring, with their backtests."""

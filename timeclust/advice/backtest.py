@@ -1,0 +1,113 @@
+"""Trying each method on the log's own future: fit on the start, choose on the middle, score on the end."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from timeclust.advice.groups import Labels
+from timeclust.advice.lists import Cases, chances, rank
+from timeclust.advice.recommender import PLAIN_METHODS, Recommender
+from timeclust.advice.trail import Flags, Trail
+from timeclust.store.advice import Backtest
+from timeclust.store.record import Floats, Int32, Int64, run_starts
+
+VALIDATION_FROM, TEST_FROM = 0.55, 0.7
+TOP = 5
+FEWEST_CASES, FEWEST_USERS = 100, 20
+MOST_CASES = 50_000
+TUNING_CASES = 8000
+_EM_STEPS = 40
+
+
+class Split(NamedTuple):
+    """The times at which the validation part and the test part begin."""
+
+    validation: int
+    test: int
+
+    @classmethod
+    def of(cls, trail: Trail) -> "Split":
+        places = [int(share * len(trail)) for share in (VALIDATION_FROM, TEST_FROM)]
+        return cls(*np.partition(trail.views.time, places)[places].tolist())
+
+
+@dataclass(frozen=True)
+class Choice:
+    method: str
+    weights: dict[str, Floats]
+    validation: dict[str, float]
+
+
+def cases_from(trail: Trail, start: int, most: int = MOST_CASES) -> Int64:
+    """The views after which, within the visit and from `start` on, came a page new to the user."""
+    views = np.flatnonzero(trail.follows & trail.is_new & (trail.views.time >= start)) - 1
+    return np.sort(np.random.default_rng(0).choice(views, min(most, len(views)), replace=False))
+
+
+def can_tell(first: Trail, known: Trail, whole: Trail, split: Split) -> bool:
+    users = [
+        part.views.user[cases_from(part, start)] for part, start in zip((known, whole), split, strict=True)
+    ]
+    enough = all(
+        len(each) >= FEWEST_CASES and np.count_nonzero(run_starts(each)) >= FEWEST_USERS for each in users
+    )
+    return enough and len(first) >= FEWEST_CASES
+
+
+def choose(first: Trail, known: Trail, split: Split, labels: Labels, jobs: int) -> Choice:
+    """`first` ends at the validation part and `known` at the test part, which so cannot sway the choice."""
+    recommender = Recommender(first, labels, jobs)
+    context = recommender.context(known)
+    weights = {
+        name: each
+        for name, each in PLAIN_METHODS.items()
+        if name != "metacluster" or labels.metacluster.any()
+    }
+    weights["blend"] = _blend(
+        recommender, recommender.cases(context, cases_from(known, split.validation, TUNING_CASES))
+    )
+    cases = recommender.cases(context, cases_from(known, split.validation))
+    scores = {name: float(_hits(recommender, cases, each).mean()) for name, each in weights.items()}
+    # A more elaborate method has to win by more than half a standard error.
+    best = max(scores.values())
+    margin = np.sqrt(best * (1 - best) / len(cases.after)) / 2
+    return Choice(next(name for name, score in scores.items() if score >= best - margin), weights, scores)
+
+
+def score(recommender: Recommender, trail: Trail, split: Split, choice: Choice) -> Backtest:
+    cases = recommender.cases(recommender.context(trail), cases_from(trail, split.test))
+    hits = {name: _hits(recommender, cases, weights) for name, weights in choice.weights.items()}
+    hits = {"chosen": hits[choice.method], **hits}
+    return Backtest(
+        chosen=choice.method,
+        cases=len(cases.after),
+        hit_rate={name: float(each.mean()) for name, each in hits.items()},
+        interval={name: _interval(each, cases.user[cases.after]) for name, each in hits.items()},
+        validation=choice.validation,
+    )
+
+
+def _hits(recommender: Recommender, cases: Cases, weights: Floats) -> Flags:
+    pages, _ = rank(recommender.library, cases, weights, TOP, len(recommender.offerable))
+    return (pages == cases.page[cases.after + 1, None]).any(axis=1)
+
+
+def _blend(recommender: Recommender, cases: Cases) -> Floats:
+    """The mixture under which the pages that came next were most likely, by expectation-maximisation."""
+    given = chances(recommender.library, cases, len(recommender.offerable))
+    given = given[given.any(axis=1)]
+    weights = np.full(given.shape[1], 1 / given.shape[1])
+    for _ in range(_EM_STEPS if len(given) else 0):
+        credit = given * weights
+        weights = (credit / credit.sum(axis=1, keepdims=True)).mean(axis=0) + 1e-9
+    return np.maximum(np.where(weights > 0.005, weights, 0), PLAIN_METHODS["next_page"] * 1e-3)
+
+
+def _interval(hits: Flags, users: Int32) -> tuple[float, float]:
+    """Wilson's 95% interval, on as many cases as they are worth given that a user's cases go together."""
+    rate, z = float(hits.mean()), 1.96
+    variance = np.sum(np.bincount(users, hits - rate) ** 2) / len(hits) ** 2
+    n = min(len(hits), rate * (1 - rate) / variance) if variance else len(hits)
+    centre, reach = rate + z * z / (2 * n), z * np.sqrt(rate * (1 - rate) / n + z * z / (4 * n * n))
+    return float(max(0, centre - reach) / (1 + z * z / n)), float(min(1, (centre + reach) / (1 + z * z / n)))

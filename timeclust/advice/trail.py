@@ -1,0 +1,115 @@
+"""The clustered people's views of real pages, in the order in which each made them."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.errors import DataError
+from timeclust.runtime.kernels import kernel
+from timeclust.runtime.ordering import order_by
+from timeclust.runtime.settings import options_from
+from timeclust.store.events import GET, Events, Views, split_page
+from timeclust.store.interning import locate
+from timeclust.store.record import Int32, run_starts
+from timeclust.store.summary import Summary
+from timeclust.summary import naming
+from timeclust.summary.options import CYCLES, SummaryOptions
+from timeclust.summary.people import select_people
+from timeclust.summary.periods import CYCLE_NAMES, Calendar
+from timeclust.summary.selection import visit_starts
+
+Flags = NDArray[np.bool_]
+
+_ACTION = re.compile(
+    r"(?:log|sign)[-_ ]?(?:out|off)|unsubscribe|add[-_]?to[-_]?(?:cart|basket)|[?&](?:action|do|cmd|op|token|nonce)="
+    r"|(?<![a-z])(?:delete|remove|destroy|cancel|confirm|approve|reject|revoke|reset|checkout|pay|buy|purchase"
+    r"|subscribe|vote|upvote|downvote|like|unlike|follow|unfollow|toggle|enable|disable|activate|deactivate|verify"
+    r"|add|clear|empty|purge|send|submit|save|update|callback|exit)(?![a-z])"
+)
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+@dataclass(frozen=True, eq=False)
+class Trail:
+    """`views` is sorted by user and time. Its users are the summary's, and its pages index `pages`."""
+
+    views: Views
+    frame: Int32
+    pages: list[str]
+    frames: list[str]
+    options: SummaryOptions
+
+    def __len__(self) -> int:
+        return len(self.views)
+
+    def take(self, rows: Flags) -> "Trail":
+        return self if rows.all() else replace(self, views=self.views.take(rows), frame=self.frame[rows])
+
+    def before(self, time: int) -> "Trail":
+        """All that could be known at `time`: without the users who had too few views by then."""
+        earlier = self.views.time < time
+        n_views = np.bincount(self.views.user, earlier)
+        return self.take(earlier & (n_views >= self.options.min_views)[self.views.user])
+
+    @cached_property
+    def follows(self) -> Flags:
+        """Whether a view follows another in the same visit."""
+        return ~visit_starts(self.views.user, self.views.time)
+
+    @cached_property
+    def is_new(self) -> Flags:
+        """Whether a view is its user's first of that page."""
+        new = np.empty(len(self), bool)
+        _mark_new(self.views.user, self.views.page, np.full(len(self.pages), -1, np.int32), new)
+        return new
+
+    @cached_property
+    def nameable(self) -> Flags:
+        """The pages with enough users to be named."""
+        n_users = int(np.count_nonzero(run_starts(self.views.user)))
+        least = self.options.min_page_users or naming.default_min_page_users(n_users)
+        return naming.users_by_name(self.views.user, self.views.page, len(self.pages)) >= least
+
+    @cached_property
+    def offerable(self) -> Flags:
+        """Those of them that are safe to fetch: mostly seen by a plain GET, and not named like an action."""
+        views = self.views
+        plain = np.bincount(views.page, (views.method == GET) & (views.query == 0), len(self.pages))
+        safe = self.nameable & (3 * plain >= np.bincount(views.page, minlength=len(self.pages)))
+        for page in np.flatnonzero(safe):
+            safe[page] = not _ACTION.search(_CAMEL_CASE.sub("-", split_page(self.pages[page])[1]).lower())
+        return safe
+
+
+def follow_people(events: Events, summary: Summary) -> Trail:
+    options = options_from(SummaryOptions, summary.options)
+    selection = select_people(events, options)
+    user_of = locate(events.users, summary.users)
+    selection.kept &= user_of[selection.views.user] >= 0
+    views = selection.remaining()
+    del selection
+    views.user[:] = user_of[views.user]
+    if np.count_nonzero(run_starts(views.user)) < len(summary.users):
+        raise DataError(
+            "the clusters hold users who are not in these events; give the events that they were made from"
+        )
+    if np.any(views.user[1:] < views.user[:-1]):
+        views = views.take(order_by(views.user))
+
+    names = naming.own_names(events.pages.tolist(), options.merge_sites)
+    names = naming.in_use(naming.without_lone_site(names, views.page), views.page)
+    views.page[:] = names.ids[views.page]
+    # Advice is about times to come, and a calendar frame never comes again.
+    cycle = options.frame if options.frame in CYCLES else "daypart"
+    frame = Calendar(views.time, views.offset, options.tz).frames(cycle).ids
+    return Trail(views, frame, names.names, CYCLE_NAMES[cycle], options)
+
+
+@kernel
+def _mark_new(user: Int32, page: Int32, last_user: Int32, new: Flags) -> None:
+    for view in range(len(user)):
+        new[view] = last_user[page[view]] != user[view]
+        last_user[page[view]] = user[view]
