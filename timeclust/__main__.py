@@ -1,0 +1,3 @@
+from timeclust.cli.main import main
+
+main()

@@ -1,0 +1,154 @@
+"""The stages as Python functions. Options are the commands', as keywords; inputs are records or paths.
+
+Each function imports its stage when it is called, so that importing timeclust loads neither NumPy nor Numba.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from timeclust.errors import OptionError
+from timeclust.runtime.files import PathLike
+from timeclust.runtime.workers import worker_count
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+    from timeclust.store.advice import Advice
+    from timeclust.store.clusters import Clusters, Metaclusters
+    from timeclust.store.events import Events
+    from timeclust.store.npz import Stored
+    from timeclust.store.summary import Summary
+
+
+def parse(
+    *logs: PathLike | Iterable[PathLike],
+    append: bool = False,
+    to: Events | PathLike | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **options: Any,
+) -> Events:
+    """Read logs into views. With `to`, add only what those events lack; if that is nothing, return them.
+
+    `append`, which `to` implies, leaves a half-written line or archive for the next call.
+    """
+    from timeclust.logs import parse as stage
+    from timeclust.logs.options import ParseOptions
+    from timeclust.store.events import Events
+    from timeclust.store.npz import load_as
+
+    return stage.parse(
+        _flattened(logs),
+        ParseOptions(**options),
+        stored=None if to is None else load_as(Events, to),
+        appending=append or to is not None,
+        jobs=worker_count(jobs),
+        scheduler=scheduler,
+    )
+
+
+def summarize(*events: Events | PathLike | Iterable[Events | PathLike], **options: Any) -> Summary:
+    """Count people's views by user, page, window and frame."""
+    from timeclust.store.events import Events
+    from timeclust.store.npz import load_as, name_of
+    from timeclust.summary import summarize as stage
+    from timeclust.summary.options import SummaryOptions
+
+    settings, sources = SummaryOptions(**options), _flattened(events)
+    if not sources:
+        raise OptionError("summarize needs some events")
+    names = [
+        f"input {place}" if isinstance(each, Events) else name_of(each)
+        for place, each in enumerate(sources, 1)
+    ]
+    return stage.summarize(stage.combine([load_as(Events, source) for source in sources], names), settings)
+
+
+def cluster(
+    summary: Stored | PathLike,
+    *,
+    previous: Stored | PathLike | None = None,
+    jobs: int | None = None,
+    **options: Any,
+) -> Clusters:
+    """Group users by their pages and times, and find their state in each window."""
+    from timeclust.clustering import cluster as stage
+    from timeclust.clustering.options import ClusterOptions
+    from timeclust.store.clusters import Clusters
+    from timeclust.store.npz import load_as
+    from timeclust.store.summary import Summary
+
+    settings = ClusterOptions(**options)
+    earlier = None if previous is None else load_as(Clusters, previous)
+    return stage.cluster(load_as(Summary, summary), settings, earlier, worker_count(jobs))
+
+
+def metacluster(
+    clusters: Stored | PathLike,
+    *,
+    previous: Stored | PathLike | None = None,
+    jobs: int | None = None,
+    **options: Any,
+) -> Metaclusters:
+    """Group users by their paths between states."""
+    from timeclust.store.clusters import Clusters, Metaclusters
+    from timeclust.store.npz import load_as
+    from timeclust.trajectories import metacluster as stage
+    from timeclust.trajectories.options import MetaclusterOptions
+
+    settings = MetaclusterOptions(**options)
+    earlier = None if previous is None else load_as(Metaclusters, previous)
+    return stage.metacluster(load_as(Clusters, clusters), settings, earlier, worker_count(jobs))
+
+
+def advise(
+    events: Events | PathLike, clusters: Stored | PathLike, *, jobs: int | None = None, **options: Any
+) -> Advice:
+    """Backtested advice. Given clusters rather than metaclusters, it finds those with the default options."""
+    from contextlib import suppress
+
+    from timeclust.advice import advise as stage
+    from timeclust.advice.options import AdviceOptions
+    from timeclust.errors import TooLittleData
+    from timeclust.store.clusters import Clusters, Metaclusters
+    from timeclust.store.events import Events
+    from timeclust.store.npz import load_as
+
+    settings, views = AdviceOptions(**options), load_as(Events, events)
+    groups: Clusters | Metaclusters = load_as((Metaclusters, Clusters), clusters)
+    if isinstance(groups, Clusters):
+        with suppress(TooLittleData):
+            groups = metacluster(groups, jobs=jobs)
+    return stage.advise(views, groups, settings, worker_count(jobs))
+
+
+def edit_distances(a: ArrayLike, *, jobs: int | None = None) -> NDArray[Any]:
+    """The n x n Levenshtein matrix of an (n, length) array of non-negative integers."""
+    from timeclust.trajectories import edit_distance
+
+    return edit_distance.edit_distances(a, worker_count(jobs))
+
+
+def load(path: PathLike) -> Stored:
+    """Open any stage's file."""
+    from timeclust.store import npz
+
+    return npz.load(path)
+
+
+def save(record: Stored, path: PathLike) -> None:
+    """Write any stage's result, as the commands do."""
+    from timeclust.store import npz
+
+    npz.save(record, path)
+
+
+def _flattened(arguments: Iterable[Any]) -> list[Any]:
+    lists = (
+        each if isinstance(each, Iterable) and not isinstance(each, str | os.PathLike) else [each]
+        for each in arguments
+    )
+    return [item for each in lists for item in each]

@@ -1,0 +1,38 @@
+import click
+
+from timeclust.cli import shared
+from timeclust.report.options import TABLE_FORMATS, TABLE_NAMES
+from timeclust.runtime.messages import log
+
+
+@click.command(epilog=f"TABLE is one of {', '.join(TABLE_NAMES)}.")
+@click.argument("table", type=click.Choice(TABLE_NAMES), metavar="TABLE")
+@click.argument("file", type=shared.FILE, default="-")
+@shared.output_option
+@click.option(
+    "--format",
+    "table_format",
+    type=click.Choice(TABLE_FORMATS),
+    show_default="by the suffix of -o, else tsv",
+    help="What to write.",
+)
+@shared.idle_jobs_option
+@shared.message_options
+def export(table: str, file: str, output: str, table_format: str | None) -> None:
+    """Write one table from any file that holds it.
+
+    \b
+    Example:
+      timeclust export users metaclusters.npz -o users.csv
+    """
+    from timeclust.report.delimited import write_table
+    from timeclust.report.tables import TABLES, WITHOUT_USERS
+    from timeclust.store.npz import load_as
+
+    shared.check_output(output, [file], binary=False)
+    rows, kinds = TABLES[table]
+    record = load_as(kinds, file)
+    with shared.writing(output, private=table not in WITHOUT_USERS) as out:
+        write_table(rows(record), table_format or shared.format_for(output, TABLE_FORMATS), out)
+    if output != "-":
+        log.info("wrote %s", output)

@@ -1,0 +1,56 @@
+from typing import Any
+
+import click
+
+from timeclust.cli import shared
+from timeclust.report.options import FORMATS, ReportOptions
+from timeclust.runtime.messages import log
+
+report_options = shared.together(
+    click.option(
+        "--show-users", is_flag=True, help="Name users. Without it, the report holds no address or login."
+    ),
+    click.option(
+        "--names",
+        type=shared.FILE,
+        metavar="FILE",
+        help="Your own names for groups: an id and a name on each line.",
+    ),
+)
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=shared.FILE, metavar="[FILE]...")
+@shared.output_option
+@click.option(
+    "--format",
+    "report_format",
+    type=click.Choice(FORMATS),
+    show_default="by the suffix of -o, else text",
+    help="What to write.",
+)
+@report_options
+@click.option("--user", metavar="ID", help="Show this user's pages, times and path.")
+@shared.idle_jobs_option
+@shared.message_options
+def report(files: tuple[str, ...], output: str, report_format: str | None, **options: Any) -> None:
+    """Say what was found, as text, JSON or HTML.
+
+    Give any stage's FILE and, if you have it, the advice.
+
+    \b
+    Example:
+      timeclust report metaclusters.npz advice.npz -o report.html
+    """
+    from timeclust.report.gather import Records, gather
+    from timeclust.report.render import render
+    from timeclust.store.npz import load
+
+    settings = ReportOptions(**options)
+    shared.check_output(output, [*files, options["names"]], binary=False)
+    findings = gather(Records.of(map(load, files or "-")), settings)
+    content = render(findings, report_format or shared.format_for(output, FORMATS))
+    with shared.writing(output, private=settings.names_users) as file:
+        file.write(content)
+    if output != "-":
+        log.info("wrote %s", output)

@@ -1,0 +1,99 @@
+import os
+from typing import Any
+
+import click
+
+from timeclust.cli import shared
+from timeclust.cli.cluster import seed_option
+from timeclust.experiments.options import PaperOptions, PlantedOptions
+from timeclust.runtime.messages import counted, log
+
+synth_options = shared.together(
+    shared.output_option,
+    click.option(
+        "--labels",
+        type=shared.FILE,
+        metavar="FILE",
+        show_default="beside -o, as NAME.labels.tsv",
+        help="Where to write the true labels.",
+    ),
+    click.option("-n", "--users", default=PaperOptions.users, metavar="N", help="The number of users."),
+    click.option("-p", "--pages", default=PaperOptions.pages, metavar="N", help="The number of pages."),
+    click.option("-k", default=PaperOptions.k, metavar="N", help="The number of groups to plant."),
+)
+
+
+@click.group()
+def synth() -> None:
+    """Make data with known groups.
+
+    \b
+    Example:
+      timeclust synth log --users 300 -o planted.log
+    """
+
+
+@synth.command("paper")
+@synth_options
+@click.option("-t", "--frames", default=PaperOptions.frames, metavar="N", help="The number of frames.")
+@click.option("--sigma", default=PaperOptions.sigma, metavar="X", help="The standard deviation of a count.")
+@seed_option
+@shared.message_options
+def paper(output: str, labels: str | None, **options: Any) -> None:
+    """Write a summary from the first paper's model.
+
+    It has k/2 page profiles, each split in two by time.
+
+    \b
+    Example:
+      timeclust synth paper -k 6 --sigma 1.5 -o model.npz --labels truth.tsv
+    """
+    from timeclust.experiments.paper_model import paper_model
+
+    shared.check_output(output, binary=True)
+    summary, truth = paper_model(PaperOptions(**options))
+    shared.write_record(summary, output)
+    _write_labels(truth, labels, output)
+
+
+@synth.command("log")
+@synth_options
+@click.option("--days", default=PlantedOptions.days, metavar="N", help="The length of the log.")
+@click.option("--visits", default=PlantedOptions.visits, metavar="X", help="A user's mean number of visits.")
+@click.option(
+    "--drift",
+    default=PlantedOptions.drift,
+    metavar="X",
+    help="The share of users who change audience halfway.",
+)
+@click.option(
+    "--robots", default=PlantedOptions.robots, metavar="X", help="The number of robots for each user."
+)
+@click.option("--random-times", is_flag=True, help="Audiences differ only in their pages.")
+@seed_option
+@shared.message_options
+def planted(output: str, labels: str | None, **options: Any) -> None:
+    """Write a Combined log with planted audiences and robots.
+
+    \b
+    Example:
+      timeclust synth log --users 300 --days 14 -o planted.log
+    """
+    from timeclust.experiments.planted_log import planted_log
+
+    shared.check_output(output, binary=False)
+    chunks, truth = planted_log(PlantedOptions(**options))
+    with shared.writing(output, private=False) as file:
+        file.writelines(chunks)
+    _write_labels(truth, labels, output)
+
+
+def _write_labels(truth: dict[str, list[Any]], labels: str | None, output: str) -> None:
+    from timeclust.report.delimited import write_table
+
+    if labels is None and os.path.isfile(output):
+        labels = os.path.splitext(output)[0] + ".labels.tsv"
+    if labels:
+        with shared.writing(labels, private=False) as file:
+            write_table(iter([tuple(truth), *zip(*truth.values(), strict=True)]), "tsv", file)
+    log.info("%s%s", counted(len(truth["user"]), "user"), f"; true labels in {labels}" if labels else "")

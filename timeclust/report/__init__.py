@@ -1,0 +1,1 @@
+"""One findings object, and the text, JSON and HTML drawn from it."""

@@ -1,0 +1,183 @@
+"""The findings: all that a report says, as plain data. The JSON report is this object, less `charts`."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from timeclust.store.advice import Backtest, CacheTest, Trouble
+from timeclust.store.clusters import Aspects
+from timeclust.store.summary import Habit, Step
+from timeclust.trajectories.readings import StateEvent
+
+SCHEMA_VERSION = 1
+# The text and HTML reports show this many groups of a kind. JSON and exports hold them all.
+MOST_DRAWN = 30
+
+
+class Finding(Struct, omit_defaults=True, kw_only=True):
+    """A field that is None is one that the files cannot supply, and is left out of the JSON."""
+
+
+class ParseCounts(Finding):
+    lines: int
+    malformed: int
+    views: int
+
+
+class Audience(Finding):
+    users: int
+    views: int
+    pages: int
+    period: list[str]
+    window: str
+    windows: list[str]
+    frames: list[str]
+    frame_shares: list[float]
+    top_pages: dict[str, int]  # By their number of users.
+    habit: Habit | None = None
+
+
+class PageMark(Finding):
+    page: str
+    share: float  # Of the group's members, who read it.
+    lift: float  # That share over the same among all users.
+
+
+class Group(Finding):
+    id: int
+    name: str
+    size: int
+    share: float
+    pages: list[PageMark]
+
+
+class Cluster(Group, kw_only=True):
+    view_share: float
+    stability: float
+    when: str
+    frames: dict[str, float]  # The mean member's share of views in each.
+    users: list[str] | None = None
+
+
+class State(Group, kw_only=True):
+    """Its size counts a user once for each window that they spent in it."""
+
+    by_window: list[int]
+
+
+class Outlier(Finding):
+    distance: int
+    edits: list[str]
+    user: str | None = None
+
+
+class Metacluster(Finding):
+    id: int
+    name: str
+    size: int
+    share: float
+    representative: list[int]
+    theme: str
+    breadth: float
+    active_windows: float
+    states: dict[int, float]  # The share of members' active windows in each.
+    movement: dict[str, int]
+    outlier_count: int
+    outliers: list[Outlier]  # The farthest few.
+    representative_user: str | None = None
+    users: list[str] | None = None
+
+
+class Objective(Finding):
+    algorithm: str
+    alpha: float
+    initial: float
+    final: float
+    improvement: float
+    moved: int
+
+
+class TrustFindings(Finding):
+    verdict: str  # none, weak, moderate or strong.
+    stability: float
+    observed: Aspects
+    shuffled: Aspects
+    held_out: Aspects | None = None
+
+
+class Flow(Finding):
+    source: int
+    target: int
+    users: int
+
+
+class Metaclustering(Finding):
+    users: int
+    left_out: int
+    explained: float
+    silhouette: float
+    landmarks: int
+    k_scores: dict[int, float]
+
+
+class Suggestion(Finding):
+    subject: str
+    pages: dict[str, float]
+
+
+class AdviceFindings(Finding):
+    clusters: list[Suggestion]
+    metaclusters: list[Suggestion]
+    prefetch: list[Suggestion]
+    cache: list[Suggestion]
+    restructure: list[Trouble]
+    backtest: Backtest | None = None
+    cache_backtest: CacheTest | None = None
+    prefetch_hit_rate: float | None = None
+
+
+class User(Finding):
+    name: str
+    views: int
+    pages: dict[str, int]
+    frames: dict[str, int]
+    cluster: int | None = None
+    initial_cluster: int | None = None
+    trajectory: list[int] | None = None
+    movement: str | None = None
+    metacluster: int | None = None
+    edits: list[str] | None = None
+
+
+class ChartData(Finding):
+    """Bounded samples that only pictures need."""
+
+    page_shares: dict[str, list[float]]  # For each page, each cluster's share of members.
+    page_vectors: dict[int, list[list[float]]]  # For each cluster, some members' rows.
+    trajectories: dict[int, list[list[int]]]  # For each metacluster, some members' paths.
+
+
+class Findings(Finding):
+    schema_version: int
+    version: str
+    notices: list[str]
+    options: dict[str, dict[str, Any]]
+    sources: list[str] | None = None
+    funnel: list[Step] | None = None
+    parse: ParseCounts | None = None
+    audience: Audience | None = None
+    clusters: list[Cluster] | None = None
+    objective: Objective | None = None
+    explained: Aspects | None = None
+    silhouette: float | None = None
+    k_scores: dict[int, float] | None = None
+    trust: TrustFindings | None = None
+    states: list[State] | None = None
+    flows: list[Flow] | None = None
+    state_events: list[StateEvent] | None = None
+    movement: dict[str, int] | None = None
+    metaclusters: list[Metacluster] | None = None
+    metaclustering: Metaclustering | None = None
+    advice: AdviceFindings | None = None
+    user: User | None = None
+    charts: ChartData | None = None

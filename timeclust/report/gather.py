@@ -1,0 +1,235 @@
+"""Gathering the findings from whichever stages' records there are."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+import timeclust
+from timeclust.errors import DataError
+from timeclust.report import findings as found
+from timeclust.report import movement
+from timeclust.report.findings import Findings
+from timeclust.report.names import GivenNames, read_names, topic, usual_time
+from timeclust.report.one_user import describe_user
+from timeclust.report.options import ReportOptions
+from timeclust.report.profiles import Readership, evenly, frame_shares, page_vectors
+from timeclust.runtime.messages import counted
+from timeclust.runtime.settings import as_stored
+from timeclust.store.advice import Advice, Ranking
+from timeclust.store.clusters import Clusters, Metaclusters
+from timeclust.store.events import Events
+from timeclust.store.npz import Stored, parts_of
+from timeclust.store.record import run_starts
+from timeclust.store.summary import Summary, line_steps
+
+STRONG, MODERATE = 0.5, 0.25
+STABLE = 0.75
+MOST_SUGGESTIONS = 10
+_HOLD_ADDRESSES = ("trusted_proxy", "include_user", "exclude_user")
+
+S = TypeVar("S", bound=Stored)
+
+
+@dataclass(frozen=True)
+class Records:
+    events: Events | None
+    summary: Summary | None
+    clusters: Clusters | None
+    metaclusters: Metaclusters | None
+    advice: Advice | None
+
+    @classmethod
+    def of(cls, records: Iterable[Stored]) -> "Records":
+        """The latest stage's file speaks for those before it, so that the parts always agree."""
+        parts = [
+            part
+            for record in sorted(records, key=lambda each: -len(list(parts_of(each))))
+            for part in parts_of(record)
+        ]
+
+        def first(kind: type[S]) -> S | None:
+            return next((part for part in parts if isinstance(part, kind)), None)
+
+        chosen = cls(first(Events), first(Summary), first(Clusters), first(Metaclusters), first(Advice))
+        users = [part.users.data for part in parts if isinstance(part, Summary | Advice)]
+        if not all(np.array_equal(each, users[0]) for each in users[1:]):
+            raise DataError("the files come from different runs: they do not hold the same users")
+        return chosen
+
+
+def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()) -> Findings:
+    given = read_names(options.names)
+    findings = Findings(
+        schema_version=found.SCHEMA_VERSION, version=timeclust.__version__, notices=[], options={}
+    )
+    if records.summary:
+        _add_summary(findings, records.summary)
+    elif records.events:
+        _add_events(findings, records.events)
+    if records.clusters:
+        _add_clusters(findings, records.clusters, given, options.show_users)
+        movement.add_states(findings, records.clusters, given)
+    if records.metaclusters:
+        movement.add_metaclusters(findings, records.metaclusters, given, options.show_users)
+    if records.advice:
+        _add_advice(findings, records.advice)
+    if options.user is not None:
+        findings.user = describe_user(options.user, records.summary, records.clusters, records.metaclusters)
+    findings.notices += notices
+    findings.options["report"] = as_stored(options)
+    if not options.show_users:
+        findings.options = {stage: without_addresses(values) for stage, values in findings.options.items()}
+    return findings
+
+
+def without_addresses(options: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: f"{counted(len(value), 'value')}, not shown" if name in _HOLD_ADDRESSES and value else value
+        for name, value in options.items()
+    }
+
+
+def _add_events(findings: Findings, events: Events) -> None:
+    findings.sources = [source.name for source in events.sources]
+    findings.parse = found.ParseCounts(
+        lines=events.lines, malformed=events.malformed, views=len(events.views)
+    )
+    findings.funnel = line_steps(events.lines, events.dropped)
+    findings.notices += events.notices
+    findings.options["parse"] = events.options
+
+
+def _add_summary(findings: Findings, summary: Summary) -> None:
+    origin, counts = summary.origin, summary.counts
+    findings.sources, findings.funnel = origin.sources, summary.funnel
+    findings.parse = found.ParseCounts(lines=origin.lines, malformed=origin.malformed, views=origin.views)
+    readers = np.bincount(counts.page[run_starts(counts.user, counts.page)])
+    findings.audience = found.Audience(
+        users=len(summary.users),
+        views=int(counts.views.sum()),
+        pages=len(summary.pages),
+        period=summary.period,
+        window=summary.window_length,
+        windows=summary.windows,
+        frames=summary.frames,
+        frame_shares=frame_shares(summary, np.zeros(len(summary.users), np.int32), 1)[0].tolist(),
+        top_pages={
+            summary.pages[page]: int(readers[page]) for page in np.argsort(-readers, kind="stable")[:10]
+        },
+        habit=summary.habit,
+    )
+    findings.notices += summary.notices
+    findings.options |= {"parse": origin.options, "summarize": summary.options}
+
+
+def _add_clusters(findings: Findings, clusters: Clusters, given: GivenNames, show_users: bool) -> None:
+    summary, labels = clusters.summary, clusters.labels
+    readership = Readership.of_clusters(clusters)
+    rhythms = frame_shares(summary, np.searchsorted(readership.ids, labels), len(readership.ids))
+    usual_rhythm = np.average(rhythms, axis=0, weights=readership.sizes)
+    views = np.bincount(labels[summary.counts.user], summary.counts.views)
+    findings.clusters = []
+    for group, id_ in enumerate(readership.ids.tolist()):
+        marks, when = readership.marks(group), usual_time(rhythms[group], usual_rhythm, summary.frames)
+        findings.clusters.append(
+            found.Cluster(
+                id=id_,
+                name=given.get(("cluster", id_)) or ", ".join(filter(None, [topic(marks), when])),
+                size=int(readership.sizes[group]),
+                share=float(readership.sizes[group] / len(labels)),
+                pages=marks,
+                view_share=float(views[id_] / views.sum()),
+                stability=clusters.trust.stability[id_],
+                when=when or "no particular time",
+                frames=dict(zip(summary.frames, rhythms[group].tolist(), strict=True)),
+                users=[summary.users[user] for user in np.flatnonzero(labels == id_)] if show_users else None,
+            )
+        )
+    _add_scores(findings, clusters)
+    findings.charts = _chart_data(clusters, readership)
+    findings.notices += clusters.notices
+    findings.options["cluster"] = clusters.options
+
+
+def _add_scores(findings: Findings, clusters: Clusters) -> None:
+    trust, initial, final = clusters.trust, clusters.initial_objective, clusters.final_objective
+    findings.explained, findings.silhouette, findings.k_scores = (
+        clusters.explained,
+        clusters.silhouette,
+        clusters.k_scores,
+    )
+    findings.objective = found.Objective(
+        algorithm=clusters.options["algorithm"],
+        alpha=clusters.alpha,
+        initial=initial,
+        final=final,
+        improvement=1 - final / initial if initial else 0.0,
+        moved=int(np.count_nonzero(clusters.labels != clusters.initial_labels)),
+    )
+    stability = sum(cluster.share * cluster.stability for cluster in findings.clusters or [])
+    if not trust.structured or len(trust.stability) == 1:
+        verdict = "none"
+    elif stability < STABLE or clusters.silhouette < MODERATE:
+        verdict = "weak"
+    else:
+        verdict = "strong" if clusters.silhouette >= STRONG else "moderate"
+    findings.trust = found.TrustFindings(
+        verdict=verdict,
+        stability=stability,
+        observed=trust.observed,
+        shuffled=trust.shuffled,
+        held_out=trust.held_out,
+    )
+
+
+def _chart_data(clusters: Clusters, readership: Readership) -> found.ChartData:
+    groups = range(min(len(readership.ids), found.MOST_DRAWN))
+    telling = [readership.telling_pages(group)[: max(1, 24 // len(groups))].tolist() for group in groups]
+    pages = np.array(list(dict.fromkeys(page for each in telling for page in each)), int)
+    shares = np.array([readership.shares(group)[pages] for group in groups])
+    if len(pages) < 2:
+        pages = np.argsort(-readership.overall, kind="stable")[:10]
+    vectors = {}
+    for id_ in readership.ids[: len(groups)].tolist():
+        rows = page_vectors(clusters.summary, evenly(np.flatnonzero(clusters.labels == id_), 20), pages)
+        vectors[id_] = np.sqrt(rows / np.maximum(1, rows.sum(axis=1, keepdims=True))).tolist()
+    named = [readership.pages[page] for each in telling for page in each]
+    return found.ChartData(
+        page_shares=dict(zip(dict.fromkeys(named), shares.T.tolist(), strict=True)),
+        page_vectors=vectors,
+        trajectories={},
+    )
+
+
+def _add_advice(findings: Findings, advice: Advice) -> None:
+    def suggestions(ranking: Ranking, subjects: Iterable[int], name: Any) -> list[found.Suggestion]:
+        parts = ((subject, ranking.take(ranking.subject == subject)) for subject in subjects)
+        return [
+            found.Suggestion(
+                subject=name(subject),
+                pages=dict(zip(map(advice.pages.__getitem__, part.page), part.score.tolist(), strict=True)),
+            )
+            for subject, part in parts
+            if len(part)
+        ]
+
+    def by_id(ranking: Ranking, name: Any = str) -> list[found.Suggestion]:
+        return suggestions(ranking, np.unique(ranking.subject).tolist(), name)
+
+    # The pages that are worth keeping warm are also the ones whose prefetching matters most.
+    busiest = np.argsort(-np.bincount(advice.cache.page, advice.cache.score), kind="stable")[
+        : len(set(advice.cache.page))
+    ]
+    findings.advice = found.AdviceFindings(
+        clusters=by_id(advice.for_clusters),
+        metaclusters=by_id(advice.for_metaclusters),
+        prefetch=suggestions(advice.prefetch, busiest[:MOST_SUGGESTIONS].tolist(), advice.pages.__getitem__),
+        cache=by_id(advice.cache, advice.frames.__getitem__),
+        restructure=advice.restructure,
+        backtest=advice.backtest,
+        cache_backtest=advice.cache_test,
+        prefetch_hit_rate=advice.prefetch_hit_rate,
+    )
+    findings.options["advise"] = advice.options

@@ -1,0 +1,121 @@
+"""The findings about time: states, the flows between them, and metaclusters."""
+
+import numpy as np
+
+from timeclust.report import findings as found
+from timeclust.report.findings import Findings
+from timeclust.report.names import GivenNames, distinct_topics, path_name
+from timeclust.report.profiles import Readership, evenly
+from timeclust.store.clusters import ABSENT, Clusters, Metaclusters
+from timeclust.store.record import Int64
+from timeclust.trajectories import readings
+
+SHOWN_OUTLIERS = 3
+DRAWN_TRAJECTORIES = 80
+
+
+def add_states(findings: Findings, clusters: Clusters, given: GivenNames) -> None:
+    if len(clusters.summary.windows) < 2:
+        return
+    readership = Readership.of_states(clusters)
+    marks = [readership.marks(group) for group in range(len(readership.ids))]
+    ids, by_window = readings.users_by_window(clusters)
+    findings.states = [
+        found.State(
+            id=id_,
+            name=given.get(("state", id_)) or name,
+            size=int(users.sum()),
+            share=float(users.sum() / by_window.sum()),
+            pages=own_marks,
+            by_window=users.tolist(),
+        )
+        for id_, name, own_marks, users in zip(
+            ids.tolist(), distinct_topics(marks), marks, by_window, strict=True
+        )
+    ]
+    moves = readings.flows(clusters.states)
+    pairs, pair = np.unique(np.column_stack([moves.source, moves.target]), axis=0, return_inverse=True)
+    totals = np.bincount(pair.ravel(), moves.users).astype(int)
+    findings.flows = [
+        found.Flow(source=int(pairs[row, 0]), target=int(pairs[row, 1]), users=int(totals[row]))
+        for row in np.argsort(-totals, kind="stable")
+    ]
+    findings.state_events = readings.state_events(clusters)
+    findings.movement = _count_movements(readings.movements(clusters))
+
+
+def add_metaclusters(
+    findings: Findings, metaclusters: Metaclusters, given: GivenNames, show_users: bool
+) -> None:
+    clusters, labels = metaclusters.clusters, metaclusters.labels
+    users, windows = clusters.summary.users, clusters.summary.windows
+    breadth, movements, outlying = (
+        readings.breadth(clusters),
+        readings.movements(clusters),
+        readings.outliers(metaclusters),
+    )
+    state_names = {state.id: state.name for state in findings.states or []}
+    of_row, state, rows = readings.tally(labels[clusters.states.user], clusters.states.state)
+    n_users = int(np.count_nonzero(labels))
+    findings.metaclusters = []
+    for id_, medoid in metaclusters.representatives.items():
+        members = np.flatnonzero(labels == id_)
+        representative = clusters.trajectories(np.array([medoid]))[0]
+        outliers = members[outlying[members]]
+        farthest = outliers[np.argsort(-metaclusters.edits[outliers], kind="stable")[:SHOWN_OUTLIERS]]
+        own = rows[of_row == id_]
+        findings.metaclusters.append(
+            found.Metacluster(
+                id=id_,
+                name=given.get(("metacluster", id_))
+                or path_name(representative.tolist(), state_names, windows),
+                size=len(members),
+                share=len(members) / n_users,
+                representative=representative.tolist(),
+                theme=readings.theme(breadth[members].mean()),
+                breadth=float(breadth[members].mean()),
+                active_windows=float(own.sum() / len(members)),
+                states=dict(zip(state[of_row == id_].tolist(), (own / own.sum()).tolist(), strict=True)),
+                movement=_count_movements(movements[members]),
+                outlier_count=len(outliers),
+                outliers=[
+                    found.Outlier(
+                        distance=int(metaclusters.edits[user]),
+                        edits=readings.edits_between(representative, trajectory, windows),
+                        user=users[user] if show_users else None,
+                    )
+                    for user, trajectory in zip(farthest, clusters.trajectories(farthest), strict=True)
+                ],
+                representative_user=users[medoid] if show_users else None,
+                users=[users[user] for user in members] if show_users else None,
+            )
+        )
+        if findings.charts and len(findings.metaclusters) <= found.MOST_DRAWN:
+            drawn = clusters.trajectories(evenly(members, DRAWN_TRAJECTORIES)).tolist()
+            findings.charts.trajectories[id_] = sorted(drawn, key=_drawing_order)
+    findings.metaclustering = found.Metaclustering(
+        users=n_users,
+        left_out=len(labels) - n_users,
+        explained=metaclusters.explained,
+        silhouette=metaclusters.silhouette,
+        landmarks=metaclusters.landmarks,
+        k_scores=metaclusters.k_scores,
+    )
+    findings.notices += metaclusters.notices
+    findings.options["metacluster"] = metaclusters.options
+
+
+def _count_movements(movements: Int64) -> dict[str, int]:
+    return dict(
+        zip(
+            readings.MOVEMENTS,
+            np.bincount(movements, minlength=len(readings.MOVEMENTS)).tolist(),
+            strict=True,
+        )
+    )
+
+
+def _drawing_order(trajectory: list[int]) -> tuple[int, list[bool], list[int]]:
+    """Paths with the same commonest state lie together, earliest first."""
+    states = [state for state in trajectory if state != ABSENT]
+    return max(states, key=states.count), [state == ABSENT for state in trajectory], trajectory

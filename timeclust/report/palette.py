@@ -1,0 +1,28 @@
+"""Colours that people with any common colour blindness can tell apart (after Okabe and Ito, and Paul Tol)."""
+
+from timeclust.report.findings import Findings
+from timeclust.store.clusters import ABSENT
+
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#332288", "#f0e442", "#882255", "#999933", "#99ddcc", "#ffaabb"),
+)
+ABSENT_COLOUR = "#e3e5e8"
+OTHER_COLOUR = "#33373d"
+INK, MUTED, ACCENT = "#1c2430", "#5a6472", "#1f5f8b"
+
+
+def state_colours(findings: Findings) -> dict[int, str]:
+    """The largest states get a colour each, in order of id, and any others share one."""
+    states = findings.states or []
+    largest = sorted(state.id for state in sorted(states, key=lambda state: -state.size)[: len(COLOURS)])
+    return (
+        {ABSENT: ABSENT_COLOUR}
+        | {state.id: OTHER_COLOUR for state in states}
+        | dict(zip(largest, COLOURS, strict=False))
+    )
+
+
+def ink_on(colour: str) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return INK if 0.3 * red + 0.59 * green + 0.11 * blue > 140 else "#ffffff"

@@ -1,0 +1,119 @@
+"""What sets each group of users apart: its pages and its times."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.report.findings import PageMark
+from timeclust.store.clusters import Clusters
+from timeclust.store.record import Floats, Int32, Int64, Strings, run_starts
+from timeclust.store.summary import Summary
+
+MOST_MARKS = 6
+LEAST_LIFT, LEAST_Z = 1.2, 3
+
+
+@dataclass
+class Readership:
+    """How many members of each group read each page, held sparsely."""
+
+    ids: Int64
+    sizes: Int64
+    pages: Strings
+    cells: Int64  # group × number of pages + page, sorted.
+    readers: Int64
+
+    @classmethod
+    def of(cls, member_ids: Int32, reader_ids: Int32, page: Int32, pages: Strings) -> "Readership":
+        """`reader_ids` and `page` have one entry for each member and page that they read."""
+        sizes = np.bincount(member_ids)
+        ids = np.flatnonzero(sizes)
+        cells = (np.cumsum(sizes > 0) - 1)[reader_ids] * len(pages) + page
+        return cls(ids, sizes[ids], pages, *np.unique(cells, return_counts=True))
+
+    @classmethod
+    def of_clusters(cls, clusters: Clusters) -> "Readership":
+        counts = clusters.summary.counts
+        first = run_starts(counts.user, counts.page)
+        return cls.of(
+            clusters.labels, clusters.labels[counts.user[first]], counts.page[first], clusters.summary.pages
+        )
+
+    @classmethod
+    def of_states(cls, clusters: Clusters) -> "Readership":
+        state, _, page = state_readings(clusters)
+        return cls.of(clusters.states.state, state, page, clusters.summary.pages)
+
+    @cached_property
+    def overall(self) -> Floats:
+        return np.bincount(self.cells % len(self.pages), self.readers, len(self.pages)) / self.sizes.sum()
+
+    def shares(self, group: int) -> Floats:
+        start, end = np.searchsorted(self.cells, [group * len(self.pages), (group + 1) * len(self.pages)])
+        return (
+            np.bincount(self.cells[start:end] % len(self.pages), self.readers[start:end], len(self.pages))
+            / self.sizes[group]
+        )
+
+    def telling_pages(self, group: int) -> Int64:
+        """The pages whose share of the group most exceeds their share of everyone, beyond chance."""
+        shares, overall = self.shares(group), self.overall
+        excess = shares - overall
+        beyond_chance = excess**2 * self.sizes[group] >= LEAST_Z**2 * overall * (1 - overall) * (
+            1 - self.sizes[group] / self.sizes.sum()
+        )
+        pages = np.flatnonzero((shares >= LEAST_LIFT * overall) & (excess > 0) & beyond_chance)
+        return pages[np.argsort(-excess[pages], kind="stable")][:MOST_MARKS]
+
+    def marks(self, group: int) -> list[PageMark]:
+        shares = self.shares(group)
+        return [
+            PageMark(
+                page=self.pages[page],
+                share=float(shares[page]),
+                lift=float(shares[page] / self.overall[page]),
+            )
+            for page in self.telling_pages(group)
+        ]
+
+
+def state_readings(clusters: Clusters) -> tuple[Int32, Int32, Int32]:
+    """The state, window and page of each user's reading of a page in a window."""
+    counts, states = clusters.summary.counts, clusters.states
+    first = run_starts(counts.user, counts.page, counts.window)
+    n_windows = np.int64(len(clusters.summary.windows))
+    row = np.searchsorted(
+        states.user * n_windows + states.window, counts.user[first] * n_windows + counts.window[first]
+    )
+    return states.state[row], counts.window[first], counts.page[first]
+
+
+def frame_shares(summary: Summary, group: NDArray[np.integer], n_groups: int) -> Floats:
+    """Group by frame: the mean member's share of views, so that no heavy user speaks for a group."""
+    counts, n_frames = summary.counts, len(summary.frames)
+    shares = counts.views / np.bincount(counts.user, counts.views)[counts.user]
+    table = np.bincount(group[counts.user] * n_frames + counts.frame, shares, n_groups * n_frames).reshape(
+        n_groups, n_frames
+    )
+    return table / np.maximum(1, np.bincount(group, minlength=n_groups))[:, None]
+
+
+def page_vectors(summary: Summary, users: Int64, pages: Int64) -> Floats:
+    """These users' rows of PV, at these pages."""
+    counts = summary.counts
+    bounds = zip(
+        *(np.searchsorted(counts.user, users.astype(np.int32), side) for side in ("left", "right")),
+        strict=True,
+    )
+    rows = [
+        np.bincount(counts.page[start:end], counts.views[start:end], len(summary.pages))[pages]
+        for start, end in bounds
+    ]
+    return np.array(rows).reshape(len(users), len(pages))
+
+
+def evenly(items: Int64, most: int) -> Int64:
+    """At most that many, spread from first to last."""
+    return items[np.linspace(0, len(items) - 1, min(most, len(items))).astype(int)]

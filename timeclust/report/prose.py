@@ -1,0 +1,225 @@
+"""The sentences that the text and HTML reports share. They claim no more than the scores support."""
+
+import itertools
+from typing import Any
+
+from timeclust.errors import flag
+from timeclust.report.findings import AdviceFindings, Findings, Metacluster, Outlier, User
+from timeclust.runtime.messages import counted
+from timeclust.store.advice import Trouble
+from timeclust.store.clusters import ABSENT
+from timeclust.trajectories.readings import StateEvent
+
+VERDICTS = {
+    "none": "No real structure",
+    "weak": "Weak structure",
+    "moderate": "Moderate structure",
+    "strong": "Strong structure",
+}
+METHODS = {
+    "popularity": "most popular pages",
+    "next_page": "next-page counts",
+    "co_visitation": "pages read together",
+    "cluster": "the cluster's top pages",
+    "metacluster": "where the metacluster moved on to",
+    "blend": "a blend of all these",
+}
+MOVEMENTS = {
+    "stable": "came early and late in the log, mostly in one state",
+    "switching": "came early and late, in different states",
+    "arriving": "came late, but not in the first third",
+    "leaving": "came early, but not in the last third",
+    "passing": "came in one window, or only in the middle third",
+}
+_WINDOW_NOUNS = {"1h": "hour", "1d": "day", "1w": "week", "1mo": "month"}
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def window_noun(findings: Findings) -> str:
+    return _WINDOW_NOUNS.get(findings.audience.window if findings.audience else "", "window")
+
+
+def period(findings: Findings) -> str:
+    return " to ".join(dict.fromkeys(findings.audience.period)) if findings.audience else ""
+
+
+def title(findings: Findings) -> str:
+    if not findings.audience:
+        return f"{counted(findings.parse.views, 'view')} in the log" if findings.parse else "Advice"
+    users = counted(findings.audience.users, "user")
+    if not findings.audience.users:
+        return "No users to group"
+    if not findings.clusters or not findings.trust:
+        return users
+    return (
+        f"{users}, with no distinct groups"
+        if findings.trust.verdict == "none"
+        else f"{users} in {len(findings.clusters)} groups"
+    )
+
+
+def coverage(findings: Findings) -> str:
+    if not (findings.parse and findings.funnel):
+        return ""
+    lines = counted(findings.parse.lines, "line")
+    if not findings.audience:
+        return f"Of {lines} read, {findings.parse.views:,} were views of pages. Run `timeclust summarize` to count their users."
+    if not findings.audience.users:
+        return f"The site was quiet: of {lines} read, none came from a person with enough views. The funnel shows where they went."
+    seen = next(step.remaining for step in findings.funnel if step.unit == "users")
+    brief = sum(step.removed for step in findings.funnel if step.name.startswith("fewer than"))
+    others = seen - brief - findings.audience.users
+    left_out = [
+        f"{count:,} {why}"
+        for count, why in ((brief, "with too few views"), (others, "robots or filtered users"))
+        if count
+    ]
+    return f"They made {counted(findings.audience.views, 'view')}, found in {lines}." + (
+        f" They are {percent(findings.audience.users / seen)} of the {seen:,} users seen; left out are {' and '.join(left_out)}."
+        if left_out
+        else ""
+    )
+
+
+def who(findings: Findings) -> str:
+    if not findings.clusters or not findings.trust or findings.trust.verdict == "none":
+        return ""
+    largest = sorted(findings.clusters, key=lambda cluster: -cluster.size)[:3]
+    names = [f'"{cluster.name}" ({percent(cluster.share)})' for cluster in largest]
+    lead = "The largest are" if len(findings.clusters) > len(largest) else "They are"
+    return f"{lead} {', '.join(names[:-1])} and {names[-1]}."
+
+
+def trust(findings: Findings) -> str:
+    if not (findings.trust and findings.clusters):
+        return ""
+    if len(findings.clusters) == 1:
+        return "All users are in one cluster, so there is nothing to tell apart."
+    steady = sum(cluster.stability >= 0.75 for cluster in findings.clusters)
+    resampled = f"{steady} of the {len(findings.clusters)} come back when the users are resampled."
+    return {
+        "none": "These users differ no more than shuffled data does. The clusters below are arbitrary slices: do not act on them.",
+        "weak": f"The groups overlap or shift, so read them as tendencies, not as kinds of people. {resampled}",
+        "moderate": f"The groups are real, but many users lie between them. {resampled}",
+        "strong": f"The groups are well apart. {resampled}",
+    }[findings.trust.verdict]
+
+
+def scores(findings: Findings) -> str:
+    if not (findings.explained and findings.trust):
+        return ""
+    return (
+        f"The clusters explain {percent(findings.explained.pages)} of the differences in what users read and "
+        f"{percent(findings.explained.time)} in when they come (R²). The silhouette is {findings.silhouette:.2f}, "
+        "where 0 means no gap between clusters and 0.5 a clear one."
+    )
+
+
+def paths(findings: Findings) -> str:
+    meta = findings.metaclustering
+    if not (meta and findings.metaclusters):
+        return ""
+    noun, least = window_noun(findings), findings.options["metacluster"]["min_windows"]
+    text = (
+        f"{counted(meta.users, 'user')} came in at least {counted(least, noun)}, and their paths between states "
+        f"form {counted(len(findings.metaclusters), 'metacluster')} (R² {meta.explained:.2f}, silhouette {meta.silhouette:.2f})."
+    )
+    if meta.silhouette < 0.25:
+        text += " These overlap a lot, and may follow when people came more than what they read."
+    if meta.left_out:
+        text += f" The other {meta.left_out:,} came too seldom to have a path."
+    if meta.landmarks:
+        text += f" There are so many distinct paths that distances were taken to {meta.landmarks} sampled landmarks."
+    return text
+
+
+def reading(findings: Findings, metacluster: Metacluster) -> str:
+    movement = max(metacluster.movement, key=lambda kind: metacluster.movement[kind])
+    return (
+        f"{metacluster.theme.capitalize()}: a member has {metacluster.breadth:.1f} states on average, over "
+        f"{metacluster.active_windows:.1f} active {window_noun(findings)}s. "
+        f"{percent(metacluster.movement[movement] / metacluster.size)} are {movement}."
+    )
+
+
+def trajectory(states: list[int]) -> str:
+    """For example "1 x3, - x2, 4", with "-" for absent."""
+    runs = [
+        ("-" if state == ABSENT else str(state), len(list(run))) for state, run in itertools.groupby(states)
+    ]
+    if len(states) <= 20:
+        return " ".join(name for name, length in runs for _ in range(length))
+    return ", ".join(name if length == 1 else f"{name} x{length}" for name, length in runs)
+
+
+def edits(outlier: Outlier | User, most: int = 4) -> str:
+    steps = outlier.edits or []
+    more = f"; and {len(steps) - most} more" if len(steps) > most else ""
+    return f"{counted(len(steps), 'edit')} from the representative" + (
+        f" ({'; '.join(steps[:most])}{more})" if steps else ""
+    )
+
+
+def state_event(findings: Findings, event: StateEvent) -> str:
+    names = {state.id: f"{state.id} ({state.name})" for state in findings.states or []}
+    others = " and ".join(names[state] for state in event.others)
+    if event.event == "merges":
+        return f"{event.window}: states {others} merge into {names[event.state]}"
+    return f"{event.window}: state {names[event.state]} {event.event}" + (f" into {others}" if others else "")
+
+
+def backtest(advice: AdviceFindings) -> str:
+    if not (test := advice.backtest):
+        return "The log is too small to tell how well any method would work, so recommendations use next-page counts, untested."
+    best = METHODS[test.chosen]
+    beyond = test.interval["chosen"][0] > test.interval["popularity"][1]
+    return (
+        f"Recommendations use {best}, which did best on an earlier part of the log. On the last part, the page that a "
+        f"user went to next was among its five suggestions {percent(test.hit_rate['chosen'])} of the time "
+        f"({counted(test.cases, 'case')})."
+        + ("" if beyond else " That is not clearly better than suggesting the most popular pages.")
+    )
+
+
+def prefetching(advice: AdviceFindings) -> str:
+    tested = advice.prefetch_hit_rate is not None
+    return "Each share is how often that page came next." + (
+        f" On the last part of the log, the first choice was the next page in {percent(advice.prefetch_hit_rate or 0)} of steps."
+        * tested
+    )
+
+
+def caching(advice: AdviceFindings) -> str:
+    if not (test := advice.cache_backtest):
+        return "These are the most viewed pages. The log is too small to test them."
+    rates = {policy: f"{rate:.1%}" for policy, rate in test.hit_rate.items()}
+    return (
+        f"On the last part of the log, a cache of {counted(test.budget, 'page')} would have served {rates['frame']} of views with a list "
+        f"for each frame, {rates['popularity']} with one list of popular pages, and {rates['lru']} under LRU. "
+        f"The advice is {'a list for each frame' if test.chosen == 'frame' else 'one list'}, as chosen on an earlier part."
+    )
+
+
+def trouble(found: Trouble) -> str:
+    share, usual = percent(found.count / found.out_of), percent(found.usual)
+    if found.reason == "outliers":
+        return (
+            f"read by {found.count:,} of {found.out_of:,} outlying users ({share}, against {usual} expected)"
+        )
+    return (
+        f"{found.count:,} of {found.out_of:,} users went straight back ({share}, against {usual} on the site)"
+    )
+
+
+def options(values: dict[str, Any]) -> str:
+    """One stage's options as they would be typed."""
+    words = []
+    for name, value in values.items():
+        if value is True:
+            words.append(flag(name))
+        elif value is not None and value is not False:
+            words += [f"{flag(name)} {each}" for each in (value if isinstance(value, list) else [value])]
+    return " ".join(words)

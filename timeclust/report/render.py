@@ -1,0 +1,49 @@
+"""The findings in each format."""
+
+import itertools
+
+import msgspec
+
+from timeclust.report.findings import MOST_DRAWN, Findings
+
+
+def render(findings: Findings, report_format: str) -> bytes:
+    if report_format == "json":
+        return (
+            msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(findings, charts=None))) + b"\n"
+        )
+    if report_format == "html":
+        return _render_html(findings).encode()
+    from timeclust.report.text import render_text
+
+    return render_text(findings).encode()
+
+
+def _render_html(findings: Findings) -> str:
+    import jinja2
+    import numpy as np
+
+    from timeclust.report import charts, names, palette, prose
+    from timeclust.runtime.messages import counted, printable
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("timeclust.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # A direction mark in a page's name must not turn the text around it.
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters |= {
+        "percent": prose.percent,
+        "number": "{:,}".format,
+        "counted": counted,
+        "short": lambda page: names.shortened(page, 110),
+        "ink": palette.ink_on,
+        "runs": lambda states: [(state, len(list(run))) for state, run in itertools.groupby(states)],
+        "binned": lambda values: charts.binned(np.array(list(values)), 48)[0].tolist(),
+    }
+    environment.globals |= {"f": findings, "prose": prose, "charts": charts, "most": MOST_DRAWN}
+    environment.globals |= {"colours": palette.state_colours(findings), "other_colour": palette.OTHER_COLOUR}
+    return environment.get_template("report.html").render()

@@ -1,0 +1,239 @@
+"""The tables that `export` offers. Each gives its column names, then its rows."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from timeclust.errors import DataError
+from timeclust.report.profiles import state_readings
+from timeclust.store.advice import Advice, Ranking
+from timeclust.store.clusters import Clusters, Metaclusters
+from timeclust.store.events import Events, split_page
+from timeclust.store.npz import Stored, load_as
+from timeclust.store.record import Int64
+from timeclust.store.summary import Summary
+from timeclust.trajectories import readings
+
+MOST_MATRIX_USERS = 10_000
+_CHUNK = 65_536
+
+Rows = Iterator[Sequence[Any]]
+
+
+def _chunks(rows: Int64) -> Iterator[Int64]:
+    return (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK))
+
+
+def _zipped(*columns: np.ndarray | tuple[list[Any], np.ndarray]) -> Rows:
+    """Rows from columns of numbers, or of names and ids into them."""
+    named = [column if isinstance(column, tuple) else (None, column) for column in columns]
+    for start in range(0, len(named[0][1]), _CHUNK):
+        parts = [(names, ids[start : start + _CHUNK].tolist()) for names, ids in named]
+        yield from zip(
+            *(ids if names is None else map(names.__getitem__, ids) for names, ids in parts), strict=True
+        )
+
+
+def _path(trajectory: Iterable[int]) -> str:
+    return " ".join(map(str, trajectory))
+
+
+def views(events: Events) -> Rows:
+    yield ("user", "time", "site", "page")
+    users, pages = events.users.tolist(), [split_page(page) for page in events.pages.tolist()]
+    for rows in _chunks(np.argsort(events.views.time, kind="stable")):
+        part = events.views.take(rows)
+        times = np.datetime_as_string(part.time.astype("datetime64[s]"), timezone="UTC").tolist()
+        for user, time, page in zip(part.user.tolist(), times, part.page.tolist(), strict=True):
+            yield (users[user], time, *pages[page])
+
+
+def counts(summary: Summary) -> Rows:
+    yield ("user", "page", "window", "frame", "views")
+    table = summary.counts
+    users, pages = summary.users.tolist(), summary.pages.tolist()
+    yield from _zipped(
+        (users, table.user),
+        (pages, table.page),
+        (summary.windows, table.window),
+        (summary.frames, table.frame),
+        table.views,
+    )
+
+
+def users(record: Clusters | Metaclusters) -> Rows:
+    clusters = load_as(Clusters, record)
+    names = clusters.summary.users.tolist()
+    if not isinstance(record, Metaclusters):
+        yield ("user", "cluster")
+        yield from zip(names, clusters.labels.tolist(), strict=True)
+        return
+    yield ("user", "cluster", "metacluster", "trajectory")
+    for rows in _chunks(np.arange(len(names))):
+        columns = (rows, clusters.labels[rows], record.labels[rows], clusters.trajectories(rows))
+        for user, cluster, metacluster, trajectory in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            yield (names[user], cluster, metacluster or None, _path(trajectory) if metacluster else None)
+
+
+def moved(clusters: Clusters) -> Rows:
+    yield ("user", "initial_cluster", "cluster")
+    rows = np.flatnonzero(clusters.labels != clusters.initial_labels)
+    yield from _zipped(
+        (clusters.summary.users.tolist(), rows), clusters.initial_labels[rows], clusters.labels[rows]
+    )
+
+
+def _with_states(clusters: Clusters) -> Clusters:
+    if not len(clusters.states):
+        raise DataError("there are no states, because the summary was made with --window none")
+    return clusters
+
+
+def states(clusters: Clusters) -> Rows:
+    table, summary = _with_states(clusters).states, clusters.summary
+    yield ("user", "window", "state")
+    yield from _zipped((summary.users.tolist(), table.user), (summary.windows, table.window), table.state)
+
+
+def windows(clusters: Clusters) -> Rows:
+    """The second paper's Table 1, for every window: the pages, or categories, that most members read."""
+    summary, (ids, sizes) = clusters.summary, readings.users_by_window(_with_states(clusters))
+    state, window, page = state_readings(clusters)
+    cells = zip(*(column.tolist() for column in readings.tally(window, state, page)), strict=True)
+    yield ("window", "state", "size", "pages")
+    for (in_window, in_state), group in itertools.groupby(cells, lambda cell: cell[:2]):
+        most_read = sorted(group, key=lambda cell: -cell[3])[:3]
+        pages = ", ".join(summary.pages[cell[2]] for cell in most_read if 2 * cell[3] >= most_read[0][3])
+        yield (
+            summary.windows[in_window],
+            in_state,
+            int(sizes[np.searchsorted(ids, in_state), in_window]),
+            pages,
+        )
+
+
+def flows(clusters: Clusters) -> Rows:
+    moves = readings.flows(_with_states(clusters).states)
+    yield ("window", "from", "to", "users")
+    yield from _zipped((clusters.summary.windows, moves.window), moves.source, moves.target, moves.users)
+
+
+def state_events(clusters: Clusters) -> Rows:
+    events = readings.state_events(_with_states(clusters))
+    yield ("window", "event", "state", "others")
+    yield from ((event.window, event.event, event.state, _path(event.others)) for event in events)
+
+
+def movement(clusters: Clusters) -> Rows:
+    kinds, names = readings.movements(_with_states(clusters)), clusters.summary.users.tolist()
+    yield ("user", "movement", "windows", "breadth")
+    yield from _zipped(
+        (names, np.arange(len(names))),
+        (list(readings.MOVEMENTS), kinds),
+        np.bincount(clusters.states.user),
+        readings.breadth(clusters),
+    )
+
+
+def metaclusters(record: Metaclusters) -> Rows:
+    yield ("metacluster", "size", "theme", "breadth", "representative")
+    breadth = readings.breadth(record.clusters)
+    for id_, user in record.representatives.items():
+        own = breadth[record.labels == id_]
+        yield (
+            id_,
+            len(own),
+            readings.theme(own.mean()),
+            float(own.mean()),
+            _path(record.clusters.trajectories(np.array([user]))[0]),
+        )
+
+
+def outliers(record: Metaclusters) -> Rows:
+    yield ("user", "metacluster", "distance", "edits")
+    clusters, outlying = record.clusters, readings.outliers(record)
+    for id_, medoid in record.representatives.items():
+        members = np.flatnonzero(outlying & (record.labels == id_))
+        representative, *trajectories = clusters.trajectories(np.append(medoid, members))
+        for user, trajectory in zip(members, trajectories, strict=True):
+            edits = readings.edits_between(representative, trajectory, clusters.summary.windows)
+            yield (clusters.summary.users[user], id_, len(edits), "; ".join(edits))
+
+
+def distances(record: Clusters | Metaclusters) -> Rows:
+    """The second paper's matrix, among the users who were meta-clustered or else among all."""
+    from timeclust.trajectories.edit_distance import edit_distances
+
+    clusters = _with_states(load_as(Clusters, record))
+    members = np.flatnonzero(record.labels)
+    if len(members) > MOST_MATRIX_USERS:
+        raise DataError(
+            f"the matrix is exported for at most {MOST_MATRIX_USERS:,} users, not {len(members):,}; summarize with --top-users"
+        )
+    names = [clusters.summary.users[user] for user in members]
+    yield ("user", *names)
+    yield from (
+        (name, *row.tolist())
+        for name, row in zip(names, edit_distances(clusters.trajectories(members)), strict=True)
+    )
+
+
+def _ranked(ranking: Ranking, subjects: list[str] | None, pages: list[str]) -> Rows:
+    rank = np.arange(len(ranking)) - np.searchsorted(ranking.subject, ranking.subject) + 1
+    return _zipped(
+        ranking.subject if subjects is None else (subjects, ranking.subject),
+        rank,
+        (pages, ranking.page),
+        ranking.score,
+    )
+
+
+def recommendations(advice: Advice) -> Rows:
+    yield ("for", "id", "rank", "page", "score")
+    pages = advice.pages.tolist()
+    yield from (("cluster", *row) for row in _ranked(advice.for_clusters, None, pages))
+    yield from (("metacluster", *row) for row in _ranked(advice.for_metaclusters, None, pages))
+    yield from (("user", *row) for row in _ranked(advice.for_users, advice.users.tolist(), pages))
+
+
+def prefetch(advice: Advice) -> Rows:
+    yield ("page", "rank", "next", "probability")
+    yield from _ranked(advice.prefetch, advice.pages.tolist(), advice.pages.tolist())
+
+
+def cache(advice: Advice) -> Rows:
+    yield ("frame", "rank", "page", "share")
+    yield from _ranked(advice.cache, advice.frames, advice.pages.tolist())
+
+
+def restructure(advice: Advice) -> Rows:
+    yield ("page", "reason", "users", "out_of", "share", "usual_share")
+    yield from (
+        (t.page, t.reason, t.count, t.out_of, t.count / t.out_of, t.usual) for t in advice.restructure
+    )
+
+
+# Each table, and the kinds of record that can supply it, fullest first.
+TABLES: dict[str, tuple[Callable[[Any], Rows], tuple[type[Stored], ...]]] = {
+    "views": (views, (Events,)),
+    "counts": (counts, (Summary,)),
+    "users": (users, (Metaclusters, Clusters)),
+    "moved": (moved, (Clusters,)),
+    "states": (states, (Clusters,)),
+    "windows": (windows, (Clusters,)),
+    "flows": (flows, (Clusters,)),
+    "state-events": (state_events, (Clusters,)),
+    "movement": (movement, (Clusters,)),
+    "distances": (distances, (Metaclusters, Clusters)),
+    "metaclusters": (metaclusters, (Metaclusters,)),
+    "outliers": (outliers, (Metaclusters,)),
+    "recommendations": (recommendations, (Advice,)),
+    "prefetch": (prefetch, (Advice,)),
+    "cache": (cache, (Advice,)),
+    "restructure": (restructure, (Advice,)),
+}
+WITHOUT_USERS = ("windows", "flows", "state-events", "metaclusters", "prefetch", "cache", "restructure")

@@ -1,0 +1,1 @@
+"""The whole pipeline in one folder, kept current run after run."""

@@ -1,0 +1,173 @@
+"""One step of `run`: bring a folder of results up to date with its logs."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import timeclust
+from timeclust.advice.advise import advise
+from timeclust.clustering.cluster import cluster
+from timeclust.errors import DataError, TooLittleData
+from timeclust.logs.parse import parse
+from timeclust.logs.stream import is_pipe
+from timeclust.report import prose
+from timeclust.report.gather import Records, gather, without_addresses
+from timeclust.report.names import read_names
+from timeclust.report.render import render
+from timeclust.runtime.files import remove_drafts, replacing
+from timeclust.runtime.messages import log
+from timeclust.runtime.settings import as_stored
+from timeclust.store.advice import Advice
+from timeclust.store.clusters import Clusters, Metaclusters
+from timeclust.store.events import Events
+from timeclust.store.npz import COMMAND_OF, Stored, load_as, save
+from timeclust.store.summary import Summary
+from timeclust.summary.summarize import summarize
+from timeclust.trajectories.metacluster import metacluster
+from timeclust.unattended.options import RunOptions
+
+S = TypeVar("S", bound=Stored)
+
+
+class Folder:
+    """Results are written in pipeline order and report.json last, so a newer file shows an unfinished step."""
+
+    def __init__(
+        self, path: Path, options: RunOptions, *, fresh: bool, jobs: int, scheduler: str | None
+    ) -> None:
+        self.path, self.options, self.fresh, self.jobs, self.scheduler = path, options, fresh, jobs, scheduler
+        self.held: dict[type[Stored], Any] = {}  # What a service keeps in memory between steps.
+        self.skipped: list[str] = []
+
+    def refresh(self, logs: Sequence[str]) -> str:
+        """Take in what is new, and say in a line what came of it."""
+        read_names(self.options.report.names)
+        remove_drafts(self.path)
+        stored = self._stored(Events)
+        once = self.fresh and any(map(is_pipe, logs))
+        events = parse(
+            logs,
+            self.options.parse,
+            stored=stored,
+            appending=not once,
+            jobs=self.jobs,
+            scheduler=self.scheduler,
+        )
+        if events is stored and self._is_current():
+            return f"nothing new; {self.path / 'report.html'} is up to date"
+        del stored
+        summary = summarize(events, self.options.summarize)
+        if self.fresh:
+            # A later run must not carry on from these, even if this one is killed.
+            for kind in (Metaclusters, Clusters):
+                self._file(kind).unlink(missing_ok=True)
+        if events is not self.held.get(Events):
+            self._keep(events)
+        self.fresh = False
+        self._keep(summary)
+        return self._report(self._analyse(events, summary))
+
+    def _analyse(self, events: Events, summary: Summary) -> Records:
+        options, jobs, self.skipped = self.options, self.jobs, []
+        clusters = self._stage(
+            Clusters, summary, lambda: cluster(summary, options.cluster, self._stored(Clusters), jobs)
+        )
+        metaclusters = self._stage(
+            Metaclusters,
+            clusters,
+            lambda: metacluster(self.held[Clusters], options.metacluster, self._stored(Metaclusters), jobs),
+        )
+        advice = self._stage(
+            Advice,
+            clusters,
+            lambda: advise(events, metaclusters or self.held[Clusters], options.advise, jobs),
+        )
+        return Records(events, summary, clusters, metaclusters, advice)
+
+    def _stage(self, kind: type[S], needs: Stored | None, make: Callable[[], S]) -> S | None:
+        """A stage's result. If the data cannot support it, its old file goes."""
+        try:
+            if needs is not None:
+                return self._keep(make())
+        except TooLittleData as reason:
+            self.skipped.append(f"Skipped {COMMAND_OF[kind]}: {reason}.")
+        self._file(kind).unlink(missing_ok=True)
+        self.held.pop(kind, None)
+        return None
+
+    def _report(self, records: Records) -> str:
+        findings = gather(records, self.options.report, self.skipped)
+        findings.options = self._requested()
+        for report_format in ("html", "json"):
+            content = render(findings, report_format)
+            with replacing(
+                self.path / f"report.{report_format}", private=self.options.report.names_users
+            ) as file:
+                file.write(content)
+        return "; ".join(
+            [
+                prose.title(findings),
+                *(line[0].lower() + line[1:-1] for line in self.skipped),
+                f"see {self.path / 'report.html'}",
+            ]
+        )
+
+    def _file(self, kind: type[Stored]) -> Path:
+        return self.path / f"{kind.kind}.npz"
+
+    def _keep(self, record: S) -> S:
+        save(record, self._file(type(record)))
+        self.held[type(record)] = record
+        return record
+
+    def _stored(self, kind: type[S]) -> S | None:
+        if kind not in self.held and not self.fresh and self._file(kind).exists():
+            try:
+                self.held[kind] = load_as(kind, self._file(kind))
+            except DataError as error:
+                if kind is Events:
+                    raise DataError(f"{error}; restore it, or start over with --fresh") from error
+                log.warning("%s; making it afresh", error)
+        return self.held.get(kind)
+
+    def _requested(self) -> dict[str, dict[str, Any]]:
+        """Every stage's options as the report shows them, whether or not the stage ran."""
+        stages = {
+            name: each.stored() if name == "parse" else as_stored(each)
+            for name, each in vars(self.options).items()
+        }
+        return (
+            stages
+            if self.options.report.show_users
+            else {name: without_addresses(each) for name, each in stages.items()}
+        )
+
+    def _is_current(self) -> bool:
+        with suppress(OSError, ValueError, KeyError, TypeError, DataError):
+            report = self.path / "report.json"
+            last = json.loads(report.read_bytes())
+            stages: list[type[Stored]] = [Clusters, Metaclusters, Advice]
+            results = [
+                self._file(kind)
+                for kind in (Events, Summary, *(kind for kind in stages if kind.kind in last))
+            ]
+            inputs = [
+                *results,
+                self.path / "report.html",
+                self.options.summarize.categories,
+                self.options.report.names,
+            ]
+            patterns = self.options.summarize.include_user or self.options.summarize.exclude_user
+            return (
+                (last["version"], last["options"]) == (timeclust.__version__, self._requested())
+                and all(os.stat(path).st_mtime_ns <= report.stat().st_mtime_ns for path in inputs if path)
+                # The report hides these patterns, so only the summary can vouch for them.
+                and (
+                    not patterns
+                    or load_as(Summary, self._file(Summary)).options == as_stored(self.options.summarize)
+                )
+            )
+        return False
