@@ -60,19 +60,12 @@ def summarize(*events: Events | PathLike | Iterable[Events | PathLike], **option
     settings, sources = SummaryOptions(**options), _flattened(events)
     if not sources:
         raise OptionError("summarize needs some events")
-    names = [
-        f"input {place}" if isinstance(each, Events) else name_of(each)
-        for place, each in enumerate(sources, 1)
-    ]
+    names = [f"input {place}" if isinstance(each, Events) else name_of(each) for place, each in enumerate(sources, 1)]
     return stage.summarize(stage.combine([load_as(Events, source) for source in sources], names), settings)
 
 
 def cluster(
-    summary: Stored | PathLike,
-    *,
-    previous: Stored | PathLike | None = None,
-    jobs: int | None = None,
-    **options: Any,
+    summary: Stored | PathLike, *, previous: Stored | PathLike | None = None, jobs: int | None = None, **options: Any
 ) -> Clusters:
     """Group users by their pages and times, and find their state in each window."""
     from timeclust.clustering import cluster as stage
@@ -87,11 +80,7 @@ def cluster(
 
 
 def metacluster(
-    clusters: Stored | PathLike,
-    *,
-    previous: Stored | PathLike | None = None,
-    jobs: int | None = None,
-    **options: Any,
+    clusters: Stored | PathLike, *, previous: Stored | PathLike | None = None, jobs: int | None = None, **options: Any
 ) -> Metaclusters:
     """Group users by their paths between states."""
     from timeclust.store.clusters import Clusters, Metaclusters
@@ -148,7 +137,6 @@ def save(record: Stored, path: PathLike) -> None:
 
 def _flattened(arguments: Iterable[Any]) -> list[Any]:
     lists = (
-        each if isinstance(each, Iterable) and not isinstance(each, str | os.PathLike) else [each]
-        for each in arguments
+        each if isinstance(each, Iterable) and not isinstance(each, str | os.PathLike) else [each] for each in arguments
     )
     return [item for each in lists for item in each]

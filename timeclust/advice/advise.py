@@ -21,6 +21,7 @@ from timeclust.store.events import Events
 from timeclust.store.record import Floats, Int32, Strings, run_starts
 from timeclust.trajectories.readings import outliers
 
+TESTED_VIEWS = 1_500_000
 _USERS_AT_ONCE = 32_768
 
 
@@ -42,12 +43,10 @@ def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptio
         advance(1)
         evidence = _gather_evidence(trail, clusters, metaclusters, options, jobs)
         advance(1)
-        for_users = _recommend(trail, Recommender(trail, labels, jobs), evidence.weights, options.top, jobs)
-    troubles = (
-        restructure.among_outliers(trail, outliers(metaclusters), labels.metacluster > 0)
-        if metaclusters
-        else []
-    )
+        for_users = _recommend(
+            trail, Recommender(trail, labels, trail.offerable, jobs), evidence.weights, options.top, jobs
+        )
+    troubles = restructure.among_outliers(trail, outliers(metaclusters), labels.metacluster > 0) if metaclusters else []
     # The file holds no page's name unless it may be shown.
     place = (np.cumsum(trail.nameable) - 1).astype(np.int32)
 
@@ -69,9 +68,7 @@ def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptio
         for_metaclusters=named(_by_group(for_users, labels.metacluster, trail, options.top)),
         prefetch=next_pages.replace(subject=place[next_pages.subject]),
         cache=named(
-            cache.warm_pages(
-                trail, options.cache_pages, evidence.cache.chosen if evidence.cache else "popularity"
-            )
+            cache.warm_pages(trail, options.cache_pages, evidence.cache.chosen if evidence.cache else "popularity")
         ),
     )
 
@@ -79,6 +76,8 @@ def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptio
 def _gather_evidence(
     trail: Trail, clusters: Clusters, metaclusters: Metaclusters | None, options: AdviceOptions, jobs: int
 ) -> _Evidence:
+    # Every nth user tells as much as all of them, in a log this large.
+    trail = trail.take(trail.views.user % (1 + len(trail) // TESTED_VIEWS) == 0)
     split = Split.of(trail)
     known = trail.before(split.test)
     first = known.before(split.validation)
@@ -86,13 +85,10 @@ def _gather_evidence(
         return _Evidence(PLAIN_METHODS["next_page"])
     labels = refit_groups(first, clusters, metaclusters, jobs)
     choice = backtest.choose(first, known, split, labels, jobs)
-    validation, test = (
-        known.take(known.views.time >= split.validation),
-        trail.take(trail.views.time >= split.test),
-    )
+    validation, test = (known.take(known.views.time >= split.validation), trail.take(trail.views.time >= split.test))
     return _Evidence(
         choice.weights[choice.method],
-        backtest.score(Recommender(known, labels, jobs), trail, split, choice),
+        backtest.score(known, trail, split, labels, choice, jobs),
         cache.compare_policies(first, validation, known, test, options.cache_pages),
         prefetch_hit_rate(known, test),
     )
@@ -105,12 +101,8 @@ def _recommend(trail: Trail, recommender: Recommender, weights: Floats, top: int
 
     def recommend(start: int) -> Ranking:
         views = last_views[start : start + _USERS_AT_ONCE]
-        pages, scores = rank(
-            recommender.library, recommender.cases(context, views), weights, top, len(trail.pages)
-        )
-        return Ranking(trail.views.user[views].repeat(top), pages.ravel(), scores.ravel()).take(
-            pages.ravel() >= 0
-        )
+        pages, scores = rank(recommender.library, recommender.cases(context, views), weights, top, len(trail.pages))
+        return Ranking(trail.views.user[views].repeat(top), pages.ravel(), scores.ravel()).take(pages.ravel() >= 0)
 
     return Ranking.concatenate(list(on_threads(recommend, range(0, len(last_views), _USERS_AT_ONCE), jobs)))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from timeclust.advice.groups import Labels
 from timeclust.advice.lists import Cases, chances, rank
+from timeclust.advice.options import LIST_LENGTH
 from timeclust.advice.recommender import PLAIN_METHODS, Recommender
 from timeclust.advice.trail import Flags, Trail
 from timeclust.store.advice import Backtest
@@ -46,24 +47,16 @@ def cases_from(trail: Trail, start: int, most: int = MOST_CASES) -> Int64:
 
 
 def can_tell(first: Trail, known: Trail, whole: Trail, split: Split) -> bool:
-    users = [
-        part.views.user[cases_from(part, start)] for part, start in zip((known, whole), split, strict=True)
-    ]
-    enough = all(
-        len(each) >= FEWEST_CASES and np.count_nonzero(run_starts(each)) >= FEWEST_USERS for each in users
-    )
+    users = [part.views.user[cases_from(part, start)] for part, start in zip((known, whole), split, strict=True)]
+    enough = all(len(each) >= FEWEST_CASES and np.count_nonzero(run_starts(each)) >= FEWEST_USERS for each in users)
     return enough and len(first) >= FEWEST_CASES
 
 
 def choose(first: Trail, known: Trail, split: Split, labels: Labels, jobs: int) -> Choice:
     """`first` ends at the validation part and `known` at the test part, which so cannot sway the choice."""
-    recommender = Recommender(first, labels, jobs)
+    recommender = Recommender(first, labels, first.safe, jobs)
     context = recommender.context(known)
-    weights = {
-        name: each
-        for name, each in PLAIN_METHODS.items()
-        if name != "metacluster" or labels.metacluster.any()
-    }
+    weights = {name: each for name, each in PLAIN_METHODS.items() if name != "metacluster" or labels.metacluster.any()}
     weights["blend"] = _blend(
         recommender, recommender.cases(context, cases_from(known, split.validation, TUNING_CASES))
     )
@@ -75,8 +68,13 @@ def choose(first: Trail, known: Trail, split: Split, labels: Labels, jobs: int) 
     return Choice(next(name for name, score in scores.items() if score >= best - margin), weights, scores)
 
 
-def score(recommender: Recommender, trail: Trail, split: Split, choice: Choice) -> Backtest:
-    cases = recommender.cases(recommender.context(trail), cases_from(trail, split.test))
+def score(known: Trail, whole: Trail, split: Split, labels: Labels, choice: Choice, jobs: int) -> Backtest:
+    """Methods are compared on all real pages. The advice itself names fewer, so it is scored as well."""
+    recommender = Recommender(known, labels, known.safe, jobs)
+    cases = recommender.cases(recommender.context(whole), cases_from(whole, split.test))
+    pages, _ = rank(recommender.library, cases, choice.weights[choice.method], LIST_LENGTH, len(whole.pages))
+    named = known.nameable[pages] & (pages >= 0)
+    advised = named & (np.cumsum(named, axis=1) <= TOP) & (pages == cases.page[cases.after + 1, None])
     hits = {name: _hits(recommender, cases, weights) for name, weights in choice.weights.items()}
     hits = {"chosen": hits[choice.method], **hits}
     return Backtest(
@@ -85,23 +83,26 @@ def score(recommender: Recommender, trail: Trail, split: Split, choice: Choice) 
         hit_rate={name: float(each.mean()) for name, each in hits.items()},
         interval={name: _interval(each, cases.user[cases.after]) for name, each in hits.items()},
         validation=choice.validation,
+        named_hit_rate=float(advised.any(axis=1).mean()),
     )
 
 
 def _hits(recommender: Recommender, cases: Cases, weights: Floats) -> Flags:
-    pages, _ = rank(recommender.library, cases, weights, TOP, len(recommender.offerable))
+    pages, _ = rank(recommender.library, cases, weights, TOP, len(recommender.allowed))
     return (pages == cases.page[cases.after + 1, None]).any(axis=1)
 
 
 def _blend(recommender: Recommender, cases: Cases) -> Floats:
     """The mixture under which the pages that came next were most likely, by expectation-maximisation."""
-    given = chances(recommender.library, cases, len(recommender.offerable))
+    given = chances(recommender.library, cases, len(recommender.allowed))
     given = given[given.any(axis=1)]
     weights = np.full(given.shape[1], 1 / given.shape[1])
     for _ in range(_EM_STEPS if len(given) else 0):
         credit = given * weights
         weights = (credit / credit.sum(axis=1, keepdims=True)).mean(axis=0) + 1e-9
-    return np.maximum(np.where(weights > 0.005, weights, 0), PLAIN_METHODS["next_page"] * 1e-3)
+    weights = np.maximum(np.where(weights > 0.005, weights, 0), PLAIN_METHODS["popularity"] * 1e-6)
+    # Likelihood rewards the first suggestion most, and five places can afford the weaker clues more say.
+    return max((weights**power for power in (1, 0.8, 0.6)), key=lambda each: _hits(recommender, cases, each).mean())
 
 
 def _interval(hits: Flags, users: Int32) -> tuple[float, float]:

@@ -16,14 +16,10 @@ def warm_pages(trail: Trail, budget: int, policy: str) -> Ranking:
     """A score is the page's share of the frame's views or, under `popularity`, of all views."""
     key = trail.frame if policy == "frame" else np.zeros_like(trail.frame)
     lists = Lists.count(key, trail.views.page, trail.offerable, budget)
-    ranking = Ranking(
-        lists.keys[lists.rows].astype(np.int32), lists.pages, lists.counts / lists.totals[lists.rows]
-    )
+    ranking = Ranking(lists.keys[lists.rows].astype(np.int32), lists.pages, lists.counts / lists.totals[lists.rows])
     if policy == "frame":
         return ranking
-    return Ranking.concatenate(
-        [ranking.replace(subject=ranking.subject + frame) for frame in range(len(trail.frames))]
-    )
+    return Ranking.concatenate([ranking.replace(subject=ranking.subject + frame) for frame in range(len(trail.frames))])
 
 
 def compare_policies(first: Trail, validation: Trail, known: Trail, test: Trail, budget: int) -> CacheTest:

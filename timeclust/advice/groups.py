@@ -38,9 +38,7 @@ def refit_groups(past: Trail, clusters: Clusters, metaclusters: Metaclusters | N
     views = past.views.take(np.isin(past.views.user, users))
     views = views.replace(user=np.searchsorted(users, views.user).astype(np.int32))
     names = Strings.of(map(str, users))
-    events = Events(
-        {}, [], [], {}, [], names, Strings.of(past.pages), Strings.of([]), views, Evidence.zeros(0)
-    )
+    events = Events({}, [], [], {}, [], names, Strings.of(past.pages), Strings.of([]), views, Evidence.zeros(0))
     summary = summarize(events, past.options.for_people_already_chosen())
 
     labels = Labels(np.zeros_like(clusters.labels), np.zeros_like(clusters.labels))
@@ -49,9 +47,7 @@ def refit_groups(past: Trail, clusters: Clusters, metaclusters: Metaclusters | N
         study = Study(summary, replace(ClusterOptions(**clusters.options), restarts=3), jobs)
         labels.cluster[users] = study.solve()[0].labels + 1
         if metaclusters is not None:
-            states = find_states(
-                summary, study.options, study.alpha_for(study.options.window_algorithm), study.search
-            )
+            states = find_states(summary, study.options, study.alpha_for(study.options.window_algorithm), study.search)
             labels.metacluster[users] = label_trajectories(
                 summary, states, MetaclusterOptions(**metaclusters.options), jobs
             )
@@ -77,34 +73,22 @@ class Groups:
         group = labels[known.views.user]
 
         def log_shares(feature: Int32, n_features: int) -> Floats:
-            counts = np.bincount(feature.astype(np.int64) * k + group, minlength=n_features * k).reshape(
-                -1, k
-            )
+            counts = np.bincount(feature.astype(np.int64) * k + group, minlength=n_features * k).reshape(-1, k)
             site = counts.sum(axis=1, keepdims=True) / max(1, len(group))
-            return np.log(
-                np.where(site > 0, (counts + _SMOOTHING * site) / (counts.sum(axis=0) + _SMOOTHING), 1)
-            )
+            return np.log(np.where(site > 0, (counts + _SMOOTHING * site) / (counts.sum(axis=0) + _SMOOTHING), 1))
 
         # Pages that cannot be named share the last row, so the table does not grow with the long tail.
-        row_of = np.where(trail.nameable, np.cumsum(trail.nameable) - 1, np.count_nonzero(trail.nameable))
-        of_page = log_shares(row_of[known.views.page], np.count_nonzero(trail.nameable) + 1)
+        n_named = int(trail.nameable.sum())
+        row_of = np.where(trail.nameable, np.cumsum(trail.nameable) - 1, n_named)
+        of_page = log_shares(row_of[known.views.page], n_named + 1)
         of_group = np.log(np.bincount(labels[labels >= 0], minlength=k) + 1)
-        return cls(
-            labels, of_group, of_page, log_shares(known.frame, len(trail.frames)), row_of.astype(np.int32)
-        )
+        return cls(labels, of_group, of_page, log_shares(known.frame, len(trail.frames)), row_of.astype(np.int32))
 
     def along(self, trail: Trail) -> Int32:
         """The group of each view's user, from nothing later than that view."""
         out = self.labels[trail.views.user]
         rows, scores = self.row_of[trail.views.page], np.empty(len(self.of_group))
-        _place(
-            trail.views.user,
-            rows,
-            trail.frame,
-            (self.of_group[None, :], self.of_page, self.of_frame),
-            scores,
-            out,
-        )
+        _place(trail.views.user, rows, trail.frame, (self.of_group[None, :], self.of_page, self.of_frame), scores, out)
         return out
 
 

@@ -27,9 +27,9 @@ class Lists:
     @classmethod
     def count(cls, key: NDArray[np.integer], page: Int32, allowed: NDArray[np.bool_], length: int) -> "Lists":
         pairs, counts = np.unique(key.astype(np.int64) * len(allowed) + page, return_counts=True)
-        key, pages = np.divmod(pairs, len(allowed))
-        first = run_starts(key)
-        keys, row = key[first], np.cumsum(first) - 1
+        owners, pages = np.divmod(pairs, len(allowed))
+        first = run_starts(owners)
+        keys, row = owners[first], np.cumsum(first) - 1
         totals = np.bincount(row, counts).astype(np.int64)
         order = np.flatnonzero(allowed[pages])
         order = order[np.argsort(row[order] * (counts.max(initial=0) + 1) - counts[order], kind="stable")]
@@ -60,9 +60,7 @@ class Library(NamedTuple):
     @classmethod
     def of(cls, lists: Sequence[Lists]) -> "Library":
         starts = np.concatenate([[0], *(np.diff(each.starts) for each in lists)]).cumsum()
-        return cls(
-            starts, *(np.concatenate([getattr(each, name) for each in lists]) for name in cls._fields[1:])
-        )
+        return cls(starts, *(np.concatenate([getattr(each, name) for each in lists]) for name in cls._fields[1:]))
 
 
 class Cases(NamedTuple):

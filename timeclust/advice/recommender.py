@@ -8,7 +8,7 @@ import numpy as np
 from timeclust.advice.groups import Groups, Labels
 from timeclust.advice.lists import Cases, Library, Lists
 from timeclust.advice.options import LIST_LENGTH
-from timeclust.advice.trail import Trail
+from timeclust.advice.trail import Flags, Trail
 from timeclust.runtime.workers import on_threads
 from timeclust.store.events import DAY
 from timeclust.store.record import Floats, Int32, Int64, run_starts
@@ -24,6 +24,8 @@ CLUES = {
     "cluster": ("cluster", 0),
     "metacluster": ("metacluster", 0),
     "next": ("next", 0),
+    "next lately": ("next lately", 0),
+    "next in folder": ("next in folder", 0),
     "next in cluster": ("next in cluster", 0),
     "next after pair": ("next after pair", 0),
     # A reader who goes back is not logged again, so the next page often follows an earlier one.
@@ -70,6 +72,8 @@ class _Context:
         if kind == "popularity":
             return np.zeros(len(views), np.int64)
         page = self.page(views, back)
+        if kind == "next in folder":
+            return self.trail.folder[page].astype(np.int64)
         if kind == "next in cluster":
             return page + self.cluster[views].astype(np.int64) * len(self.trail.pages)
         if kind == "next after pair":
@@ -80,18 +84,16 @@ class _Context:
 class Recommender:
     """Counts what followed what in `trail`, and nowhere else."""
 
-    def __init__(self, trail: Trail, labels: Labels, jobs: int) -> None:
-        self.offerable = trail.offerable
+    def __init__(self, trail: Trail, labels: Labels, allowed: Flags, jobs: int) -> None:
+        self.allowed = allowed
         if len(trail) > LEARNT_VIEWS:
-            trail = trail.take(
-                trail.views.time >= np.partition(trail.views.time, -LEARNT_VIEWS)[-LEARNT_VIEWS]
-            )
+            trail = trail.take(trail.views.time >= np.partition(trail.views.time, -LEARNT_VIEWS)[-LEARNT_VIEWS])
         self.groups = [Groups.learn(trail, ids) for ids in labels]
         examples = _examples(self.context(trail))
 
         def count(kind: str) -> Lists:
             key, page = examples[kind]()
-            return Lists.count(key[key >= 0], page[key >= 0], self.offerable, LIST_LENGTH)
+            return Lists.count(key[key >= 0], page[key >= 0], allowed, LIST_LENGTH)
 
         self.lists = dict(zip(examples, on_threads(count, examples, jobs), strict=True))
         self.library = Library.of(list(self.lists.values()))
@@ -115,7 +117,7 @@ def _examples(context: _Context) -> dict[str, Callable[[], tuple[Int64, Int32]]]
     new, steps = np.flatnonzero(trail.is_new), np.flatnonzero(trail.follows)
     new_steps = np.flatnonzero(trail.is_new & trail.follows)
     first = run_starts(trail.views.user)
-    # What a user moved on to is what was new to them after their first day.
+    # What a user moved on to is what was new to them half a day or more after they first came.
     later = trail.views.time >= trail.views.time[first][np.cumsum(first) - 1] + DAY // 2
     moved_on = np.flatnonzero(trail.is_new & later)
 
@@ -133,6 +135,10 @@ def _examples(context: _Context) -> dict[str, Callable[[], tuple[Int64, Int32]]]
         "cluster": at("cluster", new),
         "metacluster": at("metacluster", moved_on),
         "next": at("next", steps, before=1),
+        "next lately": at(
+            "next", new_steps[trail.views.time[new_steps] >= np.quantile(trail.views.time, 0.7)], before=1
+        ),
+        "next in folder": at("next in folder", new_steps, before=1),
         "next in cluster": at("next in cluster", new_steps, before=1),
         "next after pair": at("next after pair", new_steps, before=1),
         "next but one": at("next but one", new_steps, before=1, back=1),

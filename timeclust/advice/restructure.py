@@ -42,9 +42,7 @@ def turning_back(trail: Trail) -> list[Trouble]:
 def _standing_out(trail: Trail, reason: str, count: Int64, out_of: Int64, usual: Floats) -> list[Trouble]:
     expected = out_of * usual
     z = (count - expected) / np.sqrt(expected * (1 - usual) + 1)
-    pages = np.flatnonzero(
-        trail.nameable & (count >= np.maximum(FEWEST_USERS, LEAST_LIFT * expected)) & (z >= LEAST_Z)
-    )
+    pages = np.flatnonzero(trail.nameable & (count >= np.maximum(FEWEST_USERS, LEAST_LIFT * expected)) & (z >= LEAST_Z))
     return [
         Trouble(trail.pages[page], reason, int(count[page]), int(out_of[page]), float(usual[page]))
         for page in pages[np.argsort(-z[pages], kind="stable")][:MOST_PAGES]

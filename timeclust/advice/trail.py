@@ -13,7 +13,7 @@ from timeclust.runtime.ordering import order_by
 from timeclust.runtime.settings import options_from
 from timeclust.store.events import GET, Events, Views, split_page
 from timeclust.store.interning import locate
-from timeclust.store.record import Int32, run_starts
+from timeclust.store.record import Int32, Int64, run_starts
 from timeclust.store.summary import Summary
 from timeclust.summary import naming
 from timeclust.summary.options import CYCLES, SummaryOptions
@@ -39,6 +39,7 @@ class Trail:
     views: Views
     frame: Int32
     pages: list[str]
+    folder: Int32  # Each page's.
     frames: list[str]
     options: SummaryOptions
 
@@ -67,21 +68,28 @@ class Trail:
         return new
 
     @cached_property
+    def readers(self) -> Int64:
+        return naming.users_by_name(self.views.user, self.views.page, len(self.pages))
+
+    @cached_property
     def nameable(self) -> Flags:
         """The pages with enough users to be named."""
         n_users = int(np.count_nonzero(run_starts(self.views.user)))
-        least = self.options.min_page_users or naming.default_min_page_users(n_users)
-        return naming.users_by_name(self.views.user, self.views.page, len(self.pages)) >= least
+        return self.readers >= (self.options.min_page_users or naming.default_min_page_users(n_users))
 
     @cached_property
-    def offerable(self) -> Flags:
-        """Those of them that are safe to fetch: mostly seen by a plain GET, and not named like an action."""
+    def safe(self) -> Flags:
+        """The pages that are safe to fetch: often seen by a plain GET, and not named like an action."""
         views = self.views
-        plain = np.bincount(views.page, (views.method == GET) & (views.query == 0), len(self.pages))
-        safe = self.nameable & (3 * plain >= np.bincount(views.page, minlength=len(self.pages)))
+        plain = np.bincount(views.page[(views.method == GET) & (views.query == 0)], minlength=len(self.pages))
+        safe = (self.nameable | (self.readers > 1)) & (3 * plain >= np.bincount(views.page, minlength=len(self.pages)))
         for page in np.flatnonzero(safe):
             safe[page] = not _ACTION.search(_CAMEL_CASE.sub("-", split_page(self.pages[page])[1]).lower())
         return safe
+
+    @property
+    def offerable(self) -> Flags:
+        return self.safe & self.nameable
 
 
 def follow_people(events: Events, summary: Summary) -> Trail:
@@ -93,9 +101,7 @@ def follow_people(events: Events, summary: Summary) -> Trail:
     del selection
     views.user[:] = user_of[views.user]
     if np.count_nonzero(run_starts(views.user)) < len(summary.users):
-        raise DataError(
-            "the clusters hold users who are not in these events; give the events that they were made from"
-        )
+        raise DataError("the clusters hold users who are not in these events; give the events that they were made from")
     if np.any(views.user[1:] < views.user[:-1]):
         views = views.take(order_by(views.user))
 
@@ -105,7 +111,8 @@ def follow_people(events: Events, summary: Summary) -> Trail:
     # Advice is about times to come, and a calendar frame never comes again.
     cycle = options.frame if options.frame in CYCLES else "daypart"
     frame = Calendar(views.time, views.offset, options.tz).frames(cycle).ids
-    return Trail(views, frame, names.names, CYCLE_NAMES[cycle], options)
+    folders = naming.Naming.of(page.rpartition("/")[0] for page in names.names)
+    return Trail(views, frame, names.names, folders.ids, CYCLE_NAMES[cycle], options)
 
 
 @kernel

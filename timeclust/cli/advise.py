@@ -14,9 +14,7 @@ advice_options = shared.together(
         metavar="N",
         help="Pages to recommend to each user, and to prefetch after each page.",
     ),
-    click.option(
-        "--cache-pages", default=AdviceOptions.cache_pages, metavar="N", help="The cache's budget, in pages."
-    ),
+    click.option("--cache-pages", default=AdviceOptions.cache_pages, metavar="N", help="The cache's budget, in pages."),
 )
 
 

@@ -38,10 +38,7 @@ search_options = shared.together(
 cluster_options = shared.together(
     click.option("-k", type=shared.AutoOr(int), default=ClusterOptions.k, help="The number of clusters."),
     click.option(
-        "--algorithm",
-        type=click.Choice(ALGORITHMS),
-        default=ClusterOptions.algorithm,
-        help="What to optimise.",
+        "--algorithm", type=click.Choice(ALGORITHMS), default=ClusterOptions.algorithm, help="What to optimise."
     ),
     click.option(
         "--alpha",
@@ -56,9 +53,7 @@ cluster_options = shared.together(
         default=ClusterOptions.states,
         help="Cluster all windows together, or each afresh.",
     ),
-    click.option(
-        "--window-k", type=shared.AutoOr(int), default=ClusterOptions.window_k, help="The number of states."
-    ),
+    click.option("--window-k", type=shared.AutoOr(int), default=ClusterOptions.window_k, help="The number of states."),
     click.option(
         "--window-algorithm",
         type=click.Choice(ALGORITHMS),

@@ -27,11 +27,11 @@ def export(table: str, file: str, output: str, table_format: str | None) -> None
     """
     from timeclust.report.delimited import write_table
     from timeclust.report.tables import TABLES, WITHOUT_USERS
-    from timeclust.store.npz import load_as
+    from timeclust.store.npz import Stored, load_as
 
     shared.check_output(output, [file], binary=False)
     rows, kinds = TABLES[table]
-    record = load_as(kinds, file)
+    record: Stored = load_as(kinds, file)
     with shared.writing(output, private=table not in WITHOUT_USERS) as out:
         write_table(rows(record), table_format or shared.format_for(output, TABLE_FORMATS), out)
     if output != "-":

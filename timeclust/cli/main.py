@@ -100,5 +100,10 @@ def main() -> None:
     gc.set_threshold(200_000)
     try:
         cli(prog_name="timeclust")
-    finally:
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:
+            # Drafts are gone by now, and a normal exit would wait for threads to finish their files.
+            os._exit(INTERRUPTED)
+        # Spares the interpreter a last collection over everything that Numba made.
         gc.freeze()
+        raise

@@ -21,10 +21,7 @@ parse_options = shared.together(
         help="A format's name, or an Apache LogFormat or nginx log_format string.",
     ),
     click.option(
-        "--log-tz",
-        default=ParseOptions.log_tz,
-        metavar="ZONE",
-        help="The zone of times that are logged without one.",
+        "--log-tz", default=ParseOptions.log_tz, metavar="ZONE", help="The zone of times that are logged without one."
     ),
     click.option(
         "--user-by",
@@ -33,10 +30,7 @@ parse_options = shared.together(
         help="address, address+agent, auth, or a field of the format, such as a cookie.",
     ),
     click.option(
-        "--keep-query",
-        multiple=True,
-        metavar="NAME",
-        help="A query parameter that is part of the page. Repeatable.",
+        "--keep-query", multiple=True, metavar="NAME", help="A query parameter that is part of the page. Repeatable."
     ),
     click.option(
         "--trusted-proxy",
@@ -46,10 +40,7 @@ parse_options = shared.together(
     ),
     click.option("--retain", metavar="AGE", help="Drop views this much older than the newest, such as 90d."),
     click.option(
-        "--pseudonymize",
-        type=shared.FILE,
-        metavar="KEYFILE",
-        help="Store a keyed hash in place of each user.",
+        "--pseudonymize", type=shared.FILE, metavar="KEYFILE", help="Store a keyed hash in place of each user."
     ),
 )
 

@@ -21,9 +21,7 @@ def image_format(output: str) -> str:
 @click.argument("clusters", type=shared.FILE, default="-")
 @shared.output_option
 @click.option("--cluster", "cluster_id", default=1, metavar="ID", help="The cluster for andrews-time.")
-@click.option(
-    "--user", metavar="ID", show_default="the busiest who moved, unnamed", help="The user for move."
-)
+@click.option("--user", metavar="ID", show_default="the busiest who moved, unnamed", help="The user for move.")
 @shared.message_options
 def plot(figure: str, clusters: str, output: str, cluster_id: int, user: str | None) -> None:
     """Draw what reassignment did, as PNG, SVG or PDF.

@@ -7,14 +7,9 @@ from timeclust.report.options import FORMATS, ReportOptions
 from timeclust.runtime.messages import log
 
 report_options = shared.together(
+    click.option("--show-users", is_flag=True, help="Name users. Without it, the report holds no address or login."),
     click.option(
-        "--show-users", is_flag=True, help="Name users. Without it, the report holds no address or login."
-    ),
-    click.option(
-        "--names",
-        type=shared.FILE,
-        metavar="FILE",
-        help="Your own names for groups: an id and a name on each line.",
+        "--names", type=shared.FILE, metavar="FILE", help="Your own names for groups: an id and a name on each line."
     ),
 )
 

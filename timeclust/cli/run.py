@@ -73,9 +73,7 @@ def run(
         raise OptionError(
             "run adds to its folder, which takes logs that can be read again; stdin works only with --fresh, once"
         )
-    folder = Folder(
-        output, RunOptions.of(**options), fresh=fresh, jobs=worker_count(jobs), scheduler=scheduler
-    )
+    folder = Folder(output, RunOptions.of(**options), fresh=fresh, jobs=worker_count(jobs), scheduler=scheduler)
     output.mkdir(parents=True, exist_ok=True)
     with locked(output, LOCK_PATIENCE):
         if follow:

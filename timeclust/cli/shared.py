@@ -60,12 +60,8 @@ def _set_debug(context: click.Context, _: click.Parameter, debug: bool) -> None:
 
 
 message_options = together(
-    click.option(
-        "-q", "--quiet", is_flag=True, expose_value=False, callback=_set_quiet, help="Print only errors."
-    ),
-    click.option(
-        "--debug", is_flag=True, expose_value=False, callback=_set_debug, help="Show a traceback on failure."
-    ),
+    click.option("-q", "--quiet", is_flag=True, expose_value=False, callback=_set_quiet, help="Print only errors."),
+    click.option("--debug", is_flag=True, expose_value=False, callback=_set_debug, help="Show a traceback on failure."),
 )
 output_option = click.option(
     "-o", "--output", type=FILE, default="-", show_default="stdout", metavar="FILE", help="Where to write."
@@ -75,9 +71,7 @@ jobs_option = click.option(
 )
 # For a command that has no use for threads, so that a script can give every stage the same -j.
 idle_jobs_option = click.option("-j", "--jobs", type=click.IntRange(min=1), expose_value=False, hidden=True)
-scheduler_option = click.option(
-    "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."
-)
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 
 
 def check_output(output: str, inputs: Iterable[str | None] = (), *, binary: bool) -> None:
@@ -87,9 +81,7 @@ def check_output(output: str, inputs: Iterable[str | None] = (), *, binary: bool
             raise OptionError("the output is binary; pipe it to the next command, or give -o FILE")
         return
     if os.path.isdir(output) or not Path(output).resolve().parent.is_dir():
-        raise DataError(
-            f"{output}: {'is a folder' if os.path.isdir(output) else 'its folder does not exist'}"
-        )
+        raise DataError(f"{output}: {'is a folder' if os.path.isdir(output) else 'its folder does not exist'}")
     for path in inputs:
         with suppress(OSError):
             if path and os.path.isfile(output) and os.path.samefile(path, output):

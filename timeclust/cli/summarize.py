@@ -21,16 +21,11 @@ summary_options = shared.together(
         help="The periods that are clustered on their own: a length such as 1w, auto or none.",
     ),
     click.option(
-        "--tz",
-        metavar="ZONE",
-        show_default="as logged",
-        help="The wall clock that frames and windows follow.",
+        "--tz", metavar="ZONE", show_default="as logged", help="The wall clock that frames and windows follow."
     ),
     click.option("--since", metavar="DATE", help="Count views from this date or time."),
     click.option("--until", metavar="DATE", help="Count views before this date or time."),
-    click.option(
-        "--min-views", default=SummaryOptions.min_views, metavar="N", help="Drop users with fewer views."
-    ),
+    click.option("--min-views", default=SummaryOptions.min_views, metavar="N", help="Drop users with fewer views."),
     click.option(
         "--min-page-users",
         type=int,
@@ -51,10 +46,7 @@ summary_options = shared.together(
     click.option("--merge-sites", is_flag=True, help="Treat all sites as one."),
     *(
         click.option(
-            f"--{verb}-{noun}",
-            multiple=True,
-            metavar="PATTERN",
-            help=f"{effect} {noun}s that match. Repeatable.",
+            f"--{verb}-{noun}", multiple=True, metavar="PATTERN", help=f"{effect} {noun}s that match. Repeatable."
         )
         for noun in ("page", "agent", "user")
         for verb, effect in (("include", "Keep only"), ("exclude", "Drop"))
@@ -81,5 +73,5 @@ def summarize(events: tuple[str, ...], output: str, **options: Any) -> None:
     shared.check_output(output, [*events, options["categories"]], binary=True)
     summary = timeclust.summarize(events or "-", **options)
     shared.write_record(summary, output)
-    sizes = {"user": summary.users, "page": summary.pages, "window": summary.windows, "frame": summary.frames}
-    log.info("%s", ", ".join(counted(len(each), noun) for noun, each in sizes.items()))
+    sizes = {"user": len(summary.users), "page": len(summary.pages), "window": len(summary.windows)}
+    log.info("%s", ", ".join(counted(size, noun) for noun, size in sizes.items()))

@@ -15,20 +15,26 @@ from timeclust.runtime.workers import worker_count
 from timeclust.summary.options import SummaryOptions
 
 
-def _list_of(kind: click.ParamType, *names: str, default: str, about: str) -> shared.Decorator:
-    def split(context: click.Context, parameter: click.Parameter, text: str) -> list[Any]:
+def _list_of(kind: click.ParamType, *names: str, default: str | None, about: str) -> shared.Decorator:
+    def split(context: click.Context, parameter: click.Parameter, text: str | None) -> list[Any]:
+        if text is None:
+            return []
         return [kind.convert(each, parameter, context) for each in dict.fromkeys(listed(text) or [text])]
 
-    return click.option(
-        *names, default=default, callback=split, metavar="LIST", help=f"{about}, with commas between."
-    )
+    return click.option(*names, default=default, callback=split, metavar="LIST", help=f"{about}, with commas between.")
 
 
 @click.command()
 @click.argument("files", nargs=-1, type=shared.FILE, metavar="[EVENTS]...")
 @shared.output_option
 @_list_of(click.STRING, "--algorithm", "algorithms", default=ClusterOptions.algorithm, about="Algorithms")
-@_list_of(shared.AutoOr(int), "-k", "ks", default="auto", about="Numbers of clusters")
+@_list_of(
+    shared.AutoOr(int),
+    "-k",
+    "ks",
+    default=None,
+    about="Numbers of clusters (by default auto, or as many as --labels has)",
+)
 @_list_of(shared.AutoOr(float), "--alpha", "alphas", default="auto", about="Weights of pages against time")
 @_list_of(click.STRING, "--frame", "frames", default=SummaryOptions.frame, about="Frames")
 @click.option(
@@ -70,13 +76,13 @@ def sweep(
     plot_format = plot and image_format(plot)
     grid = Grid.of(
         options["algorithms"],
-        options["ks"],
+        options["ks"] or ["auto"],
         options["alphas"],
         options["frames"],
         options_from(ClusterOptions, options),
         options_from(SummaryOptions, options),
     )
-    scores = stage.sweep(files or ["-"], labels, grid, worker_count(jobs), scheduler)
+    scores = stage.sweep(files or ["-"], labels, grid, worker_count(jobs), scheduler, true_k=not options["ks"])
     with shared.writing(output, private=False) as file:
         write_table(as_table(scores), shared.format_for(output, TABLE_FORMATS), file)
     if plot and plot_format:

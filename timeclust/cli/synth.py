@@ -61,14 +61,9 @@ def paper(output: str, labels: str | None, **options: Any) -> None:
 @click.option("--days", default=PlantedOptions.days, metavar="N", help="The length of the log.")
 @click.option("--visits", default=PlantedOptions.visits, metavar="X", help="A user's mean number of visits.")
 @click.option(
-    "--drift",
-    default=PlantedOptions.drift,
-    metavar="X",
-    help="The share of users who change audience halfway.",
+    "--drift", default=PlantedOptions.drift, metavar="X", help="The share of users who change audience halfway."
 )
-@click.option(
-    "--robots", default=PlantedOptions.robots, metavar="X", help="The number of robots for each user."
-)
+@click.option("--robots", default=PlantedOptions.robots, metavar="X", help="The number of robots for each user.")
 @click.option("--random-times", is_flag=True, help="Audiences differ only in their pages.")
 @seed_option
 @shared.message_options

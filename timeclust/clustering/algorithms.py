@@ -46,9 +46,7 @@ class Tables:
         return Aspects(explained(self.pages, labels), explained(self.time, labels))
 
     def _rows(self, feature: Int32) -> Rows:
-        return sparse_rows(
-            self.counts.user, feature, self.counts.views, self.n_rows, profile=self.scale == "profile"
-        )
+        return sparse_rows(self.counts.user, feature, self.counts.views, self.n_rows, profile=self.scale == "profile")
 
 
 @dataclass(frozen=True)
@@ -83,8 +81,7 @@ def _tuning(tables: Tables, alpha: float, start: Rows) -> Problem:
     """E = α·Ep/max dp + (1−α)·Et/max dt (Petridou et al., equations 4 to 6)."""
     aspects = (tables.pages, tables.time)
     coefficients = [
-        share / (largest_distance(rows) or np.inf)
-        for share, rows in zip((alpha, 1 - alpha), aspects, strict=True)
+        share / (largest_distance(rows) or np.inf) for share, rows in zip((alpha, 1 - alpha), aspects, strict=True)
     ]
     objective = Objective(aspects, tuple(coefficients), np.ones(tables.n_rows))
     return Problem(objective, (plain(start),), as_published=True, one_aspect=not all(coefficients))

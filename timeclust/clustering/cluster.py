@@ -34,10 +34,7 @@ class Study:
     @cached_property
     def search(self) -> Search:
         return Search(
-            self.options.restarts_for(len(self.summary.users)),
-            self.options.seed,
-            self.options.init,
-            self.jobs,
+            self.options.restarts_for(len(self.summary.users)), self.options.seed, self.options.init, self.jobs
         )
 
     @cached_property
@@ -81,26 +78,26 @@ class Study:
         return fit(problem, k, self.search), scores
 
     def silhouette(self, labels: Int32) -> float:
-        return Silhouettes(self.problem.objective, self.search).score(labels)
+        return Silhouettes(self.problem.objective, self.search).score(labels).overall
 
-    def trust(self, labels: Int32, ids: Int32) -> Trust:
+    def trust(self, labels: Int32, ids: Int32, silhouette: float) -> Trust:
         def method(counts: Counts) -> tuple[Tables, Int32]:
             tables = Tables(counts, self.tables.scale)
             problem = PROBLEMS[self.options.algorithm](tables, self.alpha)
             return tables, fit(problem, min(len(ids), tables.n_rows), self.search.brief()).labels
 
         stability = trust.stability(self.problem, labels, self.search)
+        held_out = trust.held_out(method, self.summary.halves, len(ids))
+        real = (self.structure.pages and self.alpha > 0) or (self.structure.time and self.alpha < 1)
         return Trust(
             dict(sorted(zip(ids.tolist(), stability.tolist(), strict=True))),
             *trust.against_chance(method, self.views, self.search),
-            held_out=trust.held_out(method, self.summary.halves, len(ids)),
-            structured=(self.structure.pages and self.alpha > 0) or (self.structure.time and self.alpha < 1),
+            held_out=held_out,
+            structured=real and not trust.is_fleeting(held_out, self.alpha, silhouette),
         )
 
 
-def cluster(
-    summary: Summary, options: ClusterOptions, previous: Clusters | None = None, jobs: int = 1
-) -> Clusters:
+def cluster(summary: Summary, options: ClusterOptions, previous: Clusters | None = None, jobs: int = 1) -> Clusters:
     study = Study(summary, options, jobs)
     earlier = Previous(previous, summary) if previous else None
     afresh = _reason_to_choose_afresh(earlier, options) if earlier else ""
@@ -108,15 +105,14 @@ def cluster(
     with progress("cluster", 3, "step") as advance:
         result, ids, k_scores = _carry_on(study, earlier) if earlier and carried else _start(study, earlier)
         advance(1)
-        trusted = study.trust(result.labels, ids)
+        silhouette = study.silhouette(result.labels)
+        trusted = study.trust(result.labels, ids, silhouette)
         advance(1)
         alpha = study.alpha_for(options.window_algorithm)
         states = find_states(summary, options, alpha, study.search, earlier, carry_on=carried is not None)
     notices = _alpha_notices(study)
     if afresh:
-        notices.append(
-            f"Clusters were chosen afresh, because {afresh}; those that still match keep their ids."
-        )
+        notices.append(f"Clusters were chosen afresh, because {afresh}; those that still match keep their ids.")
         log.warning("%s", notices[-1])
     return Clusters(
         summary=summary,
@@ -128,7 +124,7 @@ def cluster(
         initial_objective=result.initial,
         final_objective=result.final,
         explained=study.tables.explained(result.labels),
-        silhouette=study.silhouette(result.labels),
+        silhouette=silhouette,
         trust=trusted,
         labels=ids[result.labels],
         initial_labels=ids[result.initial_labels],
@@ -149,9 +145,7 @@ def _reason_to_choose_afresh(earlier: Previous, options: ClusterOptions) -> str:
     old, n_users = earlier.clusters, len(earlier.summary.users)
     changed = changed_options(old.options, as_stored(options))
     reason = reason_to_choose_afresh(changed, old.summary, earlier.summary, old.chosen_for, n_users)
-    return reason or (
-        "" if np.count_nonzero(earlier.users >= 0) >= len(np.unique(old.labels)) else "the users are new"
-    )
+    return reason or ("" if np.count_nonzero(earlier.users >= 0) >= len(np.unique(old.labels)) else "the users are new")
 
 
 def _start(study: Study, earlier: Previous | None) -> tuple[Fit, Int32, dict[int, float]]:
@@ -174,9 +168,7 @@ def _alpha_notices(study: Study) -> list[str]:
     if study.options.algorithm != "balanced" or study.options.alpha != "auto" or study.alpha == 0.5:
         return []
     if study.alpha == 0:
-        return [
-            "Users are grouped by time alone: their pages differ no more than by chance. --alpha 0.5 uses both."
-        ]
+        return ["Users are grouped by time alone: their pages differ no more than by chance. --alpha 0.5 uses both."]
     return [
         "Users are grouped by pages alone: the log does not show that they keep to their times. --alpha 0.5 uses both."
     ]

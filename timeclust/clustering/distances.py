@@ -24,9 +24,7 @@ def centres_of(rows: Rows, labels: Int32, weights: Floats, k: int) -> Centres:
 
 def rows_as_centres(rows: Rows, chosen: NDArray[np.integer]) -> Centres:
     k = len(chosen)
-    return Centres(
-        column_sums(rows.take(chosen), np.arange(k, dtype=np.int32), np.ones(k), k), rows.norms[chosen]
-    )
+    return Centres(column_sums(rows.take(chosen), np.arange(k, dtype=np.int32), np.ones(k), k), rows.norms[chosen])
 
 
 def add_distances(rows: Rows, centres: Centres, coefficient: float, out: Floats) -> None:
@@ -38,9 +36,7 @@ def largest_distance(rows: Rows) -> float:
     """The paper's max d: the exact largest squared distance between two rows of non-negative values."""
     rows = rows.take(np.argsort(-rows.norms, kind="stable"))
     to_mean = np.zeros((rows.n_rows, 1))
-    add_distances(
-        rows, centres_of(rows, np.zeros(rows.n_rows, np.int32), np.ones(rows.n_rows), 1), 1.0, to_mean
-    )
+    add_distances(rows, centres_of(rows, np.zeros(rows.n_rows, np.int32), np.ones(rows.n_rows), 1), 1.0, to_mean)
     # A little slack keeps rounding from pruning the pair that we want.
     radii = np.sqrt(to_mean[:, 0] + 1e-12 * rows.norms) * (1 + 1e-9)
     return _largest_distance(rows, radii, np.argsort(-radii, kind="stable"), np.zeros((rows.n_features, 1)))
@@ -51,9 +47,7 @@ def _add_distances(rows: Rows, centres: Centres, coefficient: float, dots: Float
     for row in range(len(out)):
         dot_columns(rows, row, centres.table, dots)
         for centre in range(len(centres.norms)):
-            out[row, centre] += coefficient * max(
-                0.0, rows.norms[row] - 2 * dots[centre] + centres.norms[centre]
-            )
+            out[row, centre] += coefficient * max(0.0, rows.norms[row] - 2 * dots[centre] + centres.norms[centre])
 
 
 @kernel

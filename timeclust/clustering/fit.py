@@ -43,9 +43,7 @@ class Fit:
     final: float
 
 
-def sample_rows(
-    space: Objective, most_rows: int, most_values: int, rng: np.random.Generator, least: int = 0
-) -> Int64:
+def sample_rows(space: Objective, most_rows: int, most_values: int, rng: np.random.Generator, least: int = 0) -> Int64:
     """All the rows, or as many as fit both bounds, in order."""
     n_values = sum(int(np.sum(rows.ends - rows.starts)) for rows in space.aspects)
     size = max(least, min(most_rows, space.n_rows * most_values // max(1, n_values)))
@@ -73,7 +71,8 @@ def fit(problem: Problem, k: int, search: Search) -> Fit:
     if sampled:
         start = problem.starts[number % len(problem.starts)]
         initial = assign(start, start.as_centres(sample[seeds]))
-        labels = _reassign(problem, assign(objective, small.objective.centres(labels, k)))
+        space = replace(small.objective.near(labels), aspects=objective.aspects, weights=objective.weights)
+        labels = _reassign(problem, assign(space, small.objective.centres(labels, k)))
         final = objective.value(labels)
     return Fit(initial, labels, objective.value(initial), final)
 

@@ -44,9 +44,7 @@ def lloyd(space: Objective, labels: Int32) -> Int32:
 
 def _draw(chances: Floats, n_draws: int, rng: np.random.Generator) -> Int64:
     running = np.cumsum(chances)
-    return np.minimum(
-        np.searchsorted(running, rng.random(n_draws) * running[-1], side="right"), len(chances) - 1
-    )
+    return np.minimum(np.searchsorted(running, rng.random(n_draws) * running[-1], side="right"), len(chances) - 1)
 
 
 def _fill_empty(labels: Int32, distances: Floats, k: int) -> Int32:

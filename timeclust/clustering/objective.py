@@ -20,7 +20,7 @@ _CHUNK = 16_384
 def sums_of_squares(rows: Rows, labels: Int32, weights: Floats) -> tuple[float, float]:
     """Within the clusters, and in all."""
     sums = column_sums(rows, labels, weights, int(labels.max()) + 1)
-    sizes = np.bincount(labels, weights, sums.shape[1])
+    sizes = np.bincount(labels, weights, sums.shape[1]).astype(float)
     return _within_and_total(rows, weights, sums, sizes)
 
 
@@ -51,31 +51,31 @@ class Objective:
         return len(self.weights)
 
     def take(self, rows: NDArray[np.integer]) -> "Objective":
-        return replace(
-            self, aspects=tuple(aspect.take(rows) for aspect in self.aspects), weights=self.weights[rows]
-        )
+        return replace(self, aspects=tuple(aspect.take(rows) for aspect in self.aspects), weights=self.weights[rows])
 
     def value(self, labels: Int32) -> float:
         terms = zip(self.aspects, self.coefficients, strict=True)
         if self.product:
-            return 1 - float(
-                np.prod([explained(rows, labels, self.weights) ** power for rows, power in terms])
-            )
-        return sum(
-            coefficient * sums_of_squares(rows, labels, self.weights)[0] for rows, coefficient in terms
-        )
+            return 1 - float(np.prod([explained(rows, labels, self.weights) ** power for rows, power in terms]))
+        return sum(coefficient * sums_of_squares(rows, labels, self.weights)[0] for rows, coefficient in terms)
 
     @cached_property
     def scales(self) -> list[float]:
-        """What each aspect's squared distance counts for. A product has no units, so it goes by variance."""
+        """What each aspect's squared distance counts for. Without labels, a product goes by variance."""
         if not self.product or len(self.aspects) == 1:
             return list(self.coefficients)
         together = np.zeros(self.n_rows, np.int32)
         totals = [sums_of_squares(rows, together, self.weights)[1] for rows in self.aspects]
-        return [
-            c * self.weights.sum() / (total or np.inf)
-            for c, total in zip(self.coefficients, totals, strict=True)
-        ]
+        return [c * self.weights.sum() / (total or np.inf) for c, total in zip(self.coefficients, totals, strict=True)]
+
+    def near(self, labels: Int32) -> "Objective":
+        """The sum of squares that agrees with this objective on small moves from `labels`."""
+        if not self.product:
+            return self
+        sums = [sums_of_squares(rows, labels, self.weights) for rows in self.aspects]
+        between = [max(total - within, 1e-3 * total) or np.inf for within, total in sums]
+        slopes = tuple(power / each for power, each in zip(self.coefficients, between, strict=True))
+        return replace(self, coefficients=slopes, product=False)
 
     def centres(self, labels: Int32, k: int) -> list[Centres]:
         return [centres_of(rows, labels, self.weights, k) for rows in self.aspects]
@@ -88,9 +88,7 @@ class Objective:
         out = np.zeros((self.n_rows if rows is None else len(rows), len(centres[0].norms)))
         for aspect, aspect_centres, scale in zip(self.aspects, centres, self.scales, strict=True):
             if scale:
-                add_distances(
-                    aspect if rows is None else aspect.take(rows), aspect_centres, float(scale), out
-                )
+                add_distances(aspect if rows is None else aspect.take(rows), aspect_centres, float(scale), out)
         return out
 
     def nearest(self, centres: list[Centres]) -> tuple[Int32, Floats]:
@@ -106,13 +104,11 @@ class Objective:
     def reassign(self, labels: Int32, sweeps: int, tolerance: float, *, relative: bool) -> Int32:
         """Sweep until one gains less than `tolerance`. Every cluster must have a row, and keeps one."""
         labels, k = labels.copy(), int(labels.max()) + 1
-        sizes = np.bincount(labels, self.weights)
+        sizes = np.bincount(labels, self.weights).astype(float)
         aspects, within, between = [], 0.0, []
         for rows, coefficient in zip(self.aspects, self.coefficients, strict=True):
             sums = column_sums(rows, labels, self.weights, k)
-            aspects.append(
-                Aspect(rows, sums, np.einsum("fc,fc->c", sums, sums), np.zeros(sums.shape[1]), np.zeros(k))
-            )
+            aspects.append(Aspect(rows, sums, np.einsum("fc,fc->c", sums, sums), np.zeros(sums.shape[1]), np.zeros(k)))
             aspect_within, total = _within_and_total(rows, self.weights, sums[:, :k], sizes)
             within += coefficient * aspect_within
             between.append(max(total - aspect_within, _NEGLIGIBLE * total) if total else np.inf)

@@ -45,5 +45,5 @@ class ClusterOptions:
         require_count("seed", self.seed, least=0)
 
     def restarts_for(self, n_users: int) -> int:
-        """The paper's five. Its own algorithms start from one aspect and miss more often, so they get more where that is cheap."""
+        """The paper's five. Its own algorithms miss more often, so they get more where that is cheap."""
         return self.restarts or (20 if self.algorithm in PAPER_ALGORITHMS and n_users <= 5000 else 5)

@@ -19,14 +19,10 @@ def changed_options(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     return [flag(name) for name in new if name not in _NOT_A_CHANGE and old.get(name) != new[name]]
 
 
-def reason_to_choose_afresh(
-    changed: list[str], old: Summary, new: Summary, chosen_for: int, n_users: int
-) -> str:
+def reason_to_choose_afresh(changed: list[str], old: Summary, new: Summary, chosen_for: int, n_users: int) -> str:
     """Why the earlier choices no longer stand, or nothing if they do."""
     changed = (
-        changed
-        + changed_options(old.options, new.options)
-        + changed_options(old.origin.options, new.origin.options)
+        changed + changed_options(old.options, new.options) + changed_options(old.origin.options, new.origin.options)
     )
     if changed:
         return f"{', '.join(changed)} changed"

@@ -44,9 +44,7 @@ def _price(aspect: Aspect, row: int, home: int, weight: float, sizes: Floats, fa
     dot_columns(aspect.rows, row, aspect.sums, aspect.dots)
     norm, size = aspect.rows.norms[row], sizes[home]
     leaving = (
-        weight
-        * (size * size * norm - 2 * size * aspect.dots[home] + aspect.sum_norms[home])
-        / (size * (size - weight))
+        weight * (size * size * norm - 2 * size * aspect.dots[home] + aspect.sum_norms[home]) / (size * (size - weight))
     )
     for cluster in range(len(sizes)):
         size = sizes[cluster]

@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.machine import LANES, weighted_sum
 from timeclust.runtime.ordering import renumber
 from timeclust.store.record import Floats, Int32, Int64
 
 Values = NDArray[np.float32]
-# Tables laid out feature by cluster are this many clusters wide, or a multiple of it.
-LANES = 8
 
 
 class Rows(NamedTuple):
@@ -67,23 +66,18 @@ def dense_rows(table: Values) -> Rows:
     return _with_norms(starts, np.zeros(n_rows, np.int64), features, table.reshape(-1), n_features)
 
 
-def _with_norms(
-    bounds: Int64, feature_starts: Int64, features: Int32, values: Values, n_features: int
-) -> Rows:
-    rows = Rows(
-        bounds[:-1], bounds[1:], feature_starts, features, values, np.empty(len(feature_starts)), n_features
-    )
+def _with_norms(bounds: Int64, feature_starts: Int64, features: Int32, values: Values, n_features: int) -> Rows:
+    rows = Rows(bounds[:-1], bounds[1:], feature_starts, features, values, np.empty(len(feature_starts)), n_features)
     _square(rows)
     return rows
 
 
-def width_for(k: int) -> int:
-    return -(-k // LANES) * LANES
-
-
 def column_sums(rows: Rows, labels: Int32, weights: Floats, k: int) -> Floats:
-    """Each cluster's weighted sum of rows, feature by cluster. A row labelled -1 is in none."""
-    table = np.zeros((rows.n_features, width_for(k)))
+    """Each cluster's weighted sum of rows, feature by cluster. A row labelled -1 is in none.
+
+    The table is padded to a multiple of LANES clusters.
+    """
+    table = np.zeros((rows.n_features, -(-k // LANES) * LANES))
     _sum_by_label(rows, labels, weights, table)
     return table
 
@@ -97,18 +91,10 @@ def add_row(rows: Rows, row: int, weight: float, table: Floats, column: int) -> 
 
 @inlined
 def dot_columns(rows: Rows, row: int, table: Floats, out: Floats) -> None:
-    """A row's dot product with every column. Eight sums at a time stay in registers."""
-    shift = rows.feature_starts[row] - rows.starts[row]
-    for lane in range(0, table.shape[1], LANES):
-        a = b = c = d = e = f = g = h = 0.0
-        for at in range(rows.starts[row], rows.ends[row]):
-            # Unsigned positions spare Numba its test for counting from the end.
-            value = np.float64(rows.values[np.uint64(at)])
-            line = table[np.uint32(rows.features[np.uint64(at + shift)]), lane:]
-            a, b, c, d = a + value * line[0], b + value * line[1], c + value * line[2], d + value * line[3]
-            e, f, g, h = e + value * line[4], f + value * line[5], g + value * line[6], h + value * line[7]
-        sums = out[lane:]
-        sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6], sums[7] = a, b, c, d, e, f, g, h
+    """A row's dot product with every column."""
+    features, values = rows.features[rows.feature_starts[row] :], rows.values[rows.starts[row] : rows.ends[row]]
+    for column in range(0, table.shape[1], LANES):
+        weighted_sum(table, column, features, values, out)
 
 
 @kernel

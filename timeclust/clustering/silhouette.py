@@ -1,11 +1,14 @@
 """Silhouettes on a sample, in the objective's own space, and the choice of k by them."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.clustering.algorithms import Problem
+from timeclust.clustering.algorithms import Problem, plain
 from timeclust.clustering.fit import Search, fit, sample_rows
 from timeclust.clustering.objective import Objective
+from timeclust.clustering.rows import Rows
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.messages import progress
 from timeclust.runtime.workers import on_threads
@@ -15,7 +18,15 @@ LARGEST_AUTO_K = 12
 SCORED_ROWS, SCORED_VALUES = 1500, 400_000
 FITTED_ROWS, FITTED_VALUES = 6000, 600_000
 NEARLY = 0.9
+CLEAR, ELBOW = 0.2, 3
 _COLUMNS_AT_ONCE = 64
+
+Squares = NDArray[np.float32]
+
+
+class Score(NamedTuple):
+    overall: float
+    worst_cluster: float
 
 
 class Silhouettes:
@@ -23,50 +34,49 @@ class Silhouettes:
 
     def __init__(self, objective: Objective, search: Search) -> None:
         self.rows = sample_rows(objective, SCORED_ROWS, SCORED_VALUES, search.rng(0), least=300)
-        space = objective.take(self.rows)
-        blocks = np.array_split(np.arange(space.n_rows), -(-space.n_rows // _COLUMNS_AT_ONCE))
-        self.distances = np.empty((space.n_rows, space.n_rows), np.float32)
-        for block in blocks:
-            self.distances[block] = np.sqrt(space.distances(space.as_centres(block))).T
-        # Rounding leaves a trace between equal rows.
-        lengths = sum(scale * rows.norms for scale, rows in zip(space.scales, space.aspects, strict=True))
-        self.distances[self.distances < 1e-6 * np.sqrt(np.max(lengths))] = 0
+        self.space = objective.take(self.rows)
+        self.squares = tuple(map(_squared_distances, self.space.aspects))
 
     @property
     def n_distinct(self) -> int:
-        return int(np.count_nonzero(self.distances.argmin(axis=1) == np.arange(len(self.rows))))
+        counted = [squares for squares, scale in zip(self.squares, self.space.scales, strict=True) if scale]
+        first_equal = np.logical_or.reduce(counted or self.squares).argmin(axis=1)
+        return int(np.count_nonzero(first_equal == np.arange(len(self.rows))))
 
-    def score(self, labels: Int32) -> float:
-        _, labels, sizes = np.unique(labels[self.rows], return_inverse=True, return_counts=True)
+    def score(self, labels: Int32) -> Score:
+        _, dense, sizes = np.unique(labels[self.rows], return_inverse=True, return_counts=True)
+        labels = dense.astype(np.int32)
         if len(sizes) < 2:
-            return 0.0
+            return Score(0.0, 0.0)
         totals = np.zeros((len(sizes), len(labels)))
-        _sum_rows_by_label(self.distances, labels.astype(np.int32), totals)
+        scales = np.array([*self.space.near(labels).coefficients, 0.0])
+        _sum_by_label(self.squares[0], self.squares[-1], scales / scales.max(initial=1e-300), labels, totals)
         own = (labels, np.arange(len(labels)))
         inside = totals[own] / np.maximum(sizes[labels] - 1, 1)
         totals[own] = np.inf
         outside = (totals / sizes[:, None]).min(axis=0)
         widths = (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300)
-        return float(np.mean(np.where(sizes[labels] > 1, widths, 0)))
+        widths[sizes[labels] == 1] = 0
+        return Score(float(widths.mean()), float(np.min(np.bincount(labels, widths) / sizes)))
 
 
 def choose_k(problem: Problem, search: Search, *, prefer_few: bool) -> tuple[int, dict[int, float]]:
     """The k to use, and the silhouette of each one tried."""
-    sample = problem.take(
-        sample_rows(problem.objective, FITTED_ROWS, FITTED_VALUES, search.rng(1), least=600)
-    )
+    sample = problem.take(sample_rows(problem.objective, FITTED_ROWS, FITTED_VALUES, search.rng(1), least=600))
     silhouettes = Silhouettes(sample.objective, search)
     ks = range(2, min(LARGEST_AUTO_K, silhouettes.n_distinct) + 1)
-    scores = {}
+    scores, costs = {}, {}
 
-    def score(k: int) -> float:
-        return silhouettes.score(fit(sample, k, search.brief(search.restarts)).labels)
+    def attempt(k: int) -> tuple[Score, float]:
+        result = fit(sample, k, search.brief(search.restarts))
+        return silhouettes.score(result.labels), result.final
 
     with progress("choosing k", len(ks), "k") as advance:
-        for k, value in zip(ks, on_threads(score, ks, search.jobs), strict=True):
-            scores[k] = value
+        for k, outcome in zip(ks, on_threads(attempt, ks, search.jobs), strict=True):
+            scores[k], costs[k] = outcome
             advance(1)
-    return _best_k(scores, prefer_few), scores
+    overall = {k: score.overall for k, score in scores.items()}
+    return _finer(_best_k(overall, prefer_few), scores, costs), overall
 
 
 def _best_k(scores: dict[int, float], prefer_few: bool) -> int:
@@ -84,8 +94,34 @@ def _best_k(scores: dict[int, float], prefer_few: bool) -> int:
     return min(k for k, score in scores.items() if score >= NEARLY * scores[best])
 
 
+def _finer(k: int, scores: dict[int, Score], costs: dict[int, float]) -> int:
+    """The best score can merge a small group into its neighbour, as with users who drift between two.
+
+    A larger k has found real groups if it scores almost as well, every cluster stands apart, and its last
+    cluster gained far more than another would.
+    """
+
+    def is_real(finer: int) -> bool:
+        best, score = scores[k].overall, scores[finer]
+        is_elbow = costs[finer - 1] - costs[finer] >= ELBOW * (costs[finer] - costs[finer + 1])
+        return is_elbow and score.overall >= 0.8 * best and score.worst_cluster >= max(CLEAR, 0.5 * best)
+
+    return max([k, *filter(is_real, range(k + 1, max(scores, default=0)))])
+
+
+def _squared_distances(rows: Rows) -> Squares:
+    space, squares = plain(rows), np.empty((rows.n_rows, rows.n_rows), np.float32)
+    for block in np.array_split(np.arange(rows.n_rows), -(-rows.n_rows // _COLUMNS_AT_ONCE)):
+        squares[:, block[0] : block[-1] + 1] = space.distances(space.as_centres(block))
+    # Rounding leaves a trace between equal rows.
+    squares[squares < 1e-12 * rows.norms[:, None]] = 0
+    return squares
+
+
 @kernel
-def _sum_rows_by_label(distances: NDArray[np.float32], labels: Int32, totals: Floats) -> None:
+def _sum_by_label(first: Squares, second: Squares, scales: Floats, labels: Int32, totals: Floats) -> None:
+    first_scale, second_scale = np.float32(scales[0]), np.float32(scales[1])
     for row in range(len(labels)):
-        for other in range(len(labels)):
-            totals[labels[row], other] += distances[row, other]
+        total = totals[labels[row]]
+        for other in range(len(total)):
+            total[other] += np.sqrt(first_scale * first[row, other] + second_scale * second[row, other])

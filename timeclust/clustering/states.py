@@ -14,7 +14,7 @@ from timeclust.clustering.silhouette import Silhouettes, choose_k
 from timeclust.runtime.ordering import order_by, starts_of
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import States
-from timeclust.store.record import Floats, Int32, Int64, run_starts
+from timeclust.store.record import Floats, Int32, run_starts
 from timeclust.store.summary import Counts, Summary
 
 SAME_STATE_COSINE = 0.7
@@ -62,18 +62,14 @@ def find_states(
 
     if carry_on and earlier.any():
         if options.states == "pooled":
-            return rows.replace(
-                state=np.where(closed > 0, closed, _nearest_known(task.problem(tables), earlier))
-            )
+            return rows.replace(state=np.where(closed > 0, closed, _nearest_known(task.problem(tables), earlier)))
         return rows.replace(state=_per_window(task, closed, earlier, first_new_id))
     if options.states == "pooled":
         labels = task.solve(task.problem(tables), search)
     else:
         labels = _per_window(task, rows.state, rows.state, 1) - 1
     k = int(labels.max()) + 1
-    ids = (
-        ids_like(labels, k, earlier, first_new_id) if earlier.any() else ids_by_size(labels, k, first_new_id)
-    )
+    ids = ids_like(labels, k, earlier, first_new_id) if earlier.any() else ids_by_size(labels, k, first_new_id)
     return rows.replace(state=ids[labels])
 
 
@@ -114,7 +110,7 @@ def _per_window(task: _Task, closed: Int32, earlier: Int32, next_id: int) -> Int
     n_windows = int(task.rows.window.max()) + 1
     bounds = starts_of(task.rows.window[counts.user], n_windows)
 
-    def cluster_window(window: int) -> tuple[Int64, Int32]:
+    def cluster_window(window: int) -> tuple[Int32, Int32]:
         part = counts.take(slice(bounds[window], bounds[window + 1]))
         rows, row = np.unique(part.user, return_inverse=True)
         problem = task.problem(Tables(part.replace(user=row.astype(np.int32)), task.tables.scale))
@@ -136,12 +132,12 @@ class _KnownStates:
         self.pages, self.next_id = tables.pages, next_id
         self.sums: dict[int, Floats] = {}
 
-    def add(self, rows: Int64, states: Int32) -> None:
+    def add(self, rows: Int32, states: Int32) -> None:
         ids, labels = np.unique(states, return_inverse=True)
         for state, total in zip(ids.tolist(), self._sums(rows, labels.astype(np.int32)), strict=True):
             self.sums[state] = self.sums.get(state, 0) + total
 
-    def name(self, rows: Int64, labels: Int32, earlier: Int32) -> Int32:
+    def name(self, rows: Int32, labels: Int32, earlier: Int32) -> Int32:
         """An id for each of a window's clusters. A state that only the last run saw here keeps its id."""
         sums = self._sums(rows, labels)
         ids = np.zeros(len(sums), np.int32)
@@ -149,15 +145,13 @@ class _KnownStates:
             names, cosines = list(self.sums), _unit(sums) @ _unit(np.array(list(self.sums.values()))).T
             for cluster, match in best_pairs(np.where(cosines >= SAME_STATE_COSINE, cosines, 0)):
                 ids[cluster] = names[match]
-        again = ids_like(
-            labels, len(sums), np.where(np.isin(earlier, list(self.sums)), 0, earlier), self.next_id
-        )
-        for cluster in np.flatnonzero(ids == 0):
+        again = ids_like(labels, len(sums), np.where(np.isin(earlier, list(self.sums)), 0, earlier), self.next_id)
+        for cluster in np.flatnonzero(ids == 0).tolist():
             ids[cluster] = again[cluster] if again[cluster] in earlier else self.next_id
             self.next_id = max(self.next_id, int(ids[cluster]) + 1)
         return ids
 
-    def _sums(self, rows: Int64, labels: Int32) -> Floats:
+    def _sums(self, rows: Int32, labels: Int32) -> Floats:
         k = int(labels.max()) + 1
         return column_sums(self.pages.take(rows), labels, np.ones(len(rows)), k)[:, :k].T
 

@@ -8,7 +8,6 @@ from timeclust.clustering.algorithms import Tables, k_means
 from timeclust.clustering.fit import Search, fit
 from timeclust.clustering.objective import explained
 from timeclust.clustering.rows import Rows
-from timeclust.store.record import Int32
 from timeclust.store.summary import Counts, Summary
 
 SAMPLE_USERS = 3000
@@ -31,19 +30,15 @@ class Structure:
 def sample_views(summary: Summary, search: Search) -> Counts:
     """One row per view, for a sample of users. The heaviest users' views are thinned to bound the cost."""
     rng, counts = search.rng(2), summary.counts
-    users = np.sort(
-        rng.choice(len(summary.users), min(len(summary.users), SAMPLE_USERS), replace=False)
-    ).astype(np.int32)
+    users = np.sort(rng.choice(len(summary.users), min(len(summary.users), SAMPLE_USERS), replace=False)).astype(
+        np.int32
+    )
     starts, ends = np.searchsorted(counts.user, users), np.searchsorted(counts.user, users, side="right")
     sizes = ends - starts
     counts = counts.take(np.repeat(ends - np.cumsum(sizes), sizes) + np.arange(sizes.sum()))
     user = np.repeat(np.arange(len(users), dtype=np.int32), sizes)
     kept = np.minimum(1, SAMPLE_VIEWS // len(users) / np.bincount(user, counts.views))
-    return one_per_view(counts.replace(user=user), rng.binomial(counts.views, kept[user]))
-
-
-def one_per_view(counts: Counts, views: Int32) -> Counts:
-    counts = counts.take(np.repeat(np.arange(len(counts)), views))
+    counts = counts.replace(user=user).take(np.repeat(np.arange(len(counts)), rng.binomial(counts.views, kept[user])))
     return counts.replace(views=np.ones(len(counts), np.int32))
 
 
@@ -65,11 +60,8 @@ def find_structure(summary: Summary, views: Counts, search: Search) -> Structure
 def _beats_chance(real: Rows, fakes: list[Rows], search: Search) -> bool:
     # With as many clusters as features, even shuffled views are explained almost whole.
     k = min(TEST_K, real.n_rows, real.n_features)
-    score, *chance = (
-        explained(rows, fit(k_means(rows), k, search.brief()).labels) for rows in (real, *fakes)
-    )
+    score, *chance = (explained(rows, fit(k_means(rows), k, search.brief()).labels) for rows in (real, *fakes))
     # On few users chance itself varies, so the margin grows with its spread.
     return bool(
-        score > 1e-9
-        and score >= max(LEAST_RATIO * np.mean(chance), np.mean(chance) + 3 * np.std(chance, ddof=1))
+        score > 1e-9 and score >= max(LEAST_RATIO * np.mean(chance), np.mean(chance) + 3 * np.std(chance, ddof=1))
     )

@@ -28,7 +28,8 @@ def stability(problem: Problem, labels: Int32, search: Search) -> Floats:
     first = np.full(k, -1)
     first[labels] = np.arange(len(labels))
     compared = np.union1d(rows, first)
-    space, labels = problem.objective.take(compared), labels[compared]
+    labels = labels[compared]
+    space = problem.objective.take(compared).near(labels)
 
     def similarities(number: int) -> Floats:
         resample = problem.take(search.rng(5, number).choice(problem.objective.n_rows, len(rows)))
@@ -43,9 +44,7 @@ def against_chance(method: Method, views: Counts, search: Search) -> tuple[Aspec
     """R² on the sampled views, and each aspect's when it alone is shuffled."""
     fake = shuffled(views, search.rng(6))
     versions = (views, views.replace(page=fake.page), views.replace(frame=fake.frame))
-    real, no_pages, no_time = (
-        tables.explained(labels) for tables, labels in on_threads(method, versions, search.jobs)
-    )
+    real, no_pages, no_time = (tables.explained(labels) for tables, labels in on_threads(method, versions, search.jobs))
     return real, Aspects(no_pages.pages, no_time.time)
 
 
@@ -61,3 +60,10 @@ def held_out(method: Method, halves: Halves, k: int) -> Aspects | None:
     # Any k groups explain about (k−1)/(n−1) by chance, so that is taken off.
     chance = (k - 1) / (len(users) - 1)
     return Aspects(*(max(0.0, (score - chance) / (1 - chance)) for score in (scores.pages, scores.time)))
+
+
+def is_fleeting(held_out: Aspects | None, alpha: float, silhouette: float) -> bool:
+    """Links make one visit's pages go together on any site. Without gaps or carry-over, that is all there is."""
+    if held_out is None or silhouette >= 0.1:
+        return False
+    return max(held_out.pages * (alpha > 0), held_out.time * (alpha < 1)) < 0.01

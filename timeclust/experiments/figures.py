@@ -23,22 +23,14 @@ MOST_PANELS, MOST_CURVES, MOST_PAGES = 10, 60, 10
 
 def draw_sweep(scores: Sequence[Score], image_format: str) -> bytes:
     """Figures 3, 4 and 9: a panel per algorithm, along whichever of data, frame and k is varied first."""
-    across = next(
-        (name for name in ("data", "frame") if len({getattr(score, name) for score in scores}) > 1), "k"
-    )
+    across = next((name for name in ("data", "frame") if len({getattr(score, name) for score in scores}) > 1), "k")
     if across == "data" and len({score.k for score in scores}) == len({score.data for score in scores}):
         across = "k"
     places = list(dict.fromkeys(getattr(score, across) for score in scores))
     algorithms = list(dict.fromkeys(score.algorithm for score in scores))
-    varied = [
-        name
-        for name in ("alpha", "k")
-        if name != across and len({getattr(score, name) for score in scores}) > 1
-    ]
+    varied = [name for name in ("alpha", "k") if name != across and len({getattr(score, name) for score in scores}) > 1]
     with new_figure(1 + 4 * len(algorithms), 3.6) as figure:
-        for axis, algorithm in zip(
-            figure.subplots(1, len(algorithms), squeeze=False)[0], algorithms, strict=True
-        ):
+        for axis, algorithm in zip(figure.subplots(1, len(algorithms), squeeze=False)[0], algorithms, strict=True):
             lines: dict[str, list[Score]] = {}
             drawn = set()
             for score in (score for score in scores if score.algorithm == algorithm):
@@ -60,9 +52,7 @@ def draw_sweep(scores: Sequence[Score], image_format: str) -> bytes:
                     COLOURS[number % len(COLOURS)],
                 )
             axis.set_xticks(
-                range(len(places)),
-                [shortened(str(place), 24) for place in places],
-                rotation=0 if across == "k" else 30,
+                range(len(places)), [shortened(str(place), 24) for place in places], rotation=0 if across == "k" else 30
             )
             axis.set(title=algorithm, xlabel=across, ylim=(min(0, axis.get_ylim()[0]), None))
             axis.legend(fontsize=8)
@@ -100,25 +90,19 @@ def draw_andrews(clusters: Clusters, image_format: str) -> bytes:
 def draw_andrews_over_time(clusters: Clusters, id_: int, image_format: str) -> bytes:
     """Figure 6: one cluster's members over the frames, page by page."""
     if id_ not in clusters.labels:
-        raise DataError(
-            f"there is no cluster {id_}; there are {', '.join(map(str, np.unique(clusters.labels)))}"
-        )
+        raise DataError(f"there is no cluster {id_}; there are {', '.join(map(str, np.unique(clusters.labels)))}")
     summary = clusters.summary
     pages = _most_viewed(summary, clusters.labels == id_, MOST_PAGES)
     with new_figure(7.5, 0.8 + 1.15 * len(pages)) as figure:
         axes = figure.subplots(len(pages), 2, sharex=True, sharey="row", squeeze=False)
         for column, (phase, labels) in zip(axes.T, _phases(clusters), strict=True):
             members = evenly(np.flatnonzero(labels == id_), MOST_CURVES)
-            tables = np.array(
-                [_mean_table(summary, np.arange(len(labels)) == user, pages) for user in members]
-            )
+            tables = np.array([_mean_table(summary, np.arange(len(labels)) == user, pages) for user in members])
             for place, axis in enumerate(column):
                 _draw_curves(axis, tables.reshape(-1, len(pages), len(summary.frames))[:, place])
                 axis.set_title(f"{_page_label(summary, pages[place])}, {phase}")
         return _finish(
-            figure,
-            f"Cluster {id_}: Andrews' curves over the frames, before and after reassignment",
-            image_format,
+            figure, f"Cluster {id_}: Andrews' curves over the frames, before and after reassignment", image_format
         )
 
 
@@ -170,10 +154,8 @@ def _most_viewed(summary: Summary, users: Any, most: int) -> Int64:
 def _mean_table(summary: Summary, users: Any, pages: Int64) -> Floats:
     """The mean of these users' PTV tables, at these pages."""
     counts = summary.counts.take(users[summary.counts.user])
-    rows = [
-        np.bincount(counts.frame, counts.views * (counts.page == page), len(summary.frames)) for page in pages
-    ]
-    return np.array(rows) / max(1, np.count_nonzero(users))
+    rows = [np.bincount(counts.frame, counts.views * (counts.page == page), len(summary.frames)) for page in pages]
+    return np.array(rows) / max(1, int(users.sum()))
 
 
 def _page_label(summary: Summary, page: int) -> str:

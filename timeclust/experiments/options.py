@@ -25,13 +25,9 @@ class PaperOptions:
         for name, least in (("pages", 1), ("frames", 2), ("k", 2), ("users", self.k), ("seed", 0)):
             require_count(name, getattr(self, name), least)
         if self.k % 2 or not 0 <= self.sigma <= 1e6:
-            raise OptionError(
-                f"the paper's model needs an even -k and a --sigma from 0; got {self.k} and {self.sigma}"
-            )
+            raise OptionError(f"the paper's model needs an even -k and a --sigma from 0; got {self.k} and {self.sigma}")
         if self.users * self.pages * self.frames > MOST_CELLS:
-            raise OptionError(
-                f"the paper's model is dense: users x pages x frames may be at most {MOST_CELLS:,}"
-            )
+            raise OptionError(f"the paper's model is dense: users x pages x frames may be at most {MOST_CELLS:,}")
 
 
 @dataclass
@@ -49,12 +45,7 @@ class PlantedOptions:
     def __post_init__(self) -> None:
         for name, least in (("users", 1), ("k", 1), ("pages", self.k), ("days", 1), ("seed", 0)):
             require_count(name, getattr(self, name), least)
-        for name, low, high in (
-            ("drift", 0, 0.5),
-            ("robots", 0, 10),
-            ("visits", 1, 10_000),
-            ("days", 1, 20_000),
-        ):
+        for name, low, high in (("drift", 0, 0.5), ("robots", 0, 10), ("visits", 1, 10_000), ("days", 1, 20_000)):
             if not low <= getattr(self, name) <= high:
                 raise OptionError(f"--{name} must be from {low} to {high:,}; got {getattr(self, name)}")
 

@@ -51,10 +51,7 @@ def planted_log(options: PlantedOptions) -> tuple[Iterator[bytes], dict[str, lis
     n_robots = round(options.users * options.robots)
     lines = np.concatenate([*_people(options, before, after, rng), _robots(options, n_robots, rng)])
     names = _addresses(options.users + n_robots)
-    paths = [
-        f"{a + 1}" if a == b else f"{a + 1}>{b + 1}"
-        for a, b in zip(before.tolist(), after.tolist(), strict=True)
-    ]
+    paths = [f"{a + 1}" if a == b else f"{a + 1}>{b + 1}" for a, b in zip(before.tolist(), after.tolist(), strict=True)]
     kinds = ["crawler" if robot % 5 == 0 else "scanner" for robot in range(n_robots)]
     labels = {"user": [*names], "cluster": [*paths, *kinds], "kind": [*["person"] * options.users, *kinds]}
     return _text(options, lines[np.argsort(lines["time"], kind="stable")], names), labels
@@ -64,27 +61,15 @@ def _urls(options: PlantedOptions) -> list[str]:
     """Shared pages, assets, robots.txt and probes, then each audience's pages."""
     sections = [_numbered(_SECTIONS, audience) for audience in range(options.k)]
     topics = ["", *(_numbered(_TOPICS, topic) for topic in range(options.pages // options.k - 1))]
-    return [
-        *_SHARED,
-        *_ASSETS,
-        "/robots.txt",
-        *_PROBES,
-        *(f"/{s}/{topic}" for s in sections for topic in topics),
-    ]
+    return [*_SHARED, *_ASSETS, "/robots.txt", *_PROBES, *(f"/{s}/{topic}" for s in sections for topic in topics)]
 
 
-def _people(
-    options: PlantedOptions, before: Ints, after: Ints, rng: np.random.Generator
-) -> Iterator[np.ndarray]:
+def _people(options: PlantedOptions, before: Ints, after: Ints, rng: np.random.Generator) -> Iterator[np.ndarray]:
     visitor = np.repeat(np.arange(options.users), 1 + rng.poisson(options.visits - 1, options.users))
     n_visits, per_section = len(visitor), options.pages // options.k
     day = rng.integers(0, options.days, n_visits)
     audience = np.where(2 * day < options.days, before[visitor], after[visitor])
-    hour = (
-        rng.uniform(0, 24, n_visits)
-        if options.random_times
-        else rng.normal(_PEAK_HOURS[audience % 4], 1.5) % 24
-    )
+    hour = rng.uniform(0, 24, n_visits) if options.random_times else rng.normal(_PEAK_HOURS[audience % 4], 1.5) % 24
     time = day * DAY + np.minimum(hour * 3600, DAY - 1800).astype(np.int64)
     agent = rng.integers(0, len(_BROWSERS), options.users)[visitor]
     popularity = 1 / np.arange(2, per_section + 2)
@@ -95,7 +80,7 @@ def _people(
     is_first = np.ones(n_visits, bool)
     is_first[1:] = visitor[1:] != visitor[:-1]
     for asset in range(len(_ASSETS)):
-        on = is_first | (rng.random(n_visits) < 0.15)
+        on = np.flatnonzero(is_first | (rng.random(n_visits) < 0.15))
         yield _lines(time[on] + 1, visitor[on], len(_SHARED) + asset, 200, _INTERNAL, agent[on])
     for step in range(left.max()):
         on = np.flatnonzero(left > step)
@@ -152,7 +137,5 @@ def _numbered(names: tuple[str, ...], index: int) -> str:
 def _addresses(count: int) -> list[str]:
     """From the range set aside for benchmarks and then the reserved range, so that none is anyone's."""
     blocks = ((198 << 16 | 18 << 8) + b if b < 512 else (240 << 16) + b for b in range(count // 254 + 1))
-    names = (
-        f"{block >> 16}.{block >> 8 & 255}.{block & 255}.{host}" for block in blocks for host in range(1, 255)
-    )
+    names = (f"{block >> 16}.{block >> 8 & 255}.{block & 255}.{host}" for block in blocks for host in range(1, 255))
     return [name for name, _ in zip(names, range(count), strict=False)]

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +24,9 @@ from timeclust.summary.summarize import summarize
 
 
 def sweep(
-    files: Sequence[str], labels: Sequence[str], grid: Grid, jobs: int, scheduler: str | None
+    files: Sequence[str], labels: Sequence[str], grid: Grid, jobs: int, scheduler: str | None, *, true_k: bool
 ) -> list[Score]:
+    """With `true_k`, each input that has labels is clustered into as many groups as they name."""
     if labels and len(labels) != len(files):
         raise OptionError(f"--labels must be given once for each input; got {len(labels)} for {len(files)}")
     scores = []
@@ -39,7 +41,10 @@ def sweep(
                 summary = source if isinstance(source, Summary) else summarize(source, options)
                 truth = _true_labels(labels[place], summary) if labels else None
                 task = functools.partial(score_point, summary, Path(name_of(file)).stem, truth)
-                for score in spread(task, grid.points, jobs, scheduler):
+                points = grid.points
+                if true_k and truth is not None:
+                    points = [replace(point, k=int(truth.max()) + 1) for point in points]
+                for score in spread(task, points, jobs, scheduler):
                     scores.append(score)
                     advance(1)
     return scores
@@ -77,7 +82,5 @@ def _true_labels(path: str, summary: Summary) -> Int32:
         truth[cells[0].strip(' "')] = cells[1].strip(' "')
     users = summary.users.tolist()
     if missing := [user for user in users if user not in truth]:
-        raise DataError(
-            f"{path} has no label for {len(missing):,} of the {len(users):,} users, such as {missing[0]}"
-        )
+        raise DataError(f"{path} has no label for {len(missing):,} of the {len(users):,} users, such as {missing[0]}")
     return np.unique([truth[user] for user in users], return_inverse=True)[1].astype(np.int32)

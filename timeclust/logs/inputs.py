@@ -25,15 +25,13 @@ class Input:
 def find_inputs(logs: Iterable[PathLike]) -> list[Input]:
     """Files, the files under folders, and the matches of patterns that the shell left alone."""
     inputs = []
-    for log in map(os.fspath, logs):
+    for log in (os.fspath(each) for each in logs):
         if is_url(log):
             inputs += [Input(url, True) for url in _matching_urls(log)]
             continue
         for path in [log] if os.path.lexists(log) else sorted(glob.glob(log)) or [log]:
             inputs += (
-                [Input(file, False) for file in _files_under(path)]
-                if os.path.isdir(path)
-                else [Input(path, True)]
+                [Input(file, False) for file in _files_under(path)] if os.path.isdir(path) else [Input(path, True)]
             )
     return inputs
 
@@ -56,9 +54,7 @@ def _files_under(folder: str) -> list[str]:
     # Listing it first makes an unreadable folder an error, where rglob would call it empty.
     os.listdir(folder)
     files = (path for path in Path(folder).rglob("*") if path.is_file() and path.suffix != ".npz")
-    return sorted(
-        str(p) for p in files if not any(part.startswith(".") for part in p.relative_to(folder).parts)
-    )
+    return sorted(str(p) for p in files if not any(part.startswith(".") for part in p.relative_to(folder).parts))
 
 
 def _matching_urls(pattern: str) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.runtime.ordering import order_by, renumber
+from timeclust.runtime.ordering import by_user_and, renumber
 from timeclust.store.events import DAY, Events, Evidence, Views
 from timeclust.store.interning import Interner, select
 from timeclust.store.record import run_starts
@@ -29,10 +29,8 @@ def merge(parts: Sequence[Events]) -> Events:
         for column, values in zip(place.columns(), part.views.columns(), strict=True):
             column[:] = values
         for column, id_of in ((place.user, user_of), (place.page, page_of), (place.agent, agent_of)):
-            _translate(column, id_of)
-        evidence.append(
-            part.evidence.replace(user=user_of[part.evidence.user], agent=agent_of[part.evidence.agent])
-        )
+            translate(column, id_of)
+        evidence.append(part.evidence.replace(user=user_of[part.evidence.user], agent=agent_of[part.evidence.agent]))
         dropped.update(part.dropped)
         start += len(place)
     return Events(
@@ -71,19 +69,19 @@ def expire(events: Events, start: int) -> Events:
     views = events.views.take(events.views.time >= start)
     evidence = events.evidence.take(events.evidence.day >= start // DAY)
     n_expired = events.dropped.get(EXPIRED, 0) + len(events.views) - len(views)
-    return compact(
-        events.replace(views=views, evidence=evidence, dropped=events.dropped | {EXPIRED: n_expired})
-    )
+    return compact(events.replace(views=views, evidence=evidence, dropped=events.dropped | {EXPIRED: n_expired}))
 
 
-def _translate(column: NDArray[Any], id_of: NDArray[Any]) -> None:
+def translate(column: NDArray[Any], id_of: NDArray[Any]) -> None:
     if not np.array_equal(id_of, np.arange(len(id_of))):
         column[:] = id_of[column]
 
 
 def _sum_by_day(evidence: Evidence) -> Evidence:
-    evidence = evidence.take(order_by(evidence.user, evidence.day))
+    evidence = by_user_and(evidence, "day")
     first = run_starts(evidence.user, evidence.day)
+    if first.all():
+        return evidence
     summed, repeats = evidence.take(first), np.flatnonzero(~first)
     into = repeats - np.arange(1, len(repeats) + 1)
     np.bitwise_or.at(summed.signs, into, evidence.signs[repeats])

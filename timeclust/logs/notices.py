@@ -6,6 +6,7 @@ from timeclust.store.events import MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PR
 
 NEARLY_ALL = 0.8
 FEWEST_VIEWS = 20
+SAMPLED_VIEWS = 200_000
 # An intranet's users all have private addresses too, but there are more of them than of proxies.
 MOST_PROXIES = 20
 
@@ -13,6 +14,9 @@ MOST_PROXIES = 20
 def coverage_notices(events: Events) -> list[str]:
     if len(events.views) < FEWEST_VIEWS:
         return []
+    # Shares this large show in any sample.
+    step = 1 + len(events.views) // SAMPLED_VIEWS
+    events = events.replace(views=events.views.take(slice(None, None, step)))
     return [notice for notice in (_about_users(events), _about_pages(events)) if notice]
 
 

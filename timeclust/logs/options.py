@@ -51,9 +51,7 @@ def _network(text: str) -> str:
     try:
         return str(ipaddress.ip_network(text, strict=False))
     except ValueError:
-        raise OptionError(
-            f"--trusted-proxy takes an address or a network such as 192.0.2.0/24; got {text!r}"
-        ) from None
+        raise OptionError(f"--trusted-proxy takes an address or a network such as 192.0.2.0/24; got {text!r}") from None
 
 
 def _read_key(path: Path) -> bytes:
@@ -61,9 +59,7 @@ def _read_key(path: Path) -> bytes:
         # An editor's byte-order mark or final newline must not rename every user.
         secret = path.read_bytes().removeprefix(b"\xef\xbb\xbf").strip()
     except OSError as error:
-        raise DataError(
-            f"{path}: {error.strerror}; make a key with `head -c 32 /dev/urandom > {path}`"
-        ) from error
+        raise DataError(f"{path}: {error.strerror}; make a key with `head -c 32 /dev/urandom > {path}`") from error
     if len(secret) < SHORTEST_KEY:
         raise DataError(
             f"{path} holds {len(secret)} bytes, and a key needs {SHORTEST_KEY}; "

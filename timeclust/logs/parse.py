@@ -54,12 +54,8 @@ def parse(
     parts = [events for _, events in accepted]
 
     read_again = {group.fingerprint for group in plan.groups}
-    sources = [
-        source for source in (stored.sources if stored else []) if source.fingerprint not in read_again
-    ]
-    sources += [
-        source for group_sources, _ in results for source in group_sources if source not in review.skipped
-    ]
+    sources = [source for source in (stored.sources if stored else []) if source.fingerprint not in read_again]
+    sources += [source for group_sources, _ in results for source in group_sources if source not in review.skipped]
     sources.sort(key=_age)
     unchanged = stored and (sources, review.unreadable) == (stored.sources, stored.unreadable)
     if stored and unchanged and not parts and stored.options == options.stored():
@@ -75,10 +71,7 @@ def parse(
     for notice in notices:
         log.warning("%s", notice)
     return events.replace(
-        options=options.stored(),
-        sources=sources,
-        unreadable=review.unreadable,
-        notices=review.notices + notices,
+        options=options.stored(), sources=sources, unreadable=review.unreadable, notices=review.notices + notices
     )
 
 
@@ -116,9 +109,7 @@ def _plan(inputs: list[Input], template: Group, stored: Events | None, scheduler
                         same = [source for source in known if source.fingerprint == fingerprint]
                         groups[fingerprint] = replace(template, fingerprint=fingerprint, paths=[], known=same)
                     # Workers have their own working folders.
-                    groups[fingerprint].paths.append(
-                        os.path.abspath(path) if scheduler and not is_url(path) else path
-                    )
+                    groups[fingerprint].paths.append(os.path.abspath(path) if scheduler and not is_url(path) else path)
                     continue
         except (NotText, Unreadable, OSError) as error:
             reading.error = error

@@ -57,6 +57,7 @@ class Reader:
         work = (item for block in blocks for item in self._prepare(block))
         for item, batch in on_threads(self._scan, work, jobs):
             self._add(item, batch)
+            self.stream.recycle(item.block)
 
     def read_if_whole(self, text: bytes) -> bool:
         """Count the unterminated `text` only if its last line parses."""
@@ -136,9 +137,7 @@ class Reader:
             source.first_time = source.first_time or int(times[0])
             source.last_time = max(source.last_time, int(times.max()))
         if work.times:
-            batch = Batch(
-                rows.repeat(work.times), batch.visitors, batch.targets, batch.agents, batch.referrers
-            )
+            batch = Batch(rows.repeat(work.times), batch.visitors, batch.targets, batch.agents, batch.referrers)
         self.tally.add(batch, work.layout.dialect if work.layout is not _UNKNOWN else self.tally.dialect)
 
     def _note_bad_lines(self, work: _Work, batch: Batch) -> None:
@@ -146,9 +145,7 @@ class Reader:
             for row in np.flatnonzero(batch.rows["outcome"] <= max(MALFORMED, TOO_LONG))[:room].tolist():
                 start = batch.rows["start"][row]
                 text = work.lines[row] if work.lines else work.block[start : work.block.find(b"\n", start)]
-                self.bad_lines.append(
-                    BadLine(self.stream.name, self.source.lines + row + 1, bytes(text[:512]))
-                )
+                self.bad_lines.append(BadLine(self.stream.name, self.source.lines + row + 1, bytes(text[:512])))
 
 
 def _lines(block: bytearray) -> list[bytes]:

@@ -15,9 +15,7 @@ _EXAMPLE = '192.0.2.1 - - [12/Mar/2025:10:00:01 +0000] "GET /about HTTP/1.1" 200
 
 
 class Review:
-    def __init__(
-        self, inputs: list[Input], options: ParseOptions, stored: Events | None, appending: bool
-    ) -> None:
+    def __init__(self, inputs: list[Input], options: ParseOptions, stored: Events | None, appending: bool) -> None:
         self.named = {os.path.abspath(each.path) for each in inputs if each.named}
         self.options, self.stored, self.appending = options, stored, appending
         self.notices: list[str] = []
@@ -33,12 +31,8 @@ class Review:
             if reading.error is not None:
                 self._handle_error(reading, reading.error)
             elif reading.copy_of and not self.appending:
-                same = (
-                    "was given twice"
-                    if reading.copy_of == reading.path
-                    else f"is a copy of {reading.copy_of}"
-                )
-                self._notice(f"{reading.path} {same}; its lines were read once.")
+                same = "was given twice" if reading.copy_of == reading.path else f"repeats {reading.copy_of}"
+                self._notice(f"{reading.path} {same}; those lines were read once.")
         self._require_a_log(readings)
         accepted = [reading for reading in readings if reading.events and self._counts(reading)]
         for line in [line for reading in accepted for line in reading.bad_lines][:MOST_EXAMPLES]:
@@ -64,9 +58,7 @@ class Review:
         """Between the shell's listing and our opening it, as against a name that was never right."""
         if not isinstance(error, FileNotFoundError):
             return isinstance(error, InterruptedError)
-        known = {
-            live_name(os.path.abspath(source.name)) for source in (self.stored.sources if self.stored else [])
-        }
+        known = {live_name(os.path.abspath(source.name)) for source in (self.stored.sources if self.stored else [])}
         present = {live_name(other) for other in self.named if os.path.exists(other)}
         return live_name(os.path.abspath(path)) in known | present
 
@@ -97,9 +89,7 @@ class Review:
             else f"--log-format {self.options.log_format}"
         )
         line = bad_lines[0]
-        raise DataError(
-            f"no line could be parsed; {line.file}:{line.number}{self._quoted(line)}; expected {expected}"
-        )
+        raise DataError(f"no line could be parsed; {line.file}:{line.number}{self._quoted(line)}; expected {expected}")
 
     def _counts(self, reading: Reading) -> bool:
         if not _is_foreign(reading):

@@ -96,7 +96,7 @@ def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group
         if LogStream(stream.name, stream.raw, stream.raw, stream.key).identify() != stream.fingerprint:
             raise _rotated(reading.path)
     stream.record_position(source)
-    if start and start == source.offset:
+    if start:
         reading.copy_of = source.name
     source.name = stream.name.encode(errors="replace").decode()
     if reading.seal and reading.seal not in source.seals:

@@ -6,7 +6,7 @@ import itertools
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, Literal
 
 from xopen import xopen
@@ -18,7 +18,7 @@ from timeclust.logs.scanner.scan import LONGEST_LINE
 from timeclust.runtime.machine import PADDING
 from timeclust.store.events import Source
 
-BLOCK_SIZE = 4 << 20
+BLOCK_SIZE = 2 << 20
 # How many bytes before an offset vouch for it.
 MARK_SPAN = 1024
 _SEAL_SPAN = 8192
@@ -57,9 +57,7 @@ def open_log(path: str, key: bytes) -> Iterator["LogStream"]:
 
             file = stack.enter_context(fsspec.open(path, "rb"))
         else:
-            file = stack.enter_context(
-                open(sys.stdin.fileno() if path == "-" else path, "rb", 0, closefd=path != "-")
-            )
+            file = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb", buffering=0))
         raw = io.BufferedReader(_Nameless(file))
         content = stack.enter_context(xopen(raw, "rb", threads=0))
         yield LogStream("stdin" if path == "-" else path, raw, content, key)
@@ -100,6 +98,7 @@ class LogStream:
         self.recent = b""  # The bytes just before `read_to`.
         self.marks: list[str] = []
         self.fingerprint = ""
+        self.spare: list[bytearray] = []
 
     def digest(self, data: bytes) -> str:
         # Keyed under --pseudonymize: an address could be guessed from a plain digest of its line.
@@ -169,7 +168,8 @@ class LogStream:
         size = min(largest, 1 << 18)
         while True:
             start = len(self.held)
-            block = bytearray(start + size + PADDING)
+            block = self.spare.pop() if self.spare else bytearray()
+            block += bytes(max(0, start + size + PADDING - len(block)))
             block[:start] = self.held
             n_read = self._guarded(self.content.readinto, memoryview(block)[start : start + size])  # type: ignore[attr-defined]
             self._note(memoryview(block)[start:], n_read)
@@ -184,15 +184,20 @@ class LogStream:
                 return
             size = largest if n_read == size else size
 
+    def recycle(self, block: bytearray) -> None:
+        """Clearing a new block's memory would cost as much as reading into it."""
+        # The compiler can keep hold of the block that it first saw, which then cannot be resized.
+        with suppress(BufferError):
+            block.pop()
+            self.spare[:] = [block]
+
     def take_held(self) -> None:
         self._hand_out(self.held, self.read_to)
         self.held = b""
 
     def record_position(self, source: Source) -> None:
         source.offset, source.end_mark = self.offset, self.digest(self.before)
-        source.marks = [
-            mark for end, mark in zip(mark_offsets(), self.marks, strict=False) if end <= self.offset
-        ]
+        source.marks = [mark for end, mark in zip(mark_offsets(), self.marks, strict=False) if end <= self.offset]
         source.fields = self.fields
 
     def _hand_out(self, last_bytes: bytes, offset: int) -> None:
@@ -203,9 +208,7 @@ class LogStream:
         for end in itertools.islice(mark_offsets(), len(self.marks), None):
             if (within := end - self.read_to) > length:
                 break
-            self.marks.append(
-                self.digest((self.recent + data[max(0, within - MARK_SPAN) : within])[-MARK_SPAN:])
-            )
+            self.marks.append(self.digest((self.recent + data[max(0, within - MARK_SPAN) : within])[-MARK_SPAN:]))
         self.recent = (self.recent + data[max(0, length - MARK_SPAN) : length])[-MARK_SPAN:]
         self.read_to += length
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.logs.formats.layout import Dialect
-from timeclust.logs.merge import compact
+from timeclust.logs.merge import compact, translate
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.rules import pages
 from timeclust.logs.rules.agents import is_declared_robot, is_search_engine
@@ -15,6 +15,7 @@ from timeclust.logs.rules.users import UserRule, pseudonyms
 from timeclust.logs.scanner.keys import OTHER_METHOD
 from timeclust.logs.scanner.scan import BLANK, MALFORMED, TOO_LONG, Batch, Rows
 from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.machine import prefetch
 from timeclust.store import events as signs
 from timeclust.store.events import DAY, Events, Evidence, Views
 from timeclust.store.interning import Interner
@@ -31,9 +32,7 @@ REASONS = (
     "robots.txt",
     "not a path",
 )
-_BLANK, _TOO_LONG, _MALFORMED, _ROBOT, _METHOD, _STATUS, _ASSET, _ROBOTS_TXT, _NOT_A_PATH = range(
-    len(REASONS)
-)
+_BLANK, _TOO_LONG, _MALFORMED, _ROBOT, _METHOD, _STATUS, _ASSET, _ROBOTS_TXT, _NOT_A_PATH = range(len(REASONS))
 _VIEW = -1
 # In place of an agent's signs.
 _DECLARED_ROBOT = -1
@@ -99,7 +98,7 @@ class Tally:
         self.targets = _Judged(lambda key: pages.judge_target(key, self.dialect))
         self.agents = _Judged(self._judge_agent)
         self.referrers = _Judged(_judge_referrer)
-        self.latest_evidence = np.empty(0, np.int64)  # Each visitor's newest row.
+        self.latest_evidence = np.empty((0, 2), np.int32)  # The day and place of each visitor's newest row.
         self.views, self.evidence = _Growing(Views), _Growing(Evidence)
         self.dropped = np.zeros(len(REASONS), np.int64)
 
@@ -112,7 +111,7 @@ class Tally:
             self.referrers.look_up(batch.referrers),
         )
         if len(self.visitors) > len(self.latest_evidence):
-            self.latest_evidence = np.append(self.latest_evidence, np.full(len(self.visitors), -1))
+            self.latest_evidence = np.pad(self.latest_evidence, ((0, len(self.visitors)), (0, 0)))
         n_rows = int(np.count_nonzero(batch.rows["outcome"] >= 0))
         self.views.size, self.evidence.size = _tally(
             batch.rows,
@@ -134,15 +133,11 @@ class Tally:
         views, evidence = self.views.table(), self.evidence.table()
         evidence.signs[:] |= address_signs[evidence.user]
         for table in (views, evidence):
-            table.user[:] = user_of[table.user]
+            translate(table.user, user_of)
         dropped = dict(zip(REASONS, self.dropped.tolist(), strict=True))
         page_names, agents = Strings.of(self.targets.names), Strings.of(self.agents.names)
-        events = compact(
-            Events(self.options.stored(), [], [], dropped, [], users, page_names, agents, views, evidence)
-        )
-        return (
-            events.replace(users=pseudonyms(events.users, self.options.key)) if self.options.key else events
-        )
+        events = compact(Events(self.options.stored(), [], [], dropped, [], users, page_names, agents, views, evidence))
+        return events.replace(users=pseudonyms(events.users, self.options.key)) if self.options.key else events
 
     def _judge_agent(self, key: bytes) -> tuple[int, str]:
         agent = self.dialect.escapes.header(key).strip()
@@ -196,11 +191,13 @@ def _tally(
     n_views: int,
     evidence: tuple[NDArray[Any], ...],
     n_evidence: int,
-    latest: Int64,
+    latest: Int32,
     dropped: Int64,
 ) -> tuple[int, int]:
     view_user, view_time, view_offset, view_page, view_agent, view_method, view_query = views
     day_user, day_day, day_signs, day_probes, day_agent = evidence
+    for visitor in verdicts.visitors:
+        prefetch(latest, 2 * visitor)
     for row in rows:
         if row["outcome"] < 0:
             dropped[_BLANK] += row["outcome"] == BLANK
@@ -218,9 +215,10 @@ def _tally(
         visitor, target = verdicts.visitors[row["visitor"]], verdicts.targets[row["target"], 0]
         reason = _reason(row, target & pages.KIND)
 
-        at, day = latest[visitor], row["time"] // DAY
-        if at < 0 or day_day[at] != day:
-            at = latest[visitor] = n_evidence
+        day, at = np.uint64(row["time"]) // np.uint64(DAY), np.uint32(latest[visitor, 1])
+        if latest[visitor, 0] != np.int32(day):
+            at = np.uint32(n_evidence)
+            latest[visitor, 0], latest[visitor, 1] = day, at
             day_user[at], day_day[at], day_signs[at], day_probes[at], day_agent[at] = visitor, day, 0, 0, 0
             n_evidence += 1
         day_signs[at] |= _signs_of(row, target & pages.KIND, header_signs, reason)

@@ -51,9 +51,7 @@ def flows(findings: Findings) -> str:
     colours = state_colours(findings)
     totals: dict[tuple[int, int], int] = {}
     for flow in findings.flows or []:
-        source, target = (
-            0 if colours[state] == OTHER_COLOUR else state for state in (flow.source, flow.target)
-        )
+        source, target = (0 if colours[state] == OTHER_COLOUR else state for state in (flow.source, flow.target))
         totals[source, target] = totals.get((source, target), 0) + flow.users
     colours[0], whole = OTHER_COLOUR, sum(totals.values())
     x = np.linspace(0, 1, 16)
@@ -80,9 +78,7 @@ def flows(findings: Findings) -> str:
                 top += 0.012
         for pair, users in totals.items():
             upper = starts[0][pair] + (starts[1][pair] - starts[0][pair]) * ease
-            axis.fill_between(
-                x, upper, upper + users / whole, color=colours[pair[0]], alpha=0.45, linewidth=0
-            )
+            axis.fill_between(x, upper, upper + users / whole, color=colours[pair[0]], alpha=0.45, linewidth=0)
         axis.set(xlim=(-0.08, 1.08), yticks=[], frame_on=False)
         axis.set_xticks([0.1, 0.86], ["from this state", "to the user's next"])
         axis.tick_params(length=0)
@@ -137,9 +133,7 @@ def frame_heat_map(findings: Findings) -> str:
 def k_scores(scores: dict[int, float], chosen: int, noun: str) -> str:
     with new_figure(WIDTH, 2.1) as figure:
         axis = figure.subplots()
-        axis.bar(
-            list(scores), list(scores.values()), color=[ACCENT if k == chosen else "#c4c9d0" for k in scores]
-        )
+        axis.bar(list(scores), list(scores.values()), color=[ACCENT if k == chosen else "#c4c9d0" for k in scores])
         axis.set(xticks=list(scores), xlim=(1.3, 12.7), xlabel=f"number of {noun}", ylabel="silhouette")
         return _uri(figure)
 
@@ -153,9 +147,7 @@ def andrews(vectors: dict[int, list[list[float]]]) -> str:
     reach = max(0.1, *(np.abs(values).max() for _, values in curves.values()))
     with new_figure(WIDTH, 0.3 + 1.05 * n_rows) as figure:
         for place, (id_, (t, values)) in enumerate(curves.items()):
-            axis = figure.add_subplot(
-                n_rows, n_columns, place + 1, xticks=[], yticks=[], ylim=(-reach, reach)
-            )
+            axis = figure.add_subplot(n_rows, n_columns, place + 1, xticks=[], yticks=[], ylim=(-reach, reach))
             axis.plot(t, values[:12].T, color=ACCENT, alpha=0.35, linewidth=0.7)
             axis.set_title(f"cluster {id_}", loc="left", pad=2)
         figure.supxlabel("t, from −π to π", fontsize=9, color=MUTED)

@@ -19,9 +19,7 @@ def write_table(rows: Iterator[Sequence[Any]], table_format: str, out: BinaryIO)
         rows = itertools.chain([header], rows)
     while chunk := list(itertools.islice(rows, max(1, 50_000 // len(header)))):
         if table_format == "jsonl":
-            out.write(
-                msgspec.json.Encoder().encode_lines(dict(zip(header, row, strict=True)) for row in chunk)
-            )
+            out.write(msgspec.json.Encoder().encode_lines(dict(zip(header, row, strict=True)) for row in chunk))
         elif table_format == "csv":
             text = io.StringIO()
             csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in chunk)

@@ -14,7 +14,7 @@ from timeclust.report.palette import INK, MUTED
 from timeclust.runtime.cache import private_cache
 from timeclust.store.record import Floats
 
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 9,
     "text.color": INK,
     "text.parse_math": False,  # A "$" in a page's name is a dollar sign.
@@ -29,10 +29,7 @@ _STYLE = {
     "svg.fonttype": "none",  # The browser draws the text, so every script has a font.
     "svg.hashsalt": "timeclust",
 }
-_NO_DATES: dict[str, Any] = {
-    "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
-    "pdf": {"CreationDate": None},
-}
+_NO_DATES: dict[str, Any] = {"svg": dict.fromkeys(("Date", "Creator", "Format", "Type")), "pdf": {"CreationDate": None}}
 
 
 @contextmanager
@@ -44,9 +41,7 @@ def new_figure(width: float, height: float) -> Iterator[Any]:
     import matplotlib
     from matplotlib.figure import Figure
 
-    defaults: dict[Any, Any] = {
-        name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"
-    }
+    defaults: dict[Any, Any] = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
     with matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield Figure(figsize=(width, height), layout="constrained")

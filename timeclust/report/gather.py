@@ -11,7 +11,7 @@ from timeclust.errors import DataError
 from timeclust.report import findings as found
 from timeclust.report import movement
 from timeclust.report.findings import Findings
-from timeclust.report.names import GivenNames, read_names, topic, usual_time
+from timeclust.report.names import GivenNames, cluster_name, read_names, usual_time
 from timeclust.report.one_user import describe_user
 from timeclust.report.options import ReportOptions
 from timeclust.report.profiles import Readership, evenly, frame_shares, page_vectors
@@ -44,9 +44,7 @@ class Records:
     def of(cls, records: Iterable[Stored]) -> "Records":
         """The latest stage's file speaks for those before it, so that the parts always agree."""
         parts = [
-            part
-            for record in sorted(records, key=lambda each: -len(list(parts_of(each))))
-            for part in parts_of(record)
+            part for record in sorted(records, key=lambda each: -len(list(parts_of(each)))) for part in parts_of(record)
         ]
 
         def first(kind: type[S]) -> S | None:
@@ -61,9 +59,7 @@ class Records:
 
 def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()) -> Findings:
     given = read_names(options.names)
-    findings = Findings(
-        schema_version=found.SCHEMA_VERSION, version=timeclust.__version__, notices=[], options={}
-    )
+    findings = Findings(schema_version=found.SCHEMA_VERSION, version=timeclust.__version__, notices=[], options={})
     if records.summary:
         _add_summary(findings, records.summary)
     elif records.events:
@@ -93,9 +89,7 @@ def without_addresses(options: dict[str, Any]) -> dict[str, Any]:
 
 def _add_events(findings: Findings, events: Events) -> None:
     findings.sources = [source.name for source in events.sources]
-    findings.parse = found.ParseCounts(
-        lines=events.lines, malformed=events.malformed, views=len(events.views)
-    )
+    findings.parse = found.ParseCounts(lines=events.lines, malformed=events.malformed, views=len(events.views))
     findings.funnel = line_steps(events.lines, events.dropped)
     findings.notices += events.notices
     findings.options["parse"] = events.options
@@ -115,9 +109,7 @@ def _add_summary(findings: Findings, summary: Summary) -> None:
         windows=summary.windows,
         frames=summary.frames,
         frame_shares=frame_shares(summary, np.zeros(len(summary.users), np.int32), 1)[0].tolist(),
-        top_pages={
-            summary.pages[page]: int(readers[page]) for page in np.argsort(-readers, kind="stable")[:10]
-        },
+        top_pages={summary.pages[page]: int(readers[page]) for page in np.argsort(-readers, kind="stable")[:10]},
         habit=summary.habit,
     )
     findings.notices += summary.notices
@@ -136,7 +128,7 @@ def _add_clusters(findings: Findings, clusters: Clusters, given: GivenNames, sho
         findings.clusters.append(
             found.Cluster(
                 id=id_,
-                name=given.get(("cluster", id_)) or ", ".join(filter(None, [topic(marks), when])),
+                name=given.get(("cluster", id_)) or cluster_name(marks, when),
                 size=int(readership.sizes[group]),
                 share=float(readership.sizes[group] / len(labels)),
                 pages=marks,
@@ -176,11 +168,7 @@ def _add_scores(findings: Findings, clusters: Clusters) -> None:
     else:
         verdict = "strong" if clusters.silhouette >= STRONG else "moderate"
     findings.trust = found.TrustFindings(
-        verdict=verdict,
-        stability=stability,
-        observed=trust.observed,
-        shuffled=trust.shuffled,
-        held_out=trust.held_out,
+        verdict=verdict, stability=stability, observed=trust.observed, shuffled=trust.shuffled, held_out=trust.held_out
     )
 
 

@@ -29,9 +29,7 @@ def add_states(findings: Findings, clusters: Clusters, given: GivenNames) -> Non
             pages=own_marks,
             by_window=users.tolist(),
         )
-        for id_, name, own_marks, users in zip(
-            ids.tolist(), distinct_topics(marks), marks, by_window, strict=True
-        )
+        for id_, name, own_marks, users in zip(ids.tolist(), distinct_topics(marks), marks, by_window, strict=True)
     ]
     moves = readings.flows(clusters.states)
     pairs, pair = np.unique(np.column_stack([moves.source, moves.target]), axis=0, return_inverse=True)
@@ -44,9 +42,7 @@ def add_states(findings: Findings, clusters: Clusters, given: GivenNames) -> Non
     findings.movement = _count_movements(readings.movements(clusters))
 
 
-def add_metaclusters(
-    findings: Findings, metaclusters: Metaclusters, given: GivenNames, show_users: bool
-) -> None:
+def add_metaclusters(findings: Findings, metaclusters: Metaclusters, given: GivenNames, show_users: bool) -> None:
     clusters, labels = metaclusters.clusters, metaclusters.labels
     users, windows = clusters.summary.users, clusters.summary.windows
     breadth, movements, outlying = (
@@ -67,8 +63,7 @@ def add_metaclusters(
         findings.metaclusters.append(
             found.Metacluster(
                 id=id_,
-                name=given.get(("metacluster", id_))
-                or path_name(representative.tolist(), state_names, windows),
+                name=given.get(("metacluster", id_)) or path_name(representative.tolist(), state_names, windows),
                 size=len(members),
                 share=len(members) / n_users,
                 representative=representative.tolist(),
@@ -107,11 +102,7 @@ def add_metaclusters(
 
 def _count_movements(movements: Int64) -> dict[str, int]:
     return dict(
-        zip(
-            readings.MOVEMENTS,
-            np.bincount(movements, minlength=len(readings.MOVEMENTS)).tolist(),
-            strict=True,
-        )
+        zip(readings.MOVEMENTS, np.bincount(movements, minlength=len(readings.MOVEMENTS)).tolist(), strict=True)
     )
 
 

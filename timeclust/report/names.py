@@ -1,7 +1,7 @@
 """Names for clusters, states and metaclusters: made from what they read and when, or given by the operator."""
 
 import itertools
-import os
+import posixpath
 import re
 
 import numpy as np
@@ -15,6 +15,8 @@ from timeclust.store.record import Floats
 LONGEST_NAME = 60
 # A time is a group's own when it has this much more of their views than of everyone's.
 LEAST_EXCESS = 0.15
+# A page marks a group clearly when its share of members is this much above its share of everyone.
+CLEAR_EXCESS = 0.1
 _PLURALS = {"night": "nights", "morning": "mornings", "afternoon": "afternoons", "evening": "evenings"}
 _PLURALS |= {"weekday": "weekdays", "weekend": "weekends"}
 _GIVEN = re.compile(
@@ -36,11 +38,7 @@ def read_names(path: PathLike | None) -> GivenNames:
 
 
 def shortened(text: str, longest: int = LONGEST_NAME) -> str:
-    return (
-        text
-        if len(text) <= longest
-        else f"{text[: longest // 2 - 2]}...{text[-(longest - longest // 2 - 1) :]}"
-    )
+    return text if len(text) <= longest else f"{text[: longest // 2 - 2]}...{text[-(longest - longest // 2 - 1) :]}"
 
 
 def topic(marks: list[PageMark]) -> str:
@@ -50,18 +48,26 @@ def topic(marks: list[PageMark]) -> str:
     excess = [mark.share * (1 - 1 / mark.lift) for mark in marks]
     leading = [mark.page for mark, own in zip(marks[:3], excess, strict=False) if own >= excess[0] / 2]
     for pages in (leading, leading[:2]):
-        folder = "/".join(os.path.commonprefix([page.split("/")[:-1] for page in pages]))
-        if len(pages) > 1 and "/" in folder:
-            return shortened(folder)
+        folder = posixpath.commonpath(["/" + page.rpartition("/")[0] + "/" for page in pages])
+        if len(pages) > 1 and folder != "/":
+            return shortened(folder if pages[0].startswith("/") else folder[1:])
     return {"/": "the home page", "/*": "rare pages"}.get(leading[0], shortened(leading[0]))
+
+
+def cluster_name(marks: list[PageMark], when: str) -> str:
+    """Pages lead the name only where they mark the cluster clearly."""
+    if not when:
+        return topic(marks)
+    if not marks:
+        return f"all pages, {when}"
+    clear = max(mark.share * (1 - 1 / mark.lift) for mark in marks) >= CLEAR_EXCESS
+    return f"{topic(marks)}, {when}" if clear else f"{when}, leaning to {topic(marks)}"
 
 
 def distinct_topics(marks: list[list[PageMark]]) -> list[str]:
     """Groups that would share a topic are told apart by their most telling page."""
     topics = [topic(each) for each in marks]
-    return [
-        topic(each[:1]) if topics.count(name) > 1 else name for name, each in zip(topics, marks, strict=True)
-    ]
+    return [topic(each[:1]) if topics.count(name) > 1 else name for name, each in zip(topics, marks, strict=True)]
 
 
 def usual_time(shares: Floats, overall: Floats, frames: list[str]) -> str:

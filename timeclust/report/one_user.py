@@ -13,9 +13,7 @@ MOST_PAGES = 20
 
 def find_user(name: str, summary: Summary | None) -> int:
     if summary is None:
-        raise DataError(
-            "--user needs a summary or a later file; pass the events through `timeclust summarize`"
-        )
+        raise DataError("--user needs a summary or a later file; pass the events through `timeclust summarize`")
     users = summary.users.tolist()
     for spelling in (name, name.strip().lower()):
         if spelling in users:
@@ -49,8 +47,6 @@ def describe_user(
         user.movement = readings.MOVEMENTS[readings.movements(clusters)[index]]
         if metaclusters and metaclusters.labels[index]:
             user.metacluster = int(metaclusters.labels[index])
-            representative = clusters.trajectories(
-                np.array([metaclusters.representatives[user.metacluster]])
-            )[0]
+            representative = clusters.trajectories(np.array([metaclusters.representatives[user.metacluster]]))[0]
             user.edits = readings.edits_between(representative, trajectory, summary.windows)
     return user

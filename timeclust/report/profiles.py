@@ -31,15 +31,13 @@ class Readership:
         sizes = np.bincount(member_ids)
         ids = np.flatnonzero(sizes)
         cells = (np.cumsum(sizes > 0) - 1)[reader_ids] * len(pages) + page
-        return cls(ids, sizes[ids], pages, *np.unique(cells, return_counts=True))
+        return cls(ids, sizes[ids], pages, *np.unique(cells.astype(np.int64), return_counts=True))
 
     @classmethod
     def of_clusters(cls, clusters: Clusters) -> "Readership":
         counts = clusters.summary.counts
         first = run_starts(counts.user, counts.page)
-        return cls.of(
-            clusters.labels, clusters.labels[counts.user[first]], counts.page[first], clusters.summary.pages
-        )
+        return cls.of(clusters.labels, clusters.labels[counts.user[first]], counts.page[first], clusters.summary.pages)
 
     @classmethod
     def of_states(cls, clusters: Clusters) -> "Readership":
@@ -70,11 +68,7 @@ class Readership:
     def marks(self, group: int) -> list[PageMark]:
         shares = self.shares(group)
         return [
-            PageMark(
-                page=self.pages[page],
-                share=float(shares[page]),
-                lift=float(shares[page] / self.overall[page]),
-            )
+            PageMark(page=self.pages[page], share=float(shares[page]), lift=float(shares[page] / self.overall[page]))
             for page in self.telling_pages(group)
         ]
 
@@ -104,14 +98,12 @@ def page_vectors(summary: Summary, users: Int64, pages: Int64) -> Floats:
     """These users' rows of PV, at these pages."""
     counts = summary.counts
     bounds = zip(
-        *(np.searchsorted(counts.user, users.astype(np.int32), side) for side in ("left", "right")),
-        strict=True,
+        *(np.searchsorted(counts.user, users.astype(np.int32), side) for side in ("left", "right")), strict=True
     )
     rows = [
-        np.bincount(counts.page[start:end], counts.views[start:end], len(summary.pages))[pages]
-        for start, end in bounds
+        np.bincount(counts.page[start:end], counts.views[start:end], len(summary.pages))[pages] for start, end in bounds
     ]
-    return np.array(rows).reshape(len(users), len(pages))
+    return np.array(rows, float).reshape(len(users), len(pages))
 
 
 def evenly(items: Int64, most: int) -> Int64:

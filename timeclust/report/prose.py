@@ -22,7 +22,7 @@ METHODS = {
     "co_visitation": "pages read together",
     "cluster": "the cluster's top pages",
     "metacluster": "where the metacluster moved on to",
-    "blend": "a blend of all these",
+    "blend": "a blend of the methods",
 }
 MOVEMENTS = {
     "stable": "came early and late in the log, mostly in one state",
@@ -35,7 +35,7 @@ _WINDOW_NOUNS = {"1h": "hour", "1d": "day", "1w": "week", "1mo": "month"}
 
 
 def percent(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
 
 
 def window_noun(findings: Findings) -> str:
@@ -64,24 +64,18 @@ def title(findings: Findings) -> str:
 def coverage(findings: Findings) -> str:
     if not (findings.parse and findings.funnel):
         return ""
-    lines = counted(findings.parse.lines, "line")
-    if not findings.audience:
-        return f"Of {lines} read, {findings.parse.views:,} were views of pages. Run `timeclust summarize` to count their users."
-    if not findings.audience.users:
-        return f"The site was quiet: of {lines} read, none came from a person with enough views. The funnel shows where they went."
+    lines, audience = counted(findings.parse.lines, "line"), findings.audience
+    if not audience:
+        return f"Of {lines} read, {findings.parse.views:,} were views. `timeclust summarize` counts their users."
+    if not audience.users:
+        return f"The site was quiet: of {lines} read, none came from a person with enough views."
+    text = f"They made {counted(audience.views, 'view')}, found in {lines}."
     seen = next(step.remaining for step in findings.funnel if step.unit == "users")
     brief = sum(step.removed for step in findings.funnel if step.name.startswith("fewer than"))
-    others = seen - brief - findings.audience.users
-    left_out = [
-        f"{count:,} {why}"
-        for count, why in ((brief, "with too few views"), (others, "robots or filtered users"))
-        if count
-    ]
-    return f"They made {counted(findings.audience.views, 'view')}, found in {lines}." + (
-        f" They are {percent(findings.audience.users / seen)} of the {seen:,} users seen; left out are {' and '.join(left_out)}."
-        if left_out
-        else ""
-    )
+    reasons = {"with too few views": brief, "dropped as robots or by your filters": seen - brief - audience.users}
+    if left_out := " and ".join(f"{count:,} {why}" for why, count in reasons.items() if count):
+        text += f" They are {percent(audience.users / seen)} of the {seen:,} users seen, leaving out {left_out}."
+    return text
 
 
 def who(findings: Findings) -> str:
@@ -101,7 +95,7 @@ def trust(findings: Findings) -> str:
     steady = sum(cluster.stability >= 0.75 for cluster in findings.clusters)
     resampled = f"{steady} of the {len(findings.clusters)} come back when the users are resampled."
     return {
-        "none": "These users differ no more than shuffled data does. The clusters below are arbitrary slices: do not act on them.",
+        "none": "These users differ no more than by chance. The clusters are arbitrary slices: do not act on them.",
         "weak": f"The groups overlap or shift, so read them as tendencies, not as kinds of people. {resampled}",
         "moderate": f"The groups are real, but many users lie between them. {resampled}",
         "strong": f"The groups are well apart. {resampled}",
@@ -125,7 +119,8 @@ def paths(findings: Findings) -> str:
     noun, least = window_noun(findings), findings.options["metacluster"]["min_windows"]
     text = (
         f"{counted(meta.users, 'user')} came in at least {counted(least, noun)}, and their paths between states "
-        f"form {counted(len(findings.metaclusters), 'metacluster')} (R² {meta.explained:.2f}, silhouette {meta.silhouette:.2f})."
+        f"form {counted(len(findings.metaclusters), 'metacluster')} "
+        f"(R² {meta.explained:.2f}, silhouette {meta.silhouette:.2f})."
     )
     if meta.silhouette < 0.25:
         text += " These overlap a lot, and may follow when people came more than what they read."
@@ -147,9 +142,7 @@ def reading(findings: Findings, metacluster: Metacluster) -> str:
 
 def trajectory(states: list[int]) -> str:
     """For example "1 x3, - x2, 4", with "-" for absent."""
-    runs = [
-        ("-" if state == ABSENT else str(state), len(list(run))) for state, run in itertools.groupby(states)
-    ]
+    runs = [("-" if state == ABSENT else str(state), len(list(run))) for state, run in itertools.groupby(states)]
     if len(states) <= 20:
         return " ".join(name for name, length in runs for _ in range(length))
     return ", ".join(name if length == 1 else f"{name} x{length}" for name, length in runs)
@@ -173,45 +166,42 @@ def state_event(findings: Findings, event: StateEvent) -> str:
 
 def backtest(advice: AdviceFindings) -> str:
     if not (test := advice.backtest):
-        return "The log is too small to tell how well any method would work, so recommendations use next-page counts, untested."
-    best = METHODS[test.chosen]
-    beyond = test.interval["chosen"][0] > test.interval["popularity"][1]
-    return (
-        f"Recommendations use {best}, which did best on an earlier part of the log. On the last part, the page that a "
-        f"user went to next was among its five suggestions {percent(test.hit_rate['chosen'])} of the time "
-        f"({counted(test.cases, 'case')})."
-        + ("" if beyond else " That is not clearly better than suggesting the most popular pages.")
+        return "The log is too small to tell which method works, so recommendations use next-page counts, untested."
+    text = (
+        f"Recommendations use {METHODS[test.chosen]}, as chosen on an earlier part of the log. On the last part, "
+        f"the new page that a user went to next was among its five suggestions {percent(test.hit_rate['chosen'])} "
+        f"of the time ({counted(test.cases, 'case')})."
     )
+    if test.named_hit_rate < test.hit_rate["chosen"] - 0.01:
+        text += f" Naming only pages with enough users, as this advice does, brings that to {test.named_hit_rate:.0%}."
+    if test.interval["chosen"][0] <= test.interval["popularity"][1]:
+        text += " That is not clearly better than suggesting the most popular pages."
+    return text
 
 
 def prefetching(advice: AdviceFindings) -> str:
-    tested = advice.prefetch_hit_rate is not None
-    return "Each share is how often that page came next." + (
-        f" On the last part of the log, the first choice was the next page in {percent(advice.prefetch_hit_rate or 0)} of steps."
-        * tested
-    )
+    text = "Each share is how often that page came next."
+    if (rate := advice.prefetch_hit_rate) is not None:
+        text += f" On the last part of the log, the first choice was the next page in {percent(rate)} of steps."
+    return text
 
 
 def caching(advice: AdviceFindings) -> str:
     if not (test := advice.cache_backtest):
-        return "These are the most viewed pages. The log is too small to test them."
-    rates = {policy: f"{rate:.1%}" for policy, rate in test.hit_rate.items()}
+        return "The advice is the most viewed pages. The log is too small to test it."
+    rates, chosen = test.hit_rate, "a list for each frame" if test.chosen == "frame" else "one list"
     return (
-        f"On the last part of the log, a cache of {counted(test.budget, 'page')} would have served {rates['frame']} of views with a list "
-        f"for each frame, {rates['popularity']} with one list of popular pages, and {rates['lru']} under LRU. "
-        f"The advice is {'a list for each frame' if test.chosen == 'frame' else 'one list'}, as chosen on an earlier part."
+        f"On the last part of the log, a cache of {counted(test.budget, 'page')} would have served "
+        f"{rates['frame']:.1%} of views with a list for each frame, {rates['popularity']:.1%} with one list of "
+        f"popular pages, and {rates['lru']:.1%} under LRU. The advice is {chosen}, as chosen on an earlier part."
     )
 
 
 def trouble(found: Trouble) -> str:
     share, usual = percent(found.count / found.out_of), percent(found.usual)
     if found.reason == "outliers":
-        return (
-            f"read by {found.count:,} of {found.out_of:,} outlying users ({share}, against {usual} expected)"
-        )
-    return (
-        f"{found.count:,} of {found.out_of:,} users went straight back ({share}, against {usual} on the site)"
-    )
+        return f"read by {found.count:,} of {found.out_of:,} outlying users ({share}, against {usual} expected)"
+    return f"{found.count:,} of {found.out_of:,} users went straight back ({share}, against {usual} on the site)"
 
 
 def options(values: dict[str, Any]) -> str:

@@ -9,9 +9,7 @@ from timeclust.report.findings import MOST_DRAWN, Findings
 
 def render(findings: Findings, report_format: str) -> bytes:
     if report_format == "json":
-        return (
-            msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(findings, charts=None))) + b"\n"
-        )
+        return msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(findings, charts=None))) + b"\n"
     if report_format == "html":
         return _render_html(findings).encode()
     from timeclust.report.text import render_text

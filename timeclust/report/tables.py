@@ -31,9 +31,7 @@ def _zipped(*columns: np.ndarray | tuple[list[Any], np.ndarray]) -> Rows:
     named = [column if isinstance(column, tuple) else (None, column) for column in columns]
     for start in range(0, len(named[0][1]), _CHUNK):
         parts = [(names, ids[start : start + _CHUNK].tolist()) for names, ids in named]
-        yield from zip(
-            *(ids if names is None else map(names.__getitem__, ids) for names, ids in parts), strict=True
-        )
+        yield from zip(*(ids if names is None else map(names.__getitem__, ids) for names, ids in parts), strict=True)
 
 
 def _path(trajectory: Iterable[int]) -> str:
@@ -73,18 +71,14 @@ def users(record: Clusters | Metaclusters) -> Rows:
     yield ("user", "cluster", "metacluster", "trajectory")
     for rows in _chunks(np.arange(len(names))):
         columns = (rows, clusters.labels[rows], record.labels[rows], clusters.trajectories(rows))
-        for user, cluster, metacluster, trajectory in zip(
-            *(column.tolist() for column in columns), strict=True
-        ):
+        for user, cluster, metacluster, trajectory in zip(*(column.tolist() for column in columns), strict=True):
             yield (names[user], cluster, metacluster or None, _path(trajectory) if metacluster else None)
 
 
 def moved(clusters: Clusters) -> Rows:
     yield ("user", "initial_cluster", "cluster")
     rows = np.flatnonzero(clusters.labels != clusters.initial_labels)
-    yield from _zipped(
-        (clusters.summary.users.tolist(), rows), clusters.initial_labels[rows], clusters.labels[rows]
-    )
+    yield from _zipped((clusters.summary.users.tolist(), rows), clusters.initial_labels[rows], clusters.labels[rows])
 
 
 def _with_states(clusters: Clusters) -> Clusters:
@@ -108,12 +102,7 @@ def windows(clusters: Clusters) -> Rows:
     for (in_window, in_state), group in itertools.groupby(cells, lambda cell: cell[:2]):
         most_read = sorted(group, key=lambda cell: -cell[3])[:3]
         pages = ", ".join(summary.pages[cell[2]] for cell in most_read if 2 * cell[3] >= most_read[0][3])
-        yield (
-            summary.windows[in_window],
-            in_state,
-            int(sizes[np.searchsorted(ids, in_state), in_window]),
-            pages,
-        )
+        yield (summary.windows[in_window], in_state, int(sizes[np.searchsorted(ids, in_state), in_window]), pages)
 
 
 def flows(clusters: Clusters) -> Rows:
@@ -172,23 +161,19 @@ def distances(record: Clusters | Metaclusters) -> Rows:
     members = np.flatnonzero(record.labels)
     if len(members) > MOST_MATRIX_USERS:
         raise DataError(
-            f"the matrix is exported for at most {MOST_MATRIX_USERS:,} users, not {len(members):,}; summarize with --top-users"
+            f"the matrix is for at most {MOST_MATRIX_USERS:,} users, not {len(members):,}; summarize with --top-users"
         )
     names = [clusters.summary.users[user] for user in members]
     yield ("user", *names)
     yield from (
-        (name, *row.tolist())
-        for name, row in zip(names, edit_distances(clusters.trajectories(members)), strict=True)
+        (name, *row.tolist()) for name, row in zip(names, edit_distances(clusters.trajectories(members)), strict=True)
     )
 
 
 def _ranked(ranking: Ranking, subjects: list[str] | None, pages: list[str]) -> Rows:
     rank = np.arange(len(ranking)) - np.searchsorted(ranking.subject, ranking.subject) + 1
     return _zipped(
-        ranking.subject if subjects is None else (subjects, ranking.subject),
-        rank,
-        (pages, ranking.page),
-        ranking.score,
+        ranking.subject if subjects is None else (subjects, ranking.subject), rank, (pages, ranking.page), ranking.score
     )
 
 
@@ -212,9 +197,7 @@ def cache(advice: Advice) -> Rows:
 
 def restructure(advice: Advice) -> Rows:
     yield ("page", "reason", "users", "out_of", "share", "usual_share")
-    yield from (
-        (t.page, t.reason, t.count, t.out_of, t.count / t.out_of, t.usual) for t in advice.restructure
-    )
+    yield from ((t.page, t.reason, t.count, t.out_of, t.count / t.out_of, t.usual) for t in advice.restructure)
 
 
 # Each table, and the kinds of record that can supply it, fullest first.

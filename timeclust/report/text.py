@@ -1,9 +1,9 @@
 """The text report: 80 columns of plain text, for a terminal or cron's mail."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from tabulate import tabulate
+from wcwidth import wcswidth
 
 from timeclust.report import prose
 from timeclust.report.findings import MOST_DRAWN, AdviceFindings, Cluster, Findings, Metacluster, User
@@ -26,13 +26,9 @@ def render_text(findings: Findings) -> str:
     return "\n\n".join(filter(None, ("\n".join(section).strip("\n") for section in sections))) + "\n"
 
 
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
-
-
 def _fitted(text: str, width: int) -> str:
     text = printable(text)
-    return next(short for length in range(width, 4, -1) if _width(short := shortened(text, length)) <= width)
+    return next(short for length in range(width, 4, -1) if wcswidth(short := shortened(text, length)) <= width)
 
 
 def _wrap(text: str, indent: int = 0, lead: str = "") -> Lines:
@@ -40,7 +36,7 @@ def _wrap(text: str, indent: int = 0, lead: str = "") -> Lines:
     line = lead.ljust(indent)
     for word in printable(text).replace("R²", "R^2").split():
         word = _fitted(word, WIDTH - len(line) if len(line) <= max(indent, len(lead)) else WIDTH - indent)
-        if _width(line + word) > WIDTH:
+        if wcswidth(line + word) > WIDTH:
             yield line.rstrip()
             line = " " * indent
         line += word + " "
@@ -56,10 +52,7 @@ def _table(rows: Iterable[Sequence[str]], headers: Sequence[str], indent: int = 
     """A first column of text, cut to fit, then figures."""
     rows = list(rows)
     if rows:
-        figures = [
-            max(len(header) + 2, *(len(row[place]) for row in rows)) + 2
-            for place, header in enumerate(headers)
-        ]
+        figures = [max(len(header) + 2, *(len(row[place]) for row in rows)) + 2 for place, header in enumerate(headers)]
         room = WIDTH - indent - sum(figures[1:])
         cells = [(_fitted(row[0], room), *row[1:]) for row in rows]
         align = ["left", *["right"] * (len(headers) - 1)]
@@ -92,9 +85,7 @@ def _user(findings: Findings, user: User) -> Lines:
     if user.metacluster:
         yield from _wrap(f"Metacluster {user.metacluster}, {prose.edits(user, 10)}.")
     yield from _table(((page, f"{views:,}") for page, views in user.pages.items()), ["page", "views"])
-    yield from _table(
-        ((frame, f"{views:,}") for frame, views in user.frames.items() if views), ["time", "views"]
-    )
+    yield from _table(((frame, f"{views:,}") for frame, views in user.frames.items() if views), ["time", "views"])
 
 
 def _clusters(findings: Findings) -> Lines:
@@ -126,9 +117,7 @@ def _cluster(cluster: Cluster) -> Lines:
         4,
     )
     busiest = sorted(cluster.frames.items(), key=lambda item: -item[1])[:4]
-    yield from _wrap(
-        ", ".join(f"{frame} {percent(share)}" for frame, share in busiest if share), 10, "    When:"
-    )
+    yield from _wrap(", ".join(f"{frame} {percent(share)}" for frame, share in busiest if share), 10, "    When:")
     yield from _table(
         ((mark.page, percent(mark.share), f"{mark.lift:.1f}x") for mark in cluster.pages[:4]),
         ["page", "members", "lift"],
@@ -139,9 +128,7 @@ def _cluster(cluster: Cluster) -> Lines:
 
 def _users(users: list[str] | None) -> Lines:
     if users:
-        yield from _wrap(
-            ", ".join(users[:20]) + f" and {len(users) - 20:,} more" * (len(users) > 20), 11, "    Users:"
-        )
+        yield from _wrap(", ".join(users[:20]) + f" and {len(users) - 20:,} more" * (len(users) > 20), 11, "    Users:")
 
 
 def _trust(findings: Findings) -> Lines:
@@ -154,8 +141,7 @@ def _trust(findings: Findings) -> Lines:
             "on visits held out": trust.held_out,
         }
         yield from _table(
-            ((name, f"{r2.pages:.2f}", f"{r2.time:.2f}") for name, r2 in rows.items() if r2),
-            ["R^2", "pages", "time"],
+            ((name, f"{r2.pages:.2f}", f"{r2.time:.2f}") for name, r2 in rows.items() if r2), ["R^2", "pages", "time"]
         )
 
 
@@ -195,8 +181,7 @@ def _metaclusters(findings: Findings) -> Lines:
 def _metacluster(findings: Findings, metacluster: Metacluster) -> Lines:
     yield from _wrap(metacluster.name, 4, f"{metacluster.id}. ")
     yield from _wrap(
-        f"{counted(metacluster.size, 'user')} ({percent(metacluster.share)}). {prose.reading(findings, metacluster)}",
-        4,
+        f"{counted(metacluster.size, 'user')} ({percent(metacluster.share)}). {prose.reading(findings, metacluster)}", 4
     )
     who = f" ({metacluster.representative_user})" if metacluster.representative_user else ""
     yield from _wrap(f"Representative{who}: {prose.trajectory(metacluster.representative)}", 4)

@@ -25,9 +25,7 @@ def written_lines(path: PathLike) -> list[tuple[str, str]]:
         raise DataError(f"{path} is not UTF-8 (perhaps UTF-16 or Latin-1); save it as UTF-8") from error
     lines = enumerate(text.replace("\xa0", " ").splitlines(), 1)
     return [
-        (f"{path}:{number}", line.strip())
-        for number, line in lines
-        if line.strip(' \t,;"\x1a')[:1] not in ("", "#")
+        (f"{path}:{number}", line.strip()) for number, line in lines if line.strip(' \t,;"\x1a')[:1] not in ("", "#")
     ]
 
 
@@ -65,9 +63,7 @@ def replacing(path: PathLike, *, private: bool) -> Iterator[BinaryIO]:
     remove_drafts(target.parent, glob.escape(target.name))
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.draft")
     try:
-        with open(
-            os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o666), "wb"
-        ) as file:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o666), "wb") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             _inherit_access(file, target, private)
             yield file

@@ -29,14 +29,17 @@ R = TypeVar("R")
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that Python calls. It cannot allocate: its caller owns every buffer."""
     compiled = _compile(function)
-    if not numba.config.DISABLE_JIT:
-        compiled._cache = _KernelCache(function)
+    compiled._cache = _KernelCache(function)
     return compiled
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that only kernels call, as part of each of them."""
-    return _compile(function, forceinline=True, no_cpython_wrapper=True)
+    compiled = _compile(function, forceinline=True, no_cpython_wrapper=True)
+    # Numba would compile it again for each constant that it is called with, which doubles the first run.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, keywords: template(tuple(map(numba.types.unliteral, args)), keywords)
+    return compiled
 
 
 def _compile(function: Callable[..., Any], **options: bool) -> Any:

@@ -13,16 +13,27 @@ from numba.extending import intrinsic
 
 VECTOR = 32
 PADDING = 2 * VECTOR
+LANES = 8
 _BYTES = ir.VectorType(ir.IntType(8), VECTOR)
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+
+
+def _check(context: Any, builder: Any, array: Any, position: Any, size: int) -> None:
+    if config.BOUNDSCHECK:
+        for index in (position, builder.add(position, position.type(size - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+
+
+def _repeated(builder: Any, value: Any, kind: Any) -> Any:
+    first = builder.insert_element(kind(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), kind.count)(None))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, at: int, kind: Any, size: int) -> Any:
     """A pointer to `size` bytes of the array `args[at]`, from the position `args[at + 1]`."""
     array = context.make_array(signature.args[at])(context, builder, args[at])
     position = context.cast(builder, args[at + 1], signature.args[at + 1], types.int64)
-    if config.BOUNDSCHECK:
-        for index in (position, builder.add(position, position.type(size - 1))):
-            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    _check(context, builder, array, position, size)
     return builder.bitcast(builder.gep(array.data, [position]), kind.as_pointer())
 
 
@@ -48,9 +59,7 @@ def bytes_equal_to(typing: Any, text: Any, position: Any, byte: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = builder.load(_address(context, builder, signature, args, 0, _BYTES, VECTOR), align=1)
         needle = context.cast(builder, args[2], signature.args[2], types.uint8)
-        first = builder.insert_element(_BYTES(None), needle, ir.IntType(32)(0))
-        needles = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR)(None))
-        return _bit_mask(builder, vector, needles)
+        return _bit_mask(builder, vector, _repeated(builder, needle, _BYTES))
 
     return types.int64(text, position, byte), emit
 
@@ -76,6 +85,49 @@ def copy_vector(typing: Any, source: Any, source_at: Any, target: Any, target_at
         return context.get_dummy_value()
 
     return types.none(source, source_at, target, target_at), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    """Start bringing an element into the cache. The position may be out of range."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        address, number = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, number(0), number(3), number(1)])
+        return context.get_dummy_value()
+
+    return types.none(array, position), emit
+
+
+@intrinsic
+def weighted_sum(typing: Any, table: Any, column: Any, rows: Any, weights: Any, out: Any) -> Any:
+    """`out[column:][:LANES] = weights @ table[rows, column:][:, :LANES]`, summed in vector registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        table, rows, weights, out = (
+            context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, 2, 3, 4)
+        )
+        column, width = args[1], builder.extract_value(table.shape, 1)
+
+        def lanes(array: Any, position: Any) -> Any:
+            _check(context, builder, array, position, LANES)
+            return builder.bitcast(builder.gep(array.data, [position]), _DOUBLES.as_pointer())
+
+        total = cgutils.alloca_once_value(builder, _DOUBLES([0.0] * LANES))
+        with cgutils.for_range(builder, weights.nitems) as loop:
+            _check(context, builder, rows, loop.index, 1)
+            row = builder.sext(builder.load(builder.gep(rows.data, [loop.index])), width.type)
+            weight = builder.fpext(builder.load(builder.gep(weights.data, [loop.index])), _DOUBLES.element)
+            line = builder.load(lanes(table, builder.add(builder.mul(row, width), column)), align=8)
+            product = builder.fmul(_repeated(builder, weight, _DOUBLES), line)
+            builder.store(builder.fadd(builder.load(total), product), total)
+        builder.store(builder.load(total), lanes(out, column), align=8)
+        return context.get_dummy_value()
+
+    return types.none(table, types.int64, rows, weights, out), emit
 
 
 @intrinsic

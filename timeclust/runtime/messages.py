@@ -17,9 +17,7 @@ def progress(description: str, total: int | None, unit: str) -> Iterator[Callabl
         return
     from tqdm import tqdm
 
-    with tqdm(
-        desc=description, total=total, unit=unit, unit_scale=unit == "B", leave=False, delay=0.5
-    ) as bar:
+    with tqdm(desc=description, total=total, unit=unit, unit_scale=unit == "B", leave=False, delay=0.5) as bar:
         yield bar.update
 
 

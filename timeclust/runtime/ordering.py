@@ -1,9 +1,12 @@
 """Linear-time sorting and numbering of small integer ids, which the stages use in place of np.unique."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.kernels import kernel
+from timeclust.runtime.machine import prefetch
 
 Ids = NDArray[np.int32]
 
@@ -17,6 +20,25 @@ def order_by(*columns: NDArray[np.integer]) -> NDArray[np.int64]:
         _counting_sort(ids, starts_of(ids, int(ids.max(initial=0)) + 1), order, spare)
         order, spare = spare, order
     return order
+
+
+def by_user_and(table: Any, when: str) -> Any:
+    """A copy of a table of log rows, in stable order of user and then of the column `when`."""
+    places, cursors = np.empty(len(table), np.uint32), starts_of(table.user, int(table.user.max(initial=0)) + 1)
+    _next_places(table.user, cursors, places)
+    result = type(table)(*map(np.empty_like, table.columns()))
+    for source, target in zip(table.columns(), result.columns(), strict=True):
+        _scatter(source, places, target)
+    # A log is nearly in order of time, so few users need sorting again.
+    user, time = result.user, getattr(result, when)
+    backwards = (time[1:] < time[:-1]) & (user[1:] == user[:-1])
+    if backwards.any():
+        rows = np.flatnonzero(np.isin(user, user[1:][backwards], kind="table"))
+        # A time needs 33 bits, and a user's id fewer than 30.
+        order = rows[np.argsort(user[rows].astype(np.int64) << 33 | time[rows], kind="stable")]
+        for column in result.columns():
+            column[rows] = column[order]
+    return result
 
 
 def starts_of(ids: Ids, n_ids: int) -> NDArray[np.int64]:
@@ -42,12 +64,24 @@ def _count(ids: Ids, counts: NDArray[np.int64]) -> None:
 
 
 @kernel
-def _counting_sort(
-    ids: Ids, cursors: NDArray[np.int64], order: NDArray[np.int64], out: NDArray[np.int64]
-) -> None:
+def _counting_sort(ids: Ids, cursors: NDArray[np.int64], order: NDArray[np.int64], out: NDArray[np.int64]) -> None:
     for row in order:
         out[cursors[ids[row]]] = row
         cursors[ids[row]] += 1
+
+
+@kernel
+def _next_places(ids: Ids, cursors: NDArray[np.int64], places: NDArray[np.uint32]) -> None:
+    for row in range(len(ids)):
+        places[row] = cursors[ids[row]]
+        cursors[ids[row]] += 1
+
+
+@kernel
+def _scatter(source: NDArray[Any], places: NDArray[np.uint32], target: NDArray[Any]) -> None:
+    for row in range(len(places)):
+        prefetch(target, np.int64(places[min(row + 24, len(places) - 1)]))
+        target[places[row]] = source[row]
 
 
 @kernel

@@ -30,9 +30,7 @@ def zone(option: str, text: str) -> tzinfo:
     try:
         return ZoneInfo("UTC" if text.upper() in ("UTC", "Z") else text)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise OptionError(
-            f"{flag(option)} must be a zone such as Europe/Athens or +02:00; got {text!r}"
-        ) from None
+        raise OptionError(f"{flag(option)} must be a zone such as Europe/Athens or +02:00; got {text!r}") from None
 
 
 def several(value: str | Iterable[str]) -> tuple[str, ...]:
@@ -48,13 +46,7 @@ def listed(value: str | Iterable[str]) -> tuple[str, ...]:
 def options_from(kind: type[T], values: Mapping[str, Any]) -> T:
     """An options dataclass, from those of `values` that are its own."""
     declared: Any = kind
-    return kind(
-        **{
-            field.name: values[field.name]
-            for field in fields(declared)
-            if field.init and field.name in values
-        }
-    )
+    return kind(**{field.name: values[field.name] for field in fields(declared) if field.init and field.name in values})
 
 
 def as_stored(options: object) -> dict[str, Any]:

@@ -15,6 +15,7 @@ class Backtest:
     hit_rate: dict[str, float]
     interval: dict[str, tuple[float, float]]  # 95%, allowing for each user's cases going together.
     validation: dict[str, float]  # The hit rates that the choice was made on.
+    named_hit_rate: float  # The chosen method's, when it may offer only pages with enough users to be named.
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.kernels import inlined, kernel
-from timeclust.runtime.machine import PADDING, VECTOR, bytes_alike, copy_vector, word_at
+from timeclust.runtime.machine import PADDING, VECTOR, bytes_alike, copy_vector, prefetch, word_at
 from timeclust.store.record import Bytes, Int32, Int64, Strings
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 _LOW = 0xFFFFFFFF
+_FETCHED_TOGETHER = 32
 
 
 class StringTable(NamedTuple):
@@ -51,7 +52,7 @@ class Interner:
         n_bytes = int(self.table.offsets[len(self)]) + len(strings.data)
         if n_strings >= len(self.table.offsets) or n_bytes + PADDING > len(self.table.data):
             held = self.strings()
-            self.table = string_table(n_strings + n_strings // 2, 2 * n_bytes)
+            self.table = string_table(2 * n_strings, 2 * n_bytes)
             self.add(held)
         ids = np.empty(len(strings), np.int32)
         _intern_all(self.table, padded(strings.data), strings.offsets, ids)
@@ -102,13 +103,12 @@ def same_bytes(left: Bytes, left_at: int, right: Bytes, right_at: int, length: i
 
 @inlined
 def _hash(text: Bytes, start: int, end: int) -> int:
-    state = np.uint64(end - start) * _ODD
+    state = np.uint64(end - start)
     while start + 8 <= end:
-        state = (state ^ word_at(text, start)) * _ODD
-        state ^= state >> _HALF
+        state = (state << np.uint64(23) | state >> np.uint64(41)) + word_at(text, start) * _ODD
         start += 8
     last = word_at(text, start) & np.uint64((1 << 8 * (end - start)) - 1)
-    state = (state ^ last) * _ODD
+    state = (state << np.uint64(23) | state >> np.uint64(41)) + last * _ODD
     state = (state ^ (state >> _HALF)) * _ODD
     return int(np.int64(state >> np.uint64(33)))
 
@@ -119,11 +119,12 @@ def intern(table: StringTable, text: Bytes, start: int, end: int) -> int:
     code = _hash(text, start, end)
     mask = len(table.slots) - 1
     slot = code & mask
-    while table.slots[slot]:
-        if table.slots[slot] >> 32 == code:
-            found = (table.slots[slot] & _LOW) - 1
-            at = table.offsets[found]
-            if table.offsets[found + 1] - at == end - start and same_bytes(
+    while table.slots[np.uint64(slot)]:
+        entry = table.slots[np.uint64(slot)]
+        if entry >> 32 == code:
+            found = (entry & _LOW) - 1
+            at = table.offsets[np.uint64(found)]
+            if table.offsets[np.uint64(found + 1)] - at == end - start and same_bytes(
                 table.data, at, text, start, end - start
             ):
                 return found
@@ -137,8 +138,20 @@ def intern(table: StringTable, text: Bytes, start: int, end: int) -> int:
 
 @kernel
 def _intern_all(table: StringTable, text: Bytes, offsets: Int64, ids: Int32) -> None:
-    for index in range(len(ids)):
-        ids[index] = intern(table, text, offsets[index], offsets[index + 1])
+    """A look-up in a large table misses the cache three times in a row, so each is fetched for many at once."""
+    mask = len(table.slots) - 1
+    for first in range(0, len(ids), _FETCHED_TOGETHER):
+        some = range(first, min(first + _FETCHED_TOGETHER, len(ids)))
+        for index in some:
+            ids[index] = _hash(text, offsets[index], offsets[index + 1])
+            prefetch(table.slots, ids[index] & mask)
+        for index in some:
+            ids[index] = max(0, (table.slots[ids[index] & mask] & _LOW) - 1)
+            prefetch(table.offsets, ids[index])
+        for index in some:
+            prefetch(table.data, table.offsets[ids[index]])
+        for index in some:
+            ids[index] = intern(table, text, offsets[index], offsets[index + 1])
 
 
 @kernel

@@ -31,7 +31,7 @@ Stored = Events | Summary | Clusters | Metaclusters | Advice
 S = TypeVar("S", bound=Stored)
 
 # In pipeline order.
-COMMAND_OF: dict[type[Stored], str] = {
+COMMAND_OF: dict[type[Any], str] = {
     Events: "parse",
     Summary: "summarize",
     Clusters: "cluster",
@@ -72,13 +72,9 @@ def load(path: PathLike) -> Stored:
         head = stream.read(4)
         stream.seek(0)
         if not head:
-            raise DataError(
-                f"{name} is empty" + (": the command before this one wrote nothing" * (path == "-"))
-            )
+            raise DataError(f"{name} is empty" + (": the command before this one wrote nothing" * (path == "-")))
         if not b"PK\x03\x04".startswith(head):
-            raise DataError(
-                f"{name} is not a timeclust file; if it is a log, run `timeclust parse` on it first"
-            )
+            raise DataError(f"{name} is not a timeclust file; if it is a log, run `timeclust parse` on it first")
         try:
             with np.load(stream, allow_pickle=False) as archive:
                 return _read(archive, name)
@@ -108,7 +104,7 @@ def parts_of(record: Stored) -> Iterator[Stored]:
         yield record.summary
 
 
-def _wrong_kind(name: str, record: Stored, needed: type[Stored]) -> str:
+def _wrong_kind(name: str, record: Stored, needed: type[Any]) -> str:
     kinds, commands = list(COMMAND_OF), list(COMMAND_OF.values())
     missing = commands[kinds.index(type(record)) + 1 : kinds.index(needed) + 1]
     if missing and needed is not Advice:
@@ -140,9 +136,7 @@ def _read(archive: Any, name: str) -> Stored:
     if not {"kind", "version"} <= set(archive.files):
         raise DataError(f"{name} is an .npz file, but not one that timeclust wrote")
     if (version := int(archive["version"])) > FORMAT_VERSION:
-        raise DataError(
-            f"{name} has format version {version}, newer than {FORMAT_VERSION}: upgrade timeclust"
-        )
+        raise DataError(f"{name} has format version {version}, newer than {FORMAT_VERSION}: upgrade timeclust")
     kinds = {kind.kind: kind for kind in COMMAND_OF}
     return _build(kinds[str(archive["kind"])], "", archive, msgspec.json.decode(archive["meta"].tobytes()))
 

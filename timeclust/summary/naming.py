@@ -26,10 +26,7 @@ class Naming(NamedTuple):
     @classmethod
     def of(cls, names: Iterable[str]) -> "Naming":
         distinct: dict[str, int] = {}
-        return cls(
-            np.fromiter((distinct.setdefault(name, len(distinct)) for name in names), np.int32),
-            list(distinct),
-        )
+        return cls(np.fromiter((distinct.setdefault(name, len(distinct)) for name in names), np.int32), list(distinct))
 
     def renamed(self, names: Iterable[str]) -> "Naming":
         """With each name replaced. Names that become equal become one."""
@@ -54,11 +51,7 @@ def users_by_name(user: Int32, name: Int32, n_names: int) -> Int64:
 
 def fold(naming: Naming, user: Int32, page: Int32, min_users: int) -> Naming:
     """Fold each name with too few users into its pattern, then upward, until it has enough."""
-    folds: list[Callable[[str], str]] = [
-        _pattern,
-        *map(_folder_at, range(DEEPEST_FOLD, -1, -1)),
-        lambda name: "/*",
-    ]
+    folds: list[Callable[[str], str]] = [_pattern, *map(_folder_at, range(DEEPEST_FOLD, -1, -1)), lambda name: "/*"]
     for coarser in folds:
         name = naming.ids[page]
         n_users = users_by_name(user, name, len(naming.names))
@@ -66,8 +59,7 @@ def fold(naming: Naming, user: Int32, page: Int32, min_users: int) -> Naming:
         if not rare.any():
             break
         naming = naming.renamed(
-            coarser(each) if too_few else each
-            for each, too_few in zip(naming.names, rare.tolist(), strict=True)
+            coarser(each) if too_few else each for each, too_few in zip(naming.names, rare.tolist(), strict=True)
         )
         # A name that has enough users keeps them, so only the others' views need counting again.
         in_rare = rare[name]

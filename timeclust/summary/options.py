@@ -44,9 +44,7 @@ class SummaryOptions:
                 f"or parts:N; got {self.frame!r}"
             )
         if not (self.window in ("auto", "none") or LENGTH.fullmatch(self.window)):
-            raise OptionError(
-                f"--window must be auto, none or a length such as 1h, 6d, 1w or 1mo; got {self.window!r}"
-            )
+            raise OptionError(f"--window must be auto, none or a length such as 1h, 6d, 1w or 1mo; got {self.window!r}")
         if self.tz is not None:
             settings.zone("tz", self.tz)
         since, until = (moment(name, getattr(self, name)) for name in ("since", "until"))
@@ -63,12 +61,7 @@ class SummaryOptions:
     def for_people_already_chosen(self) -> "SummaryOptions":
         """The options that say how to count, without those that say whom."""
         return SummaryOptions(
-            self.frame,
-            self.window,
-            self.tz,
-            min_page_users=self.min_page_users,
-            min_views=1,
-            keep_robots=True,
+            self.frame, self.window, self.tz, min_page_users=self.min_page_users, min_views=1, keep_robots=True
         )
 
 

@@ -56,12 +56,7 @@ class Calendar:
         if frame not in CYCLE_NAMES:
             return self._lengths(frame)
         weekday = (self.hours // 24 + _DAYS_FROM_MONDAY) % 7
-        ids = {
-            "daypart": self.hours % 24 // 6,
-            "hour": self.hours % 24,
-            "weekday": weekday,
-            "weekpart": weekday // 5,
-        }
+        ids = {"daypart": self.hours % 24 // 6, "hour": self.hours % 24, "weekday": weekday, "weekpart": weekday // 5}
         return Periods(ids[frame].astype(np.int32)[self.hour_of], CYCLE_NAMES[frame])
 
     def windows(self, length: str) -> Periods:
@@ -92,9 +87,7 @@ class Calendar:
     def _parts(self, n_parts: int) -> Periods:
         elapsed = self.times - (self.times.min() if len(self.times) else 0)
         ids = elapsed * n_parts // (elapsed.max(initial=0) + 1)
-        return Periods(
-            ids.astype(np.int32), [f"part {part + 1:0{len(str(n_parts))}}" for part in range(n_parts)]
-        )
+        return Periods(ids.astype(np.int32), [f"part {part + 1:0{len(str(n_parts))}}" for part in range(n_parts)])
 
 
 def _split(length: str) -> tuple[int, str]:

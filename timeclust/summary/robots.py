@@ -68,9 +68,7 @@ class _Days:
 def _burst_days(selection: Selection, days: _Days) -> Flags:
     views, bursts = selection.views, np.zeros(len(days.evidence), bool)
     in_minute = np.zeros(len(selection.events.pages), np.int32)
-    _find_bursts(
-        np.flatnonzero(selection.kept), views.user, views.time, views.page, days.of_view, in_minute, bursts
-    )
+    _find_bursts(np.flatnonzero(selection.kept), views.user, views.time, views.page, days.of_view, in_minute, bursts)
     return bursts
 
 
@@ -85,9 +83,7 @@ def _drop_assetless(selection: Selection, days: _Days) -> None:
     selection.drop_users("no assets, no referrer", suspect & referrers_logged & ~referred)
     unsought = referrers_logged & ~days.users_showing(signs.SEARCH_REFERRER)
     selection.drop_users(f"no assets in {MANY_VIEWS} views", suspect & unsought & (n_views >= MANY_VIEWS))
-    selection.drop_users(
-        "no assets, agent of a fleet", suspect & _in_fleet(days.evidence, n_views > 0, fetched)
-    )
+    selection.drop_users("no assets, agent of a fleet", suspect & _in_fleet(days.evidence, n_views > 0, fetched))
 
 
 def _assets_are_usual(selection: Selection, days: _Days, referred: Flags) -> Flags:
@@ -96,9 +92,7 @@ def _assets_are_usual(selection: Selection, days: _Days, referred: Flags) -> Fla
     first = first[run_starts(selection.views.user[first])]
     users = selection.views.user[first]
     fetched, referred = days.users_showing(signs.ASSET)[users], referred[users]
-    site = Naming.of(split_page(page)[0] for page in selection.events.pages.tolist()).ids[
-        selection.views.page[first]
-    ]
+    site = Naming.of(split_page(page)[0] for page in selection.events.pages.tolist()).ids[selection.views.page[first]]
     # Scanners can outnumber people, so it is enough that most of those with a referrer fetch assets.
     on_site = (2 * np.bincount(site, fetched) > np.bincount(site)) | (
         2 * np.bincount(site, fetched & referred) > np.bincount(site, referred)
@@ -134,9 +128,7 @@ def _find_days(user: Int32, time: Int64, day_user: Int32, day: Int32, out: Int32
 
 
 @kernel
-def _find_bursts(
-    views: Int64, user: Int32, time: Int64, page: Int32, day: Int32, in_minute: Int32, out: Flags
-) -> None:
+def _find_bursts(views: Int64, user: Int32, time: Int64, page: Int32, day: Int32, in_minute: Int32, out: Flags) -> None:
     """Slide a minute along each user's views, keeping count of the distinct pages in it."""
     oldest = distinct = 0
     for view in views:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.runtime.ordering import order_by
+from timeclust.runtime.ordering import by_user_and
 from timeclust.store.events import Events, Views
 from timeclust.store.record import run_starts
 from timeclust.store.summary import Step, line_steps
@@ -18,8 +18,7 @@ class Selection:
 
     def __init__(self, events: Events) -> None:
         self.events = events
-        order = np.argsort(events.views.time, kind="stable")
-        self.views = events.views.take(order[order_by(events.views.user[order])])
+        self.views = by_user_and(events.views, "time")
         self.kept = np.ones(len(self.views), bool)
         self.funnel = line_steps(events.lines, events.dropped)
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from timeclust.errors import DataError, flag
 from timeclust.logs.merge import merge
 from timeclust.logs.notices import coverage_notices
-from timeclust.runtime.ordering import order_by
 from timeclust.runtime.settings import as_stored
 from timeclust.store.events import Events, Source, Views
 from timeclust.store.interning import select
@@ -23,6 +22,8 @@ from timeclust.summary.people import select_people
 from timeclust.summary.periods import Calendar
 from timeclust.summary.selection import Selection
 from timeclust.summary.visits import study_visits
+
+_VIEWS_AT_ONCE = 1 << 15
 
 
 def summarize(events: Events, options: SummaryOptions) -> Summary:
@@ -44,11 +45,7 @@ def summarize(events: Events, options: SummaryOptions) -> Summary:
 
     calendar = Calendar(views.time, views.offset, options.tz)
     window_length = calendar.window_length(options.window)
-    page, windows, frames = (
-        names.ids[views.page],
-        calendar.windows(window_length),
-        calendar.frames(options.frame),
-    )
+    page, windows, frames = (names.ids[views.page], calendar.windows(window_length), calendar.frames(options.frame))
     habit, halves = study_visits(views.user, views.time, page, frames.ids)
     return Summary(
         origin=Origin(
@@ -82,14 +79,10 @@ def combine(parts: Sequence[Events], names: Sequence[str]) -> Events:
         by_fingerprint = {source.fingerprint: source for source in left.sources}
         for source in right.sources:
             if source.fingerprint in by_fingerprint and _overlap(source, by_fingerprint[source.fingerprint]):
-                raise DataError(
-                    f"{left_name} and {right_name} hold the same lines, from {source.name}; give only one"
-                )
+                raise DataError(f"{left_name} and {right_name} hold the same lines, from {source.name}; give only one")
     if len(parts) == 1:
         return parts[0]
-    events = merge(
-        sorted(parts, key=lambda part: [(source.first_time, source.fingerprint) for source in part.sources])
-    )
+    events = merge(sorted(parts, key=lambda part: [(source.first_time, source.fingerprint) for source in part.sources]))
     outdated = {notice for part in parts for notice in coverage_notices(part)}
     return events.replace(
         notices=[notice for notice in events.notices if notice not in outdated] + coverage_notices(events)
@@ -97,19 +90,27 @@ def combine(parts: Sequence[Events], names: Sequence[str]) -> Events:
 
 
 def count(user: Int32, page: Int32, window: Int32, frame: Int32) -> Counts:
-    """Count the views that share all four."""
-    order = order_by(user, page, window, frame)
-    columns = [column[order] for column in (user, page, window, frame)]
-    first = np.flatnonzero(run_starts(*columns))
-    return Counts(*(column[first] for column in columns), np.diff(first, append=len(order)).astype(np.int32))  # type: ignore[call-arg]
+    """Count the views that share all four. They are sorted by user, so a few users at a time sort in the cache."""
+    widths = [int(column.max(initial=0)).bit_length() for column in (page, window, frame)]
+    cuts = np.unique([*np.searchsorted(user, user[::_VIEWS_AT_ONCE]), len(user)])
+    parts = []
+    for start, end in itertools.pairwise(cuts):
+        keys = (user[start:end] - user[start]).astype(np.int64)
+        for column, width in zip((page, window, frame), widths, strict=True):
+            keys = keys << width | column[start:end]
+        keys, views = np.unique(keys, return_counts=True)
+        columns = [views]
+        for width in reversed(widths):
+            columns.append(keys & (1 << width) - 1)
+            keys >>= width
+        parts.append(Counts(*(column.astype(np.int32) for column in reversed([*columns, keys + user[start]]))))
+    return Counts.concatenate(parts)
 
 
 def _overlap(left: Source, right: Source) -> bool:
     if left.offset == right.offset:
         return left.offset > 0 and left.end_mark == right.end_mark
-    return min(left.offset, right.offset) > 0 and all(
-        a == b for a, b in zip(left.marks, right.marks, strict=False)
-    )
+    return min(left.offset, right.offset) > 0 and all(a == b for a, b in zip(left.marks, right.marks, strict=False))
 
 
 def _apply_limits(selection: Selection, names: Naming, options: SummaryOptions) -> None:

@@ -28,9 +28,7 @@ def study_visits(user: Int32, time: Int64, page: Int32, frame: Int32) -> tuple[H
 
     views = np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
     half = np.repeat(visits_to_come[chosen] % 2, sizes).astype(np.uint8)
-    return _habit(user[starts], frame[starts], sizes, rng), Halves(
-        user[views], page[views], frame[views], half
-    )
+    return _habit(user[starts], frame[starts], sizes, rng), Halves(user[views], page[views], frame[views], half)
 
 
 def _habit(user: Int32, frame: Int32, views: Int64, rng: np.random.Generator) -> Habit:

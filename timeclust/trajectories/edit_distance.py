@@ -39,18 +39,14 @@ def edit_distances(trajectories: ArrayLike, jobs: int = 1) -> NDArray[np.unsigne
     """The n x n matrix for an (n, length) array of non-negative integers."""
     table = np.asarray(trajectories)
     if table.ndim != 2 or (table.size and (table.dtype.kind not in "iub" or table.min() < 0)):
-        raise DataError(
-            f"expected an (n, length) array of non-negative integers; got {table.dtype} {table.shape}"
-        )
+        raise DataError(f"expected an (n, length) array of non-negative integers; got {table.dtype} {table.shape}")
     if len(table) > LARGEST_MATRIX:
         raise DataError(f"a full matrix takes at most {LARGEST_MATRIX:,} trajectories; got {len(table):,}")
     (symbols,) = _dense(table)
     return _distances(symbols, symbols, jobs)
 
 
-def distances_between(
-    rows: NDArray[Any], columns: NDArray[Any], jobs: int = 1
-) -> NDArray[np.unsignedinteger]:
+def distances_between(rows: NDArray[Any], columns: NDArray[Any], jobs: int = 1) -> NDArray[np.unsignedinteger]:
     """The distance from each of `rows` to each of `columns`."""
     texts, patterns = _dense(rows, columns)
     return _distances(texts, patterns, jobs)
@@ -103,15 +99,18 @@ def _mark(patterns: Int32, row_of: Int32, matches: Words) -> None:
 
 
 @inlined
-def _step(match: Any, plus: Any, minus: Any, plus_in: Any, minus_in: Any) -> tuple[Any, Any, Any, Any]:
-    """One word of one column of the table: the new vertical differences, and the horizontal ones."""
-    match |= minus_in
-    diagonal = (((match & plus) + plus) ^ plus) | match | minus
-    across_plus, across_minus = minus | ~(diagonal | plus), diagonal & plus
-    shifted = across_plus << _ONE | plus_in
+def _step(word: Any, match: Any, plus: Any, minus: Any, plus_in: Any, minus_in: Any) -> tuple[Any, Any, Any, Any]:
+    """One word of one column of the table: the new vertical differences, and the horizontal ones.
+
+    Numba widens each result to 64 bits. Narrowing it again to `word` lets LLVM use narrow lanes.
+    """
+    match = word(match | minus_in)
+    diagonal = word(word(word(word(match & plus) + plus) ^ plus) | word(match | minus))
+    across_plus, across_minus = word(minus | word(~word(diagonal | plus))), word(diagonal & plus)
+    shifted_plus, shifted_minus = word(word(across_plus << _ONE) | plus_in), word(word(across_minus << _ONE) | minus_in)
     return (
-        across_minus << _ONE | minus_in | ~(diagonal | shifted),
-        shifted & diagonal,
+        word(shifted_minus | word(~word(diagonal | shifted_plus))),
+        word(shifted_plus & diagonal),
         across_plus,
         across_minus,
     )
@@ -120,17 +119,11 @@ def _step(match: Any, plus: Any, minus: Any, plus_in: Any, minus_in: Any) -> tup
 @inlined
 def _advance_one_word(block: _Block, first: int, second: int) -> None:
     """Two symbols of the text at a time, which halves the loads and stores."""
-    plus, minus, matches, later = (
-        block.plus[0],
-        block.minus[0],
-        block.matches[first, 0],
-        block.matches[second, 0],
-    )
+    plus, minus, word = block.plus[0], block.minus[0], block.plus.dtype.type
+    matches, later = block.matches[first, 0], block.matches[second, 0]
     for lane in range(len(plus)):
-        up, down, _, _ = _step(
-            np.uint64(matches[lane]), np.uint64(plus[lane]), np.uint64(minus[lane]), _ONE, np.uint64(0)
-        )
-        plus[lane], minus[lane], _, _ = _step(np.uint64(later[lane]), up, down, _ONE, np.uint64(0))
+        up, down, _, _ = _step(word, matches[lane], plus[lane], minus[lane], word(1), word(0))
+        plus[lane], minus[lane], _, _ = _step(word, later[lane], up, down, word(1), word(0))
 
 
 @inlined
@@ -142,11 +135,7 @@ def _advance(block: _Block, symbol: int) -> None:
         plus, minus, matches = block.plus[index], block.minus[index], block.matches[symbol, index]
         for lane in range(len(plus)):
             plus[lane], minus[lane], across_plus, across_minus = _step(
-                np.uint64(matches[lane]),
-                np.uint64(plus[lane]),
-                np.uint64(minus[lane]),
-                np.uint64(plus_carry[lane]),
-                np.uint64(minus_carry[lane]),
+                block.plus.dtype.type, matches[lane], plus[lane], minus[lane], plus_carry[lane], minus_carry[lane]
             )
             plus_carry[lane], minus_carry[lane] = across_plus >> _TOP, across_minus >> _TOP
 

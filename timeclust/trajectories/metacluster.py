@@ -83,9 +83,7 @@ class _Population:
             chunk = self.trajectories[self.first[start : start + _CHUNK]]
             return plain(self.landmarks.vectors(chunk)).nearest(centres)[0]
 
-        of_distinct = np.concatenate(
-            list(on_threads(nearest, range(0, len(self.first), _CHUNK), self.search.jobs))
-        )
+        of_distinct = np.concatenate(list(on_threads(nearest, range(0, len(self.first), _CHUNK), self.search.jobs)))
         of_distinct[self.distinct[users]] = labels
         return of_distinct[self.distinct]
 
@@ -110,11 +108,7 @@ def metacluster(
     population = _Population(
         clusters.trajectories(users), options.distance, Search(seed=options.seed, jobs=jobs), most_exact
     )
-    old_ids = (
-        Previous(previous.clusters, clusters.summary).ids_of_users(previous.labels)[users]
-        if previous
-        else None
-    )
+    old_ids = Previous(previous.clusters, clusters.summary).ids_of_users(previous.labels)[users] if previous else None
     afresh = _reason_to_choose_afresh(previous, clusters, options, old_ids, population) if previous else ""
     carried = previous if not afresh else None
     with progress("metacluster", 2, "step") as advance:
@@ -138,9 +132,7 @@ def metacluster(
 
     notices = []
     if afresh:
-        notices.append(
-            f"Metaclusters were chosen afresh, because {afresh}; those that still match keep their ids."
-        )
+        notices.append(f"Metaclusters were chosen afresh, because {afresh}; those that still match keep their ids.")
         log.warning("%s", notices[0])
     scored_users, scored = population.scored
     objective = population.fitted[1].objective
@@ -151,7 +143,7 @@ def metacluster(
         k_scores=k_scores,
         chosen_for=carried.chosen_for if carried else len(users),
         explained=explained(objective.aspects[0], fitted, objective.weights),
-        silhouette=Silhouettes(scored.objective, population.search).score(labels[scored_users]),
+        silhouette=Silhouettes(scored.objective, population.search).score(labels[scored_users]).overall,
         landmarks=0 if population.exact else len(population.landmarks.weights),
         representatives=representatives,
         labels=everyone,
@@ -184,11 +176,7 @@ def _taking_part(summary: Summary, states: States, min_windows: int) -> Int64:
 
 
 def _reason_to_choose_afresh(
-    previous: Metaclusters,
-    clusters: Clusters,
-    options: MetaclusterOptions,
-    old_ids: Any,
-    population: _Population,
+    previous: Metaclusters, clusters: Clusters, options: MetaclusterOptions, old_ids: Any, population: _Population
 ) -> str:
     changed = changed_options(previous.options, as_stored(options)) + changed_options(
         previous.clusters.options, clusters.options
@@ -208,9 +196,7 @@ def _start(population: _Population, options: MetaclusterOptions) -> tuple[Int32,
     return fit(population.fitted[1], k, population.search).labels, scores
 
 
-def _carry_on(
-    population: _Population, previous: Metaclusters, old_ids: Any
-) -> tuple[Int32, dict[int, float]]:
+def _carry_on(population: _Population, previous: Metaclusters, old_ids: Any) -> tuple[Int32, dict[int, float]]:
     users, problem = population.fitted
     names = np.array(sorted(previous.representatives), np.int32)
     return refit(problem, as_labels(old_ids[users], names), len(names)).labels, previous.k_scores

@@ -67,15 +67,8 @@ def movements(clusters: Clusters) -> Int64:
     user, _, windows = tally(states.user, states.state)
     stable = np.zeros(n_users, bool)
     stable[user[windows >= STABLE_SHARE * active[user]]] = True
-    kinds = {
-        "passing": (active < 2) | ~(early | late),
-        "arriving": ~early,
-        "leaving": ~late,
-        "stable": stable,
-    }
-    return np.select(
-        list(kinds.values()), [MOVEMENTS.index(kind) for kind in kinds], MOVEMENTS.index("switching")
-    )
+    kinds = {"passing": (active < 2) | ~(early | late), "arriving": ~early, "leaving": ~late, "stable": stable}
+    return np.select(list(kinds.values()), [MOVEMENTS.index(kind) for kind in kinds], MOVEMENTS.index("switching"))
 
 
 def flows(states: States) -> Flows:
@@ -156,7 +149,5 @@ def edits_between(representative: Int32, trajectory: Int32, windows: list[str]) 
         elif edit == "insert":
             words.append(f"{windows[target]}: adds {named(trajectory[target])}")
         else:
-            words.append(
-                f"{windows[target]}: {named(trajectory[target])} instead of {named(representative[source])}"
-            )
+            words.append(f"{windows[target]}: {named(trajectory[target])} instead of {named(representative[source])}")
     return words

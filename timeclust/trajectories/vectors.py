@@ -39,7 +39,8 @@ class Landmarks:
 
     def vectors(self, trajectories: NDArray[Any], jobs: int = 1) -> Rows:
         pair = (trajectories, self.trajectories)
-        edits = distances_between(*(map(_filled, pair) if self.distance == "filled" else pair), jobs=jobs)
+        rows, columns = map(_filled, pair) if self.distance == "filled" else pair
+        edits = distances_between(rows, columns, jobs)
         if self.distance == "relative":
             sizes = [np.count_nonzero(each != ABSENT, axis=1).astype(np.float32) for each in pair]
         else:
@@ -63,7 +64,5 @@ def _scale(
     for row in range(edits.shape[0]):
         for column in range(edits.shape[1]):
             out[row, column] = (
-                np.float32(edits[row, column])
-                * column_scales[column]
-                / (row_sizes[row] + column_sizes[column])
+                np.float32(edits[row, column]) * column_scales[column] / (row_sizes[row] + column_sizes[column])
             )

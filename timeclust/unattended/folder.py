@@ -35,11 +35,9 @@ S = TypeVar("S", bound=Stored)
 class Folder:
     """Results are written in pipeline order and report.json last, so a newer file shows an unfinished step."""
 
-    def __init__(
-        self, path: Path, options: RunOptions, *, fresh: bool, jobs: int, scheduler: str | None
-    ) -> None:
+    def __init__(self, path: Path, options: RunOptions, *, fresh: bool, jobs: int, scheduler: str | None) -> None:
         self.path, self.options, self.fresh, self.jobs, self.scheduler = path, options, fresh, jobs, scheduler
-        self.held: dict[type[Stored], Any] = {}  # What a service keeps in memory between steps.
+        self.held: dict[type[Any], Any] = {}  # What a service keeps in memory between steps.
         self.skipped: list[str] = []
 
     def refresh(self, logs: Sequence[str]) -> str:
@@ -49,12 +47,7 @@ class Folder:
         stored = self._stored(Events)
         once = self.fresh and any(map(is_pipe, logs))
         events = parse(
-            logs,
-            self.options.parse,
-            stored=stored,
-            appending=not once,
-            jobs=self.jobs,
-            scheduler=self.scheduler,
+            logs, self.options.parse, stored=stored, appending=not once, jobs=self.jobs, scheduler=self.scheduler
         )
         if events is stored and self._is_current():
             return f"nothing new; {self.path / 'report.html'} is up to date"
@@ -81,9 +74,7 @@ class Folder:
             lambda: metacluster(self.held[Clusters], options.metacluster, self._stored(Metaclusters), jobs),
         )
         advice = self._stage(
-            Advice,
-            clusters,
-            lambda: advise(events, metaclusters or self.held[Clusters], options.advise, jobs),
+            Advice, clusters, lambda: advise(events, metaclusters or self.held[Clusters], options.advise, jobs)
         )
         return Records(events, summary, clusters, metaclusters, advice)
 
@@ -103,9 +94,7 @@ class Folder:
         findings.options = self._requested()
         for report_format in ("html", "json"):
             content = render(findings, report_format)
-            with replacing(
-                self.path / f"report.{report_format}", private=self.options.report.names_users
-            ) as file:
+            with replacing(self.path / f"report.{report_format}", private=self.options.report.names_users) as file:
                 file.write(content)
         return "; ".join(
             [
@@ -115,7 +104,7 @@ class Folder:
             ]
         )
 
-    def _file(self, kind: type[Stored]) -> Path:
+    def _file(self, kind: type[Any]) -> Path:
         return self.path / f"{kind.kind}.npz"
 
     def _keep(self, record: S) -> S:
@@ -136,8 +125,7 @@ class Folder:
     def _requested(self) -> dict[str, dict[str, Any]]:
         """Every stage's options as the report shows them, whether or not the stage ran."""
         stages = {
-            name: each.stored() if name == "parse" else as_stored(each)
-            for name, each in vars(self.options).items()
+            name: each.stored() if name == "parse" else as_stored(each) for name, each in vars(self.options).items()
         }
         return (
             stages
@@ -150,24 +138,13 @@ class Folder:
             report = self.path / "report.json"
             last = json.loads(report.read_bytes())
             stages: list[type[Stored]] = [Clusters, Metaclusters, Advice]
-            results = [
-                self._file(kind)
-                for kind in (Events, Summary, *(kind for kind in stages if kind.kind in last))
-            ]
-            inputs = [
-                *results,
-                self.path / "report.html",
-                self.options.summarize.categories,
-                self.options.report.names,
-            ]
+            results = [self._file(kind) for kind in (Events, Summary, *(kind for kind in stages if kind.kind in last))]
+            inputs = [*results, self.path / "report.html", self.options.summarize.categories, self.options.report.names]
             patterns = self.options.summarize.include_user or self.options.summarize.exclude_user
             return (
                 (last["version"], last["options"]) == (timeclust.__version__, self._requested())
                 and all(os.stat(path).st_mtime_ns <= report.stat().st_mtime_ns for path in inputs if path)
                 # The report hides these patterns, so only the summary can vouch for them.
-                and (
-                    not patterns
-                    or load_as(Summary, self._file(Summary)).options == as_stored(self.options.summarize)
-                )
+                and (not patterns or load_as(Summary, self._file(Summary)).options == as_stored(self.options.summarize))
             )
         return False

@@ -27,8 +27,5 @@ class RunOptions:
         require_count("meta_k", meta_k, unless=["auto"])
         kinds: list[Any] = [field.type for field in fields(cls)]
         return cls(
-            *(
-                options_from(kind, values | {"k": meta_k} if kind is MetaclusterOptions else values)
-                for kind in kinds
-            )
+            *(options_from(kind, values | {"k": meta_k} if kind is MetaclusterOptions else values) for kind in kinds)
         )

@@ -11,9 +11,7 @@ from timeclust.logs.formats.wrappers import Unwrapper, wrappers_of
 from timeclust.logs.scanner.scan import LONGEST_LINE, pad, scan
 
 SAMPLE_LINES = 200
-_FORWARDED_FIRST = re.compile(
-    rb"(-|[\d.]{7,15}|[\da-fA-F:]*::[\da-fA-F:]*|(?:\w+:){7}\w+)(,.*?)? \S+ - \S+ \["
-)
+_FORWARDED_FIRST = re.compile(rb"(-|[\d.]{7,15}|[\da-fA-F:]*::[\da-fA-F:]*|(?:\w+:){7}\w+)(,.*?)? \S+ - \S+ \[")
 
 
 def candidates(log_format: str, user_by: str, first: str = "") -> list[Layout]:
@@ -42,22 +40,21 @@ def _flattened(line: bytes, flatten: Callable[[bytes], bytes]) -> bytes:
 
 
 def _best(lines: list[bytes], layouts: list[Layout], least: int) -> tuple[str | None, Layout] | None:
-    best, best_score = None, (least + 1, 0, 0)
-    # A wrapper wins a tie, since a lenient format can take its prefix for fields.
+    best, best_score = None, (least + 1, False, 0)
     for wrapper in [*wrappers_of(lines), None]:
         inner = Unwrapper(wrapper)(lines)[0] if wrapper else lines
         has_json = any(b"{" in line[:8] for line in inner)
-        for place, layout in enumerate(layouts):
+        for layout in layouts:
             if (layout.flatten and not has_json) or not _is_plausible(layout, inner, layouts[0]):
                 continue
             outcomes = scan(as_block(inner, layout), layout.program).rows["outcome"]
-            # Among relatives that read the same lines, the one that reads them at its first try is fastest.
-            score = (np.count_nonzero(outcomes >= 0), wrapper is not None, np.count_nonzero(outcomes == 0))
-            if layout.name == "forwarded-combined":
-                score = (*score[:2], len(lines) + 1)
+            # A wrapper wins a tie, since a lenient format can take its prefix for fields. Among relatives
+            # that read the same lines, the one that reads them at its first try is fastest.
+            at_first_try = int(np.sum(outcomes == 0)) + len(lines) * (layout.name == "forwarded-combined")
+            score = (int(np.sum(outcomes >= 0)), wrapper is not None, at_first_try)
             if score > best_score or (best is None and score == best_score):
                 best, best_score = (wrapper, layout), score
-            if place == 0 and score[2] == len(lines):
+            if layout is layouts[0] and at_first_try >= len(lines):
                 return best
     return best
 

@@ -22,7 +22,6 @@ class Directive:
 Part = Directive | str
 
 ANYTHING = Directive(op.TEXT)
-_ANY_LIST = Directive(op.LIST)
 _SIZE = Directive(op.NUMBER)
 
 _HEADERS = {
@@ -49,10 +48,9 @@ _APACHE = {
     "v": Directive(op.TEXT, op.SITE),
     "V": Directive(op.TEXT, op.SITE, rank=1),
     **dict.fromkeys("bBIOS", _SIZE),
-    **dict.fromkeys("AfHklLpPRX", ANYTHING),
-    **dict.fromkeys(
-        ("C", "e", "n", "o", "x", "c", "^ti", "^to", "^FB"), Directive(op.LIST, detail=op.ELASTIC)
-    ),
+    **dict.fromkeys("AfHkLpPRX", ANYTHING),
+    "l": Directive(op.LIST),
+    **dict.fromkeys(("C", "e", "n", "o", "x", "c", "^ti", "^to", "^FB"), Directive(op.LIST, detail=op.ELASTIC)),
 }
 
 NGINX = {
@@ -87,18 +85,12 @@ _STRFTIME: dict[str, Part] = {
     **dict.fromkeys("bBh", Directive(op.MONTH_NAME, op.MONTH)),
     **dict.fromkeys("pP", Directive(op.MERIDIEM)),
     "z": Directive(op.ZONE),
-    "s": Directive(op.STAMP),
+    "s": Directive(op.NUMBER, op.EPOCH, 10),
     **dict.fromkeys("aAZjuwUVW", ANYTHING),
     "%": "%",
     "t": "\t",
 }
-_STRFTIME_SHORTHAND = {
-    "%F": "%Y-%m-%d",
-    "%T": "%H:%M:%S",
-    "%R": "%H:%M",
-    "%D": "%m/%d/%y",
-    "%r": "%I:%M:%S %p",
-}
+_STRFTIME_SHORTHAND = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y", "%r": "%I:%M:%S %p"}
 _MICROS_PER = {"s": 1_000_000, "ms": 1000, "us": 1}
 
 
@@ -134,10 +126,11 @@ def _apache_time(argument: str) -> list[Part]:
     pattern = rest if when in ("begin", "end") else argument
     if not pattern:
         return ["[", Directive(op.CLF_TIME, at_end=at_end), "]"]
-    if pattern in ("sec", "msec", "usec"):
+    if pattern in ("msec", "usec"):
         return [Directive(op.STAMP, at_end=at_end)]
     if pattern in ("msec_frac", "usec_frac"):
         return [Directive(op.FRACTION, at_end=at_end)]
+    pattern = "%s" if pattern == "sec" else pattern
     for short, long in _STRFTIME_SHORTHAND.items():
         pattern = pattern.replace(short, long)
     parts: list[Part] = []
@@ -145,7 +138,5 @@ def _apache_time(argument: str) -> list[Part]:
         if code and code not in _STRFTIME:
             raise OptionError(f"--log-format: cannot read the time code %{code} in %{{{argument}}}t")
         part = literal or _STRFTIME[code]
-        parts.append(
-            part if isinstance(part, str) else Directive(part.reads, part.slot, part.detail, at_end=at_end)
-        )
+        parts.append(part if isinstance(part, str) else Directive(part.reads, part.slot, part.detail, at_end=at_end))
     return parts

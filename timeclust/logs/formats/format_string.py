@@ -50,9 +50,7 @@ def _unquote(text: str) -> tuple[str, Escapes]:
         # Several double-quoted strings and nothing else are a bare format whose every field is quoted.
         if len(strings) == 1 or not text.startswith('"') or text.endswith(";") or '\\"' in text:
             escape, text = statement[1], "".join(string[1:-1] for string in strings)
-    text = re.sub(
-        r"""\\(["'\\tn])""", lambda found: {"t": "\t", "n": ""}.get(found[1], found[1]), text
-    ).strip()
+    text = re.sub(r"""\\(["'\\tn])""", lambda found: {"t": "\t", "n": ""}.get(found[1], found[1]), text).strip()
     if escape is None and text.startswith("{") and "$" in text:
         escape = "json"
     return text, _ESCAPES.get(escape or "", Escapes.SERVER)
@@ -95,7 +93,7 @@ def _join_urls(parts: list[Part]) -> list[Part]:
 
 def _is_time(part: Part) -> bool:
     return isinstance(part, Directive) and (
-        op.CLF_TIME <= part.reads <= op.FRACTION or part.slot in _CLOCK_SLOTS
+        op.CLF_TIME <= part.reads <= op.FRACTION or op.YEAR <= part.slot <= op.EPOCH
     )
 
 
@@ -132,7 +130,7 @@ def _identify(parts: list[Part], user_by: str) -> tuple[list[Part], int | None]:
 
 def _require_essentials(directives: list[Directive], text: str) -> None:
     slots = {directive.slot for directive in directives}
-    whole_time = any(directive.reads in (op.CLF_TIME, op.STAMP) for directive in directives)
+    whole_time = op.EPOCH in slots or any(directive.reads in (op.CLF_TIME, op.STAMP) for directive in directives)
     needs = {
         "a client (%h or $remote_addr)": slots & {op.CLIENT, op.FORWARDED, op.IDENTITY},
         "a time from the year to the second (%t or $time_local)": whole_time or slots >= set(_CLOCK_SLOTS),
@@ -161,9 +159,7 @@ def _fields(parts: list[Part], escapes: Escapes) -> list[Field]:
                 detail |= op.ELASTIC | (0 if escapes is Escapes.NONE else op.ESCAPED)
             elif not literal and directive.slot not in (op.AGENT, op.REQUEST):
                 detail &= ~op.ELASTIC
-        fields.append(
-            Field(directive.reads, directive.slot, literal.encode(errors="surrogateescape"), detail)
-        )
+        fields.append(Field(directive.reads, directive.slot, literal.encode(errors="surrogateescape"), detail))
     return fields if literals[0] else fields[1:]
 
 

@@ -76,9 +76,7 @@ def decode(line: bytes) -> Any:
         if not line.startswith(b"{"):
             return None
     try:
-        return json.loads(
-            _BYTE_ESCAPE.sub(_as_json_escape, line.decode(errors="surrogateescape")), strict=False
-        )
+        return json.loads(_BYTE_ESCAPE.sub(_as_json_escape, line.decode(errors="surrogateescape")), strict=False)
     except (ValueError, RecursionError):
         return None
 
@@ -107,7 +105,7 @@ def _flatten(read: Callable[[Entry], _Request], field: str | None, line: bytes) 
     if not isinstance(entry, dict):
         return b"?"
     try:
-        values = [*map(str, read(entry)), str(field and _identity(entry, field) or ""), "."]
+        values = [*map(str, read(entry)), str(_identity(entry, field) or "") if field else "", "."]
     except (KeyError, TypeError, AttributeError, ValueError):
         # The server's own messages share the file with its requests.
         return b"#" if "level" in entry and "msg" in entry else b"?"
@@ -128,9 +126,7 @@ def _identity(entry: Entry, user_by: str) -> Any:
 
 @functools.lru_cache(maxsize=256)
 def _key_named(keys: tuple[str, ...], user_by: str) -> str | None:
-    return next(
-        (k for k in keys if names_field(user_by, k) or names_field(user_by, k.removeprefix("request_"))), None
-    )
+    return next((k for k in keys if names_field(user_by, k) or names_field(user_by, k.removeprefix("request_"))), None)
 
 
 def _caddy(entry: Entry) -> _Request:
@@ -175,9 +171,7 @@ def _traefik(entry: Entry) -> _Request:
 @functools.lru_cache(maxsize=256)
 def _roles(keys: tuple[str, ...]) -> dict[str, str]:
     by_name = {field_name(key): key for key in keys}
-    found = {
-        role: [by_name[name] for name in names.split() if name in by_name] for role, names in _KEYS.items()
-    }
+    found = {role: [by_name[name] for name in names.split() if name in by_name] for role, names in _KEYS.items()}
     return {role: keys[0] for role, keys in found.items() if keys}
 
 

@@ -23,9 +23,7 @@ _NCSA = {
     "forwarded-combined": (_FORWARDED, True),
 }
 
-_ELB = (
-    '$elb $remote_addr $target $a $b $c $status $target_status $received $sent "$request" "$http_user_agent"'
-)
+_ELB = '$elb $remote_addr $target $a $b $c $status $target_status $received $sent "$request" "$http_user_agent"'
 _ALB = [
     f'$type $end {_ELB} $cipher $tls $group "$trace" "$domain" "$certificate" $priority $time_iso8601',
     # Before 2018, and on a Classic Load Balancer, there is no request_creation_time.

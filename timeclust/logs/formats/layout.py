@@ -72,8 +72,4 @@ def field_name(text: str) -> str:
 
 def names_field(user_by: str, field: str) -> bool:
     wanted = field_name(user_by)
-    return user_by not in IDENTITY_SLOTS and field_name(field) in (
-        wanted,
-        f"cookie_{wanted}",
-        f"http_{wanted}",
-    )
+    return user_by not in IDENTITY_SLOTS and field_name(field) in (wanted, f"cookie_{wanted}", f"http_{wanted}")

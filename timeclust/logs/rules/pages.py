@@ -74,9 +74,7 @@ def _kind(path: str, file: str) -> int:
     if path == "/robots.txt":
         return ROBOTS_FILE
     path = path[:512]
-    return PAGE | (
-        PROBE if _PROBE.search(path) else PROBE_IF_MISSING if _PROBE_IF_MISSING.search(path) else 0
-    )
+    return PAGE | (PROBE if _PROBE.search(path) else PROBE_IF_MISSING if _PROBE_IF_MISSING.search(path) else 0)
 
 
 def _decode(raw: bytes, already_decoded: bool) -> str:

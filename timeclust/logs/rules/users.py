@@ -65,9 +65,7 @@ class UserRule:
         """The distinct users behind the scanner's visitor keys, and each key's user and address signs."""
         numbers = np.empty(len(visitors), np.int64)
         _plain_addresses(visitors.data, visitors.offsets, numbers)
-        signs = (
-            PRIVATE_ADDRESS * self._is_proxy(numbers, 4) | MASKED_ADDRESS * (numbers & 0xFF == 0)
-        ).astype(np.int16)
+        signs = (PRIVATE_ADDRESS * self._is_proxy(numbers, 4) | MASKED_ADDRESS * (numbers & 0xFF == 0)).astype(np.int16)
         # Most keys are a bare IPv4 address, which is already its user's name.
         plain, others = np.flatnonzero(numbers >= 0), np.flatnonzero(numbers < 0)
         if not len(others):
@@ -83,9 +81,7 @@ class UserRule:
         client, forwarded, identity = (*key.split(b"\n"), b"", b"")[:3]
         # Where a forwarded list is logged in the client's place, its last entry is the nearest hop.
         *earlier, peer = _SEPARATORS.split(client.decode().strip(", +"))
-        hops = [
-            read_address(hop) for hop in (*_SEPARATORS.split(self.escapes.header(forwarded)), *earlier) if hop
-        ]
+        hops = [read_address(hop) for hop in (*_SEPARATORS.split(self.escapes.header(forwarded)), *earlier) if hop]
         hops = [hop for hop in hops if hop.number is not None]
         address, signs = read_address(peer), 0
         if hops and self._hides_client(address):

@@ -52,11 +52,7 @@ def _read_month_name(text: Bytes, at: int, slots: Int64) -> int:
 
 @inlined
 def _read_hours_to_seconds(text: Bytes, at: int, slots: Int64) -> int:
-    slots[op.HOUR], slots[op.MINUTE], slots[op.SECOND] = (
-        _pair(text, at),
-        _pair(text, at + 3),
-        _pair(text, at + 6),
-    )
+    slots[op.HOUR], slots[op.MINUTE], slots[op.SECOND] = (_pair(text, at), _pair(text, at + 3), _pair(text, at + 6))
     return at + 8 if text[at + 2] == COLON and text[at + 5] == COLON else FAIL
 
 
@@ -100,9 +96,7 @@ def read_clf(text: Bytes, at: int, end: int, slots: Int64) -> int:
 def _read_iso_date(text: Bytes, at: int, slots: Int64) -> int:
     slots[op.YEAR] = _pair(text, at) * 100 + _pair(text, at + 2)
     slots[op.MONTH], slots[op.DAY] = _pair(text, at + 5), _pair(text, at + 8)
-    return (
-        at + 10 if text[at + 4] == text[at + 7] and (text[at + 4] == DASH or text[at + 4] == SLASH) else FAIL
-    )
+    return at + 10 if text[at + 4] == text[at + 7] and (text[at + 4] == DASH or text[at + 4] == SLASH) else FAIL
 
 
 @inlined

@@ -1,5 +1,7 @@
 """Running one alternative of a field program on one line."""
 
+import numpy as np
+
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.clock import read_clf, read_time_part
 from timeclust.logs.scanner.program import Program
@@ -25,6 +27,8 @@ from timeclust.store.record import Bytes, Int64
 
 # Bounds the work on a line that is full of quotes or brackets.
 MOST_RETRIES = 32
+# Masking a slot's number shows the compiler that it cannot count from the end.
+_SLOT_BITS = 63
 
 
 @inlined
@@ -36,13 +40,13 @@ def _is_escaped(text: Bytes, start: int, at: int) -> bool:
 
 
 @inlined
-def _text_end(text: Bytes, start: int, at: int, end: int, program: Program, field: int) -> int:
+def _text_end(text: Bytes, start: int, at: int, end: int, literals: Bytes, field: Int64) -> int:
     """Where the field that begins at `start` meets its literal, looking from `at`."""
-    literal, length = program.fields[field, op.LITERAL_AT], program.fields[field, op.LITERAL_LENGTH]
-    detail = program.fields[field, op.DETAIL]
+    literal, length = field[op.LITERAL_AT], field[op.LITERAL_LENGTH]
+    detail = field[op.DETAIL]
     if length == 0 and detail & op.ELASTIC:
         return end
-    byte = program.literals[literal] if length else SPACE
+    byte = literals[literal] if length else SPACE
     while True:
         at = find(text, at, end, byte)
         if at + length > end:
@@ -50,9 +54,12 @@ def _text_end(text: Bytes, start: int, at: int, end: int, program: Program, fiel
         if at == end:
             return end
         escaped = byte == QUOTE and detail & op.ESCAPED and _is_escaped(text, start, at)
-        in_list = program.fields[field, op.READS] == op.LIST and at > start and text[at - 1] == COMMA
-        if not escaped and not in_list and same_bytes(text, at, program.literals, literal, length):
-            return at
+        is_list = field[op.READS] == op.LIST and byte == SPACE
+        if not escaped and not (is_list and at > start and text[at - 1] == COMMA):
+            if same_bytes(text, at, literals, literal, length):
+                return at
+            if is_list and not detail & op.ELASTIC:
+                return FAIL
         at += 1
 
 
@@ -112,13 +119,14 @@ def match(text: Bytes, at: int, end: int, program: Program, field: int, slots: I
     elastic = elastic_start = elastic_end = FAIL
     look_from, retries = at, 0
     while True:
-        reads, slot = program.fields[field, op.READS], program.fields[field, op.SLOT]
-        detail, length = program.fields[field, op.DETAIL], program.fields[field, op.LITERAL_LENGTH]
+        step = program.fields[np.uint64(field)]
+        reads, slot = step[op.READS], step[op.SLOT] & _SLOT_BITS
+        detail, length = step[op.DETAIL], step[op.LITERAL_LENGTH]
         if reads <= op.CELL:
             quoted = reads == op.CELL and at < end and text[at] == QUOTE
             if quoted:
                 look_from = find(text, at + 1, end, QUOTE)
-            stop = _text_end(text, at, look_from, end, program, field)
+            stop = _text_end(text, at, look_from, end, program.literals, step)
             if detail & op.ELASTIC and stop != FAIL:
                 elastic, elastic_start, elastic_end = field, at, stop
             slots[slot], slots[slot + 1] = at, stop
@@ -144,11 +152,9 @@ def match(text: Bytes, at: int, end: int, program: Program, field: int, slots: I
                 stop = read_clf(text, at, end, slots)
             else:
                 stop = read_time_part(text, at, end, slots, reads, detail)
-            literal = program.fields[field, op.LITERAL_AT]
+            literal = step[op.LITERAL_AT]
             fits = stop != FAIL and stop + length <= end
-            stop = (
-                stop + length if fits and same_bytes(text, stop, program.literals, literal, length) else FAIL
-            )
+            stop = stop + length if fits and same_bytes(text, stop, program.literals, literal, length) else FAIL
         if stop != FAIL:
             field, at, look_from = field + 1, stop, stop
         elif elastic != FAIL and elastic_end < end and retries < MOST_RETRIES:

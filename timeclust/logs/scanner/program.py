@@ -14,7 +14,7 @@ from timeclust.store.record import Bytes, Int64
 
 # What a field reads. The first three read up to the field's literal.
 TEXT = 0
-LIST = 1  # Text that runs on past ", ".
+LIST = 1  # Text with no space in it, except after a comma.
 CELL = 2  # Text that may be in quotes.
 NOTHING = 3
 NUMBER = 4  # Digits or "-". `detail` is the most digits, if limited.
@@ -38,9 +38,7 @@ PEEK = 4  # The literal belongs to the next field.
 WITH_PORT = 8  # Ends in ":port", even after an IPv6 address.
 
 # Slots for text, each a start and an end.
-IGNORED, CLIENT, FORWARDED, AUTH, IDENTITY, SITE, REQUEST, METHOD, URL, QUERY, REFERRER, AGENT = range(
-    0, 24, 2
-)
+IGNORED, CLIENT, FORWARDED, AUTH, IDENTITY, SITE, REQUEST, METHOD, URL, QUERY, REFERRER, AGENT = range(0, 24, 2)
 # Slots for numbers.
 STATUS, YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, MICROS, EPOCH, OFFSET, AFTERNOON, DURATION = range(24, 36)
 N_SLOTS = 36

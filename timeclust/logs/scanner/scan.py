@@ -1,5 +1,6 @@
 """Scanning a block of whole lines into a `Batch`."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,14 +11,7 @@ from numpy.typing import NDArray
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.clock import instant
 from timeclust.logs.scanner.fields import match
-from timeclust.logs.scanner.keys import (
-    is_given,
-    method_of,
-    referring_host,
-    split_request,
-    target_key,
-    visitor_key,
-)
+from timeclust.logs.scanner.keys import is_given, method_of, referring_host, split_request, target_key, visitor_key
 from timeclust.logs.scanner.program import Program
 from timeclust.logs.scanner.search import FAIL, HASH, NEWLINE, NUL, SPACE, find_last
 from timeclust.runtime.kernels import inlined, kernel
@@ -26,6 +20,7 @@ from timeclust.store.interning import StringTable, intern, string_table, strings
 from timeclust.store.record import Bytes, Int64, Strings
 
 LONGEST_LINE = 1 << 20
+_SHORTEST_LINE = 8  # Of those that can match: it takes more than that to tell the time.
 # Stands for a field that a JSON entry lacks, as against one that is empty.
 NOT_LOGGED = 0x01
 
@@ -69,6 +64,28 @@ class _Tables(NamedTuple):
     referrers: StringTable
 
 
+class _Workspace(threading.local):
+    """Each thread's buffers. Fresh pages for every block would cost as much as scanning it."""
+
+    def __init__(self) -> None:
+        self.n_lines = self.size = -1
+
+    def cleared(self, n_lines: int, size: int) -> tuple[_Tables, Bytes]:
+        n_lines = min(n_lines, size // _SHORTEST_LINE) + 1
+        if n_lines > self.n_lines or size > self.size:
+            self.n_lines, self.size = n_lines + n_lines // 4, size + size // 4
+            # A key holds a field at most twice, and a few separators.
+            room = 2 * self.size + 4 * self.n_lines
+            self.tables = _Tables(*(string_table(self.n_lines, room) for _ in _Tables._fields))
+            self.key = np.empty(room + PADDING, np.uint8)
+        for table in self.tables:
+            table.slots[:] = table.size[0] = 0
+        return self.tables, self.key
+
+
+_WORKSPACE = _Workspace()
+
+
 def pad(lines: bytes | bytearray) -> bytearray:
     """A block as the scanner takes it: whole lines, then PADDING spare bytes."""
     return bytearray().join((lines, bytes(PADDING)))
@@ -79,11 +96,8 @@ def scan(block: bytearray, program: Program, kept: Sequence[str] = ()) -> Batch:
     text = np.frombuffer(block, np.uint8)
     size = len(text) - PADDING
     rows = np.empty(_count_lines(text, size), ROW)
-    # A key holds a field at most twice, and a few separators.
-    n_keys = min(len(rows), size // 8) + 1
-    tables = _Tables(*(string_table(n_keys, 2 * size + 4 * n_keys) for _ in _Tables._fields))
+    tables, key = _WORKSPACE.cleared(len(rows), size)
     names = np.frombuffer(pad("".join(name + "\n" for name in kept).encode()), np.uint8)
-    key = np.empty(2 * min(size, LONGEST_LINE) + 2 * PADDING, np.uint8)
     _scan(text, program, names, rows, tables, np.empty(op.N_SLOTS, np.int64), key)
     return Batch(rows, *map(strings_in, tables))
 
@@ -127,9 +141,7 @@ def _is_logged(text: Bytes, slots: Int64, slot: int) -> bool:
 
 
 @inlined
-def _fill(
-    row: Any, text: Bytes, program: Program, kept: Bytes, tables: _Tables, slots: Int64, key: Bytes
-) -> bool:
+def _fill(row: Any, text: Bytes, program: Program, kept: Bytes, tables: _Tables, slots: Int64, key: Bytes) -> bool:
     row["time"] = instant(slots, program.utc)
     if row["time"] == FAIL or (slots[op.REQUEST] != op.UNSET and not split_request(text, slots)):
         return False
@@ -153,9 +165,7 @@ def _fill(
 
 
 @kernel
-def _scan(
-    text: Bytes, program: Program, kept: Bytes, rows: Rows, tables: _Tables, slots: Int64, key: Bytes
-) -> None:
+def _scan(text: Bytes, program: Program, kept: Bytes, rows: Rows, tables: _Tables, slots: Int64, key: Bytes) -> None:
     next_line = 0
     for row in rows:
         row["start"] = start = next_line

@@ -1,0 +1,66 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TIMECLUST := $(BIN)/timeclust
+LOGS ?= $(wildcard sample_logs/access.log*)
+
+.PHONY: demo test lint fuzz bench experiments wheel docs sample-logs clean
+
+demo: .venv/.run
+	$(TIMECLUST) run sample_logs -o build/demo --fresh
+	@$(TIMECLUST) report build/demo/metaclusters.npz build/demo/advice.npz
+	@echo; echo "The full report: $(CURDIR)/build/demo/report.html"
+
+# The second pass runs the kernels with every index checked.
+test: .venv/.dev
+	$(BIN)/pytest -n 2
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 -m kernels
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+fuzz: .venv/.dev
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --hypothesis-profile long tests/test_scanner.py tests/test_format_strings.py
+
+bench: .venv/.bench
+	$(BIN)/python benchmarks/bench.py $(ONLY)
+
+experiments: .venv/.run
+	$(MAKE) -f docs/experiments.mk TIMECLUST=$(TIMECLUST) LOGS='$(LOGS)' OUT=$(or $(OUT),build/experiments)
+
+# Installs the wheel in a clean environment outside the checkout, and runs it there.
+wheel: .venv/.run
+	rm -rf dist
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+	set -e; place=$$(mktemp -d); trap 'rm -rf "$$place"' EXIT; \
+	$(PYTHON) -m venv "$$place/venv"; \
+	"$$place/venv/bin/pip" install --quiet dist/*.whl; \
+	cd "$$place"; \
+	XDG_CACHE_HOME="$$place" venv/bin/timeclust run "$(CURDIR)/sample_logs" -o results; \
+	grep -q 'id="metaclusters"' results/report.html
+
+docs: .venv/.run
+	$(BIN)/python docs/reference.py > docs/reference.md
+
+sample-logs: .venv/.run
+	mkdir -p build sample_logs
+	$(TIMECLUST) synth log --users 200 --pages 40 --visits 24 --robots 0.3 --seed 1 -o build/sample.log
+	split -n l/5 -d -a 1 build/sample.log build/sample.part
+	for age in 2 3 4; do gzip -9n < build/sample.part$$((4 - age)) > sample_logs/access.log.$$age.gz; done
+	mv build/sample.part3 sample_logs/access.log.1
+	mv build/sample.part4 sample_logs/access.log
+
+clean:
+	rm -rf build dist .venv
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@ .venv/.run

@@ -1,0 +1,98 @@
+"""Slow, obvious versions, written from the papers' equations. Nothing here imports timeclust."""
+
+import re
+from datetime import datetime
+
+import numpy as np
+
+
+def distance(x, y):
+    return float(((x - y) ** 2).sum())
+
+
+def largest_distance(table):
+    return max(distance(x, y) for x in table for y in table)
+
+
+def sum_of_squares(table, labels):
+    return sum(distance(x, table[labels == j].mean(axis=0)) for j in set(labels) for x in table[labels == j])
+
+
+def r_squared(table, labels):
+    return max(0, 1 - sum_of_squares(table, labels) / sum_of_squares(table, np.zeros_like(labels)))
+
+
+def profile(table):
+    roots = np.sqrt(table)
+    return roots / np.linalg.norm(roots.reshape(len(roots), -1), axis=1).reshape(-1, *[1] * (table.ndim - 1))
+
+
+def objective(algorithm, ptv, alpha, scale):
+    """A function from labels to the algorithm's objective."""
+    scaled = (lambda table: profile(table).astype(np.float32).astype(float)) if scale == "profile" else np.asarray
+    pv, tv, ptv = scaled(ptv.sum(axis=2)), scaled(ptv.sum(axis=1)), scaled(ptv)
+    if algorithm == "pages":
+        return lambda labels: sum_of_squares(pv, labels)
+    if algorithm == "binding":
+        return lambda labels: sum_of_squares(ptv, labels)
+    if algorithm == "balanced":
+        return lambda labels: 1 - r_squared(pv, labels) ** alpha * r_squared(tv, labels) ** (1 - alpha)
+    max_dp, max_dt = largest_distance(pv), largest_distance(tv)
+    return lambda labels: (
+        alpha * sum_of_squares(pv, labels) / max_dp + (1 - alpha) * sum_of_squares(tv, labels) / max_dt
+    )
+
+
+def reassign_once(objective, labels):
+    """Algorithm 1, lines 10 to 18: recompute the objective for every candidate move."""
+    labels = labels.copy()
+    lowest = objective(labels)
+    for user in range(len(labels)):
+        if np.sum(labels == labels[user]) > 1:
+            for cluster in range(labels.max() + 1):
+                trial = labels.copy()
+                trial[user] = cluster
+                if (value := objective(trial)) < lowest - 1e-10:
+                    labels, lowest = trial, value
+    return labels
+
+
+def silhouette(table, labels):
+    widths = []
+    for user, x in enumerate(table):
+        distances = np.array([distance(x, y) ** 0.5 for y in table])
+        own = labels == labels[user]
+        inside = distances[own].sum() / max(1, own.sum() - 1)
+        outside = min(distances[labels == other].mean() for other in set(labels) - {labels[user]})
+        widths.append((outside - inside) / max(inside, outside) if own.sum() > 1 else 0)
+    return np.mean(widths)
+
+
+def lru_hits(pages, budget):
+    cache, hits = [], 0
+    for page in pages:
+        hits += page in cache
+        cache = [page, *(other for other in cache if other != page)][:budget]
+    return hits
+
+
+_QUOTED = r'"((?:[^"\\]|\\.)*)"'
+_LINE = re.compile(rf"(?:(\S+):\d+ )?(\S+) - .*? \[(\S+ [+-]\d+)\] {_QUOTED} (\d+) (?:\d+|-)(?: {_QUOTED} {_QUOTED})?")
+
+
+def parse(text):
+    """The views of Common, Combined and vhost lines with plain paths, and the number of malformed lines."""
+    views, malformed = [], 0
+    for line in filter(None, map(str.strip, text.split("\n"))):
+        if not (found := _LINE.fullmatch(line)):
+            malformed += 1
+            continue
+        site, user, stamp, request, status, _, agent = found.groups("")
+        method, url, _ = request.split(" ")
+        path = re.sub("/+", "/", re.split("[?#]", re.sub(r"\\(.)", r"\1", url))[0])
+        is_page = not path.lower().endswith((".css", ".png")) and path != "/robots.txt"
+        if method in ("GET", "POST") and status in ("200", "304") and is_page and "Googlebot" not in agent:
+            time = datetime.strptime(stamp, "%d/%b/%Y:%H:%M:%S %z")
+            page = site.lower() + re.sub(r"/index\.html$", "/", path)
+            views.append((user.lower(), int(time.timestamp()), time.utcoffset().total_seconds() // 60, page))
+    return views, malformed

@@ -1,0 +1,71 @@
+"""The bit-parallel matrix against python-Levenshtein."""
+
+import Levenshtein
+import naive
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import timeclust
+from timeclust.clustering.algorithms import k_means
+from timeclust.trajectories.edit_distance import distances_between
+from timeclust.trajectories.vectors import Landmarks, collapse
+
+pytestmark = pytest.mark.kernels
+
+
+def oracle(rows, columns):
+    return [[Levenshtein.distance(row, column) for column in columns.tolist()] for row in rows.tolist()]
+
+
+@given(
+    st.sampled_from([1, 2, 7, 8, 9, 16, 17, 32, 33, 63, 64, 65, 128, 129, 300]),
+    st.sampled_from([1, 2, 5, 300, 10**12]),
+    st.integers(1, 12),
+    st.integers(0, 2**32),
+)
+def test_matrix_equals_levenshtein(length, n_states, n_users, seed):
+    rng = np.random.default_rng(seed)
+    table = rng.integers(0, n_states, (n_users, length))
+    # Shifted copies are where insertions and deletions beat substitutions.
+    table = np.concatenate([table, np.roll(table, rng.integers(1, 4), axis=1)])
+    assert timeclust.edit_distances(table).tolist() == oracle(table, table)
+
+
+@pytest.mark.parametrize(("n_users", "length"), [(1100, 12), (600, 40), (300, 70)])
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_many_blocks(n_users, length, jobs):
+    table = np.random.default_rng(0).integers(0, 4, (n_users, length))
+    matrix = timeclust.edit_distances(table, jobs=jobs)
+    assert np.array_equal(matrix, matrix.T)
+    assert matrix[::37].tolist() == distances_between(table[::37], table, jobs).tolist() == oracle(table[::37], table)
+
+
+def test_shapes_and_refusals():
+    assert timeclust.edit_distances(np.zeros((0, 3), int)).shape == (0, 0)
+    assert timeclust.edit_distances(np.zeros((2, 0), int)).tolist() == [[0, 0], [0, 0]]
+    assert timeclust.edit_distances([[1] * 255, [2] * 255]).dtype == np.uint8
+    for bad in ([1, 2], [[-1]], [[0.5]], np.zeros((50_001, 1), int)):
+        with pytest.raises(timeclust.DataError):
+            timeclust.edit_distances(bad)
+
+
+@pytest.mark.parametrize("distance", ["edit", "relative"])
+def test_collapsed_equals_uncollapsed(distance):
+    rng = np.random.default_rng(1)
+    table = rng.integers(0, 3, (12, 5)).astype(np.uint8)[rng.integers(0, 12, 60)]
+    table[:, 0] = 1
+    vectors, active = np.array(oracle(table, table), float), np.count_nonzero(table, axis=1)
+    if distance == "relative":
+        vectors /= active + active[:, None]
+    first, distinct = collapse(table)
+    landmarks = Landmarks.of(table, distance)
+    objective = k_means(landmarks.vectors(table[first]), landmarks.weights.astype(float)).objective
+    labels = (np.arange(len(first)) % 3).astype(np.int32)
+
+    def slow(labels):
+        return naive.sum_of_squares(vectors, labels[distinct])
+
+    assert objective.value(labels) == pytest.approx(slow(labels), rel=1e-5)
+    assert objective.reassign(labels, 1, 0, relative=False).tolist() == naive.reassign_once(slow, labels).tolist()

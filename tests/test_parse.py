@@ -1,0 +1,233 @@
+"""Inputs, users, limits and notices."""
+
+import bz2
+import gzip
+import json
+import lzma
+import tracemalloc
+from pathlib import Path
+
+import pytest
+import xopen
+from crawlerdetect import CrawlerDetect
+from crawlerdetect.providers import crawlers
+from helpers import BROWSER, as_bytes, events_of, line, views
+
+import timeclust
+from timeclust import DataError, OptionError
+from timeclust.logs.rules.agents import is_declared_robot
+
+LOG = "".join(line(user, f"/p{user}", user) for user in range(50)).encode()
+
+
+def users(lines, **options):
+    return [view[0] for view in views(events_of(lines, **options))]
+
+
+def test_compression_is_judged_by_content(tmp_path):
+    parts = [line(number, at=number).encode() for number in range(5)]
+    for name, content in zip(
+        ["a.log", "b.gz", "c.xz", "d.gz"],
+        [gzip.compress(parts[0]), parts[1], bz2.compress(parts[2]), lzma.compress(parts[3])],
+        strict=True,
+    ):
+        (tmp_path / name).write_bytes(content)
+    with xopen.xopen(tmp_path / "e.zst", "wb", threads=0) as file:
+        file.write(parts[4])
+    assert views(timeclust.parse(tmp_path)) == views(events_of(b"".join(parts)))
+
+
+def test_stdin_may_be_compressed(cli):
+    assert "50 views" in cli("parse", stdin=gzip.compress(LOG)).stderr
+
+
+def test_a_folder_yields_its_access_logs_and_names_the_rest(tmp_path):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old" / "access.log").write_bytes(LOG)
+    (tmp_path / "error.log").write_text("[Wed Mar 12 10:00:01 2025] [core:notice] AH00094: Command line\n")
+    (tmp_path / "wtmp").write_bytes(bytes(range(256)) * 9)
+    (tmp_path / "empty.log").touch()
+    events = timeclust.parse(tmp_path)
+    assert (events.lines, len(events.views), len(events.sources)) == (50, 50, 1)
+    assert sorted("error.log" in notice for notice in events.notices) == [False, True]
+
+
+def test_order_of_arguments_and_jobs_change_nothing(sample_logs):
+    paths = sorted(sample_logs.iterdir())
+    assert as_bytes(timeclust.parse(paths, jobs=1)) == as_bytes(timeclust.parse(paths[::-1], jobs=2))
+
+
+@pytest.mark.parametrize(
+    "copy", [LOG, gzip.compress(LOG), LOG[: LOG.index(b"\n", 900) + 1]], ids=["same", "gzip", "start"]
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_copy_is_read_once(tmp_path, copy, order):
+    (tmp_path / "a").write_bytes(LOG)
+    (tmp_path / "b").write_bytes(copy)
+    events = timeclust.parse([tmp_path / "a", tmp_path / "b"][::order])
+    assert (events.lines, len(events.views)) == (50, 50)
+    assert "once" in events.notices[0]
+
+
+def test_logs_that_only_start_alike_are_both_read(tmp_path):
+    (tmp_path / "a").write_bytes(LOG)
+    (tmp_path / "b").write_bytes(LOG[: LOG.index(b"\n") + 1] + line(7, "/other").encode() * 3)
+    assert len(timeclust.parse(tmp_path).views) == 54
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (LOG.decode().encode("utf-16"), "UTF-16"),
+        (LOG.decode().encode("utf-16-le"), "UTF-16"),
+        (LOG.decode().encode("utf-16-be"), "UTF-16"),
+        (bytes(range(256)) * 50, "binary"),
+        (gzip.compress(LOG)[:-20], "cut short"),
+        (b"hello\nworld\n", "access.log:1: hello; expected"),
+    ],
+)
+def test_unreadable_input_names_its_cause(content, cause):
+    with pytest.raises(DataError, match=cause):
+        events_of(content)
+
+
+def test_malformed_lines_are_shown_with_their_place(cli):
+    Path("a.log").write_text(line() + "oops \x1b[2J\n" + line())
+    assert "a.log:2: malformed line: oops \\x1b[2J" in cli("parse", "a.log").stderr
+
+
+def test_empty_input_is_fine():
+    assert events_of(b"").lines == 0
+
+
+def test_long_lines_and_nul_runs_take_bounded_memory(tmp_path):
+    (tmp_path / "log").write_bytes(LOG + b"x" * 100_000_000 + b"\n" + bytes(100_000_000) + LOG)
+    timeclust.parse(tmp_path / "log", jobs=1)
+    tracemalloc.start()
+    events = timeclust.parse(tmp_path / "log", jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (len(events.views), events.dropped["too long"], events.lines) == (100, 1, 101)
+    assert peak < 50_000_000
+
+
+def test_a_cut_line_does_not_swallow_the_next():
+    events = events_of([line(page="/cut")[:52] + line(2, "/b"), line(page="/x")[:60] + "\0\0\0" + line(3, "/c")])
+    assert [view[3] for view in views(events)] == ["/c"]
+
+
+def test_queries_and_referrers_make_no_new_strings():
+    events = events_of([line(page=f"/s?q={n}", referrer=f"https://a.example/{n}") for n in range(500)])
+    assert events.pages.tolist() == ["/s"]
+
+
+@pytest.mark.parametrize(
+    ("client", "user"),
+    [
+        ("192.0.2.1:8080", "192.0.2.1"),
+        ("[2001:DB8::1]:443", "2001:db8::1"),
+        ("2001:0db8:0:0:0:0:0:1", "2001:db8::1"),
+        ("::ffff:192.0.2.1", "192.0.2.1"),
+        ("::FFFF:c000:201", "192.0.2.1"),
+        ("fe80::1%3", "fe80::1"),
+        ("PC7.Example.NET", "pc7.example.net"),
+        ("203.0.113.9, 192.0.2.1, 10.0.0.1", "192.0.2.1"),
+    ],
+)
+def test_address_forms(client, user):
+    assert users([line(client)]) == [user]
+
+
+@pytest.mark.parametrize(
+    ("peer", "trailer", "trusted", "user"),
+    [
+        ("192.0.2.1", '"203.0.113.9"', [], "192.0.2.1"),
+        ("192.0.2.1", '"203.0.113.9"', ["192.0.2.0/24"], "203.0.113.9"),
+        ("10.0.0.1", '"203.0.113.9, 192.0.2.7"', ["192.0.2.7"], "203.0.113.9"),
+        ("10.0.0.1", '"192.168.0.9, 10.0.0.2"', [], "192.168.0.9"),
+        ("10.0.0.1", '"203.0.113.9:5000, [fd00::1]:80"', [], "203.0.113.9"),
+        ("10.0.0.1", "203.0.113.9, 10.0.0.2 1843", [], "203.0.113.9"),
+        ("10.0.0.1", '0.004 "203.0.113.9"', [], "203.0.113.9"),
+        ("10.0.0.1", '"-" "10.0.0.7:80" 10.0.0.8', [], "10.0.0.1"),
+        ("unix:", '"203.0.113.9"', [], "203.0.113.9"),
+    ],
+)
+def test_forwarded_lists(peer, trailer, trusted, user):
+    assert users([f"{line(peer)[:-1]} {trailer}\n"], trusted_proxy=trusted) == [user]
+
+
+def test_a_leading_forwarded_list_is_not_taken_for_the_site():
+    events = events_of([f"203.0.113.{n} {line('10.0.0.1', at=n)}" for n in range(1, 4)])
+    assert [view[::2] for view in views(events)] == [(f"203.0.113.{n}", "") for n in range(1, 4)]
+
+
+def test_user_by():
+    lines = [line(agent=BROWSER), line(agent="Midori/1")]
+    assert users(lines, user_by="address+agent") == [f"192.0.2.1 {BROWSER}", "192.0.2.1 Midori/1"]
+    with pytest.raises(OptionError, match="no field 'sid'"):
+        users(lines, user_by="sid")
+
+
+@pytest.mark.parametrize(
+    "stamp", ['"msec":"1741773601.5"', '"time":1741773601500', '"time_local":"12/Mar/2025:11:00:01 +0100"']
+)
+def test_nginx_json_with_default_escapes_and_any_time(stamp):
+    request = r"GET /caf\xC3\xA9\x22 HTTP/1.1"
+    entry = f'{{{stamp},"remote_addr":"192.0.2.1","request":"{request}","status":200,"cookie_id":"u1"}}\n'
+    assert views(events_of([entry], user_by="id")) == [("u1", "2025-03-12T10:00:01Z", "", '/café"')]
+
+
+def test_json_inside_wrappers():
+    caddy = {
+        "ts": 1741773603.5,
+        "duration": 2.25,
+        "status": 200,
+        "request": {"remote_ip": "::1", "method": "GET", "uri": "/a"},
+    }
+    inner = json.dumps(caddy) + "\n"
+    for wrapped in (
+        json.dumps({"log": inner}) + "\n",
+        f"2025-03-12T10:01:00.1Z stderr F {inner}",
+        f"Mar 12 11:00:09 web caddy[1]: {inner}",
+    ):
+        assert views(events_of([wrapped])) == [("::1", "2025-03-12T10:00:01Z", "", "/a")]
+
+
+def test_syslog_repeats_count():
+    assert len(events_of([f"Mar 12 11:00:09 web nginx: message repeated 3 times: [ {line()[:-1]}]\n"]).views) == 3
+
+
+def test_iis_advanced_logging_and_lost_headers():
+    header = "#Fields: date-local time-local c-ip cs(User-Agent) cs-uri-stem X-Forwarded-For\n"
+    row = '2025-03-12 12:00:01.250 10.0.0.1 "Mozilla/5.0 (X11)" /a 192.0.2.1:55,+10.0.0.2:66\n'
+    bare = "2025-03-12 10:00:01 10.0.0.5 GET /a - 443 - 192.0.2.1 Mozilla/5.0+(X11) - 200 0 0 15\n"
+    expected = [("192.0.2.1", "2025-03-12T10:00:01Z", "", "/a")]
+    assert views(events_of([header, row], log_tz="+02:00")) == views(events_of([bare])) == expected
+
+
+def test_robot_test_agrees_with_crawlerdetect():
+    names = [pattern.replace("\\", "").strip("^$") for pattern in crawlers.data]
+    agents = [form.format(name) for name in names[::3] for form in ("{}", "Mozilla/5.0 (compatible; {}/1.0)")]
+    detector = CrawlerDetect()
+    missed = [agent for agent in agents if detector.is_crawler(agent) and not is_declared_robot(agent)]
+    assert missed == []
+    assert not is_declared_robot("Mozilla/5.0 " + "a" * 100_000)
+
+
+@pytest.mark.parametrize(
+    ("lines", "option"),
+    [
+        ([line("192.0.2.1", f"/p{n}") for n in range(40)], "--user-by"),
+        ([line(f"10.0.0.{n % 3 + 1}", f"/p{n}") for n in range(40)], "--trusted-proxy"),
+        ([f'{line(n, f"/p{n}")[:-1]} "203.0.113.{n + 1}"\n' for n in range(40)], "--trusted-proxy"),
+        ([line(f"198.18.{n}.0", f"/p{n}") for n in range(40)], "address+agent"),
+        ([line(n, f"/index.php?page={n}") for n in range(40)], "--keep-query"),
+    ],
+)
+def test_notices_name_the_option_that_helps(lines, option):
+    (notice,) = events_of(lines).notices
+    assert option in notice
+
+
+def test_an_intranet_gets_no_notice():
+    assert events_of([line(f"10.0.0.{n + 1}", f"/p{n}") for n in range(100)]).notices == []

@@ -1,0 +1,164 @@
+"""The text, JSON and HTML reports."""
+
+import json
+from pathlib import Path
+
+import pytest
+from helpers import DAY, address, counts, events_of, line, planted
+from playwright.sync_api import sync_playwright
+
+import timeclust
+
+HOSTILE = [
+    "/<script>alert(1)</script>",
+    "/$x^{$",
+    "/%E2%80%AEgnp",
+    "/%1B[2J",
+    "/" + "日本語" * 60,
+    "/" + "w" * 900,
+    "/{{7*7}}'",
+]
+SECTIONS = ["overview", "clusters", "over-time", "metaclusters", "advice", "funnel", "evidence", "options"]
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    """Each group reads one awkward page."""
+    folder = tmp_path_factory.mktemp("hostile")
+    events = events_of(
+        [line(user, page, day * DAY) for user in range(70) for day in range(4) for page in (HOSTILE[user % 7], "/")]
+    )
+    result = timeclust.metacluster(timeclust.cluster(timeclust.summarize(events)))
+    for record in (result, timeclust.advise(events, result)):
+        timeclust.save(record, folder / f"{record.kind}.npz")
+    return folder
+
+
+def results(folder):
+    return folder / "metaclusters.npz", folder / "advice.npz"
+
+
+def test_json_keeps_its_contract(cli, sample):
+    found = json.loads(cli("report", *results(sample), "--format", "json").stdout)
+    assert found["schema_version"] == 1
+    assert (found["parse"]["malformed"], found["funnel"][0]["remaining"]) == (0, found["parse"]["lines"])
+    assert sum(cluster["size"] for cluster in found["clusters"]) == found["funnel"][-1]["remaining"]
+    for groups in (found["clusters"], found["metaclusters"]):
+        assert [group["id"] for group in groups] == list(range(1, len(groups) + 1))
+        assert [group["size"] for group in groups] == sorted((group["size"] for group in groups), reverse=True)
+    assert found["objective"]["final"] == pytest.approx(
+        1 - (found["explained"]["pages"] * found["explained"]["time"]) ** 0.5
+    )
+    assert found["objective"]["final"] <= found["objective"]["initial"]
+    assert {"chosen", "popularity", "cluster", "next_page"} <= set(found["advice"]["backtest"]["hit_rate"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "has", "lacks"),
+    [
+        ("events", "parse", "audience"),
+        ("summary", "audience", "clusters"),
+        ("clusters", "states", "metaclusters"),
+        ("advice", "advice", "funnel"),
+    ],
+)
+def test_any_stages_file_is_enough(cli, sample, kind, has, lacks):
+    found = json.loads(cli("report", sample / f"{kind}.npz", "--format", "json").stdout)
+    assert (has in found, lacks in found) == (True, False)
+    assert all(cli("report", sample / f"{kind}.npz", "--format", each).stdout for each in ("text", "html"))
+
+
+def test_share_and_lift_are_what_they_say(cli, sample):
+    clusters = timeclust.load(sample / "clusters.npz")
+    cluster = json.loads(cli("report", sample / "clusters.npz", "--format", "json").stdout)["clusters"][0]
+    mark, users = cluster["pages"][0], clusters.summary.users.tolist()
+    readers = {row[0] for row in counts(clusters.summary) if row[1] == mark["page"]}
+    members = {user for user, label in zip(users, clusters.labels, strict=True) if label == 1}
+    assert mark["share"] == pytest.approx(len(readers & members) / len(members))
+    assert mark["lift"] == pytest.approx(mark["share"] / (len(readers) / len(users)))
+
+
+def test_names_come_from_pages_and_hours_or_from_the_operator(cli, sample):
+    assert "/forum, mornings" in cli("report", sample / "clusters.npz").stdout
+    Path("names").write_bytes("\ufeff1\tCooks, mostly \r\n\r\nState 2,Talk\r\nmetacluster 1: Loyal".encode())
+    found = json.loads(cli("report", sample / "metaclusters.npz", "--names", "names", "--format", "json").stdout)
+    assert (found["clusters"][0]["name"], found["states"][1]["name"], found["metaclusters"][0]["name"]) == (
+        "Cooks, mostly",
+        "Talk",
+        "Loyal",
+    )
+
+
+@pytest.mark.parametrize("report_format", ["text", "json", "html"])
+def test_users_appear_only_when_asked_for(cli, sample, report_format):
+    summary = timeclust.summarize(sample / "events.npz", exclude_user=address(3))
+    timeclust.save(timeclust.metacluster(timeclust.cluster(summary)), "result.npz")
+    command = ("report", "result.npz", "--format", report_format)
+    assert "198.18." not in cli(*command).stdout
+    assert cli(*command, "--show-users").stdout.count("198.18.") > 20
+    assert (
+        cli(*command, "--user", address(9)).stdout.count("198.18.")
+        == cli(*command, "--user", address(9)).stdout.count(address(9))
+        > 0
+    )
+
+
+def test_files_from_different_runs_are_refused(cli, sample, hostile):
+    assert "different runs" in cli("report", sample / "clusters.npz", hostile / "advice.npz", code=1).stderr
+
+
+def test_text_fits_80_columns_and_cannot_drive_a_terminal(cli, sample, hostile):
+    assert cli("report", *results(sample)).stdout.isascii()
+    for folder in (sample, hostile):
+        lines = cli("report", *results(folder), "--user", address(4), "--show-users").stdout.split("\n")
+        assert all(text.isprintable() and len(text) + sum(map(text.count, "日本語")) <= 80 for text in lines)
+
+
+def test_size_is_bounded_with_many_groups_and_windows(cli):
+    Path("a.log").write_bytes(planted(users=500, days=365, visits=30)[0])
+    cli(
+        "run",
+        "a.log",
+        "-o",
+        "out",
+        "--window",
+        "1d",
+        "--frame",
+        "1d",
+        "-k",
+        40,
+        "--window-k",
+        20,
+        "--meta-k",
+        40,
+        "--show-users",
+    )
+    assert Path("out/report.html").stat().st_size < 2_000_000
+
+
+def test_in_a_browser(cli, program, sample, hostile):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        for folder in (sample, hostile):
+            cli("report", *results(folder), "--user", address(4), "-o", "report.html")
+            page, problems, requests = browser.new_page(), [], []
+            for event in ("console", "pageerror", "dialog"):
+                page.on(event, lambda problem, problems=problems: problems.append(problem))
+            page.on("request", lambda request, requests=requests: requests.append(request.url))
+            page.goto(Path("report.html").resolve().as_uri())
+            assert all(page.locator(f"section#{name}").is_visible() for name in [*SECTIONS, "user"])
+            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+            assert page.locator("script, a:not([href^='#'])").count() == 0
+            for width in (1280, 360):
+                page.set_viewport_size({"width": width, "height": 800})
+                assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert (problems, [url for url in requests if not url.startswith("data:")]) == ([], [page.url])
+        assert HOSTILE[0] in page.inner_text("body")
+        assert "\u202e" not in page.inner_text("body")
+        browser.close()
+
+
+@pytest.mark.parametrize("figure", ["andrews", "andrews-time", "move"])
+def test_figures_draw_any_page_name(cli, hostile, figure):
+    cli("plot", figure, hostile / "metaclusters.npz", "--cluster", 2, "--user", address(1), "-o", "a.png")
+    assert Path("a.png").read_bytes().startswith(b"\x89PNG")
