@@ -11,7 +11,7 @@ from timeclust.report.findings import MOST_DRAWN, Findings
 from timeclust.report.palette import ACCENT, MUTED, OTHER_COLOUR, ink_on, state_colours
 
 WIDTH = 4.4
-MOST_COLUMNS = 120
+MOST_COLUMNS, MOST_PIXELS = 120, 400
 
 
 def _uri(figure: Any) -> str:
@@ -91,7 +91,9 @@ def index_plot(findings: Findings, trajectories: list[list[int]]) -> str:
     """One row per user and one column per window."""
     assert findings.audience
     colours, windows = state_colours(findings), findings.audience.windows
-    states, cells = np.unique(trajectories, return_inverse=True)
+    # Where windows outnumber pixels, an active one speaks for its neighbours.
+    starts = binned(np.array(trajectories), MOST_PIXELS)[1]
+    states, cells = np.unique(np.maximum.reduceat(trajectories, starts, axis=1), return_inverse=True)
     pixels = np.array([list(bytes.fromhex(colours[state][1:])) for state in states], np.uint8)[
         cells.reshape(len(trajectories), -1)
     ]
@@ -100,7 +102,7 @@ def index_plot(findings: Findings, trajectories: list[list[int]]) -> str:
         figure.set_layout_engine("none")
         axis = figure.add_axes((0, 0.15, 1, 0.85), yticks=[], frame_on=False)
         axis.imshow(pixels, aspect="auto", interpolation="none")
-        label_periods(axis, windows, 4)
+        label_periods(axis, [windows[start] for start in starts], 4)
         return _uri(figure)
 
 
@@ -108,13 +110,13 @@ def frame_heat_map(findings: Findings) -> str:
     assert findings.clusters
     assert findings.audience
     clusters = findings.clusters[:MOST_DRAWN]
-    shares = 100 * np.array([list(cluster.frames.values()) for cluster in clusters])
+    shares, starts = binned(100 * np.array([list(cluster.frames.values()) for cluster in clusters]), MOST_PIXELS)
     with new_figure(WIDTH, 1.5 + 0.2 * len(clusters)) as figure:
         axis = figure.subplots()
         image = axis.imshow(shares, aspect="auto", interpolation="none", cmap="Blues", vmin=0)
         axis.set_yticks(range(len(clusters)), [str(cluster.id) for cluster in clusters])
         axis.set_ylabel("cluster")
-        label_periods(axis, findings.audience.frames, 4)
+        label_periods(axis, [findings.audience.frames[start] for start in starts], 4)
         if shares.shape[1] <= 8:
             for (row, column), share in np.ndenumerate(shares):
                 axis.text(

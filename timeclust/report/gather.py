@@ -125,10 +125,11 @@ def _add_clusters(findings: Findings, clusters: Clusters, given: GivenNames, sho
     findings.clusters = []
     for group, id_ in enumerate(readership.ids.tolist()):
         marks, when = readership.marks(group), usual_time(rhythms[group], usual_rhythm, summary.frames)
+        name = cluster_name(readership.marks(group, 50), when) if len(readership.ids) > 1 else "everyone"
         findings.clusters.append(
             found.Cluster(
                 id=id_,
-                name=given.get(("cluster", id_)) or cluster_name(marks, when),
+                name=given.get(("cluster", id_)) or name,
                 size=int(readership.sizes[group]),
                 share=float(readership.sizes[group] / len(labels)),
                 pages=marks,
@@ -174,7 +175,7 @@ def _add_scores(findings: Findings, clusters: Clusters) -> None:
 
 def _chart_data(clusters: Clusters, readership: Readership) -> found.ChartData:
     groups = range(min(len(readership.ids), found.MOST_DRAWN))
-    telling = [readership.telling_pages(group)[: max(1, 24 // len(groups))].tolist() for group in groups]
+    telling = [readership.telling_pages(group, max(1, 24 // len(groups))).tolist() for group in groups]
     pages = np.array(list(dict.fromkeys(page for each in telling for page in each)), int)
     shares = np.array([readership.shares(group)[pages] for group in groups])
     if len(pages) < 2:

@@ -60,17 +60,19 @@ def add_metaclusters(findings: Findings, metaclusters: Metaclusters, given: Give
         outliers = members[outlying[members]]
         farthest = outliers[np.argsort(-metaclusters.edits[outliers], kind="stable")[:SHOWN_OUTLIERS]]
         own = rows[of_row == id_]
+        shares = dict(zip(state[of_row == id_].tolist(), (own / own.sum()).tolist(), strict=True))
         findings.metaclusters.append(
             found.Metacluster(
                 id=id_,
-                name=given.get(("metacluster", id_)) or path_name(representative.tolist(), state_names, windows),
+                name=given.get(("metacluster", id_))
+                or path_name(representative.tolist(), shares, state_names, windows),
                 size=len(members),
                 share=len(members) / n_users,
                 representative=representative.tolist(),
                 theme=readings.theme(breadth[members].mean()),
                 breadth=float(breadth[members].mean()),
                 active_windows=float(own.sum() / len(members)),
-                states=dict(zip(state[of_row == id_].tolist(), (own / own.sum()).tolist(), strict=True)),
+                states=shares,
                 movement=_count_movements(movements[members]),
                 outlier_count=len(outliers),
                 outliers=[

@@ -45,8 +45,7 @@ def topic(marks: list[PageMark]) -> str:
     """The folder that the most telling pages share, or else the most telling page."""
     if not marks:
         return "no particular pages"
-    excess = [mark.share * (1 - 1 / mark.lift) for mark in marks]
-    leading = [mark.page for mark, own in zip(marks[:3], excess, strict=False) if own >= excess[0] / 2]
+    leading = [mark.page for mark in marks[:3] if _excess(mark) >= _excess(marks[0]) / 2]
     for pages in (leading, leading[:2]):
         folder = posixpath.commonpath(["/" + page.rpartition("/")[0] + "/" for page in pages])
         if len(pages) > 1 and folder != "/":
@@ -56,12 +55,25 @@ def topic(marks: list[PageMark]) -> str:
 
 def cluster_name(marks: list[PageMark], when: str) -> str:
     """Pages lead the name only where they mark the cluster clearly."""
-    if not when:
-        return topic(marks)
     if not marks:
-        return f"all pages, {when}"
-    clear = max(mark.share * (1 - 1 / mark.lift) for mark in marks) >= CLEAR_EXCESS
-    return f"{topic(marks)}, {when}" if clear else f"{when}, leaning to {topic(marks)}"
+        return f"all pages, {when}" if when else topic(marks)
+    pages = topic(marks)
+    elsewhere = [mark for mark in marks if _section(mark.page) != _section(marks[0].page)]
+    if elsewhere and elsewhere[0].share >= 0.5 and _excess(elsewhere[0]) >= _excess(marks[0]) / 2:
+        pages = " and ".join(
+            topic([m for m in marks if _section(m.page) == _section(first.page)]) for first in (marks[0], elsewhere[0])
+        )
+    if not when:
+        return pages
+    return f"{pages}, {when}" if _excess(marks[0]) >= CLEAR_EXCESS else f"{when}, leaning to {pages}"
+
+
+def _section(page: str) -> list[str]:
+    return page.split("/")[:2]
+
+
+def _excess(mark: PageMark) -> float:
+    return mark.share * (1 - 1 / mark.lift)
 
 
 def distinct_topics(marks: list[list[PageMark]]) -> list[str]:
@@ -75,7 +87,7 @@ def usual_time(shares: Floats, overall: Floats, frames: list[str]) -> str:
     excess = shares - overall
     if np.maximum(excess, 0).sum() < LEAST_EXCESS:
         return ""
-    own = excess >= excess.max() / 2
+    own = (excess >= excess.max() / 2) | ((excess > 0) & (shares >= 0.4))
     runs = [
         [frame for frame, _ in run]
         for is_own, run in itertools.groupby(zip(frames, own, strict=True), lambda pair: pair[1])
@@ -87,17 +99,25 @@ def usual_time(shares: Floats, overall: Floats, frames: list[str]) -> str:
     return " and ".join(spans) if len(spans) <= 2 else f"often {frames[int(excess.argmax())]}"
 
 
-def path_name(representative: list[int], state_names: dict[int, str], windows: list[str]) -> str:
-    """A trajectory's main states in order, and when it runs if that is not throughout."""
+def path_name(
+    representative: list[int], shares: dict[int, float], state_names: dict[int, str], windows: list[str]
+) -> str:
+    """The representative's main states in order, if members are mostly in them, and when it runs."""
     active = [window for window, state in enumerate(representative) if state != ABSENT]
     states = [representative[window] for window in active]
     main = [state for state in states if 5 * states.count(state) >= len(states)] or states
     steps = [state for state, _ in itertools.groupby(main)]
-    if len(steps) <= 2:
+    typical = sum(shares[state] for state in set(main)) >= 0.6
+    if not typical:
+        commonest = max(shares, key=lambda state: shares[state])
+        name = "various pages" if len(active) <= 2 else f"various pages, most often {state_names[commonest]}"
+    elif len(steps) <= 2:
         name = " then ".join(state_names[state] for state in steps)
     else:
         name = "between " + " and ".join(state_names[state] for state in list(dict.fromkeys(steps))[:3])
     first, last, third = active[0], active[-1], len(windows) / 3
+    if len(active) <= 2 and not typical:
+        return f"{name}, around {' and '.join(windows[window] for window in active)}"
     if first < third and last >= len(windows) - third - 1:
         return name
     return f"{name}, {windows[first]}" + (f" to {windows[last]}" if last > first else "")

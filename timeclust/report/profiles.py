@@ -55,7 +55,7 @@ class Readership:
             / self.sizes[group]
         )
 
-    def telling_pages(self, group: int) -> Int64:
+    def telling_pages(self, group: int, most: int) -> Int64:
         """The pages whose share of the group most exceeds their share of everyone, beyond chance."""
         shares, overall = self.shares(group), self.overall
         excess = shares - overall
@@ -63,13 +63,13 @@ class Readership:
             1 - self.sizes[group] / self.sizes.sum()
         )
         pages = np.flatnonzero((shares >= LEAST_LIFT * overall) & (excess > 0) & beyond_chance)
-        return pages[np.argsort(-excess[pages], kind="stable")][:MOST_MARKS]
+        return pages[np.argsort(-excess[pages], kind="stable")][:most]
 
-    def marks(self, group: int) -> list[PageMark]:
+    def marks(self, group: int, most: int = MOST_MARKS) -> list[PageMark]:
         shares = self.shares(group)
         return [
             PageMark(page=self.pages[page], share=float(shares[page]), lift=float(shares[page] / self.overall[page]))
-            for page in self.telling_pages(group)
+            for page in self.telling_pages(group, most)
         ]
 
 

@@ -35,7 +35,7 @@ _WINDOW_NOUNS = {"1h": "hour", "1d": "day", "1w": "week", "1mo": "month"}
 
 
 def percent(share: float) -> str:
-    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
+    return "<1%" if 1e-9 < share <= 0.005 else ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
 
 
 def window_noun(findings: Findings) -> str:
@@ -52,7 +52,7 @@ def title(findings: Findings) -> str:
     users = counted(findings.audience.users, "user")
     if not findings.audience.users:
         return "No users to group"
-    if not findings.clusters or not findings.trust:
+    if not findings.clusters or not findings.trust or len(findings.clusters) == 1:
         return users
     return (
         f"{users}, with no distinct groups"
@@ -69,7 +69,7 @@ def coverage(findings: Findings) -> str:
         return f"Of {lines} read, {findings.parse.views:,} were views. `timeclust summarize` counts their users."
     if not audience.users:
         return f"The site was quiet: of {lines} read, none came from a person with enough views."
-    text = f"They made {counted(audience.views, 'view')}, found in {lines}."
+    text = f"These users made {counted(audience.views, 'view')}, found in {lines}."
     seen = next(step.remaining for step in findings.funnel if step.unit == "users")
     brief = sum(step.removed for step in findings.funnel if step.name.startswith("fewer than"))
     reasons = {"with too few views": brief, "dropped as robots or by your filters": seen - brief - audience.users}
@@ -83,7 +83,7 @@ def who(findings: Findings) -> str:
         return ""
     largest = sorted(findings.clusters, key=lambda cluster: -cluster.size)[:3]
     names = [f'"{cluster.name}" ({percent(cluster.share)})' for cluster in largest]
-    lead = "The largest are" if len(findings.clusters) > len(largest) else "They are"
+    lead = "The largest are" if len(findings.clusters) > len(largest) else "The groups are"
     return f"{lead} {', '.join(names[:-1])} and {names[-1]}."
 
 
@@ -91,15 +91,20 @@ def trust(findings: Findings) -> str:
     if not (findings.trust and findings.clusters):
         return ""
     if len(findings.clusters) == 1:
-        return "All users are in one cluster, so there is nothing to tell apart."
+        return "All users are in it, so there is nothing to tell apart."
     steady = sum(cluster.stability >= 0.75 for cluster in findings.clusters)
-    resampled = f"{steady} of the {len(findings.clusters)} come back when the users are resampled."
+    some = "All" if steady == len(findings.clusters) else f"{steady} of the"
+    resampled = f"{some} {len(findings.clusters)} held together when the users were resampled."
     return {
         "none": "These users differ no more than by chance. The clusters are arbitrary slices: do not act on them.",
         "weak": f"The groups overlap or shift, so read them as tendencies, not as kinds of people. {resampled}",
         "moderate": f"The groups are real, but many users lie between them. {resampled}",
         "strong": f"The groups are well apart. {resampled}",
     }[findings.trust.verdict]
+
+
+def verdict(findings: Findings) -> str:
+    return VERDICTS[findings.trust.verdict] if findings.trust and len(findings.clusters or []) > 1 else "One cluster"
 
 
 def scores(findings: Findings) -> str:
@@ -204,7 +209,7 @@ def trouble(found: Trouble) -> str:
     return f"{found.count:,} of {found.out_of:,} users went straight back ({share}, against {usual} on the site)"
 
 
-def options(values: dict[str, Any]) -> str:
+def options(values: dict[str, Any]) -> list[str]:
     """One stage's options as they would be typed."""
     words = []
     for name, value in values.items():
@@ -212,4 +217,4 @@ def options(values: dict[str, Any]) -> str:
             words.append(flag(name))
         elif value is not None and value is not False:
             words += [f"{flag(name)} {each}" for each in (value if isinstance(value, list) else [value])]
-    return " ".join(words)
+    return words

@@ -67,7 +67,7 @@ def _overview(findings: Findings) -> Lines:
     if who := prose.who(findings):
         yield from ("", *_wrap(who))
     if findings.trust:
-        yield from ("", *_wrap(f"{prose.VERDICTS[findings.trust.verdict]}. {prose.trust(findings)}"))
+        yield from ("", *_wrap(f"{prose.verdict(findings)}. {prose.trust(findings)}"))
     for notice in findings.notices:
         yield from ("", *_wrap(notice, 8, "Notice:"))
 
@@ -92,7 +92,8 @@ def _clusters(findings: Findings) -> Lines:
     if findings.clusters:
         yield from _heading("Clusters")
         yield from _wrap(
-            "Members is the share of a cluster who read a page; lift is how many times the share of all users that is."
+            "Members is the share of a cluster who read a page; lift is how many times the share of all users that is. "
+            "A name with * or :id stands for several rare pages."
         )
         for cluster in findings.clusters[:MOST_DRAWN]:
             yield from ("", *_cluster(cluster))
