@@ -74,7 +74,7 @@ $(OUT)/table-4.tsv: $(OUT)/events.npz
 		--alpha $(ALPHAS) --plot $(@:.tsv=.png) -o $@
 
 $(OUT)/figure-9.tsv: $(OUT)/events.npz
-	$(TIMECLUST) sweep $< $(SHAPE) $(SETTINGS) --frame parts:1,parts:2,parts:3,parts:6,parts:30 \
+	$(TIMECLUST) sweep $< $(SHAPE) --frame parts:1,parts:2,parts:3,parts:6,parts:30 \
 		--algorithm binding -k 4,8,12 --plot $(@:.tsv=.png) -o $@
 
 $(OUT)/days.npz: $(OUT)/events.npz

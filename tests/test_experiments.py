@@ -28,7 +28,7 @@ def test_sweep_scores_every_point_alike_on_any_number_of_threads(cli, sample):
     rows = table(text)
     assert (len(rows), list(rows[0])[:5]) == (16, ["algorithm", "k", "alpha", "frame", "improvement"])
     assert all(
-        float(row["improvement"]) < 0.01 for row in rows if (row["algorithm"], row["frame"]) == ("binding", "parts:1")
+        float(row["improvement"]) == 0 for row in rows if (row["algorithm"], row["frame"]) == ("binding", "parts:1")
     )
     assert cli(*grid, "-j", 2).stdout == text
 

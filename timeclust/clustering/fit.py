@@ -64,6 +64,9 @@ def fit(problem: Problem, k: int, search: Search) -> Fit:
         initial = assign(start, start.as_centres(seeds))
         if problem.as_published:
             initial = lloyd(start, initial)
+        if problem.as_published and search.init != "random":
+            # Lloyd's method stops where single moves still gain, and that gain is not the other aspect's.
+            initial = start.reassign(initial, MOST_SWEEPS, 0, relative=False)
         labels = _reassign(small, initial)
         return small.objective.value(labels), number, seeds, initial, labels
 

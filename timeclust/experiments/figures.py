@@ -54,7 +54,7 @@ def draw_sweep(scores: Sequence[Score], image_format: str) -> bytes:
             axis.set_xticks(
                 range(len(places)), [shortened(str(place), 24) for place in places], rotation=0 if across == "k" else 30
             )
-            axis.set(title=algorithm, xlabel=across, ylim=(min(0, axis.get_ylim()[0]), None))
+            axis.set(title=algorithm, xlabel=across, ylim=(0, 1.15 * axis.get_ylim()[1]))
             axis.legend(fontsize=8)
         return as_bytes(figure, image_format)
 
