@@ -14,6 +14,7 @@ from helpers import DAY, as_bytes, events_of, line, views
 
 import timeclust
 from timeclust import OptionError
+from timeclust.unattended.service import with_rotated
 
 LINES = [line(number % 7, f"/p{number % 11}", number // 3 * 600).encode() for number in range(400)]
 ROTATIONS = [
@@ -169,15 +170,18 @@ def test_w3c_fields_are_remembered(site):
         b"#Fields: date time c-ip cs-uri-stem\n2025-03-12 10:00:01 192.0.2.1 /a\n#Fields: cs-uri-stem c-ip date time\n"
     )
     site.catch_up()
-    site.write(b"/b 192.0.2.1 2025-03-12 10:00:02\n")
-    assert site.catch_up() == 2
+    site.write(b"/b 192.0.2.1 2025-03-12 10:00:02\n#Fields: date time c")
+    os.utime(site.log, (0, 0))
+    assert [site.catch_up(), site.catch_up()] == [2, 2]
+    site.write(b"s-uri-stem c-ip\n2025-03-12 10:00:03 /c 192.0.2.1\n")
+    assert site.catch_up() == 3
     site.check()
 
 
 def test_a_containers_pieces_wait_for_each_other(site):
     text = LINES[0].decode()
     pieces = [json.dumps({"log": piece, "stream": "stdout"}).encode() + b"\n" for piece in (text, text[:60], text[60:])]
-    site.write(pieces[0] + pieces[1])
+    site.write(pieces[0] + pieces[1] + b'{"log":"a notice\\n","stream":"stderr"}\n')
     assert [site.catch_up(), site.catch_up()] == [1, 1]
     site.write(pieces[2])
     assert site.catch_up() == 2
@@ -221,3 +225,31 @@ def test_pseudonyms_are_stable_and_no_address_is_stored(cli, sample_logs):
     stored = set(timeclust.load("out/events.npz").users.tolist())
     assert (users["same"] <= stored, users["other"] & stored) == (True, set())
     assert "--pseudonymize" in cli("run", sample_logs, "-o", "out", "--pseudonymize", "other", code=2).stderr
+
+
+def test_users_are_excluded_by_address_under_pseudonyms(cli):
+    Path("key").write_text("a secret of some length")
+    Path("a.log").write_bytes(b"".join(LINES))
+    command = ("run", "a.log", "-o", "out", "--pseudonymize", "key", "--exclude-user")
+    cli(*command, "198.18.0.3")
+    assert len(timeclust.load("out/summary.npz").users) == 6
+    assert b"198.18." not in Path("out/summary.npz").read_bytes()
+    assert "pseudonym" in cli(*command, "198.18.0.0/24", code=2).stderr
+
+
+def test_a_new_file_that_does_not_parse_is_an_error_message_once(cli):
+    Path("a.log.1").write_bytes(LINES[0])
+    Path("a.log").write_text("another format\n")
+    command = ("parse", "a.log", "a.log.1", "--append", "-o", "events.npz", "-q")
+    assert ["No line of a.log" in cli(*command).stderr for _ in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "rotated", ["access.log.1", "access.log-20250312.gz", "access.1.log", "access-2025-03-12T10-00-00.000.log.gz"]
+)
+def test_follow_finds_rotated_names_and_no_others(tmp_path, rotated):
+    for name in ("access.log", rotated, "access-2.log", "access_ssl.log.1"):
+        (tmp_path / name).touch()
+    (link := tmp_path / "link.log").symlink_to(tmp_path / "access.log")
+    for given in (tmp_path / "access.log", link):
+        assert with_rotated([str(given)], 0) == [str(given), str(tmp_path / rotated)]

@@ -231,3 +231,32 @@ def test_notices_name_the_option_that_helps(lines, option):
 
 def test_an_intranet_gets_no_notice():
     assert events_of([line(f"10.0.0.{n + 1}", f"/p{n}") for n in range(100)]).notices == []
+
+
+@pytest.mark.parametrize("lead", ["192.0.2.77", "-"])
+def test_a_leading_forwarded_list_is_found_though_one_client_opens_the_log(lead):
+    lines = [f"{lead} {line('10.0.0.1')}"] * 300 + [f"203.0.113.{n} {line('10.0.0.1')}" for n in range(1, 9)]
+    events = events_of(lines)
+    assert (len(events.users), events.pages.tolist()) == (9, ["/a"])
+
+
+def test_a_site_that_is_an_address():
+    assert events_of([f"192.0.2.80 {line(n)}" for n in range(5)]).pages.tolist() == ["192.0.2.80/a"]
+
+
+def test_a_file_that_changes_format():
+    entry = '{"msec":1741773601,"remote_addr":"192.0.2.1","request":"GET /json HTTP/1.1","status":200}\n'
+    events = events_of([line()] * 300 + ["junk\n"] + [entry] * 300)
+    assert (len(events.views), events.malformed, events.lines, events.pages.tolist().count("/json")) == (600, 1, 601, 1)
+
+
+def test_quiet_servers_are_not_errors(tmp_path):
+    (tmp_path / "access.log").touch()
+    (tmp_path / "error.log").write_text("[core:notice] AH00094: Command line\n")
+    assert timeclust.parse(tmp_path).lines == 0
+    assert events_of(['{"level":"info","ts":1.0,"msg":"serving initial configuration"}\n']).malformed == 0
+
+
+def test_greps_file_names_are_not_users():
+    with pytest.raises(DataError, match="no line could be parsed"):
+        events_of([f"access.log:{line()}"])

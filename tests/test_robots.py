@@ -97,3 +97,15 @@ def test_a_log_that_cannot_show_people_loses_none(pattern, replacement):
     uncached = [line(300 + n, "/", 99 * view, agent="Midori/1") for n in range(12) for view in range(25)]
     extra = b"" if b"https" in pattern else "".join(uncached).encode()
     assert len(summary_of(log + re.sub(pattern, replacement, extra)).users) == 200 + 12 * bool(extra)
+
+
+def test_one_stray_asset_does_not_make_assets_usual():
+    plain = [line(n, page) for n in range(15) for page in ("/a", "/b")]
+    assert len(summary_of(plain + visit(ROBOT)).users) == 16
+
+
+def test_a_second_log_whose_site_is_on_a_cdn_loses_no_one():
+    on_cdn = [
+        line(100 + n, page, 5, referrer=SITE, agent="Mozilla/5.0 Other/1") for n in range(20) for page in ("/a", "/b")
+    ]
+    assert len(timeclust.summarize(events_of(PEOPLE), events_of(on_cdn)).users) == 60

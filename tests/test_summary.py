@@ -129,6 +129,7 @@ def test_operators_patterns(option, kept):
 
 def test_machine_endpoints_are_not_pages():
     machines = ["/feed/", "/sitemap.xml", "/wp-admin/admin-ajax.php", "/xmlrpc.php", "/wp-json/v2/x", "/wp-cron.php"]
+    machines += ["/?wc-ajax=get", "/?a=1&feed=rss2"]
     pages = ["/feedback", "/sitemap", "/teams/ajax-amsterdam", "/api/"]
     summary = summary_of([line(page=page) for page in machines + pages], **EVERYTHING)
     assert summary.pages.tolist() == sorted(pages)

@@ -11,7 +11,7 @@ from timeclust.errors import DataError
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.ordering import order_by
 from timeclust.runtime.settings import options_from
-from timeclust.store.events import GET, Events, Views, split_page
+from timeclust.store.events import GET, NO_QUERY, Events, Views, split_page
 from timeclust.store.interning import locate
 from timeclust.store.record import Int32, Int64, run_starts
 from timeclust.store.summary import Summary
@@ -81,7 +81,7 @@ class Trail:
     def safe(self) -> Flags:
         """The pages that are safe to fetch: often seen by a plain GET, and not named like an action."""
         views = self.views
-        plain = np.bincount(views.page[(views.method == GET) & (views.query == 0)], minlength=len(self.pages))
+        plain = np.bincount(views.page[(views.method == GET) & (views.query == NO_QUERY)], minlength=len(self.pages))
         safe = (self.nameable | (self.readers > 1)) & (3 * plain >= np.bincount(views.page, minlength=len(self.pages)))
         for page in np.flatnonzero(safe):
             safe[page] = not _ACTION.search(_CAMEL_CASE.sub("-", split_page(self.pages[page])[1]).lower())

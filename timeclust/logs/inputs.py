@@ -13,7 +13,9 @@ from timeclust.logs.formats.detect import candidates, detect
 from timeclust.logs.stream import is_url, open_log
 from timeclust.runtime.files import PathLike
 
-_ROTATION_SUFFIX = re.compile(r"(?:[.-]\d[\d_-]*)?(?:\.(?:gz|bz2|xz|zst))?$")
+_ROTATION_SUFFIX = re.compile(
+    r"(?:[.-]\d[\d_-]*)?(?:\.(?:gz|bz2|xz|zst))?$|(?:\.\d+|[._-]\d{4}-?\d\d-?\d\d[\dT._-]*?)(?=\.log(?:\.\w+)?$)"
+)
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,8 @@ def is_log(path: str) -> bool:
 
 
 def live_name(path: str) -> str:
-    """The name that a file had before logrotate numbered, dated or compressed it."""
-    return _ROTATION_SUFFIX.sub("", path, count=1)
+    """The name that a file had before it was numbered, dated or compressed: access.log for access.1.log.gz."""
+    return _ROTATION_SUFFIX.sub("", path)
 
 
 def _files_under(folder: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import ipaddress
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from timeclust.runtime import settings
 from timeclust.runtime.files import PathLike
 
 SHORTEST_KEY = 16
+PSEUDONYM = re.compile("[0-9a-f]{24}")
 
 
 @dataclass
@@ -32,6 +34,9 @@ class ParseOptions:
         self.trusted_proxy = tuple(sorted({_network(text) for text in settings.listed(self.trusted_proxy)}))
         if self.pseudonymize is not None:
             self.key = _read_key(Path(self.pseudonymize))
+
+    def pseudonym(self, user: bytes) -> str:
+        return hashlib.blake2b(user, key=self.key, digest_size=12).hexdigest()
 
     def stored(self) -> dict[str, Any]:
         """What an events file records. A key is recorded by a digest that tells keys apart."""

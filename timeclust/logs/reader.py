@@ -1,7 +1,7 @@
 """Reading one log from its position to its end: detect, scan on threads, tally in order."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from timeclust.logs.formats.w3c import FIELDS_HEADER, fields_in, w3c_layout
 from timeclust.logs.formats.wrappers import Unwrapper
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.scanner.program import IGNORED, UNSET, assemble
-from timeclust.logs.scanner.scan import MALFORMED, TOO_LONG, Batch, pad, scan
+from timeclust.logs.scanner.scan import BLANK, MALFORMED, MOVED, TOO_LONG, Batch, pad, scan
 from timeclust.logs.stream import LogStream
 from timeclust.logs.tally import Tally
 from timeclust.runtime import settings
@@ -42,6 +42,10 @@ class _Work:
     layout: Layout
     lines: list[bytes] | None = None
     times: list[int] | None = None
+
+    def line(self, batch: Batch, row: int) -> bytes:
+        start = batch.rows["start"][row]
+        return self.lines[row] if self.lines else bytes(self.block[start : self.block.find(b"\n", start)])
 
 
 class Reader:
@@ -129,23 +133,44 @@ class Reader:
         return work, batch
 
     def _add(self, work: _Work, batch: Batch) -> None:
+        if rescued := self._rescue(work, batch):
+            self._tally(*rescued)
         self._note_bad_lines(work, batch)
+        self._tally(work, batch)
+        self.source.lines += len(batch.rows)
+
+    def _tally(self, work: _Work, batch: Batch) -> None:
         rows, source = batch.rows, self.source
-        source.lines += len(rows)
         times = rows["time"][rows["outcome"] >= 0]
         if len(times):
             source.first_time = source.first_time or int(times[0])
             source.last_time = max(source.last_time, int(times.max()))
         if work.times:
-            batch = Batch(rows.repeat(work.times), batch.visitors, batch.targets, batch.agents, batch.referrers)
+            batch = replace(batch, rows=rows.repeat(work.times))
         self.tally.add(batch, work.layout.dialect if work.layout is not _UNKNOWN else self.tally.dialect)
 
+    def _rescue(self, work: _Work, batch: Batch) -> tuple[_Work, Batch] | None:
+        """After a change of config, a file goes on in another format. Its lines leave `batch` for a new one."""
+        if self.options.log_format != "auto" or work.layout is _UNKNOWN:
+            return None
+        bad = np.flatnonzero(batch.rows["outcome"] == MALFORMED)
+        sample = [work.line(batch, row) for row in bad[:: 1 + len(bad) // 50].tolist()]
+        sample = [line for line in sample if b"GET" in line]
+        if not sample or not (found := detect(sample, candidates("auto", self.options.user_by))):
+            return None
+        (wrapper, layout), lines = found, [work.line(batch, row) for row in bad.tolist()]
+        inner, times = Unwrapper(wrapper)(lines) if wrapper else (lines, [1] * len(lines))
+        _, other = self._scan(_Work(as_block(inner, layout), layout))
+        read = other.rows["outcome"] >= BLANK
+        batch.rows["outcome"][bad[read]] = MOVED
+        return _Work(work.block, layout, times=(np.array(times) * read).tolist()), other
+
     def _note_bad_lines(self, work: _Work, batch: Batch) -> None:
+        outcomes = batch.rows["outcome"]
         if room := MOST_EXAMPLES - len(self.bad_lines):
-            for row in np.flatnonzero(batch.rows["outcome"] <= max(MALFORMED, TOO_LONG))[:room].tolist():
-                start = batch.rows["start"][row]
-                text = work.lines[row] if work.lines else work.block[start : work.block.find(b"\n", start)]
-                self.bad_lines.append(BadLine(self.stream.name, self.source.lines + row + 1, bytes(text[:512])))
+            for row in np.flatnonzero((outcomes == MALFORMED) | (outcomes == TOO_LONG))[:room].tolist():
+                text = work.line(batch, row)[:512]
+                self.bad_lines.append(BadLine(self.stream.name, self.source.lines + row + 1, text))
 
 
 def _lines(block: bytearray) -> list[bytes]:

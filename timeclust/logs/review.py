@@ -1,5 +1,6 @@
 """Deciding what each file's reading means: new lines, a notice, a wait or an error."""
 
+import logging
 import os
 
 from timeclust.errors import DataError
@@ -77,7 +78,9 @@ class Review:
     def _require_a_log(self, readings: list[Reading]) -> None:
         sources = [*(self.stored.sources if self.stored else []), *(r.source for r in readings if r.source)]
         bad_lines = [line for reading in readings if reading.events for line in reading.bad_lines]
-        if any(source.first_time for source in sources):
+        has_empty_log = any(reading.error is None and not reading.bad_lines for reading in readings)
+        only_strays = not any(self._is_named(reading) for reading in readings if reading.bad_lines)
+        if any(source.first_time for source in sources) or (has_empty_log and only_strays):
             return
         if not bad_lines:
             if errors := [reading.error for reading in readings if isinstance(reading.error, NotText)]:
@@ -94,10 +97,15 @@ class Review:
     def _counts(self, reading: Reading) -> bool:
         if not _is_foreign(reading):
             return True
-        if self._is_named(reading):
-            self._notice(f"No line of {reading.path} could be parsed; give its format with --log-format.")
-            return True
-        self._notice(f"{reading.path} is not an access log in a known format; skipped.")
+        if not self._is_named(reading):
+            self._notice(f"{reading.path} is not an access log in a known format; skipped.")
+        else:
+            self._notice(
+                f"No line of {reading.path} could be parsed; is it an access log in this format?", logging.ERROR
+            )
+            if not self.appending:
+                return True
+        # No position is kept, so that nothing is lost if a later run can read it.
         self.skipped += [reading.source] if reading.source else []
         return False
 
@@ -106,10 +114,10 @@ class Review:
         text = printable(line.text.strip().decode(errors="backslashreplace"))
         return "" if self.options.key else f": {text[:160]}{'...' * (len(text) > 160)}"
 
-    def _notice(self, notice: str) -> None:
+    def _notice(self, notice: str, level: int = logging.WARNING) -> None:
         self.notices.append(_storable(notice))
         if not (self.stored and self.notices[-1] in self.stored.notices):
-            log.warning("%s", notice)
+            log.log(level, "%s", notice)
 
 
 def _is_foreign(reading: Reading) -> bool:

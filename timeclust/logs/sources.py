@@ -9,11 +9,13 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.reader import BadLine, Reader
 from timeclust.logs.stream import BLOCK_SIZE, LogStream, Unreadable, is_url, open_log
 from timeclust.logs.tally import Tally
-from timeclust.store.events import Events, Source
+from timeclust.store.events import ASSET, ASSETS_LOGGED, Events, Evidence, Source
 
 # A file that has not changed for this many seconds is no longer being written.
 IDLE = 60
@@ -104,6 +106,14 @@ def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group
     reading.source, reading.bad_lines = source, reader.bad_lines
     if source.offset > start or tally.dropped.any():
         reading.events = tally.events()
+        _note_assets(reading.events.evidence, source)
+
+
+def _note_assets(evidence: Evidence, source: Source) -> None:
+    source.user_days += len(evidence)
+    source.asset_days += int(np.count_nonzero(evidence.signs & ASSET))
+    if 20 * source.asset_days >= source.user_days:
+        evidence.signs[:] |= ASSETS_LOGGED
 
 
 def _blocks(stream: LogStream, group: Group) -> Iterator[bytearray]:
@@ -126,7 +136,8 @@ def _read_last_line(reader: Reader, group: Group, path: str) -> None:
     reader.tally.count("malformed", -given_up)
     source.waiting, source.given_up = digest, False
     finished = not group.appending or stream.compressed or (unchanged and _seems_finished(stream, path))
-    if not (digest and finished):
+    # Half a W3C header would be believed.
+    if not (digest and finished) or (group.appending and stream.held.startswith(b"#")):
         return
     if reader.read_if_whole(stream.held):
         stream.take_held()
@@ -140,7 +151,7 @@ def _read_last_line(reader: Reader, group: Group, path: str) -> None:
 def _seems_finished(stream: LogStream, path: str) -> bool:
     """Combined cut before its agent still parses, as Common. So wait, unless it looks like the line before."""
     line_before = stream.before.rstrip(b"\n").rpartition(b"\n")[2]
-    if line_before and line_before.count(b'"') == stream.held.count(b'"'):
+    if line_before.count(b'"') == stream.held.count(b'"') > 0:
         return True
     return is_url(path) or time.time() - os.stat(path).st_mtime > IDLE
 

@@ -13,7 +13,7 @@ from xopen import xopen
 
 from timeclust.errors import DataError
 from timeclust.logs.formats.w3c import FIELDS_HEADER, fields_in
-from timeclust.logs.formats.wrappers import is_unfinished
+from timeclust.logs.formats.wrappers import container_piece
 from timeclust.logs.scanner.scan import LONGEST_LINE
 from timeclust.runtime.machine import PADDING
 from timeclust.store.events import Source
@@ -22,6 +22,8 @@ BLOCK_SIZE = 2 << 20
 # How many bytes before an offset vouch for it.
 MARK_SPAN = 1024
 _SEAL_SPAN = 8192
+# How much of a container's other stream may come between two pieces of a line.
+_BETWEEN_PIECES = 8192
 
 
 class Unreadable(DataError):
@@ -42,11 +44,11 @@ def is_pipe(path: str) -> bool:
 
 
 def mark_offsets() -> Iterator[int]:
-    """Each is a quarter past the last, so a few dozen vouch for most of any prefix of a file."""
+    """Each is an eighth past the last, so a hundred or so vouch for most of any prefix of a file."""
     offset = 64
     while True:
         yield offset
-        offset += offset // 4
+        offset += max(32, offset // 8)
 
 
 @contextmanager
@@ -223,14 +225,19 @@ class LogStream:
 
 
 def _whole_lines_end(block: bytearray, end: int) -> int:
-    """The end of the last line, or of an earlier one if the last is a piece that a container split off."""
-    cut = last = block.rfind(b"\n", 0, end) + 1
-    while cut and end - cut < LONGEST_LINE:
-        start = block.rfind(b"\n", 0, cut - 1) + 1
-        if not is_unfinished(bytes(block[start : cut - 1])):
-            return cut
-        cut = start
-    return 0 if cut == 0 and end < LONGEST_LINE else last
+    """The end of the last line or, if a container has split a line and not finished it, that line's start."""
+    cut = at = block.rfind(b"\n", 0, end) + 1
+    finished = set()
+    while at and end - at < LONGEST_LINE and cut - at < _BETWEEN_PIECES:
+        start = block.rfind(b"\n", 0, at - 1) + 1
+        if not (piece := container_piece(bytes(block[start : at - 1]))):
+            break
+        if piece.last:
+            finished.add(piece.stream)
+        elif piece.stream not in finished:
+            cut = start
+        at = start
+    return cut if end - cut < LONGEST_LINE else block.rfind(b"\n", 0, end) + 1
 
 
 def _shortened(held: bytes) -> bytes:

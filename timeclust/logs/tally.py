@@ -11,7 +11,7 @@ from timeclust.logs.merge import compact, translate
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.rules import pages
 from timeclust.logs.rules.agents import is_declared_robot, is_search_engine
-from timeclust.logs.rules.users import UserRule, pseudonyms
+from timeclust.logs.rules.users import UserRule
 from timeclust.logs.scanner.keys import OTHER_METHOD
 from timeclust.logs.scanner.scan import BLANK, MALFORMED, TOO_LONG, Batch, Rows
 from timeclust.runtime.kernels import inlined, kernel
@@ -137,7 +137,11 @@ class Tally:
         dropped = dict(zip(REASONS, self.dropped.tolist(), strict=True))
         page_names, agents = Strings.of(self.targets.names), Strings.of(self.agents.names)
         events = compact(Events(self.options.stored(), [], [], dropped, [], users, page_names, agents, views, evidence))
-        return events.replace(users=pseudonyms(events.users, self.options.key)) if self.options.key else events
+        return (
+            events.replace(users=Strings.of(map(self.options.pseudonym, events.users.raw())))
+            if self.options.key
+            else events
+        )
 
     def _judge_agent(self, key: bytes) -> tuple[int, str]:
         agent = self.dialect.escapes.header(key).strip()

@@ -9,6 +9,7 @@ DAY = 86_400
 LAST_TIME = 7_258_118_400  # 2200-01-01; a later stamp is a misread field.
 
 GET, POST = 1, 2
+NO_QUERY, QUERY, MACHINE_QUERY = range(3)
 
 # Bits of `Evidence.signs`: what a user did on a day...
 ROBOTS_TXT = 1 << 0
@@ -23,6 +24,8 @@ SEARCH_REFERRER = 1 << 7
 PRIVATE_ADDRESS = 1 << 8
 MASKED_ADDRESS = 1 << 9
 UNTRUSTED_PROXY = 1 << 10
+# Whether the log that it came from shows assets at all, which one site among several may not.
+ASSETS_LOGGED = 1 << 11
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +38,7 @@ class Views(Table):
     page: Int32
     agent: Int32
     method: Bytes
-    query: Bytes  # 1 where the URL had a query that is not part of the page.
+    query: Bytes  # What the URL had beyond its page: NO_QUERY, QUERY or MACHINE_QUERY.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,6 +67,8 @@ class Source:
     seals: list[str] = field(default_factory=list)  # Archives known to hold nothing more.
     layout: str = ""
     fields: str = ""  # The W3C #Fields in force at `offset`.
+    user_days: int = 0
+    asset_days: int = 0  # Those of them with an asset.
     first_time: int = 0
     last_time: int = 0
 

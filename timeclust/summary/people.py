@@ -7,10 +7,11 @@ from datetime import UTC
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.errors import DataError, flag
+from timeclust.errors import DataError, OptionError, flag
+from timeclust.logs.options import PSEUDONYM
 from timeclust.logs.rules.pages import site_name
 from timeclust.runtime.messages import log
-from timeclust.store.events import Events, split_page
+from timeclust.store.events import MACHINE_QUERY, Events, split_page
 from timeclust.store.record import Strings
 from timeclust.summary.options import SummaryOptions, moment
 from timeclust.summary.patterns import Matcher, agent_matcher, page_matcher, user_matcher
@@ -29,6 +30,7 @@ _MACHINE_ENDPOINT = re.compile(
 
 def select_people(events: Events, options: SummaryOptions) -> Selection:
     selection = Selection(events)
+    _require_pseudonyms(events, options)
     views, pages = selection.views, events.pages.tolist()
     if options.since or options.until:
         selection.drop("outside --since and --until", _outside_period(selection, options))
@@ -37,13 +39,22 @@ def select_people(events: Events, options: SummaryOptions) -> Selection:
     _apply_patterns(selection, options, "page", page_matcher, events.pages, views.page)
     _apply_patterns(selection, options, "agent", agent_matcher, events.agents, views.agent)
     machine = _flags(_MACHINE_ENDPOINT.search(split_page(page)[1].partition("?")[0]) for page in pages)
-    selection.drop("machine endpoints", machine[views.page])
+    selection.drop("machine endpoints", machine[views.page] | (views.query == MACHINE_QUERY))
 
     selection.count_users_from_here()
     _apply_patterns(selection, options, "user", user_matcher, events.users, views.user)
     if not options.keep_robots:
         drop_robots(selection)
     return selection
+
+
+def _require_pseudonyms(events: Events, options: SummaryOptions) -> None:
+    """Any other pattern would match nobody, and would put an address into the stored options."""
+    patterns = (*options.include_user, *options.exclude_user) if events.options.get("pseudonymize") else ()
+    if not all(map(PSEUDONYM.fullmatch, patterns)):
+        raise OptionError(
+            "under --pseudonymize, a user pattern must be a pseudonym or, in `run`, one whole address or login"
+        )
 
 
 def _flags(values: Iterable[object]) -> NDArray[np.bool_]:

@@ -77,7 +77,7 @@ def _drop_assetless(selection: Selection, days: _Days) -> None:
     n_views = selection.per_user()
     referred = days.users_showing(signs.REFERRER)
     fetched = days.users_showing(signs.ASSET | signs.ICON)
-    suspect = ~fetched & _assets_are_usual(selection, days, referred)
+    suspect = ~fetched & days.users_showing(signs.ASSETS_LOGGED) & _assets_are_usual(selection, days, referred)
     referrers_logged = (referred | days.users_showing(signs.NO_REFERRER)) & referred[n_views > 0].any()
 
     selection.drop_users("no assets, no referrer", suspect & referrers_logged & ~referred)
@@ -93,10 +93,12 @@ def _assets_are_usual(selection: Selection, days: _Days, referred: Flags) -> Fla
     users = selection.views.user[first]
     fetched, referred = days.users_showing(signs.ASSET)[users], referred[users]
     site = Naming.of(split_page(page)[0] for page in selection.events.pages.tolist()).ids[selection.views.page[first]]
-    # Scanners can outnumber people, so it is enough that most of those with a referrer fetch assets.
-    on_site = (2 * np.bincount(site, fetched) > np.bincount(site)) | (
-        2 * np.bincount(site, fetched & referred) > np.bincount(site, referred)
+    n_users, n_referred = np.bincount(site), np.bincount(site, referred)
+    # Scanners can outnumber people, so it is enough that most of a good number with a referrer fetch assets.
+    among_referred = (2 * np.bincount(site, fetched & referred) > n_referred) & (
+        n_referred >= np.maximum(10, n_users / 5)
     )
+    on_site = (2 * np.bincount(site, fetched) > n_users) | among_referred
     # Assets can move to a CDN partway through a log.
     day, browsing = days.evidence.day, days.showing(signs.REFERRER)
     with_assets, in_all = np.bincount(day, browsing & days.showing(signs.ASSET)), np.bincount(day, browsing)

@@ -40,10 +40,12 @@ def follow(folder: Folder, logs: Sequence[str], every: float) -> None:
 def with_rotated(logs: Sequence[str], since: float) -> list[str]:
     """The shell listed the logs once. Add the names that rotation has given them since, and drop those it took."""
     found = dict.fromkeys(log for log in logs if os.path.exists(log) or live_name(log) == log)
-    for name in dict.fromkeys(map(live_name, logs)):
-        for sibling in sorted(glob.glob(glob.escape(name) + "*")):
+    # A container's log is a link, and is rotated beside its target.
+    targets = [os.path.realpath(log) for log in logs if os.path.islink(log)]
+    for name in dict.fromkeys(map(live_name, [*logs, *targets])):
+        for sibling in sorted(glob.glob(glob.escape(os.path.splitext(name)[0]) + "*")):
             with suppress(OSError):
                 # One that was not written to since the start holds nothing that was asked for.
-                if live_name(sibling) == name and os.stat(sibling).st_mtime >= since:
+                if live_name(sibling) == name and sibling not in targets and os.stat(sibling).st_mtime >= since:
                     found[sibling] = None
     return list(found) or list(logs)

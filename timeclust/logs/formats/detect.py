@@ -8,10 +8,10 @@ import numpy as np
 from timeclust.logs.formats.known import NAMES, layout_for
 from timeclust.logs.formats.layout import Layout
 from timeclust.logs.formats.wrappers import Unwrapper, wrappers_of
-from timeclust.logs.scanner.scan import LONGEST_LINE, pad, scan
+from timeclust.logs.scanner.scan import BLANK, LONGEST_LINE, pad, scan
 
 SAMPLE_LINES = 200
-_FORWARDED_FIRST = re.compile(rb"(-|[\d.]{7,15}|[\da-fA-F:]*::[\da-fA-F:]*|(?:\w+:){7}\w+)(,.*?)? \S+ - \S+ \[")
+_FORWARDED_FIRST = re.compile(rb"(-|[\d.]{7,15}|[\da-fA-F:]*::[\da-fA-F:]*|(?:\w+:){7}\w+)(?:,.*?)? (\S+) - \S+ \[")
 
 
 def candidates(log_format: str, user_by: str, first: str = "") -> list[Layout]:
@@ -45,13 +45,16 @@ def _best(lines: list[bytes], layouts: list[Layout], least: int) -> tuple[str | 
         inner = Unwrapper(wrapper)(lines)[0] if wrapper else lines
         has_json = any(b"{" in line[:8] for line in inner)
         for layout in layouts:
-            if (layout.flatten and not has_json) or not _is_plausible(layout, inner, layouts[0]):
+            forwarded = layout.name == "forwarded-combined" and len(layouts) > 1
+            if (layout.flatten and not has_json) or (forwarded and not _leads_with_forwarded(inner)):
                 continue
             outcomes = scan(as_block(inner, layout), layout.program).rows["outcome"]
             # A wrapper wins a tie, since a lenient format can take its prefix for fields. Among relatives
             # that read the same lines, the one that reads them at its first try is fastest.
-            at_first_try = int(np.sum(outcomes == 0)) + len(lines) * (layout.name == "forwarded-combined")
-            score = (int(np.sum(outcomes >= 0)), wrapper is not None, at_first_try)
+            at_first_try = int(np.sum(outcomes == 0)) + len(lines) * forwarded
+            # A server that has logged only its own messages is quiet, not unknown.
+            quiet = layout.flatten is not None and bool(np.all(outcomes == BLANK))
+            score = (max(int(np.sum(outcomes >= 0)), quiet), wrapper is not None, at_first_try)
             if score > best_score or (best is None and score == best_score):
                 best, best_score = (wrapper, layout), score
             if layout is layouts[0] and at_first_try >= len(lines):
@@ -59,9 +62,8 @@ def _best(lines: list[bytes], layouts: list[Layout], least: int) -> tuple[str | 
     return best
 
 
-def _is_plausible(layout: Layout, lines: list[bytes], first: Layout) -> bool:
-    """A leading forwarded list looks like a site, but is an address that keeps changing."""
-    if layout.name != "forwarded-combined" or layout is first:
-        return True
-    leads = [found[1] for line in lines if (found := _FORWARDED_FIRST.match(line))]
-    return len(set(leads)) > 1 and 2 * len(leads) > len(lines)
+def _leads_with_forwarded(lines: list[bytes]) -> bool:
+    """An address before the client is a forwarded one, unless many clients share it: then it is the site."""
+    pairs = [(found[1], found[2]) for line in lines if (found := _FORWARDED_FIRST.match(line))]
+    leads, clients = {lead for lead, _ in pairs}, {client for _, client in pairs}
+    return 2 * len(pairs) > len(lines) and not (len(leads) == 1 and leads != {b"-"} and len(clients) >= 3)

@@ -44,6 +44,8 @@ def compile_format(text: str, user_by: str, ending: int = op.END) -> Compiled:
 def _unquote(text: str) -> tuple[str, Escapes]:
     """The bare format, without the statement, quotes and escapes that a config file puts around it."""
     text = re.sub(r"\\\r?\n", "", text.lstrip("\ufeff").strip())
+    if text.startswith("log_format"):
+        text = re.sub(rf"({_QUOTED})|#.*", r"\1", text)
     escape = None
     if statement := _STATEMENT.fullmatch(text):
         strings = re.findall(_QUOTED, statement[2])

@@ -169,14 +169,18 @@ def _traefik(entry: Entry) -> _Request:
 
 
 @functools.lru_cache(maxsize=256)
-def _roles(keys: tuple[str, ...]) -> dict[str, str]:
+def _roles(keys: tuple[str, ...]) -> dict[str, list[str]]:
     by_name = {field_name(key): key for key in keys}
     found = {role: [by_name[name] for name in names.split() if name in by_name] for role, names in _KEYS.items()}
-    return {role: keys[0] for role, keys in found.items() if keys}
+    return {role: keys for role, keys in found.items() if keys}
 
 
 def _nginx(entry: Entry) -> _Request:
-    given = {role: "" if entry[key] is None else entry[key] for role, key in _roles(tuple(entry)).items()}
+    roles = _roles(tuple(entry))
+    given = {role: "" if entry[keys[0]] is None else entry[keys[0]] for role, keys in roles.items()}
+    given["forwarded"] = next(
+        (entry[key] for key in roles.get("forwarded", ()) if entry[key] not in ("", "-", None)), ""
+    )
     method, url = given.get("method", "GET"), given["url"]
     line = given.get("line")
     if isinstance(line, str) and not line.startswith("/") and (line is url or "method" not in given):
@@ -186,7 +190,7 @@ def _nginx(entry: Entry) -> _Request:
         given["time"],
         f"{float(given['duration']):.6f}" if given.get("duration", "") not in ("", "-") else "0",
         given.get("client", ""),
-        given.get("forwarded", ""),
+        given["forwarded"],
         given.get("auth", ""),
         given.get("site", ""),
         method,

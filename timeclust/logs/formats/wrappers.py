@@ -55,10 +55,8 @@ def wrappers_of(lines: list[bytes]) -> list[str]:
     return [name for name, unwrap in WRAPPERS.items() if any(unwrap(line.lstrip(_PADDING)) for line in lines)]
 
 
-def is_unfinished(line: bytes) -> bool:
-    """Whether a container runtime has split a line here, with the rest still to come."""
-    piece = _cri(line) or _docker(line)
-    return piece is not None and not piece.last
+def container_piece(line: bytes) -> Piece | None:
+    return _cri(line) or _docker(line)
 
 
 class Unwrapper:

@@ -1,6 +1,5 @@
 """From a logged client, forwarded list and identity to a user."""
 
-import hashlib
 import ipaddress
 import re
 import socket
@@ -111,10 +110,6 @@ def _is_masked(address: Address) -> bool:
     if address.number is None:
         return _MASKED_NAME.fullmatch(address.name) is not None
     return address.number % (1 << 64 if address.number >= _IPV6 else 256) == 0
-
-
-def pseudonyms(users: Strings, key: bytes) -> Strings:
-    return Strings.of(hashlib.blake2b(user, key=key, digest_size=12).hexdigest() for user in users.raw())
 
 
 @kernel

@@ -25,15 +25,18 @@ from timeclust.logs.scanner.search import (
     find,
     find_last,
     is_letter,
+    read_digits,
 )
 from timeclust.runtime.kernels import inlined
-from timeclust.runtime.machine import word_at
-from timeclust.store.events import GET, POST
+from timeclust.runtime.machine import PADDING, word_at
+from timeclust.store.events import GET, MACHINE_QUERY, NO_QUERY, POST, QUERY
 from timeclust.store.interning import copy_bytes, same_bytes
 from timeclust.store.record import Bytes, Int64
 
 OTHER_METHOD = 0
 _GET, _POST, _HTTP = (int.from_bytes(word, "little") for word in (b"GET", b"POST", b"HTTP/"))
+# WordPress reaches its machine endpoints through the home page too.
+_MACHINE_PARAMETERS = np.array([*b"feed\nrest_route\nwc-ajax\ndoing_wp_cron\n", *bytes(PADDING)], np.uint8)
 _IN_CLIENT = np.array([chr(byte) in ".:-_%[], +=/*" or bytes([byte]).isalnum() for byte in range(256)])
 
 
@@ -95,6 +98,9 @@ def visitor_key(text: Bytes, slots: Int64, identity: int, key: Bytes) -> int:
             if text[start] == OPEN:
                 start, end = start + 1, find(text, start + 1, end, CLOSE)
             elif find(text, colon + 1, end, COLON) == end:
+                # Anything but a port there is something else, such as the file name that grep adds.
+                if colon + 1 < end and read_digits(text, colon + 1, end, slots, op.IGNORED) != end:
+                    return FAIL
                 end = colon
         length = copy_bytes(text, start, end, key, 0)
     forwarded = is_given(text, slots, op.FORWARDED)
@@ -142,8 +148,8 @@ def _copy_kept(text: Bytes, start: int, end: int, kept: Bytes, key: Bytes, lengt
 
 
 @inlined
-def target_key(text: Bytes, slots: Int64, kept: Bytes, key: Bytes) -> tuple[int, bool]:
-    """Write a line each for the site, the path and every kept parameter. Also say if a query was dropped."""
+def target_key(text: Bytes, slots: Int64, kept: Bytes, key: Bytes) -> tuple[int, int]:
+    """Write a line each for the site, the path and every kept parameter. Also say what was dropped."""
     length = 0
     if is_given(text, slots, op.SITE) and _is_host(text, slots[op.SITE], slots[op.SITE + 1]):
         length = copy_bytes(text, slots[op.SITE], slots[op.SITE + 1], key, 0)
@@ -157,7 +163,10 @@ def target_key(text: Bytes, slots: Int64, kept: Bytes, key: Bytes) -> tuple[int,
         query = slots[op.QUERY] + (text[slots[op.QUERY]] == QUESTION)
         end = find(text, query, slots[op.QUERY + 1], HASH)
     whole = _copy_kept(text, query, end, kept, key, length)
-    return whole, end > query and whole - length <= end - query
+    if end <= query or whole - length > end - query:
+        return whole, NO_QUERY
+    is_machine = _copy_kept(text, query, end, _MACHINE_PARAMETERS, key, whole) > whole
+    return whole, MACHINE_QUERY if is_machine else QUERY
 
 
 @inlined

@@ -26,6 +26,7 @@ NOT_LOGGED = 0x01
 
 # A row's outcome is one of these, or else the number of the alternative that matched.
 BLANK, TOO_LONG, MALFORMED = -1, -2, -3
+MOVED = -4  # Counted in another batch.
 
 ROW = np.dtype(
     [
@@ -149,8 +150,8 @@ def _fill(row: Any, text: Bytes, program: Program, kept: Bytes, tables: _Tables,
     if length == FAIL:
         return False
     row["visitor"] = intern(tables.visitors, key, 0, length)
-    length, dropped_query = target_key(text, slots, kept, key)
-    row["target"], row["query"] = intern(tables.targets, key, 0, length), dropped_query
+    length, query = target_key(text, slots, kept, key)
+    row["target"], row["query"] = intern(tables.targets, key, 0, length), query
     row["offset"], row["method"] = slots[op.OFFSET], method_of(text, slots)
     row["status"] = 200 if slots[op.STATUS] == op.UNSET else min(slots[op.STATUS], 999)
     row["agent"] = row["referrer"] = -1
