@@ -62,7 +62,8 @@ class Site:
 
     def check(self):
         clean = events_of(self.written)
-        assert (views(self.events), self.events.dropped) == (views(clean), clean.dropped)
+        # Within one second, views stand in the order in which runs found them.
+        assert (sorted(views(self.events)), self.events.dropped) == (sorted(views(clean)), clean.dropped)
 
 
 @pytest.fixture

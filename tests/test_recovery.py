@@ -5,7 +5,7 @@ import collections
 import Levenshtein
 import numpy as np
 import pytest
-from helpers import DAY, HOUR, agreement, counts, line, planted, summary_of
+from helpers import DAY, HOUR, address, agreement, counts, line, planted, summary_of
 
 import timeclust
 from timeclust.clustering.cluster import Study
@@ -62,7 +62,23 @@ def test_a_log_with_no_structure_is_reported_as_having_none(seed):
     rng = np.random.default_rng(seed)
     noise = [line(user, f"/p{rng.zipf(1.5) % 30}", rng.integers(14 * DAY)) for user in range(300) for _ in range(8)]
     one_audience = planted(users=300, k=1, drift=0, random_times=True, seed=seed)[0]
-    assert not any(timeclust.cluster(summary_of(log, window="none")).trust.structured for log in (noise, one_audience))
+    visits = [(user, rng.integers(4), rng.integers(14 * DAY)) for user in range(600) for _ in range(4)]
+    random_topics = [line(user, f"/{topic}/{page}", at) for user, topic, at in visits for page in rng.integers(0, 5, 4)]
+    results = [timeclust.cluster(summary_of(log)) for log in (noise, one_audience, random_topics)]
+    assert not any(result.trust.structured for result in results)
+    assert set(results[0].states.state) == {1}
+
+
+@pytest.mark.kernels
+def test_a_shared_home_page_does_not_make_the_states():
+    rng = np.random.default_rng(0)
+    days = [(user, day) for user in range(300) for day in range(14) if rng.random() < 0.7]
+    pages = [[f"/{user % 3}/{rng.integers(30)}" if rng.random() > 0.25 else "/" for _ in range(5)] for user, _ in days]
+    summary = summary_of(
+        [line(user, page, day * DAY) for (user, day), visit in zip(days, pages, strict=True) for page in visit]
+    )
+    result = timeclust.metacluster(timeclust.cluster(summary, window_k=np.int64(3)))
+    assert agreement(result.labels, summary, {address(user): user % 3 for user in range(300)}) >= 0.9
 
 
 @pytest.mark.parametrize(("k", "sigma"), [(4, 0.5), (6, 1.0), (8, 1.5)])

@@ -225,3 +225,12 @@ def test_a_folder_that_others_could_swap_is_not_used(tmp_path, monkeypatch, mode
     (tmp_path / "base").chmod(mode)
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "base"))
     assert (private_cache.__wrapped__() == tmp_path / "base" / "timeclust") == usable
+
+
+def test_a_new_audience_gets_a_notice_while_k_carries_over():
+    old = [line(user, f"/p{user % 3}", day * DAY) for user in range(90) for day in range(3)]
+    new = [line(user, "/new", 3 * DAY) for user in range(100, 150) for _ in range(2)]
+    result = timeclust.cluster(
+        summary_of(old + new, window="none"), previous=timeclust.cluster(summary_of(old, window="none"))
+    )
+    assert (result.labels.max(), "-k 4" in result.notices[-1]) == (3, True)

@@ -42,7 +42,7 @@ def parse(
 
     return stage.parse(
         _flattened(logs),
-        ParseOptions(**options),
+        ParseOptions(**_plain(options)),
         stored=None if to is None else load_as(Events, to),
         appending=append or to is not None,
         jobs=worker_count(jobs),
@@ -57,7 +57,7 @@ def summarize(*events: Events | PathLike | Iterable[Events | PathLike], **option
     from timeclust.summary import summarize as stage
     from timeclust.summary.options import SummaryOptions
 
-    settings, sources = SummaryOptions(**options), _flattened(events)
+    settings, sources = SummaryOptions(**_plain(options)), _flattened(events)
     if not sources:
         raise OptionError("summarize needs some events")
     names = [f"input {place}" if isinstance(each, Events) else name_of(each) for place, each in enumerate(sources, 1)]
@@ -74,7 +74,7 @@ def cluster(
     from timeclust.store.npz import load_as
     from timeclust.store.summary import Summary
 
-    settings = ClusterOptions(**options)
+    settings = ClusterOptions(**_plain(options))
     earlier = None if previous is None else load_as(Clusters, previous)
     return stage.cluster(load_as(Summary, summary), settings, earlier, worker_count(jobs))
 
@@ -88,7 +88,7 @@ def metacluster(
     from timeclust.trajectories import metacluster as stage
     from timeclust.trajectories.options import MetaclusterOptions
 
-    settings = MetaclusterOptions(**options)
+    settings = MetaclusterOptions(**_plain(options))
     earlier = None if previous is None else load_as(Metaclusters, previous)
     return stage.metacluster(load_as(Clusters, clusters), settings, earlier, worker_count(jobs))
 
@@ -106,7 +106,7 @@ def advise(
     from timeclust.store.events import Events
     from timeclust.store.npz import load_as
 
-    settings, views = AdviceOptions(**options), load_as(Events, events)
+    settings, views = AdviceOptions(**_plain(options)), load_as(Events, events)
     groups: Clusters | Metaclusters = load_as((Metaclusters, Clusters), clusters)
     if isinstance(groups, Clusters):
         with suppress(TooLittleData):
@@ -140,3 +140,10 @@ def _flattened(arguments: Iterable[Any]) -> list[Any]:
         each if isinstance(each, Iterable) and not isinstance(each, str | os.PathLike) else [each] for each in arguments
     )
     return [item for each in lists for item in each]
+
+
+def _plain(options: dict[str, Any]) -> dict[str, Any]:
+    """NumPy's numbers as Python's, for a loop such as `for k in np.arange(2, 9)`."""
+    return {
+        name: value.item() if hasattr(value, "dtype") and not value.ndim else value for name, value in options.items()
+    }

@@ -29,6 +29,7 @@ _ACTION = re.compile(
     r"|subscribe|vote|upvote|downvote|like|unlike|follow|unfollow|toggle|enable|disable|activate|deactivate|verify"
     r"|add|clear|empty|purge|send|submit|save|update|callback|exit)(?![a-z])"
 )
+_OTHER_EVENTS = "the clusters hold views that are not in these events; give the events that they were made from"
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -101,7 +102,7 @@ def follow_people(events: Events, summary: Summary) -> Trail:
     del selection
     views.user[:] = user_of[views.user]
     if np.count_nonzero(run_starts(views.user)) < len(summary.users):
-        raise DataError("the clusters hold users who are not in these events; give the events that they were made from")
+        raise DataError(_OTHER_EVENTS)
     if np.any(views.user[1:] < views.user[:-1]):
         views = views.take(order_by(views.user))
 
@@ -110,7 +111,10 @@ def follow_people(events: Events, summary: Summary) -> Trail:
     views.page[:] = names.ids[views.page]
     # Advice is about times to come, and a calendar frame never comes again.
     cycle = options.frame if options.frame in CYCLES else "daypart"
-    frame = Calendar(views.time, views.offset, options.tz).frames(cycle).ids
+    calendar = Calendar(views.time, views.offset, options.tz)
+    if calendar.days()[:1] > summary.period[1:] or calendar.days()[1:] < summary.period[:1]:
+        raise DataError(_OTHER_EVENTS)
+    frame = calendar.frames(cycle).ids
     folders = naming.Naming.of(page.rpartition("/")[0] for page in names.names)
     return Trail(views, frame, names.names, folders.ids, CYCLE_NAMES[cycle], options)
 

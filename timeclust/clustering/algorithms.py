@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from timeclust.clustering.distances import largest_distance
 from timeclust.clustering.objective import Objective, explained, sums_of_squares
 from timeclust.clustering.options import PAPER_ALGORITHMS
-from timeclust.clustering.rows import Rows, paired, sparse_rows
+from timeclust.clustering.rows import Rows, paired, reweighted, sparse_rows
 from timeclust.store.clusters import Aspects
 from timeclust.store.record import Floats, Int32
 from timeclust.store.summary import Counts
@@ -22,6 +22,7 @@ class Tables:
 
     counts: Counts
     scale: str
+    page_weights: Floats | None = None
 
     @property
     def n_rows(self) -> int:
@@ -30,7 +31,8 @@ class Tables:
     @cached_property
     def pages(self) -> Rows:
         """PV"""
-        return self._rows(self.counts.page)
+        rows = self._rows(self.counts.page)
+        return rows if self.page_weights is None else reweighted(rows, self.page_weights)
 
     @cached_property
     def time(self) -> Rows:

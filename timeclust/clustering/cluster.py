@@ -45,7 +45,7 @@ class Study:
 
     @cached_property
     def views(self) -> Counts:
-        return sample_views(self.summary, self.search)
+        return sample_views(self.tables.counts, self.search)
 
     @cached_property
     def structure(self) -> Structure:
@@ -80,7 +80,7 @@ class Study:
     def silhouette(self, labels: Int32) -> float:
         return Silhouettes(self.problem.objective, self.search).score(labels).overall
 
-    def trust(self, labels: Int32, ids: Int32, silhouette: float) -> Trust:
+    def trust(self, labels: Int32, ids: Int32) -> Trust:
         def method(counts: Counts) -> tuple[Tables, Int32]:
             tables = Tables(counts, self.tables.scale)
             problem = PROBLEMS[self.options.algorithm](tables, self.alpha)
@@ -93,7 +93,7 @@ class Study:
             dict(sorted(zip(ids.tolist(), stability.tolist(), strict=True))),
             *trust.against_chance(method, self.views, self.search),
             held_out=held_out,
-            structured=real and not trust.is_fleeting(held_out, self.alpha, silhouette),
+            structured=real and not trust.is_fleeting(held_out, self.alpha),
         )
 
 
@@ -106,11 +106,15 @@ def cluster(summary: Summary, options: ClusterOptions, previous: Clusters | None
         result, ids, k_scores = _carry_on(study, earlier) if earlier and carried else _start(study, earlier)
         advance(1)
         silhouette = study.silhouette(result.labels)
-        trusted = study.trust(result.labels, ids, silhouette)
+        trusted = study.trust(result.labels, ids)
         advance(1)
         alpha = study.alpha_for(options.window_algorithm)
         states = find_states(summary, options, alpha, study.search, earlier, carry_on=carried is not None)
     notices = _alpha_notices(study)
+    if carried and options.k == "auto":
+        notices += _outgrown_notices(study, len(ids), silhouette)
+    if len(summary.windows) > 1 and options.window_k == "auto" and np.ptp(states.state) == 0:
+        notices.append("There is only one state: what users read within a window differs no more than by chance.")
     if afresh:
         notices.append(f"Clusters were chosen afresh, because {afresh}; those that still match keep their ids.")
         log.warning("%s", notices[-1])
@@ -172,6 +176,19 @@ def _alpha_notices(study: Study) -> list[str]:
     return [
         "Users are grouped by pages alone: the log does not show that they keep to their times. --alpha 0.5 uses both."
     ]
+
+
+def _outgrown_notices(study: Study, k: int, silhouette: float) -> list[str]:
+    """A new audience has to share a cluster for as long as k carries over."""
+    better, scores = choose_k(study.problem, study.search.brief(), prefer_few=study.problem.one_aspect)
+    if scores.get(better, 0) < max(1.2 * silhouette, silhouette + 0.05):
+        return []
+    notice = (
+        f"The audience has changed: {better} clusters chosen afresh would fit clearly better than these {k}. "
+        f"Give -k {better} to choose afresh and keep the ids that still match."
+    )
+    log.warning("%s", notice)
+    return [notice]
 
 
 def _where_users_went(summary: Summary) -> str:

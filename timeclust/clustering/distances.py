@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from timeclust.clustering.rows import Rows, add_row, column_sums, dot_columns
 from timeclust.runtime.kernels import kernel
+from timeclust.runtime.machine import LANES
 from timeclust.store.record import Floats, Int32, Int64
 
 
@@ -33,13 +34,25 @@ def add_distances(rows: Rows, centres: Centres, coefficient: float, out: Floats)
 
 
 def largest_distance(rows: Rows) -> float:
-    """The paper's max d: the exact largest squared distance between two rows of non-negative values."""
-    rows = rows.take(np.argsort(-rows.norms, kind="stable"))
-    to_mean = np.zeros((rows.n_rows, 1))
-    add_distances(rows, centres_of(rows, np.zeros(rows.n_rows, np.int32), np.ones(rows.n_rows), 1), 1.0, to_mean)
+    """The paper's max d: the exact largest squared distance between two rows of a whole table of counts."""
+    # What every row has in common, such as the home page, adds nothing to any distance.
+    least, floor = np.full(rows.n_features, np.inf, np.float32), np.zeros((rows.n_features, LANES))
+    np.minimum.at(least, rows.features, rows.values)
+    floor[:, 0] = np.where(np.bincount(rows.features, minlength=rows.n_features) == rows.n_rows, least, 0)
+    lengths = _distances_to(rows, Centres(floor, np.sum(floor[:, :1] ** 2, axis=0)))
+    order = np.argsort(-lengths, kind="stable")
+    rows, mean = rows.take(order), centres_of(rows, np.zeros(rows.n_rows, np.int32), np.ones(rows.n_rows), 1)
     # A little slack keeps rounding from pruning the pair that we want.
-    radii = np.sqrt(to_mean[:, 0] + 1e-12 * rows.norms) * (1 + 1e-9)
-    return _largest_distance(rows, radii, np.argsort(-radii, kind="stable"), np.zeros((rows.n_features, 1)))
+    radii = np.sqrt(_distances_to(rows, mean) + 1e-12 * rows.norms) * (1 + 1e-9)
+    return _largest_distance(
+        rows, lengths[order], radii, np.argsort(-radii, kind="stable"), np.zeros((rows.n_features, 1))
+    )
+
+
+def _distances_to(rows: Rows, centre: Centres) -> Floats:
+    distances = np.zeros((rows.n_rows, 1))
+    add_distances(rows, centre, 1.0, distances)
+    return distances[:, 0]
 
 
 @kernel
@@ -51,21 +64,21 @@ def _add_distances(rows: Rows, centres: Centres, coefficient: float, dots: Float
 
 
 @kernel
-def _largest_distance(rows: Rows, radii: Floats, by_radius: Int64, spread: Floats) -> float:
-    """Two bounds prune: |x−y|² ≤ |x|²+|y|², and the triangle through the mean.
+def _largest_distance(rows: Rows, lengths: Floats, radii: Floats, by_radius: Int64, spread: Floats) -> float:
+    """Two bounds prune: |x−y|² ≤ |x|²+|y|², with lengths taken from the floor, and the triangle through the mean.
 
     Rows come longest first, so the first bound ends the search. Partners come farthest out first, so the
     second ends each row's.
     """
     best = 0.0
     for row in range(len(radii) - 1):
-        if rows.norms[row] + rows.norms[row + 1] <= best:
+        if lengths[row] + lengths[row + 1] <= best * (1 + 1e-12):
             break
         add_row(rows, row, 1.0, spread, 0)
         for other in by_radius:
-            if (radii[row] + radii[other]) ** 2 <= best or rows.norms[row] + rows.norms[row + 1] <= best:
+            if (radii[row] + radii[other]) ** 2 <= best or lengths[row] + lengths[row + 1] <= best * (1 + 1e-12):
                 break
-            if other > row and rows.norms[row] + rows.norms[other] > best:
+            if other > row and lengths[row] + lengths[other] > best:
                 dot, shift = 0.0, rows.feature_starts[other] - rows.starts[other]
                 for at in range(rows.starts[other], rows.ends[other]):
                     dot += rows.values[at] * spread[rows.features[at + shift], 0]

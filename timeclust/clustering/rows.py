@@ -49,6 +49,13 @@ def sparse_rows(row: Int32, feature: Int32, views: Int32, n_rows: int, *, profil
     return _with_norms(starts, starts[:-1], features[: starts[-1]], values[: starts[-1]], n_features)
 
 
+def reweighted(rows: Rows, weights: Floats) -> Rows:
+    """The result of `sparse_rows`, with each feature scaled."""
+    rows = rows._replace(values=rows.values * weights.astype(np.float32)[rows.features], norms=np.empty(rows.n_rows))
+    _square(rows)
+    return rows
+
+
 def paired(first: Int32, second: Int32) -> Int32:
     """One dense id for each pair of ids that occurs."""
     n_second = int(second.max(initial=0)) + 1

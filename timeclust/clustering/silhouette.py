@@ -18,7 +18,7 @@ LARGEST_AUTO_K = 12
 SCORED_ROWS, SCORED_VALUES = 1500, 400_000
 FITTED_ROWS, FITTED_VALUES = 6000, 600_000
 NEARLY = 0.9
-CLEAR, ELBOW = 0.2, 2.5
+ELBOW = 2.5
 _COLUMNS_AT_ONCE = 64
 
 Squares = NDArray[np.float32]
@@ -60,11 +60,15 @@ class Silhouettes:
         return Score(float(widths.mean()), float(np.min(np.bincount(labels, widths) / sizes)))
 
 
-def choose_k(problem: Problem, search: Search, *, prefer_few: bool) -> tuple[int, dict[int, float]]:
+def choose_k(
+    problem: Problem, search: Search, *, prefer_few: bool, most: int = LARGEST_AUTO_K
+) -> tuple[int, dict[int, float]]:
     """The k to use, and the silhouette of each one tried."""
     sample = problem.take(sample_rows(problem.objective, FITTED_ROWS, FITTED_VALUES, search.rng(1), least=600))
     silhouettes = Silhouettes(sample.objective, search)
-    ks = range(2, min(LARGEST_AUTO_K, silhouettes.n_distinct) + 1)
+    most = min(most, LARGEST_AUTO_K)
+    # One more than the most shows whether the score has peaked.
+    ks = range(2, min(most + 1, silhouettes.n_distinct) + 1)
     scores, costs = {}, {}
 
     def attempt(k: int) -> tuple[Score, float]:
@@ -76,19 +80,19 @@ def choose_k(problem: Problem, search: Search, *, prefer_few: bool) -> tuple[int
             scores[k], costs[k] = outcome
             advance(1)
     overall = {k: score.overall for k, score in scores.items()}
-    return _finer(_best_k(overall, prefer_few), scores, costs), overall
+    return _finer(_best_k(overall, most, prefer_few), scores, costs), {k: overall[k] for k in ks if k <= most}
 
 
-def _best_k(scores: dict[int, float], prefer_few: bool) -> int:
+def _best_k(scores: dict[int, float], most: int, prefer_few: bool) -> int:
     """On one aspect of a real log the score creeps up with k, so the smallest near the best is taken.
 
     A score that falls away after its best is a true peak, and going below it would merge real groups.
     """
     if not scores:
         return 1
-    best = max(scores, key=lambda k: scores[k])
+    best = max((k for k in scores if k <= most), key=lambda k: scores[k])
     after = [score for k, score in scores.items() if k > best]
-    is_peak = np.mean(after) < NEARLY * scores[best] if after else best < LARGEST_AUTO_K
+    is_peak = not after or np.mean(after) < NEARLY * scores[best]
     if is_peak or not prefer_few or scores[best] <= 0:
         return best
     return min(k for k, score in scores.items() if score >= NEARLY * scores[best])
@@ -104,7 +108,7 @@ def _finer(k: int, scores: dict[int, Score], costs: dict[int, float]) -> int:
     def is_real(finer: int) -> bool:
         best, score = scores[k].overall, scores[finer]
         is_elbow = costs[finer - 1] - costs[finer] >= ELBOW * (costs[finer] - costs[finer + 1])
-        return is_elbow and score.overall >= 0.8 * best and score.worst_cluster >= max(CLEAR, 0.5 * best)
+        return is_elbow and score.overall >= 0.8 * best and score.worst_cluster >= 0.4 * best > 0
 
     return max([k, *filter(is_real, range(k + 1, max(scores, default=0)))])
 

@@ -1,16 +1,20 @@
 """Each user's state in each window in which they were active."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from timeclust.clustering.algorithms import PROBLEMS, Problem, Tables, default_scale
+from timeclust.clustering.common_pages import page_weights
 from timeclust.clustering.fit import Search, fit
 from timeclust.clustering.numbering import as_labels, best_pairs, ids_by_size, ids_like
 from timeclust.clustering.options import ClusterOptions
 from timeclust.clustering.previous import Previous
 from timeclust.clustering.rows import column_sums
-from timeclust.clustering.silhouette import Silhouettes, choose_k
+from timeclust.clustering.silhouette import LARGEST_AUTO_K, Silhouettes, choose_k
+from timeclust.clustering.structure import pages_are_real, sample_views
+from timeclust.errors import DataError
 from timeclust.runtime.ordering import order_by, starts_of
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import States
@@ -18,6 +22,7 @@ from timeclust.store.record import Floats, Int32, run_starts
 from timeclust.store.summary import Counts, Summary
 
 SAME_STATE_COSINE = 0.7
+MOST_CUMULATIVE = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,10 @@ class _Task:
 
     def solve(self, problem: Problem, search: Search) -> Int32:
         if self.options.window_k == "auto":
-            k = choose_k(problem, search, prefer_few=problem.one_aspect)[0]
+            # There can be hundreds of windows, most of them small.
+            pooled = self.options.states == "pooled"
+            most = LARGEST_AUTO_K if pooled else max(2, math.isqrt(problem.objective.n_rows))
+            k = choose_k(problem, search if pooled else search.brief(), prefer_few=problem.one_aspect, most=most)[0]
         else:
             # A quiet window may have fewer different users than there are states to find.
             k = min(self.options.window_k, Silhouettes(problem.objective, search).n_distinct)
@@ -56,6 +64,8 @@ def find_states(
     if options.cumulative:
         counts = _accumulated(rows, counts)
     tables = Tables(counts, options.scale or default_scale(options.window_algorithm))
+    if tables.scale == "profile":
+        tables = replace(tables, page_weights=page_weights(tables.pages, rows.user))
     task = _Task(rows, tables, options, alpha, search)
     earlier, closed = previous.states_of(rows) if previous else (rows.state, rows.state)
     first_new_id = int(previous.clusters.states.state.max(initial=0)) + 1 if previous else 1
@@ -64,13 +74,20 @@ def find_states(
         if options.states == "pooled":
             return rows.replace(state=np.where(closed > 0, closed, _nearest_known(task.problem(tables), earlier)))
         return rows.replace(state=_per_window(task, closed, earlier, first_new_id))
-    if options.states == "pooled":
+    if options.window_k == "auto" and options.window_algorithm == "pages" and _are_noise(summary, counts, search):
+        labels = rows.state
+    elif options.states == "pooled":
         labels = task.solve(task.problem(tables), search)
     else:
         labels = _per_window(task, rows.state, rows.state, 1) - 1
     k = int(labels.max()) + 1
     ids = ids_like(labels, k, earlier, first_new_id) if earlier.any() else ids_by_size(labels, k, first_new_id)
     return rows.replace(state=ids[labels])
+
+
+def _are_noise(summary: Summary, by_row: Counts, search: Search) -> bool:
+    """States need pages to differ between users or between windows by more than chance."""
+    return not any(pages_are_real(sample_views(counts, search), search) for counts in (by_row, summary.counts))
 
 
 def _window_rows(counts: Counts) -> tuple[States, Counts]:
@@ -92,6 +109,10 @@ def _accumulated(rows: States, counts: Counts) -> Counts:
     until = starts_of(rows.user, int(rows.user[-1]) + 1)[user + 1]
     until[:-1] = np.where(first[1:], until[:-1], counts.user[1:])
     spans = until - counts.user
+    if spans.sum() > MOST_CUMULATIVE:
+        raise DataError(
+            f"--cumulative would need {spans.sum():,} counts, over {MOST_CUMULATIVE:,}; use a longer --window"
+        )
     spread = counts.replace(views=running.astype(np.int32)).take(np.repeat(np.arange(len(counts)), spans))
     spread.user[:] += np.arange(len(spread)) - np.repeat(np.cumsum(spans) - spans, spans)
     return spread.take(order_by(spread.user))
@@ -113,7 +134,7 @@ def _per_window(task: _Task, closed: Int32, earlier: Int32, next_id: int) -> Int
     def cluster_window(window: int) -> tuple[Int32, Int32]:
         part = counts.take(slice(bounds[window], bounds[window + 1]))
         rows, row = np.unique(part.user, return_inverse=True)
-        problem = task.problem(Tables(part.replace(user=row.astype(np.int32)), task.tables.scale))
+        problem = task.problem(replace(task.tables, counts=part.replace(user=row.astype(np.int32))))
         if closed[rows].any():
             return rows, np.where(closed[rows] > 0, closed[rows], _nearest_known(problem, closed[rows]))
         return rows, task.solve(problem, replace(task.search, jobs=1))

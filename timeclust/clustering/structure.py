@@ -1,5 +1,6 @@
 """Whether pages and times are real aspects of this audience, or noise that clustering would carve up."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,12 +28,10 @@ class Structure:
         return 1.0 if not self.time else 0.5 if self.pages else 0.0
 
 
-def sample_views(summary: Summary, search: Search) -> Counts:
+def sample_views(counts: Counts, search: Search) -> Counts:
     """One row per view, for a sample of users. The heaviest users' views are thinned to bound the cost."""
-    rng, counts = search.rng(2), summary.counts
-    users = np.sort(rng.choice(len(summary.users), min(len(summary.users), SAMPLE_USERS), replace=False)).astype(
-        np.int32
-    )
+    rng, n_users = search.rng(2), int(counts.user[-1]) + 1
+    users = np.sort(rng.choice(n_users, min(n_users, SAMPLE_USERS), replace=False)).astype(np.int32)
     starts, ends = np.searchsorted(counts.user, users), np.searchsorted(counts.user, users, side="right")
     sizes = ends - starts
     counts = counts.take(np.repeat(ends - np.cumsum(sizes), sizes) + np.arange(sizes.sum()))
@@ -47,17 +46,21 @@ def shuffled(views: Counts, rng: np.random.Generator) -> Counts:
     return views.replace(page=rng.permutation(views.page), frame=rng.permutation(views.frame))
 
 
+def pages_are_real(views: Counts, search: Search) -> bool:
+    return _beats_chance(views, lambda tables: tables.pages, search)
+
+
 def find_structure(summary: Summary, views: Counts, search: Search) -> Structure:
-    real = Tables(views, "profile")
-    fakes = [Tables(shuffled(views, search.rng(3, number)), "profile") for number in range(SHUFFLES)]
-    pages = _beats_chance(real.pages, [fake.pages for fake in fakes], search)
+    pages = pages_are_real(views, search)
     if summary.habit is None:
-        return Structure(pages, _beats_chance(real.time, [fake.time for fake in fakes], search))
+        return Structure(pages, _beats_chance(views, lambda tables: tables.time, search))
     # One visit's views share a time, so shuffling single views would make any log's times look real.
     return Structure(pages, summary.habit.score >= LEAST_HABIT and summary.habit.z >= LEAST_Z)
 
 
-def _beats_chance(real: Rows, fakes: list[Rows], search: Search) -> bool:
+def _beats_chance(views: Counts, aspect: Callable[[Tables], Rows], search: Search) -> bool:
+    real = aspect(Tables(views, "profile"))
+    fakes = [aspect(Tables(shuffled(views, search.rng(3, number)), "profile")) for number in range(SHUFFLES)]
     # With as many clusters as features, even shuffled views are explained almost whole.
     k = min(TEST_K, real.n_rows, real.n_features)
     score, *chance = (explained(rows, fit(k_means(rows), k, search.brief()).labels) for rows in (real, *fakes))

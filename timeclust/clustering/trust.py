@@ -15,6 +15,7 @@ from timeclust.store.summary import Counts, Halves
 RESAMPLES = 10
 RESAMPLED_ROWS, RESAMPLED_VALUES = 4000, 200_000
 FEWEST_RETURNING = 30
+LEAST_HELD_OUT = 0.015
 
 # Clusters other counts exactly as the real ones were, and gives their tables and labels.
 Method = Callable[[Counts], tuple[Tables, Int32]]
@@ -62,8 +63,6 @@ def held_out(method: Method, halves: Halves, k: int) -> Aspects | None:
     return Aspects(*(max(0.0, (score - chance) / (1 - chance)) for score in (scores.pages, scores.time)))
 
 
-def is_fleeting(held_out: Aspects | None, alpha: float, silhouette: float) -> bool:
-    """Links make one visit's pages go together on any site. Without gaps or carry-over, that is all there is."""
-    if held_out is None or silhouette >= 0.1:
-        return False
-    return max(held_out.pages * (alpha > 0), held_out.time * (alpha < 1)) < 0.01
+def is_fleeting(held_out: Aspects | None, alpha: float) -> bool:
+    """Links make one visit's pages go together on any site. If nothing carries over, that is all there is."""
+    return held_out is not None and max(held_out.pages * (alpha > 0), held_out.time * (alpha < 1)) < LEAST_HELD_OUT

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from timeclust.clustering.cluster import Study
+from timeclust.clustering.cluster import Study, require_enough
 from timeclust.clustering.options import ClusterOptions
 from timeclust.errors import DataError, OptionError
 from timeclust.experiments.options import Grid
@@ -44,6 +44,8 @@ def sweep(
                 points = grid.points
                 if true_k and truth is not None:
                     points = [replace(point, k=int(truth.max()) + 1) for point in points]
+                for k in {point.k for point in points} - {"auto"}:
+                    require_enough(int(k), len(summary.users), "user")
                 for score in spread(task, points, jobs, scheduler):
                     scores.append(score)
                     advance(1)

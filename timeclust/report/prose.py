@@ -139,8 +139,8 @@ def paths(findings: Findings) -> str:
 def reading(findings: Findings, metacluster: Metacluster) -> str:
     movement = max(metacluster.movement, key=lambda kind: metacluster.movement[kind])
     return (
-        f"{metacluster.theme.capitalize()}: a member has {metacluster.breadth:.1f} states on average, over "
-        f"{metacluster.active_windows:.1f} active {window_noun(findings)}s. "
+        f"{metacluster.theme.capitalize()}: a member's time is spread over {metacluster.breadth:.1f} states, in "
+        f"{metacluster.active_windows:.1f} active {window_noun(findings)}s on average. "
         f"{percent(metacluster.movement[movement] / metacluster.size)} are {movement}."
     )
 

@@ -99,61 +99,60 @@ def _mark(patterns: Int32, row_of: Int32, matches: Words) -> None:
 
 
 @inlined
-def _step(word: Any, match: Any, plus: Any, minus: Any, plus_in: Any, minus_in: Any) -> tuple[Any, Any, Any, Any]:
+def _step(word: Any, match: Any, plus: Any, minus: Any, flat_in: Any, minus_in: Any) -> tuple[Any, Any, Any, Any]:
     """One word of one column of the table: the new vertical differences, and the horizontal ones.
 
-    Numba widens each result to 64 bits. Narrowing it again to `word` lets LLVM use narrow lanes.
+    Across, `flat` marks where the distance does not rise, which takes fewer steps than marking where it does.
+    Numba widens each result to 64 bits, and narrowing it again to `word` lets LLVM use narrow lanes.
     """
     match = word(match | minus_in)
     diagonal = word(word(word(word(match & plus) + plus) ^ plus) | word(match | minus))
-    across_plus, across_minus = word(minus | word(~word(diagonal | plus))), word(diagonal & plus)
-    shifted_plus, shifted_minus = word(word(across_plus << _ONE) | plus_in), word(word(across_minus << _ONE) | minus_in)
-    return (
-        word(shifted_minus | word(~word(diagonal | shifted_plus))),
-        word(shifted_plus & diagonal),
-        across_plus,
-        across_minus,
-    )
+    flat, falls = word(word(diagonal | plus) & word(~minus)), word(diagonal & plus)
+    flat_above, falls_above = word(word(flat << _ONE) | flat_in), word(word(falls << _ONE) | minus_in)
+    return word(falls_above | word(flat_above & word(~diagonal))), word(diagonal & word(~flat_above)), flat, falls
 
 
 @inlined
-def _advance_one_word(block: _Block, first: int, second: int) -> None:
-    """Two symbols of the text at a time, which halves the loads and stores."""
+def _advance_by_four(block: _Block, symbols: Int32) -> None:
+    """Patterns of one word, over four symbols of the text, for a quarter of the loads and stores."""
     plus, minus, word = block.plus[0], block.minus[0], block.plus.dtype.type
-    matches, later = block.matches[first, 0], block.matches[second, 0]
+    first, second = block.matches[block.row_of[symbols[0]], 0], block.matches[block.row_of[symbols[1]], 0]
+    third, fourth = block.matches[block.row_of[symbols[2]], 0], block.matches[block.row_of[symbols[3]], 0]
     for lane in range(len(plus)):
-        up, down, _, _ = _step(word, matches[lane], plus[lane], minus[lane], word(1), word(0))
-        plus[lane], minus[lane], _, _ = _step(word, later[lane], up, down, word(1), word(0))
+        up, down, _, _ = _step(word, first[lane], plus[lane], minus[lane], word(0), word(0))
+        up, down, _, _ = _step(word, second[lane], up, down, word(0), word(0))
+        up, down, _, _ = _step(word, third[lane], up, down, word(0), word(0))
+        plus[lane], minus[lane], _, _ = _step(word, fourth[lane], up, down, word(0), word(0))
 
 
 @inlined
 def _advance(block: _Block, symbol: int) -> None:
-    plus_carry, minus_carry = block.carries[0], block.carries[1]
-    for lane in range(len(plus_carry)):
-        plus_carry[lane], minus_carry[lane] = 1, 0
+    flat_carry, minus_carry, word = block.carries[0], block.carries[1], block.plus.dtype.type
+    for lane in range(len(flat_carry)):
+        flat_carry[lane] = minus_carry[lane] = 0
     for index in range(len(block.masks)):
-        plus, minus, matches = block.plus[index], block.minus[index], block.matches[symbol, index]
+        plus, minus, matches = block.plus[index], block.minus[index], block.matches[block.row_of[symbol], index]
         for lane in range(len(plus)):
-            plus[lane], minus[lane], across_plus, across_minus = _step(
-                block.plus.dtype.type, matches[lane], plus[lane], minus[lane], plus_carry[lane], minus_carry[lane]
+            plus[lane], minus[lane], flat, falls = _step(
+                word, matches[lane], plus[lane], minus[lane], flat_carry[lane], minus_carry[lane]
             )
-            plus_carry[lane], minus_carry[lane] = across_plus >> _TOP, across_minus >> _TOP
+            flat_carry[lane], minus_carry[lane] = flat >> _TOP, falls >> _TOP
 
 
 @kernel
 def _fill(texts: Int32, first_text: int, block: _Block, out: Words, first_column: int) -> None:
     length, lanes = texts.shape[1], block.plus.shape[1]
-    paired = length - length % 2 if length <= 64 else 0
+    in_fours = length - length % 4 if length <= 64 else 0
     narrow = block.plus.dtype.type
     for text in range(first_text, len(texts)):
         for index in range(len(block.masks)):
             plus, minus, mask = block.plus[index], block.minus[index], block.masks[index]
             for lane in range(lanes):
                 plus[lane], minus[lane] = mask, 0
-        for place in range(0, paired, 2):
-            _advance_one_word(block, block.row_of[texts[text, place]], block.row_of[texts[text, place + 1]])
-        for place in range(paired, length):
-            _advance(block, block.row_of[texts[text, place]])
+        for place in range(0, in_fours, 4):
+            _advance_by_four(block, texts[text, place:])
+        for place in range(in_fours, length):
+            _advance(block, texts[text, place])
         # The last column starts at the text's length, and its differences add up to the distance.
         distances = out[text, first_column:]
         for index in range(len(block.masks)):
