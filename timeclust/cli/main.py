@@ -1,9 +1,11 @@
 """The `timeclust` command, and the one place where a failure becomes a message and an exit code."""
 
+import atexit
 import gc
 import logging
 import os
 import sys
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import click
@@ -101,9 +103,9 @@ def main() -> None:
     try:
         cli(prog_name="timeclust")
     except SystemExit as ending:
-        if ending.code == INTERRUPTED:
-            # Drafts are gone by now, and a normal exit would wait for threads to finish their files.
-            os._exit(INTERRUPTED)
-        # Spares the interpreter a last collection over everything that Numba made.
-        gc.freeze()
-        raise
+        # Every file is whole or gone by now. A normal exit would wait for any threads that an interrupt
+        # left running, and then spend a tenth of a second taking Numba apart.
+        atexit._run_exitfuncs()
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(int(ending.code or 0))

@@ -136,6 +136,16 @@ def intern(table: StringTable, text: Bytes, start: int, end: int) -> int:
     return new
 
 
+@inlined
+def forget_last(table: StringTable, text: Bytes, length: int) -> None:
+    """Undo the `intern` that has just added `text[:length]`."""
+    slot = _hash(text, 0, length) & (len(table.slots) - 1)
+    while table.slots[slot] & _LOW != table.size[0]:
+        slot = (slot + 1) & (len(table.slots) - 1)
+    table.slots[slot] = 0
+    table.size[0] -= 1
+
+
 @kernel
 def _intern_all(table: StringTable, text: Bytes, offsets: Int64, ids: Int32) -> None:
     """A look-up in a large table misses the cache three times in a row, so each is fetched for many at once."""

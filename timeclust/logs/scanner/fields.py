@@ -22,6 +22,7 @@ from timeclust.logs.scanner.search import (
     read_digits,
 )
 from timeclust.runtime.kernels import inlined
+from timeclust.runtime.machine import word_at
 from timeclust.store.interning import same_bytes
 from timeclust.store.record import Bytes, Int64
 
@@ -40,23 +41,30 @@ def _is_escaped(text: Bytes, start: int, at: int) -> bool:
 
 
 @inlined
+def _has_literal(text: Bytes, at: int, end: int, literals: Bytes, field: Int64) -> bool:
+    length = field[op.LITERAL_LENGTH]
+    if at + length > end or np.int64(word_at(text, at)) & field[op.LITERAL_MASK] != field[op.LITERAL_WORD]:
+        return False
+    return length <= op.WORD_BYTES or same_bytes(text, at, literals, field[op.LITERAL_AT], length)
+
+
+@inlined
 def _text_end(text: Bytes, start: int, at: int, end: int, literals: Bytes, field: Int64) -> int:
     """Where the field that begins at `start` meets its literal, looking from `at`."""
-    literal, length = field[op.LITERAL_AT], field[op.LITERAL_LENGTH]
-    detail = field[op.DETAIL]
-    if length == 0 and detail & op.ELASTIC:
+    detail, is_last = field[op.DETAIL], field[op.LITERAL_LENGTH] == 0
+    if is_last and detail & op.ELASTIC:
         return end
-    byte = literals[literal] if length else SPACE
+    byte = SPACE if is_last else field[op.LITERAL_WORD] & 0xFF
     while True:
         at = find(text, at, end, byte)
-        if at + length > end:
-            return FAIL
         if at == end:
-            return end
-        escaped = byte == QUOTE and detail & op.ESCAPED and _is_escaped(text, start, at)
-        is_list = field[op.READS] == op.LIST and byte == SPACE
-        if not escaped and not (is_list and at > start and text[at - 1] == COMMA):
-            if same_bytes(text, at, literals, literal, length):
+            return end if is_last else FAIL
+        before = text[np.uint64(at - 1)] if at > start else SPACE
+        is_list = byte == SPACE and field[op.READS] == op.LIST
+        if not (before == BACKSLASH and detail & op.ESCAPED and _is_escaped(text, start, at)) and not (
+            before == COMMA and is_list
+        ):
+            if _has_literal(text, at, end, literals, field):
                 return at
             if is_list and not detail & op.ELASTIC:
                 return FAIL
@@ -152,9 +160,7 @@ def match(text: Bytes, at: int, end: int, program: Program, field: int, slots: I
                 stop = read_clf(text, at, end, slots)
             else:
                 stop = read_time_part(text, at, end, slots, reads, detail)
-            literal = step[op.LITERAL_AT]
-            fits = stop != FAIL and stop + length <= end
-            stop = stop + length if fits and same_bytes(text, stop, program.literals, literal, length) else FAIL
+            stop = stop + length if stop != FAIL and _has_literal(text, stop, end, program.literals, step) else FAIL
         if stop != FAIL:
             field, at, look_from = field + 1, stop, stop
         elif elastic != FAIL and elastic_end < end and retries < MOST_RETRIES:

@@ -88,11 +88,6 @@ def visitor_key(text: Bytes, slots: Int64, identity: int, key: Bytes) -> int:
     length = 0
     if is_given(text, slots, op.CLIENT):
         start, end = slots[op.CLIENT], slots[op.CLIENT + 1]
-        valid = True
-        for at in range(start, end):
-            valid &= _IN_CLIENT[text[at]]
-        if not valid:
-            return FAIL
         colon = find(text, start, end, COLON)
         if colon < end and find(text, start, end, SPACE) == end:
             if text[start] == OPEN:
@@ -117,6 +112,15 @@ def visitor_key(text: Bytes, slots: Int64, identity: int, key: Bytes) -> int:
         if identified:
             length = copy_bytes(text, slots[identity], slots[identity + 1], key, length)
     return length if length else FAIL
+
+
+@inlined
+def has_plain_client(key: Bytes, length: int) -> bool:
+    """Whether a visitor key starts with what could be an address, a host name or a list of them."""
+    plain = True
+    for at in range(find(key, 0, length, NEWLINE)):
+        plain &= _IN_CLIENT[key[at]]
+    return plain
 
 
 @inlined

@@ -44,8 +44,9 @@ STATUS, YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, MICROS, EPOCH, OFFSET, AFTERNOON
 N_SLOTS = 36
 UNSET = -10_000
 
+WORD_BYTES = 7  # Of a word's eight, so that it stays positive.
 # The columns of `Program.fields`.
-READS, SLOT, DETAIL, LITERAL_AT, LITERAL_LENGTH = range(5)
+READS, SLOT, DETAIL, LITERAL_AT, LITERAL_LENGTH, LITERAL_WORD, LITERAL_MASK = range(7)
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,11 @@ def assemble(alternatives: Sequence[Sequence[Field]], identity: int, *, utc: boo
     rows, literals = [], bytearray()
     for fields in alternatives:
         for field in fields:
-            rows.append((field.reads, field.slot, field.detail, len(literals), len(field.then)))
+            # Nearly every literal fits one word, which is compared in one step.
+            head = field.then[:WORD_BYTES]
+            word, mask = int.from_bytes(head, "little"), (1 << 8 * len(head)) - 1
+            rows.append((field.reads, field.slot, field.detail, len(literals), len(field.then), word, mask))
             literals += field.then
     starts = np.cumsum([0, *map(len, alternatives)], dtype=np.int64)[:-1]
-    table = np.array(rows, np.int64).reshape(-1, 5)
+    table = np.array(rows, np.int64).reshape(-1, 7)
     return Program(table, starts, np.frombuffer(literals + bytes(64), np.uint8), identity, utc)

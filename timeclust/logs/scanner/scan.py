@@ -11,12 +11,20 @@ from numpy.typing import NDArray
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.clock import instant
 from timeclust.logs.scanner.fields import match
-from timeclust.logs.scanner.keys import is_given, method_of, referring_host, split_request, target_key, visitor_key
+from timeclust.logs.scanner.keys import (
+    has_plain_client,
+    is_given,
+    method_of,
+    referring_host,
+    split_request,
+    target_key,
+    visitor_key,
+)
 from timeclust.logs.scanner.program import Program
 from timeclust.logs.scanner.search import FAIL, HASH, NEWLINE, NUL, SPACE, find_last
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.machine import PADDING, VECTOR, bytes_equal_to, count_bits, lowest_bit
-from timeclust.store.interning import StringTable, intern, string_table, strings_in
+from timeclust.store.interning import StringTable, forget_last, intern, string_table, strings_in
 from timeclust.store.record import Bytes, Int64, Strings
 
 LONGEST_LINE = 1 << 20
@@ -149,7 +157,11 @@ def _fill(row: Any, text: Bytes, program: Program, kept: Bytes, tables: _Tables,
     length = visitor_key(text, slots, program.identity, key)
     if length == FAIL:
         return False
+    n_visitors = tables.visitors.size[0]
     row["visitor"] = intern(tables.visitors, key, 0, length)
+    if row["visitor"] == n_visitors and not has_plain_client(key, length):
+        forget_last(tables.visitors, key, length)
+        return False
     length, query = target_key(text, slots, kept, key)
     row["target"], row["query"] = intern(tables.targets, key, 0, length), query
     row["offset"], row["method"] = slots[op.OFFSET], method_of(text, slots)
