@@ -160,7 +160,7 @@ def test_an_archive_waits_and_is_then_reported(site, caplog):
     archive, packed = site.folder / "access.log.1.gz", gzip.compress(b"".join(LINES[:300]))
     archive.write_bytes(packed[:-100])
     site.write(b"".join(LINES[300:]))
-    assert (site.catch_up(), "damaged" in caplog.text) == (100, False)
+    assert (site.catch_up(), "damaged" in caplog.text, len(site.events.notices)) == (100, False, 1)
     assert (site.catch_up(), "damaged" in caplog.text, "damaged" in site.events.notices[0]) == (100, True, True)
     archive.write_bytes(packed)
     assert (site.catch_up(), site.events.notices) == (400, [])

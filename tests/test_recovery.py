@@ -8,9 +8,9 @@ import pytest
 from helpers import DAY, HOUR, address, agreement, counts, line, planted, summary_of
 
 import timeclust
-from timeclust.clustering.cluster import Study
 from timeclust.clustering.options import PAPER_ALGORITHMS, ClusterOptions
-from timeclust.clustering.states import _accumulated, _window_rows
+from timeclust.clustering.study import Study
+from timeclust.clustering.window_rows import accumulated, window_rows
 from timeclust.experiments.options import PaperOptions
 from timeclust.experiments.paper_model import paper_model
 from timeclust.experiments.scores import adjusted_rand_index
@@ -122,8 +122,8 @@ def test_any_algorithm_runs_in_windows_of_any_size(algorithm, states):
 def test_cumulative_rows_hold_everything_so_far(sample):
     summary = timeclust.load(sample / "summary.npz")
     plain = summary.counts.take(summary.counts.user < 9)
-    rows, by_row = _window_rows(plain)
-    found, expected = _accumulated(rows, by_row), collections.Counter()
+    rows, by_row = window_rows(plain)
+    found, expected = accumulated(rows, by_row), collections.Counter()
     for row, (user, window) in enumerate(zip(rows.user, rows.window, strict=True)):
         so_far = plain.take((plain.user == user) & (plain.window <= window))
         for page, frame, views in zip(so_far.page, so_far.frame, so_far.views, strict=True):

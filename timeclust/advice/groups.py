@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from timeclust.advice.trail import Trail
-from timeclust.clustering.cluster import Study
 from timeclust.clustering.options import ClusterOptions
 from timeclust.clustering.states import find_states
+from timeclust.clustering.study import Study
 from timeclust.errors import TooLittleData
 from timeclust.runtime.kernels import kernel
 from timeclust.store.clusters import Clusters, Metaclusters

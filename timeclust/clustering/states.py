@@ -8,21 +8,18 @@ import numpy as np
 from timeclust.clustering.algorithms import PROBLEMS, Problem, Tables, default_scale
 from timeclust.clustering.common_pages import page_weights
 from timeclust.clustering.fit import Search, fit
-from timeclust.clustering.numbering import as_labels, best_pairs, ids_by_size, ids_like
+from timeclust.clustering.known_states import KnownStates
+from timeclust.clustering.numbering import as_labels, ids_by_size, ids_like
 from timeclust.clustering.options import ClusterOptions
 from timeclust.clustering.previous import Previous
-from timeclust.clustering.rows import column_sums
 from timeclust.clustering.silhouette import LARGEST_AUTO_K, Silhouettes, choose_k
 from timeclust.clustering.structure import pages_are_real, sample_views
-from timeclust.errors import DataError
+from timeclust.clustering.window_rows import accumulated, window_rows
 from timeclust.runtime.ordering import order_by, starts_of
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import States
-from timeclust.store.record import Floats, Int32, run_starts
+from timeclust.store.record import Int32
 from timeclust.store.summary import Counts, Summary
-
-SAME_STATE_COSINE = 0.7
-MOST_CUMULATIVE = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -60,9 +57,9 @@ def find_states(
 ) -> States:
     if summary.window_length == "none":
         return States.zeros(0)
-    rows, counts = _window_rows(summary.counts)
+    rows, counts = window_rows(summary.counts)
     if options.cumulative:
-        counts = _accumulated(rows, counts)
+        counts = accumulated(rows, counts)
     tables = Tables(counts, options.scale or default_scale(options.window_algorithm))
     if tables.scale == "profile":
         tables = replace(tables, page_weights=page_weights(tables.pages, rows.user))
@@ -90,34 +87,6 @@ def _are_noise(summary: Summary, by_row: Counts, search: Search) -> bool:
     return not any(pages_are_real(sample_views(counts, search), search) for counts in (by_row, summary.counts))
 
 
-def _window_rows(counts: Counts) -> tuple[States, Counts]:
-    """The active pairs of user and window, and the counts with such a pair's number in place of the user."""
-    counts = counts.take(order_by(counts.user, counts.window))
-    first = run_starts(counts.user, counts.window)
-    rows = States(counts.user[first], counts.window[first], np.zeros(np.count_nonzero(first), np.int32))
-    return rows, counts.replace(user=np.cumsum(first, dtype=np.int32) - 1)
-
-
-def _accumulated(rows: States, counts: Counts) -> Counts:
-    """Each row with all of its user's counts so far."""
-    counts = counts.take(order_by(rows.user[counts.user], counts.page, counts.frame, counts.user))
-    user = rows.user[counts.user]
-    first = run_starts(user, counts.page, counts.frame)
-    running = np.cumsum(counts.views, dtype=np.int64)
-    running -= np.maximum.accumulate(np.where(first, running - counts.views, 0))
-    # A cell's running total holds from its row until the row of its next count, or the user's last row.
-    until = starts_of(rows.user, int(rows.user[-1]) + 1)[user + 1]
-    until[:-1] = np.where(first[1:], until[:-1], counts.user[1:])
-    spans = until - counts.user
-    if spans.sum() > MOST_CUMULATIVE:
-        raise DataError(
-            f"--cumulative would need {spans.sum():,} counts, over {MOST_CUMULATIVE:,}; use a longer --window"
-        )
-    spread = counts.replace(views=running.astype(np.int32)).take(np.repeat(np.arange(len(counts)), spans))
-    spread.user[:] += np.arange(len(spread)) - np.repeat(np.cumsum(spans) - spans, spans)
-    return spread.take(order_by(spread.user))
-
-
 def _nearest_known(problem: Problem, known: Int32) -> Int32:
     """Each row's nearest state among those that some rows are known to have."""
     names = np.flatnonzero(np.bincount(known)[1:]).astype(np.int32) + 1
@@ -139,43 +108,8 @@ def _per_window(task: _Task, closed: Int32, earlier: Int32, next_id: int) -> Int
             return rows, np.where(closed[rows] > 0, closed[rows], _nearest_known(problem, closed[rows]))
         return rows, task.solve(problem, replace(task.search, jobs=1))
 
-    states, known = np.zeros(len(task.rows), np.int32), _KnownStates(task.tables, next_id)
+    states, known = np.zeros(len(task.rows), np.int32), KnownStates(task.tables, next_id)
     for rows, labels in on_threads(cluster_window, range(n_windows), task.search.jobs):
         states[rows] = labels if closed[rows].any() else known.name(rows, labels, earlier[rows])[labels]
         known.add(rows, states[rows])
     return states
-
-
-class _KnownStates:
-    """The sum of the page rows of every state so far."""
-
-    def __init__(self, tables: Tables, next_id: int) -> None:
-        self.pages, self.next_id = tables.pages, next_id
-        self.sums: dict[int, Floats] = {}
-
-    def add(self, rows: Int32, states: Int32) -> None:
-        ids, labels = np.unique(states, return_inverse=True)
-        for state, total in zip(ids.tolist(), self._sums(rows, labels.astype(np.int32)), strict=True):
-            self.sums[state] = self.sums.get(state, 0) + total
-
-    def name(self, rows: Int32, labels: Int32, earlier: Int32) -> Int32:
-        """An id for each of a window's clusters. A state that only the last run saw here keeps its id."""
-        sums = self._sums(rows, labels)
-        ids = np.zeros(len(sums), np.int32)
-        if self.sums:
-            names, cosines = list(self.sums), _unit(sums) @ _unit(np.array(list(self.sums.values()))).T
-            for cluster, match in best_pairs(np.where(cosines >= SAME_STATE_COSINE, cosines, 0)):
-                ids[cluster] = names[match]
-        again = ids_like(labels, len(sums), np.where(np.isin(earlier, list(self.sums)), 0, earlier), self.next_id)
-        for cluster in np.flatnonzero(ids == 0).tolist():
-            ids[cluster] = again[cluster] if again[cluster] in earlier else self.next_id
-            self.next_id = max(self.next_id, int(ids[cluster]) + 1)
-        return ids
-
-    def _sums(self, rows: Int32, labels: Int32) -> Floats:
-        k = int(labels.max()) + 1
-        return column_sums(self.pages.take(rows), labels, np.ones(len(rows)), k)[:, :k].T
-
-
-def _unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

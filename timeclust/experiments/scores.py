@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from timeclust.store.record import Int32
-from timeclust.trajectories.readings import tally
+from timeclust.store.record import Int32, distinct_rows
 
 
 class Score(NamedTuple):
@@ -34,7 +33,7 @@ def as_table(scores: Sequence[Score]) -> Iterator[Sequence[Any]]:
 
 def adjusted_rand_index(left: Int32, right: Int32) -> float:
     """Hubert and Arabie's: 1 for the same grouping, and 0 on average for unrelated ones."""
-    groups = (tally(left, right)[-1], tally(left)[-1], tally(right)[-1], np.array(len(left)))
+    groups = (distinct_rows(left, right)[-1], distinct_rows(left)[-1], distinct_rows(right)[-1], np.array(len(left)))
     both, in_left, in_right, in_all = (float(np.sum(sizes * (sizes - 1.0))) for sizes in groups)
     expected = in_left * in_right / in_all if in_all else 0.0
     most = (in_left + in_right) / 2

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from timeclust.clustering.cluster import Study, require_enough
 from timeclust.clustering.options import ClusterOptions
+from timeclust.clustering.study import Study, require_enough
 from timeclust.errors import DataError, OptionError
 from timeclust.experiments.options import Grid
 from timeclust.experiments.scores import Score, adjusted_rand_index

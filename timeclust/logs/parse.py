@@ -14,13 +14,16 @@ from timeclust.logs.notices import coverage_notices
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.review import Review
 from timeclust.logs.sources import Group, Reading, read_group
-from timeclust.logs.stream import BLOCK_SIZE, NotText, Unreadable, is_pipe, is_url, open_log
+from timeclust.logs.stream import BLOCK_SIZE, NotText, Unreadable, is_pipe, open_log
 from timeclust.logs.tally import Tally
 from timeclust.runtime import settings
 from timeclust.runtime.files import PathLike
-from timeclust.runtime.messages import log, progress
+from timeclust.runtime.messages import log, progress, storable
 from timeclust.runtime.workers import spread
 from timeclust.store.events import Events, Source
+
+# One thread tallies a file's blocks in order, and more scanners than this would only wait for it.
+SCANNERS_A_FILE = 4
 
 
 @dataclass
@@ -44,35 +47,52 @@ def parse(
     if stored is not None:
         _require_same_options(stored, options)
     inputs = find_inputs(logs)
-    plan = _plan(inputs, Group("", [], [], options, appending, jobs, block_size), stored, scheduler)
-    with progress("parse", _total_size(plan), "B") as advance:
-        groups = [replace(group, advance=None if scheduler else advance) for group in plan.groups]
-        results = list(spread(read_group, groups, min(jobs, len(groups)) or 1, scheduler))
-    readings = plan.settled + [reading for _, readings in results for reading in readings]
+    template = Group(
+        "", [], [], options, appending, min(jobs, SCANNERS_A_FILE), block_size, os.getcwd() if scheduler else ""
+    )
+    plan = _plan(inputs, template, stored, scheduler)
+    sources, readings = _read(plan, stored, jobs, scheduler)
     review = Review(inputs, options, stored, appending)
-    accepted = sorted(review.accept(readings), key=lambda reading: _age(reading[0]))
-    parts = [events for _, events in accepted]
+    parts = [events for _, events in sorted(review.accept(readings), key=lambda part: _age(part[0]))]
+    sources = sorted((source for source in sources if source not in review.skipped), key=_age)
 
-    read_again = {group.fingerprint for group in plan.groups}
-    sources = [source for source in (stored.sources if stored else []) if source.fingerprint not in read_again]
-    sources += [source for group_sources, _ in results for source in group_sources if source not in review.skipped]
-    sources.sort(key=_age)
-    unchanged = stored and (sources, review.unreadable) == (stored.sources, stored.unreadable)
-    if stored and unchanged and not parts and stored.options == options.stored():
+    outcome = (sources, review.unreadable, options.stored())
+    if stored and not parts and outcome == (stored.sources, stored.unreadable, stored.options):
         return stored
-
-    events = merge(([stored] if stored else []) + parts or [Tally(options).events()])
+    events = merge([stored, *parts] if stored else parts or [Tally(options).events()])
+    events = events.replace(options=options.stored(), sources=_renamed(sources, plan), unreadable=review.unreadable)
     if options.retain:
-        start = retention_start(events, settings.seconds("retain", options.retain))
-        events = expire(events, start)
-        present = {reading.source.fingerprint for reading in readings if reading.source}
-        sources = [source for source in sources if source.last_time >= start or source.fingerprint in present]
+        events = _retained(events, settings.seconds("retain", options.retain), readings)
     notices = coverage_notices(events)
     for notice in notices:
         log.warning("%s", notice)
-    return events.replace(
-        options=options.stored(), sources=sources, unreadable=review.unreadable, notices=review.notices + notices
-    )
+    return events.replace(notices=review.notices + notices)
+
+
+def _read(plan: _Plan, stored: Events | None, jobs: int, scheduler: str | None) -> tuple[list[Source], list[Reading]]:
+    """Every source as it now stands, and what came of each file."""
+    read_again = {group.fingerprint for group in plan.groups}
+    sources = [source for source in (stored.sources if stored else []) if source.fingerprint not in read_again]
+    readings = list(plan.settled)
+    with progress("parse", _total_size(plan), "B") as advance:
+        groups = [replace(group, advance=None if scheduler else advance) for group in plan.groups]
+        for group_sources, group_readings in spread(read_group, groups, min(jobs, len(groups)) or 1, scheduler):
+            sources += group_sources
+            readings += group_readings
+    return sources, readings
+
+
+def _renamed(sources: list[Source], plan: _Plan) -> list[Source]:
+    """Archives that were not read again have still been renumbered."""
+    names = {id(reading.source): storable(reading.path) for reading in plan.settled}
+    return [replace(source, name=names.get(id(source), source.name)) for source in sources]
+
+
+def _retained(events: Events, seconds: float, readings: list[Reading]) -> Events:
+    """A source goes too once it has expired and its file is gone. Were it read again, nothing of it would count."""
+    start, present = retention_start(events, seconds), {each.source.fingerprint for each in readings if each.source}
+    sources = [source for source in events.sources if source.last_time >= start or source.fingerprint in present]
+    return expire(events, start).replace(sources=sources)
 
 
 def _age(source: Source) -> tuple[int, int, str]:
@@ -108,8 +128,7 @@ def _plan(inputs: list[Input], template: Group, stored: Events | None, scheduler
                     if fingerprint not in groups:
                         same = [source for source in known if source.fingerprint == fingerprint]
                         groups[fingerprint] = replace(template, fingerprint=fingerprint, paths=[], known=same)
-                    # Workers have their own working folders.
-                    groups[fingerprint].paths.append(os.path.abspath(path) if scheduler and not is_url(path) else path)
+                    groups[fingerprint].paths.append(path)
                     continue
         except (NotText, Unreadable, OSError) as error:
             reading.error = error

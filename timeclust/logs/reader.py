@@ -75,7 +75,7 @@ class Reader:
         return whole
 
     def _prepare(self, block: bytearray) -> Iterator[_Work]:
-        # A layout is tried on headers only once it is known to have them, which spares other logs a search.
+        # Only W3C logs have headers, so others are spared the search.
         may_have_headers = self.layout.name in ("", "w3c", "cloudfront")
         for segment in self._split_at_headers(block) if may_have_headers else [block]:
             if self.layout is _UNKNOWN:

@@ -9,7 +9,7 @@ from timeclust.logs.options import ParseOptions
 from timeclust.logs.reader import MOST_EXAMPLES, BadLine
 from timeclust.logs.sources import Reading
 from timeclust.logs.stream import NotText, Unreadable
-from timeclust.runtime.messages import log, printable
+from timeclust.runtime.messages import log, printable, storable
 from timeclust.store.events import Events, Source
 
 _EXAMPLE = '192.0.2.1 - - [12/Mar/2025:10:00:01 +0000] "GET /about HTTP/1.1" 200 512'
@@ -68,12 +68,12 @@ class Review:
         self.unreadable.append(reading.seal)
         if self.stored and reading.seal in self.stored.unreadable:
             notice = f"{error}; its unread lines are not counted."
-            self.notices.append(_storable(notice))
+            self.notices.append(storable(notice))
             self.unreadable.append(f"{reading.seal} reported")
             if f"{reading.seal} reported" not in self.stored.unreadable:
                 log.error("%s", notice)
         else:
-            log.warning("%s is incomplete; the next run will try it again", reading.path)
+            self._notice(f"{reading.path} is cut short or still being written; the next run will try it again.")
 
     def _require_a_log(self, readings: list[Reading]) -> None:
         sources = [*(self.stored.sources if self.stored else []), *(r.source for r in readings if r.source)]
@@ -100,9 +100,7 @@ class Review:
         if not self._is_named(reading):
             self._notice(f"{reading.path} is not an access log in a known format; skipped.")
         else:
-            self._notice(
-                f"No line of {reading.path} could be parsed; is it an access log in this format?", logging.ERROR
-            )
+            self._notice(f"No line of {reading.path} could be parsed; see --log-format.", logging.ERROR)
             if not self.appending:
                 return True
         # No position is kept, so that nothing is lost if a later run can read it.
@@ -115,7 +113,7 @@ class Review:
         return "" if self.options.key else f": {text[:160]}{'...' * (len(text) > 160)}"
 
     def _notice(self, notice: str, level: int = logging.WARNING) -> None:
-        self.notices.append(_storable(notice))
+        self.notices.append(storable(notice))
         if not (self.stored and self.notices[-1] in self.stored.notices):
             log.log(level, "%s", notice)
 
@@ -127,11 +125,8 @@ def _is_foreign(reading: Reading) -> bool:
 
 def _not_text(reading: Reading) -> NotText | None:
     sample = b"".join(line.text for line in reading.bad_lines)
-    if (
-        len(sample) > 16
-        and len(sample) < 3 * max(sample[0::2].count(0), sample[1::2].count(0))
-        and not _controls(sample)
-    ):
+    alternate_nuls = max(sample[0::2].count(0), sample[1::2].count(0))
+    if 16 < len(sample) < 3 * alternate_nuls and not _controls(sample):
         return NotText(f"{reading.path} is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`")
     if _controls(sample) + sample.count(0) > len(sample) // 50:
         what = "a zip or .npz file" if sample.startswith(b"PK\x03\x04") else "a binary file"
@@ -141,7 +136,3 @@ def _not_text(reading: Reading) -> NotText | None:
 
 def _controls(sample: bytes) -> int:
     return sum(0 < byte < 32 and byte not in b"\t\r\x1b" for byte in sample)
-
-
-def _storable(text: str) -> str:
-    return text.encode(errors="replace").decode()

@@ -15,6 +15,7 @@ from timeclust.logs.options import ParseOptions
 from timeclust.logs.reader import BadLine, Reader
 from timeclust.logs.stream import BLOCK_SIZE, LogStream, Unreadable, is_url, open_log
 from timeclust.logs.tally import Tally
+from timeclust.runtime.messages import storable
 from timeclust.store.events import ASSET, ASSETS_LOGGED, Events, Evidence, Source
 
 # A file that has not changed for this many seconds is no longer being written.
@@ -32,6 +33,7 @@ class Group:
     appending: bool
     jobs: int = 1
     block_size: int = BLOCK_SIZE
+    folder: str = ""  # What relative paths start from, since a worker has its own working folder.
     advance: Callable[[int], object] | None = None
 
 
@@ -67,7 +69,7 @@ def _read_file(reading: Reading, sources: list[Source], group: Group) -> None:
         if known is None and longer is not None:
             reading.source, reading.copy_of = longer, longer.name
             return
-        with open_log(reading.path, group.options.key) as stream:
+        with open_log(reading.path, group.options.key, group.folder) as stream:
             reading.seal = stream.seal()
             if not stream.identify() and not group.fingerprint:
                 return
@@ -100,7 +102,7 @@ def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group
     stream.record_position(source)
     if start:
         reading.copy_of = source.name
-    source.name = stream.name.encode(errors="replace").decode()
+    source.name = storable(stream.name)
     if reading.seal and reading.seal not in source.seals:
         source.seals = [*source.seals[-3:], reading.seal]
     reading.source, reading.bad_lines = source, reader.bad_lines
@@ -135,7 +137,7 @@ def _read_last_line(reader: Reader, group: Group, path: str) -> None:
         return
     reader.tally.count("malformed", -given_up)
     source.waiting, source.given_up = digest, False
-    finished = not group.appending or stream.compressed or (unchanged and _seems_finished(stream, path))
+    finished = not group.appending or stream.compressed or (unchanged and _seems_finished(stream, path, group.folder))
     # Half a W3C header would be believed.
     if not (digest and finished) or (group.appending and stream.held.startswith(b"#")):
         return
@@ -148,12 +150,12 @@ def _read_last_line(reader: Reader, group: Group, path: str) -> None:
         source.given_up = True
 
 
-def _seems_finished(stream: LogStream, path: str) -> bool:
+def _seems_finished(stream: LogStream, path: str, folder: str) -> bool:
     """Combined cut before its agent still parses, as Common. So wait, unless it looks like the line before."""
     line_before = stream.before.rstrip(b"\n").rpartition(b"\n")[2]
     if line_before.count(b'"') == stream.held.count(b'"') > 0:
         return True
-    return is_url(path) or time.time() - os.stat(path).st_mtime > IDLE
+    return is_url(path) or time.time() - os.stat(os.path.join(folder, path)).st_mtime > IDLE
 
 
 def _rotated(path: str) -> OSError:

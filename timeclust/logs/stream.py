@@ -52,14 +52,18 @@ def mark_offsets() -> Iterator[int]:
 
 
 @contextmanager
-def open_log(path: str, key: bytes) -> Iterator["LogStream"]:
+def open_log(path: str, key: bytes, folder: str = "") -> Iterator["LogStream"]:
     with ExitStack() as stack:
         if is_url(path):
             import fsspec
 
             file = stack.enter_context(fsspec.open(path, "rb"))
         else:
-            file = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb", buffering=0))
+            file = (
+                sys.stdin.buffer
+                if path == "-"
+                else stack.enter_context(open(os.path.join(folder, path), "rb", buffering=0))
+            )
         raw = io.BufferedReader(_Nameless(file))
         content = stack.enter_context(xopen(raw, "rb", threads=0))
         yield LogStream("stdin" if path == "-" else path, raw, content, key)

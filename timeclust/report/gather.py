@@ -75,16 +75,18 @@ def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()
         findings.user = describe_user(options.user, records.summary, records.clusters, records.metaclusters)
     findings.notices += notices
     findings.options["report"] = as_stored(options)
-    if not options.show_users:
-        findings.options = {stage: without_addresses(values) for stage, values in findings.options.items()}
+    findings.options = shown_options(findings.options, options)
     return findings
 
 
-def without_addresses(options: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: f"{counted(len(value), 'value')}, not shown" if name in _HOLD_ADDRESSES and value else value
-        for name, value in options.items()
-    }
+def shown_options(stages: dict[str, dict[str, Any]], options: ReportOptions) -> dict[str, dict[str, Any]]:
+    """Each stage's options, less the addresses that some of them hold."""
+
+    def shown(name: str, value: Any) -> Any:
+        hidden = name in _HOLD_ADDRESSES and value and not options.show_users
+        return f"{counted(len(value), 'value')}, not shown" if hidden else value
+
+    return {stage: {name: shown(name, value) for name, value in values.items()} for stage, values in stages.items()}
 
 
 def _add_events(findings: Findings, events: Events) -> None:

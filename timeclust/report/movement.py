@@ -7,7 +7,7 @@ from timeclust.report.findings import Findings
 from timeclust.report.names import GivenNames, distinct_topics, path_name
 from timeclust.report.profiles import Readership, evenly
 from timeclust.store.clusters import ABSENT, Clusters, Metaclusters
-from timeclust.store.record import Int64
+from timeclust.store.record import Int64, distinct_rows
 from timeclust.trajectories import readings
 
 SHOWN_OUTLIERS = 3
@@ -51,7 +51,7 @@ def add_metaclusters(findings: Findings, metaclusters: Metaclusters, given: Give
         readings.outliers(metaclusters),
     )
     state_names = {state.id: state.name for state in findings.states or []}
-    of_row, state, rows = readings.tally(labels[clusters.states.user], clusters.states.state)
+    of_row, state, rows = distinct_rows(labels[clusters.states.user], clusters.states.state)
     n_users = int(np.count_nonzero(labels))
     findings.metaclusters = []
     for id_, medoid in metaclusters.representatives.items():

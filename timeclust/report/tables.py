@@ -12,7 +12,7 @@ from timeclust.store.advice import Advice, Ranking
 from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.events import Events, split_page
 from timeclust.store.npz import Stored, load_as
-from timeclust.store.record import Int64
+from timeclust.store.record import Int64, distinct_rows
 from timeclust.store.summary import Summary
 from timeclust.trajectories import readings
 
@@ -97,7 +97,7 @@ def windows(clusters: Clusters) -> Rows:
     """The second paper's Table 1, for every window: the pages, or categories, that most members read."""
     summary, (ids, sizes) = clusters.summary, readings.users_by_window(_with_states(clusters))
     state, window, page = state_readings(clusters)
-    cells = zip(*(column.tolist() for column in readings.tally(window, state, page)), strict=True)
+    cells = zip(*(column.tolist() for column in distinct_rows(window, state, page)), strict=True)
     yield ("window", "state", "size", "pages")
     for (in_window, in_state), group in itertools.groupby(cells, lambda cell: cell[:2]):
         most_read = sorted(group, key=lambda cell: -cell[3])[:3]

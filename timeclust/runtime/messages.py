@@ -28,6 +28,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def storable(text: str) -> str:
+    """A file's name need not be UTF-8, and what is stored must be."""
+    return text.encode(errors="replace").decode()
+
+
 def counted(number: int, noun: str) -> str:
     """For example "1 user" or "1,200 users"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

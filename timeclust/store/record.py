@@ -104,5 +104,12 @@ def run_starts(*columns: NDArray[np.integer]) -> NDArray[np.bool_]:
     return starts
 
 
+def distinct_rows(*columns: NDArray[Any]) -> tuple[Int64, ...]:
+    """The distinct rows of these id columns, as columns, and then how often each occurs."""
+    shape = [int(column.max(initial=0)) + 1 for column in columns]
+    keys, counts = np.unique(np.ravel_multi_index(columns, shape), return_counts=True)
+    return (*np.unravel_index(keys, shape), counts)
+
+
 def is_sorted(column: NDArray[Any]) -> bool:
     return bool(np.all(column[1:] >= column[:-1]))

@@ -1,100 +1,26 @@
 """The `metacluster` stage: k-means on each user's edit distances to every user."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from timeclust.clustering.algorithms import Problem, k_means, plain
-from timeclust.clustering.cluster import require_enough
 from timeclust.clustering.fit import Search, fit, refit
 from timeclust.clustering.numbering import as_labels, ids_by_size, ids_like
 from timeclust.clustering.objective import explained
 from timeclust.clustering.previous import Previous, changed_options, reason_to_choose_afresh
 from timeclust.clustering.silhouette import Silhouettes, choose_k
+from timeclust.clustering.study import require_enough
 from timeclust.errors import TooLittleData
 from timeclust.runtime.messages import log, progress
 from timeclust.runtime.settings import as_stored
-from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import Clusters, Metaclusters, States
 from timeclust.store.record import Int32, Int64
 from timeclust.store.summary import Summary
 from timeclust.trajectories.edit_distance import distances_between
 from timeclust.trajectories.options import MetaclusterOptions
-from timeclust.trajectories.vectors import Landmarks, collapse
+from timeclust.trajectories.population import LANDMARKS, Population
 
 MOST_EXACT = 10_000
-# Beyond that, this many users are landmarks, centres are fitted on a sample, and the rest join the nearest.
-LANDMARKS, FITTED_USERS = 256, 20_000
-SCORED_USERS, MEDOID_USERS = 2000, 2000
-_CHUNK = 8192
-
-
-@dataclass
-class _Population:
-    """The trajectories of the users who take part, with equal ones collapsed."""
-
-    trajectories: NDArray[Any]
-    distance: str
-    search: Search
-    most_exact: int
-
-    def __post_init__(self) -> None:
-        self.first, self.distinct = collapse(self.trajectories)
-        self.exact = len(self.first) <= self.most_exact
-
-    def sample(self, size: int, purpose: int) -> Int64:
-        n_users = len(self.trajectories)
-        return np.sort(self.search.rng(purpose).choice(n_users, min(size, n_users), replace=False))
-
-    @cached_property
-    def landmarks(self) -> Landmarks:
-        return Landmarks.of(self.trajectories[self.sample(LANDMARKS, 10)], self.distance)
-
-    @cached_property
-    def scored(self) -> tuple[Int64, Problem]:
-        """A sample of users for silhouettes. Landmarks rank each k as the full vectors do, at a bounded cost."""
-        users = self.sample(SCORED_USERS, 11)
-        few = len(self.first) <= LANDMARKS
-        columns = Landmarks.of(self.trajectories, self.distance) if few else self.landmarks
-        return users, k_means(columns.vectors(self.trajectories[users]))
-
-    @cached_property
-    def fitted(self) -> tuple[Int64, Problem]:
-        """One user for each row that k-means runs on, and its problem."""
-        if not self.exact:
-            users = self.sample(FITTED_USERS, 12)
-            return users, k_means(self.landmarks.vectors(self.trajectories[users], self.search.jobs))
-        everyone = Landmarks(self.trajectories[self.first], np.bincount(self.distinct), self.distance)
-        return self.first, k_means(
-            everyone.vectors(everyone.trajectories, self.search.jobs), everyone.weights.astype(float)
-        )
-
-    def extend(self, labels: Int32) -> Int32:
-        """Every user's label, from those of the fitted rows."""
-        if self.exact:
-            return labels[self.distinct]
-        users, problem = self.fitted
-        centres = problem.objective.centres(labels, int(labels.max()) + 1)
-
-        def nearest(start: int) -> Int32:
-            chunk = self.trajectories[self.first[start : start + _CHUNK]]
-            return plain(self.landmarks.vectors(chunk)).nearest(centres)[0]
-
-        of_distinct = np.concatenate(list(on_threads(nearest, range(0, len(self.first), _CHUNK), self.search.jobs)))
-        of_distinct[self.distinct[users]] = labels
-        return of_distinct[self.distinct]
-
-    def representative(self, members: Int64) -> int:
-        """The member with the least total edit distance to the others."""
-        if not self.exact and len(members) > MEDOID_USERS:
-            members = self.search.rng(13).choice(members, MEDOID_USERS, replace=False)
-        distinct, weights = np.unique(self.distinct[members], return_counts=True)
-        candidates = self.trajectories[self.first[distinct]]
-        totals = np.einsum("rc,c->r", distances_between(candidates, candidates, self.search.jobs), weights)
-        return int(self.first[distinct[totals.argmin()]])
 
 
 def metacluster(
@@ -105,7 +31,7 @@ def metacluster(
     most_exact: int = MOST_EXACT,
 ) -> Metaclusters:
     users = _taking_part(clusters.summary, clusters.states, options.min_windows)
-    population = _Population(
+    population = Population(
         clusters.trajectories(users), options.distance, Search(seed=options.seed, jobs=jobs), most_exact
     )
     old_ids = Previous(previous.clusters, clusters.summary).ids_of_users(previous.labels)[users] if previous else None
@@ -155,7 +81,7 @@ def label_trajectories(summary: Summary, states: States, options: MetaclusterOpt
     """Only each user's metacluster, or 0, and by landmarks: for a fit that is one of several."""
     users = _taking_part(summary, states, options.min_windows)
     trajectories = states.trajectories(users, len(summary.windows))
-    population = _Population(trajectories, options.distance, Search(3, options.seed, jobs=jobs), LANDMARKS)
+    population = Population(trajectories, options.distance, Search(3, options.seed, jobs=jobs), LANDMARKS)
     labels = np.zeros(len(summary.users), np.int32)
     labels[users] = population.extend(_start(population, options)[0]) + 1
     return labels
@@ -176,7 +102,7 @@ def _taking_part(summary: Summary, states: States, min_windows: int) -> Int64:
 
 
 def _reason_to_choose_afresh(
-    previous: Metaclusters, clusters: Clusters, options: MetaclusterOptions, old_ids: Any, population: _Population
+    previous: Metaclusters, clusters: Clusters, options: MetaclusterOptions, old_ids: Any, population: Population
 ) -> str:
     changed = changed_options(previous.options, as_stored(options)) + changed_options(
         previous.clusters.options, clusters.options
@@ -188,7 +114,7 @@ def _reason_to_choose_afresh(
     return reason or ("" if enough else "the users are new")
 
 
-def _start(population: _Population, options: MetaclusterOptions) -> tuple[Int32, dict[int, float]]:
+def _start(population: Population, options: MetaclusterOptions) -> tuple[Int32, dict[int, float]]:
     k, scores = options.k, dict[int, float]()
     if k == "auto":
         k, scores = choose_k(population.scored[1], population.search, prefer_few=False)
@@ -196,7 +122,7 @@ def _start(population: _Population, options: MetaclusterOptions) -> tuple[Int32,
     return fit(population.fitted[1], k, population.search).labels, scores
 
 
-def _carry_on(population: _Population, previous: Metaclusters, old_ids: Any) -> tuple[Int32, dict[int, float]]:
+def _carry_on(population: Population, previous: Metaclusters, old_ids: Any) -> tuple[Int32, dict[int, float]]:
     users, problem = population.fitted
     names = np.array(sorted(previous.representatives), np.int32)
     return refit(problem, as_labels(old_ids[users], names), len(names)).labels, previous.k_scores

@@ -1,14 +1,14 @@
 """Readings of the trajectories: how users move, how states change, and who is an outlier."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import Levenshtein
 import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.store.clusters import ABSENT, Clusters, Metaclusters, States
-from timeclust.store.record import Floats, Int32, Int64
+from timeclust.store.record import Floats, Int32, Int64, distinct_rows
 
 MOVEMENTS = ("stable", "switching", "arriving", "leaving", "passing")
 STABLE_SHARE = 0.8
@@ -37,16 +37,9 @@ class StateEvent:
     others: list[int]  # What it split into, or merged from.
 
 
-def tally(*columns: NDArray[Any]) -> tuple[Int64, ...]:
-    """The distinct rows of these id columns, as columns, and then how often each occurs."""
-    shape = [int(column.max(initial=0)) + 1 for column in columns]
-    keys, counts = np.unique(np.ravel_multi_index(columns, shape), return_counts=True)
-    return (*np.unravel_index(keys, shape), counts)
-
-
 def breadth(clusters: Clusters) -> Floats:
     """Each user's effective number of states: e to the entropy of their states over their active windows."""
-    user, _, windows = tally(clusters.states.user, clusters.states.state)
+    user, _, windows = distinct_rows(clusters.states.user, clusters.states.state)
     shares = windows / np.bincount(user, windows)[user]
     return np.exp(-np.bincount(user, shares * np.log(shares), len(clusters.labels)))
 
@@ -64,7 +57,7 @@ def movements(clusters: Clusters) -> Int64:
     active = np.bincount(states.user, minlength=n_users)
     early = np.bincount(states.user[states.window < third], minlength=n_users) > 0
     late = np.bincount(states.user[states.window >= n_windows - third], minlength=n_users) > 0
-    user, _, windows = tally(states.user, states.state)
+    user, _, windows = distinct_rows(states.user, states.state)
     stable = np.zeros(n_users, bool)
     stable[user[windows >= STABLE_SHARE * active[user]]] = True
     kinds = {"passing": (active < 2) | ~(early | late), "arriving": ~early, "leaving": ~late, "stable": stable}
@@ -74,12 +67,12 @@ def movements(clusters: Clusters) -> Int64:
 def flows(states: States) -> Flows:
     """From each window in which a user was active to their next, however much later."""
     later = np.flatnonzero(states.user[1:] == states.user[:-1]) + 1
-    return Flows(*tally(states.window[later], states.state[later - 1], states.state[later]))
+    return Flows(*distinct_rows(states.window[later], states.state[later - 1], states.state[later]))
 
 
 def users_by_window(clusters: Clusters) -> tuple[Int64, Int64]:
     """The states' ids, and a table of their users, state by window."""
-    state, window, users = tally(clusters.states.state, clusters.states.window)
+    state, window, users = distinct_rows(clusters.states.state, clusters.states.window)
     ids, row = np.unique(state, return_inverse=True)
     table = np.zeros((len(ids), len(clusters.summary.windows)), np.int64)
     table[row, window] = users

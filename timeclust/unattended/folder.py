@@ -14,7 +14,7 @@ from timeclust.errors import DataError, TooLittleData
 from timeclust.logs.parse import parse
 from timeclust.logs.stream import is_pipe
 from timeclust.report import prose
-from timeclust.report.gather import Records, gather, without_addresses
+from timeclust.report.gather import Records, gather, shown_options
 from timeclust.report.names import read_names
 from timeclust.report.render import render
 from timeclust.runtime.files import remove_drafts, replacing
@@ -51,17 +51,18 @@ class Folder:
         )
         if events is stored and self._is_current():
             return f"nothing new; {self.path / 'report.html'} is up to date"
-        del stored
-        summary = summarize(events, self.options.summarize)
         if self.fresh:
-            # A later run must not carry on from these, even if this one is killed.
-            for kind in (Metaclusters, Clusters):
-                self._file(kind).unlink(missing_ok=True)
-        if events is not self.held.get(Events):
+            self._start_over()
+        if events is not stored:
             self._keep(events)
+        del stored
+        return self._report(self._analyse(events, self._keep(summarize(events, self.options.summarize))))
+
+    def _start_over(self) -> None:
+        """A later run must not carry on from the old groups, even if this one is killed."""
+        for kind in (Advice, Metaclusters, Clusters):
+            self._file(kind).unlink(missing_ok=True)
         self.fresh = False
-        self._keep(summary)
-        return self._report(self._analyse(events, summary))
 
     def _analyse(self, events: Events, summary: Summary) -> Records:
         options, jobs, self.skipped = self.options, self.jobs, []
@@ -96,13 +97,8 @@ class Folder:
             content = render(findings, report_format)
             with replacing(self.path / f"report.{report_format}", private=self.options.report.names_users) as file:
                 file.write(content)
-        return "; ".join(
-            [
-                prose.title(findings),
-                *(line[0].lower() + line[1:-1] for line in self.skipped),
-                f"see {self.path / 'report.html'}",
-            ]
-        )
+        skipped = [line[0].lower() + line[1:-1] for line in self.skipped]
+        return "; ".join([prose.title(findings), *skipped, f"see {self.path / 'report.html'}"])
 
     def _file(self, kind: type[Any]) -> Path:
         return self.path / f"{kind.kind}.npz"
@@ -124,14 +120,8 @@ class Folder:
 
     def _requested(self) -> dict[str, dict[str, Any]]:
         """Every stage's options as the report shows them, whether or not the stage ran."""
-        stages = {
-            name: each.stored() if name == "parse" else as_stored(each) for name, each in vars(self.options).items()
-        }
-        return (
-            stages
-            if self.options.report.show_users
-            else {name: without_addresses(each) for name, each in stages.items()}
-        )
+        stages = {name: as_stored(each) for name, each in vars(self.options).items() if name != "parse"}
+        return shown_options({"parse": self.options.parse.stored(), **stages}, self.options.report)
 
     def _is_current(self) -> bool:
         with suppress(OSError, ValueError, KeyError, TypeError, DataError):
