@@ -108,7 +108,7 @@ def test_long_lines_and_nul_runs_take_bounded_memory(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (len(events.views), events.dropped["too long"], events.lines) == (100, 1, 101)
-    assert peak < 50_000_000
+    assert peak < 90_000_000
 
 
 def test_a_cut_line_does_not_swallow_the_next():

@@ -1,6 +1,9 @@
 """The `advise` stage: backtest the candidates, then give the winner's advice from the whole log."""
 
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +22,6 @@ from timeclust.store.advice import Advice, Backtest, CacheTest, Ranking
 from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.events import Events
 from timeclust.store.record import Floats, Int32, Strings, run_starts
-from timeclust.trajectories.readings import outliers
 
 TESTED_VIEWS = 1_500_000
 _USERS_AT_ONCE = 32_768
@@ -41,32 +43,35 @@ def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptio
     with progress("advise", 3, "step") as advance:
         trail = follow_people(events, clusters.summary)
         advance(1)
-        evidence = _gather_evidence(trail, clusters, metaclusters, options, jobs)
+        # The backtests are many small steps, which leave a core free for the work that does not wait on them.
+        steps: list[Callable[[], Any]] = [
+            lambda: _gather_evidence(trail, clusters, metaclusters, options, jobs),
+            lambda: Recommender(trail, labels, trail.offerable, 1),
+            lambda: restructure.troubles(trail, metaclusters),
+        ]
+        evidence, recommender, troubles = on_threads(operator.call, steps, jobs)
         advance(1)
-        for_users = _recommend(
-            trail, Recommender(trail, labels, trail.offerable, jobs), evidence.weights, options.top, jobs
-        )
-    troubles = restructure.among_outliers(trail, outliers(metaclusters), labels.metacluster > 0) if metaclusters else []
+        for_users = _recommend(trail, recommender, evidence.weights, options.top, jobs)
     # The file holds no page's name unless it may be shown.
     place = (np.cumsum(trail.nameable) - 1).astype(np.int32)
 
     def named(ranking: Ranking) -> Ranking:
         return ranking.replace(page=place[ranking.page])
 
-    next_pages = named(prefetch(trail, options.top))
+    next_pages = prefetch(trail, options.top)
     return Advice(
         options=as_stored(options),
         backtest=evidence.backtest,
         cache_test=evidence.cache,
         prefetch_hit_rate=evidence.prefetch,
-        restructure=troubles + restructure.turning_back(trail),
+        restructure=troubles,
         frames=trail.frames,
         users=clusters.summary.users,
         pages=Strings.of(trail.pages[page] for page in np.flatnonzero(trail.nameable)),
         for_users=named(for_users),
         for_clusters=named(_by_group(for_users, labels.cluster, trail, options.top)),
         for_metaclusters=named(_by_group(for_users, labels.metacluster, trail, options.top)),
-        prefetch=next_pages.replace(subject=place[next_pages.subject]),
+        prefetch=named(next_pages).replace(subject=place[next_pages.subject]),
         cache=named(
             cache.warm_pages(trail, options.cache_pages, evidence.cache.chosen if evidence.cache else "popularity")
         ),

@@ -19,7 +19,7 @@ from timeclust.summary.summarize import summarize
 from timeclust.trajectories.metacluster import label_trajectories
 from timeclust.trajectories.options import MetaclusterOptions
 
-REFITTED_USERS = 5000
+REFITTED_USERS = 4000
 # How many views' worth of the whole site's habits each group's are smoothed with.
 _SMOOTHING = 200
 

@@ -26,8 +26,13 @@ class Lists:
 
     @classmethod
     def count(cls, key: NDArray[np.integer], page: Int32, allowed: NDArray[np.bool_], length: int) -> "Lists":
-        pairs, counts = np.unique(key.astype(np.int64) * len(allowed) + page, return_counts=True)
-        owners, pages = np.divmod(pairs, len(allowed))
+        # In place, because there can be a pair for every view of the log.
+        pairs = key.astype(np.int64)
+        pairs *= len(allowed)
+        pairs += page
+        pairs.sort()
+        distinct = np.flatnonzero(run_starts(pairs))
+        (owners, pages), counts = np.divmod(pairs[distinct], len(allowed)), np.diff(distinct, append=len(pairs))
         first = run_starts(owners)
         keys, row = owners[first], np.cumsum(first) - 1
         totals = np.bincount(row, counts).astype(np.int64)

@@ -4,19 +4,24 @@ import numpy as np
 
 from timeclust.advice.trail import Flags, Trail
 from timeclust.store.advice import Trouble
+from timeclust.store.clusters import Metaclusters
 from timeclust.store.record import Floats, Int64
-from timeclust.summary.naming import users_by_name
+from timeclust.trajectories.readings import outliers
 
 LEAST_LIFT, LEAST_Z, FEWEST_USERS = 1.5, 4, 5
 MOST_PAGES = 20
 
 
-def among_outliers(trail: Trail, outlying: Flags, peers: Flags) -> list[Trouble]:
+def troubles(trail: Trail, metaclusters: Metaclusters | None) -> list[Trouble]:
+    outlying = _among_outliers(trail, outliers(metaclusters), metaclusters.labels > 0) if metaclusters else []
+    return outlying + _turning_back(trail)
+
+
+def _among_outliers(trail: Trail, outlying: Flags, peers: Flags) -> list[Trouble]:
     """The second paper's test. Outliers tend to read more of everything, and the usual share allows for that."""
-    first_views = trail.views.take(trail.is_new)
+    user, page = trail.views.user, trail.views.page
     readers, peer_readers = (
-        np.bincount(first_views.page[users[first_views.user]], minlength=len(trail.pages))
-        for users in (outlying, peers)
+        np.bincount(page[trail.is_new & users[user]], minlength=len(trail.pages)) for users in (outlying, peers)
     )
     n_outliers = np.count_nonzero(outlying)
     if not n_outliers:
@@ -25,17 +30,17 @@ def among_outliers(trail: Trail, outlying: Flags, peers: Flags) -> list[Trouble]
     return _standing_out(trail, "outliers", readers, np.full(len(readers), n_outliers), usual)
 
 
-def turning_back(trail: Trail) -> list[Trouble]:
+def _turning_back(trail: Trail) -> list[Trouble]:
     """Pages from which users go straight back to where they came from. Each user counts once for a page."""
-    user, page = trail.views.user, trail.views.page
-    arrived = np.flatnonzero(trail.follows[1:] & (page[1:] != page[:-1]) & trail.is_new[1:]) + 1
-    after = np.minimum(arrived + 1, len(trail) - 1)
-    turned = arrived[trail.follows[after] & (page[after] == page[arrived - 1])]
+    page = trail.views.page
+    arrived = trail.follows & trail.is_new
+    turned = np.zeros_like(arrived)
+    turned[1:-1] = arrived[1:-1] & trail.follows[2:] & (page[2:] == page[:-2])
 
-    def n_users(views: Int64) -> Int64:
-        return users_by_name(user[views], page[views], len(trail.pages))
+    def n_users(views: Flags) -> Int64:
+        return np.bincount(page[views], minlength=len(trail.pages))
 
-    usual = np.full(len(trail.pages), len(turned) / max(1, len(arrived)))
+    usual = np.full(len(trail.pages), turned.sum() / max(1, int(arrived.sum())))
     return _standing_out(trail, "turn back", n_users(turned), n_users(arrived), usual)
 
 

@@ -18,7 +18,7 @@ from timeclust.logs.scanner.scan import LONGEST_LINE
 from timeclust.runtime.machine import PADDING
 from timeclust.store.events import Source
 
-BLOCK_SIZE = 2 << 20
+BLOCK_SIZE = 4 << 20
 # How many bytes before an offset vouch for it.
 MARK_SPAN = 1024
 _SEAL_SPAN = 8192

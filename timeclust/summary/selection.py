@@ -44,7 +44,11 @@ class Selection:
         self.drop(name, users[self.views.user] if users.any() else np.zeros(len(self.views), bool))
 
     def remaining(self) -> Views:
-        return self.views.take(self.kept)
+        """The views in play. They are moved up in place, to save a copy, so this is the selection's last use."""
+        n_kept = int(np.count_nonzero(self.kept))
+        for column in self.views.columns():
+            column[:n_kept] = column[self.kept]
+        return self.views.take(slice(n_kept))
 
     def _n_users(self) -> int:
         return int(np.count_nonzero(run_starts(self.views.user[self.kept])))
