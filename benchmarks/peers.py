@@ -1,5 +1,7 @@
 """The peers, each doing timeclust's job with its best settings. Run as `python peers.py NAME ARGS`."""
 
+import os
+import subprocess
 import sys
 import time
 
@@ -51,6 +53,16 @@ def duckdb(log):
     print(connection.execute("SELECT count(*) FROM views").fetchone()[0])
 
 
+def goaccess(log):
+    """With every panel off but visitors, hosts and requests, and a thread for each CPU where it has threads."""
+    panels = "REQUESTS_STATIC NOT_FOUND OS BROWSERS VISIT_TIMES VIRTUAL_HOSTS REFERRERS REFERRING_SITES KEYPHRASES"
+    panels += " STATUS_CODES REMOTE_USER CACHE_STATUS GEO_LOCATION MIME_TYPE TLS_TYPE"
+    command = ["goaccess", log, "--log-format=COMBINED", "--no-progress", "--no-query-string", "-o", "goaccess.json"]
+    if b"--jobs" in subprocess.run(["goaccess", "--help"], capture_output=True).stdout:
+        command.append(f"--jobs={os.cpu_count()}")
+    subprocess.run([*command, *(f"--ignore-panel={name}" for name in panels.split())], check=True, capture_output=True)
+
+
 def kmeans(summary, k):
     """Prints the seconds that `KMeans.fit` alone takes on the profile matrix, and its objective."""
     import numpy as np
@@ -72,4 +84,4 @@ def kmeans(summary, k):
 
 
 if __name__ == "__main__":
-    {"polars": polars, "duckdb": duckdb, "kmeans": kmeans}[sys.argv[1]](*sys.argv[2:])
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,127 @@
+"""The parts of the benchmarks that need timeclust's Python functions. Each prints only numbers."""
+
+import gzip
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import timeclust
+from timeclust.experiments.options import PaperOptions
+from timeclust.experiments.paper_model import paper_model
+from timeclust.experiments.scores import adjusted_rand_index
+from timeclust.store.clusters import States
+from timeclust.store.record import Strings
+from timeclust.store.summary import Counts
+from timeclust.trajectories.metacluster import metacluster
+from timeclust.trajectories.options import MetaclusterOptions
+
+
+def interleaved(*calls, rounds=5):
+    """Prints each call's median seconds. The first round only warms up."""
+
+    def seconds(call):
+        start = time.perf_counter()
+        call()
+        return time.perf_counter() - start
+
+    times = [[seconds(call) for call in calls] for _ in range(rounds + 1)]
+    print(*map(statistics.median, zip(*times[1:], strict=True)))
+
+
+def views(events):
+    print(len(timeclust.load(events).views))
+
+
+def objective(clusters):
+    print(timeclust.load(clusters).final_objective)
+
+
+def matrix(length):
+    from rapidfuzz.distance import Levenshtein
+    from rapidfuzz.process import cdist
+
+    table = np.random.default_rng(0).integers(0, 9, (8000, int(length)))
+    strings = ["".join(map(str, row)) for row in table]
+
+    def peer():
+        # Two distinct lists take its vectorised path.
+        return cdist(strings, list(strings), scorer=Levenshtein.distance, dtype=np.uint8, workers=-1)
+
+    assert np.array_equal(timeclust.edit_distances(table), peer())
+    interleaved(lambda: timeclust.edit_distances(table), peer)
+
+
+def planted_paths(n_users):
+    """Clusters whose users follow six paths over 52 windows, absent from a third and astray in a tenth."""
+    rng, n_users = np.random.default_rng(0), int(n_users)
+    paths = np.array([[1, 1], [2, 2], [3, 3], [1, 2], [3, 4], [4, 4]], np.int8).repeat(26, axis=1)
+    table = paths[rng.integers(0, len(paths), n_users)]
+    table = np.where(rng.random(table.shape) < 0.1, rng.integers(1, 5, table.shape, np.int8), table)
+    user, window = (ids.astype(np.int32) for ids in np.nonzero(rng.random(table.shape) > 1 / 3))
+    clusters = timeclust.cluster(paper_model(PaperOptions(users=8))[0], k=1)
+    zeros, ones = np.zeros_like(user), np.ones(n_users, np.int32)
+    summary = clusters.summary.replace(
+        users=Strings.of(map(str, range(n_users))),
+        windows=[f"{window:02}" for window in range(52)],
+        counts=Counts(user, zeros, window, zeros, zeros + 1),
+    )
+    states = States(user, window, table[user, window].astype(np.int32))
+    return clusters.replace(summary=summary, labels=ones, initial_labels=ones, states=states)
+
+
+def paths(n_users, output):
+    timeclust.save(planted_paths(n_users), output)
+
+
+def landmarks(n_users):
+    clusters = planted_paths(n_users)
+    exact, sampled = (metacluster(clusters, MetaclusterOptions(), jobs=2, most_exact=most) for most in (10**6, 0))
+    print(adjusted_rand_index(exact.labels, sampled.labels))
+
+
+def rotate(log, folder):
+    """Thirty files, compressed from the third on, and a thousand later lines to append."""
+    lines = Path(log).read_bytes().splitlines(keepends=True)
+    Path(folder).mkdir()
+    Path(folder, "later").write_bytes(b"".join(lines[-1000:]))
+    size = (len(lines) - 1000) // 30
+    for age in range(30):
+        end = len(lines) - 1000 - age * size
+        text, name = b"".join(lines[end - size : end]), f"access.log.{age}" if age else "live"
+        Path(folder, name + ".gz" * (age > 1)).write_bytes(gzip.compress(text, 6) if age > 1 else text)
+
+
+def before_and_after(folder):
+    """The logs as they stand now, and events from before the last thousand lines."""
+    live = Path(shutil.copy(Path(folder, "live"), Path(folder, "access.log")))
+    logs = sorted(Path(folder).glob("access.log*"))
+    stored = timeclust.parse(logs, append=True)
+    live.write_bytes(live.read_bytes() + Path(folder, "later").read_bytes())
+    return logs, stored
+
+
+def append_in_memory(folder):
+    logs, stored = before_and_after(folder)
+    interleaved(lambda: timeclust.parse(logs), lambda: timeclust.parse(logs, to=stored))
+
+
+def append_commands(folder):
+    logs, stored = before_and_after(folder)
+    timeclust.save(stored, "stored.npz")
+    command = ["timeclust", "parse", *logs, "-q", "-o", "appended.npz"]
+
+    def append():
+        Path("appended.npz").unlink()
+        Path("appended.npz").hardlink_to("stored.npz")
+        subprocess.run([*command, "--append"], check=True)
+
+    interleaved(lambda: subprocess.run(command, check=True), append)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
