@@ -82,6 +82,7 @@ def test_logs_that_only_start_alike_are_both_read(tmp_path):
         (LOG.decode().encode("utf-16-le"), "UTF-16"),
         (LOG.decode().encode("utf-16-be"), "UTF-16"),
         (bytes(range(256)) * 50, "binary"),
+        (LOG.replace(b"\n", b"\r"), "CR alone"),
         (gzip.compress(LOG)[:-20], "cut short"),
         (b"hello\nworld\n", "access.log:1: hello; expected"),
     ],

@@ -131,6 +131,8 @@ class LogStream:
             self.origin += len(piece) - len(line)
             if line and not line.endswith(b"\n"):
                 line += self._guarded(self.content.readline, LONGEST_LINE)
+            if line.strip().count(b"\r") > 1 and not line.endswith(b"\n") and b"\0" not in line:
+                raise NotText(f"{self.name} ends its lines with CR alone; convert it with `tr '\\r' '\\n'`")
             if line.strip() and not line.startswith(b"#"):
                 self.held = line
                 self._note(line, len(line))
