@@ -1,0 +1,122 @@
+"""The compile cache."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import timeclust
+
+PROBE = """
+from timeclust import constants
+from timeclust.runtime.kernels import inlined, kernel
+
+@inlined
+def _plus(number, step):
+    return number + step
+
+@kernel
+def probe(numbers):
+    return _plus(numbers[1:][0], constants.STEP)
+"""
+CALL = """
+import logging, numba, numpy
+logging.basicConfig(level=logging.INFO)
+from numba.core import caching, codegen, compiler, cpu, dispatcher, options
+def fail(*args, **keywords):
+    raise RuntimeError
+{change}
+from timeclust.probe import probe
+print(probe(numpy.arange(2)), bool(probe.stats.cache_hits))
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A copy of the package, with a kernel that takes a constant from another module."""
+    copy = tmp_path / "timeclust"
+    shutil.copytree(Path(timeclust.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    (copy / "probe.py").write_text(PROBE)
+    (copy / "constants.py").write_text("STEP = 1\n")
+    return copy
+
+
+def python(*arguments, folder, **environment):
+    done = subprocess.run(
+        [sys.executable, "-B", *arguments], cwd=folder, env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def call(package, change=""):
+    """The kernel's result, whether it came from the cache, and whether there was a warning about Numba."""
+    cache = str(package.parent / "cache")
+    done = python("-c", CALL.format(change=change), folder=package.parent, NUMBA_CACHE_DIR=cache)
+    result, cached = done.stdout.split()
+    return int(result), cached == "True", "does not know Numba" in done.stderr
+
+
+def test_an_edit_to_any_module_compiles_again(package):
+    assert [call(package), call(package)] == [(2, False, False), (2, True, False)]
+    (package / "constants.py").write_text("STEP = 5\n")
+    assert call(package) == (6, False, False)
+    start = package / "__init__.py"
+    start.write_text(start.read_text().replace(timeclust.__version__, "99.0"))
+    assert call(package) == (6, False, False)
+
+
+def test_an_upgrade_under_a_running_process_leaves_no_stale_kernel(package):
+    upgrade = "import timeclust.probe, pathlib; pathlib.Path('timeclust/constants.py').write_text('STEP = 5')"
+    assert [call(package, upgrade)[0], call(package)[0]] == [2, 6]
+
+
+def renamed(method):
+    """As if a release had renamed a name throughout the dispatcher's classes."""
+    return f"""
+for kind in (*dispatcher.Dispatcher.__mro__[:2], caching.NullCache):
+    for name, member in list(vars(kind).items()):
+        function = getattr(member, "fget", member)
+        if code := getattr(function, "__code__", None):
+            function.__code__ = code.replace(co_names=tuple(n + "2" * (n == "{method}") for n in code.co_names))
+        if name == "{method}":
+            setattr(kind, name + "2", member)
+            delattr(kind, name)
+"""
+
+
+CHANGES = {
+    "no _reduce": "del compiler.CompileResult._reduce",
+    "magic_tuple raises": "codegen.CPUCodegen.magic_tuple = fail",
+    "cannot serialize": "compiler.CompileResult._reduce = lambda result: (part for part in ())",
+    "no _cache": renamed("_cache"),
+    "no _nrt": "del cpu.CPUTargetOptions.__mro__[1]._nrt",
+    "_nrt raises": "options.DefaultOptions._nrt.apply = fail",
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_numba_runs_without_a_cache(package, change):
+    assert call(package, CHANGES[change]) == (2, False, True)
+    assert not list(package.parent.glob("cache/timeclust/*"))
+
+
+def test_a_cache_that_numba_cannot_load_is_passed_over(package):
+    call(package)
+    assert call(package, "compiler.CompileResult._rebuild = fail") == (2, False, True)
+    assert call(package, renamed("load_overload"))[:2] == (2, False)
+
+
+def test_inlining_does_without_numbas_private_parts(package):
+    change = """
+for name in ("forceinline", "no_cpython_wrapper", "no_cfunc_wrapper"):
+    delattr(cpu.CPUTargetOptions.__mro__[1], name)
+template = dispatcher._DispatcherBase.get_call_template
+del dispatcher._DispatcherBase.get_call_template
+import timeclust.probe
+dispatcher._DispatcherBase.get_call_template = template
+"""
+    assert call(package, change) == (2, False, True)
