@@ -1,12 +1,15 @@
-"""The compile cache."""
+"""The compile cache, and kernels without the compiler."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from helpers import planted
 
 import timeclust
 
@@ -120,3 +123,43 @@ import timeclust.probe
 dispatcher._DispatcherBase.get_call_template = template
 """
     assert call(package, change) == (2, False, True)
+
+
+WITHOUT_THE_COMPILER = """
+import json, sys, numpy, timeclust
+from numba.core.dispatcher import Dispatcher
+from timeclust.cli.main import cli
+Dispatcher.compile = None
+for arguments in json.loads(sys.argv[1]):
+    assert not cli([*arguments, "--debug"], standalone_mode=False)
+for name, trajectories in numpy.load("../trajectories.npz").items():
+    numpy.save(name, timeclust.edit_distances(trajectories))
+"""
+FORMATS = "alb caddy-json cloudfront format-apache-strftime iis-fields-change keep-query time-offsets xff-nginx-main"
+
+
+def test_kernels_give_the_same_bytes_without_the_compiler(cli, tmp_path, monkeypatch):
+    (log := tmp_path / "access.log").write_bytes(planted(users=16, pages=12, k=2, days=21, visits=6)[0])
+    commands = [["run", str(log), *["-o", "run", "-k", "2", "--window-k", "2", "--meta-k", "2", "--restarts", "1"]]]
+    for case in (Path(__file__).parent / "cases" / name for name in FORMATS.split()):
+        arguments = (case / "args").read_text().splitlines() if (case / "args").exists() else []
+        commands.append(["parse", *arguments, *map(str, sorted(case.glob("input*"))), "-o", f"{case.name}.npz"])
+    # One length for each width of word, and one for several words with distances past a byte.
+    random = np.random.default_rng(0)
+    trajectories = {f"length{length}": random.integers(20, size=(3, length)) for length in (8, 15, 32, 64, 300)}
+    np.savez(tmp_path / "trajectories.npz", **trajectories)
+    plain, compiled = tmp_path / "plain", tmp_path / "compiled"
+    plain.mkdir()
+    compiled.mkdir()
+
+    script = ("-W", "error::RuntimeWarning", "-c", WITHOUT_THE_COMPILER, json.dumps(commands))
+    python(*script, folder=plain, NUMBA_DISABLE_JIT="1")
+    monkeypatch.chdir(compiled)
+    for arguments in commands:
+        cli(*arguments)
+    for name, table in trajectories.items():
+        np.save(name, timeclust.edit_distances(table))
+
+    files = [path.relative_to(compiled) for path in compiled.rglob("*.*")]
+    assert Path("run/advice.npz") in files
+    assert [file for file in files if (plain / file).read_bytes() != (compiled / file).read_bytes()] == []

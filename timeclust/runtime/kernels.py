@@ -22,6 +22,7 @@ import numba
 
 from timeclust.runtime.cache import is_ours, private_cache
 from timeclust.runtime.files import replacing
+from timeclust.runtime.interpreted import as_compiled
 from timeclust.runtime.messages import log
 
 P = ParamSpec("P")
@@ -30,6 +31,8 @@ R = TypeVar("R")
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that Python calls. It cannot allocate: its caller owns every buffer."""
+    if numba.config.DISABLE_JIT:
+        return as_compiled(function)
     compiled = _compile(function)
     with _optional():
         # Code that calls Numba's runtime would be loaded before that runtime is.
@@ -40,6 +43,8 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that only kernels call, as part of each of them."""
+    if numba.config.DISABLE_JIT:
+        return function
     compiled = _compile(function, forceinline=True, no_cpython_wrapper=True)
     with _optional():
         compiled.get_call_template = _without_literals(compiled.get_call_template)

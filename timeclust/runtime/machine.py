@@ -1,11 +1,14 @@
 """The few machine operations that Numba has no spelling for, as LLVM intrinsics.
 
 Those that read bytes read a whole word or vector, so a buffer needs PADDING spare bytes after its text.
-Under NUMBA_BOUNDSCHECK they check the whole of what they touch.
+Under NUMBA_BOUNDSCHECK they check the whole of what they touch. Each has a plain twin, which stands in
+for it under NUMBA_DISABLE_JIT.
 """
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
@@ -16,6 +19,21 @@ PADDING = 2 * VECTOR
 LANES = 8
 _BYTES = ir.VectorType(ir.IntType(8), VECTOR)
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+
+
+def _intrinsic(plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    return lambda definition: plain if config.DISABLE_JIT else intrinsic(definition)
+
+
+def _span(array: Any, position: int, size: int) -> Any:
+    """`size` elements from `position`. A slice alone would hide a read past the end."""
+    if not 0 <= position <= len(array) - size:
+        raise IndexError(f"{size} elements from {position} are not within {len(array)}")
+    return np.asarray(array)[position : position + size]
+
+
+def _as_bits(flags: Any) -> np.int64:
+    return np.int64(int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little"))
 
 
 def _check(context: Any, builder: Any, array: Any, position: Any, size: int) -> None:
@@ -42,7 +60,11 @@ def _bit_mask(builder: Any, left: Any, right: Any) -> Any:
     return builder.zext(bits, ir.IntType(64))
 
 
-@intrinsic
+def _word_at(text: Any, position: int) -> np.uint64:
+    return _span(text, position, 8).view("<u8")[0]
+
+
+@_intrinsic(plain=_word_at)
 def word_at(typing: Any, text: Any, position: Any) -> Any:
     """Eight bytes as one little-endian number."""
 
@@ -52,7 +74,11 @@ def word_at(typing: Any, text: Any, position: Any) -> Any:
     return types.uint64(text, position), emit
 
 
-@intrinsic
+def _bytes_equal_to(text: Any, position: int, byte: int) -> np.int64:
+    return _as_bits(_span(text, position, VECTOR) == byte)
+
+
+@_intrinsic(plain=_bytes_equal_to)
 def bytes_equal_to(typing: Any, text: Any, position: Any, byte: Any) -> Any:
     """One bit for each of the next VECTOR bytes, set where it equals `byte`."""
 
@@ -64,7 +90,11 @@ def bytes_equal_to(typing: Any, text: Any, position: Any, byte: Any) -> Any:
     return types.int64(text, position, byte), emit
 
 
-@intrinsic
+def _bytes_alike(left: Any, left_at: int, right: Any, right_at: int) -> np.int64:
+    return _as_bits(_span(left, left_at, VECTOR) == _span(right, right_at, VECTOR))
+
+
+@_intrinsic(plain=_bytes_alike)
 def bytes_alike(typing: Any, left: Any, left_at: Any, right: Any, right_at: Any) -> Any:
     """One bit for each of the next VECTOR bytes, set where the two texts agree."""
 
@@ -75,7 +105,11 @@ def bytes_alike(typing: Any, left: Any, left_at: Any, right: Any, right_at: Any)
     return types.int64(left, left_at, right, right_at), emit
 
 
-@intrinsic
+def _copy_vector(source: Any, source_at: int, target: Any, target_at: int) -> None:
+    _span(target, target_at, VECTOR)[:] = _span(source, source_at, VECTOR)
+
+
+@_intrinsic(plain=_copy_vector)
 def copy_vector(typing: Any, source: Any, source_at: Any, target: Any, target_at: Any) -> Any:
     """Copy VECTOR bytes."""
 
@@ -87,7 +121,11 @@ def copy_vector(typing: Any, source: Any, source_at: Any, target: Any, target_at
     return types.none(source, source_at, target, target_at), emit
 
 
-@intrinsic
+def _prefetch(array: Any, position: int) -> None:
+    pass
+
+
+@_intrinsic(plain=_prefetch)
 def prefetch(typing: Any, array: Any, position: Any) -> Any:
     """Start bringing an element into the cache. The position may be out of range."""
 
@@ -102,7 +140,13 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
     return types.none(array, position), emit
 
 
-@intrinsic
+def _weighted_sum(table: Any, column: int, rows: Any, weights: Any, out: Any) -> None:
+    lines = np.asarray(table)[_span(rows, 0, len(weights)), column : column + LANES]
+    # Row by row, since a matrix product would add in another order and round differently.
+    _span(out, column, LANES)[:] = sum(np.asarray(weights)[:, None] * lines)
+
+
+@_intrinsic(plain=_weighted_sum)
 def weighted_sum(typing: Any, table: Any, column: Any, rows: Any, weights: Any, out: Any) -> Any:
     """`out[column:][:LANES] = weights @ table[rows, column:][:, :LANES]`, summed in vector registers."""
 
@@ -130,7 +174,11 @@ def weighted_sum(typing: Any, table: Any, column: Any, rows: Any, weights: Any, 
     return types.none(table, types.int64, rows, weights, out), emit
 
 
-@intrinsic
+def _lowest_bit(number: Any) -> np.int64:
+    return _count_bits(~number & (number - 1))
+
+
+@_intrinsic(plain=_lowest_bit)
 def lowest_bit(typing: Any, number: Any) -> Any:
     """The position of the lowest set bit."""
 
@@ -140,7 +188,12 @@ def lowest_bit(typing: Any, number: Any) -> Any:
     return number(number), emit
 
 
-@intrinsic
+def _count_bits(number: Any) -> np.int64:
+    # Numba would widen it as soon as it was added to.
+    return np.int64(int.from_bytes(number.tobytes()).bit_count())
+
+
+@_intrinsic(plain=_count_bits)
 def count_bits(typing: Any, number: Any) -> Any:
     """The number of set bits, in the type of `number`, so that loops over it stay narrow."""
 

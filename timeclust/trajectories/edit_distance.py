@@ -95,7 +95,8 @@ def _block(patterns: Int32, n_symbols: int, word: np.dtype[Any]) -> _Block:
 def _mark(patterns: Int32, row_of: Int32, matches: Words) -> None:
     for lane in range(patterns.shape[0]):
         for place in range(patterns.shape[1]):
-            matches[row_of[patterns[lane, place]], place // 64, lane] |= _ONE << np.uint64(place % 64)
+            words = matches[row_of[patterns[lane, place]], place // 64]
+            words[lane] = np.uint64(words[lane]) | _ONE << np.uint64(place % 64)
 
 
 @inlined
