@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 from timeclust.errors import DataError, flag
 from timeclust.logs.merge import merge
 from timeclust.logs.notices import coverage_notices
+from timeclust.runtime.messages import log
 from timeclust.runtime.settings import as_stored
 from timeclust.store.events import Events, Source, Views
 from timeclust.store.interning import select
 from timeclust.store.record import Int32, Strings, run_starts
 from timeclust.store.summary import Counts, Origin, Summary
 from timeclust.summary import naming
+from timeclust.summary.categories import read_categories
 from timeclust.summary.naming import Naming
 from timeclust.summary.options import SummaryOptions
-from timeclust.summary.patterns import read_categories
 from timeclust.summary.people import select_people
 from timeclust.summary.periods import Calendar
 from timeclust.summary.selection import Selection
@@ -27,15 +28,19 @@ _VIEWS_AT_ONCE = 1 << 15
 
 
 def summarize(events: Events, options: SummaryOptions) -> Summary:
-    category_of = read_categories(options.categories) if options.categories else None
+    categories = read_categories(options.categories) if options.categories else None
     selection = select_people(events, options)
     names = naming.own_names(events.pages.tolist(), options.merge_sites)
     _apply_limits(selection, names, options)
     funnel, views = selection.funnel, selection.remaining()
     del selection
     users = _number_users(views)
-    if category_of:
-        names = names.renamed(map(category_of, names.names))
+    notices: list[str] = []
+    if categories:
+        category_names, notices = categories.name(names.names)
+        names = names.renamed(category_names)
+        for notice in notices:
+            log.warning("%s", notice)
     else:
         names = naming.fold(
             names, views.user, views.page, options.min_page_users or naming.default_min_page_users(len(users))
@@ -57,7 +62,7 @@ def summarize(events: Events, options: SummaryOptions) -> Summary:
         ),
         options=as_stored(options),
         funnel=funnel,
-        notices=events.notices,
+        notices=events.notices + notices,
         period=calendar.days(),
         window_length=window_length,
         windows=windows.names,
