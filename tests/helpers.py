@@ -1,6 +1,9 @@
 """Small logs for tests, and plain views of the records."""
 
+import gzip
 import io
+import json
+import random
 import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -17,6 +20,7 @@ from timeclust.store.npz import write
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
 START = datetime(2025, 3, 3, tzinfo=UTC)
 HOUR, DAY = 3600, 86_400
+TOPICS = ["garden", "forum", "shop", "jobs", "news", "video"]
 
 
 def address(number):
@@ -29,6 +33,34 @@ def line(user="192.0.2.1", page="/a", at=0, *, status=200, referrer="-", agent=B
     user = user if isinstance(user, str) else address(user)
     stamp = time.strftime("%d/%b/%Y:%H:%M:%S %z")
     return f'{user} - - [{stamp}] "{method} {page} HTTP/1.1" {status} 512 "{referrer}" "{agent}"\n'
+
+
+def audiences(first_day, end_day, *topics):
+    """Lines from 60 users of each topic, who read its 8 pages at its own time of day, on a third of the days."""
+    visits = []
+    for day in range(first_day, end_day):
+        for topic in topics:
+            rng, group = random.Random(f"{day} {topic}"), TOPICS.index(topic)
+            for user in (user for user in range(60) if rng.random() < 0.3):
+                at = day * DAY + group % 4 * 6 * HOUR + rng.randrange(5 * HOUR)
+                for _ in range(rng.randint(3, 6)):
+                    at += rng.randint(20, 90)
+                    visits.append((at, 60 * group + user, f"/{topic}/p{rng.randrange(8)}"))
+    return [line(user, page, at, referrer="https://www.example.org/") for at, user, page in sorted(visits)]
+
+
+def write_log(path, lines):
+    text = "".join(lines).encode()
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(gzip.compress(text) if str(path).endswith(".gz") else text)
+
+
+def n_views(path):
+    return len(timeclust.load(path).views)
+
+
+def report_in(folder):
+    return json.loads(Path(folder, "report.json").read_bytes())
 
 
 def events_of(lines, **options):

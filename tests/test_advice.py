@@ -129,7 +129,7 @@ def test_pages_where_users_turn_back_and_that_outliers_read():
 
 
 def test_other_events_are_refused(sample):
-    with pytest.raises(timeclust.DataError, match="not in these events"):
+    with pytest.raises(timeclust.DataError, match="different runs"):
         timeclust.advise(events_of([line()]), sample / "clusters.npz")
 
 

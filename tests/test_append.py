@@ -8,13 +8,14 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from helpers import DAY, as_bytes, events_of, line, views
+from helpers import DAY, as_bytes, audiences, events_of, line, n_views, views, write_log
 
 import timeclust
 from timeclust import OptionError
-from timeclust.unattended.service import with_rotated
+from timeclust.unattended.rolled import with_rolled
 
 LINES = [line(number % 7, f"/p{number % 11}", number // 3 * 600).encode() for number in range(400)]
 ROTATIONS = [
@@ -246,11 +247,35 @@ def test_a_new_file_that_does_not_parse_is_an_error_message_once(cli):
 
 
 @pytest.mark.parametrize(
-    "rotated", ["access.log.1", "access.log-20250312.gz", "access.1.log", "access-2025-03-12T10-00-00.000.log.gz"]
+    "rotated",
+    [
+        *("access.log.1", "access.log-20250312.gz", "access.1.log", "access.log-Mar-2025.gz"),
+        *("access-2025-03-12T10-00-00.000.log.gz", "access-2025-03-12T10-00-00.000-size.log.gz"),
+    ],
 )
 def test_follow_finds_rotated_names_and_no_others(tmp_path, rotated):
-    for name in ("access.log", rotated, "access-2.log", "access_ssl.log.1"):
+    for name in ("access.log", rotated, "access-2.log", "access_ssl.log.1", "access.log-ssl"):
         (tmp_path / name).touch()
     (link := tmp_path / "link.log").symlink_to(tmp_path / "access.log")
     for given in (tmp_path / "access.log", link):
-        assert with_rotated([str(given)], 0) == [str(given), str(tmp_path / rotated)]
+        assert with_rolled([str(given)], 0, [], b"") == [str(given), str(tmp_path / rotated)]
+
+
+@pytest.mark.parametrize("rolled", ["archive-7.gz", "old/access.log.7", "access.bak7"])
+def test_follow_finds_a_rolled_log_by_what_it_holds_and_keeps_patterns(cli, monkeypatch, rolled):
+    def between_refreshes(*_):
+        if Path("logs", rolled).exists():
+            return [["stop"]]
+        write_log(Path("logs", rolled), audiences(2, 5, "garden"))
+        write_log(Path("logs", rolled.replace("7", "8")), audiences(5, 6, "garden"))
+        write_log("logs/access.log", audiences(6, 8, "garden"))
+        write_log("logs/another-site.log", audiences(6, 8, "shop"))
+        return [[]]
+
+    write_log("logs/access.log.2.gz", audiences(0, 2, "garden"))
+    os.utime("logs/access.log.2.gz", (0, 0))
+    write_log("logs/access.log", audiences(2, 4, "garden"))
+    monkeypatch.setattr("timeclust.unattended.service.select", SimpleNamespace(select=between_refreshes))
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    cli("run", "logs/access.log", "logs/access.log.*.gz", "-o", "out", "--follow")
+    assert n_views("out/events.npz") == len(audiences(0, 8, "garden"))

@@ -103,13 +103,13 @@ def test_a_quiet_site_gets_a_report_and_no_stale_file(cli):
     Path("quiet.log").write_text(line(agent="curl/8"))
     for _ in range(2):
         cli("run", "quiet.log", "-o", "out", "--fresh")
-    assert sorted(os.listdir("out")) == ["events.npz", "report.html", "report.json", "summary.npz"]
+    assert sorted(os.listdir("out")) == ["events.npz", "report.html", "report.json", "set-aside", "summary.npz"]
     assert "quiet" in Path("out/report.html").read_text()
     assert (report()["sources"], "Skipped cluster" in report()["notices"][0]) == (["quiet.log"], True)
     assert "nothing new" in cli("run", "quiet.log", "-o", "out").stderr
 
 
-@pytest.mark.parametrize("n_lines", [0, 2, 3, 9])
+@pytest.mark.parametrize("n_lines", [0, 1, 2, 3, 9])
 def test_tiny_logs(cli, n_lines):
     Path("a.log").write_text("".join(line(n // 3, f"/p{n % 2}", n * DAY) for n in range(n_lines)))
     cli("run", "a.log", "-o", "out")
@@ -171,8 +171,8 @@ def test_two_runs_at_once_take_turns(cli, monkeypatch):
     runs = [subprocess.Popen(["timeclust", "run", "access.log", "-o", "out", "-q"]) for _ in range(2)]
     assert [run.wait() for run in runs] == [0, 0]
     assert is_right()
-    monkeypatch.setattr("timeclust.cli.run.LOCK_PATIENCE", 0)
-    with locked(Path("out"), 0):
+    monkeypatch.setattr("timeclust.runtime.files.LOCK_PATIENCE", 0)
+    with locked("out/events.npz"):
         assert "locked" in cli("run", "access.log", "-o", "out", code=1).stderr
 
 

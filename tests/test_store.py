@@ -1,13 +1,15 @@
 """The .npz files."""
 
+import gzip
 import io
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import as_bytes, table
+from helpers import as_bytes, line, table, views
 
 import timeclust
 from timeclust import DataError
@@ -15,6 +17,13 @@ from timeclust.runtime.files import replacing
 
 KINDS = ["events", "summary", "clusters", "metaclusters", "advice"]
 VERSION_1 = Path(__file__).parent / "stored" / "1"
+
+
+def holds(new, old):
+    """Whether `new` is `old` with, at most, more keys."""
+    if isinstance(old, dict):
+        return all(name in new and holds(new[name], value) for name, value in old.items())
+    return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
 
 
 def rewritten(source, target, **changes):
@@ -30,7 +39,8 @@ def test_version_1_opens_whole(kind):
         assert (old["kind"], old["version"]) == (kind, 1)
         assert all(np.array_equal(old[name], new[name]) for name in set(old.files) - {"meta", "version"})
         old_meta, new_meta = (json.loads(archive["meta"].tobytes()) for archive in (old, new))
-        assert old_meta == {name: new_meta[name] for name in old_meta}
+        assert holds(new_meta, old_meta)
+        assert (new_meta["made_by"], new_meta["parents"]) == (None, {})
 
 
 def test_version_1_serves_every_command(cli):
@@ -46,6 +56,47 @@ def test_version_1_serves_every_command(cli):
 def test_version_1_positions_still_hold():
     stored = timeclust.load(VERSION_1 / "events.npz")
     assert timeclust.parse(VERSION_1 / "access.log.gz", to=stored).lines == stored.lines
+
+
+def test_a_version_1_folder_carries_on_with_each_view_once_and_its_ids(cli):
+    shutil.copytree(VERSION_1, "out", ignore=shutil.ignore_patterns("*.gz"))
+    lines = gzip.decompress((VERSION_1 / "access.log.gz").read_bytes()).splitlines(keepends=True)
+    later = line("198.18.0.1", "/", 29 * 86_400).encode()
+    Path("access.log").write_bytes(b"".join([*lines[100:700], *lines[701:], later]))
+    cli("run", "access.log", "-o", "out")
+    assert views(timeclust.load("out/events.npz"))[:-1] == views(timeclust.load(VERSION_1 / "events.npz"))
+    old, new = (table(cli("export", "users", Path(place, "metaclusters.npz")).stdout) for place in (VERSION_1, "out"))
+    now = {row["user"]: row for row in new}
+    for kind in ("cluster", "metacluster"):
+        assert sum(now[row["user"]][kind] == row[kind] for row in old) >= 0.9 * len(old)
+
+
+def test_each_file_records_its_version_and_its_parents(sample):
+    records = [timeclust.load(sample / f"{kind}.npz") for kind in KINDS]
+    for place, record in enumerate(records):
+        assert record.made_by == timeclust.__version__
+        assert record.parents == {earlier.kind: earlier.digest for earlier in records[:place]}
+
+
+def test_files_that_do_not_belong_together_are_refused(cli, sample, sample_logs):
+    cli("cluster", sample / "summary.npz", "-k", 2, "-o", "two.npz")
+    cli("metacluster", sample / "clusters.npz", "-k", 2, "-o", "paths.npz")
+    cli("parse", *sample_logs.glob("access.log.*"), "-o", "fewer.npz")
+    for mine, other, kind in [
+        ("two.npz", sample / "advice.npz", "clusters"),
+        ("two.npz", sample / "clusters.npz", "clusters"),
+        ("paths.npz", sample / "advice.npz", "metaclusters"),
+        ("fewer.npz", sample / "metaclusters.npz", "events"),
+        (VERSION_1 / "advice.npz", sample / "summary.npz", "summary"),
+    ]:
+        assert f"do not share their {kind}" in cli("report", mine, other, code=1).stderr
+    assert "different runs" in cli("advise", "fewer.npz", "two.npz", code=1).stderr
+    cli("report", *sample.iterdir(), sample / "clusters.npz")
+
+
+def test_logs_have_one_digest_whether_parsed_together_or_apart(sample, sample_logs):
+    summary = timeclust.summarize([timeclust.parse(path) for path in sample_logs.iterdir()])
+    assert summary.parents == {"events": timeclust.load(sample / "events.npz").digest}
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -67,8 +118,8 @@ def test_any_damage_is_refused_by_name_or_harmless(sample, tmp_path, kind):
 
 
 def test_newer_foreign_and_inconsistent_files_are_refused(sample, tmp_path):
-    with pytest.raises(DataError, match="version 2"):
-        timeclust.load(rewritten(sample / "events.npz", tmp_path / "a.npz", version=np.array(2)))
+    with pytest.raises(DataError, match="version 3"):
+        timeclust.load(rewritten(sample / "events.npz", tmp_path / "a.npz", version=np.array(3)))
     pages = timeclust.load(sample / "summary.npz").counts.page + 1
     with pytest.raises(DataError, match="a page is out of range"):
         timeclust.load(rewritten(sample / "summary.npz", tmp_path / "b.npz", **{"counts.page": pages}))

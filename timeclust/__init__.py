@@ -3,7 +3,7 @@
 from timeclust.api import advise, cluster, edit_distances, load, metacluster, parse, save, summarize
 from timeclust.errors import DataError, OptionError, TimeclustError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DataError",
     "OptionError",

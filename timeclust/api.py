@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from timeclust.errors import OptionError
+from timeclust.logs.guard import refuse_to_replace_a_log
 from timeclust.runtime.files import PathLike
 from timeclust.runtime.workers import worker_count
 
@@ -53,14 +54,14 @@ def parse(
 def summarize(*events: Events | PathLike | Iterable[Events | PathLike], **options: Any) -> Summary:
     """Count people's views by user, page, window and frame."""
     from timeclust.store.events import Events
-    from timeclust.store.npz import load_as, name_of
+    from timeclust.store.npz import load_as
     from timeclust.summary import summarize as stage
     from timeclust.summary.options import SummaryOptions
 
     settings, sources = SummaryOptions(**_plain(options)), _flattened(events)
     if not sources:
         raise OptionError("summarize needs some events")
-    names = [f"input {place}" if isinstance(each, Events) else name_of(each) for place, each in enumerate(sources, 1)]
+    names = [_name(each, f"input {place}") for place, each in enumerate(sources, 1)]
     return stage.summarize(stage.combine([load_as(Events, source) for source in sources], names), settings)
 
 
@@ -104,10 +105,12 @@ def advise(
     from timeclust.errors import TooLittleData
     from timeclust.store.clusters import Clusters, Metaclusters
     from timeclust.store.events import Events
+    from timeclust.store.lineage import require_one_run
     from timeclust.store.npz import load_as
 
     settings, views = AdviceOptions(**_plain(options)), load_as(Events, events)
     groups: Clusters | Metaclusters = load_as((Metaclusters, Clusters), clusters)
+    require_one_run([views, groups], [_name(events, "the events"), _name(clusters, "the clusters")])
     if isinstance(groups, Clusters):
         with suppress(TooLittleData):
             groups = metacluster(groups, jobs=jobs)
@@ -132,7 +135,14 @@ def save(record: Stored, path: PathLike) -> None:
     """Write any stage's result, as the commands do."""
     from timeclust.store import npz
 
+    refuse_to_replace_a_log(os.fspath(path))
     npz.save(record, path)
+
+
+def _name(source: Stored | PathLike, otherwise: str) -> str:
+    from timeclust.store.npz import name_of
+
+    return name_of(source) if isinstance(source, str | os.PathLike) else otherwise
 
 
 def _flattened(arguments: Iterable[Any]) -> list[Any]:

@@ -60,6 +60,7 @@ def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptio
 
     next_pages = prefetch(trail, options.top)
     return Advice(
+        parents=groups.ancestry(),
         options=as_stored(options),
         backtest=evidence.backtest,
         cache_test=evidence.cache,

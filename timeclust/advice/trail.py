@@ -1,6 +1,8 @@
 """The clustered people's views of real pages, in the order in which each made them."""
 
+import functools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.errors import DataError
+from timeclust.logs.rules.private import without_private_parts
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.ordering import order_by
 from timeclust.runtime.settings import options_from
@@ -43,6 +46,7 @@ class Trail:
     folder: Int32  # Each page's.
     frames: list[str]
     options: SummaryOptions
+    is_shareable: Callable[[str], bool]
 
     def __len__(self) -> int:
         return len(self.views)
@@ -74,9 +78,11 @@ class Trail:
 
     @cached_property
     def nameable(self) -> Flags:
-        """The pages with enough users to be named."""
+        """The pages with enough users to be named, and no private part."""
         n_users = int(np.count_nonzero(run_starts(self.views.user)))
-        return self.readers >= (self.options.min_page_users or naming.default_min_page_users(n_users))
+        nameable = self.readers >= (self.options.min_page_users or naming.default_min_page_users(n_users))
+        nameable[nameable] = [self.is_shareable(self.pages[page]) for page in np.flatnonzero(nameable)]
+        return nameable
 
     @cached_property
     def safe(self) -> Flags:
@@ -116,7 +122,9 @@ def follow_people(events: Events, summary: Summary) -> Trail:
         raise DataError(_OTHER_EVENTS)
     frame = calendar.frames(cycle).ids
     folders = naming.Naming.of(page.rpartition("/")[0] for page in names.names)
-    return Trail(views, frame, names.names, folders.ids, CYCLE_NAMES[cycle], options)
+    logins = naming.logins_of(events)
+    is_shareable = functools.cache(lambda page: without_private_parts(page, logins) == page)
+    return Trail(views, frame, names.names, folders.ids, CYCLE_NAMES[cycle], options, is_shareable)
 
 
 @kernel

@@ -1,7 +1,5 @@
-import math
 import os
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 import click
@@ -65,9 +63,7 @@ def parse(logs: tuple[str, ...], output: str, append: bool, **options: Any) -> N
     shared.check_output(output, [*logs, options["pseudonymize"]], binary=True)
     if append and output == "-":
         raise OptionError("--append needs -o FILE")
-    if not append:
-        _refuse_to_replace_a_log(output)
-    with locked(Path(output).resolve().parent, math.inf) if append else nullcontext():
+    with locked(output) if append else nullcontext():
         stored = _stored_events(output) if append else None
         events = timeclust.parse(logs or "-", append=append, to=stored, **options)
         if events is not stored:
@@ -87,11 +83,3 @@ def _stored_events(output: str) -> Any:
     from timeclust.store.npz import load_as
 
     return load_as(Events, output) if os.path.exists(output) and os.path.getsize(output) else None
-
-
-def _refuse_to_replace_a_log(output: str) -> None:
-    """`-o access.log*` is an easy slip, and the shell turns it into `-o access.log access.log.1`."""
-    from timeclust.logs.inputs import is_log
-
-    if os.path.isfile(output) and is_log(output):
-        raise OptionError(f"-o {output} is a log, which would be lost")

@@ -39,11 +39,14 @@ def report(files: tuple[str, ...], output: str, report_format: str | None, **opt
     """
     from timeclust.report.gather import Records, gather
     from timeclust.report.render import render
-    from timeclust.store.npz import load
+    from timeclust.store.lineage import require_one_run
+    from timeclust.store.npz import load, name_of
 
     settings = ReportOptions(**options)
     shared.check_output(output, [*files, options["names"]], binary=False)
-    findings = gather(Records.of(map(load, files or "-")), settings)
+    records = list(map(load, files or "-"))
+    require_one_run(records, list(map(name_of, files or "-")))
+    findings = gather(Records.of(records), settings)
     content = render(findings, report_format or shared.format_for(output, FORMATS))
     with shared.writing(output, private=settings.names_users) as file:
         file.write(content)

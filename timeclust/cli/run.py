@@ -17,9 +17,6 @@ from timeclust.runtime.settings import seconds
 from timeclust.runtime.workers import worker_count
 from timeclust.unattended.options import RunOptions
 
-# Long enough for two runs that overlap briefly, and short enough that cron jobs cannot pile up.
-LOCK_PATIENCE = 30
-
 
 @click.command()
 @click.argument("logs", nargs=-1, type=shared.FILE, metavar="LOG...")
@@ -31,7 +28,7 @@ LOCK_PATIENCE = 30
     metavar="DIR",
     help="The folder of results.",
 )
-@click.option("--fresh", is_flag=True, help="Start over, forgetting the lines that the folder holds.")
+@click.option("--fresh", is_flag=True, help="Start over. Views that the logs no longer hold are set aside.")
 @click.option("--follow", is_flag=True, help="Keep running, and refresh the folder until SIGTERM.")
 @click.option("--every", metavar="TIME", show_default="10m", help="How often --follow refreshes.")
 @parse_options
@@ -75,7 +72,7 @@ def run(
         )
     folder = Folder(output, RunOptions.of(**options), fresh=fresh, jobs=worker_count(jobs), scheduler=scheduler)
     output.mkdir(parents=True, exist_ok=True)
-    with locked(output, LOCK_PATIENCE):
+    with locked(output / "events.npz"):
         if follow:
             service.follow(folder, logs, interval)
         else:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from timeclust.errors import DataError, OptionError
+from timeclust.logs.guard import refuse_to_replace_a_log
 from timeclust.runtime.files import replacing
 from timeclust.runtime.messages import log
 
@@ -74,7 +75,7 @@ idle_jobs_option = click.option("-j", "--jobs", type=click.IntRange(min=1), expo
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 
 
-def check_output(output: str, inputs: Iterable[str | None] = (), *, binary: bool) -> None:
+def check_output(output: str, inputs: Iterable[str | None] = (), *, binary: bool, over_log: bool = False) -> None:
     """Refuse before the work is done, not after."""
     if output == "-":
         if binary and sys.stdout.isatty():
@@ -86,6 +87,8 @@ def check_output(output: str, inputs: Iterable[str | None] = (), *, binary: bool
         with suppress(OSError):
             if path and os.path.isfile(output) and os.path.samefile(path, output):
                 raise OptionError(f"-o {output} is also an input, which would be lost")
+    if not over_log:
+        refuse_to_replace_a_log(output)
 
 
 @contextmanager

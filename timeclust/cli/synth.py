@@ -50,7 +50,7 @@ def paper(output: str, labels: str | None, **options: Any) -> None:
     """
     from timeclust.experiments.paper_model import paper_model
 
-    shared.check_output(output, binary=True)
+    _check_outputs(output, labels, binary=True)
     summary, truth = paper_model(PaperOptions(**options))
     shared.write_record(summary, output)
     _write_labels(truth, labels, output)
@@ -74,13 +74,19 @@ def planted(output: str, labels: str | None, **options: Any) -> None:
     Example:
       timeclust synth log --users 300 --days 14 -o planted.log
     """
-    from timeclust.experiments.planted_log import planted_log
+    from timeclust.experiments.planted_log import is_planted, planted_log
 
-    shared.check_output(output, binary=False)
+    _check_outputs(output, labels, binary=False, over_log=is_planted(output))
     chunks, truth = planted_log(PlantedOptions(**options))
     with shared.writing(output, private=False) as file:
         file.writelines(chunks)
     _write_labels(truth, labels, output)
+
+
+def _check_outputs(output: str, labels: str | None, *, binary: bool, over_log: bool = False) -> None:
+    shared.check_output(output, binary=binary, over_log=over_log)
+    if labels:
+        shared.check_output(labels, binary=False)
 
 
 def _write_labels(truth: dict[str, list[Any]], labels: str | None, output: str) -> None:

@@ -38,6 +38,7 @@ def cluster(summary: Summary, options: ClusterOptions, previous: Clusters | None
         notices.append(f"Clusters were chosen afresh, because {afresh}; those that still match keep their ids.")
         log.warning("%s", notices[-1])
     return Clusters(
+        parents=summary.ancestry(),
         summary=summary,
         options=as_stored(options),
         notices=notices,

@@ -1,13 +1,18 @@
 """A Combined log of a made-up site, with planted audiences, users who drift, assets and robots."""
 
+import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.errors import DataError
 from timeclust.experiments.options import PlantedOptions
+from timeclust.logs.guard import first_lines
 from timeclust.store.events import DAY
 
 FIRST_DAY = date(2025, 3, 3)
@@ -33,6 +38,7 @@ _BROWSERS = [
 _AGENTS = [*_BROWSERS, "Mozilla/5.0 (compatible; ExampleBot/2.1; +https://bot.example/)", "curl/8.5.0", "-"]
 _CRAWLER, _NO_AGENT = len(_BROWSERS), len(_AGENTS) - 1
 _PEAK_HOURS = np.array([21, 9, 15, 3])
+_OUR_LINE = re.compile(rb"(?:198\.1[89]|24\d)\.\S+ - - \[\S+ \+0100\] ")
 
 Ints = NDArray[np.int64]
 _LINE = np.dtype([(name, np.int32) for name in ("time", "user", "url", "status", "referrer", "agent")])
@@ -55,6 +61,13 @@ def planted_log(options: PlantedOptions) -> tuple[Iterator[bytes], dict[str, lis
     kinds = ["crawler" if robot % 5 == 0 else "scanner" for robot in range(n_robots)]
     labels = {"user": [*names], "cluster": [*paths, *kinds], "kind": [*["person"] * options.users, *kinds]}
     return _text(options, lines[np.argsort(lines["time"], kind="stable")], names), labels
+
+
+def is_planted(path: str) -> bool:
+    """Whether the file is a log from here, which can be made again and so may be replaced."""
+    with suppress(DataError, OSError):
+        return os.path.isfile(path) and all(map(_OUR_LINE.match, first_lines(path)))
+    return False
 
 
 def _urls(options: PlantedOptions) -> list[str]:

@@ -4,17 +4,20 @@ import glob
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from timeclust.errors import DataError, OptionError
-from timeclust.logs.formats.detect import candidates, detect
-from timeclust.logs.stream import is_url, open_log
+from timeclust.errors import OptionError
+from timeclust.logs.stream import is_pipe, is_url
 from timeclust.runtime.files import PathLike
 
 _ROTATION_SUFFIX = re.compile(
-    r"(?:[.-]\d[\d_-]*)?(?:\.(?:gz|bz2|xz|zst))?$|(?:\.\d+|[._-]\d{4}-?\d\d-?\d\d[\dT._-]*?)(?=\.log(?:\.\w+)?$)"
+    r"""(?: [._-] (?:\d{4}-?\d\d-?\d\d | [A-Z][a-z]{2}-\d{4}) [^/]*?  # A date, and whatever the roller adds to it,
+          | \.\d+ )                                                     # or a number,
+        (?=\.log(?:\.\w+)?$)                                            # before the extension...
+    | (?: [.-]\d[\d_-]* | [._-] (?:\d{4}-?\d\d-?\d\d | [A-Z][a-z]{2}-\d{4}) [^/]* )?  # ...or after it.
+      (?:\.(?:gz|bz2|xz|zst))?$""",
+    re.VERBOSE,
 )
 
 
@@ -38,25 +41,23 @@ def find_inputs(logs: Iterable[PathLike]) -> list[Input]:
     return inputs
 
 
-def is_log(path: str) -> bool:
-    """Whether the file starts with an access log's lines."""
-    with suppress(DataError, OSError), open_log(path, b"") as stream:
-        if stream.identify() and not stream.held.startswith(b"PK"):
-            lines = bytes(next(stream.blocks(1 << 16), stream.held)).split(b"\n")
-            return detect(lines, candidates("auto", "address")) is not None
-    return False
-
-
 def live_name(path: str) -> str:
     """The name that a file had before it was numbered, dated or compressed: access.log for access.1.log.gz."""
     return _ROTATION_SUFFIX.sub("", path)
 
 
 def _files_under(folder: str) -> list[str]:
-    # Listing it first makes an unreadable folder an error, where rglob would call it empty.
+    """Links are followed, and each folder is entered once. What cannot be entered is listed, to get its notice."""
+    # Listing it first makes an unreadable folder an error, where the walk would call it empty.
     os.listdir(folder)
-    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.suffix != ".npz")
-    return sorted(str(p) for p in files if not any(part.startswith(".") for part in p.relative_to(folder).parts))
+    found, errors, entered = list[str](), list[OSError](), set[str]()
+    for parent, folders, files in os.walk(folder, onerror=errors.append, followlinks=True):
+        is_new = os.path.realpath(parent) not in entered
+        entered.add(os.path.realpath(parent))
+        folders[:] = sorted(name for name in folders if is_new and not name.startswith("."))
+        paths = (Path(parent, name) for name in files if is_new and not name.startswith("."))
+        found += [str(path) for path in paths if path.suffix != ".npz" and not is_pipe(str(path))]
+    return sorted([*found, *(error.filename for error in errors)])
 
 
 def _matching_urls(pattern: str) -> list[str]:

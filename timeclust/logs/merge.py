@@ -1,6 +1,5 @@
-"""Joining events, and trimming them."""
+"""Joining events."""
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -8,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.logs.copies import Piece, find_repeats
+from timeclust.logs.held import with_each_held, without_rows
+from timeclust.logs.logins import latest_of
 from timeclust.runtime.ordering import by_user_and, renumber
-from timeclust.store.events import DAY, Events, Evidence, Views
+from timeclust.store.events import Events, Evidence, Logins, Views
 from timeclust.store.interning import Interner, select
 from timeclust.store.record import run_starts
-
-EXPIRED = "older than --retain"
 
 
 def merge(parts: Sequence[Events]) -> Events:
@@ -22,7 +22,7 @@ def merge(parts: Sequence[Events]) -> Events:
         return parts[0]
     users, pages, agents = Interner(), Interner(), Interner()
     views = Views.zeros(sum(len(part.views) for part in parts))
-    evidence, dropped, start = [], Counter[str](), 0
+    evidence, shifted, dropped, start = [], [], Counter[str](), 0
     for part in parts:
         user_of, page_of, agent_of = users.add(part.users), pages.add(part.pages), agents.add(part.agents)
         place = views.take(slice(start, start + len(part.views)))
@@ -32,10 +32,11 @@ def merge(parts: Sequence[Events]) -> Events:
             translate(column, id_of)
         evidence.append(part.evidence.replace(user=user_of[part.evidence.user], agent=agent_of[part.evidence.agent]))
         dropped.update(part.dropped)
+        shifted.append(_shifted(part, start))
         start += len(place)
     return Events(
         options=parts[0].options,
-        sources=[source for part in parts for source in part.sources],
+        sources=[source for part in shifted for source in part.sources],
         unreadable=[seal for part in parts for seal in part.unreadable],
         dropped=dict(dropped),
         notices=list(dict.fromkeys(notice for part in parts for notice in part.notices)),
@@ -44,7 +45,23 @@ def merge(parts: Sequence[Events]) -> Events:
         agents=agents.strings(),
         views=views,
         evidence=_sum_by_day(Evidence.concatenate(evidence)),
+        logins=latest_of(Logins.concatenate([part.logins for part in parts])),
+        logins_in_pages=sorted({login for part in parts for login in part.logins_in_pages}),
+        unsourced=[bound for part in shifted for bound in part.unsourced],
     )
+
+
+def merge_once(parts: Sequence[Events]) -> tuple[Events, int]:
+    """The same, less the views that one part repeats from an earlier one, and how many those were."""
+    events, pieces = merge(parts), list[Piece]()
+    log, start = len(parts[0].sources), len(parts[0].views)
+    for part in parts[1:]:
+        logs = [*range(log, log + len(part.sources)), *[len(events.sources)] * bool(part.unsourced)]
+        pieces += [Piece(each, start, start + len(part.views)) for each in logs]
+        log, start = log + len(part.sources), start + len(part.views)
+    events, repeats = find_repeats(events, pieces)
+    rows = np.sort(np.concatenate([np.zeros(0, np.int64), *(each.rows for each in repeats)]))
+    return without_rows(events, rows), len(rows)
 
 
 def compact(events: Events) -> Events:
@@ -58,23 +75,13 @@ def compact(events: Events) -> Events:
     )
 
 
-def retention_start(events: Events, seconds: float) -> int:
-    """Retention counts back from the newest view. One stamped in the future must not expire the rest."""
-    times = events.views.time
-    return int(times.max(initial=0, where=times <= time.time() + DAY) - seconds)
-
-
-def expire(events: Events, start: int) -> Events:
-    """Drop what happened before the time `start`."""
-    views = events.views.take(events.views.time >= start)
-    evidence = events.evidence.take(events.evidence.day >= start // DAY)
-    n_expired = events.dropped.get(EXPIRED, 0) + len(events.views) - len(views)
-    return compact(events.replace(views=views, evidence=evidence, dropped=events.dropped | {EXPIRED: n_expired}))
-
-
 def translate(column: NDArray[Any], id_of: NDArray[Any]) -> None:
     if not np.array_equal(id_of, np.arange(len(id_of))):
         column[:] = id_of[column]
+
+
+def _shifted(part: Events, n_rows: int) -> Events:
+    return with_each_held(part, lambda held: [bound + n_rows for bound in held])
 
 
 def _sum_by_day(evidence: Evidence) -> Evidence:

@@ -29,7 +29,7 @@ class ParseOptions:
     def __post_init__(self) -> None:
         settings.zone("log_tz", self.log_tz)
         if self.retain is not None:
-            settings.seconds("retain", self.retain)
+            settings.age("retain", self.retain)
         self.keep_query = tuple(sorted(set(settings.listed(self.keep_query))))
         self.trusted_proxy = tuple(sorted({_network(text) for text in settings.listed(self.trusted_proxy)}))
         if self.pseudonymize is not None:

@@ -6,14 +6,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+import timeclust
 from timeclust.errors import OptionError, flag
 from timeclust.logs.formats.detect import candidates
 from timeclust.logs.inputs import Input, find_inputs
-from timeclust.logs.merge import expire, merge, retention_start
+from timeclust.logs.intake import take_in
+from timeclust.logs.logins import in_pages
 from timeclust.logs.notices import coverage_notices
 from timeclust.logs.options import ParseOptions
+from timeclust.logs.retention import expire, retention_start
 from timeclust.logs.review import Review
-from timeclust.logs.sources import Group, Reading, read_group
+from timeclust.logs.sources import Group, Reading, can_resume, read_group
 from timeclust.logs.stream import BLOCK_SIZE, NotText, Unreadable, is_pipe, open_log
 from timeclust.logs.tally import Tally
 from timeclust.runtime import settings
@@ -46,74 +49,75 @@ def parse(
     candidates(options.log_format, options.user_by)
     if stored is not None:
         _require_same_options(stored, options)
-    inputs = find_inputs(logs)
+    inputs, known = find_inputs(logs), [replace(source) for source in (stored.sources if stored else [])]
     template = Group(
-        "", [], [], options, appending, min(jobs, SCANNERS_A_FILE), block_size, os.getcwd() if scheduler else ""
+        "",
+        [],
+        [],
+        options,
+        _formats(options, stored),
+        appending,
+        min(jobs, SCANNERS_A_FILE),
+        block_size,
+        os.getcwd() if scheduler else "",
     )
-    plan = _plan(inputs, template, stored, scheduler)
-    sources, readings = _read(plan, stored, jobs, scheduler)
+    sources, readings = _read(_plan(inputs, template, known, scheduler), known, jobs, scheduler)
     review = Review(inputs, options, stored, appending)
-    parts = [events for _, events in sorted(review.accept(readings), key=lambda part: _age(part[0]))]
-    sources = sorted((source for source in sources if source not in review.skipped), key=_age)
-
-    outcome = (sources, review.unreadable, options.stored())
-    if stored and not parts and outcome == (stored.sources, stored.unreadable, stored.options):
+    accepted = review.accept(readings)
+    sources = [source for source in sources if source not in review.skipped]
+    events = take_in(stored or Tally(options).events(), sources, readings, accepted, review)
+    events = events.replace(options=options.stored(), unreadable=review.unreadable, made_by=timeclust.__version__)
+    review.report_stalled(readings)
+    if stored and _state(events) == _state(stored) and set(review.notices) <= set(stored.notices):
         return stored
-    events = merge([stored, *parts] if stored else parts or [Tally(options).events()])
-    events = events.replace(options=options.stored(), sources=_renamed(sources, plan), unreadable=review.unreadable)
     if options.retain:
-        events = _retained(events, settings.seconds("retain", options.retain), readings)
+        present = {reading.source.fingerprint for reading in readings if reading.source}
+        events = expire(events, retention_start(events, settings.age("retain", options.retain)), present)
     notices = coverage_notices(events)
     for notice in notices:
         log.warning("%s", notice)
-    return events.replace(notices=review.notices + notices)
+    return events.replace(notices=[*dict.fromkeys(review.notices), *notices], logins_in_pages=in_pages(events, options))
 
 
-def _read(plan: _Plan, stored: Events | None, jobs: int, scheduler: str | None) -> tuple[list[Source], list[Reading]]:
+def _formats(options: ParseOptions, stored: Events | None) -> list[str]:
+    """After a change of --log-format, lines that were written before it may still be unread."""
+    earlier = [stored.options["log_format"], *(source.stalled for source in stored.sources)] if stored else []
+    return list(dict.fromkeys(filter(None, [options.log_format, *earlier])))
+
+
+def _state(events: Events) -> object:
+    return events.lines, events.sources, events.unreadable, events.options
+
+
+def _read(plan: _Plan, known: list[Source], jobs: int, scheduler: str | None) -> tuple[list[Source], list[Reading]]:
     """Every source as it now stands, and what came of each file."""
-    read_again = {group.fingerprint for group in plan.groups}
-    sources = [source for source in (stored.sources if stored else []) if source.fingerprint not in read_again]
-    readings = list(plan.settled)
+    read_again = {group.fingerprint for group in plan.groups if group.fingerprint}
+    sources, readings = [source for source in known if source.fingerprint not in read_again], list(plan.settled)
     with progress("parse", _total_size(plan), "B") as advance:
         groups = [replace(group, advance=None if scheduler else advance) for group in plan.groups]
-        for group_sources, group_readings in spread(read_group, groups, min(jobs, len(groups)) or 1, scheduler):
-            sources += group_sources
-            readings += group_readings
+        for outcome in spread(read_group, groups, min(jobs, len(groups)) or 1, scheduler):
+            sources += outcome.sources
+            readings += outcome.readings
+    # A group hands back copies of its sources, and an archive that was not opened can be of the same log.
+    for reading in plan.settled:
+        if reading.source and reading.source.fingerprint in read_again:
+            reading.source = next((each for each in sources if reading.seal in each.seals), reading.source)
     return sources, readings
-
-
-def _renamed(sources: list[Source], plan: _Plan) -> list[Source]:
-    """Archives that were not read again have still been renumbered."""
-    names = {id(reading.source): storable(reading.path) for reading in plan.settled}
-    return [replace(source, name=names.get(id(source), source.name)) for source in sources]
-
-
-def _retained(events: Events, seconds: float, readings: list[Reading]) -> Events:
-    """A source goes too once it has expired and its file is gone. Were it read again, nothing of it would count."""
-    start, present = retention_start(events, seconds), {each.source.fingerprint for each in readings if each.source}
-    sources = [source for source in events.sources if source.last_time >= start or source.fingerprint in present]
-    return expire(events, start).replace(sources=sources)
-
-
-def _age(source: Source) -> tuple[int, int, str]:
-    """Logs are joined oldest first, so that the order of the arguments does not matter."""
-    return source.first_time, source.last_time, source.fingerprint
 
 
 def _require_same_options(stored: Events, options: ParseOptions) -> None:
     for name, value in options.stored().items():
-        if name != "retain" and stored.options[name] != value:
+        if name not in ("retain", "log_format") and stored.options[name] != value:
             raise OptionError(
                 f"{flag(name)} is {value or 'not given'}, but the stored events were parsed with "
                 f"{stored.options[name] or 'none'}; give the same, or start afresh"
             )
 
 
-def _plan(inputs: list[Input], template: Group, stored: Events | None, scheduler: str | None) -> _Plan:
+def _plan(inputs: list[Input], template: Group, known: list[Source], scheduler: str | None) -> _Plan:
     """Group the files by their first line, and set aside the archives that have been read before."""
     plan, groups = _Plan(), dict[str, Group]()
-    known = stored.sources if stored else []
-    sealed = {seal: source for source in known for seal in source.seals}
+    sealed = {seal: source for source in known if can_resume(source, template.options) for seal in source.seals}
     for path in (each.path for each in inputs):
         reading = Reading(path)
         try:
@@ -130,6 +134,9 @@ def _plan(inputs: list[Input], template: Group, stored: Events | None, scheduler
                         groups[fingerprint] = replace(template, fingerprint=fingerprint, paths=[], known=same)
                     groups[fingerprint].paths.append(path)
                     continue
+            if reading.source:
+                # Rotation renumbers an archive without changing it.
+                reading.source.name = storable(path)
         except (NotText, Unreadable, OSError) as error:
             reading.error = error
         plan.settled.append(reading)

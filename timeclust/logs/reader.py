@@ -11,10 +11,9 @@ from timeclust.logs.formats.detect import SAMPLE_LINES, as_block, candidates, de
 from timeclust.logs.formats.layout import IDENTITY_SLOTS, Layout
 from timeclust.logs.formats.w3c import FIELDS_HEADER, fields_in, w3c_layout
 from timeclust.logs.formats.wrappers import Unwrapper
-from timeclust.logs.options import ParseOptions
 from timeclust.logs.scanner.program import IGNORED, UNSET, assemble
 from timeclust.logs.scanner.scan import BLANK, MALFORMED, MOVED, TOO_LONG, Batch, pad, scan
-from timeclust.logs.stream import LogStream
+from timeclust.logs.stream import LogStream, buffer_of
 from timeclust.logs.tally import Tally
 from timeclust.runtime import settings
 from timeclust.runtime.machine import PADDING
@@ -38,26 +37,26 @@ class BadLine:
 class _Work:
     """Lines for the scanner. `lines` holds them as the server wrote them, if `block` does not."""
 
-    block: bytearray
+    block: memoryview
     layout: Layout
     lines: list[bytes] | None = None
     times: list[int] | None = None
 
     def line(self, batch: Batch, row: int) -> bytes:
         start = batch.rows["start"][row]
-        return self.lines[row] if self.lines else bytes(self.block[start : self.block.find(b"\n", start)])
+        return self.lines[row] if self.lines else bytes(self.block[start : buffer_of(self.block).find(b"\n", start)])
 
 
 class Reader:
-    """Adds a stream's lines to a tally, and notes in `source` what they were."""
+    """Adds a stream's lines to a tally, and notes in `source` what they were. They may be in any of `formats`."""
 
-    def __init__(self, stream: LogStream, source: Source, tally: Tally, options: ParseOptions) -> None:
-        self.stream, self.source, self.tally, self.options = stream, source, tally, options
+    def __init__(self, stream: LogStream, source: Source, tally: Tally, formats: list[str]) -> None:
+        self.stream, self.source, self.tally, self.formats, self.options = stream, source, tally, formats, tally.options
         self.layout = _UNKNOWN
         self.unwrap: Unwrapper | None = None
         self.bad_lines: list[BadLine] = []
 
-    def read(self, blocks: Iterator[bytearray], jobs: int) -> None:
+    def read(self, blocks: Iterator[memoryview], jobs: int) -> None:
         work = (item for block in blocks for item in self._prepare(block))
         for item, batch in on_threads(self._scan, work, jobs):
             self._add(item, batch)
@@ -65,7 +64,7 @@ class Reader:
 
     def read_if_whole(self, text: bytes) -> bool:
         """Count the unterminated `text` only if its last line parses."""
-        scanned = [self._scan(item) for item in self._prepare(pad(text.removesuffix(b"\n") + b"\n"))]
+        scanned = [self._scan(item) for item in self._prepare(_padded(text.removesuffix(b"\n") + b"\n"))]
         whole = scanned[-1][1].rows["outcome"][-1] != MALFORMED
         for item, batch in scanned:
             if whole:
@@ -74,7 +73,7 @@ class Reader:
                 self._note_bad_lines(item, batch)
         return whole
 
-    def _prepare(self, block: bytearray) -> Iterator[_Work]:
+    def _prepare(self, block: memoryview) -> Iterator[_Work]:
         # Only W3C logs have headers, so others are spared the search.
         may_have_headers = self.layout.name in ("", "w3c", "cloudfront")
         for segment in self._split_at_headers(block) if may_have_headers else [block]:
@@ -85,24 +84,26 @@ class Reader:
             else:
                 lines = _lines(segment)
                 inner, times = self.unwrap(lines) if self.unwrap else (lines, None)
-                yield _Work(as_block(inner, self.layout), self.layout, inner, times)
+                yield _Work(memoryview(as_block(inner, self.layout)), self.layout, inner, times)
 
-    def _split_at_headers(self, block: bytearray) -> Iterator[bytearray]:
-        start, end = 0, len(block) - PADDING
+    def _split_at_headers(self, whole: memoryview) -> Iterator[memoryview]:
+        block, start, end = buffer_of(whole), 0, len(whole) - PADDING
         header = block.find(FIELDS_HEADER, 0, end)
         while header >= 0:
             line = block.rfind(b"\n", 0, header) + 1
             if not block[line:header].strip(b"\xef\xbb\xbf\0"):
                 if line > start:
-                    yield pad(block[start:line])
+                    yield _padded(block[start:line])
                 start, self.layout = line, _UNKNOWN
                 self.stream.fields = fields_in(block[header : block.find(b"\n", header)])
             header = block.find(FIELDS_HEADER, block.find(b"\n", header), end)
-        yield pad(block[start:end]) if start else block
+        yield _padded(block[start:end]) if start else whole
 
-    def _detect(self, block: bytearray) -> None:
-        user_by = self.options.user_by
-        layouts = candidates(self.options.log_format, user_by, first=self.source.layout)
+    def _candidates(self, first: str = "") -> list[Layout]:
+        return [layout for name in self.formats for layout in candidates(name, self.options.user_by, first)]
+
+    def _detect(self, block: memoryview) -> None:
+        user_by, layouts = self.options.user_by, self._candidates(self.source.layout)
         if self.stream.fields and any(layout.name in ("w3c", "cloudfront") for layout in layouts):
             layouts = [w3c_layout(self.stream.fields, user_by)]
         lines = _lines(block)
@@ -151,16 +152,16 @@ class Reader:
 
     def _rescue(self, work: _Work, batch: Batch) -> tuple[_Work, Batch] | None:
         """After a change of config, a file goes on in another format. Its lines leave `batch` for a new one."""
-        if self.options.log_format != "auto" or work.layout is _UNKNOWN:
+        if ("auto" not in self.formats and len(self.formats) == 1) or work.layout is _UNKNOWN:
             return None
         bad = np.flatnonzero(batch.rows["outcome"] == MALFORMED)
         sample = [work.line(batch, row) for row in bad[:: 1 + len(bad) // 50].tolist()]
-        sample = [line for line in sample if b"GET" in line]
-        if not sample or not (found := detect(sample, candidates("auto", self.options.user_by))):
+        sample = [line for line in sample if b"GET" in line or len(self.formats) > 1]
+        if not sample or not (found := detect(sample, self._candidates())):
             return None
         (wrapper, layout), lines = found, [work.line(batch, row) for row in bad.tolist()]
         inner, times = Unwrapper(wrapper)(lines) if wrapper else (lines, [1] * len(lines))
-        _, other = self._scan(_Work(as_block(inner, layout), layout))
+        _, other = self._scan(_Work(memoryview(as_block(inner, layout)), layout))
         read = other.rows["outcome"] >= BLANK
         batch.rows["outcome"][bad[read]] = MOVED
         return _Work(work.block, layout, times=(np.array(times) * read).tolist()), other
@@ -173,5 +174,9 @@ class Reader:
                 self.bad_lines.append(BadLine(self.stream.name, self.source.lines + row + 1, text))
 
 
-def _lines(block: bytearray) -> list[bytes]:
-    return bytes(memoryview(block)[: -PADDING - 1]).split(b"\n")
+def _padded(lines: bytes | bytearray) -> memoryview:
+    return memoryview(pad(lines))
+
+
+def _lines(block: memoryview) -> list[bytes]:
+    return bytes(block[: -PADDING - 1]).split(b"\n")

@@ -9,7 +9,8 @@ from timeclust.logs.options import ParseOptions
 from timeclust.logs.reader import MOST_EXAMPLES, BadLine
 from timeclust.logs.sources import Reading
 from timeclust.logs.stream import NotText, Unreadable
-from timeclust.runtime.messages import log, printable, storable
+from timeclust.logs.tally import MALFORMED_LINE
+from timeclust.runtime.messages import base_name, log, printable, storable
 from timeclust.store.events import Events, Source
 
 _EXAMPLE = '192.0.2.1 - - [12/Mar/2025:10:00:01 +0000] "GET /about HTTP/1.1" 200 512'
@@ -18,13 +19,15 @@ _EXAMPLE = '192.0.2.1 - - [12/Mar/2025:10:00:01 +0000] "GET /about HTTP/1.1" 200
 class Review:
     def __init__(self, inputs: list[Input], options: ParseOptions, stored: Events | None, appending: bool) -> None:
         self.named = {os.path.abspath(each.path) for each in inputs if each.named}
+        # A file in the place of a log that was read before is expected to be one too.
+        self.known = {os.path.abspath(source.name) for source in (stored.sources if stored else [])}
         self.options, self.stored, self.appending = options, stored, appending
         self.notices: list[str] = []
         self.unreadable: list[str] = []
         self.skipped: list[Source] = []
 
-    def accept(self, readings: list[Reading]) -> list[tuple[Source, Events]]:
-        """The new events that count."""
+    def accept(self, readings: list[Reading]) -> list[Reading]:
+        """The readings whose new events count."""
         for reading in readings:
             if reading.error is None and _is_foreign(reading) and (problem := _not_text(reading)):
                 reading.error, reading.events = problem, None
@@ -33,19 +36,37 @@ class Review:
                 self._handle_error(reading, reading.error)
             elif reading.copy_of and not self.appending:
                 same = "was given twice" if reading.copy_of == reading.path else f"repeats {reading.copy_of}"
-                self._notice(f"{reading.path} {same}; those lines were read once.")
+                self.notice(f"{reading.path} {same}; those lines were read once.", reading.path, reading.copy_of)
         self._require_a_log(readings)
         accepted = [reading for reading in readings if reading.events and self._counts(reading)]
         for line in [line for reading in accepted for line in reading.bad_lines][:MOST_EXAMPLES]:
             log.warning("%s:%d: malformed line%s", line.file, line.number, self._quoted(line))
-        return [(reading.source, reading.events) for reading in accepted if reading.source and reading.events]
+        return accepted
+
+    def notice(self, notice: str, *paths: str, level: int = logging.WARNING) -> None:
+        """Say it once, and keep it for the report, which gives the `paths` in it by their base names."""
+        self.notices.append(_for_report(notice, *paths))
+        if not (self.stored and self.notices[-1] in self.stored.notices):
+            log.log(level, "%s", notice)
+
+    def report_stalled(self, readings: list[Reading]) -> None:
+        remedy = "Mend the file or give its --log-format, and those lines will be counted."
+        for reading in readings:
+            if reading.stopped_parsing:
+                n_bad = int((reading.reasons == MALFORMED_LINE).sum())
+                counts = f"{n_bad:,} of {len(reading.reasons):,} new lines are malformed"
+                log.error("%s has stopped parsing: %s. %s", reading.path, counts, remedy)
+            if reading.source and reading.source.stalled:
+                self.notices.append(_for_report(f"Lines of {reading.path} stopped parsing. {remedy}", reading.path))
 
     def _is_named(self, reading: Reading) -> bool:
         return os.path.abspath(reading.path) in self.named
 
     def _handle_error(self, reading: Reading, error: Exception) -> None:
         if isinstance(error, NotText) and not self._is_named(reading):
-            self._notice(f"{error}; skipped.")
+            self.notice(f"{error}; skipped.", reading.path)
+        elif isinstance(error, OSError) and not self._is_named(reading) and _is_dead_end(reading.path):
+            self.notice(f"{reading.path} is a broken link or a folder that cannot be listed; skipped.", reading.path)
         elif self.appending and isinstance(error, Unreadable):
             self._wait_for_archive(reading, error)
         elif self.appending and self._was_rotated_away(reading.path, error):
@@ -59,21 +80,20 @@ class Review:
         """Between the shell's listing and our opening it, as against a name that was never right."""
         if not isinstance(error, FileNotFoundError):
             return isinstance(error, InterruptedError)
-        known = {live_name(os.path.abspath(source.name)) for source in (self.stored.sources if self.stored else [])}
-        present = {live_name(other) for other in self.named if os.path.exists(other)}
-        return live_name(os.path.abspath(path)) in known | present
+        return live_name(os.path.abspath(path)) in map(live_name, [*self.known, *filter(os.path.exists, self.named)])
 
     def _wait_for_archive(self, reading: Reading, error: Exception) -> None:
         """It may still be being compressed. If it has not changed by the next run, it is damaged."""
         self.unreadable.append(reading.seal)
         if self.stored and reading.seal in self.stored.unreadable:
             notice = f"{error}; its unread lines are not counted."
-            self.notices.append(storable(notice))
+            self.notices.append(_for_report(notice, reading.path))
             self.unreadable.append(f"{reading.seal} reported")
             if f"{reading.seal} reported" not in self.stored.unreadable:
                 log.error("%s", notice)
         else:
-            self._notice(f"{reading.path} is cut short or still being written; the next run will try it again.")
+            notice = f"{reading.path} is cut short or still being written; the next run will try it again."
+            self.notice(notice, reading.path)
 
     def _require_a_log(self, readings: list[Reading]) -> None:
         sources = [*(self.stored.sources if self.stored else []), *(r.source for r in readings if r.source)]
@@ -97,10 +117,11 @@ class Review:
     def _counts(self, reading: Reading) -> bool:
         if not _is_foreign(reading):
             return True
-        if not self._is_named(reading):
-            self._notice(f"{reading.path} is not an access log in a known format; skipped.")
+        if not self._is_named(reading) and os.path.abspath(reading.path) not in self.known:
+            self.notice(f"{reading.path} is not an access log in a known format; skipped.", reading.path)
         else:
-            self._notice(f"No line of {reading.path} could be parsed; see --log-format.", logging.ERROR)
+            notice = f"No line of {reading.path} could be parsed; see --log-format."
+            self.notice(notice, reading.path, level=logging.ERROR)
             if not self.appending:
                 return True
         # No position is kept, so that nothing is lost if a later run can read it.
@@ -112,10 +133,15 @@ class Review:
         text = printable(line.text.strip().decode(errors="backslashreplace"))
         return "" if self.options.key else f": {text[:160]}{'...' * (len(text) > 160)}"
 
-    def _notice(self, notice: str, level: int = logging.WARNING) -> None:
-        self.notices.append(storable(notice))
-        if not (self.stored and self.notices[-1] in self.stored.notices):
-            log.log(level, "%s", notice)
+
+def _for_report(notice: str, *paths: str) -> str:
+    for path in sorted(filter(None, paths), key=len, reverse=True):
+        notice = notice.replace(path, base_name(path))
+    return storable(notice)
+
+
+def _is_dead_end(path: str) -> bool:
+    return os.path.isdir(path) or (os.path.islink(path) and not os.path.exists(path))
 
 
 def _is_foreign(reading: Reading) -> bool:
@@ -129,8 +155,7 @@ def _not_text(reading: Reading) -> NotText | None:
     if 16 < len(sample) < 3 * alternate_nuls and not _controls(sample):
         return NotText(f"{reading.path} is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`")
     if _controls(sample) + sample.count(0) > len(sample) // 50:
-        what = "a zip or .npz file" if sample.startswith(b"PK\x03\x04") else "a binary file"
-        return NotText(f"{reading.path} is {what}, not a text log")
+        return NotText(f"{reading.path} is a binary file, not a text log")
     return None
 
 

@@ -1,25 +1,27 @@
-"""Counting every line exactly once, however its file has been renamed, copied or compressed.
+"""Reading each log on from where it was left, however its file has been renamed or compressed.
 
 `read_group` is the unit of work for threads and for a cluster: all the files that start with one line.
 """
 
-import copy
 import os
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.reader import BadLine, Reader
 from timeclust.logs.stream import BLOCK_SIZE, LogStream, Unreadable, is_url, open_log
-from timeclust.logs.tally import Tally
+from timeclust.logs.tally import BLANK_LINE, MALFORMED_LINE, Tally
 from timeclust.runtime.messages import storable
 from timeclust.store.events import ASSET, ASSETS_LOGGED, Events, Evidence, Source
+from timeclust.store.record import Bytes
 
 # A file that has not changed for this many seconds is no longer being written.
 IDLE = 60
+# A log has stopped parsing when it has this many malformed lines in a row: at its end, or anywhere.
+STALLED_AT_END, STALLED_WITHIN = 10, 50
 
 
 @dataclass
@@ -30,6 +32,7 @@ class Group:
     paths: list[str]
     known: list[Source]
     options: ParseOptions
+    formats: list[str]  # `--log-format`, and any that lines not yet read may still be in.
     appending: bool
     jobs: int = 1
     block_size: int = BLOCK_SIZE
@@ -44,15 +47,24 @@ class Reading:
     path: str
     source: Source | None = None
     events: Events | None = None  # None if nothing in the file was new.
+    reasons: Bytes = field(default_factory=lambda: np.zeros(0, np.uint8))  # As in `Tally.reasons`.
+    stopped_parsing: bool = False
     bad_lines: list[BadLine] = field(default_factory=list)
     copy_of: str = ""
     error: Exception | None = None
     seal: str = ""
 
 
-def read_group(group: Group) -> tuple[list[Source], list[Reading]]:
-    """The group's sources as they now stand, and what each file added."""
-    sources, readings = copy.deepcopy(group.known), []
+@dataclass
+class Outcome:
+    """The sources as they now stand, and what each file added. One object, so that a cluster sends it in one piece."""
+
+    sources: list[Source]
+    readings: list[Reading]
+
+
+def read_group(group: Group) -> Outcome:
+    sources, readings = [replace(source) for source in group.known], []
     for path in group.paths:
         reading = Reading(path)
         try:
@@ -60,38 +72,42 @@ def read_group(group: Group) -> tuple[list[Source], list[Reading]]:
         except (Unreadable, OSError) as error:
             reading.error = error
         readings.append(reading)
-    return sources, readings
+    return Outcome(sources, readings)
 
 
 def _read_file(reading: Reading, sources: list[Source], group: Group) -> None:
-    longer = None
-    for index, known in enumerate([*sources, None]):
-        if known is None and longer is not None:
-            reading.source, reading.copy_of = longer, longer.name
-            return
+    """Go on from the known source that reaches furthest into the file, or else read it whole as a new one."""
+    resumable = [source for source in reversed(sources) if can_resume(source, group.options)]
+    for known in [*sorted(resumable, key=lambda source: -source.offset), None]:
         with open_log(reading.path, group.options.key, group.folder) as stream:
             reading.seal = stream.seal()
             if not stream.identify() and not group.fingerprint:
                 return
             if group.fingerprint not in ("", stream.fingerprint):
                 raise _rotated(reading.path)
-            relation = stream.catch_up(known) if known else "same"
-            if relation == "shorter":
-                longer = known
-            elif relation == "same":
-                # The source changes only once the whole file has been read.
-                source = copy.deepcopy(known) or Source(stream.name, stream.fingerprint)
+            if known is None or stream.catch_up(known):
+                # A source changes only once the whole file has been read.
+                source = replace(known) if known else Source(stream.name, stream.fingerprint)
                 _read_rest(reading, stream, source, group)
-                sources[index : index + 1] = [source]
+                if known:
+                    vars(known).update(vars(source))
+                else:
+                    sources.append(source)
+                reading.source = known or source
                 return
 
 
+def can_resume(source: Source, options: ParseOptions) -> bool:
+    """A log that stopped parsing is read again from its start under any other --log-format."""
+    return source.stalled in ("", options.log_format)
+
+
 def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group) -> None:
-    tally, start = Tally(group.options), source.offset
+    tally, start, has_parsed = Tally(group.options), source.offset, source.first_time > 0
     if not source.lines:
         source.lines = stream.header_lines
-        tally.count("blank lines and headers", stream.header_lines)
-    reader = Reader(stream, source, tally, group.options)
+        tally.count_headers(stream.header_lines)
+    reader = Reader(stream, source, tally, group.formats)
     reader.read(_blocks(stream, group), group.jobs)
     _read_last_line(reader, group, reading.path)
     if group.fingerprint and not stream.compressed:
@@ -105,10 +121,23 @@ def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group
     source.name = storable(stream.name)
     if reading.seal and reading.seal not in source.seals:
         source.seals = [*source.seals[-3:], reading.seal]
-    reading.source, reading.bad_lines = source, reader.bad_lines
+    reading.bad_lines, reading.reasons = reader.bad_lines, np.concatenate(tally.reasons)
+    if tally.dropped[MALFORMED_LINE]:
+        source.malformed += int(tally.dropped[MALFORMED_LINE])
+        if group.appending and not source.stalled and _stopped_parsing(reading.reasons, has_parsed):
+            source.stalled, reading.stopped_parsing = group.options.log_format, True
     if source.offset > start or tally.dropped.any():
         reading.events = tally.events()
         _note_assets(reading.events.evidence, source)
+
+
+def _stopped_parsing(reasons: Bytes, has_parsed: bool) -> bool:
+    """Whether most new lines are malformed, or many in a row. Junk at the top of a log does not count."""
+    reasons = reasons[reasons != BLANK_LINE]
+    good = np.flatnonzero(reasons != MALFORMED_LINE)
+    runs = np.diff(good, prepend=-1, append=len(reasons))[0 if has_parsed else 1 :] - 1
+    mostly = has_parsed and 2 * len(good) < len(reasons)
+    return bool(mostly or np.any(runs[-1:] >= STALLED_AT_END) or np.any(runs >= STALLED_WITHIN))
 
 
 def _note_assets(evidence: Evidence, source: Source) -> None:
@@ -118,7 +147,7 @@ def _note_assets(evidence: Evidence, source: Source) -> None:
         evidence.signs[:] |= ASSETS_LOGGED
 
 
-def _blocks(stream: LogStream, group: Group) -> Iterator[bytearray]:
+def _blocks(stream: LogStream, group: Group) -> Iterator[memoryview]:
     position = 0
     for block in stream.blocks(group.block_size):
         yield block
@@ -135,7 +164,7 @@ def _read_last_line(reader: Reader, group: Group, path: str) -> None:
     unchanged, given_up = digest == source.waiting, source.given_up
     if given_up and unchanged:
         return
-    reader.tally.count("malformed", -given_up)
+    reader.tally.count_unfinished(-given_up)
     source.waiting, source.given_up = digest, False
     finished = not group.appending or stream.compressed or (unchanged and _seems_finished(stream, path, group.folder))
     # Half a W3C header would be believed.
@@ -146,7 +175,7 @@ def _read_last_line(reader: Reader, group: Group, path: str) -> None:
         source.waiting = ""
     else:
         # The offset stays before it, so that it still counts if its writer ever completes it.
-        reader.tally.count("malformed", 1)
+        reader.tally.count_unfinished(1)
         source.given_up = True
 
 

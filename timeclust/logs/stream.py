@@ -5,9 +5,10 @@ import io
 import itertools
 import os
 import sys
+import tarfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import IO, Any, Literal
+from typing import IO, Any, cast
 
 from xopen import xopen
 
@@ -31,7 +32,7 @@ class Unreadable(DataError):
 
 
 class NotText(DataError):
-    """A file is binary, or in an encoding that no server writes."""
+    """A file is binary, a bundle of files, or in an encoding that no server writes."""
 
 
 def is_url(path: str) -> bool:
@@ -125,8 +126,8 @@ class LogStream:
     def identify(self) -> str:
         """Read past the headers, and return the fingerprint, which is empty if there is nothing more."""
         while piece := self._guarded(self.content.readline, LONGEST_LINE):
-            if self.origin == 0 and piece.startswith((b"\xff\xfe", b"\xfe\xff")):
-                raise NotText(f"{self.name} is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`")
+            if self.origin == 0 and (problem := _not_text(piece)):
+                raise NotText(f"{self.name} is {problem}")
             line = piece.lstrip(b"\0").removeprefix(b"\xef\xbb\xbf")
             self.origin += len(piece) - len(line)
             if line and not line.endswith(b"\n"):
@@ -144,10 +145,10 @@ class LogStream:
             self.header_lines += line.endswith(b"\n")
         return self.fingerprint
 
-    def catch_up(self, source: Source) -> Literal["same", "shorter", "different"]:
-        """Compare with what `source` has read and, if it is all here, move to its offset."""
+    def catch_up(self, source: Source) -> bool:
+        """Whether all that `source` has read is here. If so, move to its offset."""
         if source.offset == 0:
-            return "same"
+            return True
         self._guarded(self.content.seek, self.origin)
         position, window = 0, b""
         for end, mark in [*zip(mark_offsets(), source.marks, strict=False), (source.offset, source.end_mark)]:
@@ -155,11 +156,9 @@ class LogStream:
                 position, window = end - MARK_SPAN, b""
                 self._guarded(self.content.seek, self.origin + position)
             more = self._guarded(self.content.read, end - position)
-            if len(more) < end - position:
-                return "shorter"
-            position, window = end, (window + more)[-MARK_SPAN:]
-            if self.digest(window) != mark:
-                return "different"
+            position, window = position + len(more), (window + more)[-MARK_SPAN:]
+            if position < end or self.digest(window) != mark:
+                return False
         self.offset = self.read_to = position
         self.before = self.recent = window
         self.held, self.marks, self.fields = b"", list(source.marks), source.fields
@@ -168,16 +167,21 @@ class LogStream:
             rest = self._guarded(self.content.readline, LONGEST_LINE)
             self._note(rest, len(rest))
             self._hand_out(rest, self.read_to)
-        return "same"
+        return True
 
-    def blocks(self, largest: int) -> Iterator[bytearray]:
-        """Padded blocks of whole lines. What follows the last of them stays in `held`."""
+    def blocks(self, largest: int) -> Iterator[memoryview]:
+        """Padded blocks of whole lines. What follows the last of them stays in `held`.
+
+        A buffer is never resized, because a profiler or the compiler may still hold a view of it.
+        """
         # Small files and small additions are common, and need only a small buffer.
         size = min(largest, 1 << 18)
         while True:
             start = len(self.held)
             block = self.spare.pop() if self.spare else bytearray()
-            block += bytes(max(0, start + size + PADDING - len(block)))
+            if len(block) < start + size + PADDING:
+                # With room to spare, so that it can serve again after a longer `held`.
+                block = bytearray(2 * start + size + _BETWEEN_PIECES)
             block[:start] = self.held
             n_read = self._guarded(self.content.readinto, memoryview(block)[start : start + size])  # type: ignore[attr-defined]
             self._note(memoryview(block)[start:], n_read)
@@ -186,18 +190,14 @@ class LogStream:
             self.held = _shortened(bytes(block[cut:end]))
             if cut:
                 self._hand_out(bytes(block[max(0, cut - MARK_SPAN) : cut]), self.read_to - (end - cut))
-                del block[cut + PADDING :]
-                yield block
+                yield memoryview(block)[: cut + PADDING]
             if not n_read:
                 return
             size = largest if n_read == size else size
 
-    def recycle(self, block: bytearray) -> None:
+    def recycle(self, block: memoryview) -> None:
         """Clearing a new block's memory would cost as much as reading into it."""
-        # The compiler can keep hold of the block that it first saw, which then cannot be resized.
-        with suppress(BufferError):
-            block.pop()
-            self.spare[:] = [block]
+        self.spare[:] = [buffer_of(block)]
 
     def take_held(self) -> None:
         self._hand_out(self.held, self.read_to)
@@ -228,6 +228,22 @@ class LogStream:
             if not self.compressed or isinstance(error, MemoryError):
                 raise
             raise Unreadable(f"{self.name} is damaged or cut short: {error}") from error
+
+
+def buffer_of(block: memoryview) -> bytearray:
+    """The buffer that a block is the start of."""
+    return cast(bytearray, block.obj)
+
+
+def _not_text(first_line: bytes) -> str:
+    if first_line.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`"
+    if first_line.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return "a zip or .npz file; if it holds logs, unpack it with `unzip` and give the folder"
+    with suppress(tarfile.HeaderError):
+        tarfile.TarInfo.frombuf(first_line[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape")
+        return "a tar archive; unpack it with `tar -xf` and give the folder"
+    return ""
 
 
 def _whole_lines_end(block: bytearray, end: int) -> int:

@@ -7,19 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.logs.formats.layout import Dialect
+from timeclust.logs.logins import hashed
 from timeclust.logs.merge import compact, translate
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.rules import pages
 from timeclust.logs.rules.agents import is_declared_robot, is_search_engine
 from timeclust.logs.rules.users import UserRule
 from timeclust.logs.scanner.keys import OTHER_METHOD
-from timeclust.logs.scanner.scan import BLANK, MALFORMED, TOO_LONG, Batch, Rows
+from timeclust.logs.scanner.scan import BLANK, MOVED, TOO_LONG, Batch, Rows
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.machine import prefetch
 from timeclust.store import events as signs
 from timeclust.store.events import DAY, Events, Evidence, Views
 from timeclust.store.interning import Interner
-from timeclust.store.record import Int32, Int64, Strings, Table
+from timeclust.store.record import Bytes, Int32, Strings, Table
 
 REASONS = (
     "blank lines and headers",
@@ -32,8 +33,8 @@ REASONS = (
     "robots.txt",
     "not a path",
 )
-_BLANK, _TOO_LONG, _MALFORMED, _ROBOT, _METHOD, _STATUS, _ASSET, _ROBOTS_TXT, _NOT_A_PATH = range(len(REASONS))
-_VIEW = -1
+BLANK_LINE, _TOO_LONG, MALFORMED_LINE, _ROBOT, _METHOD, _STATUS, _ASSET, _ROBOTS_TXT, _NOT_A_PATH = range(len(REASONS))
+VIEW = len(REASONS)
 # In place of an agent's signs.
 _DECLARED_ROBOT = -1
 
@@ -95,15 +96,20 @@ class Tally:
         self.options = options
         self.dialect = Dialect()
         self.visitors = Interner()
+        self.logins: dict[bytes, int] = {}  # The day of the last batch that had each.
         self.targets = _Judged(lambda key: pages.judge_target(key, self.dialect))
         self.agents = _Judged(self._judge_agent)
         self.referrers = _Judged(_judge_referrer)
         self.latest_evidence = np.empty((0, 2), np.int32)  # The day and place of each visitor's newest row.
         self.views, self.evidence = _Growing(Views), _Growing(Evidence)
         self.dropped = np.zeros(len(REASONS), np.int64)
+        self.reasons = [np.zeros(0, np.uint8)]  # Line by line: a place in REASONS, or VIEW.
 
     def add(self, batch: Batch, dialect: Dialect) -> None:
         self.dialect = dialect
+        if len(batch.logins):
+            day = int(batch.rows["time"][batch.rows["outcome"] >= 0].max()) // DAY
+            self.logins |= dict.fromkeys(batch.logins.raw(), day)
         verdicts = _Verdicts(
             self.visitors.add(batch.visitors),
             self.targets.look_up(batch.targets),
@@ -113,7 +119,8 @@ class Tally:
         if len(self.visitors) > len(self.latest_evidence):
             self.latest_evidence = np.pad(self.latest_evidence, ((0, len(self.visitors)), (0, 0)))
         n_rows = int(np.count_nonzero(batch.rows["outcome"] >= 0))
-        self.views.size, self.evidence.size = _tally(
+        reasons = np.empty(len(batch.rows), np.uint8)
+        self.views.size, self.evidence.size, n_lines = _tally(
             batch.rows,
             verdicts,
             self.views.with_room(n_rows),
@@ -121,12 +128,18 @@ class Tally:
             self.evidence.with_room(n_rows),
             self.evidence.size,
             self.latest_evidence,
-            self.dropped,
+            reasons,
         )
+        self.reasons.append(reasons[:n_lines])
+        self.dropped += np.bincount(self.reasons[-1], minlength=VIEW + 1)[:VIEW]
 
-    def count(self, reason: str, n_lines: int) -> None:
-        """Count lines that never reach the scanner."""
-        self.dropped[REASONS.index(reason)] += n_lines
+    def count_unfinished(self, n_lines: int) -> None:
+        """Count a last line that was never finished as malformed or, with -1, take that back."""
+        self.dropped[MALFORMED_LINE] += n_lines
+
+    def count_headers(self, n_lines: int) -> None:
+        self.dropped[BLANK_LINE] += n_lines
+        self.reasons.append(np.full(n_lines, BLANK_LINE, np.uint8))
 
     def events(self) -> Events:
         users, user_of, address_signs = UserRule(self.options, self.dialect).users_of(self.visitors.strings())
@@ -137,6 +150,8 @@ class Tally:
         dropped = dict(zip(REASONS, self.dropped.tolist(), strict=True))
         page_names, agents = Strings.of(self.targets.names), Strings.of(self.agents.names)
         events = compact(Events(self.options.stored(), [], [], dropped, [], users, page_names, agents, views, evidence))
+        logins = {self.dialect.escapes.header(login): day for login, day in self.logins.items()}
+        events = events.replace(logins=hashed(logins, self.options))
         return (
             events.replace(users=Strings.of(map(self.options.pseudonym, events.users.raw())))
             if self.options.key
@@ -163,7 +178,7 @@ def _reason(row: Any, kind: int) -> int:
     if row["status"] != 200 and row["status"] != 304:
         return _STATUS
     if kind == pages.PAGE:
-        return _VIEW
+        return VIEW
     if kind == pages.ROBOTS_FILE:
         return _ROBOTS_TXT
     return _NOT_A_PATH if kind == pages.NOT_A_PATH else _ASSET
@@ -171,7 +186,7 @@ def _reason(row: Any, kind: int) -> int:
 
 @inlined
 def _signs_of(row: Any, kind: int, header_signs: int, reason: int) -> int:
-    if reason != _VIEW:
+    if reason != VIEW:
         # Browsers open spare connections that time out, and those lines have no headers at all.
         header_signs &= ~(signs.NO_AGENT | signs.NO_REFERRER)
     if kind == pages.ROBOTS_FILE:
@@ -196,28 +211,29 @@ def _tally(
     evidence: tuple[NDArray[Any], ...],
     n_evidence: int,
     latest: Int32,
-    dropped: Int64,
-) -> tuple[int, int]:
+    reasons: Bytes,
+) -> tuple[int, int, int]:
     view_user, view_time, view_offset, view_page, view_agent, view_method, view_query = views
     day_user, day_day, day_signs, day_probes, day_agent = evidence
     for visitor in verdicts.visitors:
         prefetch(latest, 2 * visitor)
+    n_lines = 0
     for row in rows:
-        if row["outcome"] < 0:
-            dropped[_BLANK] += row["outcome"] == BLANK
-            dropped[_TOO_LONG] += row["outcome"] == TOO_LONG
-            dropped[_MALFORMED] += row["outcome"] == MALFORMED
+        line, outcome = np.uint64(n_lines), row["outcome"]
+        n_lines += int(outcome != MOVED)
+        if outcome < 0:
+            reasons[line] = BLANK_LINE if outcome == BLANK else _TOO_LONG if outcome == TOO_LONG else MALFORMED_LINE
             continue
         header_signs = agent = 0
         if row["agent"] >= 0:
             header_signs, agent = verdicts.agents[row["agent"], 0], verdicts.agents[row["agent"], 1]
         if header_signs == _DECLARED_ROBOT:
-            dropped[_ROBOT] += 1
+            reasons[line] = _ROBOT
             continue
         if row["referrer"] >= 0:
             header_signs |= verdicts.referrers[row["referrer"], 0]
         visitor, target = verdicts.visitors[row["visitor"]], verdicts.targets[row["target"], 0]
-        reason = _reason(row, target & pages.KIND)
+        reasons[line] = reason = _reason(row, target & pages.KIND)
 
         day, at = np.uint64(row["time"]) // np.uint64(DAY), np.uint32(latest[visitor, 1])
         if latest[visitor, 0] != np.int32(day):
@@ -230,11 +246,10 @@ def _tally(
         if day_agent[at] == 0:
             day_agent[at] = agent
 
-        if reason != _VIEW:
-            dropped[reason] += 1
+        if reason != VIEW:
             continue
         view_user[n_views], view_page[n_views] = visitor, verdicts.targets[row["target"], 1]
         view_time[n_views], view_offset[n_views], view_agent[n_views] = row["time"], row["offset"], agent
         view_method[n_views], view_query[n_views] = row["method"], row["query"]
         n_views += 1
-    return n_views, n_evidence
+    return n_views, n_evidence, n_lines

@@ -162,6 +162,7 @@ class Findings(Finding):
     version: str
     notices: list[str]
     options: dict[str, dict[str, Any]]
+    names_digest: str | None = None  # Of what --names gave, so that `run` can tell when that changes.
     sources: list[str] | None = None
     funnel: list[Step] | None = None
     parse: ParseCounts | None = None

@@ -7,27 +7,31 @@ from typing import Any, TypeVar
 import numpy as np
 
 import timeclust
-from timeclust.errors import DataError
+from timeclust.logs.rules.private import without_private_parts
 from timeclust.report import findings as found
 from timeclust.report import movement
 from timeclust.report.findings import Findings
-from timeclust.report.names import GivenNames, cluster_name, read_names, usual_time
+from timeclust.report.names import GivenNames, cluster_name, names_digest, read_names, usual_time
 from timeclust.report.one_user import describe_user
 from timeclust.report.options import ReportOptions
 from timeclust.report.profiles import Readership, evenly, frame_shares, page_vectors
-from timeclust.runtime.messages import counted
+from timeclust.runtime.messages import base_name, counted
 from timeclust.runtime.settings import as_stored
 from timeclust.store.advice import Advice, Ranking
 from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.events import Events
 from timeclust.store.npz import Stored, parts_of
-from timeclust.store.record import run_starts
+from timeclust.store.record import Strings, run_starts
 from timeclust.store.summary import Summary, line_steps
+from timeclust.summary.naming import logins_among
 
 STRONG, MODERATE = 0.5, 0.25
 STABLE = 0.75
 MOST_SUGGESTIONS = 10
 _HOLD_ADDRESSES = ("trusted_proxy", "include_user", "exclude_user")
+# What an operator keeps out of a report is often what should not be known, and a pattern for it says as much.
+_HOLD_SECRETS = ("exclude_page", "exclude_agent")
+_NAME_FILES = ("categories", "names")
 
 S = TypeVar("S", bound=Stored)
 
@@ -42,23 +46,33 @@ class Records:
 
     @classmethod
     def of(cls, records: Iterable[Stored]) -> "Records":
-        """The latest stage's file speaks for those before it, so that the parts always agree."""
-        parts = [
-            part for record in sorted(records, key=lambda each: -len(list(parts_of(each)))) for part in parts_of(record)
-        ]
+        parts = [part for record in records for part in parts_of(record)]
 
         def first(kind: type[S]) -> S | None:
             return next((part for part in parts if isinstance(part, kind)), None)
 
-        chosen = cls(first(Events), first(Summary), first(Clusters), first(Metaclusters), first(Advice))
-        users = [part.users.data for part in parts if isinstance(part, Summary | Advice)]
-        if not all(np.array_equal(each, users[0]) for each in users[1:]):
-            raise DataError("the files come from different runs: they do not hold the same users")
-        return chosen
+        return cls(first(Events), first(Summary), first(Clusters), first(Metaclusters), first(Advice))
+
+    def fit_to_share(self) -> "Records":
+        """Files that do not say what made them are from before pages lost their private parts."""
+        summary, clusters, metaclusters, advice = self.summary, self.clusters, self.metaclusters, self.advice
+        if summary and not summary.made_by:
+            logins = logins_among(summary.users, summary.origin.options)
+            summary = summary.replace(
+                pages=Strings.of(without_private_parts(page, logins) for page in summary.pages.tolist())
+            )
+            clusters = clusters and clusters.replace(summary=summary)
+            metaclusters = metaclusters and metaclusters.replace(clusters=clusters)
+        if advice and not advice.made_by:
+            logins = logins_among(advice.users, summary.origin.options if summary else {})
+            advice = advice.without(
+                {page for page in advice.pages.tolist() if without_private_parts(page, logins) != page}
+            )
+        return Records(self.events, summary, clusters, metaclusters, advice)
 
 
 def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()) -> Findings:
-    given = read_names(options.names)
+    given, records = read_names(options.names), records.fit_to_share()
     findings = Findings(schema_version=found.SCHEMA_VERSION, version=timeclust.__version__, notices=[], options={})
     if records.summary:
         _add_summary(findings, records.summary)
@@ -74,23 +88,27 @@ def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()
     if options.user is not None:
         findings.user = describe_user(options.user, records.summary, records.clusters, records.metaclusters)
     findings.notices += notices
+    findings.names_digest = names_digest(given)
     findings.options["report"] = as_stored(options)
     findings.options = shown_options(findings.options, options)
     return findings
 
 
 def shown_options(stages: dict[str, dict[str, Any]], options: ReportOptions) -> dict[str, dict[str, Any]]:
-    """Each stage's options, less the addresses that some of them hold."""
+    """Each stage's options, less the addresses, patterns and folders that some of them hold."""
 
     def shown(name: str, value: Any) -> Any:
-        hidden = name in _HOLD_ADDRESSES and value and not options.show_users
-        return f"{counted(len(value), 'value')}, not shown" if hidden else value
+        if value and (name in _HOLD_SECRETS or (name in _HOLD_ADDRESSES and not options.show_users)):
+            return f"{counted(len(value), 'value')}, not shown"
+        if name == "include_page":
+            return list(map(without_private_parts, value))
+        return base_name(value) if value and name in _NAME_FILES else value
 
     return {stage: {name: shown(name, value) for name, value in values.items()} for stage, values in stages.items()}
 
 
 def _add_events(findings: Findings, events: Events) -> None:
-    findings.sources = [source.name for source in events.sources]
+    findings.sources = [base_name(source.name) for source in events.sources]
     findings.parse = found.ParseCounts(lines=events.lines, malformed=events.malformed, views=len(events.views))
     findings.funnel = line_steps(events.lines, events.dropped)
     findings.notices += events.notices
@@ -99,7 +117,7 @@ def _add_events(findings: Findings, events: Events) -> None:
 
 def _add_summary(findings: Findings, summary: Summary) -> None:
     origin, counts = summary.origin, summary.counts
-    findings.sources, findings.funnel = origin.sources, summary.funnel
+    findings.sources, findings.funnel = list(map(base_name, origin.sources)), summary.funnel
     findings.parse = found.ParseCounts(lines=origin.lines, malformed=origin.malformed, views=origin.views)
     readers = np.bincount(counts.page[run_starts(counts.user, counts.page)])
     findings.audience = found.Audience(

@@ -1,5 +1,6 @@
 """Names for clusters, states and metaclusters: made from what they read and when, or given by the operator."""
 
+import hashlib
 import itertools
 import posixpath
 import re
@@ -35,6 +36,10 @@ def read_names(path: PathLike | None) -> GivenNames:
             )
         names[(found[1] or "cluster").lower(), int(found[2])] = found[3]
     return names
+
+
+def names_digest(given: GivenNames) -> str | None:
+    return hashlib.sha256(repr(sorted(given.items())).encode()).hexdigest()[:16] if given else None
 
 
 def shortened(text: str, longest: int = LONGEST_NAME) -> str:

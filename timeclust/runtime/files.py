@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from timeclust.errors import DataError
+from timeclust.runtime.messages import log
 
 PathLike = str | os.PathLike[str]
+# Seconds: long enough for two runs that overlap briefly, and short enough that cron jobs cannot pile up.
+LOCK_PATIENCE = 30
 
 
 def written_lines(path: PathLike) -> list[tuple[str, str]]:
@@ -30,25 +33,37 @@ def written_lines(path: PathLike) -> list[tuple[str, str]]:
 
 
 @contextmanager
-def locked(folder: Path, patience: float) -> Iterator[None]:
-    """Hold a folder against other runs. The lock is the kernel's, so a killed run leaves nothing behind."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def locked(path: PathLike) -> Iterator[None]:
+    """Hold a file against other runs. The lock is the kernel's, so it dies with its process.
+
+    It is taken on a file beside `path`, because `path` itself is replaced by each write.
+    """
+    target = Path(path).resolve()
+    lock, deadline, waiting = target.with_name(f".{target.name}.lock"), time.monotonic() + LOCK_PATIENCE, False
+    while (descriptor := _try_lock(lock)) is None:
+        if time.monotonic() > deadline:
+            raise DataError(f"{path} is locked by another timeclust run")
+        if not waiting:
+            log.warning("%s is locked by another timeclust run; waiting up to %d seconds", path, LOCK_PATIENCE)
+        waiting = True
+        time.sleep(0.1)
     try:
-        deadline = time.monotonic() + patience
-        while not _try_lock(descriptor):
-            if time.monotonic() > deadline:
-                raise DataError(f"{folder} is locked by another timeclust run")
-            time.sleep(0.1)
         yield
     finally:
+        with suppress(OSError):
+            lock.unlink()
         os.close(descriptor)
 
 
-def _try_lock(descriptor: int) -> bool:
-    with suppress(BlockingIOError):
+def _try_lock(lock: Path) -> int | None:
+    descriptor = os.open(lock, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+    with suppress(BlockingIOError, FileNotFoundError):
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return True
-    return False
+        # The last holder removes the file, and a lock on a removed file keeps nobody out.
+        if os.path.samestat(os.fstat(descriptor), lock.stat()):
+            return descriptor
+    os.close(descriptor)
+    return None
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Messages and progress for people. Both go to stderr, and the library alone prints neither."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,6 +32,11 @@ def printable(text: str) -> str:
 def storable(text: str) -> str:
     """A file's name need not be UTF-8, and what is stored must be."""
     return text.encode(errors="replace").decode()
+
+
+def base_name(path: str) -> str:
+    """How a report names a file: its folders, or a URL's host and query, may say more than should be shared."""
+    return os.path.basename((path.partition("?")[0] if "://" in path else path).rstrip("/")) or path
 
 
 def counted(number: int, noun: str) -> str:

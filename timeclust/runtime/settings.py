@@ -13,7 +13,8 @@ from timeclust.errors import OptionError, flag
 
 T = TypeVar("T")
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "mo": 31 * 86_400, "y": 366 * 86_400}
+_DAYS = {"d": 1, "w": 7, "mo": 31, "y": 366}
+_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600} | {unit: days * 86_400 for unit, days in _DAYS.items()}
 
 
 def seconds(option: str, text: str) -> float:
@@ -22,6 +23,13 @@ def seconds(option: str, text: str) -> float:
     if not found or found[2] not in _SECONDS or not float(found[1]):
         raise OptionError(f"{flag(option)} must be a number and one of {', '.join(_SECONDS)}; got {text!r}")
     return float(found[1]) * _SECONDS[found[2]]
+
+
+def age(option: str, text: str) -> float:
+    """A duration that may well be months long, so that "m" could be either minutes or months."""
+    if found := re.fullmatch(r"([\d.]+)\s*[mM]", text.strip()):
+        raise OptionError(f"{flag(option)} {text} is ambiguous: give {found[1]}mo for months, or {found[1]}min")
+    return seconds(option, text)
 
 
 def zone(option: str, text: str) -> tzinfo:

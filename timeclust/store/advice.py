@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from timeclust.store.record import Floats, Int32, Record, Strings, Table, expect_ids
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.store.record import Floats, Int32, Result, Strings, Table, expect_ids
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Ranking(Table):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Advice(Record):
+class Advice(Result):
     kind: ClassVar[str] = "advice"
 
     options: dict[str, Any]
@@ -64,6 +67,16 @@ class Advice(Record):
     for_metaclusters: Ranking
     prefetch: Ranking  # By page.
     cache: Ranking  # By frame.
+
+    def without(self, pages: set[str]) -> "Advice":
+        """The same advice, less all that names these pages."""
+        kept = np.array([page not in pages for page in self.pages.tolist()], bool)
+        rankings = {name: each.take(kept[each.page]) for name, each in vars(self).items() if isinstance(each, Ranking)}
+        rankings["prefetch"] = rankings["prefetch"].take(kept[rankings["prefetch"].subject])
+        return self.replace(restructure=[each for each in self.restructure if each.page not in pages], **rankings)
+
+    def essence(self) -> list[NDArray[Any]]:
+        return [self.pages.data, *self.for_users.columns(), *self.prefetch.columns(), *self.cache.columns()]
 
     def check(self) -> None:
         for ranking in (self.for_users, self.for_clusters, self.for_metaclusters, self.prefetch, self.cache):

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.store.record import Int32, Record, Table, expect, expect_ids, is_sorted
+from timeclust.store.record import Int32, Result, Table, expect, expect_ids, is_sorted
 from timeclust.store.summary import Summary
 
 ABSENT = 0
@@ -55,7 +55,7 @@ class States(Table):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Clusters(Record):
+class Clusters(Result):
     kind: ClassVar[str] = "clusters"
 
     summary: Summary
@@ -76,6 +76,9 @@ class Clusters(Record):
     def trajectories(self, users: NDArray[Any]) -> NDArray[np.unsignedinteger]:
         return self.states.trajectories(users, len(self.summary.windows))
 
+    def essence(self) -> list[NDArray[Any]]:
+        return [self.labels, *self.states.columns()]
+
     def check(self) -> None:
         n_users = len(self.summary.users)
         for labels in (self.labels, self.initial_labels):
@@ -88,7 +91,7 @@ class Clusters(Record):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Metaclusters(Record):
+class Metaclusters(Result):
     kind: ClassVar[str] = "metaclusters"
 
     clusters: Clusters
@@ -102,6 +105,9 @@ class Metaclusters(Record):
     representatives: dict[int, int]  # The user who stands for each metacluster.
     labels: Int32  # Each user's metacluster, from 1, or 0 for a user left out.
     edits: Int32  # Each user's edit distance to their representative.
+
+    def essence(self) -> list[NDArray[Any]]:
+        return [self.labels, self.edits]
 
     def check(self) -> None:
         n_users = len(self.clusters.labels)

@@ -3,7 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from timeclust.store.record import Bytes, Int16, Int32, Int64, Record, Strings, Table, expect_ids
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.store.codes import mixed, string_codes
+from timeclust.store.record import Bytes, Int16, Int32, Int64, Result, Strings, Table, expect, expect_ids
 
 DAY = 86_400
 LAST_TIME = 7_258_118_400  # 2200-01-01; a later stamp is a misread field.
@@ -52,6 +56,14 @@ class Evidence(Table):
     agent: Int32  # The day's first.
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Logins(Table):
+    """One row for each logged login, kept only to recognise it in a URL."""
+
+    code: Int64  # A hash, which is keyed under --pseudonymize.
+    day: Int32  # When it was last seen.
+
+
 @dataclass
 class Source:
     """A log, known by its content, and the place up to which it has been counted."""
@@ -71,10 +83,13 @@ class Source:
     asset_days: int = 0  # Those of them with an asset.
     first_time: int = 0
     last_time: int = 0
+    held: list[int] = field(default_factory=list)  # Its views in order, as each run of rows' start and stop.
+    malformed: int = 0
+    stalled: str = ""  # The --log-format under which its lines stopped parsing, if they did.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Events(Record):
+class Events(Result):
     kind: ClassVar[str] = "events"
 
     options: dict[str, Any]
@@ -87,6 +102,9 @@ class Events(Record):
     agents: Strings
     views: Views
     evidence: Evidence
+    logins: Logins = field(default_factory=lambda: Logins.zeros(0))
+    logins_in_pages: list[str] = field(default_factory=list)  # Parts of `pages`, in lower case.
+    unsourced: list[int] = field(default_factory=list)  # Like `Source.held`, for views whose log is unknown.
 
     @property
     def lines(self) -> int:
@@ -96,7 +114,18 @@ class Events(Record):
     def malformed(self) -> int:
         return self.dropped.get("malformed", 0) + self.dropped.get("too long", 0)
 
+    def essence(self) -> list[NDArray[Any]]:
+        """A sum over the views, so that logs have one digest whether they were parsed together or apart."""
+        users, pages, step = string_codes(self.users), string_codes(self.pages), 1 << 16
+        parts = (self.views.take(slice(start, start + step)) for start in range(0, len(self.views), step))
+        sums = [mixed(part.time, users[part.user], pages[part.page]).sum() for part in parts]
+        return [np.array(sums, np.uint64).sum(keepdims=True)]
+
     def check(self) -> None:
+        for held in (self.unsourced, *(source.held for source in self.sources)):
+            bounds = np.array(held, np.int64).reshape(-1, 2)
+            expect(np.all(bounds[:, 0] < bounds[:, 1]), "a log holds an empty run of views")
+            expect_ids(bounds, len(self.views) + 1, "log's view")
         expect_ids(self.views.page, len(self.pages), "page")
         expect_ids(self.views.time, LAST_TIME, "time")
         expect_ids(self.evidence.day, LAST_TIME // DAY, "day")

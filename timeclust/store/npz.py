@@ -10,6 +10,7 @@ import os
 import sys
 import zipfile
 import zlib
+from collections import ChainMap
 from collections.abc import Iterator
 from typing import Annotated, Any, BinaryIO, TypeVar, cast, get_origin
 
@@ -22,10 +23,9 @@ from timeclust.runtime.files import PathLike, replacing
 from timeclust.store.advice import Advice
 from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.events import Events
-from timeclust.store.record import Record, expect
+from timeclust.store.migrations import FORMAT_VERSION, Fields, migrate
+from timeclust.store.record import Record, Result, expect
 from timeclust.store.summary import Summary
-
-FORMAT_VERSION = 1
 
 Stored = Events | Summary | Clusters | Metaclusters | Advice
 S = TypeVar("S", bound=Stored)
@@ -38,6 +38,10 @@ COMMAND_OF: dict[type[Any], str] = {
     Metaclusters: "metacluster",
     Advice: "advise",
 }
+
+
+class Damaged(DataError):
+    """A file holds nothing that any release could read."""
 
 
 def save(record: Stored, path: PathLike) -> None:
@@ -72,15 +76,15 @@ def load(path: PathLike) -> Stored:
         head = stream.read(4)
         stream.seek(0)
         if not head:
-            raise DataError(f"{name} is empty" + (": the command before this one wrote nothing" * (path == "-")))
+            raise Damaged(f"{name} is empty" + (": the command before this one wrote nothing" * (path == "-")))
         if not b"PK\x03\x04".startswith(head):
-            raise DataError(f"{name} is not a timeclust file; if it is a log, run `timeclust parse` on it first")
+            raise Damaged(f"{name} is not a timeclust file; if it is a log, run `timeclust parse` on it first")
         try:
             with np.load(stream, allow_pickle=False) as archive:
                 return _read(archive, name)
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, OSError,
                 RuntimeError, SyntaxError, msgspec.MsgspecError) as error:  # fmt: skip
-            raise DataError(f"{name} is damaged or cut short: {error}") from error
+            raise Damaged(f"{name} is damaged or cut short: {error}") from error
 
 
 def load_as(kinds: type[S] | tuple[type[Stored], ...], source: Stored | PathLike) -> S:
@@ -138,7 +142,8 @@ def _read(archive: Any, name: str) -> Stored:
     if (version := int(archive["version"])) > FORMAT_VERSION:
         raise DataError(f"{name} has format version {version}, newer than {FORMAT_VERSION}: upgrade timeclust")
     kinds = {kind.kind: kind for kind in COMMAND_OF}
-    return _build(kinds[str(archive["kind"])], "", archive, msgspec.json.decode(archive["meta"].tobytes()))
+    meta = msgspec.json.decode(archive["meta"].tobytes())
+    return _build(kinds[str(archive["kind"])], "", Fields(ChainMap(meta, archive), version))
 
 
 def _leaves(record: Record, prefix: str) -> Iterator[tuple[str, Any]]:
@@ -150,18 +155,20 @@ def _leaves(record: Record, prefix: str) -> Iterator[tuple[str, Any]]:
             yield prefix + field.name, value
 
 
-def _build(kind: Any, prefix: str, archive: Any, meta: dict[str, Any]) -> Any:
+def _build(kind: Any, prefix: str, fields: Fields) -> Any:
+    if issubclass(kind, Result):
+        migrate(fields, kind.kind, prefix)
     values = {}
     for field in dataclasses.fields(kind):
         name, declared = prefix + field.name, cast(Any, field.type)
         if get_origin(declared) is Annotated:
-            column = archive[name]
+            column = fields.values[name]
             expect(column.ndim == 1, f"{name} is not a column")
             values[field.name] = column.astype(declared.__metadata__[0], casting="safe", copy=False)
         elif isinstance(declared, type) and issubclass(declared, Record):
-            values[field.name] = _build(declared, name + ".", archive, meta)
+            values[field.name] = _build(declared, name + ".", fields)
         else:
-            values[field.name] = msgspec.convert(meta[name], declared, str_keys=True)
+            values[field.name] = msgspec.convert(fields.values[name], declared, str_keys=True)
     record = kind(**values)
     record.check()
     return record

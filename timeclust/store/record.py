@@ -1,13 +1,17 @@
 """What stored records are made of: typed columns, tables of them, and strings."""
 
 import dataclasses
+import hashlib
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+import timeclust
 
 Bytes = Annotated[NDArray[np.uint8], np.uint8]
 Int16 = Annotated[NDArray[np.int16], np.int16]
@@ -27,6 +31,32 @@ class Record:
         return dataclasses.replace(self, **changes)
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result(Record):
+    """What a stage writes, with where it came from."""
+
+    kind: ClassVar[str]
+
+    made_by: str | None = timeclust.__version__  # None where the file does not say.
+    parents: dict[str, str] = dataclasses.field(default_factory=dict)  # The digest of each kind that it came from.
+
+    def essence(self) -> list[NDArray[Any]]:
+        """What the digest covers. Later files store digests, so a new format must not change this."""
+        raise NotImplementedError
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for column in self.essence():
+            digest.update(b"%d " % len(column))
+            digest.update(np.ascontiguousarray(column).data)
+        return digest.hexdigest()[:16]
+
+    def ancestry(self) -> dict[str, str]:
+        """The `parents` of a result that is made from this one."""
+        return self.parents | {self.kind: self.digest}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Table(Record):
     """Columns of one length."""
@@ -39,6 +69,9 @@ class Table(Record):
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         return type(self)(*(column[rows] for column in self.columns()))
+
+    def copy(self) -> Self:
+        return type(self)(*(column.copy() for column in self.columns()))
 
     @classmethod
     def zeros(cls, n_rows: int) -> Self:

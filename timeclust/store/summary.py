@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from timeclust.store.record import Bytes, Int32, Record, Strings, Table, expect, expect_ids, is_sorted
+from timeclust.store.record import Bytes, Int32, Result, Strings, Table, expect, expect_ids, is_sorted
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Halves(Table):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary(Record):
+class Summary(Result):
     kind: ClassVar[str] = "summary"
 
     origin: Origin
@@ -91,6 +92,9 @@ class Summary(Record):
     pages: Strings
     counts: Counts
     halves: Halves
+
+    def essence(self) -> list[NDArray[Any]]:
+        return [self.users.data, self.pages.data, *self.counts.columns()]
 
     def check(self) -> None:
         for table in (self.counts, self.halves):

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from timeclust.logs.rules.private import without_private_parts
 from timeclust.runtime.kernels import kernel
-from timeclust.store.events import split_page
-from timeclust.store.record import Int32, Int64
+from timeclust.store.events import Events, split_page
+from timeclust.store.record import Int32, Int64, Strings
 
 DEEPEST_FOLD = 8
 _ID = re.compile(
@@ -29,9 +30,9 @@ class Naming(NamedTuple):
         return cls(np.fromiter((distinct.setdefault(name, len(distinct)) for name in names), np.int32), list(distinct))
 
     def renamed(self, names: Iterable[str]) -> "Naming":
-        """With each name replaced. Names that become equal become one."""
+        """With each name replaced. Names that become equal become one, and -1 stays."""
         new = Naming.of(names)
-        return Naming(new.ids[self.ids], new.names)
+        return Naming(np.append(new.ids, np.int32(-1))[self.ids], new.names)
 
 
 def default_min_page_users(n_users: int) -> int:
@@ -67,6 +68,19 @@ def fold(naming: Naming, user: Int32, page: Int32, min_users: int) -> Naming:
     return naming
 
 
+def logins_among(users: Strings, parse_options: dict[str, Any]) -> set[str]:
+    return {user.lower() for user in users.tolist()} if parse_options.get("user_by") == "auth" else set()
+
+
+def logins_of(events: Events) -> set[str]:
+    return {*events.logins_in_pages, *logins_among(events.users, events.options)}
+
+
+def with_placeholders(naming: Naming, events: Events) -> Naming:
+    logins = logins_of(events)
+    return naming.renamed(without_private_parts(name, logins) for name in naming.names)
+
+
 def without_lone_site(naming: Naming, page: Int32) -> Naming:
     """Where all the names in use are on one site, leave the site out."""
     used = np.flatnonzero(np.bincount(naming.ids[page], minlength=1))
@@ -78,7 +92,7 @@ def in_use(naming: Naming, page: Int32) -> Naming:
     """Only the names that these views have, in alphabetical order. Other pages get -1."""
     used = np.flatnonzero(np.bincount(naming.ids[page], minlength=1)).tolist()
     used.sort(key=naming.names.__getitem__)
-    place = np.full(len(naming.names), -1, np.int32)
+    place = np.full(len(naming.names) + 1, -1, np.int32)
     place[used] = np.arange(len(used))
     return Naming(place[naming.ids], [naming.names[name] for name in used])
 

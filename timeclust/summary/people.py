@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from timeclust.errors import DataError, OptionError, flag
 from timeclust.logs.options import PSEUDONYM
 from timeclust.logs.rules.pages import site_name
+from timeclust.logs.strays import stray_notices, true_span
 from timeclust.runtime.messages import log
 from timeclust.store.events import MACHINE_QUERY, Events, split_page
 from timeclust.store.record import Strings
@@ -34,6 +35,7 @@ def select_people(events: Events, options: SummaryOptions) -> Selection:
     views, pages = selection.views, events.pages.tolist()
     if options.since or options.until:
         selection.drop("outside --since and --until", _outside_period(selection, options))
+    _drop_strays(selection)
     if options.site:
         selection.drop("other sites", ~_on_sites(pages, options.site)[views.page])
     _apply_patterns(selection, options, "page", page_matcher, events.pages, views.page)
@@ -69,6 +71,14 @@ def _outside_period(selection: Selection, options: SummaryOptions) -> NDArray[np
             times = views.time if bound.tzinfo else wall_clock(views.time, views.offset, options.tz)
             outside |= beyond(times, bound.replace(tzinfo=bound.tzinfo or UTC).timestamp())
     return outside
+
+
+def _drop_strays(selection: Selection) -> None:
+    time, kept = selection.views.time, selection.kept
+    strays = true_span(time if kept.all() else time[kept]).lacks(time) & kept
+    if strays.any():
+        selection.drop("wrongly dated", strays)
+        selection.notices += stray_notices(time[strays])
 
 
 def _on_sites(pages: list[str], wanted: tuple[str, ...]) -> NDArray[np.bool_]:

@@ -21,6 +21,7 @@ class Selection:
         self.views = by_user_and(events.views, "time")
         self.kept = np.ones(len(self.views), bool)
         self.funnel = line_steps(events.lines, events.dropped)
+        self.notices: list[str] = []
 
     def per_user(self, flags: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
         """Each user's number of views in play, or of those among them that are flagged."""

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.errors import DataError, flag
-from timeclust.logs.merge import merge
+from timeclust.logs.merge import merge_once
 from timeclust.logs.notices import coverage_notices
-from timeclust.runtime.messages import log
+from timeclust.runtime.messages import counted, log
 from timeclust.runtime.settings import as_stored
 from timeclust.store.events import Events, Source, Views
 from timeclust.store.interning import select
@@ -32,27 +32,28 @@ def summarize(events: Events, options: SummaryOptions) -> Summary:
     selection = select_people(events, options)
     names = naming.own_names(events.pages.tolist(), options.merge_sites)
     _apply_limits(selection, names, options)
-    funnel, views = selection.funnel, selection.remaining()
+    funnel, notices, views = selection.funnel, selection.notices, selection.remaining()
     del selection
     users = _number_users(views)
-    notices: list[str] = []
     if categories:
-        category_names, notices = categories.name(names.names)
-        names = names.renamed(category_names)
-        for notice in notices:
-            log.warning("%s", notice)
+        category_names, unmatched = categories.name(names.names)
+        names, notices = names.renamed(category_names), notices + unmatched
     else:
         names = naming.fold(
             names, views.user, views.page, options.min_page_users or naming.default_min_page_users(len(users))
         )
-        names = naming.without_lone_site(names, views.page)
+        names = naming.in_use(naming.without_lone_site(names, views.page), views.page)
+        names = naming.with_placeholders(names, events)
     names = naming.in_use(names, views.page)
+    for notice in notices:
+        log.warning("%s", notice)
 
     calendar = Calendar(views.time, views.offset, options.tz)
     window_length = calendar.window_length(options.window)
     page, windows, frames = (names.ids[views.page], calendar.windows(window_length), calendar.frames(options.frame))
     habit, halves = study_visits(views.user, views.time, page, frames.ids)
     return Summary(
+        parents=events.ancestry(),
         origin=Origin(
             events.options,
             [source.name for source in events.sources],
@@ -76,22 +77,26 @@ def summarize(events: Events, options: SummaryOptions) -> Summary:
 
 
 def combine(parts: Sequence[Events], names: Sequence[str]) -> Events:
-    """Several events files as one, provided that they mean the same by a user and share no lines."""
+    """Several events files as one, provided that they mean the same by a user and share no log."""
     for (left, left_name), (right, right_name) in itertools.combinations(zip(parts, names, strict=True), 2):
         for option in ("user_by", "keep_query", "pseudonymize"):
             if left.options[option] != right.options[option]:
                 raise DataError(f"{left_name} and {right_name} were parsed with different {flag(option)}")
-        by_fingerprint = {source.fingerprint: source for source in left.sources}
+        by_fingerprint = {source.fingerprint: source for source in left.sources if source.fingerprint}
         for source in right.sources:
             if source.fingerprint in by_fingerprint and _overlap(source, by_fingerprint[source.fingerprint]):
                 raise DataError(f"{left_name} and {right_name} hold the same lines, from {source.name}; give only one")
     if len(parts) == 1:
         return parts[0]
-    events = merge(sorted(parts, key=lambda part: [(source.first_time, source.fingerprint) for source in part.sources]))
-    outdated = {notice for part in parts for notice in coverage_notices(part)}
-    return events.replace(
-        notices=[notice for notice in events.notices if notice not in outdated] + coverage_notices(events)
+    events, n_repeats = merge_once(
+        sorted(parts, key=lambda part: [(source.first_time, source.fingerprint) for source in part.sources])
     )
+    outdated = {notice for part in parts for notice in coverage_notices(part)}
+    notices = [notice for notice in events.notices if notice not in outdated] + coverage_notices(events)
+    if n_repeats:
+        notices.append(f"The events files have {counted(n_repeats, 'view')} in common; each is counted once.")
+        log.warning("%s", notices[-1])
+    return events.replace(notices=notices)
 
 
 def count(user: Int32, page: Int32, window: Int32, frame: Int32) -> Counts:

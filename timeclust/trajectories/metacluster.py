@@ -63,6 +63,7 @@ def metacluster(
     scored_users, scored = population.scored
     objective = population.fitted[1].objective
     return Metaclusters(
+        parents=clusters.ancestry(),
         clusters=clusters,
         options=as_stored(options),
         notices=notices,

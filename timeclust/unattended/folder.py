@@ -15,19 +15,21 @@ from timeclust.logs.parse import parse
 from timeclust.logs.stream import is_pipe
 from timeclust.report import prose
 from timeclust.report.gather import Records, gather, shown_options
-from timeclust.report.names import read_names
+from timeclust.report.names import names_digest, read_names
 from timeclust.report.render import render
 from timeclust.runtime.files import remove_drafts, replacing
 from timeclust.runtime.messages import log
 from timeclust.runtime.settings import as_stored
 from timeclust.store.advice import Advice
 from timeclust.store.clusters import Clusters, Metaclusters
-from timeclust.store.events import Events
-from timeclust.store.npz import COMMAND_OF, Stored, load_as, save
+from timeclust.store.events import Events, Source
+from timeclust.store.npz import COMMAND_OF, Damaged, Stored, load_as, save
 from timeclust.store.summary import Summary
+from timeclust.summary.options import PATTERN_OPTIONS
 from timeclust.summary.summarize import summarize
 from timeclust.trajectories.metacluster import metacluster
 from timeclust.unattended.options import RunOptions
+from timeclust.unattended.set_aside import SetAside
 
 S = TypeVar("S", bound=Stored)
 
@@ -39,6 +41,7 @@ class Folder:
         self.path, self.options, self.fresh, self.jobs, self.scheduler = path, options, fresh, jobs, scheduler
         self.held: dict[type[Any], Any] = {}  # What a service keeps in memory between steps.
         self.skipped: list[str] = []
+        self.set_aside = SetAside(path, options.parse)
 
     def refresh(self, logs: Sequence[str]) -> str:
         """Take in what is new, and say in a line what came of it."""
@@ -52,17 +55,35 @@ class Folder:
         if events is stored and self._is_current():
             return f"nothing new; {self.path / 'report.html'} is up to date"
         if self.fresh:
-            self._start_over()
+            self._start_over(events)
         if events is not stored:
+            self.set_aside.keep_up_with(events)
             self._keep(events)
         del stored
         return self._report(self._analyse(events, self._keep(summarize(events, self.options.summarize))))
 
-    def _start_over(self) -> None:
-        """A later run must not carry on from the old groups, even if this one is killed."""
+    def sources(self) -> list[Source]:
+        """The logs that the folder has read so far."""
+        events = self._stored(Events)
+        return events.sources if events else []
+
+    def _start_over(self, events: Events) -> None:
+        if self._file(Events).exists():
+            if not any(source.first_time for source in events.sources):
+                raise DataError(f"--fresh found no log with a request in it, so {self.path} is left as it was")
+            if old := self._readable_events():
+                self.set_aside.add(old, events)
+        # A later run must not carry on from the old groups, even if this one is killed.
         for kind in (Advice, Metaclusters, Clusters):
             self._file(kind).unlink(missing_ok=True)
         self.fresh = False
+
+    def _readable_events(self) -> Events | None:
+        """Damaged events have nothing to save, but a later release's do."""
+        try:
+            return load_as(Events, self._file(Events))
+        except Damaged:
+            return None
 
     def _analyse(self, events: Events, summary: Summary) -> Records:
         options, jobs, self.skipped = self.options, self.jobs, []
@@ -91,7 +112,7 @@ class Folder:
         return None
 
     def _report(self, records: Records) -> str:
-        findings = gather(records, self.options.report, self.skipped)
+        findings = gather(records, self.options.report, [*self.skipped, *self.set_aside.notices()])
         findings.options = self._requested()
         for report_format in ("html", "json"):
             content = render(findings, report_format)
@@ -114,7 +135,8 @@ class Folder:
                 self.held[kind] = load_as(kind, self._file(kind))
             except DataError as error:
                 if kind is Events:
-                    raise DataError(f"{error}; restore it, or start over with --fresh") from error
+                    remedy = "; restore it, or start over with --fresh" * isinstance(error, Damaged)
+                    raise DataError(f"{error}{remedy}") from error
                 log.warning("%s; making it afresh", error)
         return self.held.get(kind)
 
@@ -129,12 +151,14 @@ class Folder:
             last = json.loads(report.read_bytes())
             stages: list[type[Stored]] = [Clusters, Metaclusters, Advice]
             results = [self._file(kind) for kind in (Events, Summary, *(kind for kind in stages if kind.kind in last))]
-            inputs = [*results, self.path / "report.html", self.options.summarize.categories, self.options.report.names]
-            patterns = self.options.summarize.include_user or self.options.summarize.exclude_user
+            inputs = [*results, self.path / "report.html", self.options.summarize.categories]
+            summarize = self.options.summarize
+            hidden = summarize.categories or any(getattr(summarize, name) for name in PATTERN_OPTIONS)
             return (
                 (last["version"], last["options"]) == (timeclust.__version__, self._requested())
+                and last.get("names_digest") == names_digest(read_names(self.options.report.names))
                 and all(os.stat(path).st_mtime_ns <= report.stat().st_mtime_ns for path in inputs if path)
-                # The report hides these patterns, so only the summary can vouch for them.
-                and (not patterns or load_as(Summary, self._file(Summary)).options == as_stored(self.options.summarize))
+                # The report hides these options, so only the summary can vouch for them.
+                and (not hidden or load_as(Summary, self._file(Summary)).options == as_stored(summarize))
             )
         return False

@@ -64,6 +64,7 @@ class Batch:
     targets: Strings
     agents: Strings
     referrers: Strings
+    logins: Strings
 
 
 class _Tables(NamedTuple):
@@ -71,6 +72,7 @@ class _Tables(NamedTuple):
     targets: StringTable
     agents: StringTable
     referrers: StringTable
+    logins: StringTable
 
 
 class _Workspace(threading.local):
@@ -83,9 +85,9 @@ class _Workspace(threading.local):
         n_lines = min(n_lines, size // _SHORTEST_LINE) + 1
         if n_lines > self.n_lines or size > self.size:
             self.n_lines, self.size = n_lines + n_lines // 4, size + size // 4
-            # A key holds a field at most twice, and a few separators.
+            # A key holds a field at most twice, and a few separators. The other strings are one field.
             room = 2 * self.size + 4 * self.n_lines
-            self.tables = _Tables(*(string_table(self.n_lines, room) for _ in _Tables._fields))
+            self.tables = _Tables(*(string_table(self.n_lines, each) for each in (room, room, *[self.size] * 3)))
             self.key = np.empty(room + PADDING, np.uint8)
         for table in self.tables:
             table.slots[:] = table.size[0] = 0
@@ -100,7 +102,7 @@ def pad(lines: bytes | bytearray) -> bytearray:
     return bytearray().join((lines, bytes(PADDING)))
 
 
-def scan(block: bytearray, program: Program, kept: Sequence[str] = ()) -> Batch:
+def scan(block: bytearray | memoryview, program: Program, kept: Sequence[str] = ()) -> Batch:
     """Scan a padded block. `kept` names the query parameters that are part of a page."""
     text = np.frombuffer(block, np.uint8)
     size = len(text) - PADDING
@@ -174,6 +176,9 @@ def _fill(row: Any, text: Bytes, program: Program, kept: Bytes, tables: _Tables,
     if _is_logged(text, slots, op.REFERRER):
         start, end = referring_host(text, slots)
         row["referrer"] = intern(tables.referrers, text, start, end)
+    # With 401, the name is only what the client claimed.
+    if is_given(text, slots, op.AUTH) and row["status"] != 401:
+        intern(tables.logins, text, slots[op.AUTH], slots[op.AUTH + 1])
     return True
 
 

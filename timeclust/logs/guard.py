@@ -1,0 +1,50 @@
+"""Keeping results from being written over a log, which no later run could bring back.
+
+The scanner is imported only when there is a text file to judge, so that most commands never load it.
+"""
+
+import os
+import re
+import zipfile
+from contextlib import suppress
+
+from timeclust.errors import DataError, OptionError
+
+_REQUEST = re.compile(rb"\b(?:GET|POST|HEAD)\b\W{1,3}(?:https?:)?/")
+_SAMPLE_BYTES = 1 << 16
+
+
+def refuse_to_replace_a_log(path: str) -> None:
+    """`-o access.log*` is an easy slip, and the shell turns it into `-o access.log access.log.1`."""
+    if os.path.isfile(path) and not _is_npz(path) and _may_hold_requests(path):
+        raise OptionError(f"{path} is a log, or an archive that may hold one, and would be lost; write elsewhere")
+
+
+def first_lines(path: str) -> list[bytes]:
+    from timeclust.logs.stream import open_log
+
+    with open_log(path, b"") as stream:
+        stream.identify()
+        return bytes(next(stream.blocks(_SAMPLE_BYTES), stream.held)).split(b"\n")[:-1] or [stream.held]
+
+
+def _is_npz(path: str) -> bool:
+    """By its first member, so that a file that was cut short can be replaced."""
+    with suppress(OSError), open(path, "rb") as file:
+        head = file.read(512)
+        return head.startswith(b"PK") and (b".npy" in head or not zipfile.is_zipfile(file))
+    return False
+
+
+def _may_hold_requests(path: str) -> bool:
+    """Logs in a format that only --log-format could describe still name a method and a path in most lines."""
+    from timeclust.logs.formats.detect import candidates, detect
+
+    try:
+        lines = first_lines(path)
+    except DataError:
+        return True
+    except OSError:
+        return False
+    in_unknown_format = 2 * sum(_REQUEST.search(line) is not None for line in lines) > len(lines)
+    return in_unknown_format or detect(lines, candidates("auto", "address")) is not None

@@ -1,0 +1,58 @@
+"""Which views a log holds, as runs of rows: a flat list of each run's start and stop.
+
+A copy of a log holds the same rows as the log, so each view is stored once however many logs hold it.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from timeclust.store.events import Events
+from timeclust.store.record import Int64
+
+Held = list[int]
+
+
+def holders(events: Events) -> list[Held]:
+    """What each source holds, and last the views whose source is unknown."""
+    return [*(source.held for source in events.sources), events.unsourced]
+
+
+def with_each_held(events: Events, change: Callable[[Held], Held]) -> Events:
+    sources = [replace(source, held=change(source.held)) for source in events.sources]
+    return events.replace(sources=sources, unsourced=change(events.unsourced))
+
+
+def ranges(starts: Int64, stops: Int64) -> Int64:
+    """Every number of each range, one range after another."""
+    sizes = stops - starts
+    return np.repeat(stops - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
+
+
+def rows_of(held: Held) -> Int64:
+    bounds = np.array(held, np.int64)
+    return ranges(bounds[0::2], bounds[1::2])
+
+
+def size_of(held: Held) -> int:
+    return sum(held[1::2]) - sum(held[0::2])
+
+
+def joined(bounds: Held | Int64) -> Held:
+    """The same rows, without empty runs, and with runs that meet made one."""
+    runs = np.array(bounds, np.int64).reshape(-1, 2)
+    runs = runs[runs[:, 0] < runs[:, 1]]
+    needed = np.ones(runs.shape, bool)
+    needed[1:, 0] = needed[:-1, 1] = runs[1:, 0] != runs[:-1, 1]
+    return runs[needed].tolist()
+
+
+def without_rows(events: Events, gone: Int64) -> Events:
+    """The events less these views, whose rows are given in order."""
+    if not len(gone):
+        return events
+    kept = np.ones(len(events.views), bool)
+    kept[gone] = False
+    events = events.replace(views=events.views.take(kept))
+    return with_each_held(events, lambda held: joined(np.array(held, np.int64) - np.searchsorted(gone, held)))

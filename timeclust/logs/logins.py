@@ -1,0 +1,38 @@
+"""Remembering the logins that a log names, as hashes, so that a URL that spells one is never shown."""
+
+import numpy as np
+
+from timeclust.logs.options import ParseOptions
+from timeclust.logs.rules.private import PART, login_forms
+from timeclust.store.events import Events, Logins, split_page
+from timeclust.store.record import run_starts
+
+
+def hashed(last_days: dict[str, int], options: ParseOptions) -> Logins:
+    # Windows logs DOMAIN\ann, and Kerberos ann@REALM, where a URL has only ann.
+    rows = [
+        (_code(form, options), day)
+        for login, day in last_days.items()
+        for form in {login.lower(), login.lower().rpartition("\\")[2].partition("@")[0]} - {"", '""'}
+    ]
+    code, day = np.array(rows, np.int64).reshape(-1, 2).T
+    return latest_of(Logins(code, day.astype(np.int32)))
+
+
+def latest_of(logins: Logins) -> Logins:
+    logins = logins.take(np.lexsort((-logins.day, logins.code)))
+    return logins.take(run_starts(logins.code))
+
+
+def in_pages(events: Events, options: ParseOptions) -> list[str]:
+    """The parts of the events' pages that are logins. One that was found before stays so while a page has it."""
+    if not (len(events.logins) or events.logins_in_pages):
+        return []
+    parts = (part for page in events.pages.tolist() for part in PART.finditer(split_page(page)[1]))
+    forms = {form for part in parts for form in login_forms(part)}
+    codes, found = set(events.logins.code.tolist()), set(events.logins_in_pages)
+    return sorted(form for form in forms if form in found or _code(form, options) in codes)
+
+
+def _code(login: str, options: ParseOptions) -> int:
+    return int(options.pseudonym(b"login " + login.encode())[:15], 16)

@@ -1,0 +1,105 @@
+"""Where `run --fresh` keeps the events that its logs can no longer give back."""
+
+import itertools
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from timeclust.logs.merge import merge_once
+from timeclust.logs.options import ParseOptions
+from timeclust.logs.retention import expire, retention_start
+from timeclust.runtime import settings
+from timeclust.runtime.files import remove_drafts
+from timeclust.runtime.messages import counted, log
+from timeclust.store.codes import Codes, mixed, string_codes
+from timeclust.store.events import Events
+from timeclust.store.npz import load_as, save
+from timeclust.store.record import Strings
+
+# Under other values of these options, the same line is another user's.
+_ABOUT_USERS = ("user_by", "trusted_proxy", "pseudonymize", "log_format")
+
+
+class SetAside:
+    """A folder of events files: one, unless they were parsed under options that give their views other meanings."""
+
+    def __init__(self, folder: Path, options: ParseOptions) -> None:
+        self.folder, self.options = folder / "set-aside", options
+
+    def add(self, old: Events, new: Events) -> None:
+        """Keep `old` if it has a view that is neither in `new` nor already set aside."""
+        old, kept = self._as_required(old, new), {path: load_as(Events, path) for path in self._files()}
+        lost = np.ones(len(old.views), bool)
+        for other in (new, *kept.values()):
+            lost &= _lacking(old, other)
+        if not lost.any():
+            return
+        names = (self.folder / f"events{f'-{number}' * (number > 1)}.npz" for number in itertools.count(1))
+        path = next(path for path in names if path not in kept or _meaning(kept[path]) == _meaning(old))
+        self.folder.mkdir(exist_ok=True)
+        save(merge_once([kept[path], old])[0] if path in kept else old, path)
+        n_lost = counted(int(lost.sum()), "stored view")
+        log.error("these logs cannot give back %s, so the old events are set aside in %s", n_lost, path)
+
+    def keep_up_with(self, current: Events) -> None:
+        """Apply --retain and --pseudonymize here too."""
+        remove_drafts(self.folder)
+        for path in self._files() if self.options.retain or self.options.key else []:
+            old = load_as(Events, path)
+            new = self._as_required(old, current)
+            if not len(new.views):
+                path.unlink()
+            elif (len(new.views), new.options) != (len(old.views), old.options):
+                save(new, path)
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    def notices(self) -> list[str]:
+        return [
+            f"Older views, which the logs no longer held at a --fresh run, are set aside in {self.folder.name}/"
+            f"{path.name}. They are not counted here."
+            for path in self._files()
+        ]
+
+    def _files(self) -> list[Path]:
+        return sorted(self.folder.glob("events*.npz"))
+
+    def _as_required(self, old: Events, current: Events) -> Events:
+        options = self.options
+        if options.retain:
+            old = expire(old, retention_start(current, settings.age("retain", options.retain)))
+        if not options.key or old.options["pseudonymize"]:
+            return old
+        # An address could be guessed from a digest of its line that was taken without the key.
+        blank = {"fingerprint": "", "marks": [], "end_mark": "", "waiting": "", "seals": []}
+        return old.replace(
+            options=old.options | {"pseudonymize": options.stored()["pseudonymize"]},
+            sources=[replace(source, **blank) for source in old.sources],  # type: ignore[arg-type]
+            unreadable=[],
+            logins=old.logins.take(slice(0)),
+            users=Strings.of(map(options.pseudonym, old.users.raw())),
+        )
+
+
+def _meaning(events: Events) -> dict[str, object]:
+    return {name: value for name, value in events.options.items() if name != "retain"}
+
+
+def _lacking(old: Events, new: Events) -> np.ndarray:
+    """Marks the views of `old` that `new` has no equal left for, whatever options each was parsed with."""
+    by_user = all(old.options[name] == new.options[name] for name in _ABOUT_USERS)
+    codes, others = _codes(old, by_user), np.sort(_codes(new, by_user))
+    order = np.argsort(codes)
+    codes, lacking = codes[order], np.empty(len(codes), bool)
+    n_equals = np.searchsorted(others, codes, side="right") - np.searchsorted(others, codes)
+    lacking[order] = np.arange(len(codes)) - np.searchsorted(codes, codes) >= n_equals
+    return lacking
+
+
+def _codes(events: Events, by_user: bool) -> Codes:
+    """By the clock as logged and the path alone, which --log-tz and --keep-query leave as they are."""
+    views, paths = events.views, Strings.of(page.partition("?")[0] for page in events.pages.tolist())
+    clock = views.time + 60 * views.offset.astype(np.int64)
+    return mixed(clock, string_codes(paths)[views.page], string_codes(events.users)[views.user] * by_user)
