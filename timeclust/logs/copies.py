@@ -131,14 +131,15 @@ class _Comparison:
         # Real servers have so little in common that their views need not be looked at.
         if min(stop - start for start, stop in spans) > _CLEARLY_APART * n_matches:
             return False
-        disorder = min(DISORDER, int(np.ptp(new.key >> _KEY_BITS)))
+        first, last = int(new.key.min()) >> _KEY_BITS, int(new.key.max()) >> _KEY_BITS
         bounds = [(0, start, stop, size) for (start, stop), size in zip(spans, sizes, strict=True)]
         conflicts = 0
         # Before, among and after the views in common.
-        for parts in zip(*map(itertools.pairwise, bounds), strict=True):
+        for part, parts in enumerate(zip(*map(itertools.pairwise, bounds), strict=True)):
             if all(start < stop for start, stop in parts):
                 left, right = map(self._unmatched_times, logs, parts, (new.place, old.place))
-                conflicts += _interleaved(left, right, disorder) if len(left) and len(right) else 0
+                among = min(_count_between(side, first, last) for side in (left, right))
+                conflicts += among if part == 1 else _interleaved(left, right, min(DISORDER, last - first))
         return MATCHES_A_CONFLICT * conflicts <= n_matches
 
     def _unmatched_times(self, held: Held, part: tuple[int, int], matched: Int64) -> Int64:
@@ -240,9 +241,13 @@ def _interleaved(left: Int64, right: Int64, disorder: int) -> int:
     first, last = max(left.min(), right.min()), min(left.max(), right.max())
     if min(left.max() - right.min(), right.max() - left.min()) < disorder:
         return 0
-    counts = sorted(int(np.count_nonzero((times >= first) & (times <= last))) for times in (left, right))
+    counts = sorted(_count_between(times, first, last) for times in (left, right))
     # A few views that fall between two of the other log's conflict with it all the same.
     return counts[0] or min(1, counts[1])
+
+
+def _count_between(times: Int64, first: int, last: int) -> int:
+    return int(np.count_nonzero((times >= first) & (times <= last)))
 
 
 def _moving(repeats: Int64, originals: Int64) -> Callable[[Held], Held]:
