@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import timeclust
-from timeclust.clustering.algorithms import k_means
+from timeclust.model.fit.algorithms import k_means
 from timeclust.trajectories.edit_distance import distances_between
 from timeclust.trajectories.vectors import Landmarks, collapse
 

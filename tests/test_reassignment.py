@@ -4,12 +4,12 @@ import naive
 import numpy as np
 import pytest
 
-from timeclust.clustering.algorithms import PROBLEMS, Tables, k_means, plain
-from timeclust.clustering.distances import largest_distance
-from timeclust.clustering.fit import Search, fit
-from timeclust.clustering.kmeans import lloyd
-from timeclust.clustering.rows import dense_rows
-from timeclust.clustering.silhouette import Silhouettes
+from timeclust.model.choose.silhouette import Silhouettes
+from timeclust.model.fit.algorithms import PROBLEMS, Tables, k_means, plain
+from timeclust.model.fit.distances import largest_distance
+from timeclust.model.fit.kmeans import lloyd
+from timeclust.model.fit.restarts import Search, fit
+from timeclust.model.rows import dense_rows
 from timeclust.store.summary import Counts
 
 pytestmark = pytest.mark.kernels
@@ -110,5 +110,5 @@ def test_restarts_on_a_sample_find_what_restarts_on_everyone_do(monkeypatch):
     rng = np.random.default_rng(0)
     problem = k_means(dense_rows((np.eye(4)[rng.integers(0, 4, 5000)] + rng.random((5000, 4))).astype(np.float32)))
     whole = fit(problem, 4, Search())
-    monkeypatch.setattr("timeclust.clustering.fit.RESTART_ROWS", 800)
+    monkeypatch.setattr("timeclust.model.fit.restarts.RESTART_ROWS", 800)
     assert fit(problem, 4, Search()).final == pytest.approx(whole.final, rel=1e-3)

@@ -8,13 +8,13 @@ import pytest
 from helpers import DAY, HOUR, address, agreement, counts, line, planted, summary_of
 
 import timeclust
-from timeclust.clustering.options import PAPER_ALGORITHMS, ClusterOptions
-from timeclust.clustering.study import Study
-from timeclust.clustering.window_rows import accumulated, window_rows
 from timeclust.experiments.options import PaperOptions
 from timeclust.experiments.paper_model import paper_model
 from timeclust.experiments.scores import adjusted_rand_index
 from timeclust.experiments.sweep import score_point
+from timeclust.model.options import PAPER_ALGORITHMS, ClusterOptions
+from timeclust.model.study import Study
+from timeclust.model.window_rows import accumulated, window_rows
 from timeclust.trajectories import readings
 from timeclust.trajectories.metacluster import metacluster
 from timeclust.trajectories.options import MetaclusterOptions

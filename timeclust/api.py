@@ -69,8 +69,8 @@ def cluster(
     summary: Stored | PathLike, *, previous: Stored | PathLike | None = None, jobs: int | None = None, **options: Any
 ) -> Clusters:
     """Group users by their pages and times, and find their state in each window."""
-    from timeclust.clustering import cluster as stage
-    from timeclust.clustering.options import ClusterOptions
+    from timeclust.model import cluster as stage
+    from timeclust.model.options import ClusterOptions
     from timeclust.store.clusters import Clusters
     from timeclust.store.npz import load_as
     from timeclust.store.summary import Summary

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from timeclust.advice.trail import Trail
-from timeclust.clustering.options import ClusterOptions
-from timeclust.clustering.states import find_states
-from timeclust.clustering.study import Study
 from timeclust.errors import TooLittleData
+from timeclust.model.options import ClusterOptions
+from timeclust.model.states import find_states
+from timeclust.model.study import Study
 from timeclust.runtime.kernels import kernel
 from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.events import Events, Evidence

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from timeclust.errors import DataError
 from timeclust.logs.rules.private import without_private_parts
+from timeclust.people.select import select_people
+from timeclust.people.selection import visit_starts
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.ordering import order_by
 from timeclust.runtime.settings import options_from
@@ -20,9 +22,7 @@ from timeclust.store.record import Int32, Int64, run_starts
 from timeclust.store.summary import Summary
 from timeclust.summary import naming
 from timeclust.summary.options import CYCLES, SummaryOptions
-from timeclust.summary.people import select_people
 from timeclust.summary.periods import CYCLE_NAMES, Calendar
-from timeclust.summary.selection import visit_starts
 
 Flags = NDArray[np.bool_]
 

@@ -4,7 +4,7 @@ import click
 
 import timeclust
 from timeclust.cli import shared
-from timeclust.clustering.options import ALGORITHMS, INITS, SCALES, STATES, ClusterOptions
+from timeclust.model.options import ALGORITHMS, INITS, SCALES, STATES, ClusterOptions
 from timeclust.runtime.messages import counted, log
 
 seed_option = click.option(

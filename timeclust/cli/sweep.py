@@ -6,8 +6,8 @@ from timeclust.cli import shared
 from timeclust.cli.cluster import search_options
 from timeclust.cli.plot import image_format
 from timeclust.cli.summarize import summary_options
-from timeclust.clustering.options import ClusterOptions
 from timeclust.experiments.options import Grid
+from timeclust.model.options import ClusterOptions
 from timeclust.report.options import TABLE_FORMATS
 from timeclust.runtime.messages import counted, log
 from timeclust.runtime.settings import listed, options_from

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from timeclust.clustering.options import ClusterOptions
 from timeclust.errors import OptionError, require_count
+from timeclust.model.options import ClusterOptions
 from timeclust.summary.options import SummaryOptions
 
 MOST_CELLS = 100_000_000

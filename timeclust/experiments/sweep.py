@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from timeclust.clustering.options import ClusterOptions
-from timeclust.clustering.study import Study, require_enough
 from timeclust.errors import DataError, OptionError
 from timeclust.experiments.options import Grid
 from timeclust.experiments.scores import Score, adjusted_rand_index
+from timeclust.model.options import ClusterOptions
+from timeclust.model.study import Study, require_enough
 from timeclust.runtime.files import written_lines
 from timeclust.runtime.messages import progress
 from timeclust.runtime.workers import spread

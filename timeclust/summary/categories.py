@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from timeclust.errors import DataError, OptionError
+from timeclust.people.patterns import Matcher, page_matcher
 from timeclust.runtime.files import PathLike, written_lines
 from timeclust.runtime.messages import storable
-from timeclust.summary.patterns import Matcher, page_matcher
 
 UNCATEGORISED = "Other"
 _SEPARATORS = "\t,; "

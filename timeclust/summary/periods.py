@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timeclust.runtime import settings
-from timeclust.runtime.zones import offsets_at
+from timeclust.runtime.zones import wall_clock
 from timeclust.store.events import DAY
 from timeclust.store.record import Int16, Int32, Int64
 from timeclust.summary.options import LENGTH, PARTS
@@ -27,12 +26,6 @@ CYCLE_NAMES = {
 class Periods(NamedTuple):
     ids: Int32
     names: list[str]
-
-
-def wall_clock(times: Int64, logged_offsets: Int16, tz: str | None) -> Int64:
-    """Seconds since 1970 as the clock on the wall showed them."""
-    offsets = logged_offsets if tz is None else offsets_at(times, settings.zone("tz", tz))
-    return np.maximum(times + 60 * offsets.astype(np.int32), 0)
 
 
 class Calendar:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from timeclust.errors import DataError, flag
 from timeclust.logs.merge import merge_once
 from timeclust.logs.notices import coverage_notices
+from timeclust.people.select import select_people
+from timeclust.people.selection import Selection
 from timeclust.runtime.messages import counted, log
 from timeclust.runtime.settings import as_stored
 from timeclust.store.events import Events, Source, Views
@@ -19,9 +21,7 @@ from timeclust.summary import naming
 from timeclust.summary.categories import read_categories
 from timeclust.summary.naming import Naming
 from timeclust.summary.options import SummaryOptions
-from timeclust.summary.people import select_people
 from timeclust.summary.periods import Calendar
-from timeclust.summary.selection import Selection
 from timeclust.summary.visits import study_visits
 
 _VIEWS_AT_ONCE = 1 << 15

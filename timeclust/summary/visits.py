@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from timeclust.people.selection import visit_starts
 from timeclust.store.record import Int32, Int64, run_starts
 from timeclust.store.summary import Habit, Halves
-from timeclust.summary.selection import visit_starts
 
 SAMPLE_USERS = 4000
 MOST_VISITS = 40

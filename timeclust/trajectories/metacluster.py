@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from timeclust.clustering.fit import Search, fit, refit
-from timeclust.clustering.numbering import as_labels, ids_by_size, ids_like
-from timeclust.clustering.objective import explained
-from timeclust.clustering.previous import Previous, changed_options, reason_to_choose_afresh
-from timeclust.clustering.silhouette import Silhouettes, choose_k
-from timeclust.clustering.study import require_enough
 from timeclust.errors import TooLittleData
+from timeclust.model.choose.silhouette import Silhouettes, choose_k
+from timeclust.model.fit.objective import explained
+from timeclust.model.fit.restarts import Search, fit, refit
+from timeclust.model.numbering import as_labels, ids_by_size, ids_like
+from timeclust.model.previous import Previous, changed_options, reason_to_choose_afresh
+from timeclust.model.study import require_enough
 from timeclust.runtime.messages import log, progress
 from timeclust.runtime.settings import as_stored
 from timeclust.store.clusters import Clusters, Metaclusters, States

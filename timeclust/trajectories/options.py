@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from timeclust.clustering.options import Count
 from timeclust.errors import require_choice, require_count
+from timeclust.model.options import Count
 
 DISTANCES = ("relative", "edit", "filled")
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.clustering.algorithms import Problem, k_means, plain
-from timeclust.clustering.fit import Search
+from timeclust.model.fit.algorithms import Problem, k_means, plain
+from timeclust.model.fit.restarts import Search
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Int32, Int64
 from timeclust.trajectories.edit_distance import distances_between

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.clustering.rows import Rows, dense_rows
+from timeclust.model.rows import Rows, dense_rows
 from timeclust.runtime.kernels import kernel
 from timeclust.store.clusters import ABSENT
 from timeclust.store.interning import Interner

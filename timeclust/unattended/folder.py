@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 
 import timeclust
 from timeclust.advice.advise import advise
-from timeclust.clustering.cluster import cluster
 from timeclust.errors import DataError, TooLittleData
 from timeclust.logs.parse import parse
 from timeclust.logs.stream import is_pipe
+from timeclust.model.cluster import cluster
+from timeclust.people.options import PATTERN_OPTIONS
 from timeclust.report import prose
 from timeclust.report.gather import Records, gather, shown_options
 from timeclust.report.names import names_digest, read_names
@@ -25,7 +26,6 @@ from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.events import Events, Source
 from timeclust.store.npz import COMMAND_OF, Damaged, Stored, load_as, save
 from timeclust.store.summary import Summary
-from timeclust.summary.options import PATTERN_OPTIONS
 from timeclust.summary.summarize import summarize
 from timeclust.trajectories.metacluster import metacluster
 from timeclust.unattended.options import RunOptions

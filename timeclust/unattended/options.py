@@ -4,9 +4,9 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from timeclust.advice.options import AdviceOptions
-from timeclust.clustering.options import ClusterOptions
 from timeclust.errors import require_count
 from timeclust.logs.options import PSEUDONYM, ParseOptions
+from timeclust.model.options import ClusterOptions
 from timeclust.report.options import ReportOptions
 from timeclust.runtime.settings import options_from
 from timeclust.summary.options import SummaryOptions

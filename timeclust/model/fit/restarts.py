@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from timeclust.clustering.algorithms import Problem
-from timeclust.clustering.kmeans import assign, choose_seeds, lloyd
-from timeclust.clustering.objective import Objective
+from timeclust.model.fit.algorithms import Problem
+from timeclust.model.fit.kmeans import assign, choose_seeds, lloyd
+from timeclust.model.fit.objective import Objective
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Int32, Int64
 

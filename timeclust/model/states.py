@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from timeclust.clustering.algorithms import PROBLEMS, Problem, Tables, default_scale
-from timeclust.clustering.common_pages import page_weights
-from timeclust.clustering.fit import Search, fit
-from timeclust.clustering.known_states import KnownStates
-from timeclust.clustering.numbering import as_labels, ids_by_size, ids_like
-from timeclust.clustering.options import ClusterOptions
-from timeclust.clustering.previous import Previous
-from timeclust.clustering.silhouette import LARGEST_AUTO_K, Silhouettes, choose_k
-from timeclust.clustering.structure import pages_are_real, sample_views
-from timeclust.clustering.window_rows import accumulated, window_rows
+from timeclust.model.choose.alpha import pages_are_real, sample_views
+from timeclust.model.choose.silhouette import LARGEST_AUTO_K, Silhouettes, choose_k
+from timeclust.model.common_pages import page_weights
+from timeclust.model.fit.algorithms import PROBLEMS, Problem, Tables, default_scale
+from timeclust.model.fit.restarts import Search, fit
+from timeclust.model.known_states import KnownStates
+from timeclust.model.numbering import as_labels, ids_by_size, ids_like
+from timeclust.model.options import ClusterOptions
+from timeclust.model.previous import Previous
+from timeclust.model.window_rows import accumulated, window_rows
 from timeclust.runtime.ordering import order_by, starts_of
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import States

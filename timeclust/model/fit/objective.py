@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.clustering.distances import Centres, add_distances, centres_of, rows_as_centres
-from timeclust.clustering.reassign import Aspect, Goal, sweep
-from timeclust.clustering.rows import Rows, column_sums
+from timeclust.model.fit.distances import Centres, add_distances, centres_of, rows_as_centres
+from timeclust.model.fit.reassign import Aspect, Goal, sweep
+from timeclust.model.rows import Rows, column_sums
 from timeclust.store.record import Floats, Int32
 
 # A sum of squares below this share of the rows' squared lengths is what rounding leaves of zero.

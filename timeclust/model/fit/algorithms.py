@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.clustering.distances import largest_distance
-from timeclust.clustering.objective import Objective, explained, sums_of_squares
-from timeclust.clustering.options import PAPER_ALGORITHMS
-from timeclust.clustering.rows import Rows, paired, reweighted, sparse_rows
+from timeclust.model.fit.distances import largest_distance
+from timeclust.model.fit.objective import Objective, explained, sums_of_squares
+from timeclust.model.options import PAPER_ALGORITHMS
+from timeclust.model.rows import Rows, paired, reweighted, sparse_rows
 from timeclust.store.clusters import Aspects
 from timeclust.store.record import Floats, Int32
 from timeclust.store.summary import Counts

@@ -11,14 +11,14 @@ from timeclust.errors import DataError, OptionError, flag
 from timeclust.logs.options import PSEUDONYM
 from timeclust.logs.rules.pages import site_name
 from timeclust.logs.strays import stray_notices, true_span
+from timeclust.people.options import PeopleOptions, moment
+from timeclust.people.patterns import Matcher, agent_matcher, page_matcher, user_matcher
+from timeclust.people.robots import drop_robots
+from timeclust.people.selection import Selection
 from timeclust.runtime.messages import log
+from timeclust.runtime.zones import wall_clock
 from timeclust.store.events import MACHINE_QUERY, Events, split_page
 from timeclust.store.record import Strings
-from timeclust.summary.options import SummaryOptions, moment
-from timeclust.summary.patterns import Matcher, agent_matcher, page_matcher, user_matcher
-from timeclust.summary.periods import wall_clock
-from timeclust.summary.robots import drop_robots
-from timeclust.summary.selection import Selection
 
 _MACHINE_ENDPOINT = re.compile(
     r"""/(?:feeds?|rss2?|atom)(?:/(?:rss2?|atom))?/?$ | \.(?:rss|atom|rdf|json|xml|xml\.gz)$ | /sitemap[\w-]*\.txt$
@@ -29,7 +29,7 @@ _MACHINE_ENDPOINT = re.compile(
 )
 
 
-def select_people(events: Events, options: SummaryOptions) -> Selection:
+def select_people(events: Events, options: PeopleOptions) -> Selection:
     selection = Selection(events)
     _require_pseudonyms(events, options)
     views, pages = selection.views, events.pages.tolist()
@@ -50,7 +50,7 @@ def select_people(events: Events, options: SummaryOptions) -> Selection:
     return selection
 
 
-def _require_pseudonyms(events: Events, options: SummaryOptions) -> None:
+def _require_pseudonyms(events: Events, options: PeopleOptions) -> None:
     """Any other pattern would match nobody, and would put an address into the stored options."""
     patterns = (*options.include_user, *options.exclude_user) if events.options.get("pseudonymize") else ()
     if not all(map(PSEUDONYM.fullmatch, patterns)):
@@ -63,7 +63,7 @@ def _flags(values: Iterable[object]) -> NDArray[np.bool_]:
     return np.fromiter(map(bool, values), bool)
 
 
-def _outside_period(selection: Selection, options: SummaryOptions) -> NDArray[np.bool_]:
+def _outside_period(selection: Selection, options: PeopleOptions) -> NDArray[np.bool_]:
     views = selection.views
     outside = np.zeros(len(views), bool)
     for name, beyond in (("since", np.less), ("until", np.greater_equal)):
@@ -92,7 +92,7 @@ def _on_sites(pages: list[str], wanted: tuple[str, ...]) -> NDArray[np.bool_]:
 
 def _apply_patterns(
     selection: Selection,
-    options: SummaryOptions,
+    options: PeopleOptions,
     noun: str,
     matcher: Callable[[str], Matcher],
     strings: Strings,

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from timeclust.clustering import trust
-from timeclust.clustering.algorithms import PROBLEMS, Problem, Tables, default_scale
-from timeclust.clustering.fit import Fit, Search, fit
-from timeclust.clustering.options import LARGEST_K, ClusterOptions
-from timeclust.clustering.silhouette import Silhouettes, choose_k
-from timeclust.clustering.structure import Structure, find_structure, sample_views
 from timeclust.errors import OptionError, TooLittleData
+from timeclust.model import trust
+from timeclust.model.choose.alpha import Structure, find_structure, sample_views
+from timeclust.model.choose.silhouette import Silhouettes, choose_k
+from timeclust.model.fit.algorithms import PROBLEMS, Problem, Tables, default_scale
+from timeclust.model.fit.restarts import Fit, Search, fit
+from timeclust.model.options import LARGEST_K, ClusterOptions
 from timeclust.runtime.messages import counted
 from timeclust.store.clusters import Trust
 from timeclust.store.record import Int32

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from timeclust.clustering.distances import Centres
-from timeclust.clustering.objective import Objective
+from timeclust.model.fit.distances import Centres
+from timeclust.model.fit.objective import Objective
 from timeclust.store.record import Floats, Int32, Int64
 
 MOST_ITERATIONS = 300

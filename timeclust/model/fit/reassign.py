@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timeclust.clustering.rows import Rows, add_row, dot_columns
+from timeclust.model.rows import Rows, add_row, dot_columns
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.store.record import Floats, Int32
 

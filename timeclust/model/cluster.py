@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from timeclust.clustering.fit import Fit, refit
-from timeclust.clustering.numbering import as_labels, ids_by_size, ids_like
-from timeclust.clustering.options import ClusterOptions
-from timeclust.clustering.previous import Previous, changed_options, reason_to_choose_afresh
-from timeclust.clustering.silhouette import choose_k
-from timeclust.clustering.states import find_states
-from timeclust.clustering.study import Study
+from timeclust.model.choose.silhouette import choose_k
+from timeclust.model.fit.restarts import Fit, refit
+from timeclust.model.numbering import as_labels, ids_by_size, ids_like
+from timeclust.model.options import ClusterOptions
+from timeclust.model.previous import Previous, changed_options, reason_to_choose_afresh
+from timeclust.model.states import find_states
+from timeclust.model.study import Study
 from timeclust.runtime.messages import log, progress
 from timeclust.runtime.settings import as_stored
 from timeclust.store.clusters import Clusters

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.clustering.algorithms import Problem, plain
-from timeclust.clustering.fit import Search, fit, sample_rows
-from timeclust.clustering.objective import Objective
-from timeclust.clustering.rows import Rows
+from timeclust.model.fit.algorithms import Problem, plain
+from timeclust.model.fit.objective import Objective
+from timeclust.model.fit.restarts import Search, fit, sample_rows
+from timeclust.model.rows import Rows
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.messages import progress
 from timeclust.runtime.workers import on_threads

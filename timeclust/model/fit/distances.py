@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.clustering.rows import Rows, add_row, column_sums, dot_columns
+from timeclust.model.rows import Rows, add_row, column_sums, dot_columns
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.machine import LANES
 from timeclust.store.record import Floats, Int32, Int64

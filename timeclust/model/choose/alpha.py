@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from timeclust.clustering.algorithms import Tables, k_means
-from timeclust.clustering.fit import Search, fit
-from timeclust.clustering.objective import explained
-from timeclust.clustering.rows import Rows
+from timeclust.model.fit.algorithms import Tables, k_means
+from timeclust.model.fit.objective import explained
+from timeclust.model.fit.restarts import Search, fit
+from timeclust.model.rows import Rows
 from timeclust.store.summary import Counts, Summary
 
 SAMPLE_USERS = 3000

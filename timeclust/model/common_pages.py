@@ -6,7 +6,7 @@ what they read.
 
 import numpy as np
 
-from timeclust.clustering.rows import Rows
+from timeclust.model.rows import Rows
 from timeclust.runtime.kernels import kernel
 from timeclust.store.record import Floats, Int32
 

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.people.selection import Selection
 from timeclust.runtime.kernels import kernel
 from timeclust.store import events as signs
 from timeclust.store.events import DAY, Evidence, split_page
-from timeclust.store.record import Int32, Int64, run_starts
-from timeclust.summary.naming import Naming
-from timeclust.summary.selection import Selection
+from timeclust.store.interning import Interner
+from timeclust.store.record import Int32, Int64, Strings, run_starts
 
 BURST_PAGES, BURST_SECONDS = 30, 60
 PROBES = 3
@@ -92,7 +92,8 @@ def _assets_are_usual(selection: Selection, days: _Days, referred: Flags) -> Fla
     first = first[run_starts(selection.views.user[first])]
     users = selection.views.user[first]
     fetched, referred = days.users_showing(signs.ASSET)[users], referred[users]
-    site = Naming.of(split_page(page)[0] for page in selection.events.pages.tolist()).ids[selection.views.page[first]]
+    sites = Interner().add(Strings.of(split_page(page)[0] for page in selection.events.pages.tolist()))
+    site = sites[selection.views.page[first]]
     n_users, n_referred = np.bincount(site), np.bincount(site, referred)
     # Scanners can outnumber people, so it is enough that most of a good number with a referrer fetch assets.
     among_referred = (2 * np.bincount(site, fetched & referred) > n_referred) & (

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from timeclust.clustering.algorithms import Problem, Tables
-from timeclust.clustering.fit import Search, fit, sample_rows
-from timeclust.clustering.structure import shuffled
+from timeclust.model.choose.alpha import shuffled
+from timeclust.model.fit.algorithms import Problem, Tables
+from timeclust.model.fit.restarts import Search, fit, sample_rows
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import Aspects
 from timeclust.store.record import Floats, Int32

@@ -1,1 +1,0 @@
-"""Counts to clusters and states."""

@@ -1,0 +1,1 @@
+"""What `auto` comes to, for k and for α."""
