@@ -68,10 +68,12 @@ def planted_paths(n_users):
     summary = clusters.summary.replace(
         users=Strings.of(map(str, range(n_users))),
         windows=[f"{window:02}" for window in range(52)],
-        counts=Counts(user, zeros, window, zeros, zeros + 1),
+        counts=Counts.without_visits(user, zeros, window, zeros, zeros + 1),
     )
     states = States(user, window, table[user, window].astype(np.int32))
-    return clusters.replace(summary=summary, labels=ones, initial_labels=ones, states=states)
+    return clusters.replace(
+        summary=summary, labels=ones, initial_labels=ones, probability=ones.astype(np.float32), states=states
+    )
 
 
 def paths(n_users, output):

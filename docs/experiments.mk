@@ -95,7 +95,8 @@ $(OUT)/windows.npz: $(OUT)/events.npz
 	$(TIMECLUST) summarize $< --top-users 670 --window $(WINDOW) -o $@
 
 $(OUT)/states.npz: $(OUT)/windows.npz
-	$(TIMECLUST) cluster $< --algorithm pages --scale counts --states per-window --window-k $(WINDOW_K) -o $@
+	$(TIMECLUST) cluster $< --algorithm pages --window-algorithm pages --scale counts --states per-window \
+		 --window-k $(WINDOW_K) -o $@
 
 $(OUT)/paths.npz: $(OUT)/states.npz
 	$(TIMECLUST) metacluster $< --distance edit --min-windows 1 -o $@

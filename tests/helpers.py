@@ -94,6 +94,13 @@ def planted(**options):
     return b"".join(chunks), dict(zip(labels["user"], labels["cluster"], strict=True))
 
 
+def sparse(**options):
+    """A sparse planted log's events, each user's true group, and the best possible guess at it."""
+    chunks, labels = planted_log(PlantedOptions(sparse=True, **options))
+    groups = (dict(zip(labels["user"], labels[name], strict=True)) for name in ("cluster", "likeliest"))
+    return events_of(b"".join(chunks)), *groups
+
+
 def agreement(labels, summary, truth):
     """The adjusted Rand index, among the users who have a label."""
     true = np.unique([truth[user] for user in summary.users.tolist()], return_inverse=True)[1]

@@ -68,6 +68,34 @@ def silhouette(table, labels):
     return np.mean(widths)
 
 
+def mixture_step(tables, weights, priors, shares, distributions):
+    """One step of expectation-maximisation, with the objective before it. `tables` are user by feature."""
+    sites = [table.sum(axis=0) / table.sum() for table in tables]
+    value, memberships = np.log(shares).sum(), []
+    for weight, prior, site, chances in zip(weights, priors, sites, distributions, strict=True):
+        value += weight * sum(prior * (site * np.log(group / site)).sum() for group in chances)
+    for user in range(len(tables[0])):
+        joint = shares.copy()
+        for weight, table, chances in zip(weights, tables, distributions, strict=True):
+            joint *= np.prod(chances ** (weight * table[user]), axis=1)
+        value += np.log(joint.sum())
+        memberships.append(joint / joint.sum())
+    memberships = np.array(memberships)
+    counts = [memberships.T @ table + prior * site for table, prior, site in zip(tables, priors, sites, strict=True)]
+    sizes = memberships.sum(axis=0) + 1
+    return value, memberships, sizes / sizes.sum(), [each / each.sum(axis=1, keepdims=True) for each in counts]
+
+
+def filled(states, from_nearest):
+    active = [window for window, state in enumerate(states) if state]
+
+    def source(window):
+        earlier = [each for each in active if each <= window] or active[:1]
+        return min(active, key=lambda each: abs(each - window)) if from_nearest else earlier[-1]
+
+    return [states[source(window)] for window in range(len(states))]
+
+
 def lru_hits(pages, budget):
     cache, hits = [], 0
     for page in pages:

@@ -53,7 +53,7 @@ def test_changing_the_test_part_cannot_change_the_fitted_model(monkeypatch):
 
     def spy(known, whole, split, labels, choice, jobs):
         model = backtest.Recommender(known, labels, known.safe, jobs)
-        arrays = [*labels, *choice.weights.values(), *model.library, *(groups.of_page for groups in model.groups)]
+        arrays = [labels.metacluster, labels.rule.of_page, *choice.weights.values(), *model.library]
         fitted.append((split, choice.method, choice.validation, [array.tolist() for array in arrays]))
         return score(known, whole, split, labels, choice, jobs)
 
@@ -123,7 +123,9 @@ def test_pages_where_users_turn_back_and_that_outliers_read():
         line(user, "/maze", day * DAY) for user in range(1, 40, 4) for day in range(6) for _ in range(60 * (day % 2))
     ]
     events = events_of(lines)
-    groups = timeclust.metacluster(timeclust.cluster(timeclust.summarize(events), window_k=3), k=2)
+    groups = timeclust.metacluster(
+        timeclust.cluster(timeclust.summarize(events), window_k=3, window_algorithm="pages"), k=2
+    )
     found = [(each.page, each.reason, each.count, each.out_of) for each in timeclust.advise(events, groups).restructure]
     assert found == [("/maze", "outliers", 10, 10), ("/dead-end", "turn back", 50, 50)]
 
@@ -146,12 +148,13 @@ def test_ranking_equals_the_plain_mixture():
     key, page = rng.integers(0, 4, 500), rng.integers(0, 12, 500).astype(np.int32)
     counts = np.array([np.bincount(page[key == each], minlength=12) for each in range(4)])
     user, trail = np.repeat(np.arange(10, dtype=np.int32), 3), rng.integers(0, 12, 30).astype(np.int32)
-    cases = Cases(user, trail, np.arange(0, 30, 2), rng.integers(-1, 4, (15, 2)).astype(np.int32))
+    shares, clues = rng.random((15, 3), np.float32), np.array([0, 1, 1])
+    cases = Cases(user, trail, np.arange(0, 30, 2), rng.integers(-1, 4, (15, 3)).astype(np.int32), shares, clues)
     _, scores = rank(Library.of([Lists.count(key, page, np.ones(12, bool), 12)]), cases, weights, 3, 12)
-    for view, rows, found in zip(cases.after, cases.lists, scores, strict=True):
+    for view, rows, own, found in zip(cases.after, cases.lists, shares, scores, strict=True):
         unseen = counts * ~np.isin(np.arange(12), trail[view - view % 3 : view + 1])
         mixed = sum(
             weight * (row >= 0) * unseen[row] / (unseen[row].sum() + 3)
-            for weight, row in zip(weights, rows, strict=True)
+            for weight, row in zip(weights[clues] * own, rows, strict=True)
         )
         assert found == pytest.approx(np.sort(mixed)[::-1][:3])

@@ -158,7 +158,7 @@ def test_tables_agree_with_each_other(cli, sample):
         table(cli("export", name, sample / "metaclusters.npz").stdout)
         for name in ("users", "states", "windows", "distances")
     )
-    assert list(users[0]) == ["user", "cluster", "metacluster", "trajectory"]
+    assert list(users[0]) == ["user", "cluster", "metacluster", "trajectory", "probability", "name"]
     for user in users[:20]:
         own = [row["state"] for row in states if row["user"] == user["user"]]
         assert [state for state in user["trajectory"].split() if state != "0"] == own

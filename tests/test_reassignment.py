@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 
 from timeclust.model.choose.silhouette import Silhouettes
-from timeclust.model.fit.algorithms import PROBLEMS, Tables, k_means, plain
+from timeclust.model.fit.algorithms import PROBLEMS, k_means, plain
 from timeclust.model.fit.distances import largest_distance
 from timeclust.model.fit.kmeans import lloyd
-from timeclust.model.fit.restarts import Search, fit
+from timeclust.model.fit.restarts import fit
 from timeclust.model.rows import dense_rows
+from timeclust.model.search import Search
+from timeclust.model.tables import Tables
 from timeclust.store.summary import Counts
 
 pytestmark = pytest.mark.kernels
@@ -17,7 +19,9 @@ pytestmark = pytest.mark.kernels
 
 def tables_of(ptv, scale="counts"):
     user, page, frame = (ids.astype(np.int32) for ids in np.nonzero(ptv))
-    return Tables(Counts(user, page, np.zeros_like(user), frame, ptv[user, page, frame].astype(np.int32)), scale)
+    return Tables(
+        Counts.without_visits(user, page, np.zeros_like(user), frame, ptv[user, page, frame].astype(np.int32)), scale
+    )
 
 
 def random_table(seed, n_users=24):
@@ -102,7 +106,7 @@ def test_weights_equal_repeated_rows():
 
 def test_silhouette():
     ptv, labels = random_table(6, 70), np.append(np.arange(69) % 3, 3).astype(np.int32)
-    found = Silhouettes(plain(tables_of(ptv).pages), Search()).score(labels).overall
+    found = Silhouettes(plain(tables_of(ptv).pages), Search()).score(labels)
     assert found == pytest.approx(naive.silhouette(ptv.sum(axis=2), labels), abs=1e-6)
 
 

@@ -13,7 +13,6 @@ from timeclust.experiments.paper_model import paper_model
 from timeclust.experiments.scores import adjusted_rand_index
 from timeclust.experiments.sweep import score_point
 from timeclust.model.options import PAPER_ALGORITHMS, ClusterOptions
-from timeclust.model.study import Study
 from timeclust.model.window_rows import accumulated, window_rows
 from timeclust.trajectories import readings
 from timeclust.trajectories.metacluster import metacluster
@@ -40,7 +39,7 @@ def test_no_options_recover_clusters_and_trajectories(random_times, drift):
     result = timeclust.metacluster(timeclust.cluster(summary := summary_of(log)))
     assert agreement(result.clusters.labels, summary, truth) >= 0.9
     assert agreement(result.labels, summary, truth) >= 0.9
-    assert result.clusters.alpha == (1 if random_times else 0.5)
+    assert timeclust.cluster(summary, algorithm="balanced").alpha == (1 if random_times else 0.5)
     assert min(result.clusters.trust.stability.values()) > 0.75
     assert result.clusters.trust.held_out.pages > 3 * result.clusters.trust.shuffled.pages
 
@@ -52,9 +51,10 @@ def test_time_alone_is_used_when_pages_are_noise():
         for user in range(200)
         for day in range(8)
     ]
-    clusters = timeclust.cluster(summary_of(lines))
+    clusters = timeclust.cluster(summary_of(lines), algorithm="balanced")
     assert (clusters.alpha, np.bincount(clusters.labels).tolist()) == (0, [0, 100, 100])
-    assert timeclust.cluster(clusters, alpha=0.5).alpha == 0.5
+    assert timeclust.cluster(clusters, algorithm="balanced", alpha=0.5).alpha == 0.5
+    assert sorted(timeclust.cluster(clusters).groups.names.values()) == ["all pages, afternoons", "all pages, nights"]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -85,12 +85,13 @@ def test_a_shared_home_page_does_not_make_the_states():
 def test_the_papers_model(k, sigma):
     summary, labels = paper_model(PaperOptions(k=k, sigma=sigma))
     truth = np.array(labels["cluster"], np.int32) - 1
-    for algorithm in (*PAPER_ALGORITHMS, "balanced"):
+    for algorithm in (*PAPER_ALGORITHMS, "balanced", "mixture"):
         score = score_point(summary, "", truth, ClusterOptions(k=k, algorithm=algorithm))
         assert score.ari >= 0.95
         assert score.final_objective <= 1.01 * score.truth_objective
     assert score_point(summary, "", truth, ClusterOptions(k=k, algorithm="pages")).ari < 0.7
-    assert Study(summary, ClusterOptions()).solve()[0].labels.max() + 1 == k
+    for algorithm in ("mixture", "balanced"):
+        assert score_point(summary, "", truth, ClusterOptions(algorithm=algorithm)).k == k
 
 
 def test_adjusted_rand_index():
@@ -109,7 +110,7 @@ def test_a_state_means_the_same_in_every_window(states):
     assert ("-", 0) in pairs
 
 
-@pytest.mark.parametrize("algorithm", ["balanced", *PAPER_ALGORITHMS])
+@pytest.mark.parametrize("algorithm", ["mixture", "balanced", *PAPER_ALGORITHMS])
 @pytest.mark.parametrize("states", ["pooled", "per-window"])
 def test_any_algorithm_runs_in_windows_of_any_size(algorithm, states):
     summary = summary_of(
@@ -132,7 +133,7 @@ def test_cumulative_rows_hold_everything_so_far(sample):
 
 
 def test_representative_is_the_medoid(sample):
-    result = timeclust.load(sample / "metaclusters.npz")
+    result = timeclust.metacluster(sample / "clusters.npz", distance="relative")
     paths = result.clusters.trajectories(np.arange(len(result.labels))).tolist()
     for id_, representative in result.representatives.items():
         members = np.flatnonzero(result.labels == id_)
@@ -141,7 +142,7 @@ def test_representative_is_the_medoid(sample):
         assert result.edits[members].tolist() == distances[representative]
 
 
-@pytest.mark.parametrize("distance", ["relative", "edit", "filled"])
+@pytest.mark.parametrize("distance", ["nearest", "relative", "edit", "filled"])
 def test_landmarks_agree_with_the_exact_method(distance):
     clusters = timeclust.cluster(summary_of(planted(users=900, days=14, visits=25)[0]), k=4)
     options = MetaclusterOptions(k=6, distance=distance)

@@ -46,11 +46,13 @@ def test_json_keeps_its_contract(cli, sample):
     for groups in (found["clusters"], found["metaclusters"]):
         assert [group["id"] for group in groups] == list(range(1, len(groups) + 1))
         assert [group["size"] for group in groups] == sorted((group["size"] for group in groups), reverse=True)
-    assert found["objective"]["final"] == pytest.approx(
-        1 - (found["explained"]["pages"] * found["explained"]["time"]) ** 0.5
-    )
     assert found["objective"]["final"] <= found["objective"]["initial"]
     assert {"chosen", "popularity", "cluster", "next_page"} <= set(found["advice"]["backtest"]["hit_rate"])
+
+
+def test_the_objective_of_balanced_is_what_it_explains(sample):
+    clusters = timeclust.cluster(sample / "summary.npz", algorithm="balanced")
+    assert clusters.final_objective == pytest.approx(1 - (clusters.explained.pages * clusters.explained.time) ** 0.5)
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_ids_and_closed_windows_carry_over(cli):
 @pytest.mark.parametrize("states", ["pooled", "per-window"])
 def test_ids_follow_members_and_not_size(states):
     def reading(section, users, days):
-        return [line(user, f"/{section}", day * DAY) for user in users for day in days for _ in range(2)]
+        return [line(user, f"/{section}/{n}", day * DAY) for user in users for day in days for n in range(2)]
 
     early = reading("a", range(30), range(4)) + reading("b", range(30, 50), range(4))
     old = timeclust.cluster(summary_of(early), states=states)

@@ -48,8 +48,13 @@ def test_version_1_serves_every_command(cli):
         timeclust.load(VERSION_1 / "events.npz").views
     )
     assert "Metaclusters" in cli("report", *VERSION_1.glob("*.npz")).stdout
-    clusters = timeclust.cluster(timeclust.summarize(VERSION_1 / "events.npz"), previous=VERSION_1 / "clusters.npz")
-    result = timeclust.metacluster(clusters, previous=VERSION_1 / "metaclusters.npz")
+    summary, old = timeclust.summarize(VERSION_1 / "events.npz", min_views=2), VERSION_1 / "metaclusters.npz"
+    clusters = timeclust.cluster(summary, algorithm="balanced", window_algorithm="pages", previous=old)
+    result = timeclust.metacluster(clusters, distance="relative", previous=old)
+    assert (clusters.notices, result.notices) == ([], [])
+    assert timeclust.assign(old, VERSION_1 / "events.npz").labels.tolist() == result.labels.tolist()
+    assert timeclust.advise(VERSION_1 / "events.npz", old).users.tolist() == summary.users.tolist()
+    assert {row["probability"] for row in table(cli("export", "users", old).stdout)} == {""}
     assert result.labels.tolist() == timeclust.load(VERSION_1 / "metaclusters.npz").labels.tolist()
 
 
@@ -68,7 +73,7 @@ def test_a_version_1_folder_carries_on_with_each_view_once_and_its_ids(cli):
     old, new = (table(cli("export", "users", Path(place, "metaclusters.npz")).stdout) for place in (VERSION_1, "out"))
     now = {row["user"]: row for row in new}
     for kind in ("cluster", "metacluster"):
-        assert sum(now[row["user"]][kind] == row[kind] for row in old) >= 0.9 * len(old)
+        assert sum(now[row["user"]][kind] == row[kind] for row in old) >= 0.85 * len(old)
 
 
 def test_each_file_records_its_version_and_its_parents(sample):

@@ -53,16 +53,11 @@ def parse(
 
 def summarize(*events: Events | PathLike | Iterable[Events | PathLike], **options: Any) -> Summary:
     """Count people's views by user, page, window and frame."""
-    from timeclust.store.events import Events
-    from timeclust.store.npz import load_as
     from timeclust.summary import summarize as stage
     from timeclust.summary.options import SummaryOptions
 
-    settings, sources = SummaryOptions(**_plain(options)), _flattened(events)
-    if not sources:
-        raise OptionError("summarize needs some events")
-    names = [_name(each, f"input {place}") for place, each in enumerate(sources, 1)]
-    return stage.summarize(stage.combine([load_as(Events, source) for source in sources], names), settings)
+    settings = SummaryOptions(**_plain(options))
+    return stage.summarize(_combined("summarize", events), settings)
 
 
 def cluster(
@@ -92,6 +87,21 @@ def metacluster(
     settings = MetaclusterOptions(**_plain(options))
     earlier = None if previous is None else load_as(Metaclusters, previous)
     return stage.metacluster(load_as(Clusters, clusters), settings, earlier, worker_count(jobs))
+
+
+def assign(
+    model: Stored | PathLike, *events: Events | PathLike | Iterable[Events | PathLike], jobs: int | None = None
+) -> Clusters | Metaclusters:
+    """Place new users in a model's groups. The result is of the model's kind, with its ids and names."""
+    from timeclust.model import assign as in_clusters
+    from timeclust.store.clusters import Clusters, Metaclusters
+    from timeclust.store.npz import load_as
+    from timeclust.trajectories import assign as in_metaclusters
+    from timeclust.trajectories.metacluster import with_model
+
+    known: Any = with_model(load_as((Metaclusters, Clusters), model))
+    clusters = in_clusters.assign(load_as(Clusters, known), _combined("assign", events), worker_count(jobs))
+    return in_metaclusters.assign(known, clusters, worker_count(jobs)) if isinstance(known, Metaclusters) else clusters
 
 
 def advise(
@@ -137,6 +147,17 @@ def save(record: Stored, path: PathLike) -> None:
 
     refuse_to_replace_a_log(os.fspath(path))
     npz.save(record, path)
+
+
+def _combined(command: str, events: Iterable[Any]) -> Events:
+    from timeclust.store.events import Events
+    from timeclust.store.npz import load_as
+    from timeclust.summary.summarize import combine
+
+    if not (sources := _flattened(events)):
+        raise OptionError(f"{command} needs some events")
+    names = [_name(each, f"input {place}") for place, each in enumerate(sources, 1)]
+    return combine([load_as(Events, source) for source in sources], names)
 
 
 def _name(source: Stored | PathLike, otherwise: str) -> str:

@@ -9,12 +9,13 @@ import numpy as np
 
 from timeclust.advice import backtest, cache, restructure
 from timeclust.advice.backtest import Split
-from timeclust.advice.groups import Labels, refit_groups
+from timeclust.advice.groups import Grouping, refit_groups
 from timeclust.advice.lists import Lists, rank
 from timeclust.advice.options import AdviceOptions
 from timeclust.advice.prefetch import prefetch, prefetch_hit_rate
 from timeclust.advice.recommender import PLAIN_METHODS, Recommender
 from timeclust.advice.trail import Trail, follow_people
+from timeclust.model.cluster import with_model
 from timeclust.runtime.messages import progress
 from timeclust.runtime.settings import as_stored
 from timeclust.runtime.workers import on_threads
@@ -39,14 +40,15 @@ class _Evidence:
 
 def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int = 1) -> Advice:
     clusters, metaclusters = (groups.clusters, groups) if isinstance(groups, Metaclusters) else (groups, None)
-    labels = Labels(clusters.labels, metaclusters.labels if metaclusters else np.zeros_like(clusters.labels))
+    clusters = with_model(clusters)
+    grouping = Grouping.of(clusters, metaclusters)
     with progress("advise", 3, "step") as advance:
         trail = follow_people(events, clusters.summary)
         advance(1)
         # The backtests are many small steps, which leave a core free for the work that does not wait on them.
         steps: list[Callable[[], Any]] = [
             lambda: _gather_evidence(trail, clusters, metaclusters, options, jobs),
-            lambda: Recommender(trail, labels, trail.offerable, 1),
+            lambda: Recommender(trail, grouping, trail.offerable, 1),
             lambda: restructure.troubles(trail, metaclusters),
         ]
         evidence, recommender, troubles = on_threads(operator.call, steps, jobs)
@@ -70,8 +72,8 @@ def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptio
         users=clusters.summary.users,
         pages=Strings.of(trail.pages[page] for page in np.flatnonzero(trail.nameable)),
         for_users=named(for_users),
-        for_clusters=named(_by_group(for_users, labels.cluster, trail, options.top)),
-        for_metaclusters=named(_by_group(for_users, labels.metacluster, trail, options.top)),
+        for_clusters=named(_by_group(for_users, clusters.labels, trail, options.top)),
+        for_metaclusters=named(_by_group(for_users, grouping.metacluster, trail, options.top)),
         prefetch=named(next_pages).replace(subject=place[next_pages.subject]),
         cache=named(
             cache.warm_pages(trail, options.cache_pages, evidence.cache.chosen if evidence.cache else "popularity")
@@ -89,12 +91,12 @@ def _gather_evidence(
     first = known.before(split.validation)
     if not backtest.can_tell(first, known, trail, split):
         return _Evidence(PLAIN_METHODS["next_page"])
-    labels = refit_groups(first, clusters, metaclusters, jobs)
-    choice = backtest.choose(first, known, split, labels, jobs)
+    grouping = refit_groups(first, clusters, metaclusters, jobs)
+    choice = backtest.choose(first, known, split, grouping, jobs)
     validation, test = (known.take(known.views.time >= split.validation), trail.take(trail.views.time >= split.test))
     return _Evidence(
         choice.weights[choice.method],
-        backtest.score(known, trail, split, labels, choice, jobs),
+        backtest.score(known, trail, split, grouping, choice, jobs),
         cache.compare_policies(first, validation, known, test, options.cache_pages),
         prefetch_hit_rate(known, test),
     )
@@ -102,12 +104,11 @@ def _gather_evidence(
 
 def _recommend(trail: Trail, recommender: Recommender, weights: Floats, top: int, jobs: int) -> Ranking:
     """For each user, as they stood after their last view."""
-    context = recommender.context(trail)
     last_views = np.flatnonzero(np.roll(run_starts(trail.views.user), -1))
 
     def recommend(start: int) -> Ranking:
         views = last_views[start : start + _USERS_AT_ONCE]
-        pages, scores = rank(recommender.library, recommender.cases(context, views), weights, top, len(trail.pages))
+        pages, scores = rank(recommender.library, recommender.cases(trail, views), weights, top, len(trail.pages))
         return Ranking(trail.views.user[views].repeat(top), pages.ravel(), scores.ravel()).take(pages.ravel() >= 0)
 
     return Ranking.concatenate(list(on_threads(recommend, range(0, len(last_views), _USERS_AT_ONCE), jobs)))
@@ -118,4 +119,4 @@ def _by_group(for_users: Ranking, ids: Int32, trail: Trail, top: int) -> Ranking
     group = ids[for_users.subject]
     lists = Lists.count(group[group > 0], for_users.page[group > 0], trail.offerable, top)
     subject = lists.keys[lists.rows].astype(np.int32)
-    return Ranking(subject, lists.pages, lists.counts / np.bincount(ids)[subject])
+    return Ranking(subject, lists.pages, lists.counts / np.bincount(ids[ids > 0])[subject])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timeclust.advice.groups import Labels
+from timeclust.advice.groups import Grouping
 from timeclust.advice.lists import Cases, chances, rank
 from timeclust.advice.options import LIST_LENGTH
 from timeclust.advice.recommender import PLAIN_METHODS, Recommender
@@ -52,15 +52,14 @@ def can_tell(first: Trail, known: Trail, whole: Trail, split: Split) -> bool:
     return enough and len(first) >= FEWEST_CASES
 
 
-def choose(first: Trail, known: Trail, split: Split, labels: Labels, jobs: int) -> Choice:
+def choose(first: Trail, known: Trail, split: Split, grouping: Grouping, jobs: int) -> Choice:
     """`first` ends at the validation part and `known` at the test part, which so cannot sway the choice."""
-    recommender = Recommender(first, labels, first.safe, jobs)
-    context = recommender.context(known)
-    weights = {name: each for name, each in PLAIN_METHODS.items() if name != "metacluster" or labels.metacluster.any()}
-    weights["blend"] = _blend(
-        recommender, recommender.cases(context, cases_from(known, split.validation, TUNING_CASES))
-    )
-    cases = recommender.cases(context, cases_from(known, split.validation))
+    recommender = Recommender(first, grouping, first.safe, jobs)
+    weights = {
+        name: each for name, each in PLAIN_METHODS.items() if name != "metacluster" or grouping.metacluster.max() > 0
+    }
+    weights["blend"] = _blend(recommender, recommender.cases(known, cases_from(known, split.validation, TUNING_CASES)))
+    cases = recommender.cases(known, cases_from(known, split.validation))
     scores = {name: float(_hits(recommender, cases, each).mean()) for name, each in weights.items()}
     # A more elaborate method has to win by more than half a standard error.
     best = max(scores.values())
@@ -68,10 +67,10 @@ def choose(first: Trail, known: Trail, split: Split, labels: Labels, jobs: int) 
     return Choice(next(name for name, score in scores.items() if score >= best - margin), weights, scores)
 
 
-def score(known: Trail, whole: Trail, split: Split, labels: Labels, choice: Choice, jobs: int) -> Backtest:
+def score(known: Trail, whole: Trail, split: Split, grouping: Grouping, choice: Choice, jobs: int) -> Backtest:
     """Methods are compared on all real pages. The advice itself names fewer, so it is scored as well."""
-    recommender = Recommender(known, labels, known.safe, jobs)
-    cases = recommender.cases(recommender.context(whole), cases_from(whole, split.test))
+    recommender = Recommender(known, grouping, known.safe, jobs)
+    cases = recommender.cases(whole, cases_from(whole, split.test))
     pages, _ = rank(recommender.library, cases, choice.weights[choice.method], LIST_LENGTH, len(whole.pages))
     named = known.nameable[pages] & (pages >= 0)
     advised = named & (np.cumsum(named, axis=1) <= TOP) & (pages == cases.page[cases.after + 1, None])

@@ -1,111 +1,95 @@
-"""Clusters and metaclusters as advice uses them: a group for anyone, from their views so far."""
+"""Clusters and metaclusters as advice uses them: a group for anyone, from nothing later than a given view."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from timeclust.advice.trail import Trail
 from timeclust.errors import TooLittleData
 from timeclust.model.options import ClusterOptions
+from timeclust.model.place import likeliest
 from timeclust.model.states import find_states
-from timeclust.model.study import Study
-from timeclust.runtime.kernels import kernel
-from timeclust.store.clusters import Clusters, Metaclusters
-from timeclust.store.events import Events, Evidence
-from timeclust.store.record import Floats, Int32, Strings, run_starts
-from timeclust.summary.summarize import summarize
+from timeclust.model.study import method_for
+from timeclust.model.tables import Tables
+from timeclust.store.clusters import Clusters, Groups, Metaclusters
+from timeclust.store.interning import select
+from timeclust.store.record import Int32, Int64, Singles, ranges, run_starts
+from timeclust.store.summary import Summary
+from timeclust.summary.counting import count
+from timeclust.summary.periods import Calendar
+from timeclust.summary.visits import study_visits
 from timeclust.trajectories.metacluster import label_trajectories
 from timeclust.trajectories.options import MetaclusterOptions
 
-REFITTED_USERS = 4000
-# How many views' worth of the whole site's habits each group's are smoothed with.
-_SMOOTHING = 200
-
-
-class Labels(NamedTuple):
-    """Each user's cluster and metacluster, or 0 where none is known."""
-
-    cluster: Int32
-    metacluster: Int32
-
-
-def refit_groups(past: Trail, clusters: Clusters, metaclusters: Metaclusters | None, jobs: int) -> Labels:
-    """Run the pipeline again, with the same options, on a sample of the users in the earlier part alone."""
-    users = past.views.user[run_starts(past.views.user)]
-    users = np.sort(np.random.default_rng(0).permutation(users)[:REFITTED_USERS])
-    views = past.views.take(np.isin(past.views.user, users))
-    views = views.replace(user=np.searchsorted(users, views.user).astype(np.int32))
-    names = Strings.of(map(str, users))
-    events = Events({}, [], [], {}, [], names, Strings.of(past.pages), Strings.of([]), views, Evidence.zeros(0))
-    summary = summarize(events, past.options.for_people_already_chosen())
-
-    labels = Labels(np.zeros_like(clusters.labels), np.zeros_like(clusters.labels))
-    with suppress(TooLittleData):
-        users = np.array(summary.users.tolist(), int)
-        study = Study(summary, replace(ClusterOptions(**clusters.options), restarts=3), jobs)
-        labels.cluster[users] = study.solve()[0].labels + 1
-        if metaclusters is not None:
-            states = find_states(summary, study.options, study.alpha_for(study.options.window_algorithm), study.search)
-            labels.metacluster[users] = label_trajectories(
-                summary, states, MetaclusterOptions(**metaclusters.options), jobs
-            )
-    return labels
+# A user is placed by this many of their latest views.
+RECENT_VIEWS = 40
+# A user with few views could be in any of several clusters, and is advised from this many of them.
+LIKELY_CLUSTERS = 3
+NO_GROUP = -1
+_NEGLIGIBLE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
-    """Each group's log-probabilities, to place a user who has no label by naive Bayes."""
+class Grouping:
+    """The rule that places users in clusters, and each user's metacluster or NO_GROUP."""
 
-    labels: Int32  # From 0, or -1.
-    of_group: Floats
-    of_page: Floats
-    of_frame: Floats
-    row_of: Int32  # Each page's row of `of_page`.
+    rule: Groups
+    metacluster: Int32
 
     @classmethod
-    def learn(cls, trail: Trail, ids: Int32) -> "Groups":
-        names = np.flatnonzero(np.bincount(ids)[1:]) + 1
-        labels = np.where(ids > 0, np.searchsorted(names, ids), -1).astype(np.int32)
-        k = max(1, len(names))
-        known = trail.take(labels[trail.views.user] >= 0)
-        group = labels[known.views.user]
+    def of(cls, clusters: Clusters, metaclusters: Metaclusters | None) -> "Grouping":
+        paths = metaclusters.labels if metaclusters else np.zeros_like(clusters.labels)
+        return cls(clusters.groups, np.where(paths > 0, paths, NO_GROUP))
 
-        def log_shares(feature: Int32, n_features: int) -> Floats:
-            counts = np.bincount(feature.astype(np.int64) * k + group, minlength=n_features * k).reshape(-1, k)
-            site = counts.sum(axis=1, keepdims=True) / max(1, len(group))
-            return np.log(np.where(site > 0, (counts + _SMOOTHING * site) / (counts.sum(axis=0) + _SMOOTHING), 1))
+    def of_views(self, trail: Trail) -> Int32:
+        """The cluster of each view's user, by all of their views in the trail."""
+        first = run_starts(trail.views.user)
+        return self.after(trail, np.flatnonzero(np.roll(first, -1)))[0][np.cumsum(first) - 1, 0]
 
-        # Pages that cannot be named share the last row, so the table does not grow with the long tail.
-        n_named = int(trail.nameable.sum())
-        row_of = np.where(trail.nameable, np.cumsum(trail.nameable) - 1, n_named)
-        of_page = log_shares(row_of[known.views.page], n_named + 1)
-        of_group = np.log(np.bincount(labels[labels >= 0], minlength=k) + 1)
-        return cls(labels, of_group, of_page, log_shares(known.frame, len(trail.frames)), row_of.astype(np.int32))
-
-    def along(self, trail: Trail) -> Int32:
-        """The group of each view's user, from nothing later than that view."""
-        out = self.labels[trail.views.user]
-        rows, scores = self.row_of[trail.views.page], np.empty(len(self.of_group))
-        _place(trail.views.user, rows, trail.frame, (self.of_group[None, :], self.of_page, self.of_frame), scores, out)
-        return out
+    def after(self, trail: Trail, views: Int64) -> tuple[Int32, Singles]:
+        """The LIKELY_CLUSTERS of each view's user just after that view, or NO_GROUP, and their probabilities."""
+        labels = np.full((len(views), LIKELY_CLUSTERS), NO_GROUP, np.int32)
+        shares, user = np.zeros(labels.shape, np.float32), trail.views.user
+        starts = np.maximum(np.searchsorted(user, user[views]), views + 1 - RECENT_VIEWS)
+        rows, case = ranges(starts, views + 1), np.arange(len(views)).repeat(views + 1 - starts)
+        page = trail.counted_as[trail.views.page[rows]]
+        rows, case, page = rows[page >= 0], case[page >= 0], page[page >= 0]
+        if len(rows) and len(self.rule.ids):
+            first, time = run_starts(case), trail.views.time[rows]
+            counts = count(np.cumsum(first, dtype=np.int32) - 1, time, page, np.zeros_like(page), trail.own_frame[rows])
+            best, chances = likeliest(self.rule, Tables(counts, self.rule.scale), LIKELY_CLUSTERS)
+            labels[case[first], : best.shape[1]], shares[case[first], : best.shape[1]] = best, chances
+        return np.where(shares >= _NEGLIGIBLE, labels, NO_GROUP), shares
 
 
-@kernel
-def _place(
-    user: Int32, page: Int32, frame: Int32, logs: tuple[Floats, Floats, Floats], scores: Floats, out: Int32
-) -> None:
-    of_group, of_page, of_frame = logs
-    for view in range(len(user)):
-        if out[view] >= 0:
-            continue
-        first = view == 0 or user[view] != user[view - 1]
-        new_frame, best = first or frame[view] != frame[view - 1], 0
-        for group in range(len(scores)):
-            scores[group] = (of_group[0, group] if first else scores[group]) + of_page[page[view], group]
-            if new_frame:
-                scores[group] += of_frame[frame[view], group]
-            if scores[group] > scores[best]:
-                best = group
-        out[view] = best
+def refit_groups(past: Trail, clusters: Clusters, metaclusters: Metaclusters | None, jobs: int) -> Grouping:
+    """The user's own groups, found again under the same options from the earlier part of the log alone."""
+    grouping, options = (
+        Grouping(Groups.none(), np.full_like(clusters.labels, NO_GROUP)),
+        ClusterOptions(**clusters.options),
+    )
+    users, summary = _summary_of(past, clusters.summary)
+    with suppress(TooLittleData):
+        method = method_for(summary, replace(options, restarts=3), jobs)
+        k = options.k if options.k == "auto" else min(options.k, len(users))
+        grouping = replace(grouping, rule=method.solve(k).groups)
+        if metaclusters is not None:
+            states = find_states(summary, options, method.search)[0]
+            labels = label_trajectories(summary, states, MetaclusterOptions(**metaclusters.options), jobs)
+            grouping.metacluster[users[labels > 0]] = labels[labels > 0]
+    return grouping
+
+
+def _summary_of(past: Trail, whole: Summary) -> tuple[Int32, Summary]:
+    """The users of the earlier part, and its views counted under the summary's own pages and frames."""
+    past = past.take(past.counted_as[past.views.page] >= 0)
+    views, first = past.views, run_starts(past.views.user)
+    user, page = np.cumsum(first, dtype=np.int32) - 1, past.counted_as[views.page]
+    windows = Calendar(views.time, views.offset, past.options.tz).windows(whole.window_length)
+    habit, halves = study_visits(user, views.time, page, past.own_frame)
+    counts = count(user, views.time, page, windows.ids, past.own_frame)
+    users = select(whole.users, views.user[first])
+    return views.user[first], whole.replace(
+        users=users, windows=windows.names, counts=counts, habit=habit, halves=halves
+    )

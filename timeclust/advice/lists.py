@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.kernels import inlined, kernel
-from timeclust.store.record import Floats, Int32, Int64, run_starts
+from timeclust.store.record import Floats, Int32, Int64, Singles, run_starts
 
 # Added to a list's total, so that a list made from few views counts for little.
 DOUBT = 3.0
@@ -51,7 +51,7 @@ class Lists:
     def find(self, keys: NDArray[np.integer]) -> Int64:
         """Each key's list, or -1."""
         at = np.searchsorted(self.keys, keys)
-        return np.where(np.append(self.keys, -2)[at] == keys, at, -1)
+        return np.where((np.append(self.keys, -1)[at] == keys) & (keys >= 0), at, -1)
 
 
 class Library(NamedTuple):
@@ -74,7 +74,9 @@ class Cases(NamedTuple):
     user: Int32  # The trail's columns.
     page: Int32
     after: Int64
-    lists: Int32  # Case by clue: a list of the library, or -1.
+    lists: Int32  # Case by slot: a list of the library, or -1...
+    shares: Singles  # ...and how much of its clue's weight it gets.
+    clues: Int64  # Each slot's.
 
 
 def rank(library: Library, cases: Cases, weights: Floats, top: int, n_pages: int) -> tuple[Int32, Floats]:
@@ -95,7 +97,7 @@ def rank(library: Library, cases: Cases, weights: Floats, top: int, n_pages: int
 
 def chances(library: Library, cases: Cases, n_pages: int) -> Floats:
     """The chance that each clue gave to the page that came next."""
-    out = np.zeros(cases.lists.shape)
+    out = np.zeros((len(cases.after), cases.clues.max() + 1))
     _chances(library, cases, np.full(n_pages, -1, np.int32), out)
     return out
 
@@ -140,10 +142,10 @@ def _rank(
 ) -> None:
     for case in range(len(cases.after)):
         user, n_touched = _mark_seen(cases, case, seen_by), 0
-        for clue in range(len(weights)):
-            row = cases.lists[case, clue]
-            if row >= 0 and weights[clue] > 0:
-                weight = weights[clue] / _unseen_total(library, row, seen_by, user)
+        for slot in range(len(cases.clues)):
+            row, weight = cases.lists[case, slot], weights[cases.clues[slot]] * cases.shares[case, slot]
+            if row >= 0 and weight > 0:
+                weight /= _unseen_total(library, row, seen_by, user)
                 for at in range(library.starts[row], library.starts[row + 1]):
                     page = np.uint32(library.pages[np.uint64(at)])
                     touched[np.uint64(n_touched)] = page
@@ -159,9 +161,10 @@ def _rank(
 def _chances(library: Library, cases: Cases, seen_by: Int32, out: Floats) -> None:
     for case in range(len(cases.after)):
         user = _mark_seen(cases, case, seen_by)
-        for clue in range(out.shape[1]):
-            row = cases.lists[case, clue]
+        for slot in range(len(cases.clues)):
+            row = cases.lists[case, slot]
             if row >= 0:
                 for at in range(library.starts[row], library.starts[row + 1]):
                     if library.pages[at] == cases.page[cases.after[case] + 1]:
-                        out[case, clue] = library.counts[at] / _unseen_total(library, row, seen_by, user)
+                        chance = library.counts[at] / _unseen_total(library, row, seen_by, user)
+                        out[case, cases.clues[slot]] += cases.shares[case, slot] * chance

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from timeclust.advice.groups import Groups, Labels
+from timeclust.advice.groups import LIKELY_CLUSTERS, Grouping
 from timeclust.advice.lists import Cases, Library, Lists
 from timeclust.advice.options import LIST_LENGTH
 from timeclust.advice.trail import Flags, Trail
@@ -24,15 +24,20 @@ CLUES = {
     "cluster": ("cluster", 0),
     "metacluster": ("metacluster", 0),
     "next": ("next", 0),
-    "next lately": ("next lately", 0),
     "next in folder": ("next in folder", 0),
     "next in cluster": ("next in cluster", 0),
     "next after pair": ("next after pair", 0),
     # A reader who goes back is not logged again, so the next page often follows an earlier one.
-    **{f"next from {back} back": ("next", back) for back in (1, 2, 3)},
-    "next but one": ("next but one", 1),
+    **{f"next from {back} back": ("next", back) for back in (1, 2)},
     **{f"nearby {back} back": ("nearby", back) for back in range(3)},
 }
+_BY_CLUSTER = ("cluster", "next in cluster")
+# A case has a slot for each clue, or one for each of its likely clusters.
+_SLOTS = [
+    (clue, kind, back, rank)
+    for clue, (kind, back) in enumerate(CLUES.values())
+    for rank in range(LIKELY_CLUSTERS if kind in _BY_CLUSTER else 1)
+]
 
 
 def mixture(weights: dict[str, float]) -> Floats:
@@ -55,8 +60,7 @@ class _Context:
     """What is known at each view of a trail, as the keys of each kind of list."""
 
     trail: Trail
-    cluster: Int32
-    metacluster: Int32
+    metacluster: Int32  # Each user's.
 
     def page(self, views: Int64, back: int) -> Int64:
         """The page that many views earlier in the same visit, or -1."""
@@ -65,17 +69,19 @@ class _Context:
             in_visit &= self.trail.follows[np.maximum(views - step, 0)]
         return np.where(in_visit, self.trail.views.page[np.maximum(views - back, 0)], -1).astype(np.int64)
 
-    def key(self, kind: str, views: Int64, back: int = 0) -> Int64:
-        by_view = {"frame": self.trail.frame, "cluster": self.cluster, "metacluster": self.metacluster}
-        if kind in by_view:
-            return by_view[kind][views].astype(np.int64)
+    def key(self, kind: str, views: Int64, cluster: Int32, back: int = 0) -> Int64:
+        """`cluster` has one for each of `views`. A key below zero has no list."""
+        if kind in ("frame", "cluster"):
+            return (self.trail.frame[views] if kind == "frame" else cluster).astype(np.int64)
+        if kind == "metacluster":
+            return self.metacluster[self.trail.views.user[views]].astype(np.int64)
         if kind == "popularity":
             return np.zeros(len(views), np.int64)
         page = self.page(views, back)
         if kind == "next in folder":
             return self.trail.folder[page].astype(np.int64)
         if kind == "next in cluster":
-            return page + self.cluster[views].astype(np.int64) * len(self.trail.pages)
+            return page + cluster.astype(np.int64) * len(self.trail.pages)
         if kind == "next after pair":
             return page + (self.page(views, 1) + 1) * len(self.trail.pages)
         return page
@@ -84,12 +90,11 @@ class _Context:
 class Recommender:
     """Counts what followed what in `trail`, and nowhere else."""
 
-    def __init__(self, trail: Trail, labels: Labels, allowed: Flags, jobs: int) -> None:
-        self.allowed = allowed
+    def __init__(self, trail: Trail, grouping: Grouping, allowed: Flags, jobs: int) -> None:
+        self.grouping, self.allowed = grouping, allowed
         if len(trail) > LEARNT_VIEWS:
             trail = trail.take(trail.views.time >= np.partition(trail.views.time, -LEARNT_VIEWS)[-LEARNT_VIEWS])
-        self.groups = [Groups.learn(trail, ids) for ids in labels]
-        examples = _examples(self.context(trail))
+        examples = _examples(_Context(trail, grouping.metacluster), grouping.of_views(trail))
 
         def count(kind: str) -> Lists:
             key, page = examples[kind]()
@@ -98,20 +103,21 @@ class Recommender:
         self.lists = dict(zip(examples, on_threads(count, examples, jobs), strict=True))
         self.library = Library.of(list(self.lists.values()))
 
-    def context(self, trail: Trail) -> _Context:
-        return _Context(trail, *(groups.along(trail) for groups in self.groups))
-
-    def cases(self, context: _Context, views: Int64) -> Cases:
+    def cases(self, trail: Trail, views: Int64) -> Cases:
+        context, (clusters, chances) = _Context(trail, self.grouping.metacluster), self.grouping.after(trail, views)
         sizes = [len(lists.keys) for lists in self.lists.values()]
         first_row = dict(zip(self.lists, np.cumsum([0, *sizes]).tolist(), strict=False))
-        table = np.empty((len(views), len(CLUES)), np.int32)
-        for clue, (kind, back) in enumerate(CLUES.values()):
-            rows = self.lists[kind].find(context.key(kind, views, back))
-            table[:, clue] = np.where(rows >= 0, rows + first_row[kind], -1)
-        return Cases(context.trail.views.user, context.trail.views.page, views, table)
+        table, shares = np.empty((len(views), len(_SLOTS)), np.int32), np.ones((len(views), len(_SLOTS)), np.float32)
+        for slot, (_, kind, back, rank) in enumerate(_SLOTS):
+            rows = self.lists[kind].find(context.key(kind, views, clusters[:, rank], back))
+            table[:, slot] = np.where(rows >= 0, rows + first_row[kind], -1)
+            if kind in _BY_CLUSTER:
+                shares[:, slot] = chances[:, rank]
+        clues = np.array([clue for clue, *_ in _SLOTS])
+        return Cases(trail.views.user, trail.views.page, views, table, shares, clues)
 
 
-def _examples(context: _Context) -> dict[str, Callable[[], tuple[Int64, Int32]]]:
+def _examples(context: _Context, cluster: Int32) -> dict[str, Callable[[], tuple[Int64, Int32]]]:
     """For each kind of list, how to get the keys and pages to count."""
     trail, page = context.trail, context.trail.views.page
     new, steps = np.flatnonzero(trail.is_new), np.flatnonzero(trail.follows)
@@ -121,8 +127,8 @@ def _examples(context: _Context) -> dict[str, Callable[[], tuple[Int64, Int32]]]
     later = trail.views.time >= trail.views.time[first][np.cumsum(first) - 1] + DAY // 2
     moved_on = np.flatnonzero(trail.is_new & later)
 
-    def at(kind: str, views: Int64, before: int = 0, back: int = 0) -> Callable[[], tuple[Int64, Int32]]:
-        return lambda: (context.key(kind, views - before, back), page[views])
+    def at(kind: str, views: Int64, before: int = 0) -> Callable[[], tuple[Int64, Int32]]:
+        return lambda: (context.key(kind, views - before, cluster[views]), page[views])
 
     def nearby() -> tuple[Int64, Int32]:
         earlier = np.concatenate([context.page(new_steps, back) for back in range(1, _NEARBY + 1)])
@@ -135,12 +141,8 @@ def _examples(context: _Context) -> dict[str, Callable[[], tuple[Int64, Int32]]]
         "cluster": at("cluster", new),
         "metacluster": at("metacluster", moved_on),
         "next": at("next", steps, before=1),
-        "next lately": at(
-            "next", new_steps[trail.views.time[new_steps] >= np.quantile(trail.views.time, 0.7)], before=1
-        ),
         "next in folder": at("next in folder", new_steps, before=1),
         "next in cluster": at("next in cluster", new_steps, before=1),
         "next after pair": at("next after pair", new_steps, before=1),
-        "next but one": at("next but one", new_steps, before=1, back=1),
         "nearby": nearby,
     }

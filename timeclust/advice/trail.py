@@ -21,6 +21,7 @@ from timeclust.store.interning import locate
 from timeclust.store.record import Int32, Int64, run_starts
 from timeclust.store.summary import Summary
 from timeclust.summary import naming
+from timeclust.summary.alike import names_like
 from timeclust.summary.options import CYCLES, SummaryOptions
 from timeclust.summary.periods import CYCLE_NAMES, Calendar
 
@@ -41,9 +42,11 @@ class Trail:
     """`views` is sorted by user and time. Its users are the summary's, and its pages index `pages`."""
 
     views: Views
-    frame: Int32
+    frame: Int32  # Of `frames`, which recur...
+    own_frame: Int32  # ...and of the summary's, which may not.
     pages: list[str]
     folder: Int32  # Each page's.
+    counted_as: Int32  # Each page's name in the summary, or -1 if it does not count there.
     frames: list[str]
     options: SummaryOptions
     is_shareable: Callable[[str], bool]
@@ -52,7 +55,11 @@ class Trail:
         return len(self.views)
 
     def take(self, rows: Flags) -> "Trail":
-        return self if rows.all() else replace(self, views=self.views.take(rows), frame=self.frame[rows])
+        if rows.all():
+            return self
+        frame = self.frame[rows]
+        own_frame = frame if self.own_frame is self.frame else self.own_frame[rows]
+        return replace(self, views=self.views.take(rows), frame=frame, own_frame=own_frame)
 
     def before(self, time: int) -> "Trail":
         """All that could be known at `time`: without the users who had too few views by then."""
@@ -112,9 +119,11 @@ def follow_people(events: Events, summary: Summary) -> Trail:
     if np.any(views.user[1:] < views.user[:-1]):
         views = views.take(order_by(views.user))
 
-    names = naming.own_names(events.pages.tolist(), options.merge_sites)
-    names = naming.in_use(naming.without_lone_site(names, views.page), views.page)
-    views.page[:] = names.ids[views.page]
+    own = naming.in_use(naming.own_names(events.pages.tolist(), options.merge_sites), views.page)
+    views.page[:], logins = own.ids[views.page], naming.logins_of(events)
+    counted, unseen = names_like(summary, own.names, logins)
+    counted_as = np.where((counted.ids >= len(summary.pages)) | (unseen & bool(options.top_pages)), -1, counted.ids)
+    names = naming.without_lone_site(naming.Naming.of(own.names), views.page)
     # Advice is about times to come, and a calendar frame never comes again.
     cycle = options.frame if options.frame in CYCLES else "daypart"
     calendar = Calendar(views.time, views.offset, options.tz)
@@ -122,9 +131,11 @@ def follow_people(events: Events, summary: Summary) -> Trail:
         raise DataError(_OTHER_EVENTS)
     frame = calendar.frames(cycle).ids
     folders = naming.Naming.of(page.rpartition("/")[0] for page in names.names)
-    logins = naming.logins_of(events)
+    own_frame = frame if cycle == options.frame else calendar.frames(options.frame).ids
     is_shareable = functools.cache(lambda page: without_private_parts(page, logins) == page)
-    return Trail(views, frame, names.names, folders.ids, CYCLE_NAMES[cycle], options, is_shareable)
+    return Trail(
+        views, frame, own_frame, names.names, folders.ids, counted_as, CYCLE_NAMES[cycle], options, is_shareable
+    )
 
 
 @kernel

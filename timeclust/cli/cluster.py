@@ -18,7 +18,7 @@ search_options = shared.together(
         "--scale",
         type=click.Choice(SCALES),
         show_default="counts for the first paper's algorithms, else profile",
-        help="Raw counts, or unit rows of their square roots.",
+        help="Raw counts, or profiles: visits for a mixture, else unit rows of square roots.",
     ),
     click.option(
         "--init",
@@ -31,7 +31,7 @@ search_options = shared.together(
         type=int,
         metavar="N",
         show_default="5, or 20 for the first paper's algorithms on up to 5,000 users",
-        help="Keep the best of this many.",
+        help="Keep the best of this many starts or, for a mixture, ways to split a group.",
     ),
     seed_option,
 )

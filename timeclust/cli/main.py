@@ -12,6 +12,7 @@ import click
 
 import timeclust
 from timeclust.cli.advise import advise
+from timeclust.cli.assign import assign
 from timeclust.cli.cluster import cluster
 from timeclust.cli.export import export
 from timeclust.cli.metacluster import metacluster
@@ -26,7 +27,7 @@ from timeclust.cli.synth import synth
 from timeclust.errors import OptionError, TimeclustError
 from timeclust.runtime.messages import log, printable
 
-COMMANDS = (run, parse, summarize, cluster, metacluster, advise, report, export, synth, sweep, plot)
+COMMANDS = (run, parse, summarize, cluster, metacluster, assign, advise, report, export, synth, sweep, plot)
 BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 
 

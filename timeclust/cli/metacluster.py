@@ -19,7 +19,7 @@ metacluster_options = shared.together(
         "--distance",
         type=click.Choice(DISTANCES),
         default=MetaclusterOptions.distance,
-        help="Edits for each active window, plain edits as in the paper, or edits with absences filled in.",
+        help="Absences take the nearest state, or the last; count, as in the paper; or count relative to activity.",
     ),
 )
 

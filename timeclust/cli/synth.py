@@ -61,10 +61,30 @@ def paper(output: str, labels: str | None, **options: Any) -> None:
 @click.option("--days", default=PlantedOptions.days, metavar="N", help="The length of the log.")
 @click.option("--visits", default=PlantedOptions.visits, metavar="X", help="A user's mean number of visits.")
 @click.option(
-    "--drift", default=PlantedOptions.drift, metavar="X", help="The share of users who change audience halfway."
+    "--drift",
+    type=float,
+    metavar="X",
+    show_default="0.2, or 0 with --sparse and no --attendance",
+    help="The share of users who change audience halfway.",
 )
 @click.option("--robots", default=PlantedOptions.robots, metavar="X", help="The number of robots for each user.")
 @click.option("--random-times", is_flag=True, help="Audiences differ only in their pages.")
+@click.option("--largest", type=float, metavar="X", show_default="equal", help="The largest audience's share of users.")
+@click.option("--sparse", is_flag=True, help="Make users as sparse as real ones, as the next options say.")
+@click.option(
+    "--views", default=PlantedOptions.views, metavar="X", help="Mean views a user, or a day with --attendance."
+)
+@click.option("--once", default=PlantedOptions.once, metavar="X", help="The share of users who would never come back.")
+@click.option(
+    "--stray", default=PlantedOptions.stray, metavar="X", help="The share of views on shared or random pages."
+)
+@click.option(
+    "--habits", default=PlantedOptions.habits, metavar="N", help="Split each audience by this many times of day."
+)
+@click.option(
+    "--punctual", default=PlantedOptions.punctual, metavar="X", help="The share of visits that follow a habit."
+)
+@click.option("--attendance", default=PlantedOptions.attendance, metavar="X", help="Users come on this share of days.")
 @seed_option
 @shared.message_options
 def planted(output: str, labels: str | None, **options: Any) -> None:

@@ -8,11 +8,10 @@ import numpy as np
 from timeclust.errors import DataError
 from timeclust.experiments.scores import Score
 from timeclust.report.drawing import andrews_curves, as_bytes, label_periods, new_figure
-from timeclust.report.names import shortened
 from timeclust.report.one_user import find_user
 from timeclust.report.palette import ACCENT, COLOURS
 from timeclust.report.profiles import evenly, page_vectors
-from timeclust.runtime.messages import printable
+from timeclust.runtime.messages import printable, shortened
 from timeclust.store.clusters import Clusters
 from timeclust.store.record import Floats, Int64
 from timeclust.store.summary import Summary

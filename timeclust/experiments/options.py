@@ -10,6 +10,9 @@ from timeclust.model.options import ClusterOptions
 from timeclust.summary.options import SummaryOptions
 
 MOST_CELLS = 100_000_000
+_SPARSE = ("views", "once", "stray", "habits", "punctual", "attendance")
+_RANGES = {"drift": (0, 0.5), "robots": (0, 10), "visits": (1, 10_000), "days": (1, 20_000), "views": (1, 1000)}
+_RANGES |= {"habits": (0, 4)} | dict.fromkeys(("largest", "once", "stray", "punctual", "attendance"), (0, 1))
 
 
 @dataclass
@@ -37,16 +40,32 @@ class PlantedOptions:
     k: int = 4
     days: int = 28
     visits: float = 20.0
-    drift: float = 0.2
+    drift: float | None = None
     robots: float = 0.1
     random_times: bool = False
     seed: int = 0
+    largest: float | None = None
+    sparse: bool = False
+    views: float = 3.0
+    once: float = 0.6
+    stray: float = 0.3
+    habits: int = 0
+    punctual: float = 0.8
+    attendance: float = 0.0
 
     def __post_init__(self) -> None:
         for name, least in (("users", 1), ("k", 1), ("pages", self.k), ("days", 1), ("seed", 0)):
             require_count(name, getattr(self, name), least)
-        for name, low, high in (("drift", 0, 0.5), ("robots", 0, 10), ("visits", 1, 10_000), ("days", 1, 20_000)):
-            if not low <= getattr(self, name) <= high:
+        given = [name for name in _SPARSE if getattr(self, name) != getattr(PlantedOptions, name)]
+        if given and not self.sparse:
+            raise OptionError(f"--{given[0]} needs --sparse")
+        if self.drift is None:
+            # A user who comes once or twice cannot be seen to drift.
+            self.drift = 0.0 if self.sparse and not self.attendance else 0.2
+        if self.attendance and self.users * self.days > MOST_CELLS:
+            raise OptionError(f"with --attendance, users x days may be at most {MOST_CELLS:,}")
+        for name, (low, high) in _RANGES.items():
+            if getattr(self, name) is not None and not low <= getattr(self, name) <= high:
                 raise OptionError(f"--{name} must be from {low} to {high:,}; got {getattr(self, name)}")
 
 

@@ -45,7 +45,7 @@ def _summary(views: Int64, options: PaperOptions) -> Summary:
         habit=None,
         users=Strings.of(_names("user", options.users)),
         pages=Strings.of(_names("/page", options.pages)),
-        counts=Counts(user, page, np.zeros_like(user), frame, views[user, page, frame].astype(np.int32)),
+        counts=Counts.without_visits(user, page, np.zeros_like(user), frame, views[user, page, frame].astype(np.int32)),
         halves=Halves.zeros(0),
     )
 

@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 
 from timeclust.errors import DataError
 from timeclust.experiments.options import PlantedOptions
+from timeclust.experiments.sparse_audience import Audience, sparse_audience
 from timeclust.logs.guard import first_lines
 from timeclust.store.events import DAY
+from timeclust.store.record import run_starts
 
 FIRST_DAY = date(2025, 3, 3)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -51,15 +53,27 @@ def planted_log(options: PlantedOptions) -> tuple[Iterator[bytes], dict[str, lis
     """
     rng = np.random.default_rng(options.seed)
     before = rng.integers(0, options.k, options.users)
+    if options.largest is not None and options.k > 1:
+        before = np.where(rng.random(options.users) < options.largest, 0, rng.integers(1, options.k, options.users))
     # Only every other audience loses members, so that each path has enough users to be a group.
-    drifts = (before % 2 == 0) & (rng.random(options.users) < options.drift * options.k / -(-options.k // 2))
+    drifts = (before % 2 == 0) & (rng.random(options.users) < (options.drift or 0) * options.k / -(-options.k // 2))
     after = np.where(drifts, (before + 1) % options.k, before)
     n_robots = round(options.users * options.robots)
-    lines = np.concatenate([*_people(options, before, after, rng), _robots(options, n_robots, rng)])
-    names = _addresses(options.users + n_robots)
-    paths = [f"{a + 1}" if a == b else f"{a + 1}>{b + 1}" for a, b in zip(before.tolist(), after.tolist(), strict=True)]
     kinds = ["crawler" if robot % 5 == 0 else "scanner" for robot in range(n_robots)]
-    labels = {"user": [*names], "cluster": [*paths, *kinds], "kind": [*["person"] * options.users, *kinds]}
+    if options.sparse:
+        audience = sparse_audience(options, before, after, rng)
+        people, paths, more = (
+            _sparse_people(options, audience, rng),
+            audience.group,
+            {"likeliest": audience.likeliest + kinds},
+        )
+    else:
+        pairs = zip(before.tolist(), after.tolist(), strict=True)
+        people, more = _people(options, before, after, rng), {}
+        paths = [f"{a + 1}" if a == b else f"{a + 1}>{b + 1}" for a, b in pairs]
+    lines = np.concatenate([*people, _robots(options, n_robots, rng)])
+    names = _addresses(options.users + n_robots)
+    labels = {"user": [*names], "cluster": [*paths, *kinds], "kind": [*["person"] * options.users, *kinds], **more}
     return _text(options, lines[np.argsort(lines["time"], kind="stable")], names), labels
 
 
@@ -105,6 +119,16 @@ def _people(options: PlantedOptions, before: Ints, after: Ints, rng: np.random.G
         referrer = _INTERNAL if step else rng.choice([_DIRECT, _SEARCHED], len(on))
         yield _lines(time[on], visitor[on], url, 200, referrer, agent[on])
         time[on] += rng.integers(10, 150, len(on))
+
+
+def _sparse_people(options: PlantedOptions, audience: Audience, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    user, time, page = audience.user, audience.time, audience.page
+    agent, first = rng.integers(0, len(_BROWSERS), options.users)[user], run_starts(user)
+    url = np.where(page < len(_SHARED), page, page + len(_ASSETS) + 1 + len(_PROBES))
+    referrer = np.where(audience.begins_visit, rng.choice([_DIRECT, _SEARCHED], len(user)), _INTERNAL)
+    yield _lines(time, user, url, 200, referrer, agent)
+    for asset in range(len(_ASSETS)):
+        yield _lines(time[first] + 1, user[first], len(_SHARED) + asset, 200, _INTERNAL, agent[first])
 
 
 def _robots(options: PlantedOptions, n_robots: int, rng: np.random.Generator) -> np.ndarray:

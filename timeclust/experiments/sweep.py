@@ -11,7 +11,7 @@ from timeclust.errors import DataError, OptionError
 from timeclust.experiments.options import Grid
 from timeclust.experiments.scores import Score, adjusted_rand_index
 from timeclust.model.options import ClusterOptions
-from timeclust.model.study import Study, require_enough
+from timeclust.model.study import explained_by, method_for, require_enough, silhouette_of, solve
 from timeclust.runtime.files import written_lines
 from timeclust.runtime.messages import progress
 from timeclust.runtime.workers import spread
@@ -53,24 +53,25 @@ def sweep(
 
 
 def score_point(summary: Summary, data: str, truth: Int32 | None, options: ClusterOptions) -> Score:
-    study = Study(summary, options)
-    fit, _ = study.solve()
-    explained = study.tables.explained(fit.labels)
+    method = method_for(summary, options)
+    fit = solve(method, options.k).fit
+    assert fit is not None
+    explained = explained_by(fit.labels, method.measured)
     return Score(
         algorithm=options.algorithm,
         k=int(fit.labels.max()) + 1,
-        alpha=study.alpha if options.alpha == "auto" else options.alpha,
+        alpha=method.alpha if options.alpha == "auto" else options.alpha,
         frame=summary.options["frame"],
         improvement=1 - fit.final / fit.initial if fit.initial else 0.0,
         r2_pages=explained.pages,
         r2_time=explained.time,
-        silhouette=study.silhouette(fit.labels),
+        silhouette=silhouette_of(fit.labels, method),
         largest_share=float(np.bincount(fit.labels).max() / len(fit.labels)),
         initial_objective=fit.initial,
         final_objective=fit.final,
         data=data,
         ari=None if truth is None else adjusted_rand_index(truth, fit.labels),
-        truth_objective=None if truth is None else study.problem.objective.value(truth),
+        truth_objective=None if truth is None else method.objective(truth),
     )
 
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.logs.held import Held, holders, joined, ranges, rows_of, size_of, with_each_held
+from timeclust.logs.held import Held, holders, joined, rows_of, size_of, with_each_held
 from timeclust.store.codes import mixed
 from timeclust.store.events import Events, Views
-from timeclust.store.record import Int64, Table, run_starts
+from timeclust.store.record import Int64, Table, ranges, run_starts
 
 # Two logs are copies where they have this many views in common for each conflict.
 MATCHES_A_CONFLICT = 4

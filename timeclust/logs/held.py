@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from timeclust.store.events import Events
-from timeclust.store.record import Int64
+from timeclust.store.record import Int64, ranges
 
 Held = list[int]
 
@@ -22,12 +22,6 @@ def holders(events: Events) -> list[Held]:
 def with_each_held(events: Events, change: Callable[[Held], Held]) -> Events:
     sources = [replace(source, held=change(source.held)) for source in events.sources]
     return events.replace(sources=sources, unsourced=change(events.unsourced))
-
-
-def ranges(starts: Int64, stops: Int64) -> Int64:
-    """Every number of each range, one range after another."""
-    sizes = stops - starts
-    return np.repeat(stops - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
 
 
 def rows_of(held: Held) -> Int64:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from timeclust.model.fit.algorithms import Tables
 from timeclust.model.numbering import best_pairs, ids_like
 from timeclust.model.rows import column_sums
+from timeclust.model.tables import Tables
 from timeclust.store.record import Floats, Int32
 
 SAME_STATE_COSINE = 0.7

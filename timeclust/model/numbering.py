@@ -28,6 +28,13 @@ def ids_like(labels: Int32, k: int, old_ids: Int32, first_new_id: int) -> Int32:
     return ids
 
 
+def renamed_like(labels: Int32, other: Int32) -> Int32:
+    """The same groups, under the labels of the `other` groups that they share most rows with."""
+    k = int(other.max()) + 1
+    shared = np.bincount(labels.astype(np.int64) * k + other, minlength=k * k).reshape(k, k)
+    return np.array([match for _, match in best_pairs(shared.astype(float) + 1)], np.int32)[labels]
+
+
 def best_pairs(gains: Floats) -> list[tuple[int, int]]:
     """The one-to-one pairs of row and column with the greatest total gain, leaving out those that gain nothing."""
     from scipy.optimize import linear_sum_assignment

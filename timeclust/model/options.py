@@ -6,7 +6,8 @@ from typing import Literal
 from timeclust.errors import OptionError, require_choice, require_count
 
 PAPER_ALGORITHMS = ("page-tune-time", "time-tune-page", "binding")
-ALGORITHMS = ("balanced", "pages", *PAPER_ALGORITHMS)
+MIXTURE = "mixture"
+ALGORITHMS = (MIXTURE, "balanced", "pages", *PAPER_ALGORITHMS)
 SCALES = ("counts", "profile")
 INITS = ("k-means++", "random")
 STATES = ("pooled", "per-window")
@@ -19,7 +20,7 @@ Count = int | Literal["auto"]
 @dataclass
 class ClusterOptions:
     k: Count = "auto"
-    algorithm: str = "balanced"
+    algorithm: str = MIXTURE
     alpha: float | Literal["auto"] = "auto"
     scale: str | None = None
     init: str = "k-means++"
@@ -27,7 +28,7 @@ class ClusterOptions:
     seed: int = 0
     states: str = "pooled"
     window_k: Count = "auto"
-    window_algorithm: str = "pages"
+    window_algorithm: str = MIXTURE
     cumulative: bool = False
 
     def __post_init__(self) -> None:

@@ -1,14 +1,14 @@
 """Sparse rows: the one representation that every clustering kernel reads."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.kernels import inlined, kernel
-from timeclust.runtime.machine import LANES, weighted_sum
+from timeclust.runtime.machine import LANES, add_outer, weighted_sum
 from timeclust.runtime.ordering import renumber
-from timeclust.store.record import Floats, Int32, Int64
+from timeclust.store.record import Floats, Int32, Int64, ranges
 
 Values = NDArray[np.float32]
 
@@ -40,7 +40,7 @@ class Rows(NamedTuple):
         )
 
 
-def sparse_rows(row: Int32, feature: Int32, views: Int32, n_rows: int, *, profile: bool) -> Rows:
+def sparse_rows(row: Int32, feature: Int32, views: NDArray[Any], n_rows: int, *, profile: bool) -> Rows:
     """Add up views by row, which is sorted, and feature. A profile is the unit vector of their square roots."""
     n_features = int(feature.max(initial=0)) + 1
     features, values = np.empty(len(row), np.int32), np.empty(len(row), np.float32)
@@ -49,11 +49,19 @@ def sparse_rows(row: Int32, feature: Int32, views: Int32, n_rows: int, *, profil
     return _with_norms(starts, starts[:-1], features[: starts[-1]], values[: starts[-1]], n_features)
 
 
-def reweighted(rows: Rows, weights: Floats) -> Rows:
-    """The result of `sparse_rows`, with each feature scaled."""
-    rows = rows._replace(values=rows.values * weights.astype(np.float32)[rows.features], norms=np.empty(rows.n_rows))
-    _square(rows)
-    return rows
+def scaled(rows: Rows, factors: Floats) -> Rows:
+    """The result of `sparse_rows`, with each row scaled."""
+    values = rows.values * factors.astype(np.float32).repeat(rows.ends - rows.starts)
+    return rows._replace(values=values, norms=rows.norms * factors**2)
+
+
+def packed(rows: Rows, feature_of: Int32) -> Rows:
+    """A copy of some rows that lie together in memory, with each feature renumbered."""
+    sizes = rows.ends - rows.starts
+    features = feature_of[rows.features[ranges(rows.feature_starts, rows.feature_starts + sizes)]]
+    bounds = np.append(0, np.cumsum(sizes))
+    values = rows.values[ranges(rows.starts, rows.ends)]
+    return _with_norms(bounds, bounds[:-1], features, values, int(feature_of.max()) + 1)
 
 
 def paired(first: Int32, second: Int32) -> Int32:
@@ -79,12 +87,17 @@ def _with_norms(bounds: Int64, feature_starts: Int64, features: Int32, values: V
     return rows
 
 
+def in_lanes(k: int) -> int:
+    """The width of a table with a column for each of k groups."""
+    return -(-k // LANES) * LANES
+
+
 def column_sums(rows: Rows, labels: Int32, weights: Floats, k: int) -> Floats:
     """Each cluster's weighted sum of rows, feature by cluster. A row labelled -1 is in none.
 
     The table is padded to a multiple of LANES clusters.
     """
-    table = np.zeros((rows.n_features, -(-k // LANES) * LANES))
+    table = np.zeros((rows.n_features, in_lanes(k)))
     _sum_by_label(rows, labels, weights, table)
     return table
 
@@ -104,11 +117,19 @@ def dot_columns(rows: Rows, row: int, table: Floats, out: Floats) -> None:
         weighted_sum(table, column, features, values, out)
 
 
+@inlined
+def spread_row(rows: Rows, row: int, shares: Floats, table: Floats) -> None:
+    """Add a row to every column, times that column's share."""
+    features, values = rows.features[rows.feature_starts[row] :], rows.values[rows.starts[row] : rows.ends[row]]
+    for column in range(0, table.shape[1], LANES):
+        add_outer(table, column, features, values, shares)
+
+
 @kernel
 def _add_up(
     row: Int32,
     feature: Int32,
-    views: Int32,
+    views: NDArray[Any],
     profile: bool,
     sums: Floats,
     starts: Int64,

@@ -1,94 +1,58 @@
-"""Clustering one summary under one set of options, as `cluster`, `sweep` and the backtest all do."""
-
-from dataclasses import dataclass
-from functools import cached_property
+"""Clustering some counts under one set of options, as `cluster`, `sweep` and the backtest all do."""
 
 from timeclust.errors import OptionError, TooLittleData
-from timeclust.model import trust
-from timeclust.model.choose.alpha import Structure, find_structure, sample_views
-from timeclust.model.choose.silhouette import Silhouettes, choose_k
-from timeclust.model.fit.algorithms import PROBLEMS, Problem, Tables, default_scale
-from timeclust.model.fit.restarts import Fit, Search, fit
-from timeclust.model.options import LARGEST_K, ClusterOptions
+from timeclust.model.choose.alpha import balanced_alpha
+from timeclust.model.choose.silhouette import Silhouettes
+from timeclust.model.fit.objective import explained
+from timeclust.model.methods import Method, Solution
+from timeclust.model.options import LARGEST_K, MIXTURE, ClusterOptions, Count
+from timeclust.model.search import Search
+from timeclust.model.tables import Tables, scale_for
 from timeclust.runtime.messages import counted
-from timeclust.store.clusters import Trust
+from timeclust.store.clusters import Aspects
 from timeclust.store.record import Int32
-from timeclust.store.summary import Counts, Summary
+from timeclust.store.summary import Summary
 
 
-@dataclass
-class Study:
-    """One summary under one set of options. Each part is worked out when it is first needed."""
+def method_for(summary: Summary, options: ClusterOptions, jobs: int = 1, alpha: float | None = None) -> Method:
+    """The method that finds the clusters. An `alpha` is one that was settled before."""
+    if not len(summary.users):
+        raise TooLittleData(f"there are no users to cluster: {_where_users_went(summary)}")
+    search = Search(options.restarts_for(len(summary.users)), options.seed, options.init, jobs)
+    alpha = alpha_for(options.algorithm, summary, options, search) if alpha is None else alpha
+    return Method.of(
+        options.algorithm, alpha, search, Tables(summary.counts, scale_for(options.algorithm, options.scale))
+    )
 
-    summary: Summary
-    options: ClusterOptions
-    jobs: int = 1
-    settled_alpha: float | None = None
 
-    @cached_property
-    def search(self) -> Search:
-        return Search(
-            self.options.restarts_for(len(self.summary.users)), self.options.seed, self.options.init, self.jobs
-        )
+def alpha_for(algorithm: str, summary: Summary, options: ClusterOptions, search: Search) -> float:
+    if algorithm == "pages":
+        return 1.0
+    if options.alpha != "auto":
+        return float(options.alpha)
+    return balanced_alpha(summary, search) if algorithm == "balanced" else 0.5
 
-    @cached_property
-    def tables(self) -> Tables:
-        if not len(self.summary.users):
-            raise TooLittleData(f"there are no users to cluster: {_where_users_went(self.summary)}")
-        return Tables(self.summary.counts, self.options.scale or default_scale(self.options.algorithm))
 
-    @cached_property
-    def views(self) -> Counts:
-        return sample_views(self.tables.counts, self.search)
+def state_alpha(summary: Summary, options: ClusterOptions, search: Search) -> float:
+    """Visits in one window are close in time whatever their user's habits, so a mixture of states leaves time out."""
+    by_default = (options.window_algorithm, options.alpha) == (MIXTURE, "auto")
+    return 1.0 if by_default else alpha_for(options.window_algorithm, summary, options, search)
 
-    @cached_property
-    def structure(self) -> Structure:
-        return find_structure(self.summary, self.views, self.search)
 
-    def alpha_for(self, algorithm: str) -> float:
-        if algorithm == "pages":
-            return 1.0
-        if self.options.alpha != "auto":
-            return float(self.options.alpha)
-        if algorithm != "balanced":
-            return 0.5
-        settled = self.settled_alpha if algorithm == self.options.algorithm else None
-        return self.structure.alpha if settled is None else settled
+def solve(method: Method, k: Count) -> Solution:
+    if k != "auto":
+        require_enough(k, method.tables.n_rows, "user")
+    return method.completed(method.solve(k), k)
 
-    @property
-    def alpha(self) -> float:
-        return self.alpha_for(self.options.algorithm)
 
-    @cached_property
-    def problem(self) -> Problem:
-        return PROBLEMS[self.options.algorithm](self.tables, self.alpha)
+def explained_by(labels: Int32, tables: Tables) -> Aspects:
+    return Aspects(explained(tables.pages, labels), explained(tables.time, labels))
 
-    def solve(self) -> tuple[Fit, dict[int, float]]:
-        """The best fit, and the scores that k was chosen by."""
-        problem, k, scores = self.problem, self.options.k, dict[int, float]()
-        if k == "auto":
-            k, scores = choose_k(problem, self.search, prefer_few=problem.one_aspect)
-        require_enough(k, len(self.summary.users), "user")
-        return fit(problem, k, self.search), scores
 
-    def silhouette(self, labels: Int32) -> float:
-        return Silhouettes(self.problem.objective, self.search).score(labels).overall
-
-    def trust(self, labels: Int32, ids: Int32) -> Trust:
-        def method(counts: Counts) -> tuple[Tables, Int32]:
-            tables = Tables(counts, self.tables.scale)
-            problem = PROBLEMS[self.options.algorithm](tables, self.alpha)
-            return tables, fit(problem, min(len(ids), tables.n_rows), self.search.brief()).labels
-
-        stability = trust.stability(self.problem, labels, self.search)
-        held_out = trust.held_out(method, self.summary.halves, len(ids))
-        real = (self.structure.pages and self.alpha > 0) or (self.structure.time and self.alpha < 1)
-        return Trust(
-            dict(sorted(zip(ids.tolist(), stability.tolist(), strict=True))),
-            *trust.against_chance(method, self.views, self.search),
-            held_out=held_out,
-            structured=real and not trust.is_fleeting(held_out, self.alpha),
-        )
+def silhouette_of(labels: Int32, method: Method) -> float:
+    rows = method.search.sample(len(labels), 20_000, 11)
+    sample = method if len(rows) == len(labels) else method.on(method.tables.counts.of_users(rows), method.search)
+    return Silhouettes(sample.space_for(labels[rows]), method.search).score(labels[rows])
 
 
 def require_enough(k: int, available: int, noun: str) -> None:

@@ -1,68 +1,115 @@
-"""How far to trust the clusters: under resampling, against shuffled views, and on visits held out."""
+"""How far to trust the clusters: they are fitted again on half of the users, and tried on the others."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from timeclust.model.choose.alpha import shuffled
-from timeclust.model.fit.algorithms import Problem, Tables
-from timeclust.model.fit.restarts import Search, fit, sample_rows
+from timeclust.model import held_out
+from timeclust.model.methods import Method
+from timeclust.model.place import place
+from timeclust.model.samples import halves_of, sample_views, shuffled
+from timeclust.model.study import explained_by
+from timeclust.model.tables import Tables
 from timeclust.runtime.workers import on_threads
-from timeclust.store.clusters import Aspects
-from timeclust.store.record import Floats, Int32
-from timeclust.store.summary import Counts, Halves
+from timeclust.store.clusters import Aspects, Gain, Groups, Trust
+from timeclust.store.record import Floats, Int32, run_starts
+from timeclust.store.summary import Counts, Summary
 
-RESAMPLES = 10
-RESAMPLED_ROWS, RESAMPLED_VALUES = 4000, 200_000
+REFITS = 4
+MOST_USERS, MOST_COUNTS = 4000, 200_000
 FEWEST_RETURNING = 30
-LEAST_HELD_OUT = 0.015
+# Bits gained on held-out users: for any structure, for more than a weak one, and for a strong one.
+LEAST_BITS, MODERATE_BITS, STRONG_BITS = 0.03, 0.25, 0.5
+# Strong groups are told apart by so much of what a user does that one page or time gives this share of the answer.
+STRONG_SHARE = 0.5
+STABLE = 0.75
 
-# Clusters other counts exactly as the real ones were, and gives their tables and labels.
-Method = Callable[[Counts], tuple[Tables, Int32]]
+
+class _Refit(NamedTuple):
+    similarities: Floats
+    gain: Gain | None
+    held_out: Aspects | None
 
 
-def stability(problem: Problem, labels: Int32, search: Search) -> Floats:
-    """Each cluster's mean Jaccard similarity to its best match among clusters fitted on resampled users."""
-    k, rng = int(labels.max()) + 1, search.rng(4)
-    rows = sample_rows(problem.objective, RESAMPLED_ROWS, RESAMPLED_VALUES, rng, least=max(300, 5 * k))
+def trust(summary: Summary, method: Method, labels: Int32, ids: Int32) -> Trust:
+    counts, search, k = summary.counts, method.search, len(ids)
+    size = min(max(k, len(labels) // 2), max(5 * k, min(MOST_USERS, MOST_COUNTS * len(labels) // len(counts))))
+    halves = halves_of(summary, search)
     # A cluster too small for the sample is still compared, through one of its members.
-    first = np.full(k, -1)
-    first[labels] = np.arange(len(labels))
-    compared = np.union1d(rows, first)
-    labels = labels[compared]
-    space = problem.objective.take(compared).near(labels)
+    compared = np.union1d(search.sample(len(labels), MOST_USERS, 4), np.unique(labels, return_index=True)[1])
+    sample = Tables(counts.of_users(compared), method.tables.scale)
+    came_back = _came_back(summary, sample.counts, halves.user, compared)
+    scorable = came_back | (np.bincount(sample.counts.user, run_starts(sample.counts.user, sample.counts.page)) > 1)
 
-    def similarities(number: int) -> Floats:
-        resample = problem.take(search.rng(5, number).choice(problem.objective.n_rows, len(rows)))
-        centres = resample.objective.centres(fit(resample, k, search.brief()).labels, k)
-        shared = np.bincount(labels * k + space.nearest(centres)[0], minlength=k * k).reshape(k, k)
-        return (shared / (shared.sum(axis=0) + shared.sum(axis=1)[:, None] - shared)).max(axis=1)
+    def sketch(part: Counts, number: int) -> Groups:
+        fitter = method.on(part, search.brief().reseeded(number))
+        return fitter.sketch(min(k, fitter.tables.n_rows))
 
-    return np.mean(list(on_threads(similarities, range(RESAMPLES), search.jobs)), axis=0)
+    def refit(number: int) -> _Refit:
+        fitted = search.sample(len(labels), size, 5, number)
+        groups = sketch(counts.of_users(fitted), number)
+        returning = held_out.by_visits(halves.take(~np.isin(halves.user, fitted)), counts)
+        once = held_out.by_pages(counts, np.setdiff1d(compared[~came_back], fitted), search.rng(5, number, 1))
+        return _Refit(
+            _similarities(labels[compared], place(groups, sample)[0], k),
+            held_out.gain(groups, returning, once, came_back.sum() / max(1, scorable.sum())),
+            _explained_later(groups, returning, method),
+        )
 
+    def explained_on(views: Counts) -> Aspects:
+        fitter = method.on(views, search)
+        return explained_by(place(sketch(views, REFITS), fitter.tables)[0], fitter.measured)
 
-def against_chance(method: Method, views: Counts, search: Search) -> tuple[Aspects, Aspects]:
-    """R² on the sampled views, and each aspect's when it alone is shuffled."""
+    refits = list(on_threads(refit, range(REFITS), search.jobs))
+    views = sample_views(counts, search)
     fake = shuffled(views, search.rng(6))
     versions = (views, views.replace(page=fake.page), views.replace(frame=fake.frame))
-    real, no_pages, no_time = (tables.explained(labels) for tables, labels in on_threads(method, versions, search.jobs))
-    return real, Aspects(no_pages.pages, no_time.time)
+    observed, no_pages, no_time = on_threads(explained_on, versions, search.jobs)
+    stability, shares = np.mean([each.similarities for each in refits], axis=0), np.bincount(labels) / len(labels)
+    gains, later = [each.gain for each in refits if each.gain], [each.held_out for each in refits if each.held_out]
+    gain = Gain(*np.mean([list(vars(each).values()) for each in gains], axis=0).tolist()) if gains else None
+    verdict = _verdict(gain, shares, float(np.sum(shares * stability)))
+    return Trust(
+        stability=dict(sorted(zip(ids.tolist(), stability.tolist(), strict=True))),
+        observed=observed,
+        shuffled=Aspects(no_pages.pages, no_time.time),
+        held_out=Aspects(*np.mean([(each.pages, each.time) for each in later], axis=0).tolist()) if later else None,
+        structured=verdict != "none",
+        gain=gain,
+        verdict=verdict,
+    )
 
 
-def held_out(method: Method, halves: Halves, k: int) -> Aspects | None:
-    """R² on one half of each returning user's visits, of clusters fitted on the other half."""
-    users, user = np.unique(halves.user, return_inverse=True)
-    if len(users) < max(FEWEST_RETURNING, 3 * k):
+def _came_back(summary: Summary, sample: Counts, with_halves: Int32, users: np.ndarray) -> np.ndarray:
+    return np.bincount(sample.user, sample.visits) > 1 if summary.counts.visits.any() else np.isin(users, with_halves)
+
+
+def _similarities(labels: Int32, other: Int32, k: int) -> Floats:
+    """Each cluster's Jaccard similarity to its best match among the other groups."""
+    shared = np.bincount(labels * k + other, minlength=k * k).reshape(k, k)
+    return (shared / (shared.sum(axis=0) + shared.sum(axis=1)[:, None] - shared)).max(axis=1)
+
+
+def _explained_later(groups: Groups, returning: held_out.Split, method: Method) -> Aspects | None:
+    """R² on the half of their visits that returning users were not placed by."""
+    n_users, k = len(returning.users), len(groups.ids)
+    if n_users < max(FEWEST_RETURNING, 3 * k):
         return None
-    ones = np.ones(len(halves), np.int32)
-    views = Counts(user.astype(np.int32), halves.page, ones - 1, halves.frame, ones)
-    tables, labels = method(views.take(halves.half == 0))
-    scores = Tables(views.take(halves.half == 1), tables.scale).explained(labels)
+    scores = explained_by(held_out.placed(groups, returning), Tables(returning.second, method.measured.scale))
     # Any k groups explain about (k−1)/(n−1) by chance, so that is taken off.
-    chance = (k - 1) / (len(users) - 1)
+    chance = (k - 1) / (n_users - 1)
     return Aspects(*(max(0.0, (score - chance) / (1 - chance)) for score in (scores.pages, scores.time)))
 
 
-def is_fleeting(held_out: Aspects | None, alpha: float) -> bool:
-    """Links make one visit's pages go together on any site. If nothing carries over, that is all there is."""
-    return held_out is not None and max(held_out.pages * (alpha > 0), held_out.time * (alpha < 1)) < LEAST_HELD_OUT
+def _verdict(gain: Gain | None, shares: Floats, stability: float) -> str:
+    if len(shares) == 1:
+        return "none"
+    if gain is None:
+        return "weak"
+    # An aspect that the groups ignore scores a little under zero, which is no loss to the other.
+    bits, to_tell_apart = max(0, gain.pages) + max(0, gain.time), -float(np.sum(shares * np.log2(shares)))
+    if bits < max(LEAST_BITS, 2 * gain.error):
+        return "none"
+    if bits < MODERATE_BITS or stability < STABLE:
+        return "weak"
+    return "strong" if bits >= max(STRONG_BITS, STRONG_SHARE * to_tell_apart) else "moderate"

@@ -132,11 +132,12 @@ def frame_heat_map(findings: Findings) -> str:
         return _uri(figure)
 
 
-def k_scores(scores: dict[int, float], chosen: int, noun: str) -> str:
+def k_scores(scores: dict[int, float], chosen: int, noun: str, measure: str) -> str:
     with new_figure(WIDTH, 2.1) as figure:
         axis = figure.subplots()
         axis.bar(list(scores), list(scores.values()), color=[ACCENT if k == chosen else "#c4c9d0" for k in scores])
-        axis.set(xticks=list(scores), xlim=(1.3, 12.7), xlabel=f"number of {noun}", ylabel="silhouette")
+        axis.set(xticks=list(scores)[:: 1 + len(scores) // 13], xlabel=f"number of {noun}", ylabel=measure)
+        axis.set_xlim(min(scores) - 0.7, max(12, *scores) + 0.7)
         return _uri(figure)
 
 

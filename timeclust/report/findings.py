@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from timeclust.store.advice import Backtest, CacheTest, Trouble
-from timeclust.store.clusters import Aspects
+from timeclust.store.clusters import Aspects, Gain
 from timeclust.store.summary import Habit, Step
 from timeclust.trajectories.readings import StateEvent
 
@@ -48,7 +48,8 @@ class Group(Finding):
     name: str
     size: int
     share: float
-    pages: list[PageMark]
+    pages: list[PageMark]  # Those that set it apart...
+    top_pages: list[PageMark]  # ...and those that most members read.
 
 
 class Cluster(Group, kw_only=True):
@@ -103,6 +104,7 @@ class TrustFindings(Finding):
     observed: Aspects
     shuffled: Aspects
     held_out: Aspects | None = None
+    gain: Gain | None = None
 
 
 class Flow(Finding):
@@ -143,6 +145,7 @@ class User(Finding):
     frames: dict[str, int]
     cluster: int | None = None
     initial_cluster: int | None = None
+    probability: float | None = None
     trajectory: list[int] | None = None
     movement: str | None = None
     metacluster: int | None = None

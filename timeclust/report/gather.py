@@ -8,13 +8,15 @@ import numpy as np
 
 import timeclust
 from timeclust.logs.rules.private import without_private_parts
+from timeclust.model.times import frame_shares
 from timeclust.report import findings as found
 from timeclust.report import movement
+from timeclust.report.cards import cluster_cards
 from timeclust.report.findings import Findings
-from timeclust.report.names import GivenNames, cluster_name, names_digest, read_names, usual_time
+from timeclust.report.names import GivenNames, names_digest, read_names
 from timeclust.report.one_user import describe_user
 from timeclust.report.options import ReportOptions
-from timeclust.report.profiles import Readership, evenly, frame_shares, page_vectors
+from timeclust.report.profiles import Readership, evenly, page_vectors
 from timeclust.runtime.messages import base_name, counted
 from timeclust.runtime.settings import as_stored
 from timeclust.store.advice import Advice, Ranking
@@ -24,9 +26,8 @@ from timeclust.store.npz import Stored, parts_of
 from timeclust.store.record import Strings, run_starts
 from timeclust.store.summary import Summary, line_steps
 from timeclust.summary.naming import logins_among
+from timeclust.trajectories.metacluster import with_model
 
-STRONG, MODERATE = 0.5, 0.25
-STABLE = 0.75
 MOST_SUGGESTIONS = 10
 _HOLD_ADDRESSES = ("trusted_proxy", "include_user", "exclude_user")
 # What an operator keeps out of a report is often what should not be known, and a pattern for it says as much.
@@ -54,7 +55,7 @@ class Records:
         return cls(first(Events), first(Summary), first(Clusters), first(Metaclusters), first(Advice))
 
     def fit_to_share(self) -> "Records":
-        """Files that do not say what made them are from before pages lost their private parts."""
+        """Files that do not say what made them are from before pages lost their private parts, and have no names."""
         summary, clusters, metaclusters, advice = self.summary, self.clusters, self.metaclusters, self.advice
         if summary and not summary.made_by:
             logins = logins_among(summary.users, summary.origin.options)
@@ -68,6 +69,8 @@ class Records:
             advice = advice.without(
                 {page for page in advice.pages.tolist() if without_private_parts(page, logins) != page}
             )
+        metaclusters = metaclusters and with_model(metaclusters)
+        clusters = metaclusters.clusters if metaclusters else clusters and with_model(clusters)
         return Records(self.events, summary, clusters, metaclusters, advice)
 
 
@@ -128,7 +131,7 @@ def _add_summary(findings: Findings, summary: Summary) -> None:
         window=summary.window_length,
         windows=summary.windows,
         frames=summary.frames,
-        frame_shares=frame_shares(summary, np.zeros(len(summary.users), np.int32), 1)[0].tolist(),
+        frame_shares=frame_shares(counts, np.zeros(len(summary.users), np.int32), 1, len(summary.frames))[0].tolist(),
         top_pages={summary.pages[page]: int(readers[page]) for page in np.argsort(-readers, kind="stable")[:10]},
         habit=summary.habit,
     )
@@ -137,29 +140,8 @@ def _add_summary(findings: Findings, summary: Summary) -> None:
 
 
 def _add_clusters(findings: Findings, clusters: Clusters, given: GivenNames, show_users: bool) -> None:
-    summary, labels = clusters.summary, clusters.labels
     readership = Readership.of_clusters(clusters)
-    rhythms = frame_shares(summary, np.searchsorted(readership.ids, labels), len(readership.ids))
-    usual_rhythm = np.average(rhythms, axis=0, weights=readership.sizes)
-    views = np.bincount(labels[summary.counts.user], summary.counts.views)
-    findings.clusters = []
-    for group, id_ in enumerate(readership.ids.tolist()):
-        marks, when = readership.marks(group), usual_time(rhythms[group], usual_rhythm, summary.frames)
-        name = cluster_name(readership.marks(group, 50), when) if len(readership.ids) > 1 else "everyone"
-        findings.clusters.append(
-            found.Cluster(
-                id=id_,
-                name=given.get(("cluster", id_)) or name,
-                size=int(readership.sizes[group]),
-                share=float(readership.sizes[group] / len(labels)),
-                pages=marks,
-                view_share=float(views[id_] / views.sum()),
-                stability=clusters.trust.stability[id_],
-                when=when or "no particular time",
-                frames=dict(zip(summary.frames, rhythms[group].tolist(), strict=True)),
-                users=[summary.users[user] for user in np.flatnonzero(labels == id_)] if show_users else None,
-            )
-        )
+    findings.clusters = cluster_cards(clusters, readership, given, show_users)
     _add_scores(findings, clusters)
     findings.charts = _chart_data(clusters, readership)
     findings.notices += clusters.notices
@@ -168,11 +150,8 @@ def _add_clusters(findings: Findings, clusters: Clusters, given: GivenNames, sho
 
 def _add_scores(findings: Findings, clusters: Clusters) -> None:
     trust, initial, final = clusters.trust, clusters.initial_objective, clusters.final_objective
-    findings.explained, findings.silhouette, findings.k_scores = (
-        clusters.explained,
-        clusters.silhouette,
-        clusters.k_scores,
-    )
+    findings.explained, findings.silhouette = clusters.explained, clusters.silhouette
+    findings.k_scores = clusters.k_scores
     findings.objective = found.Objective(
         algorithm=clusters.options["algorithm"],
         alpha=clusters.alpha,
@@ -181,15 +160,14 @@ def _add_scores(findings: Findings, clusters: Clusters) -> None:
         improvement=1 - final / initial if initial else 0.0,
         moved=int(np.count_nonzero(clusters.labels != clusters.initial_labels)),
     )
-    stability = sum(cluster.share * cluster.stability for cluster in findings.clusters or [])
-    if not trust.structured or len(trust.stability) == 1:
-        verdict = "none"
-    elif stability < STABLE or clusters.silhouette < MODERATE:
-        verdict = "weak"
-    else:
-        verdict = "strong" if clusters.silhouette >= STRONG else "moderate"
+    assert trust.verdict is not None
     findings.trust = found.TrustFindings(
-        verdict=verdict, stability=stability, observed=trust.observed, shuffled=trust.shuffled, held_out=trust.held_out
+        verdict=trust.verdict,
+        stability=sum(cluster.share * cluster.stability for cluster in findings.clusters or []),
+        observed=trust.observed,
+        shuffled=trust.shuffled,
+        held_out=trust.held_out,
+        gain=trust.gain,
     )
 
 

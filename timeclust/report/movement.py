@@ -4,11 +4,12 @@ import numpy as np
 
 from timeclust.report import findings as found
 from timeclust.report.findings import Findings
-from timeclust.report.names import GivenNames, distinct_topics, path_name
+from timeclust.report.names import GivenNames
 from timeclust.report.profiles import Readership, evenly
 from timeclust.store.clusters import ABSENT, Clusters, Metaclusters
 from timeclust.store.record import Int64, distinct_rows
 from timeclust.trajectories import readings
+from timeclust.trajectories.names import in_words
 
 SHOWN_OUTLIERS = 3
 DRAWN_TRAJECTORIES = 80
@@ -18,18 +19,18 @@ def add_states(findings: Findings, clusters: Clusters, given: GivenNames) -> Non
     if len(clusters.summary.windows) < 2:
         return
     readership = Readership.of_states(clusters)
-    marks = [readership.marks(group) for group in range(len(readership.ids))]
     ids, by_window = readings.users_by_window(clusters)
     findings.states = [
         found.State(
             id=id_,
-            name=given.get(("state", id_)) or name,
+            name=given.get(("state", id_)) or clusters.state_groups.names[id_],
             size=int(users.sum()),
             share=float(users.sum() / by_window.sum()),
-            pages=own_marks,
+            pages=readership.marks(group),
+            top_pages=readership.most_read(group),
             by_window=users.tolist(),
         )
-        for id_, name, own_marks, users in zip(ids.tolist(), distinct_topics(marks), marks, by_window, strict=True)
+        for group, (id_, users) in enumerate(zip(ids.tolist(), by_window, strict=True))
     ]
     moves = readings.flows(clusters.states)
     pairs, pair = np.unique(np.column_stack([moves.source, moves.target]), axis=0, return_inverse=True)
@@ -44,13 +45,13 @@ def add_states(findings: Findings, clusters: Clusters, given: GivenNames) -> Non
 
 def add_metaclusters(findings: Findings, metaclusters: Metaclusters, given: GivenNames, show_users: bool) -> None:
     clusters, labels = metaclusters.clusters, metaclusters.labels
-    users, windows = clusters.summary.users, clusters.summary.windows
+    users = clusters.summary.users
     breadth, movements, outlying = (
         readings.breadth(clusters),
         readings.movements(clusters),
         readings.outliers(metaclusters),
     )
-    state_names = {state.id: state.name for state in findings.states or []}
+    state_names = {id_: given.get(("state", id_)) or name for id_, name in clusters.state_groups.names.items()}
     of_row, state, rows = distinct_rows(labels[clusters.states.user], clusters.states.state)
     n_users = int(np.count_nonzero(labels))
     findings.metaclusters = []
@@ -64,8 +65,7 @@ def add_metaclusters(findings: Findings, metaclusters: Metaclusters, given: Give
         findings.metaclusters.append(
             found.Metacluster(
                 id=id_,
-                name=given.get(("metacluster", id_))
-                or path_name(representative.tolist(), shares, state_names, windows),
+                name=given.get(("metacluster", id_)) or in_words(metaclusters.exemplars.names[id_], state_names),
                 size=len(members),
                 share=len(members) / n_users,
                 representative=representative.tolist(),
@@ -77,11 +77,11 @@ def add_metaclusters(findings: Findings, metaclusters: Metaclusters, given: Give
                 outlier_count=len(outliers),
                 outliers=[
                     found.Outlier(
-                        distance=int(metaclusters.edits[user]),
-                        edits=readings.edits_between(representative, trajectory, windows),
+                        distance=len(edits),
+                        edits=edits,
                         user=users[user] if show_users else None,
                     )
-                    for user, trajectory in zip(farthest, clusters.trajectories(farthest), strict=True)
+                    for user, edits in zip(farthest, readings.edits_of(metaclusters, farthest), strict=True)
                 ],
                 representative_user=users[medoid] if show_users else None,
                 users=[users[user] for user in members] if show_users else None,

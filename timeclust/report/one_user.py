@@ -41,12 +41,12 @@ def describe_user(
     if clusters is None:
         return user
     user.cluster, user.initial_cluster = int(clusters.labels[index]), int(clusters.initial_labels[index])
+    user.probability = None if np.isnan(clusters.probability[index]) else float(clusters.probability[index])
     if len(summary.windows) > 1:
         trajectory = clusters.trajectories(np.array([index]))[0]
         user.trajectory = trajectory.tolist()
         user.movement = readings.MOVEMENTS[readings.movements(clusters)[index]]
         if metaclusters and metaclusters.labels[index]:
             user.metacluster = int(metaclusters.labels[index])
-            representative = clusters.trajectories(np.array([metaclusters.representatives[user.metacluster]]))[0]
-            user.edits = readings.edits_between(representative, trajectory, summary.windows)
+            (user.edits,) = readings.edits_of(metaclusters, np.array([index]))
     return user

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from timeclust.report.findings import PageMark
 from timeclust.store.clusters import Clusters
@@ -65,11 +64,18 @@ class Readership:
         pages = np.flatnonzero((shares >= LEAST_LIFT * overall) & (excess > 0) & beyond_chance)
         return pages[np.argsort(-excess[pages], kind="stable")][:most]
 
-    def marks(self, group: int, most: int = MOST_MARKS) -> list[PageMark]:
+    def marks(self, group: int) -> list[PageMark]:
+        return self._marks(group, self.telling_pages(group, MOST_MARKS))
+
+    def most_read(self, group: int) -> list[PageMark]:
+        shares = self.shares(group)
+        return self._marks(group, np.argsort(-shares, kind="stable")[: min(MOST_MARKS, np.count_nonzero(shares))])
+
+    def _marks(self, group: int, pages: Int64) -> list[PageMark]:
         shares = self.shares(group)
         return [
             PageMark(page=self.pages[page], share=float(shares[page]), lift=float(shares[page] / self.overall[page]))
-            for page in self.telling_pages(group, most)
+            for page in pages
         ]
 
 
@@ -82,16 +88,6 @@ def state_readings(clusters: Clusters) -> tuple[Int32, Int32, Int32]:
         states.user * n_windows + states.window, counts.user[first] * n_windows + counts.window[first]
     )
     return states.state[row], counts.window[first], counts.page[first]
-
-
-def frame_shares(summary: Summary, group: NDArray[np.integer], n_groups: int) -> Floats:
-    """Group by frame: the mean member's share of views, so that no heavy user speaks for a group."""
-    counts, n_frames = summary.counts, len(summary.frames)
-    shares = counts.views / np.bincount(counts.user, counts.views)[counts.user]
-    table = np.bincount(group[counts.user] * n_frames + counts.frame, shares, n_groups * n_frames).reshape(
-        n_groups, n_frames
-    )
-    return table / np.maximum(1, np.bincount(group, minlength=n_groups))[:, None]
 
 
 def page_vectors(summary: Summary, users: Int64, pages: Int64) -> Floats:

@@ -4,10 +4,12 @@ import itertools
 from typing import Any
 
 from timeclust.errors import flag
+from timeclust.model.options import MIXTURE
 from timeclust.report.findings import AdviceFindings, Findings, Metacluster, Outlier, User
 from timeclust.runtime.messages import counted
 from timeclust.store.advice import Trouble
 from timeclust.store.clusters import ABSENT
+from timeclust.trajectories.options import FILLING
 from timeclust.trajectories.readings import StateEvent
 
 VERDICTS = {
@@ -96,7 +98,7 @@ def trust(findings: Findings) -> str:
     some = "All" if steady == len(findings.clusters) else f"{steady} of the"
     resampled = f"{some} {len(findings.clusters)} held together when the users were resampled."
     return {
-        "none": "These users differ no more than by chance. The clusters are arbitrary slices: do not act on them.",
+        "none": "The clusters say nothing about users held out from the fit. They are arbitrary: do not act on them.",
         "weak": f"The groups overlap or shift, so read them as tendencies, not as kinds of people. {resampled}",
         "moderate": f"The groups are real, but many users lie between them. {resampled}",
         "strong": f"The groups are well apart. {resampled}",
@@ -110,11 +112,33 @@ def verdict(findings: Findings) -> str:
 def scores(findings: Findings) -> str:
     if not (findings.explained and findings.trust):
         return ""
+    gain = findings.trust.gain
+    predicted = "Too few users could be held out to test the clusters on."
+    if gain:
+        predicted = (
+            "The verdict rests on users who were held out from the fit. The cluster of half their views predicts the "
+            f"other half better than popularity does, by {gain.pages:.2f} bits a page and {gain.time:.2f} bits for the "
+            "time of a visit, where one bit is twice as likely."
+        )
     return (
-        f"The clusters explain {percent(findings.explained.pages)} of the differences in what users read and "
-        f"{percent(findings.explained.time)} in when they come (R²). The silhouette is {findings.silhouette:.2f}, "
+        f"{predicted} The clusters explain {percent(findings.explained.pages)} of the differences in what users read "
+        f"and {percent(findings.explained.time)} in when they come (R²). The silhouette is {findings.silhouette:.2f}, "
         "where 0 means no gap between clusters and 0.5 a clear one."
     )
+
+
+def k_measure(findings: Findings, stage: str) -> str:
+    """What the stage chose its k by."""
+    options = findings.options[stage]
+    by_likelihood = options.get("algorithm") == MIXTURE or options.get("distance") in FILLING
+    return "held-out bits a user" if by_likelihood else "silhouette"
+
+
+def moved(findings: Findings, user: User) -> str:
+    """Where a user was before the last step of the fit, and how sure their cluster is."""
+    if findings.objective and findings.objective.algorithm == MIXTURE:
+        return f", with a probability of {percent(user.probability or 0)}"
+    return f", moved there by reassignment from cluster {user.initial_cluster}" * (user.cluster != user.initial_cluster)
 
 
 def paths(findings: Findings) -> str:
@@ -128,7 +152,10 @@ def paths(findings: Findings) -> str:
         f"(R² {meta.explained:.2f}, silhouette {meta.silhouette:.2f})."
     )
     if meta.silhouette < 0.25:
-        text += " These overlap a lot, and may follow when people came more than what they read."
+        by_attendance = findings.options["metacluster"]["distance"] not in FILLING
+        text += (
+            " These overlap a lot" + ", and may follow when people came more than what they read" * by_attendance + "."
+        )
     if meta.left_out:
         text += f" The other {meta.left_out:,} came too seldom to have a path."
     if meta.landmarks:

@@ -21,8 +21,8 @@ def _render_html(findings: Findings) -> str:
     import jinja2
     import numpy as np
 
-    from timeclust.report import charts, names, palette, prose
-    from timeclust.runtime.messages import counted, printable
+    from timeclust.report import charts, palette, prose
+    from timeclust.runtime.messages import counted, printable, shortened
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("timeclust.report"),
@@ -37,7 +37,7 @@ def _render_html(findings: Findings) -> str:
         "percent": prose.percent,
         "number": "{:,}".format,
         "counted": counted,
-        "short": lambda page: names.shortened(page, 110),
+        "short": lambda page: shortened(page, 110),
         "ink": palette.ink_on,
         "runs": lambda states: [(state, len(list(run))) for state, run in itertools.groupby(states)],
         "binned": lambda values: charts.binned(np.array(list(values)), 48)[0].tolist(),

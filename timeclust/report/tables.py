@@ -1,20 +1,23 @@
 """The tables that `export` offers. Each gives its column names, then its rows."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from timeclust.errors import DataError
-from timeclust.report.profiles import state_readings
+from timeclust.report.cards import cluster_cards
+from timeclust.report.profiles import Readership, state_readings
 from timeclust.store.advice import Advice, Ranking
 from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.events import Events, split_page
 from timeclust.store.npz import Stored, load_as
 from timeclust.store.record import Int64, distinct_rows
 from timeclust.store.summary import Summary
-from timeclust.trajectories import readings
+from timeclust.trajectories import readings, vectors
+from timeclust.trajectories.metacluster import with_model
 
 MOST_MATRIX_USERS = 10_000
 _CHUNK = 65_536
@@ -62,17 +65,25 @@ def counts(summary: Summary) -> Rows:
 
 
 def users(record: Clusters | Metaclusters) -> Rows:
-    clusters = load_as(Clusters, record)
-    names = clusters.summary.users.tolist()
-    if not isinstance(record, Metaclusters):
-        yield ("user", "cluster")
-        yield from zip(names, clusters.labels.tolist(), strict=True)
-        return
-    yield ("user", "cluster", "metacluster", "trajectory")
+    clusters = with_model(load_as(Clusters, record))
+    names, cluster_names = clusters.summary.users.tolist(), clusters.groups.names
+    about_paths = ("metacluster", "trajectory") if isinstance(record, Metaclusters) else ()
+    yield ("user", "cluster", *about_paths, "probability", "name")
     for rows in _chunks(np.arange(len(names))):
-        columns = (rows, clusters.labels[rows], record.labels[rows], clusters.trajectories(rows))
-        for user, cluster, metacluster, trajectory in zip(*(column.tolist() for column in columns), strict=True):
-            yield (names[user], cluster, metacluster or None, _path(trajectory) if metacluster else None)
+        paths: Iterable[tuple[Any, ...]] = [()] * len(rows)
+        if about_paths:
+            pairs = zip(record.labels[rows].tolist(), clusters.trajectories(rows).tolist(), strict=True)
+            paths = ((id_, _path(trajectory)) if id_ else (None, None) for id_, trajectory in pairs)
+        columns = (rows, clusters.labels[rows], clusters.probability[rows].astype(float).round(6))
+        for user, id_, probability, path in zip(*(column.tolist() for column in columns), paths, strict=True):
+            yield (names[user], id_, *path, None if math.isnan(probability) else probability, cluster_names[id_])
+
+
+def cluster_table(record: Clusters) -> Rows:
+    yield ("cluster", "name", "size", "share", "view_share", "stability", "when", "top_pages", "telling_pages")
+    for card in cluster_cards(with_model(record), Readership.of_clusters(record), {}, show_users=False):
+        pages = (", ".join(mark.page for mark in marks) for marks in (card.top_pages, card.pages))
+        yield (card.id, card.name, card.size, card.share, card.view_share, card.stability, card.when, *pages)
 
 
 def moved(clusters: Clusters) -> Rows:
@@ -144,19 +155,15 @@ def metaclusters(record: Metaclusters) -> Rows:
 
 def outliers(record: Metaclusters) -> Rows:
     yield ("user", "metacluster", "distance", "edits")
-    clusters, outlying = record.clusters, readings.outliers(record)
-    for id_, medoid in record.representatives.items():
+    outlying = readings.outliers(record)
+    for id_ in record.representatives:
         members = np.flatnonzero(outlying & (record.labels == id_))
-        representative, *trajectories = clusters.trajectories(np.append(medoid, members))
-        for user, trajectory in zip(members, trajectories, strict=True):
-            edits = readings.edits_between(representative, trajectory, clusters.summary.windows)
-            yield (clusters.summary.users[user], id_, len(edits), "; ".join(edits))
+        for user, edits in zip(members, readings.edits_of(record, members), strict=True):
+            yield (record.clusters.summary.users[user], id_, len(edits), "; ".join(edits))
 
 
 def distances(record: Clusters | Metaclusters) -> Rows:
-    """The second paper's matrix, among the users who were meta-clustered or else among all."""
-    from timeclust.trajectories.edit_distance import edit_distances
-
+    """The distance that was used, among the users who were meta-clustered; or else the paper's, among all."""
     clusters = _with_states(load_as(Clusters, record))
     members = np.flatnonzero(record.labels)
     if len(members) > MOST_MATRIX_USERS:
@@ -165,9 +172,11 @@ def distances(record: Clusters | Metaclusters) -> Rows:
         )
     names = [clusters.summary.users[user] for user in members]
     yield ("user", *names)
-    yield from (
-        (name, *row.tolist()) for name, row in zip(names, edit_distances(clusters.trajectories(members)), strict=True)
-    )
+    distance = record.options["distance"] if isinstance(record, Metaclusters) else "edit"
+    trajectories = clusters.trajectories(members)
+    matrix = vectors.distances(trajectories, trajectories, distance, np.ones(len(members)))
+    for name, row in zip(names, matrix, strict=True):
+        yield (name, *(row.astype(float).round(6) if distance == "relative" else row.astype(int)).tolist())
 
 
 def _ranked(ranking: Ranking, subjects: list[str] | None, pages: list[str]) -> Rows:
@@ -205,6 +214,7 @@ TABLES: dict[str, tuple[Callable[[Any], Rows], tuple[type[Stored], ...]]] = {
     "views": (views, (Events,)),
     "counts": (counts, (Summary,)),
     "users": (users, (Metaclusters, Clusters)),
+    "clusters": (cluster_table, (Clusters,)),
     "moved": (moved, (Clusters,)),
     "states": (states, (Clusters,)),
     "windows": (windows, (Clusters,)),
@@ -219,4 +229,4 @@ TABLES: dict[str, tuple[Callable[[Any], Rows], tuple[type[Stored], ...]]] = {
     "cache": (cache, (Advice,)),
     "restructure": (restructure, (Advice,)),
 }
-WITHOUT_USERS = ("windows", "flows", "state-events", "metaclusters", "prefetch", "cache", "restructure")
+WITHOUT_USERS = ("clusters", "windows", "flows", "state-events", "metaclusters", "prefetch", "cache", "restructure")

@@ -6,10 +6,9 @@ from tabulate import tabulate
 from wcwidth import wcswidth
 
 from timeclust.report import prose
-from timeclust.report.findings import MOST_DRAWN, AdviceFindings, Cluster, Findings, Metacluster, User
-from timeclust.report.names import shortened
+from timeclust.report.findings import MOST_DRAWN, AdviceFindings, Cluster, Findings, Group, Metacluster, User
 from timeclust.report.prose import percent
-from timeclust.runtime.messages import counted, printable
+from timeclust.runtime.messages import counted, printable, shortened
 
 WIDTH = 80
 Lines = Iterator[str]
@@ -76,10 +75,7 @@ def _user(findings: Findings, user: User) -> Lines:
     yield from _heading("One user")
     yield from _wrap(f"{user.name} made {counted(user.views, 'view')}.")
     if user.cluster:
-        moved = f", moved there by reassignment from cluster {user.initial_cluster}" * (
-            user.cluster != user.initial_cluster
-        )
-        yield from _wrap(f"Cluster {user.cluster}{moved}.")
+        yield from _wrap(f"Cluster {user.cluster}{prose.moved(findings, user)}.")
     if user.trajectory:
         yield from _wrap(f"{prose.trajectory(user.trajectory)} ({user.movement})", 6, "Path:")
     if user.metacluster:
@@ -93,7 +89,7 @@ def _clusters(findings: Findings) -> Lines:
         yield from _heading("Clusters")
         yield from _wrap(
             "Members is the share of a cluster who read a page; lift is how many times the share of all users that is. "
-            "A name with * or :id stands for several rare pages."
+            "A name with * or a word after a colon stands for several pages."
         )
         for cluster in findings.clusters[:MOST_DRAWN]:
             yield from ("", *_cluster(cluster))
@@ -119,12 +115,15 @@ def _cluster(cluster: Cluster) -> Lines:
     )
     busiest = sorted(cluster.frames.items(), key=lambda item: -item[1])[:4]
     yield from _wrap(", ".join(f"{frame} {percent(share)}" for frame, share in busiest if share), 10, "    When:")
-    yield from _table(
-        ((mark.page, percent(mark.share), f"{mark.lift:.1f}x") for mark in cluster.pages[:4]),
-        ["page", "members", "lift"],
-        4,
-    )
+    yield from _pages(cluster, 3)
     yield from _users(cluster.users)
+
+
+def _pages(group: Group, most: int) -> Lines:
+    """The most read pages, and then any others that set the group apart."""
+    telling = [mark for mark in group.pages[:most] if mark not in group.top_pages[:most]]
+    rows = [(mark.page, percent(mark.share), f"{mark.lift:.1f}x") for mark in (*group.top_pages[:most], *telling)]
+    yield from _table(rows, ["most read, then most telling", "members", "lift"], 4)
 
 
 def _users(users: list[str] | None) -> Lines:
@@ -151,10 +150,8 @@ def _states(findings: Findings) -> Lines:
         return
     yield from _heading("Over time")
     yield from _wrap(f"A state is what a user read within one {prose.window_noun(findings)}.")
-    yield from _table(
-        ((f"{state.id}. {state.name}", percent(state.share)) for state in findings.states[:MOST_DRAWN]),
-        ["state", "share"],
-    )
+    for state in findings.states[:MOST_DRAWN]:
+        yield from ("", *_wrap(f"{state.name} ({percent(state.share)})", 4, f"{state.id}. "), *_pages(state, 2))
     yield from _more(len(findings.states))
     yield ""
     yield from _table(

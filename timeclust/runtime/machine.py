@@ -5,7 +5,9 @@ Under NUMBA_BOUNDSCHECK they check the whole of what they touch. Each has a plai
 for it under NUMBA_DISABLE_JIT.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,9 @@ PADDING = 2 * VECTOR
 LANES = 8
 _BYTES = ir.VectorType(ir.IntType(8), VECTOR)
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+# exp(x) is exp(x / 64) squared six times, and for so small an argument a short series is enough.
+_SQUARINGS, _LEAST_EXPONENT = 6, -40.0
+_SERIES = [1 / math.factorial(order) for order in range(7, -1, -1)]
 
 
 def _intrinsic(plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
@@ -140,6 +145,26 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
     return types.none(array, position), emit
 
 
+def _lanes(context: Any, builder: Any, signature: Any, args: Any, at: int, position: Any) -> Any:
+    """A pointer to LANES doubles of the array `args[at]`."""
+    array = context.make_array(signature.args[at])(context, builder, args[at])
+    _check(context, builder, array, position, LANES)
+    return builder.bitcast(builder.gep(array.data, [position]), _DOUBLES.as_pointer())
+
+
+@contextmanager
+def _each_weighted_row(context: Any, builder: Any, signature: Any, args: Any) -> Iterator[tuple[Any, Any]]:
+    """For `args` of table, column, rows and weights: a loop over each weight, in every lane, and its row's cells."""
+    table, rows, weights = (context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, 2, 3))
+    width = builder.extract_value(table.shape, 1)
+    with cgutils.for_range(builder, weights.nitems) as loop:
+        _check(context, builder, rows, loop.index, 1)
+        row = builder.sext(builder.load(builder.gep(rows.data, [loop.index])), width.type)
+        weight = builder.fpext(builder.load(builder.gep(weights.data, [loop.index])), _DOUBLES.element)
+        cells = _lanes(context, builder, signature, args, 0, builder.add(builder.mul(row, width), args[1]))
+        yield _repeated(builder, weight, _DOUBLES), cells
+
+
 def _weighted_sum(table: Any, column: int, rows: Any, weights: Any, out: Any) -> None:
     lines = np.asarray(table)[_span(rows, 0, len(weights)), column : column + LANES]
     # Row by row, since a matrix product would add in another order and round differently.
@@ -151,27 +176,60 @@ def weighted_sum(typing: Any, table: Any, column: Any, rows: Any, weights: Any, 
     """`out[column:][:LANES] = weights @ table[rows, column:][:, :LANES]`, summed in vector registers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        table, rows, weights, out = (
-            context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, 2, 3, 4)
-        )
-        column, width = args[1], builder.extract_value(table.shape, 1)
-
-        def lanes(array: Any, position: Any) -> Any:
-            _check(context, builder, array, position, LANES)
-            return builder.bitcast(builder.gep(array.data, [position]), _DOUBLES.as_pointer())
-
         total = cgutils.alloca_once_value(builder, _DOUBLES([0.0] * LANES))
-        with cgutils.for_range(builder, weights.nitems) as loop:
-            _check(context, builder, rows, loop.index, 1)
-            row = builder.sext(builder.load(builder.gep(rows.data, [loop.index])), width.type)
-            weight = builder.fpext(builder.load(builder.gep(weights.data, [loop.index])), _DOUBLES.element)
-            line = builder.load(lanes(table, builder.add(builder.mul(row, width), column)), align=8)
-            product = builder.fmul(_repeated(builder, weight, _DOUBLES), line)
-            builder.store(builder.fadd(builder.load(total), product), total)
-        builder.store(builder.load(total), lanes(out, column), align=8)
+        with _each_weighted_row(context, builder, signature, args) as (weight, cells):
+            builder.store(builder.fadd(builder.load(total), builder.fmul(weight, builder.load(cells, align=8))), total)
+        builder.store(builder.load(total), _lanes(context, builder, signature, args, 4, args[1]), align=8)
         return context.get_dummy_value()
 
     return types.none(table, types.int64, rows, weights, out), emit
+
+
+def _add_outer(table: Any, column: int, rows: Any, weights: Any, line: Any) -> None:
+    for row, weight in zip(_span(rows, 0, len(weights)), np.asarray(weights), strict=True):
+        _span(table[row], column, LANES)[:] += weight * _span(line, column, LANES)
+
+
+@_intrinsic(plain=_add_outer)
+def add_outer(typing: Any, table: Any, column: Any, rows: Any, weights: Any, line: Any) -> Any:
+    """`table[rows, column:][:, :LANES] += outer(weights, line[column:][:LANES])`: the reverse of `weighted_sum`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        line = builder.load(_lanes(context, builder, signature, args, 4, args[1]), align=8)
+        with _each_weighted_row(context, builder, signature, args) as (weight, cells):
+            builder.store(builder.fadd(builder.load(cells, align=8), builder.fmul(weight, line)), cells, align=8)
+        return context.get_dummy_value()
+
+    return types.none(table, types.int64, rows, weights, line), emit
+
+
+def _exponentiate(line: Any, column: int, shift: float) -> None:
+    values = _span(line, column, LANES)
+    small, power = np.maximum(values - shift, _LEAST_EXPONENT) * 0.5**_SQUARINGS, _SERIES[0]
+    for term in _SERIES[1:]:
+        power = power * small + term
+    for _ in range(_SQUARINGS):
+        power = power * power
+    values[:] = power
+
+
+@_intrinsic(plain=_exponentiate)
+def exponentiate(typing: Any, line: Any, column: Any, shift: Any) -> Any:
+    """`exp(x - shift)` in place, for LANES values no greater than `shift`. Each is right to within 1e-13."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values, least = _lanes(context, builder, signature, args, 0, args[1]), _DOUBLES([_LEAST_EXPONENT] * LANES)
+        small = builder.fsub(builder.load(values, align=8), _repeated(builder, args[2], _DOUBLES))
+        small = builder.select(builder.fcmp_ordered(">", small, least), small, least)
+        small, power = builder.fmul(small, _DOUBLES([0.5**_SQUARINGS] * LANES)), _DOUBLES([_SERIES[0]] * LANES)
+        for term in _SERIES[1:]:
+            power = builder.fadd(builder.fmul(power, small), _DOUBLES([term] * LANES))
+        for _ in range(_SQUARINGS):
+            power = builder.fmul(power, power)
+        builder.store(power, values, align=8)
+        return context.get_dummy_value()
+
+    return types.none(line, types.int64, types.float64), emit
 
 
 def _lowest_bit(number: Any) -> np.int64:

@@ -39,6 +39,10 @@ def base_name(path: str) -> str:
     return os.path.basename((path.partition("?")[0] if "://" in path else path).rstrip("/")) or path
 
 
+def shortened(text: str, longest: int = 60) -> str:
+    return text if len(text) <= longest else f"{text[: longest // 2 - 2]}...{text[-(longest - longest // 2 - 1) :]}"
+
+
 def counted(number: int, noun: str) -> str:
     """For example "1 user" or "1,200 users"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

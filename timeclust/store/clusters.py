@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.store.record import Int32, Result, Table, expect, expect_ids, is_sorted
+from timeclust.store.record import Floats, Int32, Int64, Record, Result, Singles, Table, expect, expect_ids, is_sorted
 from timeclust.store.summary import Summary
 
 ABSENT = 0
@@ -22,6 +22,49 @@ class Aspects:
 
 
 @dataclass(frozen=True)
+class Gain:
+    """How much better held-out users' other pages and times are predicted by their cluster than by popularity."""
+
+    pages: float  # In bits a page.
+    time: float  # In bits a visit.
+    error: float  # The standard error of their sum.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Groups(Record):
+    """Clusters or states as a rule for placing any user: each group has a score, and the highest wins.
+
+    A score is the group's bias plus the user's rows times its weights. Those are flat tables, of page, frame or pair
+    of the two by group, in the summary's numbering. An aspect that does not count has none.
+    """
+
+    ids: Int32  # Empty where there are no groups, or the file never held the rule.
+    names: dict[int, str]
+    times: dict[int, str]  # When a group comes more than others, where that holds up.
+    scale: str
+    soft: bool  # Whether the scores are log-likelihoods.
+    bias: Floats
+    of_page: Floats
+    of_frame: Floats
+    of_pair: Floats
+    pair_page: Int32
+    pair_frame: Int32
+
+    @classmethod
+    def none(cls) -> "Groups":
+        ids, numbers = np.zeros(0, np.int32), np.zeros(0)
+        return cls(ids, {}, {}, "counts", False, numbers, numbers, numbers, numbers, ids, ids)
+
+    def check(self) -> None:
+        k, n_pairs = len(self.ids), len(self.pair_page)
+        expect_ids(self.ids, LARGEST_ID, "group", lowest=1)
+        whole = all(len(table) % max(1, k) == 0 for table in (self.of_page, self.of_frame))
+        expect(whole and len(self.bias) == k, "the model does not match its groups")
+        expect(len(self.of_pair) == k * n_pairs and len(self.pair_frame) == n_pairs, "the model's pairs are incomplete")
+        expect(set(self.names) == set(self.ids.tolist()), "the names do not match the groups")
+
+
+@dataclass(frozen=True)
 class Trust:
     """How far the clusters are more than chance. Each figure comes from a bounded sample."""
 
@@ -30,6 +73,8 @@ class Trust:
     shuffled: Aspects  # ...and on the same sample with its views shuffled.
     held_out: Aspects | None  # R² on the other half of returning users' visits.
     structured: bool
+    gain: Gain | None = None  # None where too few users could be held out.
+    verdict: str | None = None  # none, weak, moderate or strong.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +107,7 @@ class Clusters(Result):
     options: dict[str, Any]
     notices: list[str]
     alpha: float  # What `--alpha` came to.
-    k_scores: dict[int, float]  # The silhouettes behind `-k auto`.
+    k_scores: dict[int, float]  # What `-k auto` went by: held-out bits a user for a mixture, else silhouettes.
     chosen_for: int  # The number of users when the automatic choices were made.
     initial_objective: float
     final_objective: float
@@ -71,7 +116,10 @@ class Clusters(Result):
     trust: Trust
     labels: Int32  # Each user's cluster, from 1...
     initial_labels: Int32  # ...and the one that they were in before reassignment.
+    probability: Singles  # Of each user's cluster; NaN if unknown.
     states: States  # Empty under `--window none`.
+    groups: Groups
+    state_groups: Groups
 
     def trajectories(self, users: NDArray[Any]) -> NDArray[np.unsignedinteger]:
         return self.states.trajectories(users, len(self.summary.windows))
@@ -84,10 +132,34 @@ class Clusters(Result):
         for labels in (self.labels, self.initial_labels):
             expect(len(labels) == n_users, "the labels do not match the users")
             expect_ids(labels, LARGEST_ID, "cluster", lowest=1)
+        expect(len(self.probability) == n_users, "the probabilities do not match the users")
         expect(is_sorted(self.states.user), "the states are out of order")
         expect_ids(self.states.user, n_users, "user")
         expect_ids(self.states.window, len(self.summary.windows), "window")
         expect_ids(self.states.state, LARGEST_ID, "state", lowest=1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Exemplars(Record):
+    """Metaclusters as a rule for placing any trajectory: those that they were fitted on, and the landmarks.
+
+    Trajectories are kept, rather than centres, because new users bring new windows, and those change every distance.
+    """
+
+    windows: list[str]
+    names: dict[int, str]  # With a state's id, between two U+001F, where its name goes.
+    trajectories: Int32  # A flat table, of exemplar by window.
+    labels: Int32  # Empty where the file never held the rule.
+    weights: Int64
+    landmarks: Int32  # The same; empty where every exemplar is one.
+
+    def check(self) -> None:
+        n_windows = max(1, len(self.windows))
+        whole = len(self.trajectories) == n_windows * len(self.labels) and len(self.landmarks) % n_windows == 0
+        expect(whole and len(self.weights) == len(self.labels), "the exemplars are incomplete")
+        for states in (self.trajectories, self.landmarks):
+            expect_ids(states, LARGEST_ID, "state")
+        expect(set(self.names) >= set(np.unique(self.labels).tolist()), "the names do not match the metaclusters")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,6 +177,7 @@ class Metaclusters(Result):
     representatives: dict[int, int]  # The user who stands for each metacluster.
     labels: Int32  # Each user's metacluster, from 1, or 0 for a user left out.
     edits: Int32  # Each user's edit distance to their representative.
+    exemplars: Exemplars
 
     def essence(self) -> list[NDArray[Any]]:
         return [self.labels, self.edits]

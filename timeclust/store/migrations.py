@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 FORMAT_VERSION = 2
-_NOTHING = np.zeros(0, np.int8)
 
 # Takes a kind of result and a way to read its fields, and gives the fields to add.
 Migration = Callable[[str, Callable[[str], Any]], dict[str, Any]]
@@ -34,8 +33,29 @@ def _from_version_1(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
     if kind == "events":
         n_views = len(stored("views.user"))
         added |= {"unsourced": [0, n_views] if n_views else [], "logins_in_pages": []}
-        added |= {"logins.code": _NOTHING, "logins.day": _NOTHING}
+        added |= _empty("logins", "code day")
+    elif kind == "summary":
+        views = stored("counts.views")
+        added |= {"counts.readings": views.astype(np.float32), "counts.visits": np.zeros(len(views), np.int8)}
+        added |= _empty("folding", "seen") | {"folding.categories": None}
+    elif kind == "clusters":
+        added["probability"] = np.full(len(stored("labels")), np.nan, np.float32)
+        for groups in ("groups", "state_groups"):
+            added |= _empty(groups, "ids bias of_page of_frame of_pair pair_page pair_frame")
+            added |= {
+                f"{groups}.names": {},
+                f"{groups}.times": {},
+                f"{groups}.scale": "counts",
+                f"{groups}.soft": False,
+            }
+    elif kind == "metaclusters":
+        added |= _empty("exemplars", "trajectories labels weights landmarks")
+        added |= {"exemplars.windows": [], "exemplars.names": {}}
     return added
+
+
+def _empty(record: str, columns: str) -> dict[str, Any]:
+    return {f"{record}.{column}": np.zeros(0, np.int8) for column in columns.split()}
 
 
 _FROM_VERSION: dict[int, Migration] = {1: _from_version_1}

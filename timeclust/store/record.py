@@ -17,6 +17,7 @@ Bytes = Annotated[NDArray[np.uint8], np.uint8]
 Int16 = Annotated[NDArray[np.int16], np.int16]
 Int32 = Annotated[NDArray[np.int32], np.int32]
 Int64 = Annotated[NDArray[np.int64], np.int64]
+Singles = Annotated[NDArray[np.float32], np.float32]
 Floats = Annotated[NDArray[np.float64], np.float64]
 
 
@@ -135,6 +136,17 @@ def run_starts(*columns: NDArray[np.integer]) -> NDArray[np.bool_]:
     for column in columns:
         starts[1:] |= column[1:] != column[:-1]
     return starts
+
+
+def sum_by(ids: NDArray[Any], amounts: NDArray[Any], n_ids: int = 0) -> Floats:
+    """The total amount of each id."""
+    return np.bincount(ids, amounts, n_ids).astype(np.float64, copy=False)
+
+
+def ranges(starts: Int64, stops: Int64) -> Int64:
+    """Every number of each range, one range after another."""
+    sizes = stops - starts
+    return np.repeat(stops - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
 
 
 def distinct_rows(*columns: NDArray[Any]) -> tuple[Int64, ...]:

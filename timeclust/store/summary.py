@@ -1,12 +1,25 @@
 """What `summarize` writes: sparse counts, and the story of how the lines became them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.store.record import Bytes, Int32, Result, Strings, Table, expect, expect_ids, is_sorted
+from timeclust.store.record import (
+    Bytes,
+    Int32,
+    Int64,
+    Record,
+    Result,
+    Singles,
+    Strings,
+    Table,
+    expect,
+    expect_ids,
+    is_sorted,
+    ranges,
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +76,18 @@ class Counts(Table):
     window: Int32
     frame: Int32
     views: Int32
+    # A visit reads each of its pages once, and six at most. Its views of a page share that reading.
+    readings: Singles
+    visits: Int32  # Those that began with one of these views.
+
+    @classmethod
+    def without_visits(cls, user: Int32, page: Int32, window: Int32, frame: Int32, views: Int32) -> "Counts":
+        return cls(user, page, window, frame, views, views.astype(np.float32), np.zeros_like(views))
+
+    def of_users(self, users: NDArray[np.integer]) -> "Counts":
+        """These users' counts, with each user's place among them as their number."""
+        starts, ends = (np.searchsorted(self.user, users.astype(np.int32), side) for side in ("left", "right"))
+        return self.take(ranges(starts, ends)).replace(user=np.arange(len(users), dtype=np.int32).repeat(ends - starts))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +98,14 @@ class Halves(Table):
     page: Int32
     frame: Int32
     half: Bytes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Folding(Record):
+    """What it takes, beside `Summary.pages`, to count new views under the same names."""
+
+    seen: Int64 = field(default_factory=lambda: np.zeros(0, np.int64))  # The code of each real page; empty if unknown.
+    categories: list[tuple[str, str]] | None = None  # Each rule's pattern and name.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,9 +125,10 @@ class Summary(Result):
     pages: Strings
     counts: Counts
     halves: Halves
+    folding: Folding = field(default_factory=Folding)
 
     def essence(self) -> list[NDArray[Any]]:
-        return [self.users.data, self.pages.data, *self.counts.columns()]
+        return [self.users.data, self.pages.data, *self.counts.columns()[:5]]
 
     def check(self) -> None:
         for table in (self.counts, self.halves):
@@ -103,6 +137,7 @@ class Summary(Result):
             expect_ids(table.frame, len(self.frames), "frame")
         expect_ids(self.counts.window, len(self.windows), "window")
         expect_ids(self.counts.views, 2**31, "count", lowest=1)
+        expect(np.all(self.counts.readings > 0) and np.all(self.counts.visits >= 0), "a count is out of range")
         users = self.counts.user
         n_counted = np.count_nonzero(users[1:] != users[:-1]) + (len(users) > 0)
         expect(is_sorted(users) and n_counted == len(self.users), "the counts do not match the users")

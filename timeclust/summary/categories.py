@@ -31,6 +31,7 @@ _UNFINISHED = re.compile(r"re:.*\{\d*$")
 
 class _Rule(NamedTuple):
     place: str
+    pattern: str
     matches: Matcher
     name: str
 
@@ -47,6 +48,13 @@ class _Reading(NamedTuple):
 class Categories:
     rules: list[_Rule]
     notices: list[str]
+
+    @classmethod
+    def of_pairs(cls, pairs: list[tuple[str, str]]) -> "Categories":
+        return cls([_Rule("", pattern, page_matcher(pattern), name) for pattern, name in pairs], [])
+
+    def as_pairs(self) -> list[tuple[str, str]]:
+        return [(rule.pattern, rule.name) for rule in self.rules]
 
     def name(self, pages: list[str]) -> tuple[list[str], list[str]]:
         """The name beside the first pattern that matches each page, and notices of lines that did nothing."""
@@ -178,7 +186,7 @@ def _rule(place: str, line: str, readings: dict[str, _Reading], usual: set[str])
     if not name or not _PATTERN_MARK.search(pattern):
         raise DataError(f"{place}: expected a pattern and then a name, {_EXAMPLE}; got {line!r}")
     try:
-        return _Rule(_short(place), page_matcher(pattern), name)
+        return _Rule(_short(place), pattern, page_matcher(pattern), name)
     except OptionError as error:
         raise DataError(f"{place}: {error}") from None
 

@@ -12,6 +12,7 @@ from timeclust.store.events import Events, split_page
 from timeclust.store.record import Int32, Int64, Strings
 
 DEEPEST_FOLD = 8
+RARE_PAGES = "/*"
 _ID = re.compile(
     r"(?<=/)(?:\d+|(?=[a-f-]*\d)[\da-f-]{8,}|(?=[a-z_]*\d)\w{16,})(?=(?:\.\w{1,5})?(?:[/?]|$))|(?<==)[^&]+",
     re.IGNORECASE,
@@ -50,10 +51,14 @@ def users_by_name(user: Int32, name: Int32, n_names: int) -> Int64:
     return counts
 
 
+def folds() -> list[Callable[[str], str]]:
+    """The steps by which a name is folded, in order."""
+    return [_pattern, *map(_folder_at, range(DEEPEST_FOLD, -1, -1)), lambda name: RARE_PAGES]
+
+
 def fold(naming: Naming, user: Int32, page: Int32, min_users: int) -> Naming:
     """Fold each name with too few users into its pattern, then upward, until it has enough."""
-    folds: list[Callable[[str], str]] = [_pattern, *map(_folder_at, range(DEEPEST_FOLD, -1, -1)), lambda name: "/*"]
-    for coarser in folds:
+    for coarser in folds():
         name = naming.ids[page]
         n_users = users_by_name(user, name, len(naming.names))
         rare = (n_users > 0) & (n_users < min_users)
@@ -84,7 +89,7 @@ def with_placeholders(naming: Naming, events: Events) -> Naming:
 def without_lone_site(naming: Naming, page: Int32) -> Naming:
     """Where all the names in use are on one site, leave the site out."""
     used = np.flatnonzero(np.bincount(naming.ids[page], minlength=1))
-    sites = {split_page(naming.names[name])[0] for name in used if naming.names[name] != "/*"}
+    sites = {split_page(naming.names[name])[0] for name in used if naming.names[name] != RARE_PAGES}
     return naming.renamed(split_page(name)[1] for name in naming.names) if len(sites) == 1 else naming
 
 

@@ -17,7 +17,7 @@ PARTS = re.compile(r"parts:([1-9]\d{0,3})")
 class SummaryOptions(PeopleOptions):
     frame: str = "daypart"
     window: str = "auto"
-    min_views: int = 2
+    min_views: int = 1
     min_page_users: int | None = None
     top_users: int | None = None
     top_pages: int | None = None
@@ -37,14 +37,3 @@ class SummaryOptions(PeopleOptions):
         for name in ("min_page_users", "top_users", "top_pages"):
             require_count(name, getattr(self, name), unless=[None])
         self.categories = self.categories and os.fspath(self.categories)
-
-    def for_people_already_chosen(self) -> "SummaryOptions":
-        """The options that say how to count, without those that say whom."""
-        return SummaryOptions(
-            frame=self.frame,
-            window=self.window,
-            tz=self.tz,
-            min_page_users=self.min_page_users,
-            min_views=1,
-            keep_robots=True,
-        )

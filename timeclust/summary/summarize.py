@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,65 +14,86 @@ from timeclust.people.select import select_people
 from timeclust.people.selection import Selection
 from timeclust.runtime.messages import counted, log
 from timeclust.runtime.settings import as_stored
+from timeclust.store.codes import string_codes
 from timeclust.store.events import Events, Source, Views
 from timeclust.store.interning import select
 from timeclust.store.record import Int32, Strings, run_starts
-from timeclust.store.summary import Counts, Origin, Summary
+from timeclust.store.summary import Folding, Origin, Step, Summary
 from timeclust.summary import naming
 from timeclust.summary.categories import read_categories
+from timeclust.summary.counting import count
 from timeclust.summary.naming import Naming
 from timeclust.summary.options import SummaryOptions
 from timeclust.summary.periods import Calendar
 from timeclust.summary.visits import study_visits
-
-_VIEWS_AT_ONCE = 1 << 15
 
 
 def summarize(events: Events, options: SummaryOptions) -> Summary:
     categories = read_categories(options.categories) if options.categories else None
     selection = select_people(events, options)
     names = naming.own_names(events.pages.tolist(), options.merge_sites)
-    _apply_limits(selection, names, options)
-    funnel, notices, views = selection.funnel, selection.notices, selection.remaining()
+    if options.top_pages:
+        page = names.ids[selection.views.page]
+        n_views = np.bincount(page[selection.kept], minlength=len(names.names))
+        selection.drop("outside --top-pages", _outside_top(n_views, options.top_pages)[page])
+    people = people_in(selection, options)
     del selection
-    users = _number_users(views)
+    views, notices = people.views, list[str]()
+    seen = naming.in_use(naming.without_lone_site(names, views.page), views.page)
+    folding = Folding(np.unique(string_codes(Strings.of(seen.names))), categories.as_pairs() if categories else None)
     if categories:
-        category_names, unmatched = categories.name(names.names)
-        names, notices = names.renamed(category_names), notices + unmatched
+        category_names, notices = categories.name(names.names)
+        names = names.renamed(category_names)
     else:
-        names = naming.fold(
-            names, views.user, views.page, options.min_page_users or naming.default_min_page_users(len(users))
-        )
-        names = naming.in_use(naming.without_lone_site(names, views.page), views.page)
-        names = naming.with_placeholders(names, events)
-    names = naming.in_use(names, views.page)
+        min_users = options.min_page_users or naming.default_min_page_users(len(people.users))
+        names = naming.without_lone_site(naming.fold(names, views.user, views.page, min_users), views.page)
+        names = naming.with_placeholders(naming.in_use(names, views.page), events)
+    summary = summary_of(events, people, naming.in_use(names, views.page), options, options.window, notices)
+    return summary.replace(folding=folding)
+
+
+class People(NamedTuple):
+    """The views that are left to count, with their users numbered from 0."""
+
+    views: Views
+    users: Strings
+    funnel: list[Step]
+    notices: list[str]
+
+
+def people_in(selection: Selection, options: SummaryOptions) -> People:
+    selection.drop_users(f"fewer than {options.min_views} views", selection.per_user() < options.min_views)
+    if options.top_users:
+        selection.drop_users("outside --top-users", _outside_top(selection.per_user(), options.top_users))
+    views = selection.remaining()
+    return People(views, select(selection.events.users, _number_users(views)), selection.funnel, selection.notices)
+
+
+def summary_of(
+    events: Events, people: People, names: Naming, options: SummaryOptions, window: str, notices: list[str]
+) -> Summary:
+    views, notices = people.views, people.notices + notices
     for notice in notices:
         log.warning("%s", notice)
-
     calendar = Calendar(views.time, views.offset, options.tz)
-    window_length = calendar.window_length(options.window)
-    page, windows, frames = (names.ids[views.page], calendar.windows(window_length), calendar.frames(options.frame))
+    window_length = calendar.window_length(window)
+    page, windows, frames = names.ids[views.page], calendar.windows(window_length), calendar.frames(options.frame)
     habit, halves = study_visits(views.user, views.time, page, frames.ids)
+    sources = [source.name for source in events.sources]
     return Summary(
         parents=events.ancestry(),
-        origin=Origin(
-            events.options,
-            [source.name for source in events.sources],
-            events.lines,
-            events.malformed,
-            len(events.views),
-        ),
+        origin=Origin(events.options, sources, events.lines, events.malformed, len(events.views)),
         options=as_stored(options),
-        funnel=funnel,
+        funnel=people.funnel,
         notices=events.notices + notices,
         period=calendar.days(),
         window_length=window_length,
         windows=windows.names,
         frames=frames.names,
         habit=habit,
-        users=select(events.users, users),
+        users=people.users,
         pages=Strings.of(names.names),
-        counts=count(views.user, page, windows.ids, frames.ids),
+        counts=count(views.user, views.time, page, windows.ids, frames.ids),
         halves=halves,
     )
 
@@ -99,38 +121,10 @@ def combine(parts: Sequence[Events], names: Sequence[str]) -> Events:
     return events.replace(notices=notices)
 
 
-def count(user: Int32, page: Int32, window: Int32, frame: Int32) -> Counts:
-    """Count the views that share all four. They are sorted by user, so a few users at a time sort in the cache."""
-    widths = [int(column.max(initial=0)).bit_length() for column in (page, window, frame)]
-    cuts = np.unique([*np.searchsorted(user, user[::_VIEWS_AT_ONCE]), len(user)])
-    parts = []
-    for start, end in itertools.pairwise(cuts):
-        keys = (user[start:end] - user[start]).astype(np.int64)
-        for column, width in zip((page, window, frame), widths, strict=True):
-            keys = keys << width | column[start:end]
-        keys, views = np.unique(keys, return_counts=True)
-        columns = [views]
-        for width in reversed(widths):
-            columns.append(keys & (1 << width) - 1)
-            keys >>= width
-        parts.append(Counts(*(column.astype(np.int32) for column in reversed([*columns, keys + user[start]]))))
-    return Counts.concatenate(parts)
-
-
 def _overlap(left: Source, right: Source) -> bool:
     if left.offset == right.offset:
         return left.offset > 0 and left.end_mark == right.end_mark
     return min(left.offset, right.offset) > 0 and all(a == b for a, b in zip(left.marks, right.marks, strict=False))
-
-
-def _apply_limits(selection: Selection, names: Naming, options: SummaryOptions) -> None:
-    if options.top_pages:
-        page = names.ids[selection.views.page]
-        n_views = np.bincount(page[selection.kept], minlength=len(names.names))
-        selection.drop("outside --top-pages", _outside_top(n_views, options.top_pages)[page])
-    selection.drop_users(f"fewer than {options.min_views} views", selection.per_user() < options.min_views)
-    if options.top_users:
-        selection.drop_users("outside --top-users", _outside_top(selection.per_user(), options.top_users))
 
 
 def _outside_top(counts: NDArray[np.int64], top: int) -> NDArray[np.bool_]:

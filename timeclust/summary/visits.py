@@ -3,7 +3,7 @@
 import numpy as np
 
 from timeclust.people.selection import visit_starts
-from timeclust.store.record import Int32, Int64, run_starts
+from timeclust.store.record import Int32, Int64, ranges, run_starts
 from timeclust.store.summary import Habit, Halves
 
 SAMPLE_USERS = 4000
@@ -26,7 +26,7 @@ def study_visits(user: Int32, time: Int64, page: Int32, frame: Int32) -> tuple[H
     chosen = sampled[user[starts]] & (visits_to_come <= MOST_VISITS)
     starts, sizes = starts[chosen], np.minimum(sizes[chosen], MOST_VIEWS_A_VISIT)
 
-    views = np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+    views = ranges(starts, starts + sizes)
     half = np.repeat(visits_to_come[chosen] % 2, sizes).astype(np.uint8)
     return _habit(user[starts], frame[starts], sizes, rng), Halves(user[views], page[views], frame[views], half)
 

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from timeclust.errors import require_choice, require_count
 from timeclust.model.options import Count
 
-DISTANCES = ("relative", "edit", "filled")
+DISTANCES = ("nearest", "filled", "edit", "relative")
+# These fill each absence in, and so follow what people read and not when they came.
+FILLING = ("nearest", "filled")
 
 
 @dataclass
 class MetaclusterOptions:
     k: Count = "auto"
     min_windows: int = 2
-    distance: str = "relative"
+    distance: str = "nearest"
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -8,16 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.model.fit.algorithms import Problem, k_means, plain
-from timeclust.model.fit.restarts import Search
+from timeclust.model.rows import Rows
+from timeclust.model.search import Search
+from timeclust.runtime.ordering import order_by
 from timeclust.runtime.workers import on_threads
-from timeclust.store.record import Int32, Int64
+from timeclust.store.clusters import Exemplars
+from timeclust.store.record import Floats, Int32, Int64
 from timeclust.trajectories.edit_distance import distances_between
-from timeclust.trajectories.vectors import Landmarks, collapse
+from timeclust.trajectories.vectors import Landmarks, as_compared, collapse
 
 # Past `most_exact` distinct trajectories, this many users are landmarks and centres are fitted on a sample.
-LANDMARKS, FITTED_USERS = 256, 20_000
+MOST_EXACT, LANDMARKS, FITTED_USERS = 10_000, 256, 20_000
 SCORED_USERS, MEDOID_USERS = 2000, 2000
-_CHUNK = 8192
+_CELLS_AT_ONCE = 1 << 21
 
 
 @dataclass
@@ -27,15 +30,18 @@ class Population:
     trajectories: NDArray[Any]
     distance: str
     search: Search
-    most_exact: int
+    most_exact: int = MOST_EXACT
 
     def __post_init__(self) -> None:
-        self.first, self.distinct = collapse(self.trajectories)
+        self.first, self.distinct = collapse(as_compared(self.trajectories, self.distance))
+        # Of users whose trajectories compare as equal, the one who came most often stands for them.
+        active = np.count_nonzero(self.trajectories, axis=1).astype(np.int32)
+        order = order_by(active)
+        self.first[self.distinct[order]] = order
         self.exact = len(self.first) <= self.most_exact
 
     def sample(self, size: int, purpose: int) -> Int64:
-        n_users = len(self.trajectories)
-        return np.sort(self.search.rng(purpose).choice(n_users, min(size, n_users), replace=False))
+        return self.search.sample(len(self.trajectories), size, purpose)
 
     @cached_property
     def landmarks(self) -> Landmarks:
@@ -65,21 +71,38 @@ class Population:
         if self.exact:
             return labels[self.distinct]
         users, problem = self.fitted
-        centres = problem.objective.centres(labels, int(labels.max()) + 1)
-
-        def nearest(start: int) -> Int32:
-            chunk = self.trajectories[self.first[start : start + _CHUNK]]
-            return plain(self.landmarks.vectors(chunk)).nearest(centres)[0]
-
-        of_distinct = np.concatenate(list(on_threads(nearest, range(0, len(self.first), _CHUNK), self.search.jobs)))
+        vectors, weights = problem.objective.aspects[0], problem.objective.weights
+        distinct = self.trajectories[self.first]
+        of_distinct = nearest_centres(distinct, self.landmarks, vectors, labels, weights, self.search.jobs)
         of_distinct[self.distinct[users]] = labels
         return of_distinct[self.distinct]
+
+    def exemplars(self, labels: Int32, names: dict[int, str], windows: list[str]) -> Exemplars:
+        """What it takes to place other trajectories as these were. `labels` has one for every user."""
+        users = self.first if self.exact else self.sample(FITTED_USERS, 12)
+        weights = np.bincount(self.distinct) if self.exact else np.ones(len(users), np.int64)
+        landmarks = self.trajectories[self.sample(0 if self.exact else LANDMARKS, 10)]
+        tables = [table.astype(np.int32).ravel() for table in (self.trajectories[users], landmarks)]
+        return Exemplars(windows, names, tables[0], labels[users], weights, tables[1])
 
     def representative(self, members: Int64) -> int:
         """The member with the least total edit distance to the others."""
         if not self.exact and len(members) > MEDOID_USERS:
             members = self.search.rng(13).choice(members, MEDOID_USERS, replace=False)
         distinct, weights = np.unique(self.distinct[members], return_counts=True)
-        candidates = self.trajectories[self.first[distinct]]
+        candidates = as_compared(self.trajectories[self.first[distinct]], self.distance)
         totals = np.einsum("rc,c->r", distances_between(candidates, candidates, self.search.jobs), weights)
         return int(self.first[distinct[totals.argmin()]])
+
+
+def nearest_centres(
+    trajectories: NDArray[Any], columns: Landmarks, fitted: Rows, labels: Int32, weights: Floats, jobs: int
+) -> Int32:
+    """The label of each trajectory's nearest centre, among those of the `fitted` vectors."""
+    centres = plain(fitted, weights).centres(labels, int(labels.max()) + 1)
+    size = max(1, _CELLS_AT_ONCE // len(columns.weights))
+
+    def nearest(start: int) -> Int32:
+        return plain(columns.vectors(trajectories[start : start + size])).nearest(centres)[0]
+
+    return np.concatenate(list(on_threads(nearest, range(0, len(trajectories), size), jobs)))

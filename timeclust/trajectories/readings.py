@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from timeclust.store.clusters import ABSENT, Clusters, Metaclusters, States
 from timeclust.store.record import Floats, Int32, Int64, distinct_rows
+from timeclust.trajectories.vectors import as_compared
 
 MOVEMENTS = ("stable", "switching", "arriving", "leaving", "passing")
 STABLE_SHARE = 0.8
@@ -127,6 +128,14 @@ def outliers(metaclusters: Metaclusters) -> NDArray[np.bool_]:
         low, high = np.percentile(edits, [25, 75])
         outlying[members] = edits > max(1, high + 1.5 * (high - low))
     return outlying
+
+
+def edits_of(metaclusters: Metaclusters, users: Int64) -> list[list[str]]:
+    """What turns the representative's trajectory into each user's, as their distance compares the two."""
+    clusters, distance = metaclusters.clusters, metaclusters.options["distance"]
+    medoids = np.array([metaclusters.representatives[id_] for id_ in metaclusters.labels[users].tolist()], int)
+    pairs = zip(*(as_compared(clusters.trajectories(each), distance) for each in (medoids, users)), strict=True)
+    return [edits_between(representative, own, clusters.summary.windows) for representative, own in pairs]
 
 
 def edits_between(representative: Int32, trajectory: Int32, windows: list[str]) -> list[str]:

@@ -1,14 +1,13 @@
 """Silhouettes on a sample, in the objective's own space, and the choice of k by them."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.model.fit.algorithms import Problem, plain
 from timeclust.model.fit.objective import Objective
-from timeclust.model.fit.restarts import Search, fit, sample_rows
+from timeclust.model.fit.restarts import fit, sample_rows
 from timeclust.model.rows import Rows
+from timeclust.model.search import Search
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.messages import progress
 from timeclust.runtime.workers import on_threads
@@ -17,16 +16,9 @@ from timeclust.store.record import Floats, Int32
 LARGEST_AUTO_K = 12
 SCORED_ROWS, SCORED_VALUES = 1500, 400_000
 FITTED_ROWS, FITTED_VALUES = 6000, 600_000
-NEARLY = 0.9
-ELBOW = 2.5
 _COLUMNS_AT_ONCE = 64
 
 Squares = NDArray[np.float32]
-
-
-class Score(NamedTuple):
-    overall: float
-    worst_cluster: float
 
 
 class Silhouettes:
@@ -43,11 +35,11 @@ class Silhouettes:
         first_equal = np.logical_or.reduce(counted or self.squares).argmin(axis=1)
         return int(np.count_nonzero(first_equal == np.arange(len(self.rows))))
 
-    def score(self, labels: Int32) -> Score:
+    def score(self, labels: Int32) -> float:
         _, dense, sizes = np.unique(labels[self.rows], return_inverse=True, return_counts=True)
         labels = dense.astype(np.int32)
         if len(sizes) < 2:
-            return Score(0.0, 0.0)
+            return 0.0
         totals = np.zeros((len(sizes), len(labels)))
         scales = np.array([*self.space.near(labels).coefficients, 0.0])
         _sum_by_label(self.squares[0], self.squares[-1], scales / scales.max(initial=1e-300), labels, totals)
@@ -57,60 +49,23 @@ class Silhouettes:
         outside = (totals / sizes[:, None]).min(axis=0)
         widths = (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300)
         widths[sizes[labels] == 1] = 0
-        return Score(float(widths.mean()), float(np.min(np.bincount(labels, widths) / sizes)))
+        return float(widths.mean())
 
 
-def choose_k(
-    problem: Problem, search: Search, *, prefer_few: bool, most: int = LARGEST_AUTO_K
-) -> tuple[int, dict[int, float]]:
-    """The k to use, and the silhouette of each one tried."""
+def choose_k(problem: Problem, search: Search, most: int = LARGEST_AUTO_K) -> tuple[int, dict[int, float]]:
+    """The k with the best silhouette, and that of each one tried."""
     sample = problem.take(sample_rows(problem.objective, FITTED_ROWS, FITTED_VALUES, search.rng(1), least=600))
     silhouettes = Silhouettes(sample.objective, search)
-    most = min(most, LARGEST_AUTO_K)
-    # One more than the most shows whether the score has peaked.
-    ks = range(2, min(most + 1, silhouettes.n_distinct) + 1)
-    scores, costs = {}, {}
+    ks, scores = range(2, min(most, LARGEST_AUTO_K, silhouettes.n_distinct) + 1), {}
 
-    def attempt(k: int) -> tuple[Score, float]:
-        result = fit(sample, k, search.brief(search.restarts))
-        return silhouettes.score(result.labels), result.final
+    def attempt(k: int) -> float:
+        return silhouettes.score(fit(sample, k, search.brief(search.restarts)).labels)
 
     with progress("choosing k", len(ks), "k") as advance:
-        for k, outcome in zip(ks, on_threads(attempt, ks, search.jobs), strict=True):
-            scores[k], costs[k] = outcome
+        for k, score in zip(ks, on_threads(attempt, ks, search.jobs), strict=True):
+            scores[k] = score
             advance(1)
-    overall = {k: score.overall for k, score in scores.items()}
-    return _finer(_best_k(overall, most, prefer_few), scores, costs), {k: overall[k] for k in ks if k <= most}
-
-
-def _best_k(scores: dict[int, float], most: int, prefer_few: bool) -> int:
-    """On one aspect of a real log the score creeps up with k, so the smallest near the best is taken.
-
-    A score that falls away after its best is a true peak, and going below it would merge real groups.
-    """
-    if not scores:
-        return 1
-    best = max((k for k in scores if k <= most), key=lambda k: scores[k])
-    after = [score for k, score in scores.items() if k > best]
-    is_peak = not after or np.mean(after) < NEARLY * scores[best]
-    if is_peak or not prefer_few or scores[best] <= 0:
-        return best
-    return min(k for k, score in scores.items() if score >= NEARLY * scores[best])
-
-
-def _finer(k: int, scores: dict[int, Score], costs: dict[int, float]) -> int:
-    """The best score can merge a small group into its neighbour, as with users who drift between two.
-
-    A larger k has found real groups if it scores almost as well, every cluster stands apart, and its last
-    cluster gained far more than another would.
-    """
-
-    def is_real(finer: int) -> bool:
-        best, score = scores[k].overall, scores[finer]
-        is_elbow = costs[finer - 1] - costs[finer] >= ELBOW * (costs[finer] - costs[finer + 1])
-        return is_elbow and score.overall >= 0.8 * best and score.worst_cluster >= 0.4 * best > 0
-
-    return max([k, *filter(is_real, range(k + 1, max(scores, default=0)))])
+    return max(scores, key=scores.__getitem__, default=1), scores
 
 
 def _squared_distances(rows: Rows) -> Squares:

@@ -1,54 +1,16 @@
-"""The five algorithms. Each is an objective, and the spaces that its restarts begin in."""
+"""The five algorithms of the reassignment kernel. Each is an objective, and the spaces that its restarts begin in."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.model.fit.distances import largest_distance
-from timeclust.model.fit.objective import Objective, explained, sums_of_squares
-from timeclust.model.options import PAPER_ALGORITHMS
-from timeclust.model.rows import Rows, paired, reweighted, sparse_rows
-from timeclust.store.clusters import Aspects
-from timeclust.store.record import Floats, Int32
-from timeclust.store.summary import Counts
-
-
-@dataclass(frozen=True)
-class Tables:
-    """The first paper's tables, with a row for each value of `counts.user`."""
-
-    counts: Counts
-    scale: str
-    page_weights: Floats | None = None
-
-    @property
-    def n_rows(self) -> int:
-        return int(self.counts.user[-1]) + 1
-
-    @cached_property
-    def pages(self) -> Rows:
-        """PV"""
-        rows = self._rows(self.counts.page)
-        return rows if self.page_weights is None else reweighted(rows, self.page_weights)
-
-    @cached_property
-    def time(self) -> Rows:
-        """TV"""
-        return self._rows(self.counts.frame)
-
-    @cached_property
-    def pages_over_time(self) -> Rows:
-        """PTV"""
-        return self._rows(paired(self.counts.page, self.counts.frame))
-
-    def explained(self, labels: Int32) -> Aspects:
-        return Aspects(explained(self.pages, labels), explained(self.time, labels))
-
-    def _rows(self, feature: Int32) -> Rows:
-        return sparse_rows(self.counts.user, feature, self.counts.views, self.n_rows, profile=self.scale == "profile")
+from timeclust.model.fit.objective import Objective, sums_of_squares
+from timeclust.model.rows import Rows
+from timeclust.model.tables import Tables
+from timeclust.store.record import Floats
 
 
 @dataclass(frozen=True)
@@ -56,16 +18,11 @@ class Problem:
     objective: Objective
     starts: tuple[Objective, ...]  # Restarts choose their seeds in these, in turn.
     as_published: bool = False  # Run k-means first, then at most ten sweeps, always on every row.
-    one_aspect: bool = True
 
     def take(self, rows: NDArray[np.integer]) -> "Problem":
         return replace(
             self, objective=self.objective.take(rows), starts=tuple(start.take(rows) for start in self.starts)
         )
-
-
-def default_scale(algorithm: str) -> str:
-    return "counts" if algorithm in PAPER_ALGORITHMS else "profile"
 
 
 def plain(rows: Rows, weights: Floats | None = None) -> Objective:
@@ -86,7 +43,7 @@ def _tuning(tables: Tables, alpha: float, start: Rows) -> Problem:
         share / (largest_distance(rows) or np.inf) for share, rows in zip((alpha, 1 - alpha), aspects, strict=True)
     ]
     objective = Objective(aspects, tuple(coefficients), np.ones(tables.n_rows))
-    return Problem(objective, (plain(start),), as_published=True, one_aspect=not all(coefficients))
+    return Problem(objective, (plain(start),), as_published=True)
 
 
 def page_tune_time(tables: Tables, alpha: float) -> Problem:
@@ -101,7 +58,7 @@ def time_tune_page(tables: Tables, alpha: float) -> Problem:
 
 def binding(tables: Tables, alpha: float) -> Problem:
     """Petridou et al., Algorithm 3."""
-    return Problem(plain(tables.pages_over_time), (plain(tables.pages),), as_published=True, one_aspect=False)
+    return Problem(plain(tables.pages_over_time), (plain(tables.pages),), as_published=True)
 
 
 def pages(tables: Tables, alpha: float) -> Problem:
@@ -117,7 +74,7 @@ def balanced(tables: Tables, alpha: float) -> Problem:
         rows = terms[0][0] if terms else tables.pages
         return Problem(replace(plain(rows), product=True), (plain(rows),))
     objective = Objective((tables.pages, tables.time), (alpha, 1 - alpha), weights, product=True)
-    return Problem(objective, (plain(tables.pages), plain(tables.time), objective), one_aspect=False)
+    return Problem(objective, (plain(tables.pages), plain(tables.time), objective))
 
 
 PROBLEMS: dict[str, Callable[[Tables, float], Problem]] = {

@@ -7,6 +7,7 @@ import numpy as np
 from timeclust.model.fit.algorithms import Problem
 from timeclust.model.fit.kmeans import assign, choose_seeds, lloyd
 from timeclust.model.fit.objective import Objective
+from timeclust.model.search import Search
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Int32, Int64
 
@@ -15,24 +16,6 @@ MOST_SWEEPS = 100
 TOLERANCE = 1e-5
 # Restarts only have to find the right basin, which a sample of about this many rows and values shows.
 RESTART_ROWS, RESTART_VALUES = 30_000, 4_000_000
-
-
-@dataclass(frozen=True)
-class Search:
-    """How hard to look."""
-
-    restarts: int = 5
-    seed: int = 0
-    init: str = "k-means++"
-    jobs: int = 1
-
-    def rng(self, *purpose: int) -> np.random.Generator:
-        """Each task draws from its own stream, so results do not depend on which thread ran it."""
-        return np.random.default_rng([self.seed, *purpose])
-
-    def brief(self, restarts: int = 3) -> "Search":
-        """For one of many fits that are themselves spread over threads."""
-        return replace(self, restarts=restarts, jobs=1)
 
 
 @dataclass(frozen=True)
@@ -80,15 +63,10 @@ def fit(problem: Problem, k: int, search: Search) -> Fit:
     return Fit(initial, labels, objective.value(initial), final)
 
 
-def refit(problem: Problem, known: Int32, k: int) -> Fit:
-    """Carry on from earlier labels. A row labelled -1 starts at the nearest of their centres."""
-    objective = problem.objective
-    nearest = assign(objective, objective.centres(known, k))
-    initial = np.where(known < 0, nearest, known)
-    if not np.bincount(initial, minlength=k).all():
-        initial = nearest
+def refit(problem: Problem, initial: Int32) -> Fit:
+    """Carry on from labels that leave no cluster empty."""
     labels = _reassign(problem, initial)
-    return Fit(initial, labels, objective.value(initial), objective.value(labels))
+    return Fit(initial, labels, problem.objective.value(initial), problem.objective.value(labels))
 
 
 def _reassign(problem: Problem, labels: Int32) -> Int32:

@@ -1,0 +1,168 @@
+"""The mixture's kernel against a plain version, and what it finds in logs as sparse as real ones."""
+
+import collections
+import itertools
+
+import naive
+import numpy as np
+import pytest
+from helpers import DAY, address, agreement, as_bytes, events_of, line, sparse, summary_of, table
+
+import timeclust
+from timeclust.model.fit.mixture import Data, from_labels, improve, memberships
+from timeclust.model.tables import Tables
+from timeclust.store.summary import Counts
+from timeclust.trajectories.vectors import as_compared
+
+SHAPES = {
+    "3 interests by 2 times": {"k": 3, "habits": 2, "views": 3, "once": 0, "punctual": 0.95},
+    "the same with weaker habits": {"k": 3, "habits": 2, "views": 5, "once": 0},
+    "5 interests": {"k": 5, "views": 4},
+    "one interest of 80%": {"k": 4, "largest": 0.8, "views": 8},
+    "16 interests": {"k": 16, "views": 6, "pages": 480},
+}
+
+
+def random_data(seed, alpha):
+    rng = np.random.default_rng(seed)
+    ptv = rng.integers(1, 3, (40, 7, 3)) * (rng.random((40, 7, 3)) < 0.15)
+    ptv[np.arange(40), np.arange(40) % 7, np.arange(40) % 3] += 1
+    user, page, frame = (ids.astype(np.int32) for ids in np.nonzero(ptv))
+    counts = Counts.without_visits(user, page, np.zeros_like(user), frame, ptv[user, page, frame].astype(np.int32))
+    return ptv, Data.of(Tables(counts, "counts"), alpha)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(("seed", "k", "alpha"), [(0, 1, 0.5), (1, 3, 0.5), (2, 8, 0.3), (3, 11, 1.0), (4, 2, 0.8)])
+def test_each_step_is_the_plain_one_and_the_objective_never_falls(seed, k, alpha):
+    ptv, data = random_data(seed, alpha)
+    aspects = slice(1 if alpha == 1 else 2)
+    tables, weights = [ptv.sum(axis=2), ptv.sum(axis=1)][aspects], np.array([alpha, 1 - alpha]) / max(alpha, 1 - alpha)
+    start = from_labels(data, (np.arange(40) % k).astype(np.int32), k)
+    shares, chances = (
+        np.exp(start.bias[:k]),
+        [np.exp(each[:, :k].T) for each in (start.of_page, start.of_frame)][aspects],
+    )
+    values = []
+    for steps in range(12):
+        mixture = improve(data, start, steps)
+        value, own, shares, chances = naive.mixture_step(tables, weights[aspects], [20, 8][aspects], shares, chances)
+        assert mixture.value == pytest.approx(value, rel=1e-7)
+        assert memberships(data, mixture)[0] == pytest.approx(own, abs=1e-6)
+        values.append(mixture.value)
+    assert np.all(np.diff(values) >= -1e-9)
+    assert (values[-1] > values[0] + 0.1) == (k > 1)
+
+
+@pytest.mark.kernels
+def test_a_visit_reads_each_page_once_and_six_at_most_and_a_user_makes_eight():
+    reloads = [line(1, page, at) for at, page in enumerate(["/a", "/a", "/b", "/a"])] + [line(1, "/a", DAY)]
+    long_visit = [line(2, f"/{page}", 9 * at) for at, page in enumerate("abcdefghijkl")]
+    regular = [line(3, "/a", day * DAY) for day in range(16)]
+    tables = Tables(summary_of(reloads + long_visit + regular, min_page_users=1).counts, "visits")
+    pages, frames = (
+        [rows.values[start:end].tolist() for start, end in zip(rows.starts, rows.ends, strict=True)]
+        for rows in (tables.pages, tables.time)
+    )
+    assert (pages, frames) == ([[2, 1], [0.5] * 12, [8]], [[2], [1], [8]])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_no_options_come_close_to_the_best_possible(shape):
+    events, truth, likeliest = sparse(**{"users": 2500, "pages": 300, **SHAPES[shape]})
+    clusters = timeclust.cluster(timeclust.summarize(events))
+    best = np.unique([likeliest[user] for user in clusters.summary.users.tolist()], return_inverse=True)[1] + 1
+    found, possible = (agreement(labels, clusters.summary, truth) for labels in (clusters.labels, best))
+    assert found >= 0.92 * possible > 0.7
+    assert clusters.trust.verdict in ("moderate", "strong")
+    assert len(set(clusters.groups.names.values())) == len(clusters.groups.ids)
+    assert bool(clusters.groups.times) == ("habits" in SHAPES[shape])
+    # A probability means what it says.
+    pairs = list(zip(clusters.labels.tolist(), map(truth.get, clusters.summary.users.tolist()), strict=True))
+    meant = dict(pair for pair, _ in reversed(collections.Counter(pairs).most_common()))
+    assert np.mean([meant[id_] == true for id_, true in pairs]) == pytest.approx(clusters.probability.mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_structure_gives_one_group_and_forced_groups_are_called_arbitrary(seed):
+    summary = timeclust.summarize(sparse(users=1500, k=1, views=4, seed=seed)[0])
+    result = timeclust.metacluster(timeclust.cluster(summary))
+    assert (result.clusters.labels.max(), result.clusters.states.state.max(), result.labels.max()) == (1, 1, 1)
+    forced = timeclust.cluster(summary, k=4, algorithm=["mixture", "balanced", "page-tune-time"][seed], alpha=0.5)
+    assert (forced.labels.max(), forced.trust.verdict, forced.groups.times) == (4, "none", {})
+
+
+def test_one_huge_cluster_is_not_strong_structure():
+    events = sparse(users=1500, k=3, views=4)[0]
+    heavy = [line(9000 + user, "/", user + at * 600) for user in range(5) for at in range(2000)]
+    summary = timeclust.summarize(events, events_of(heavy), keep_robots=True)
+    clusters = timeclust.cluster(summary, algorithm="page-tune-time", k=2)
+    assert (np.bincount(clusters.labels)[2], clusters.silhouette > 0.9, clusters.trust.verdict) == (5, True, "none")
+
+
+def test_journeys_are_found_through_patchy_attendance():
+    events, truth, likeliest = sparse(users=1500, pages=300, days=12, attendance=0.4)
+    result = timeclust.metacluster(timeclust.cluster(summary := timeclust.summarize(events)))
+    best = np.unique([likeliest[user] for user in summary.users.tolist()], return_inverse=True)[1] + 1
+    found, possible = (agreement(labels * (result.labels > 0), summary, truth) for labels in (result.labels, best))
+    assert found >= 0.85 * possible > 0.75
+
+
+def test_states_are_found_where_each_window_has_one_page():
+    rng = np.random.default_rng(0)
+    lines = [line(user, f"/{user % 3}/{rng.integers(5)}", day * DAY) for user in range(150) for day in range(8)]
+    result = timeclust.metacluster(timeclust.cluster(summary := summary_of(lines)))
+    assert sorted(result.clusters.state_groups.names.values()) == ["/0", "/1", "/2"]
+    assert agreement(result.labels, summary, {address(user): user % 3 for user in range(150)}) == 1
+
+
+def test_bytes_are_equal_for_any_jobs_also_when_only_a_sample_is_fitted(monkeypatch):
+    monkeypatch.setattr("timeclust.model.methods.GROWN_ROWS", 700)
+    monkeypatch.setattr("timeclust.model.methods.GROWN_PAGES", 40)
+    monkeypatch.setattr("timeclust.model.methods.POLISHED_ROWS", 1200)
+    monkeypatch.setattr("timeclust.model.place._ROWS_AT_ONCE", 300)
+    events, truth, _ = sparse(users=2500, views=8)
+    one, three = (timeclust.cluster(timeclust.summarize(events), jobs=jobs) for jobs in (1, 3))
+    assert as_bytes(one) == as_bytes(three)
+    assert agreement(one.labels, one.summary, truth) > 0.95
+
+
+def test_the_fit_is_measured_against_k_means_on_pages(sample):
+    clusters, plain = (timeclust.cluster(sample / "summary.npz", k=5, algorithm=each) for each in ("mixture", "pages"))
+    assert len(set(zip(clusters.initial_labels, plain.labels, strict=True))) == 5
+    assert clusters.final_objective <= clusters.initial_objective
+
+
+def test_an_explicit_k_is_met_or_explained():
+    summary = summary_of(
+        [line(user, f"/{user % 2}/{n}", day * DAY) for user in range(20) for day in (0, 1) for n in (0, 1)]
+    )
+    clusters = timeclust.cluster(summary, k=5, window_k=5)
+    assert (set(clusters.labels), set(clusters.states.state)) == ({1, 2, 3, 4, 5}, {1, 2})
+    assert clusters.notices == ["--window-k is 5, but what users read in windows makes only 2 states."]
+    assert len(set(clusters.groups.names.values())) == 5
+
+
+def test_the_cap_on_k_is_told():
+    lines = [line(user, f"/{user % 25}/{page}") for user in range(1000) for page in range(3)]
+    clusters = timeclust.cluster(summary_of(lines, window="none"))
+    assert (clusters.labels.max(), "at 20" in clusters.notices[0]) == (20, True)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("distance", ["nearest", "filled"])
+def test_absences_are_filled_in(distance):
+    paths = np.array([path for path in itertools.product(range(3), repeat=6) if any(path)], np.uint8)
+    assert as_compared(paths, distance).tolist() == [
+        naive.filled(path, distance == "nearest") for path in paths.tolist()
+    ]
+
+
+@pytest.mark.parametrize(("distance", "expected"), [("nearest", 1), ("filled", 2), ("edit", 3), ("relative", 3 / 7)])
+def test_the_exported_distance_is_the_one_that_was_used(cli, distance, expected):
+    paths = ["a---b", "aabbb"] * 15
+    visits = [(user, day, section) for user, path in enumerate(paths) for day, section in enumerate(path)]
+    lines = [line(user, f"/{each}/{n}", day * DAY) for user, day, each in visits for n in (0, 1) if each != "-"]
+    timeclust.save(timeclust.metacluster(timeclust.cluster(summary_of(lines)), distance=distance), "paths.npz")
+    first = table(cli("export", "distances", "paths.npz").stdout)[0]
+    assert (first[address(2)], float(first[address(1)])) == ("0", pytest.approx(expected, abs=1e-5))

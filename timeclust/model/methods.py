@@ -1,0 +1,239 @@
+"""The two families of algorithms behind one face: choose k, fit, and give the groups as a rule for placing users."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from timeclust.model.choose import likelihood, silhouette
+from timeclust.model.fit import restarts
+from timeclust.model.fit.algorithms import PROBLEMS, Problem, k_means
+from timeclust.model.fit.growth import grow
+from timeclust.model.fit.mixture import Data, Mixture, from_labels, improve
+from timeclust.model.fit.objective import Objective, explained
+from timeclust.model.numbering import renamed_like
+from timeclust.model.options import LARGEST_K, MIXTURE, Count
+from timeclust.model.place import place, place_in_some
+from timeclust.model.search import Search
+from timeclust.model.tables import Tables
+from timeclust.model.window_rows import paired_up
+from timeclust.store.clusters import Groups, States
+from timeclust.store.record import Floats, Int32, Singles
+from timeclust.store.summary import Counts
+
+# A mixture is grown on this many rows and pages, polished on more rows, and then takes one step on all.
+GROWN_ROWS, GROWN_PAGES, POLISHED_ROWS = 16_000, 3000, 50_000
+POLISH_STEPS, TOLERANCE = 100, 2e-5
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Labels count from 0, and leave no group empty."""
+
+    labels: Int32
+    probability: Singles
+    groups: Groups
+    k_scores: dict[int, float] = field(default_factory=dict)
+    fit: restarts.Fit | None = None  # Where the search began, if that is known.
+
+    @property
+    def k(self) -> int:
+        return len(self.groups.ids)
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """An algorithm, set to work on some counts."""
+
+    algorithm: str
+    alpha: float
+    search: Search
+    tables: Tables
+
+    @staticmethod
+    def of(algorithm: str, alpha: float, search: Search, tables: Tables) -> "Method":
+        return (_Mixture if algorithm == MIXTURE else _Reassignment)(algorithm, alpha, search, tables)
+
+    def on(self, counts: Counts, search: Search) -> "Method":
+        return replace(self, tables=Tables(counts, self.tables.scale), search=search)
+
+    @abstractmethod
+    def space_for(self, labels: Int32) -> Objective:
+        """Where distances between users are taken, for the silhouette of these labels."""
+
+    @property
+    def measured(self) -> Tables:
+        """The tables that R² is taken on."""
+        return self.tables
+
+    @abstractmethod
+    def solve(self, k: Count, most: int = LARGEST_K) -> Solution:
+        """`most` bounds `auto`. A mixture may give fewer groups than `k`."""
+
+    @abstractmethod
+    def carry_on(self, labels: Int32) -> Solution:
+        """Improve on labels that leave no group empty."""
+
+    @abstractmethod
+    def groups_of(self, labels: Int32) -> Groups:
+        """The rule that goes with these labels. A row labelled -1 is in no group."""
+
+    @abstractmethod
+    def objective(self, labels: Int32) -> float:
+        """Lower is better."""
+
+    def completed(self, solution: Solution, k: Count) -> Solution:
+        """With exactly `k` groups, and with its `fit`."""
+        return solution
+
+    def solve_states(self, k: Count, rows: States) -> Solution:
+        """The same as `solve`, where the rows are these users' windows."""
+        return self.solve(k)
+
+    def sketch(self, k: int) -> Groups:
+        """The rule alone, for one of many fits."""
+        return self.solve(k).groups
+
+    def placed_by(self, known: Int32) -> Int32:
+        """Every row's group, by the rule that the rows with a label make. Each label must have a row."""
+        return place(self.groups_of(known), self.tables, self.search.jobs)[0]
+
+
+def _groups(k: int, scale: str, bias: Floats, **parts: np.ndarray) -> Groups:
+    flat = {name: np.ascontiguousarray(part).ravel() for name, part in parts.items()}
+    return Groups.none().replace(ids=np.arange(1, k + 1, dtype=np.int32), scale=scale, bias=bias, **flat)
+
+
+class _Reassignment(Method):
+    @cached_property
+    def problem(self) -> Problem:
+        return PROBLEMS[self.algorithm](self.tables, self.alpha)
+
+    def space_for(self, labels: Int32) -> Objective:
+        return self.problem.objective
+
+    def solve(self, k: Count, most: int = LARGEST_K) -> Solution:
+        scores: dict[int, float] = {}
+        if k == "auto":
+            k, scores = silhouette.choose_k(self.problem, self.search, most)
+        return replace(self._solution(restarts.fit(self.problem, k, self.search)), k_scores=scores)
+
+    def carry_on(self, labels: Int32) -> Solution:
+        return self._solution(restarts.refit(self.problem, labels))
+
+    def objective(self, labels: Int32) -> float:
+        return self.problem.objective.value(labels)
+
+    def groups_of(self, labels: Int32) -> Groups:
+        """The nearest centre c has the highest 2x·c − |c|²."""
+        k, tables, known = int(labels.max()) + 1, self.tables, np.flatnonzero(labels >= 0)
+        objective = self.problem.objective.take(known).near(labels[known])
+        bias, parts = np.zeros(k), dict[str, np.ndarray]()
+        terms = zip(
+            self.problem.objective.aspects, objective.coefficients, objective.centres(labels[known], k), strict=True
+        )
+        for rows, coefficient, centres in terms:
+            name = "of_pair" if self.algorithm == "binding" else "of_page" if rows is tables.pages else "of_frame"
+            parts[name], bias = 2 * coefficient * centres.table[:, :k], bias - coefficient * centres.norms
+        if "of_pair" in parts:
+            parts["pair_page"], parts["pair_frame"] = tables.pairs()
+        return _groups(k, tables.scale, bias, **parts)
+
+    def _solution(self, fit: restarts.Fit) -> Solution:
+        return Solution(fit.labels, np.ones(len(fit.labels), np.float32), self.groups_of(fit.labels), fit=fit)
+
+
+class _Mixture(Method):
+    @cached_property
+    def data(self) -> Data:
+        return Data.of(self.tables, self.alpha)
+
+    @cached_property
+    def measured(self) -> Tables:
+        return self.tables if self.tables.scale == "counts" else Tables(self.tables.counts, "profile")
+
+    def space_for(self, labels: Int32) -> Objective:
+        """A mixture has no distances. Each aspect counts for as much as the groups explain of it."""
+        aspects = (self.measured.pages, self.measured.time)
+        return Objective(aspects, tuple(explained(rows, labels) for rows in aspects), np.ones(len(labels)))
+
+    def solve(self, k: Count, most: int = LARGEST_K) -> Solution:
+        groups, scores = self._fitted(k, np.arange(self.tables.n_rows, dtype=np.int32), most)
+        return Solution(*place_in_some(groups, self.tables, self.search.jobs), scores)
+
+    def solve_states(self, k: Count, rows: States) -> Solution:
+        owners, counts = paired_up(rows, self.tables.counts)
+        groups, scores = replace(self, tables=Tables(counts, self.tables.scale))._fitted(k, owners, LARGEST_K)
+        return Solution(*place_in_some(groups, self.tables, self.search.jobs), scores)
+
+    def _fitted(self, k: Count, owners: Int32, most: int) -> tuple[Groups, dict[int, float]]:
+        data, search, scores = self.data, self.search, dict[int, float]()
+        rows = search.sample(data.n_rows, GROWN_ROWS if k == "auto" else max(GROWN_ROWS, 50 * k), 9)
+        sample, page_of = data.take(rows).pooled(GROWN_PAGES)
+        if k == "auto":
+            mixtures, scores = likelihood.choose_k(sample, owners[rows], search, most)
+        else:
+            mixtures = [*deque(grow(sample, k, search.restarts, search.rng(8), hurry=k > likelihood.LARGEST_AUTO_K), 1)]
+        if len(mixtures) > 1:
+            mixtures = [improve(sample, mixture, POLISH_STEPS, TOLERANCE) for mixture in mixtures]
+        best = max(mixtures, key=lambda mixture: mixture.value)
+        # A pooled page keeps its share of its pool, which is the same in every group.
+        shares = np.log(data.pages.prior / sample.pages.prior[page_of])
+        return self._polished(replace(best, of_page=best.of_page[page_of] + shares[:, None])), scores
+
+    def completed(self, solution: Solution, k: Count) -> Solution:
+        """The fit is measured from where the reassignment kernel's `pages` ends, and is never worse than that."""
+        solution = self._with_at_least(solution, 1 if k == "auto" else k)
+        plain = restarts.fit(k_means(self.measured.pages), solution.k, self.search).labels
+        initial, final = self.objective(plain), self.objective(solution.labels)
+        if initial < final:
+            rivals = (self._with_at_least(self.carry_on(plain), solution.k), self._as_labelled(plain))
+            solution = replace(min(rivals, key=lambda each: self.objective(each.labels)), k_scores=solution.k_scores)
+            final = self.objective(solution.labels)
+        return replace(
+            solution, fit=restarts.Fit(renamed_like(plain, solution.labels), solution.labels, initial, final)
+        )
+
+    def _with_at_least(self, solution: Solution, k: int) -> Solution:
+        """Where the likelihood has no use for a group, it gets the least certain half of the largest."""
+        labels = solution.labels.copy()
+        for empty in range(solution.k, k):
+            members = np.flatnonzero(labels == np.bincount(labels).argmax())
+            labels[members[np.argsort(solution.probability[members], kind="stable")[: len(members) // 2]]] = empty
+        return self._as_labelled(labels) if solution.k < k else solution
+
+    def _as_labelled(self, labels: Int32) -> Solution:
+        groups = self.groups_of(labels)
+        return Solution(labels, place(groups, self.tables, self.search.jobs, labels)[1], groups)
+
+    def sketch(self, k: int) -> Groups:
+        sample, page_of = self.data.pooled(GROWN_PAGES)
+        (mixture,) = deque(grow(sample, k, self.search.restarts, self.search.rng(8), hurry=True), 1)
+        return self._groups(replace(mixture, of_page=mixture.of_page[page_of]))
+
+    def carry_on(self, labels: Int32) -> Solution:
+        groups = self._polished(from_labels(self.data, labels, int(labels.max()) + 1))
+        return Solution(*place_in_some(groups, self.tables, self.search.jobs))
+
+    def objective(self, labels: Int32) -> float:
+        """The bits a user that it takes to tell what was read, under the mixture that these labels make."""
+        value = improve(self.data, from_labels(self.data, labels, int(labels.max()) + 1), 0).value
+        return float(-value / self.data.n_rows / np.log(2))
+
+    def groups_of(self, labels: Int32) -> Groups:
+        return self._groups(from_labels(self.data, labels, int(labels.max()) + 1))
+
+    def _polished(self, mixture: Mixture) -> Groups:
+        rows = self.search.sample(self.data.n_rows, POLISHED_ROWS, 10)
+        mixture = improve(self.data.take(rows), mixture, POLISH_STEPS, TOLERANCE)
+        if len(rows) < self.data.n_rows:
+            mixture = improve(self.data, mixture, 1)
+        return self._groups(mixture)
+
+    def _groups(self, mixture: Mixture) -> Groups:
+        k, data = mixture.k, self.data
+        tables = {"of_page": (data.pages.weight, mixture.of_page), "of_frame": (data.frames.weight, mixture.of_frame)}
+        parts = {name: weight * table[:, :k] for name, (weight, table) in tables.items() if weight}
+        return _groups(k, self.tables.scale, mixture.bias[:k], **parts).replace(soft=True)

@@ -1,0 +1,37 @@
+"""Single views of a sample of users, to shuffle or to deal into halves."""
+
+import numpy as np
+
+from timeclust.model.search import Search
+from timeclust.store.summary import Counts, Halves, Summary
+
+SAMPLE_USERS = 3000
+SAMPLE_VIEWS = 200_000
+
+
+def sample_views(counts: Counts, search: Search) -> Counts:
+    """One row per view. The heaviest users' views are thinned to bound the cost."""
+    users = search.sample(int(counts.user[-1]) + 1, SAMPLE_USERS, 2)
+    counts = counts.of_users(users)
+    kept = np.minimum(1, SAMPLE_VIEWS // len(users) / np.bincount(counts.user, counts.views))
+    cell = np.arange(len(counts)).repeat(search.rng(2, 1).binomial(counts.views, kept[counts.user]))
+    views, number = counts.take(cell), np.arange(len(cell)) - np.searchsorted(cell, cell)
+    return views.replace(
+        views=np.ones(len(cell), np.int32),
+        readings=(views.readings / views.views).astype(np.float32),
+        visits=(number < views.visits).astype(np.int32),
+    )
+
+
+def shuffled(views: Counts, rng: np.random.Generator) -> Counts:
+    """Each user keeps their number of views, and each page and frame its popularity."""
+    return views.replace(page=rng.permutation(views.page), frame=rng.permutation(views.frame))
+
+
+def halves_of(summary: Summary, search: Search) -> Halves:
+    """Returning users' visits, dealt in turn. Counts that did not come from visits have their views dealt instead."""
+    if summary.habit is not None:
+        return summary.halves
+    views = sample_views(summary.counts, search)
+    user = search.sample(len(summary.users), SAMPLE_USERS, 2)[views.user].astype(np.int32)
+    return Halves(user, views.page, views.frame, (np.arange(len(views)) % 2).astype(np.uint8))

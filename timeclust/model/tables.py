@@ -1,0 +1,80 @@
+"""Counts as sparse rows, on the scale that an algorithm reads them in."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.model.options import MIXTURE, PAPER_ALGORITHMS
+from timeclust.model.rows import Rows, paired, scaled, sparse_rows
+from timeclust.store.record import Floats, Int32, sum_by
+from timeclust.store.summary import Counts
+from timeclust.summary.counting import MOST_PAGES_A_VISIT
+
+# A user counts as this many visits at most, so that staff and proxies do not rule.
+MOST_VISITS = 8
+
+
+def scale_for(algorithm: str, given: str | None) -> str:
+    """A mixture's profile of a user is their visits."""
+    scale = given or ("counts" if algorithm in PAPER_ALGORITHMS else "profile")
+    return "visits" if (algorithm, scale) == (MIXTURE, "profile") else scale
+
+
+@dataclass(frozen=True)
+class Tables:
+    """The first paper's tables, with a row for each value of `counts.user`."""
+
+    counts: Counts
+    scale: str
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.counts.user[-1]) + 1
+
+    @cached_property
+    def pages(self) -> Rows:
+        """PV"""
+        if self.scale != "visits":
+            return self._rows(self.counts.page, self.counts.views)
+        return scaled(self._rows(self.counts.page, self.counts.readings), self._kept(MOST_PAGES_A_VISIT))
+
+    @cached_property
+    def time(self) -> Rows:
+        """TV"""
+        if self.scale != "visits":
+            return self._rows(self.counts.frame, self.counts.views)
+        visits = self.counts.visits if self.counts.visits.any() else self.counts.views
+        return scaled(self._rows(self.counts.frame, visits), self._kept(1))
+
+    @cached_property
+    def pair(self) -> Int32:
+        """The feature of PTV that each count is at."""
+        return paired(self.counts.page, self.counts.frame)
+
+    @cached_property
+    def pages_over_time(self) -> Rows:
+        """PTV"""
+        return self._rows(self.pair, self.counts.views)
+
+    def pairs(self) -> tuple[Int32, Int32]:
+        """The page and the frame of each feature of PTV."""
+        count_at = np.empty(int(self.pair.max()) + 1, np.int64)
+        count_at[self.pair] = np.arange(len(self.pair))
+        return self.counts.page[count_at], self.counts.frame[count_at]
+
+    @cached_property
+    def _visits(self) -> Floats:
+        return sum_by(self.counts.user, self.counts.visits)
+
+    def _kept(self, views_a_visit: int) -> Floats:
+        """The share of each row that counts. Without visits, this many views pass for one."""
+        visits = (
+            self._visits if self._visits.any() else np.bincount(self.counts.user, self.counts.views) / views_a_visit
+        )
+        return MOST_VISITS / np.maximum(visits, MOST_VISITS)
+
+    def _rows(self, feature: Int32, amounts: NDArray[Any]) -> Rows:
+        return sparse_rows(self.counts.user, feature, amounts, self.n_rows, profile=self.scale == "profile")

@@ -1,0 +1,57 @@
+"""Words for when a group comes, where that is a habit of its members and not just when they happened to come."""
+
+import itertools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.model import held_out
+from timeclust.model.samples import halves_of
+from timeclust.model.search import Search
+from timeclust.store.clusters import Groups
+from timeclust.store.record import Floats, Int32
+from timeclust.store.summary import Counts, Summary
+
+# A time is a group's own when it has this much more of their views than of everyone's.
+LEAST_EXCESS = 0.15
+LEAST_Z = 3
+_PLURALS = {"night": "nights", "morning": "mornings", "afternoon": "afternoons", "evening": "evenings"}
+_PLURALS |= {"weekday": "weekdays", "weekend": "weekends"}
+
+
+def usual_times(summary: Summary, groups: Groups, labels: Int32) -> list[str]:
+    """For each group, when it comes, if returning users who are placed in it by some visits make their others then."""
+    k, frames = len(groups.ids), summary.frames
+    rhythms = frame_shares(summary.counts, labels, k, len(frames))
+    overall = np.average(rhythms, axis=0, weights=np.bincount(labels))
+    split = held_out.by_visits(halves_of(summary, Search()), summary.counts)
+    placed, later = held_out.placed(groups, split), split.second
+    times = []
+    for group, rhythm in enumerate(rhythms):
+        excess, members = rhythm - overall, placed == group
+        own = (excess >= excess.max() / 2) | ((excess > 0) & (rhythm >= 0.3))
+        holds = np.maximum(excess, 0).sum() >= LEAST_EXCESS and 1 < members.sum() < len(members)
+        if holds:
+            shares = np.bincount(later.user, own[later.frame]) / np.bincount(later.user)
+            more = shares[members].mean() - shares.mean()
+            holds = more >= max(
+                LEAST_EXCESS * 2 / 3, LEAST_Z * shares.std() * np.sqrt(1 / members.sum() - 1 / len(shares))
+            )
+        times.append(_in_words(own, frames, int(excess.argmax())) if holds else "")
+    return times
+
+
+def frame_shares(counts: Counts, group: NDArray[np.integer], n_groups: int, n_frames: int) -> Floats:
+    """Group by frame: the mean member's share of views, so that no heavy user speaks for a group."""
+    shares = counts.views / np.bincount(counts.user, counts.views)[counts.user]
+    table = np.bincount(group[counts.user] * n_frames + counts.frame, shares, n_groups * n_frames)
+    return table.reshape(n_groups, n_frames) / np.maximum(1, np.bincount(group, minlength=n_groups))[:, None]
+
+
+def _in_words(own: NDArray[np.bool_], frames: list[str], peak: int) -> str:
+    pairs = itertools.groupby(zip(frames, own, strict=True), lambda pair: pair[1])
+    runs = [[frame for frame, _ in run] for is_own, run in pairs if is_own]
+    if own.sum() <= 2:
+        return " and ".join(_PLURALS.get(frame, frame) for run in runs for frame in run)
+    spans = [run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs]
+    return " and ".join(spans) if len(spans) <= 2 else f"often {frames[peak]}"

@@ -1,0 +1,34 @@
+"""The number of metaclusters."""
+
+import numpy as np
+
+from timeclust.model.choose import likelihood, silhouette
+from timeclust.model.fit.mixture import Data
+from timeclust.model.rows import sparse_rows
+from timeclust.model.tables import MOST_VISITS
+from timeclust.store.clusters import ABSENT
+from timeclust.trajectories.options import FILLING
+from timeclust.trajectories.population import Population
+
+SAMPLED_USERS = 6000
+MOST_PERIODS = 6
+
+
+def choose_k(population: Population) -> tuple[int, dict[int, float]]:
+    """The k to use, and the score of each one tried.
+
+    Where absences are filled in, it is the number of kinds of journey that a mixture finds in held-out users' states.
+    Silhouettes would merge those who move with those who stay. Other distances count attendance, which that cannot see.
+    """
+    if population.distance not in FILLING:
+        return silhouette.choose_k(population.scored[1], population.search)
+    trajectories = population.trajectories[population.sample(SAMPLED_USERS, 14)]
+    (n_users, n_windows), (user, window) = trajectories.shape, np.nonzero(trajectories != ABSENT)
+    ids, state = np.unique(trajectories[user, window], return_inverse=True)
+    n_periods = min(MOST_PERIODS, n_windows)
+    feature = window * n_periods // n_windows * len(ids) + state
+    weight = np.minimum(1, MOST_VISITS / np.bincount(user))[user].astype(np.float32)
+    rows = sparse_rows(user.astype(np.int32), feature.astype(np.int32), weight, n_users, profile=False)
+    data = Data.of_parts(rows._replace(n_features=n_periods * len(ids)), n_periods)
+    choice = likelihood.choose_k(data, np.arange(n_users, dtype=np.int32), population.search, silhouette.LARGEST_AUTO_K)
+    return min(choice.mixtures[0].k, len(population.first)), choice.scores
