@@ -4,10 +4,14 @@ import functools
 import itertools
 import re
 
-# Health checks and scripts that crawlerdetect does not list, and text browsers that it does.
+# Robots that crawlerdetect does not list, and text browsers that it does.
 _MORE_ROBOTS = (
     r"internal dummy connection|health.?check|envoy/hc|prometheus/|blackbox.exporter|^node$|^undici$"
     r"|^portscout|^distilator|^chef client|irssiurllog|\+https?://"
+    # AI crawlers and fetchers. Their makers' apps, which people browse in, have other names.
+    r"|^[\w.]+-ai\b|anthropic-ai|cohere-(?:ai|training)|meta-(?:external|webindexer)|[a-z]-user/\d|^[a-z]+-user$"
+    r"|(?:perplexity|mistralai|manus)-user|google-(?:extended|notebooklm|agent)|googleagent-|gemini-deep-research"
+    r"|img2dataset|novaact|\bdevin(?:/\d|$)|chatgpt agent|sitelock"
 )
 _TEXT_BROWSERS = ("lynx/", "links ", "elinks", "w3m/")
 _LITERAL = re.compile(r"\w(?:[^\\\[\](){}|*+?^$]|\\\W)*")

@@ -35,6 +35,13 @@ _ABSOLUTE = re.compile(rb"[a-zA-Z][a-zA-Z0-9+.-]{0,15}://([^/]*)")
 _SITE = re.compile(rb"(?:.*@)?(\[[0-9a-f:.]+\]|[a-z0-9](?:[a-z0-9_.-]{0,251}[a-z0-9])?)\.?(?::\d*)?")
 _ENCODED_SLASH = re.compile(rb"%2[fF]")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\udc80-\udcff]")
+_SESSION_ID = re.compile(
+    r"[;&](?:[\w.]{0,20}sess(?:ion)?_?id\w{0,20}|session|sid|zenid|oscsid|cfid|cftoken)=[^/;&]*"
+    r"|/(?:jsessionid|phpsessid)=[^/;&]*"
+    # ASP.NET without cookies: a session, a login ticket or a visitor's id, and the form before version 2.
+    r"|/\((?:(?:[asfx]\([\w-]+\))+|[a-z0-5]{24})\)(?=/|$)",
+    re.IGNORECASE,
+)
 _SLASHES = re.compile("//+")
 
 
@@ -48,6 +55,8 @@ def judge_target(key: bytes, dialect: Dialect) -> tuple[int, str]:
         url = url[absolute.end() :] or b"/"
         site = absolute[1] if dialect.site_in_url else site
     path = _decode(url, dialect.decoded_path)
+    if "=" in path or "(" in path:
+        path = _SESSION_ID.sub("", path) or "/"
     if "//" in path:
         path = _SLASHES.sub("/", path)
     folder, _, file = path.rpartition("/")
@@ -67,7 +76,7 @@ def site_name(logged: bytes) -> str:
 
 
 def _kind(path: str, file: str) -> int:
-    # Java servers append ";jsessionid=..." to assets too.
+    # A file's name may have parameters, such as ";v=2".
     stem, dot, extension = file.partition(";")[0].rpartition(".")
     if dot and extension in _ASSETS:
         return FAVICON if stem.startswith(_ICONS) else STATIC
