@@ -33,6 +33,16 @@ VIEW = ("192.0.2.1", "2025-03-12T10:00:01Z", "", "/a")
         ("%a %{sec}t.%{msec_frac}t %{end:%F %T}t %U", "192.0.2.1 1741773601.250 2025-03-12 10:09:09 /a"),
         ("%a [%{%a %b %e %I:%M:%S %p %y}t] %U", "192.0.2.1 [Wed Mar 12 10:00:01 AM 25] /a"),
         ("%a %{%Y%m%d%H%M%S%z}t 100%% %U", "192.0.2.1 20250312110001+0100 100% /a"),
+        ("%a [%{%F %T %Z}t] %U", "192.0.2.1 [2025-03-12 11:00:01 CET] /a"),
+        ("%a [%{%F %T %Z}t] %U", "192.0.2.1 [2025-03-12 07:00:01 -03] /a"),
+        ("%a [%{%F %T %Z}t] %U", "192.0.2.1 [2025-03-12 15:45:01 +0545] /a"),
+        ("%a [%{%F %T %z %Z}t] %U", "192.0.2.1 [2025-03-12 18:00:01 +0800 CST] /a"),
+        ("%a:%{remote}p %t %U", "::ffff:192.0.2.1:4431 [12/Mar/2025:10:00:01 +0000] /a"),
+        ("%{X-Real-IP}i %{X-Forwarded-For}i %t %U", "192.0.2.1 - [12/Mar/2025:10:00:01 +0000] /a"),
+        ("%{X-Real-IP}i %{X-Forwarded-For}i %t %U", "203.0.113.9 192.0.2.1 [12/Mar/2025:10:00:01 +0000] /a"),
+        ("%{X-Forwarded-For}i %{X-Real-IP}i %t %U", "192.0.2.1 203.0.113.9 [12/Mar/2025:10:00:01 +0000] /a"),
+        ("CustomLog ${APACHE_LOG_DIR}/access.log common", CLF),
+        (r'CustomLog "|/usr/bin/rotatelogs a.log 86400" "%h %l %u %t \"%r\" %>s %b" env=!quiet', CLF),
         ("%{c}a %a %t %U", "10.0.0.1 192.0.2.1 [12/Mar/2025:10:00:01 +0000] /a"),
         ("%{X-Forwarded-For}i %t %U", "203.0.113.9, 192.0.2.1, 10.0.0.1 [12/Mar/2025:10:00:01 +0000] /a"),
         ('"%a" "%t" "%U"', '"192.0.2.1" "[12/Mar/2025:10:00:01 +0000]" "/a"'),
@@ -69,6 +79,14 @@ def test_site_runs_straight_into_the_url():
 
 def test_decoded_path_is_not_decoded_again():
     assert views(events_of(["192.0.2.1 1741773601 /a%20b\n"], log_format="%a %{sec}t %U"))[0][3] == "/a%20b"
+
+
+def test_an_ambiguous_zone_name_needs_log_tz(caplog):
+    lines, log_format = ["192.0.2.1 2025-03-12 18:00:01 CST /a\n"], "%a %{%F %T %Z}t %U"
+    assert views(events_of(lines, log_format=log_format, log_tz="Asia/Shanghai")) == [VIEW]
+    assert "--log-tz" not in caplog.text
+    events_of(lines, log_format=log_format)
+    assert "--log-tz" in caplog.text
 
 
 def test_log_tz_follows_daylight_saving():

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import json
 import lzma
+import random
 import tracemalloc
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from helpers import BROWSER, as_bytes, events_of, line, views
 import timeclust
 from timeclust import DataError, OptionError
 from timeclust.logs.rules.agents import is_declared_robot
+from timeclust.people.patterns import user_matcher
 
 LOG = "".join(line(user, f"/p{user}", user) for user in range(50)).encode()
 
@@ -130,6 +132,18 @@ def test_queries_and_referrers_make_no_new_strings():
         ("2001:0db8:0:0:0:0:0:1", "2001:db8::1"),
         ("::ffff:192.0.2.1", "192.0.2.1"),
         ("::FFFF:c000:201", "192.0.2.1"),
+        ("2001:db8::5:50001", "2001:db8::5"),
+        ("\x1b[0;33m192.0.2.1", "192.0.2.1"),
+        ("2001:db8:1:2:9c4e:71ff:b3a:d201", "2001:db8:1:2::/64"),
+        ("[2001:DB8::9C4E:7:B3A:D201]:443", "2001:db8::/64"),
+        *[
+            (address, address)
+            for address in (
+                *("2001:db8:1:2::5", "2001:db8:1:2::1:2f", "2001:db8:1:2::dead:beef", "2001:db8:1:2:1:2:3:4"),
+                *("2001:db8:1:2:192:168:100:200", "2001:db8:1:2:200:5efe:c000:201", "64:ff9b::c000:201"),
+                *("2001:db8:1:2:21a:2bff:fe3c:4d5e", "2001:0:c000:201:9c4e:71f0:3fff:fdd2", "fd00::9c4e:71f0:b3a:d201"),
+            )
+        ],
         ("fe80::1%3", "fe80::1"),
         ("PC7.Example.NET", "pc7.example.net"),
         ("203.0.113.9, 192.0.2.1, 10.0.0.1", "192.0.2.1"),
@@ -150,11 +164,65 @@ def test_address_forms(client, user):
         ("10.0.0.1", "203.0.113.9, 10.0.0.2 1843", [], "203.0.113.9"),
         ("10.0.0.1", '0.004 "203.0.113.9"', [], "203.0.113.9"),
         ("10.0.0.1", '"-" "10.0.0.7:80" 10.0.0.8', [], "10.0.0.1"),
+        ("10.0.0.1", '"203.0.113.9:5000"', [], "203.0.113.9"),
+        ("10.0.0.1", '"172.18.0.7:80" "203.0.113.9"', [], "203.0.113.9"),
+        ("10.0.0.1", '"192.168.0.7:80, 192.168.0.8:80"', [], "10.0.0.1"),
+        ("10.0.0.1", '"[fd00::7]:80"', [], "10.0.0.1"),
         ("unix:", '"203.0.113.9"', [], "203.0.113.9"),
     ],
 )
 def test_forwarded_lists(peer, trailer, trusted, user):
     assert users([f"{line(peer)[:-1]} {trailer}\n"], trusted_proxy=trusted) == [user]
+
+
+@pytest.mark.parametrize("pseudonymize", [False, True])
+def test_rotating_ipv6_addresses_are_one_user_and_not_masked(tmp_path, pseudonymize):
+    rng, key = random.Random(0), tmp_path / "key"
+    key.write_bytes(b"k" * 32)
+    clients = [f"2001:db8:{n % 10}:1" + "".join(f":{rng.getrandbits(16):x}" for _ in range(4)) for n in range(300)]
+    lines = [line(client, f"/p{n}") for n, client in enumerate(clients)]
+    events = events_of(lines, pseudonymize=key if pseudonymize else None)
+    assert (len(events.users), events.notices) == (10, [])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matches"),
+    [
+        ("2001:db8:1:2:9c4e:71f0:b3a:d201", True),
+        ("2001:db8:1:2::/64", True),
+        ("2001:db8::/32", True),
+        ("2001:db8:1:2:9c4e::/80", True),
+        ("2001:db8:1:2:*", True),
+        ("2001:db8:1:2::5", False),
+        ("2001:db8:1:3::/64", False),
+        ("2001:db8:1:1::/64", False),
+        ("0.0.0.0/0", False),
+    ],
+)
+def test_patterns_find_the_user_of_an_ipv6_network(pattern, matches):
+    for user in ("2001:db8:1:2::/64", f"2001:db8:1:2::/64 {BROWSER}"):
+        assert bool(user_matcher(pattern)(user)) == matches
+
+
+@pytest.mark.parametrize(
+    ("url", "page"),
+    [
+        ("/a;JSESSIONID=0A1B.node1?x=1", "/a"),
+        ("/a%3Bjsessionid=0A1B", "/a"),
+        ("/shop;sid=Zm9v-_==/list;colour=red", "/shop/list;colour=red"),
+        ("/index.php;PHPSESSID=0a1b", "/"),
+        ("/(S(lit3py55t21z5v55vlm25s55))/a.aspx", "/a.aspx"),
+        ("/app/(X(1)S(lit3py55)F(Ab-_9))/a.aspx", "/app/a.aspx"),
+        ("/(lit3py55t21z5v55vlm25s55)/a.aspx", "/a.aspx"),
+        *[(url, url) for url in ("/wiki/Sid_(name)", "/(archive)/a", "/map;side=left", "/sessions/id=3")],
+    ],
+)
+def test_session_ids_are_cut(url, page):
+    assert events_of([line(page=url)]).pages.tolist() == [page]
+
+
+def test_one_whole_url_among_others_names_no_site():
+    assert events_of([line(), line(page="http://elsewhere.example/a"), line()]).pages.tolist() == ["/a"]
 
 
 def test_a_leading_forwarded_list_is_not_taken_for_the_site():
@@ -213,6 +281,38 @@ def test_robot_test_agrees_with_crawlerdetect():
     missed = [agent for agent in agents if detector.is_crawler(agent) and not is_declared_robot(agent)]
     assert missed == []
     assert not is_declared_robot("Mozilla/5.0 " + "a" * 100_000)
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        *("SiteLockSpider [en] (WinNT; I ;Nav)", "anthropic-ai", "meta-externalagent/1.1", "Google-Extended"),
+        *(f"{BROWSER} (compatible; {name})" for name in ("Perplexity-User/1.0", "Quuxly-User/2.0", "img2dataset")),
+    ],
+)
+def test_agents_that_name_themselves_are_robots(agent):
+    assert is_declared_robot(agent)
+
+
+@pytest.mark.parametrize(
+    ("phone", "app"),
+    [
+        ("CUBOT_X30", ""),
+        ("Pixel 8 Build/AP2A.240805-user", ""),
+        ("Pixel 8; wv", "[FB_IAB/FB4A;FBAV/480.0.0.54.88;]"),
+        ("Pixel 8; wv", "Instagram 345.0.0.48.95 Android (34/14; 420dpi; 1080x2400; Google/google; en_US)"),
+        ("Pixel 8; wv", "MicroMessenger/8.0.50 WeChat/arm64 NetType/WIFI Language/zh_CN"),
+        ("Pixel 8; wv", "musical_ly_2023 BytedanceWebview/d8a21c6"),
+        ("Pixel 8; wv", "Line/14.13.1/IAB"),
+        ("Pixel 8; wv", "[LinkedInApp]/9.30"),
+        ("Pixel 8; wv", "Snapchat/13.4.0.41 (Pixel 8; Android 14; gzip; )"),
+        ("Pixel 8; wv", "[Pinterest/Android]"),
+        ("Pixel 8", "DuckDuckGo/5"),
+    ],
+)
+def test_phones_and_in_app_browsers_are_people(phone, app):
+    engine = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/128.0.0.0 Mobile Safari/537.36"
+    assert not is_declared_robot(f"Mozilla/5.0 (Linux; Android 14; {phone}) {engine} {app}")
 
 
 @pytest.mark.parametrize(

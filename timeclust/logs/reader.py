@@ -9,14 +9,16 @@ from timeclust.errors import OptionError
 from timeclust.logs.formats import json_lines
 from timeclust.logs.formats.detect import SAMPLE_LINES, as_block, candidates, detect
 from timeclust.logs.formats.layout import IDENTITY_SLOTS, Layout
+from timeclust.logs.formats.rows import OMISSIBLE, with_omitted_headers
 from timeclust.logs.formats.w3c import FIELDS_HEADER, fields_in, w3c_layout
-from timeclust.logs.formats.wrappers import Unwrapper
-from timeclust.logs.scanner.program import IGNORED, UNSET, assemble
+from timeclust.logs.formats.wrappers import Unwrapper, mentions_request
+from timeclust.logs.scanner.program import DETAIL, IGNORED, NAMED, READS, UNSET, ZONE, assemble
 from timeclust.logs.scanner.scan import BLANK, MALFORMED, MOVED, TOO_LONG, Batch, pad, scan
 from timeclust.logs.stream import LogStream, buffer_of
 from timeclust.logs.tally import Tally
 from timeclust.runtime import settings
 from timeclust.runtime.machine import PADDING
+from timeclust.runtime.messages import log
 from timeclust.runtime.workers import on_threads
 from timeclust.runtime.zones import offsets_on_clock
 from timeclust.store.events import Source
@@ -41,6 +43,7 @@ class _Work:
     layout: Layout
     lines: list[bytes] | None = None
     times: list[int] | None = None
+    wrapped: list[bytes] | None = None  # The lines before they were unwrapped.
 
     def line(self, batch: Batch, row: int) -> bytes:
         start = batch.rows["start"][row]
@@ -55,20 +58,24 @@ class Reader:
         self.layout = _UNKNOWN
         self.unwrap: Unwrapper | None = None
         self.bad_lines: list[BadLine] = []
+        self.has_unknown_zone = False
 
     def read(self, blocks: Iterator[memoryview], jobs: int) -> None:
         work = (item for block in blocks for item in self._prepare(block))
         for item, batch in on_threads(self._scan, work, jobs):
-            self._add(item, batch)
+            self._add(item, batch, self._rescue(item, batch))
             self.stream.recycle(item.block)
+        if self.has_unknown_zone and self.options.log_tz == "UTC":
+            log.warning("%s names a time zone that is unknown or ambiguous; give --log-tz", self.stream.name)
 
     def read_if_whole(self, text: bytes) -> bool:
         """Count the unterminated `text` only if its last line parses."""
         scanned = [self._scan(item) for item in self._prepare(_padded(text.removesuffix(b"\n") + b"\n"))]
+        rescued = [self._rescue(item, batch) for item, batch in scanned]
         whole = scanned[-1][1].rows["outcome"][-1] != MALFORMED
-        for item, batch in scanned:
+        for (item, batch), other in zip(scanned, rescued, strict=True):
             if whole:
-                self._add(item, batch)
+                self._add(item, batch, other)
             else:
                 self._note_bad_lines(item, batch)
         return whole
@@ -84,7 +91,7 @@ class Reader:
             else:
                 lines = _lines(segment)
                 inner, times = self.unwrap(lines) if self.unwrap else (lines, None)
-                yield _Work(memoryview(as_block(inner, self.layout)), self.layout, inner, times)
+                yield _Work(memoryview(as_block(inner, self.layout)), self.layout, inner, times, lines)
 
     def _split_at_headers(self, whole: memoryview) -> Iterator[memoryview]:
         block, start, end = buffer_of(whole), 0, len(whole) - PADDING
@@ -102,20 +109,24 @@ class Reader:
     def _candidates(self, first: str = "") -> list[Layout]:
         return [layout for name in self.formats for layout in candidates(name, self.options.user_by, first)]
 
+    def _has_w3c_header(self) -> bool:
+        """Other logs keep in `fields` the headers that they were seen to log, so that the next run knows them."""
+        return not set(self.stream.fields.split()) <= set(OMISSIBLE)
+
     def _detect(self, block: memoryview) -> None:
         user_by, layouts = self.options.user_by, self._candidates(self.source.layout)
-        if self.stream.fields and any(layout.name in ("w3c", "cloudfront") for layout in layouts):
+        if self._has_w3c_header() and any(layout.name in ("w3c", "cloudfront") for layout in layouts):
             layouts = [w3c_layout(self.stream.fields, user_by)]
         lines = _lines(block)
         if found := detect(lines, layouts):
-            wrapper, self.layout = found
+            layers, self.layout = found
             self.source.layout = self.layout.name
-            self.unwrap = Unwrapper(wrapper) if wrapper else None
-            self._require_identity(Unwrapper(wrapper)(lines[:SAMPLE_LINES])[0] if wrapper else lines)
+            self.unwrap = Unwrapper(layers) if layers else None
+            self._require_identity(Unwrapper(layers)(lines[:SAMPLE_LINES])[0] if layers else lines)
 
     def _require_identity(self, lines: list[bytes]) -> None:
         user_by, known = self.options.user_by, self.layout.has_identity
-        if self.layout.flatten and user_by not in IDENTITY_SLOTS and not self.source.lines:
+        if self.layout.name in json_lines.READERS and user_by not in IDENTITY_SLOTS and not self.source.lines:
             known = any(json_lines.has_field(line, user_by) for line in lines)
         if not known:
             raise OptionError(
@@ -128,14 +139,17 @@ class Reader:
         rows = batch.rows
         zoneless = np.flatnonzero((rows["offset"] == UNSET) & (rows["outcome"] >= 0))
         if len(zoneless):
+            fields = work.layout.program.fields
+            self.has_unknown_zone |= bool(np.any((fields[:, READS] == ZONE) & (fields[:, DETAIL] == NAMED)))
             offsets = offsets_on_clock(rows["time"][zoneless], settings.zone("log_tz", self.options.log_tz))
             rows["offset"][zoneless] = offsets
             rows["time"][zoneless] -= 60 * offsets.astype(np.int64)
         return work, batch
 
-    def _add(self, work: _Work, batch: Batch) -> None:
-        if rescued := self._rescue(work, batch):
+    def _add(self, work: _Work, batch: Batch, rescued: tuple[_Work, Batch] | None) -> None:
+        if rescued:
             self._tally(*rescued)
+        _excuse_messages(work, batch)
         self._note_bad_lines(work, batch)
         self._tally(work, batch)
         self.source.lines += len(batch.rows)
@@ -146,6 +160,10 @@ class Reader:
         if len(times):
             source.first_time = source.first_time or int(times[0])
             source.last_time = max(source.last_time, int(times.max()))
+        if work.layout.flatten:
+            batch, logged = with_omitted_headers(batch, self.stream.fields.split())
+            if not self._has_w3c_header():
+                self.stream.fields = " ".join(logged)
         if work.times:
             batch = replace(batch, rows=rows.repeat(work.times))
         self.tally.add(batch, work.layout.dialect if work.layout is not _UNKNOWN else self.tally.dialect)
@@ -155,12 +173,12 @@ class Reader:
         if ("auto" not in self.formats and len(self.formats) == 1) or work.layout is _UNKNOWN:
             return None
         bad = np.flatnonzero(batch.rows["outcome"] == MALFORMED)
-        sample = [work.line(batch, row) for row in bad[:: 1 + len(bad) // 50].tolist()]
-        sample = [line for line in sample if b"GET" in line or len(self.formats) > 1]
-        if not sample or not (found := detect(sample, self._candidates())):
+        lines = [work.line(batch, row) for row in bad.tolist()]
+        requests = lines if len(self.formats) > 1 else list(filter(mentions_request, lines))
+        if not requests or not (found := detect(requests[:: 1 + len(requests) // 50], self._candidates())):
             return None
-        (wrapper, layout), lines = found, [work.line(batch, row) for row in bad.tolist()]
-        inner, times = Unwrapper(wrapper)(lines) if wrapper else (lines, [1] * len(lines))
+        layers, layout = found
+        inner, times = Unwrapper(layers)(lines)
         _, other = self._scan(_Work(memoryview(as_block(inner, layout)), layout))
         read = other.rows["outcome"] >= BLANK
         batch.rows["outcome"][bad[read]] = MOVED
@@ -172,6 +190,15 @@ class Reader:
             for row in np.flatnonzero((outcomes == MALFORMED) | (outcomes == TOO_LONG))[:room].tolist():
                 text = work.line(batch, row)[:512]
                 self.bad_lines.append(BadLine(self.stream.name, self.source.lines + row + 1, text))
+
+
+def _excuse_messages(work: _Work, batch: Batch) -> None:
+    """A wrapper also carries what servers and their neighbours have to say. Only a request can be malformed."""
+    if work.lines and work.wrapped and work.lines is not work.wrapped:
+        outcomes = batch.rows["outcome"]
+        for row in np.flatnonzero(outcomes == MALFORMED).tolist():
+            if work.lines[row] != work.wrapped[row] and not mentions_request(work.lines[row]):
+                outcomes[row] = BLANK
 
 
 def _padded(lines: bytes | bytearray) -> memoryview:

@@ -107,7 +107,7 @@ class Review:
                 raise errors[0]
             return
         expected = (
-            f"a line such as {_EXAMPLE}, or W3C, CloudFront, ALB or JSON; give any other format with --log-format"
+            f"a line such as {_EXAMPLE}, or another known format; give any other with --log-format"
             if self.options.log_format == "auto"
             else f"--log-format {self.options.log_format}"
         )

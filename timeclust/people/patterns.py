@@ -8,7 +8,7 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from timeclust.errors import OptionError
-from timeclust.logs.rules.users import read_address
+from timeclust.logs.rules.users import read_address, user_name
 from timeclust.store.events import split_page
 
 Matcher = Callable[[str], object]
@@ -37,9 +37,19 @@ def agent_matcher(pattern: str) -> Matcher:
 
 
 def user_matcher(pattern: str) -> Matcher:
-    """Matches a user by name, or by a network that holds their address."""
+    """Matches a user by name, or by an address or a network that they used."""
     with suppress(ValueError):
         network = ipaddress.ip_network(pattern, strict=False)
-        first, last = (read_address(str(network[end])).number or 0 for end in (0, -1))
-        return lambda user: first <= (read_address(user.partition(" ")[0]).number or -1) <= last
+        lowest, highest = (read_address(str(network[end])) for end in (0, -1))
+        first, last = lowest.number or 0, highest.number or 0
+
+        def matches(user: str) -> bool:
+            name = user.partition(" ")[0]
+            start = read_address(name.removesuffix("/64")).number or -1
+            if not name.endswith("/64"):
+                return first <= start <= last
+            # A numbered address within the /64 is another user.
+            return name == user_name(lowest) if first == last else start > 0 and first - (1 << 64) < start <= last
+
+        return matches
     return text_matcher(pattern, re.IGNORECASE)

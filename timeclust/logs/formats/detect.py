@@ -1,17 +1,19 @@
-"""Finding a log's wrapper and layout from some of its lines."""
+"""Finding a log's wrappers and layout from some of its lines."""
 
+import itertools
 import re
 from collections.abc import Callable
 
 import numpy as np
 
-from timeclust.logs.formats.known import NAMES, layout_for
+from timeclust.logs.formats.known import NAMES, layout_for, with_site_in_url
 from timeclust.logs.formats.layout import Layout
-from timeclust.logs.formats.wrappers import Unwrapper, wrappers_of
+from timeclust.logs.formats.wrappers import Layers, Unwrapper, mentions_request, possible_layers
 from timeclust.logs.scanner.scan import BLANK, LONGEST_LINE, pad, scan
 
 SAMPLE_LINES = 200
 _FORWARDED_FIRST = re.compile(rb"(-|[\d.]{7,15}|[\da-fA-F:]*::[\da-fA-F:]*|(?:\w+:){7}\w+)(?:,.*?)? (\S+) - \S+ \[")
+_ABSOLUTE = re.compile(rb"(?:GET|POST) https?://")
 
 
 def candidates(log_format: str, user_by: str, first: str = "") -> list[Layout]:
@@ -21,10 +23,15 @@ def candidates(log_format: str, user_by: str, first: str = "") -> list[Layout]:
     return [layout_for(name, user_by) for name in sorted(NAMES, key=lambda name: name != first)]
 
 
-def detect(lines: list[bytes], layouts: list[Layout]) -> tuple[str | None, Layout] | None:
-    """The wrapper and layout that read most of the first lines or, past junk, most of all of them."""
+def detect(lines: list[bytes], layouts: list[Layout]) -> tuple[Layers, Layout] | None:
+    """The wrappers and layout that read most of the first lines or, past junk, most of all of them."""
     best = _best(lines[:SAMPLE_LINES], layouts, least=min(len(lines), SAMPLE_LINES) // 2)
-    return best or _best(lines, layouts, least=0)
+    if not (best := best or _best(lines, layouts, least=0)):
+        return None
+    # Varnish logs every URL whole. In other logs, the odd whole URL is a search for an open proxy.
+    requests = _requests(lines)
+    whole_urls = 2 * sum(map(bool, map(_ABSOLUTE.search, requests))) > len(requests)
+    return (best[0], with_site_in_url(best[1])) if whole_urls else best
 
 
 def as_block(lines: list[bytes], layout: Layout) -> bytearray:
@@ -39,26 +46,34 @@ def _flattened(line: bytes, flatten: Callable[[bytes], bytes]) -> bytes:
     return flatten(line) if line and len(line) <= LONGEST_LINE and not line.startswith(b"#") else line
 
 
-def _best(lines: list[bytes], layouts: list[Layout], least: int) -> tuple[str | None, Layout] | None:
-    best, best_score = None, (least + 1, False, 0)
-    for wrapper in [*wrappers_of(lines), None]:
-        inner = Unwrapper(wrapper)(lines)[0] if wrapper else lines
-        has_json = any(b"{" in line[:8] for line in inner)
+def _requests(lines: list[bytes]) -> list[bytes]:
+    return list(itertools.islice(filter(mentions_request, lines), SAMPLE_LINES))
+
+
+def _best(lines: list[bytes], layouts: list[Layout], least: int) -> tuple[Layers, Layout] | None:
+    best, best_score = None, (least + 1, 0, 0)
+    # Much else looks like a prefix, so layers within layers are sought only around requests.
+    requests = _requests(lines)
+    for layers in possible_layers(requests) if requests else possible_layers(lines, depth=1):
+        inner = Unwrapper(layers)(lines)[0]
+        taken_off = np.array([max(0, len(line) - len(text)) for line, text in zip(lines, inner, strict=True)], int)
+        signs = {sign: any(map(sign, inner)) for sign in {layout.sign for layout in layouts} if sign}
         for layout in layouts:
             forwarded = layout.name == "forwarded-combined" and len(layouts) > 1
-            if (layout.flatten and not has_json) or (forwarded and not _leads_with_forwarded(inner)):
+            if (layout.sign and not signs[layout.sign]) or (forwarded and not _leads_with_forwarded(inner)):
                 continue
             outcomes = scan(as_block(inner, layout), layout.program).rows["outcome"]
-            # A wrapper wins a tie, since a lenient format can take its prefix for fields. Among relatives
+            # More unwrapping wins a tie, since a lenient format can take a prefix for fields. Among relatives
             # that read the same lines, the one that reads them at its first try is fastest.
             at_first_try = int(np.sum(outcomes == 0)) + len(lines) * forwarded
             # A server that has logged only its own messages is quiet, not unknown.
             quiet = layout.flatten is not None and bool(np.all(outcomes == BLANK))
-            score = (max(int(np.sum(outcomes >= 0)), quiet), wrapper is not None, at_first_try)
+            n_read = int(np.sum(outcomes >= 0))
+            score = (max(n_read, quiet), int(taken_off[outcomes >= 0].sum()), at_first_try)
             if score > best_score or (best is None and score == best_score):
-                best, best_score = (wrapper, layout), score
+                best, best_score = (layers, layout), score
             if layout is layouts[0] and at_first_try >= len(lines):
-                return best
+                break
     return best
 
 

@@ -16,6 +16,7 @@ class Directive:
     rank: int = 0  # Of several directives for one slot, the first with the lowest rank fills it.
     at_end: bool = False  # A time that is taken when the request ends.
     decoded: bool = False
+    with_query: bool = False  # A decoded path that its query follows.
     name: str = ""
 
 
@@ -24,16 +25,30 @@ Part = Directive | str
 ANYTHING = Directive(op.TEXT)
 _SIZE = Directive(op.NUMBER)
 
+# The headers in which a proxy names its client, best first. X-Real-IP is often just the proxy before.
+FORWARDING_HEADERS = (
+    *("x_forwarded_for", "cf_connecting_ip", "true_client_ip", "fastly_client_ip"),
+    *("x_real_ip", "x_client_ip", "forwarded"),
+)
+PURPOSE_HEADERS = ("sec_purpose", "purpose", "x_moz", "x_purpose", "next_router_prefetch")
+DESTINATION_HEADER = "sec_fetch_dest"
+
 _HEADERS = {
     "user_agent": Directive(op.TEXT, op.AGENT, op.ELASTIC),
     "referer": Directive(op.TEXT, op.REFERRER),
     "referrer": Directive(op.TEXT, op.REFERRER),
     "host": Directive(op.TEXT, op.SITE, rank=1),
-    "x_forwarded_for": Directive(op.LIST, op.FORWARDED),
-    **dict.fromkeys(
-        ("x_real_ip", "cf_connecting_ip", "true_client_ip", "x_client_ip", "forwarded"),
-        Directive(op.LIST, op.FORWARDED, rank=1),
-    ),
+    **{name: Directive(op.LIST, op.FORWARDED, rank=rank) for rank, name in enumerate(FORWARDING_HEADERS)},
+    **dict.fromkeys(PURPOSE_HEADERS, Directive(op.LIST, detail=op.ELASTIC | op.PURPOSE)),
+    DESTINATION_HEADER: Directive(op.LIST, detail=op.DESTINATION),
+}
+
+# What the named formats need and neither server has, written `%{name}_` or `$_name`.
+_OWN = {
+    "login": Directive(op.LIST, op.AUTH),
+    "start": Directive(op.STAMP),
+    "number": _SIZE,
+    "word": Directive(op.LIST),
 }
 
 _APACHE = {
@@ -49,13 +64,13 @@ _APACHE = {
     "V": Directive(op.TEXT, op.SITE, rank=1),
     **dict.fromkeys("bBIOS", _SIZE),
     **dict.fromkeys("AfHkLpPRX", ANYTHING),
-    "l": Directive(op.LIST),
+    "l": Directive(op.LIST, detail=op.IDENT),
     **dict.fromkeys(("C", "e", "n", "o", "x", "c", "^ti", "^to", "^FB"), Directive(op.LIST, detail=op.ELASTIC)),
 }
 
 NGINX = {
     "remote_addr": Directive(op.TEXT, op.CLIENT),
-    "proxy_protocol_addr": Directive(op.TEXT, op.FORWARDED, rank=2),
+    "proxy_protocol_addr": Directive(op.TEXT, op.FORWARDED, rank=len(FORWARDING_HEADERS)),
     "realip_remote_addr": Directive(op.TEXT, op.CLIENT, rank=2),
     "proxy_add_x_forwarded_for": Directive(op.LIST, op.FORWARDED, rank=1),
     "remote_user": _APACHE["u"],
@@ -72,6 +87,7 @@ NGINX = {
     **dict.fromkeys(("time_iso8601", "msec"), Directive(op.STAMP, at_end=True)),
     "request_time": Directive(op.DECIMAL, op.DURATION, 1_000_000),
     **{f"http_{name}": directive for name, directive in _HEADERS.items()},
+    **{f"_{name}": directive for name, directive in _OWN.items()},
 }
 
 _STRFTIME: dict[str, Part] = {
@@ -85,8 +101,9 @@ _STRFTIME: dict[str, Part] = {
     **dict.fromkeys("bBh", Directive(op.MONTH_NAME, op.MONTH)),
     **dict.fromkeys("pP", Directive(op.MERIDIEM)),
     "z": Directive(op.ZONE),
+    "Z": Directive(op.ZONE, detail=op.NAMED),
     "s": Directive(op.NUMBER, op.EPOCH, 10),
-    **dict.fromkeys("aAZjuwUVW", ANYTHING),
+    **dict.fromkeys("aAjuwUVW", ANYTHING),
     "%": "%",
     "t": "\t",
 }
@@ -115,6 +132,8 @@ def apache_directive(modifiers: str, argument: str, letter: str) -> list[Part]:
         return [Directive(op.NUMBER, op.STATUS)]
     if letter in "ah" and argument == "c":
         return [Directive(op.TEXT, op.CLIENT, rank=2)]
+    if letter == "_" and argument in _OWN:
+        return [_OWN[argument]]
     if letter not in _APACHE:
         raise OptionError(f"--log-format: %{letter} is not an Apache directive")
     return [_APACHE[letter]]

@@ -17,6 +17,10 @@ _STATEMENT = re.compile(
     rf"((?:{_QUOTED}\s*)+)(?:[\w.-]+\s*)?;?\s*(?:#.*)?",
     re.DOTALL,
 )
+_CUSTOM_LOG = re.compile(
+    rf"(?i:CustomLog|GlobalLog)\s+(?:{_QUOTED}|\S+)\s+({_QUOTED}|[\w.-]+)(?:\s+\"?(?:env|expr)=.*)?", re.DOTALL
+)
+_PORT = re.compile(r"\$\w*port|%(?:\{\w+\})?p|%\{REMOTE_PORT\}e")
 _ESCAPES = {"json": Escapes.JSON, "none": Escapes.NONE}
 _CLOCK_SLOTS = range(op.YEAR, op.SECOND + 1)
 
@@ -26,19 +30,27 @@ class Compiled:
     fields: list[Field]
     dialect: Dialect
     identity: int | None  # None when `--user-by` names no field of the format.
+    url_marks: bytes  # Those of "?" and "#" that end the path.
 
 
 def compile_format(text: str, user_by: str, ending: int = op.END) -> Compiled:
     pattern, escapes = _unquote(text)
     nginx = bool(_NGINX_VARIABLE.search(pattern))
-    parts = _join_urls(_nginx_parts(pattern) if nginx else _apache_parts(pattern))
+    parts = _join_ports(_join_urls(_nginx_parts(pattern) if nginx else _apache_parts(pattern)))
     parts = _one_per_slot(_one_clock(parts))
     parts, identity = _identify(parts, user_by)
     directives = [part for part in parts if isinstance(part, Directive)]
     _require_essentials(directives, text)
     slots = {directive.slot for directive in directives}
-    decoded = op.REQUEST not in slots and any(d.decoded and d.slot == op.URL for d in directives)
-    return Compiled([*_fields(parts, escapes), Field(ending)], Dialect(escapes, decoded), identity)
+    decoded = [d for d in directives if d.decoded and d.slot == op.URL and op.REQUEST not in slots]
+    marks = b"?#" if not decoded else b"?" if decoded[0].with_query else b""
+    return Compiled([*_fields(parts, escapes), Field(ending)], Dialect(escapes, bool(decoded)), identity, marks)
+
+
+def without_custom_log(text: str) -> str:
+    """The format, or format's name, that an Apache `CustomLog` statement gives. Any other text is left as it is."""
+    statement = _CUSTOM_LOG.fullmatch(re.sub(r"\\\r?\n", "", text).strip())
+    return statement[1] if statement else text
 
 
 def _unquote(text: str) -> tuple[str, Escapes]:
@@ -87,9 +99,24 @@ def _join_urls(parts: list[Part]) -> list[Part]:
         if isinstance(last, Directive) and isinstance(part, Directive):
             in_url = last.slot == op.URL and (part.slot == op.QUERY or part.name == "$is_args")
             unread = all(each.reads <= op.LIST and each.slot == op.IGNORED for each in (last, part))
+            if in_url:
+                joined[-1] = replace(last, with_query=True)
             if in_url or unread:
                 continue
         joined.append(part)
+    return joined
+
+
+def _join_ports(parts: list[Part]) -> list[Part]:
+    """An address, a colon and a port are one field, since an IPv6 address has colons of its own."""
+    joined: list[Part] = []
+    for part in parts:
+        address = joined[-2] if len(joined) > 1 and joined[-1] == ":" else ""
+        is_port = isinstance(part, Directive) and _PORT.fullmatch(part.name)
+        if is_port and isinstance(address, Directive) and address.slot in (op.CLIENT, op.FORWARDED):
+            joined[-2:] = [replace(address, detail=address.detail | op.WITH_PORT)]
+        else:
+            joined.append(part)
     return joined
 
 
@@ -114,10 +141,17 @@ def _one_per_slot(parts: list[Part]) -> list[Part]:
     for index, part in enumerate(parts):
         if isinstance(part, Directive) and op.IGNORED < part.slot <= op.STATUS:
             best[part.slot] = min(best.get(part.slot, (part.rank, index)), (part.rank, index))
+    n_forwarded = sum(isinstance(part, Directive) and part.slot == op.FORWARDED for part in parts)
+
+    def placed(part: Directive, is_best: bool) -> Directive:
+        if part.slot == op.FORWARDED and n_forwarded > 1:
+            # Any of them may be empty, so the scanner chooses line by line.
+            choice = op.BEST_FORWARDED if is_best else op.SPARE_FORWARDED
+            return replace(part, slot=op.IGNORED, detail=part.detail | choice)
+        return part if is_best else replace(part, slot=op.IGNORED)
+
     return [
-        replace(part, slot=op.IGNORED)
-        if isinstance(part, Directive) and part.slot in best and best[part.slot][1] != index
-        else part
+        placed(part, best[part.slot][1] == index) if isinstance(part, Directive) and part.slot in best else part
         for index, part in enumerate(parts)
     ]
 
@@ -132,9 +166,10 @@ def _identify(parts: list[Part], user_by: str) -> tuple[list[Part], int | None]:
 
 def _require_essentials(directives: list[Directive], text: str) -> None:
     slots = {directive.slot for directive in directives}
+    chosen = any(directive.reads <= op.LIST and directive.detail & op.BEST_FORWARDED for directive in directives)
     whole_time = op.EPOCH in slots or any(directive.reads in (op.CLF_TIME, op.STAMP) for directive in directives)
     needs = {
-        "a client (%h or $remote_addr)": slots & {op.CLIENT, op.FORWARDED, op.IDENTITY},
+        "a client (%h or $remote_addr)": chosen or slots & {op.CLIENT, op.FORWARDED, op.IDENTITY},
         "a time from the year to the second (%t or $time_local)": whole_time or slots >= set(_CLOCK_SLOTS),
         "a request (%r or $request)": slots & {op.REQUEST, op.URL},
     }

@@ -1,71 +1,82 @@
-"""JSON logs. Each entry is flattened to a tab-separated row, so that the one scanner serves these too."""
+"""JSON logs: where each server's entries hold the parts of a request."""
 
 import functools
 import json
 import re
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import msgspec
 
-from timeclust.logs.formats.layout import IDENTITY_SLOTS, Layout, field_name, names_field
-from timeclust.logs.scanner import program as op
-from timeclust.logs.scanner.program import Field, assemble
-from timeclust.logs.scanner.scan import NOT_LOGGED
+from timeclust.logs.formats.directives import DESTINATION_HEADER, FORWARDING_HEADERS, PURPOSE_HEADERS
+from timeclust.logs.formats.layout import IDENTITY_SLOTS, Dialect, Escapes, Layout, field_name, names_field
+from timeclust.logs.formats.rows import LACKING, MESSAGE, OMITTED, UNREADABLE, Request, as_row, row_program
 
 Entry = dict[str, Any]
-_LACKING = chr(NOT_LOGGED)
-_ROW_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\0": "\\x00"})
 _BYTE_ESCAPE = re.compile(r"\\(?:\\|x([0-9a-fA-F]{2}))")
+# Caddy's console form: the time, the level, perhaps the logger, the message, and perhaps the rest as JSON.
+_CONSOLE = re.compile(
+    rb"(\d[^\t]{8,40})\t(?:\x1b\[\d+m)?([A-Za-z]{4,6})(?:\x1b\[0m)?\t(?:([\w.:-]+)\t(?!\{))?([^\t]*)(?:\t(\{.*))?"
+)
+_CADDY_ACCESS, _CADDY_LOGGERS = "http.log.access", ("http.", "admin", "tls", "pki", "events")
+_REQUEST_KEYS = frozenset(
+    ("request", "req", "method", "request_method", "RequestMethod", "RequestPath", "DownstreamStatus")
+)
+_EMPTY = ("", "-", None)
 
 
-class _Request(NamedTuple):
-    time: Any
-    duration: Any  # Seconds to take off `time`.
-    client: Any
-    forwarded: Any
-    auth: Any
-    site: Any
-    method: Any
-    url: Any
-    query: Any
-    referrer: Any
-    agent: Any
-    status: Any
+def _headers(*names: str) -> str:
+    return " ".join(f"http_{name} {name}" for name in names)
 
 
-_TEXT_SLOTS = (op.CLIENT, op.FORWARDED, op.AUTH, op.SITE, op.METHOD, op.URL, op.QUERY, op.REFERRER, op.AGENT)
-_ROW = [
-    Field(op.STAMP, then=b"\t"),
-    Field(op.DECIMAL, op.DURATION, b"\t", 1_000_000),
-    *(Field(op.TEXT, slot, b"\t") for slot in _TEXT_SLOTS),
-    Field(op.NUMBER, op.STATUS, b"\t"),
-    Field(op.TEXT, op.IDENTITY, b"\t."),  # The full stop keeps an empty last field from being trimmed.
-    Field(op.END),
-]
-
-# The keys that people give nginx's variables, best first.
+_MARKS = {"purpose": _headers(*PURPOSE_HEADERS), "destination": _headers(DESTINATION_HEADER)}
+# The keys that can hold each part in a flat entry, best first.
 _KEYS = {
-    "time": "time_iso8601 time_local msec timestamp @timestamp time ts datetime date",
-    "duration": "request_time",
-    "client": "remote_addr remote_ip client_ip clientip remote_address remoteip remote_host client remote ip",
-    "forwarded": "http_x_forwarded_for x_forwarded_for forwarded_for xff http_x_real_ip http_cf_connecting_ip",
-    "auth": "remote_user user",
-    "site": "host http_host vhost server_name",
-    "method": "request_method method verb",
-    "url": "request_uri request uri url path",
-    "query": "args query_string query request_query",
-    "referrer": "http_referer http_referrer referer referrer",
-    "agent": "http_user_agent user_agent useragent agent ua",
-    "status": "status status_code response_status response code",
-    "line": "request",
+    "nginx-json": {
+        "time": "time_iso8601 time_local msec timestamp @timestamp time ts datetime date",
+        "duration": "request_time",
+        "client": "remote_addr remote_ip client_ip clientip remote_address remoteip remote_host client remote ip",
+        "forwarded": f"{_headers(FORWARDING_HEADERS[0])} forwarded_for xff {_headers(*FORWARDING_HEADERS[1:])} real_ip",
+        "auth": "remote_user user",
+        "site": "host http_host vhost server_name",
+        "method": "request_method method verb",
+        "url": "request_uri request uri url path",
+        "query": "args query_string query request_query",
+        "referrer": "http_referer http_referrer referer referrer",
+        "agent": "http_user_agent user_agent useragent agent ua",
+        "status": "status status_code response_status response code",
+        "line": "request",
+    },
+    "envoy-json": {
+        "time": "start_time @timestamp timestamp",
+        "client": "downstream_remote_address downstream_remote_address_without_port client_ip remote_address",
+        "forwarded": _headers(*FORWARDING_HEADERS),
+        "site": "authority :authority host",
+        "method": "method :method",
+        "url": "path x_envoy_origin_path x_envoy_original_path :path",
+        "referrer": "referer referrer",
+        "agent": "user_agent",
+        "status": "response_code",
+    },
+    "cloudfront-json": {
+        "time": "timestamp(ms) timestamp date_and_time",
+        "client": "c_ip",
+        "forwarded": "x_forwarded_for",
+        "site": "x_host_header cs(host)",
+        "method": "cs_method",
+        "url": "cs_uri_stem",
+        "query": "cs_uri_query",
+        "referrer": "cs(referer)",
+        "agent": "cs(user_agent)",
+        "status": "sc_status",
+    },
 }
+_DIALECTS = {"cloudfront-json": Dialect(Escapes.PERCENT), "google-cloud": Dialect(site_in_url=True)}
 
 
 def json_layout(name: str, user_by: str) -> Layout:
-    field = None if user_by in IDENTITY_SLOTS else user_by
-    program = assemble([_ROW], IDENTITY_SLOTS.get(user_by, op.IDENTITY))
-    return Layout(name, program, flatten=functools.partial(_flatten, READERS[name], field))
+    flatten = functools.partial(_flatten, READERS[name], None if user_by in IDENTITY_SLOTS else user_by)
+    return Layout(name, row_program(user_by), _DIALECTS.get(name, Dialect()), flatten=flatten, sign=_may_be_entry)
 
 
 def decode(line: bytes) -> Any:
@@ -81,16 +92,8 @@ def decode(line: bytes) -> Any:
         return None
 
 
-def encode(text: str) -> bytes:
-    """The bytes that `decode` read a string from."""
-    try:
-        return text.encode(errors="surrogateescape")
-    except UnicodeEncodeError:
-        return text.encode(errors="replace")
-
-
 def has_field(line: bytes, user_by: str) -> bool:
-    entry = decode(line)
+    entry = _entry(line)
     return isinstance(entry, dict) and _identity(entry, user_by) is not None
 
 
@@ -100,19 +103,42 @@ def _as_json_escape(escape: re.Match[str]) -> str:
     return ("\\udc" if int(escape[1], 16) >= 0x80 else "\\u00") + escape[1]
 
 
-def _flatten(read: Callable[[Entry], _Request], field: str | None, line: bytes) -> bytes:
-    entry = decode(line)
+def _may_be_entry(line: bytes) -> object:
+    return b"{" in line[:8] or (b"\t" in line[:48] and _CONSOLE.match(line.lstrip(b"\xef\xbb\xbf\0")))
+
+
+def _entry(line: bytes) -> Any:
+    if line.startswith(b"{") or not (found := _CONSOLE.fullmatch(line)):
+        return decode(line)
+    time, level, logger, message = (part.decode(errors="replace") for part in found.groups(b"")[:4])
+    entry = decode(found[5] or b"{}")
     if not isinstance(entry, dict):
-        return b"?"
+        return None
+    # Go prints an epoch time with an exponent.
+    stamp = float(time) if re.fullmatch(r"\d\.\d+e\+\d\d", time) else time
+    return {"ts": stamp, "level": level, "logger": logger or _CADDY_ACCESS, "msg": message} | entry
+
+
+def _flatten(read: Callable[[Entry], Request], field: str | None, line: bytes) -> bytes:
+    entry = _entry(line)
+    if not isinstance(entry, dict):
+        return UNREADABLE
     try:
-        values = [*map(str, read(entry)), str(_identity(entry, field) or "") if field else "", "."]
+        return as_row(read(entry), str(_identity(entry, field) or "") if field else "")
     except (KeyError, TypeError, AttributeError, ValueError):
-        # The server's own messages share the file with its requests.
-        return b"#" if "level" in entry and "msg" in entry else b"?"
-    row = "\t".join(values)
-    if "\\" in row or "\n" in row or "\0" in row or row.count("\t") >= len(values):
-        row = "\t".join(value.translate(_ROW_ESCAPES) for value in values)
-    return encode(row)
+        return MESSAGE if _is_message(entry) else UNREADABLE
+
+
+def _is_message(entry: Entry) -> bool:
+    """Whether this is one of the server's own messages, which share the file with its requests."""
+    logger = str(entry.get("logger"))
+    if logger.startswith(_CADDY_LOGGERS) and not logger.startswith(_CADDY_ACCESS):
+        return True
+    if "logName" in entry:
+        # In Google Cloud, an app's own access line repeats an entry that has `httpRequest`.
+        return "httpRequest" not in entry
+    text = entry.get("msg", entry.get("message"))
+    return "level" in entry and text is not None and _REQUEST_KEYS.isdisjoint(entry) and " HTTP/" not in str(text)
 
 
 def _identity(entry: Entry, user_by: str) -> Any:
@@ -129,77 +155,135 @@ def _key_named(keys: tuple[str, ...], user_by: str) -> str | None:
     return next((k for k in keys if names_field(user_by, k) or names_field(user_by, k.removeprefix("request_"))), None)
 
 
-def _caddy(entry: Entry) -> _Request:
+def _go_names(names: Iterable[str], prefix: str = "") -> tuple[str, ...]:
+    """Headers as Go spells them."""
+    return tuple(prefix + name.title().replace("_", "-") for name in names)
+
+
+def _first(fields: Entry, keys: Iterable[str]) -> Any:
+    """The first of these fields that has a value."""
+    for key in keys:
+        if key in fields and fields[key] not in _EMPTY and fields[key] != "REDACTED":
+            return fields[key]
+    return ""
+
+
+def _header(value: str) -> str:
+    return LACKING if value == "REDACTED" else value
+
+
+def _joined(values: list[str] | str) -> str:
+    """Caddy logs a list of values, unless a filter has replaced it."""
+    return values if isinstance(values, str) else ", ".join(values)
+
+
+_CADDY_FORWARDED, _CADDY_PURPOSE = _go_names(FORWARDING_HEADERS), _go_names(PURPOSE_HEADERS)
+_TRAEFIK_FORWARDED, _TRAEFIK_PURPOSE = _go_names(FORWARDING_HEADERS, "request_"), _go_names(PURPOSE_HEADERS, "request_")
+
+
+def _caddy(entry: Entry) -> Request:
+    if not entry.get("logger", _CADDY_ACCESS).startswith(_CADDY_ACCESS):
+        raise ValueError("its error and debug entries repeat a request that it also logs as an access")
     request = entry["request"]
     headers = request.get("headers") or {}
     duration = entry.get("duration")
-    return _Request(
+    return Request(
         entry["ts"],
         f"{duration:.6f}" if isinstance(duration, float) else "0",
         request.get("client_ip") or request.get("remote_ip") or request["remote_addr"],
-        ", ".join(headers.get("X-Forwarded-For", ())),
+        _joined(_first(headers, _CADDY_FORWARDED)),
         entry.get("user_id", ""),
         request.get("host", ""),
         request["method"],
         request["uri"],
         "",
-        ", ".join(headers.get("Referer", ())),
-        ", ".join(headers.get("User-Agent", ())),
+        _header(_joined(headers.get("Referer", OMITTED))),
+        _header(_joined(headers.get("User-Agent", OMITTED))),
+        _joined(_first(headers, _CADDY_PURPOSE)),
+        _joined(headers.get("Sec-Fetch-Dest", "")),
         entry["status"],
     )
 
 
-def _traefik(entry: Entry) -> _Request:
+def _traefik(entry: Entry) -> Request:
     peer, host = entry.get("ClientAddr") or entry["ClientHost"], entry.get("ClientHost", "")
-    referrer, agent = (entry.get(key, "REDACTED") for key in ("request_Referer", "request_User-Agent"))
-    return _Request(
+    is_peer = peer == host or peer.lstrip("[").startswith((host + ":", host + "]"))
+    return Request(
         entry.get("StartLocal") or entry["StartUTC"],
         "0",
         peer,
-        "" if peer.lstrip("[").startswith((host + ":", host + "]")) else host,
+        host if host and not is_peer else _first(entry, _TRAEFIK_FORWARDED),
         entry.get("ClientUsername", ""),
         entry.get("RequestHost", ""),
         entry["RequestMethod"],
         entry["RequestPath"],
         "",
-        _LACKING if referrer == "REDACTED" else referrer,
-        _LACKING if agent == "REDACTED" else agent,
+        _header(entry.get("request_Referer", OMITTED)),
+        _header(entry.get("request_User-Agent", OMITTED)),
+        _first(entry, _TRAEFIK_PURPOSE),
+        entry.get("request_Sec-Fetch-Dest", ""),
         entry["DownstreamStatus"],
     )
 
 
+def _google_cloud(entry: Entry) -> Request:
+    request = entry["httpRequest"]
+    return Request(
+        entry["timestamp"],
+        client=request["remoteIp"],
+        method=request["requestMethod"],
+        url=request["requestUrl"],
+        referrer=request.get("referer", OMITTED),
+        agent=request.get("userAgent", OMITTED),
+        status=request.get("status", "-"),
+    )
+
+
 @functools.lru_cache(maxsize=256)
-def _roles(keys: tuple[str, ...]) -> dict[str, list[str]]:
+def _roles(name: str, keys: tuple[str, ...]) -> dict[str, list[str]]:
     by_name = {field_name(key): key for key in keys}
-    found = {role: [by_name[name] for name in names.split() if name in by_name] for role, names in _KEYS.items()}
+    table = _KEYS[name] | _MARKS
+    found = {role: [by_name[each] for each in names.split() if each in by_name] for role, names in table.items()}
     return {role: keys for role, keys in found.items() if keys}
 
 
-def _nginx(entry: Entry) -> _Request:
-    roles = _roles(tuple(entry))
+def _flat(name: str, entry: Entry) -> Request:
+    roles = _roles(name, tuple(entry))
     given = {role: "" if entry[keys[0]] is None else entry[keys[0]] for role, keys in roles.items()}
-    given["forwarded"] = next(
-        (entry[key] for key in roles.get("forwarded", ()) if entry[key] not in ("", "-", None)), ""
-    )
-    method, url = given.get("method", "GET"), given["url"]
+    method, url, time = given.get("method", "GET"), given["url"], given["time"]
     line = given.get("line")
     if isinstance(line, str) and not line.startswith("/") and (line is url or "method" not in given):
         method, _, url = line.partition(" ")
         url = url.rpartition(" HTTP/")[0] or url
-    return _Request(
-        given["time"],
-        f"{float(given['duration']):.6f}" if given.get("duration", "") not in ("", "-") else "0",
+    return Request(
+        time.strip("[]") if isinstance(time, str) else time,  # Apache's %t brings its brackets.
+        f"{float(given['duration']):.6f}" if given.get("duration", "") not in _EMPTY else "0",
         given.get("client", ""),
-        given["forwarded"],
+        _first(entry, roles.get("forwarded", ())),
         given.get("auth", ""),
         given.get("site", ""),
         method,
         url,
         given.get("query", ""),
-        given.get("referrer", _LACKING),
-        given.get("agent", _LACKING),
+        given.get("referrer", LACKING),
+        given.get("agent", LACKING),
+        _first(entry, roles.get("purpose", ())),
+        given.get("destination", ""),
         given["status"] or "-",
     )
 
 
-READERS = {"caddy": _caddy, "traefik": _traefik, "nginx-json": _nginx}
+def _cloudfront(entry: Entry) -> Request:
+    """Its owner chooses the fields, so the status may be missing."""
+    clock = {"date_and_time": f"{entry['date']} {entry['time']}Z"} if "date" in entry and "time" in entry else {}
+    return _flat("cloudfront-json", {"sc-status": 200} | entry | clock)
+
+
+READERS: dict[str, Callable[[Entry], Request]] = {
+    "caddy": _caddy,
+    "traefik": _traefik,
+    "google-cloud": _google_cloud,
+    "cloudfront-json": _cloudfront,
+    "nginx-json": functools.partial(_flat, "nginx-json"),
+    "envoy-json": functools.partial(_flat, "envoy-json"),
+}

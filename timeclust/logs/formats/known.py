@@ -4,8 +4,8 @@ import functools
 from dataclasses import replace
 
 from timeclust.errors import OptionError
-from timeclust.logs.formats import json_lines, w3c
-from timeclust.logs.formats.format_string import compile_format
+from timeclust.logs.formats import haproxy, json_lines, w3c
+from timeclust.logs.formats.format_string import compile_format, without_custom_log
 from timeclust.logs.formats.layout import Layout
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.program import assemble
@@ -23,29 +23,71 @@ _NCSA = {
     "forwarded-combined": (_FORWARDED, True),
 }
 
-_ELB = '$elb $remote_addr $target $a $b $c $status $target_status $received $sent "$request" "$http_user_agent"'
-_ALB = [
-    f'$type $end {_ELB} $cipher $tls $group "$trace" "$domain" "$certificate" $priority $time_iso8601',
-    # Before 2018, and on a Classic Load Balancer, there is no request_creation_time.
-    f"$type $time_iso8601 {_ELB}",
-    f"$time_iso8601 {_ELB}",
-]
+_ELB = '$elb $remote_addr:$port $target $a $b $c $status $target_status $received $sent "$request" "$http_user_agent"'
+_ENVOY = '$_number $_number $_word $_word "$http_x_forwarded_for" "$http_user_agent" "$id" "$host" "$upstream"'
+_ENVOY_START = '[$_start] "$request" $status'
+_NPM = '$status - $request_method $scheme $host "$request_uri" [Client $remote_addr] [Length $length] [Gzip $ratio]'
+_NPM_END = '"$http_user_agent" "$http_referer"'
+_S3 = (
+    '[$time_local] $remote_addr $_word $_word $_word $_word "$request" $status $_word $_number $_number $_number '
+    '$_number "$http_referer" "$http_user_agent"'
+)
 
-NAMES = (*_NCSA, "alb", "cloudfront", "w3c", *json_lines.READERS)
-_ALIASES = {"iis": "w3c", "elb": "alb", "json": "nginx-json", "vhost": "vhost-combined", "clf": "common"}
+# Other servers' lines, as nginx would describe them. Of a name's forms, the first that matches is used.
+_DESCRIBED = {
+    "alb": [
+        f'$type $end {_ELB} $cipher $tls $group "$trace" "$domain" "$certificate" $priority $time_iso8601',
+        # Before 2018, and on a Classic Load Balancer, there is no request_creation_time.
+        f"$type $time_iso8601 {_ELB}",
+        f"$time_iso8601 {_ELB}",
+    ],
+    "envoy": [
+        f"escape=none '{form}'"
+        for form in (
+            f'{_ENVOY_START} $flags "$failure" {_ENVOY} $_word $_word $_word $remote_addr',  # Istio.
+            f"{_ENVOY_START} $_word {_ENVOY}",
+            f"ACCESS {_ENVOY_START} $_word {_ENVOY}",  # Emissary.
+        )
+    ],
+    "nginx-proxy-manager": [
+        f"[$time_local] $_word $upstream_status {_NPM} [Sent-to $server] {_NPM_END}",
+        f"[$time_local] {_NPM} {_NPM_END}",
+    ],
+    "s3": [
+        f"$_word $_word {_S3} $_word $_word $_word $_word $_word $host",
+        f"$_word $host {_S3}",  # Before the Host header was logged, the bucket has to name the site.
+        # S3's own work, such as expiring or copying an object, has no request. Its operation is an "other method".
+        "$remote_addr $_word [$time_local] - $_word $_word $request_method $request_uri",
+        "$_word $_word [$time_local] $remote_addr $_word $_word $request_method $request_uri - $status",
+    ],
+}
+
+NAMES = (*_NCSA, *_DESCRIBED, *w3c.USUAL_FIELDS, "haproxy", *json_lines.READERS)
+_ALIASES = {
+    "iis": "w3c",
+    "elb": "alb",
+    "istio": "envoy",
+    "json": "nginx-json",
+    "vhost": "vhost-combined",
+    "clf": "common",
+}
 
 
 @functools.lru_cache(maxsize=64)
 def layout_for(log_format: str, user_by: str) -> Layout:
     """The layout for a format's name or a server's format string."""
+    log_format = without_custom_log(log_format)
     name = log_format.strip().lower().replace("_", "-")
     name = _ALIASES.get(name, name)
     if name in _NCSA:
         return _ncsa(name, user_by)
-    if name == "alb":
-        return _alb(user_by)
-    if name in ("w3c", "cloudfront"):
-        return w3c.w3c_layout(w3c.IIS_FIELDS if name == "w3c" else w3c.CLOUDFRONT_FIELDS, user_by)
+    if name in _DESCRIBED:
+        layout = _layout(name, [(text, op.END) for text in _DESCRIBED[name]], user_by)
+        return with_site_in_url(layout) if name == "alb" else layout
+    if name in w3c.USUAL_FIELDS:
+        return w3c.headerless_layout(name, user_by)
+    if name == "haproxy":
+        return haproxy.haproxy_layout(user_by)
     if name in json_lines.READERS:
         return json_lines.json_layout(name, user_by)
     if "%" not in log_format and "$" not in log_format:
@@ -56,25 +98,22 @@ def layout_for(log_format: str, user_by: str) -> Layout:
     return _layout("custom", [(log_format, op.END)], user_by)
 
 
+def with_site_in_url(layout: Layout) -> Layout:
+    return replace(layout, dialect=replace(layout.dialect, site_in_url=True))
+
+
 def _layout(name: str, formats: list[tuple[str, int]], user_by: str) -> Layout:
     compiled = [compile_format(text, user_by, ending) for text, ending in formats]
     identity = compiled[0].identity
-    program = assemble([each.fields for each in compiled], identity or op.IGNORED)
+    program = assemble([each.fields for each in compiled], identity or op.IGNORED, url_marks=compiled[0].url_marks)
     return Layout(name, program, compiled[0].dialect, has_identity=identity is not None)
 
 
 def _ncsa(name: str, user_by: str) -> Layout:
     """The named format first, for speed, then its relatives: one file can hold several."""
     start, has_headers = _NCSA[name]
-    starts = dict.fromkeys([start, _PLAIN, _FORWARDED if start == _FORWARDED else _VHOST, "%h %l %l"])
+    starts = dict.fromkeys([start, _PLAIN, _FORWARDED if start == _FORWARDED else _VHOST, "%h %l %{login}_"])
     formats = [] if has_headers else [(start + _REQUEST, op.EXACT_END)]
     for each in starts:
         formats += [(each + _REQUEST + rest, op.TRAILER) for rest in (_HEADERS, " %V" + _HEADERS, "")]
     return _layout(name, formats, user_by)
-
-
-def _alb(user_by: str) -> Layout:
-    layout = _layout("alb", [(text, op.END) for text in _ALB], user_by)
-    fields = layout.program.fields
-    fields[fields[:, op.SLOT] == op.CLIENT, op.DETAIL] |= op.WITH_PORT
-    return replace(layout, dialect=replace(layout.dialect, site_in_url=True))

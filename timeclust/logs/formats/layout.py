@@ -13,6 +13,8 @@ IDENTITY_SLOTS = {"address": op.IGNORED, "address+agent": op.AGENT, "auth": op.A
 
 _SERVER_ESCAPE = re.compile(rb'\\(x[0-9a-fA-F]{2}|["\\bfnrtv])')
 _JSON_ESCAPE = re.compile(rb'\\(u00[0-7][0-9a-fA-F]|x[0-9a-fA-F]{2}|["\\/bfnrt])')
+# After another plus or a bracket, the one before an address is the robot's own.
+_PLUS_FOR_SPACE = re.compile(rb"(?<![+(])\+|\+(?!https?://)")
 _CONTROLS = dict(zip(b"bfnrtv", b"\b\f\n\r\t\v", strict=True))
 
 
@@ -40,7 +42,7 @@ class Escapes(enum.Enum):
     def header(self, value: bytes) -> str:
         """An agent or another header, as text."""
         if self is Escapes.PLUS:
-            value = value.replace(b"+", b" ")
+            value = _PLUS_FOR_SPACE.sub(b" ", value)
         elif self is Escapes.PERCENT:
             value = unquote_to_bytes(value)  # Agents are seen encoded both once and twice.
         return self.undo(value).decode(errors="backslashreplace")
@@ -61,7 +63,8 @@ class Layout:
     program: Program
     dialect: Dialect = Dialect()
     has_identity: bool = True  # False when `--user-by` names a field that the format lacks.
-    flatten: Callable[[bytes], bytes] | None = None  # Turns a JSON line into one that `program` reads.
+    flatten: Callable[[bytes], bytes] | None = None  # Turns a line into one that `program` reads.
+    sign: Callable[[bytes], object] | None = None  # A quick test for such a line, since flattening is slow.
 
 
 def field_name(text: str) -> str:

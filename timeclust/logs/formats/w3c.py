@@ -1,28 +1,47 @@
 """W3C extended logs, as IIS and CloudFront write them."""
 
 import functools
+from collections.abc import Sequence
+from dataclasses import replace
 
+from timeclust.logs.formats.directives import DESTINATION_HEADER, FORWARDING_HEADERS, PURPOSE_HEADERS
 from timeclust.logs.formats.layout import IDENTITY_SLOTS, Dialect, Escapes, Layout, field_name, names_field
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.program import Field, assemble
 
 FIELDS_HEADER = b"#Fields:"
 
-# What each server logs by default, for input that has lost its header.
-IIS_FIELDS = (
-    "date time s-ip cs-method cs-uri-stem cs-uri-query s-port cs-username c-ip cs(User-Agent) cs(Referer) "
-    "sc-status sc-substatus sc-win32-status time-taken"
-)
-CLOUDFRONT_FIELDS = (
+_IIS_REQUEST = "cs-method cs-uri-stem cs-uri-query s-port cs-username c-ip"
+_IIS_STATUS = "sc-status sc-substatus sc-win32-status"
+_IIS_REST = f"cs(User-Agent) cs(Cookie) cs(Referer) cs-host {_IIS_STATUS} sc-bytes cs-bytes time-taken"
+_CLOUDFRONT = (
     "date time x-edge-location sc-bytes c-ip cs-method cs(Host) cs-uri-stem sc-status cs(Referer) "
     "cs(User-Agent) cs-uri-query cs(Cookie) x-edge-result-type x-edge-request-id x-host-header cs-protocol "
     "cs-bytes time-taken x-forwarded-for ssl-protocol"
 )
+# The usual choices of columns, for input that has lost its header.
+USUAL_FIELDS = {
+    "cloudfront": (_CLOUDFRONT, f"timestamp DistributionId {_CLOUDFRONT}"),
+    "w3c": (
+        f"date time s-ip {_IIS_REQUEST} cs(User-Agent) cs(Referer) {_IIS_STATUS} time-taken",
+        f"date time s-sitename s-computername s-ip {_IIS_REQUEST} cs-version {_IIS_REST}",  # All that IIS has.
+        f"date time s-sitename {_IIS_REQUEST} {_IIS_REST}",  # Azure App Service.
+        f"date time s-ip {_IIS_REQUEST} cs(User-Agent) {_IIS_STATUS} time-taken",  # IIS 7.
+        f"date time s-sitename s-ip {_IIS_REQUEST} cs(User-Agent) {_IIS_STATUS}",  # IIS 6.
+    ),
+}
+# Without a header, only these tell one choice from another.
+_NUMBERS = ("s_port", "sc_substatus", "sc_win32_status", "sc_bytes", "cs_bytes")
+_ONLY_CLOUDFRONT = ("x_edge_", "x_host_header", "timestamp(ms)", "distributionid", "fle_", "time_to_first_byte")
+
+
+def _spellings(*headers: str) -> list[str]:
+    return [name for header in headers for name in (header, f"cs({header})")]
+
 
 # The columns that can fill each slot, best first.
 _COLUMNS = {
     op.CLIENT: ["c_ip"],
-    op.FORWARDED: ["x_forwarded_for", "cs(x_forwarded_for)", "originalip", "x_real_ip", "cs(x_real_ip)"],
     op.AUTH: ["cs_username"],
     op.SITE: ["x_host_header", "cs_host", "cs(host)"],
     op.METHOD: ["cs_method"],
@@ -31,36 +50,65 @@ _COLUMNS = {
     op.REFERRER: ["cs(referer)", "cs(referrer)"],
     op.AGENT: ["cs(user_agent)"],
 }
+_FORWARDED = [*_spellings(*FORWARDING_HEADERS), "originalip"]
+_MARKS = {
+    **dict.fromkeys(_spellings(*PURPOSE_HEADERS), Field(op.CELL, detail=op.PURPOSE)),
+    **dict.fromkeys(_spellings(DESTINATION_HEADER), Field(op.CELL, detail=op.DESTINATION)),
+}
 
 
 @functools.lru_cache(maxsize=64)
 def w3c_layout(header: str, user_by: str) -> Layout:
     """The layout that a `#Fields:` line declares. It matches nothing if an essential column is missing."""
-    names = [field_name(name) for name in header.split()]
-    utc = "date" in names and "time" in names
-    date, time = ("date", "time") if utc else ("date_local", "time_local")
-    meanings = {date: Field(op.ISO_DATE), time: Field(op.ISO_TIME), "sc_status": Field(op.NUMBER, op.STATUS)}
-    for slot, columns in _COLUMNS.items():
-        meanings |= {name: Field(op.CELL, slot) for name in [c for c in columns if c in names][:1]}
-    identity = IDENTITY_SLOTS.get(user_by)
-    for name in [name for name in names if names_field(user_by, name)][:1]:
-        identity = meanings.setdefault(name, Field(op.CELL, op.IDENTITY)).slot
+    return _layout([header], user_by, {})
 
-    cells = [meanings.get(name, Field(op.CELL)) for name in names]
-    complete = date in names and time in names and any(cell.slot == op.URL for cell in cells)
-    cloudfront = "x_edge_location" in names
+
+def headerless_layout(name: str, user_by: str) -> Layout:
+    # CloudFront's time-taken has a fraction.
+    numbers = _NUMBERS if name == "cloudfront" else (*_NUMBERS, "time_taken")
+    return _layout(USUAL_FIELDS[name], user_by, dict.fromkeys(numbers, Field(op.NUMBER)))
+
+
+def _layout(headers: Sequence[str], user_by: str, checks: dict[str, Field]) -> Layout:
+    choices = [[field_name(name) for name in header.split()] for header in headers]
+    cloudfront = any(name.startswith(_ONLY_CLOUDFRONT) for name in choices[0])
     separators = (b"\t", b" ") if cloudfront else (b" ", b"\t")
-    alternatives = [_row(cells, separator) for separator in separators if complete]
+    rows = [_cells(names, user_by, checks) for names in choices]
+    identity = rows[0][1]
+    alternatives = [_row(cells, separator) for separator in separators for cells, _ in rows if cells]
     return Layout(
         "cloudfront" if cloudfront else "w3c",
-        assemble(alternatives, identity or op.IGNORED, utc=utc),
+        assemble(alternatives, identity or op.IGNORED, utc={"date", "time"} <= set(choices[0])),
         Dialect(Escapes.PERCENT if cloudfront else Escapes.PLUS),
         has_identity=identity is not None,
     )
 
 
+def _cells(names: list[str], user_by: str, checks: dict[str, Field]) -> tuple[list[Field], int | None]:
+    """What each column is read as, or nothing if the time or the URL is missing; and the identity's slot."""
+    clocks = (
+        {"date": Field(op.ISO_DATE), "time": Field(op.ISO_TIME)},
+        {"date_local": Field(op.ISO_DATE), "time_local": Field(op.ISO_TIME)},
+        {"timestamp(ms)": Field(op.STAMP)},
+        {"timestamp": Field(op.STAMP)},
+    )
+    clock = next((clock for clock in clocks if clock.keys() <= set(names)), {})
+    meanings = checks | _MARKS | clock | {"sc_status": Field(op.NUMBER, op.STATUS)}
+    for slot, columns in _COLUMNS.items():
+        meanings |= {name: Field(op.CELL, slot) for name in [c for c in columns if c in names][:1]}
+    for rank, name in enumerate(name for name in _FORWARDED if name in names):
+        meanings[name] = Field(op.CELL, detail=op.SPARE_FORWARDED if rank else op.BEST_FORWARDED)
+    identity = IDENTITY_SLOTS.get(user_by)
+    for name in [name for name in names if names_field(user_by, name)][:1]:
+        cell = meanings.get(name, Field(op.CELL))
+        meanings[name] = replace(cell, slot=cell.slot or op.IDENTITY) if cell.reads == op.CELL else cell
+        identity = meanings[name].slot
+    cells = [meanings.get(name, Field(op.CELL)) for name in names]
+    return cells if clock and any(cell.slot == op.URL for cell in cells) else [], identity
+
+
 def _row(cells: list[Field], separator: bytes) -> list[Field]:
-    return [*(Field(cell.reads, cell.slot, separator) for cell in cells[:-1]), cells[-1], Field(op.END)]
+    return [*(replace(cell, then=separator) for cell in cells[:-1]), cells[-1], Field(op.END)]
 
 
 def fields_in(line: bytes | bytearray) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from timeclust.logs.formats.layout import Dialect
+from timeclust.logs.formats.rows import LACKING, OMITTED
 from timeclust.logs.options import ParseOptions
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.messages import printable
@@ -21,11 +22,18 @@ _PRIVATE = (
     *("::1/128", "fc00::/7", "fe80::/10"),
 )
 _LOCAL_NAMES = ("", "localhost", "unix", "unix:")
+_NO_IDENTITY = (b'""', LACKING.encode(), OMITTED.encode())
 # IPv4 and IPv6 addresses are numbers on one line, with IPv6 from here up.
 _IPV6 = 1 << 128
 _SEPARATORS = re.compile(r"[\s,;+]+")
 _AROUND_ADDRESS = re.compile(r'(?:for=)?"?(?:\[([^\]]*)\](?::\d+)?|([^:"]*):\d+|([^"]*))"?')
+_BEFORE_PORT = re.compile(r"((?:[\da-f]{0,4}:){2,7}[\da-f.]{0,15}):\d{1,5}")
 _MASKED_NAME = re.compile(r"\d+\.\d+\.(?:\d+|x+|\*)\.(?:x+|\*)")
+# Here a /64 is a whole office, or all who share a translator (NAT64) or a relay (Teredo).
+_SHARED_PREFIXES = [ipaddress.IPv6Network(text) for text in ("fc00::/7", "fe80::/10", "64:ff9b::/32", "2001::/32")]
+# Last halves that are not random though they fill their groups: one made of a card's own address (EUI-64),
+# and an IPv4 address after ISATAP's or SIIT's mark, or spelt in decimal.
+_PATTERNED = re.compile(r"......fffe.{6}|(?:0[0-3]005efe|ffff0000).{8}|(?:0[0-2]\d\d){4}")
 _ZERO, _DOT = b"0."
 
 
@@ -44,11 +52,27 @@ def read_address(text: str) -> Address:
             return Address(text, int.from_bytes(socket.inet_pton(socket.AF_INET, text)))
         packed = socket.inet_pton(socket.AF_INET6, text.partition("%")[0])
     except (OSError, ValueError):
-        return Address(text, None)
+        # A port without brackets shows only by making the address invalid.
+        bare = _BEFORE_PORT.fullmatch(text)
+        return read_address(f"[{bare[1]}]") if bare else Address(text, None)
     number = int.from_bytes(packed)
     if number >> 32 == 0xFFFF:
         return Address(socket.inet_ntop(socket.AF_INET, packed[12:]), number & 0xFFFFFFFF)
     return Address(socket.inet_ntop(socket.AF_INET6, packed), _IPV6 + number)
+
+
+def user_name(address: Address) -> str:
+    """The address or, if its last 64 bits look random, its /64: devices draw those bits anew every day or so."""
+    if address.number is None or address.number < _IPV6:
+        return address.name
+    number = address.number - _IPV6
+    # One random address in 10,000 has two groups this short, and nearly every numbered one has.
+    n_short = sum(number >> shift & 0xFFFF < 0x100 for shift in (0, 16, 32, 48))
+    if n_short > 1 or _PATTERNED.fullmatch(f"{number % (1 << 64):016x}"):
+        return address.name
+    if any(number & int(network.netmask) == int(network.network_address) for network in _SHARED_PREFIXES):
+        return address.name
+    return socket.inet_ntop(socket.AF_INET6, (number >> 64 << 64).to_bytes(16)) + "/64"
 
 
 class UserRule:
@@ -87,11 +111,11 @@ class UserRule:
             address = next((hop for hop in reversed(hops) if not self._hides_client(hop)), hops[0])
         elif hops and address not in hops:
             signs |= UNTRUSTED_PROXY
-        name = printable(self.escapes.header(identity)) if identity != b'""' else ""
+        name = printable(self.escapes.header(identity)) if identity not in _NO_IDENTITY else ""
         if name and self.options.user_by != "address+agent":
             return name, 0
         signs |= PRIVATE_ADDRESS * self._hides_client(address) | MASKED_ADDRESS * _is_masked(address)
-        return f"{address.name or '-'} {name}".rstrip(), signs
+        return f"{user_name(address) or '-'} {name}".rstrip(), signs
 
     def _hides_client(self, address: Address) -> bool:
         if address.number is None:

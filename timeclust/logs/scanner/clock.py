@@ -29,6 +29,18 @@ _MONTHS = np.array(
     [int.from_bytes(name, "little") for name in b"jan feb mar apr may jun jul aug sep oct nov dec".split()]
 )
 _DAYS_BEFORE = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
+# The abbreviations that the tz database gives to one offset only, by that offset in hours.
+_ZONES = """
+    0 UTC GMT WET, 1 WEST BST CET WAT, 2 CEST EET CAT SAST, 3 EEST EAT MSK, 5 PKT, 7 WIB, 8 HKT AWST, 9 JST KST,
+    9.5 ACST, 10 AEST, 10.5 ACDT, 11 AEDT, 12 NZST, 13 NZDT, -3 ADT, -4 AST EDT, -5 EST, -6 MDT, -7 MST PDT, -10 HST
+"""
+_ZONE_TABLE = np.array(
+    [
+        (int.from_bytes(name.encode()), int(60 * float(hours)))
+        for hours, *names in map(str.split, _ZONES.split(","))
+        for name in names
+    ]
+)
 _A, _M, _P, _T, _Z = b"amptz"
 
 
@@ -67,6 +79,24 @@ def _read_zone(text: Bytes, at: int, slots: Int64) -> int:
         return FAIL
     slots[op.OFFSET] = (60 * hours + minutes) * (1 if text[at] == PLUS else -1)
     return minutes_at + 2
+
+
+@inlined
+def _read_zone_name(text: Bytes, start: int, end: int, slots: Int64) -> int:
+    """strftime's %Z: "+04", "+0530" or an abbreviation. One that is not known leaves the offset unset."""
+    if not is_letter(text[start]):
+        hours = _pair(text, start + 1)
+        if (text[start] == PLUS or text[start] == DASH) and 0 <= hours < 24 and not is_digit(text[start + 3]):
+            slots[op.OFFSET] = 60 * hours * (1 if text[start] == PLUS else -1)
+            return start + 3
+        return _read_zone(text, start, slots)
+    name, at = 0, start
+    while at < min(end, start + 6) and is_letter(text[at]):
+        name, at = name << 8 | text[at], at + 1
+    for zone in range(len(_ZONE_TABLE)):
+        if _ZONE_TABLE[zone, 0] == name and slots[op.OFFSET] == op.UNSET:
+            slots[op.OFFSET] = _ZONE_TABLE[zone, 1]
+    return at
 
 
 @inlined
@@ -117,6 +147,8 @@ def _read_epoch(text: Bytes, start: int, end: int, slots: Int64) -> int:
         at += 1
     if at < end and is_digit(text[at]):
         at = _read_fraction(text, at, end, slots, op.MICROS)
+    if at == start + 13 and text[at] == DOT and is_digit(text[at + 1]) and text[start + 10] != DOT:
+        at = _read_fraction(text, at + 1, end, slots, op.IGNORED)
     return at
 
 
@@ -158,7 +190,7 @@ def read_time_part(text: Bytes, at: int, end: int, slots: Int64, reads: int, det
     if reads == op.ISO_TIME:
         return _read_iso_time(text, at, end, slots)
     if reads == op.ZONE:
-        return _read_zone(text, at, slots)
+        return _read_zone_name(text, at, end, slots) if detail == op.NAMED else _read_zone(text, at, slots)
     if reads == op.FRACTION:
         return _read_fraction(text, at, end, slots, op.MICROS)
     if reads == op.DECIMAL:

@@ -4,23 +4,9 @@ import numpy as np
 
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.clock import read_clf, read_time_part
+from timeclust.logs.scanner.meanings import ends_in_address, interpret, is_upstream
 from timeclust.logs.scanner.program import Program
-from timeclust.logs.scanner.search import (
-    BACKSLASH,
-    COLON,
-    COMMA,
-    DASH,
-    DOT,
-    FAIL,
-    QUOTE,
-    SPACE,
-    TAB,
-    count,
-    find,
-    find_last,
-    is_digit,
-    read_digits,
-)
+from timeclust.logs.scanner.search import BACKSLASH, COMMA, DASH, FAIL, QUOTE, SPACE, TAB, find, read_digits
 from timeclust.runtime.kernels import inlined
 from timeclust.runtime.machine import word_at
 from timeclust.store.interning import same_bytes
@@ -72,18 +58,6 @@ def _text_end(text: Bytes, start: int, at: int, end: int, literals: Bytes, field
 
 
 @inlined
-def _ends_in_address(text: Bytes, start: int, end: int) -> bool:
-    start = max(find_last(text, start, end, COMMA), find_last(text, start, end, SPACE)) + 1
-    dots, colons = count(text, start, end, DOT), count(text, start, end, COLON)
-    if dots == 3 and is_digit(text[start]) and is_digit(text[end - 1]):
-        return True
-    last = find_last(text, start, end, COLON)
-    while last > start and text[last - 1] != COLON:
-        last = find_last(text, start, last, COLON)
-    return colons >= 7 or last > start
-
-
-@inlined
 def _read_trailer(text: Bytes, at: int, end: int, slots: Int64) -> bool:
     """Take the first unlabelled field that is a forwarded list. A quote left open means a cut line."""
     first = True
@@ -101,9 +75,9 @@ def _read_trailer(text: Bytes, at: int, end: int, slots: Int64) -> bool:
         quoted = stop > start + 1 and text[start] == QUOTE and text[stop - 1] == QUOTE
         if quoted:
             start, stop = start + 1, stop - 1
-        # Further along, a bare address or one with a port is the upstream server's.
-        likely = (first and quoted) or ((first or quoted) and count(text, start, stop, COLON) != 1)
-        if slots[op.FORWARDED] == op.UNSET and likely and _ends_in_address(text, start, stop):
+        # Further along, a bare address is the upstream server's.
+        likely = (first or quoted) and slots[op.FORWARDED] == op.UNSET and ends_in_address(text, start, stop)
+        if likely and not is_upstream(text, start, stop, slots, first and quoted):
             slots[op.FORWARDED], slots[op.FORWARDED + 1] = start, stop
         first = False
     return True
@@ -140,8 +114,8 @@ def match(text: Bytes, at: int, end: int, program: Program, field: int, slots: I
             slots[slot], slots[slot + 1] = at, stop
             if quoted and stop > at + 1:
                 slots[slot], slots[slot + 1] = at + 1, stop - 1
-            elif detail & op.WITH_PORT and stop != FAIL:
-                slots[slot + 1] = max(at, find_last(text, at, stop, COLON))
+            if detail >= op.WITH_PORT and stop != FAIL:
+                interpret(text, slots, slot, detail)
             if stop != FAIL and not detail & op.PEEK:
                 stop += length
         elif reads >= op.END:

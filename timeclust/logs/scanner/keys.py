@@ -6,6 +6,7 @@ Keys leave out whatever differs from request to request (ports, queries), so tab
 import numpy as np
 
 from timeclust.logs.scanner import program as op
+from timeclust.logs.scanner.program import Program
 from timeclust.logs.scanner.search import (
     AMPERSAND,
     CLOSE,
@@ -34,14 +35,16 @@ from timeclust.store.interning import copy_bytes, same_bytes
 from timeclust.store.record import Bytes, Int64
 
 OTHER_METHOD = 0
-_GET, _POST, _HTTP = (int.from_bytes(word, "little") for word in (b"GET", b"POST", b"HTTP/"))
+_GET, _POST, _HTTP, _RSC = (int.from_bytes(word, "little") for word in (b"GET", b"POST", b"HTTP/", b"_rsc"))
 # WordPress reaches its machine endpoints through the home page too.
-_MACHINE_PARAMETERS = np.array([*b"feed\nrest_route\nwc-ajax\ndoing_wp_cron\n", *bytes(PADDING)], np.uint8)
+_MACHINE_NAMES = (b"feed", b"rest_route", b"wc-ajax", b"doing_wp_cron")
+_MACHINE_TEXT = np.array([*b"".join(_MACHINE_NAMES), *bytes(PADDING)], np.uint8)
+_MACHINE_STARTS = np.cumsum([0, *map(len, _MACHINE_NAMES)])
 _IN_CLIENT = np.array([chr(byte) in ".:-_%[], +=/*" or bytes([byte]).isalnum() for byte in range(256)])
 
 
 @inlined
-def _is_word(text: Bytes, at: int, length: int, word: int) -> bool:
+def is_word(text: Bytes, at: int, length: int, word: int) -> bool:
     return int(np.int64(word_at(text, at))) & ((1 << 8 * length) - 1) == word
 
 
@@ -64,7 +67,7 @@ def split_request(text: Bytes, slots: Int64) -> bool:
     url = find(text, start, end, SPACE)
     slots[op.METHOD], slots[op.METHOD + 1] = start, url
     last = find_last(text, url, end, SPACE)
-    if last > url and _is_word(text, last + 1, 5, _HTTP):
+    if last > url and is_word(text, last + 1, 5, _HTTP):
         end = last
     while url < end and text[url] == SPACE:
         url += 1
@@ -77,9 +80,9 @@ def split_request(text: Bytes, slots: Int64) -> bool:
 @inlined
 def method_of(text: Bytes, slots: Int64) -> int:
     start, length = slots[op.METHOD], slots[op.METHOD + 1] - slots[op.METHOD]
-    if start == op.UNSET or (length == 3 and _is_word(text, start, 3, _GET)):
+    if start == op.UNSET or (length == 3 and is_word(text, start, 3, _GET)):
         return GET
-    return POST if length == 4 and _is_word(text, start, 4, _POST) else OTHER_METHOD
+    return POST if length == 4 and is_word(text, start, 4, _POST) else OTHER_METHOD
 
 
 @inlined
@@ -152,25 +155,41 @@ def _copy_kept(text: Bytes, start: int, end: int, kept: Bytes, key: Bytes, lengt
 
 
 @inlined
-def target_key(text: Bytes, slots: Int64, kept: Bytes, key: Bytes) -> tuple[int, int]:
+def _judge_query(text: Bytes, at: int, end: int, slots: Int64) -> int:
+    """The kind of a query. Next.js adds `_rsc` to what a page fetches for itself, which is noted in `slots`."""
+    kind = QUERY
+    while at < end:
+        stop = find(text, at, end, AMPERSAND)
+        size = find(text, at, stop, EQUALS) - at
+        if size == 4 and is_word(text, at, 4, _RSC):
+            slots[op.EMBEDDED] = 1
+        for name in range(len(_MACHINE_STARTS) - 1):
+            first = _MACHINE_STARTS[name]
+            if size == _MACHINE_STARTS[name + 1] - first and same_bytes(text, at, _MACHINE_TEXT, first, size):
+                kind = MACHINE_QUERY
+        at = stop + 1
+    return kind
+
+
+@inlined
+def target_key(text: Bytes, slots: Int64, program: Program, kept: Bytes, key: Bytes) -> tuple[int, int]:
     """Write a line each for the site, the path and every kept parameter. Also say what was dropped."""
     length = 0
     if is_given(text, slots, op.SITE) and _is_host(text, slots[op.SITE], slots[op.SITE + 1]):
         length = copy_bytes(text, slots[op.SITE], slots[op.SITE + 1], key, 0)
     key[length] = NEWLINE
     start = slots[op.URL]
-    end = find(text, start, slots[op.URL + 1], HASH)
-    path_end = find(text, start, end, QUESTION)
+    end = find(text, start, slots[op.URL + 1], program.fragment_mark)
+    path_end = find(text, start, end, program.query_mark)
     length = copy_bytes(text, start, path_end, key, length + 1)
     query = path_end + 1
     if query >= end and is_given(text, slots, op.QUERY):
         query = slots[op.QUERY] + (text[slots[op.QUERY]] == QUESTION)
         end = find(text, query, slots[op.QUERY + 1], HASH)
-    whole = _copy_kept(text, query, end, kept, key, length)
-    if end <= query or whole - length > end - query:
-        return whole, NO_QUERY
-    is_machine = _copy_kept(text, query, end, _MACHINE_PARAMETERS, key, whole) > whole
-    return whole, MACHINE_QUERY if is_machine else QUERY
+    if end <= query:
+        return length, NO_QUERY
+    whole, kind = _copy_kept(text, query, end, kept, key, length), _judge_query(text, query, end, slots)
+    return whole, NO_QUERY if whole - length > end - query else kind
 
 
 @inlined

@@ -24,7 +24,7 @@ ISO_TIME = 7
 STAMP = 8  # Whichever of CLF, ISO 8601 and epoch time stands there.
 MONTH_NAME = 9
 MERIDIEM = 10
-ZONE = 11
+ZONE = 11  # An offset or, if `detail` is NAMED, also a zone's abbreviation.
 FRACTION = 12
 DECIMAL = 13  # A duration. `detail` is its unit in microseconds.
 END = 14  # The end of the line, or a space and anything.
@@ -36,12 +36,19 @@ ESCAPED = 1  # A quote after a backslash does not end it.
 ELASTIC = 2  # If the rest of the line does not match, it runs on to the literal's next occurrence.
 PEEK = 4  # The literal belongs to the next field.
 WITH_PORT = 8  # Ends in ":port", even after an IPv6 address.
+BEST_FORWARDED = 16  # Unless it is empty, it is the forwarded list.
+SPARE_FORWARDED = 32  # The same, if there is no other.
+IDENT = 64  # The second field of Common, where hosts put the site or a forwarded list.
+PURPOSE = 128  # A header that marks a prefetch.
+DESTINATION = 256  # Sec-Fetch-Dest.
+# `detail` for a zone.
+NAMED = 1
 
 # Slots for text, each a start and an end.
 IGNORED, CLIENT, FORWARDED, AUTH, IDENTITY, SITE, REQUEST, METHOD, URL, QUERY, REFERRER, AGENT = range(0, 24, 2)
 # Slots for numbers.
-STATUS, YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, MICROS, EPOCH, OFFSET, AFTERNOON, DURATION = range(24, 36)
-N_SLOTS = 36
+STATUS, YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, MICROS, EPOCH, OFFSET, AFTERNOON, DURATION, EMBEDDED = range(24, 37)
+N_SLOTS = 37
 UNSET = -10_000
 
 WORD_BYTES = 7  # Of a word's eight, so that it stays positive.
@@ -63,9 +70,14 @@ class Program(NamedTuple):
     literals: Bytes
     identity: int  # The slot that tells users apart beyond their address, or IGNORED.
     utc: bool  # Whether a time without a zone is in UTC.
+    # The bytes that start a URL's query and its fragment. A newline, which no field holds, means that it has none.
+    query_mark: int
+    fragment_mark: int
 
 
-def assemble(alternatives: Sequence[Sequence[Field]], identity: int, *, utc: bool = False) -> Program:
+def assemble(
+    alternatives: Sequence[Sequence[Field]], identity: int, *, utc: bool = False, url_marks: bytes = b"?#"
+) -> Program:
     rows, literals = [], bytearray()
     for fields in alternatives:
         for field in fields:
@@ -76,4 +88,7 @@ def assemble(alternatives: Sequence[Sequence[Field]], identity: int, *, utc: boo
             literals += field.then
     starts = np.cumsum([0, *map(len, alternatives)], dtype=np.int64)[:-1]
     table = np.array(rows, np.int64).reshape(-1, 7)
-    return Program(table, starts, np.frombuffer(literals + bytes(64), np.uint8), identity, utc)
+    query_mark, fragment_mark = url_marks.ljust(2, b"\n")
+    return Program(
+        table, starts, np.frombuffer(literals + bytes(64), np.uint8), identity, utc, query_mark, fragment_mark
+    )

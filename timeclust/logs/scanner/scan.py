@@ -21,7 +21,7 @@ from timeclust.logs.scanner.keys import (
     visitor_key,
 )
 from timeclust.logs.scanner.program import Program
-from timeclust.logs.scanner.search import FAIL, HASH, NEWLINE, NUL, SPACE, find_last
+from timeclust.logs.scanner.search import ESCAPE, FAIL, HASH, NEWLINE, NUL, OPEN, SPACE, find, find_last
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.machine import PADDING, VECTOR, bytes_equal_to, count_bits, lowest_bit
 from timeclust.store.interning import StringTable, forget_last, intern, string_table, strings_in
@@ -31,6 +31,8 @@ LONGEST_LINE = 1 << 20
 _SHORTEST_LINE = 8  # Of those that can match: it takes more than that to tell the time.
 # Stands for a field that a JSON entry lacks, as against one that is empty.
 NOT_LOGGED = 0x01
+# A colour code runs from ESCAPE to this.
+_COLOUR_END, _LONGEST_COLOUR = ord("m"), 12
 
 # A row's outcome is one of these, or else the number of the alternative that matched.
 BLANK, TOO_LONG, MALFORMED = -1, -2, -3
@@ -49,6 +51,7 @@ ROW = np.dtype(
         ("outcome", np.int8),
         ("method", np.uint8),
         ("query", np.uint8),
+        ("embedded", np.uint8),  # 1 where the line says that a page made the request for itself.
     ],
     align=True,
 )
@@ -137,10 +140,14 @@ def _line_end(text: Bytes, at: int) -> tuple[int, bool]:
 def _trim(text: Bytes, start: int, end: int) -> tuple[int, int]:
     while end > start and text[end - 1] <= SPACE:
         end -= 1
+    if end > start and text[end - 1] == _COLOUR_END:
+        end = find(text, max(start, end - _LONGEST_COLOUR), end, ESCAPE)
     # Files that were joined end to end keep a byte-order mark at each joint.
     if end - start >= 3 and text[start] == 0xEF and text[start + 1] == 0xBB and text[start + 2] == 0xBF:
         start += 3
     while start < end and text[start] <= SPACE:
+        if text[start] == ESCAPE and text[start + 1] == OPEN:
+            start = find(text, start, min(end - 1, start + _LONGEST_COLOUR), _COLOUR_END)
         start += 1
     return start, end
 
@@ -164,10 +171,11 @@ def _fill(row: Any, text: Bytes, program: Program, kept: Bytes, tables: _Tables,
     if row["visitor"] == n_visitors and not has_plain_client(key, length):
         forget_last(tables.visitors, key, length)
         return False
-    length, query = target_key(text, slots, kept, key)
+    length, query = target_key(text, slots, program, kept, key)
     row["target"], row["query"] = intern(tables.targets, key, 0, length), query
     row["offset"], row["method"] = slots[op.OFFSET], method_of(text, slots)
     row["status"] = 200 if slots[op.STATUS] == op.UNSET else min(slots[op.STATUS], 999)
+    row["embedded"] = slots[op.EMBEDDED] != op.UNSET
     row["agent"] = row["referrer"] = -1
     if _is_logged(text, slots, op.AGENT):
         start = slots[op.AGENT]

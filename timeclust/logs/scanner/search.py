@@ -5,7 +5,7 @@ from timeclust.runtime.machine import VECTOR, bytes_equal_to, lowest_bit
 from timeclust.store.record import Bytes, Int64
 
 FAIL = -1
-NUL, TAB, NEWLINE, SPACE, QUOTE, HASH, AMPERSAND, PLUS, COMMA, DASH, DOT, SLASH = b'\0\t\n "#&+,-./'
+NUL, TAB, NEWLINE, ESCAPE, SPACE, QUOTE, HASH, AMPERSAND, PLUS, COMMA, DASH, DOT, SLASH = b'\0\t\n\x1b "#&+,-./'
 ZERO, NINE, COLON, EQUALS, QUESTION, OPEN, BACKSLASH, CLOSE = b"09:=?[\\]"
 LOWER_CASE = 0x20
 

@@ -1,0 +1,81 @@
+"""HAProxy's `option httplog` and `option httpslog`.
+
+Captured headers are logged without their names, so each is known by its look, which takes Python.
+"""
+
+import functools
+import re
+
+from timeclust.logs.formats.layout import IDENTITY_SLOTS, Dialect, Layout
+from timeclust.logs.formats.rows import LACKING, MESSAGE, OMITTED, UNREADABLE, Request, as_row, row_program
+from timeclust.logs.rules.agents import is_declared_robot
+
+_START = rb"(\S{1,64}):\d+ \[(\d\d/\w{3}/[\d:]{13})(?:\.\d+)?( [+-]\d{4})?\] "
+# The frontend, server and timers; the status; the size, cookies, state and queues; the captures; the request.
+# syslog-ng escapes the quotes, and a line that is cut at the length limit has no second one.
+_LINE = re.compile(_START + rb'(?:\S+ ){3}(-?\d+) (?:\S+ ){6}(?:\{([^}]*)\} )?(?:\{[^}]*\} )?\\?"([^"]*)("?)')
+_MESSAGE = re.compile(_START + rb'[^"{]*$|\[(?:NOTICE|WARNING|ALERT)\]|(?:Proxy|Server|Backup Server|backend) ')
+_ESCAPE = re.compile(rb"#([0-9A-F]{2})")
+_LOOKS = re.compile(
+    r"""(?P<agent>(?:Mozilla|Opera)/.*)
+    | (?P<referrer>[a-z][a-z-]*://.*)
+    # One private address is likelier the Host than a client.
+    | (?P<other>(?:10|127|172\.(?:1[6-9]|2\d|3[01])|192\.168)\.[\d.:]+ | \[[\da-f:]+\](?::\d+)?)
+    | (?P<forwarded>(?:(?:\d+\.\d+\.\d+\.\d+|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*)(?:,\ ?|$))+)
+    | (?P<site>(?:(?:[\w-]+\.)+[A-Za-z][\w-]+|localhost)(?::\d+)?)
+    | (?P<purpose>pre(?:fetch|render).*)
+    | (?P<destination>document|i?frame|empty|embed|object|image|script|style|font|manifest)
+    # The braces look the same when only the response's headers are captured.
+    | (?P<response>(?i:text|application|image|nginx|openresty|apache|microsoft-iis|gunicorn|werkzeug|jetty)(?:[/(].*)?)
+    """,
+    re.VERBOSE,
+)
+
+
+def haproxy_layout(user_by: str) -> Layout:
+    # It logs HTTP/2 and HTTP/3 requests with their whole URL.
+    dialect = Dialect(site_in_url=True)
+    return Layout("haproxy", row_program(user_by), dialect, user_by in IDENTITY_SLOTS, _flatten, _may_be_request)
+
+
+def _may_be_request(line: bytes) -> object:
+    return _LINE.match(line.lstrip(b"\xef\xbb\xbf\0 "))
+
+
+def _flatten(line: bytes) -> bytes:
+    if not (found := _LINE.match(line)):
+        return MESSAGE if _MESSAGE.match(line) else UNREADABLE
+    client, time, zone, status, captures, request, closed = found.groups(b"")
+    if not closed and b"?" not in request:
+        return UNREADABLE  # The path itself was cut.
+    method, _, url = _unescaped(request.removesuffix(b"\\")).partition(" ")
+    return as_row(
+        Request(
+            (time + zone).decode(),
+            client=_unescaped(client),
+            method=method,
+            url=url.rpartition(" HTTP/")[0] or url,
+            status="-" if status.startswith(b"-") else status.decode(),
+            **(_captured(captures) if found[5] is not None else {}),
+        )
+    )
+
+
+def _unescaped(text: bytes) -> str:
+    if b"#" in text:
+        text = _ESCAPE.sub(lambda escape: bytes([int(escape[1], 16)]), text)
+    return text.decode(errors="surrogateescape")
+
+
+@functools.lru_cache(maxsize=1024)
+def _captured(captures: bytes) -> dict[str, str]:
+    """The parts of a request that captured headers give."""
+    values = [_unescaped(value) for value in captures.split(b"|")]
+    parts: dict[str, str] = {}
+    for value in filter(None, values):
+        look = _LOOKS.fullmatch(value)
+        parts.setdefault(str(look.lastgroup) if look else "agent" if is_declared_robot(value) else "unknown", value)
+    # An empty capture is a header that was not sent. But an agent of no known look may be in another.
+    absent = OMITTED if "" in values else LACKING
+    defaults = {"referrer": absent, "agent": LACKING if "unknown" in parts else absent}
+    return defaults | {part: value for part, value in parts.items() if part in Request._fields}

@@ -1,0 +1,89 @@
+"""Lines that Python reads are flattened to tab-separated rows, so that the one scanner serves these too."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from timeclust.logs.formats.layout import IDENTITY_SLOTS
+from timeclust.logs.scanner import program as op
+from timeclust.logs.scanner.program import Field, Program, assemble
+from timeclust.logs.scanner.scan import NOT_LOGGED, Batch
+from timeclust.store.record import Strings
+
+# In place of a row: the scanner takes the first for a comment, and finds the second malformed.
+MESSAGE, UNREADABLE = b"#", b"?"
+# In place of a header: one that is not logged, and one that is either that or was not sent.
+LACKING, OMITTED = chr(NOT_LOGGED), "\x02"
+OMISSIBLE = ("agent", "referrer")
+_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\0": "\\x00"})
+
+
+class Request(NamedTuple):
+    time: Any
+    duration: Any = "0"  # Seconds to take off `time`.
+    client: Any = ""
+    forwarded: Any = ""
+    auth: Any = ""
+    site: Any = ""
+    method: Any = "GET"
+    url: Any = ""
+    query: Any = ""
+    referrer: Any = LACKING
+    agent: Any = LACKING
+    purpose: Any = ""
+    destination: Any = ""
+    status: Any = "-"
+
+
+_TEXT_SLOTS = (op.CLIENT, op.FORWARDED, op.AUTH, op.SITE, op.METHOD, op.URL, op.QUERY, op.REFERRER, op.AGENT)
+_ROW = [
+    Field(op.STAMP, then=b"\t"),
+    Field(op.DECIMAL, op.DURATION, b"\t", 1_000_000),
+    *(Field(op.TEXT, slot, b"\t") for slot in _TEXT_SLOTS),
+    *(Field(op.TEXT, then=b"\t", detail=mark) for mark in (op.PURPOSE, op.DESTINATION)),
+    Field(op.NUMBER, op.STATUS, b"\t"),
+    Field(op.TEXT, op.IDENTITY, b"\t."),  # The full stop keeps an empty last field from being trimmed.
+    Field(op.END),
+]
+
+
+def row_program(user_by: str) -> Program:
+    return assemble([_ROW], IDENTITY_SLOTS.get(user_by, op.IDENTITY))
+
+
+def as_row(request: Request, identity: str = "") -> bytes:
+    values = [*map(str, request), identity, "."]
+    if not values[0][:1].isdigit():
+        return UNREADABLE  # A time that starts with "#" would pass for a comment.
+    row = "\t".join(values)
+    if "\\" in row or "\n" in row or "\0" in row or row.count("\t") >= len(values):
+        row = "\t".join(value.translate(_ESCAPES) for value in values)
+    return encode(row)
+
+
+def encode(text: str) -> bytes:
+    """The bytes that a string was decoded from."""
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="replace")
+
+
+def with_omitted_headers(batch: Batch, logged: list[str]) -> tuple[Batch, list[str]]:
+    """Make an omitted header empty if the log has it for other requests, and otherwise unlogged.
+
+    `logged` names the headers that earlier batches had. It is returned with those of this batch.
+    """
+    marker, logged, tables = OMITTED.encode(), list(logged), []
+    for header, strings in zip(OMISSIBLE, (batch.agents, batch.referrers), strict=True):
+        values = strings.raw()
+        if header not in logged and any(value != marker for value in values):
+            logged.append(header)
+        if marker in values:
+            at = strings.offsets[values.index(marker)]
+            strings = Strings(np.delete(strings.data, at), strings.offsets - (strings.offsets > at))
+        if header not in logged:
+            batch.rows[header] = -1
+        tables.append(strings)
+    return replace(batch, agents=tables[0], referrers=tables[1]), logged
