@@ -1,6 +1,7 @@
-"""Awkward requests to the real Apache and nginx, on loopback."""
+"""Awkward requests to the real Apache, nginx, HAProxy and Caddy, on loopback."""
 
 import base64
+import os
 import socket
 import subprocess
 import time
@@ -51,6 +52,37 @@ http {{
   server {{ listen 127.0.0.1:PORT; return 200; }}
 }}
 """
+HAPROXY = """
+defaults
+  mode http
+  timeout client 10s
+  timeout connect 10s
+  timeout server 10s
+frontend web
+  bind 127.0.0.1:PORT
+  log stdout len 8192 format STYLE local0
+  option LOG
+  option accept-invalid-http-request
+  capture request header Host len 64
+  capture request header Referer len 128
+  capture request header User-Agent len 256
+  capture request header X-Forwarded-For len 128
+  http-request return status 200
+"""
+CADDY = """
+{
+  admin off
+  auto_https off
+}
+http://:PORT {
+  bind 127.0.0.1
+  respond 200
+  log {
+    output file FOLDER/custom.log
+    format STYLE
+  }
+}
+"""
 
 
 def request(target, headers=b"", agent=BROWSER, method=b"GET"):
@@ -78,11 +110,11 @@ REQUESTS = [
 ]
 
 
-def serve(command, config, folder):
+def serve(command, config, folder, n_lines=None, **options):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     (folder / "config").write_text(config.replace("FOLDER", str(folder)).replace("PORT", str(port)))
-    with subprocess.Popen(command) as server:
+    with subprocess.Popen(command, **options) as server:
         try:
             for raw, _ in REQUESTS:
                 with connect(port) as connection, suppress(ConnectionResetError):
@@ -90,7 +122,7 @@ def serve(command, config, folder):
                     while connection.recv(4096):
                         pass
             for _ in range(100):
-                if (folder / "custom.log").read_bytes().count(b"\n") < len(REQUESTS):
+                if (folder / "custom.log").read_bytes().count(b"\n") < (n_lines or len(REQUESTS)):
                     time.sleep(0.05)
         finally:
             server.terminate()
@@ -104,10 +136,10 @@ def connect(port):
     pytest.fail("the server did not start")
 
 
-def check(log, **options):
+def check(log, n_lines=None, expected=None, **options):
     events = timeclust.parse(log, **options)
-    assert sorted(view[::3] for view in views(events)) == sorted(view for _, view in REQUESTS if view)
-    assert (events.lines, events.malformed) == (len(REQUESTS), 0)
+    assert sorted(view[::3] for view in views(events)) == sorted(expected or (view for _, view in REQUESTS if view))
+    assert (events.lines, events.malformed) == (n_lines or len(REQUESTS), 0)
     assert abs(events.views.time - time.time()).max() < 600
 
 
@@ -123,3 +155,34 @@ def test_nginx(program, tmp_path):
     for name in ("plain.log", "json.log", "loose.log"):
         check(tmp_path / name)
     check(tmp_path / "custom.log", log_format=NGINX_FORMAT)
+
+
+@pytest.mark.parametrize(("log", "style"), [("httplog", "raw"), ("httplog", "rfc3164"), ("httpslog", "rfc5424")])
+def test_haproxy(program, tmp_path, log, style):
+    command = [program("haproxy"), "-db", "-f", tmp_path / "config"]
+    config = HAPROXY.replace("LOG", log).replace("STYLE", style)
+    with open(tmp_path / "custom.log", "wb") as output:
+        # It logs the local time, without its zone.
+        serve(command, config, tmp_path, stdout=output, env=os.environ | {"TZ": "JST-9"})
+    check(tmp_path / "custom.log", log_tz="+09:00")
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        "json",
+        "console",
+        "json {\ntime_format unix_milli_float\n}",
+        "console {\ntime_format unix_seconds_float\n}",
+    ],
+    ids=lambda style: "-".join(style.split()[::3]),
+)
+def test_caddy(program, tmp_path, style):
+    command = [program("caddy"), "run", "--adapter", "caddyfile", "--config", tmp_path / "config"]
+    homes = dict.fromkeys(("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"), str(tmp_path))
+    # Go answers `OPTIONS *` and the TLS bytes before Caddy sees them.
+    n_lines = len(REQUESTS) - 2
+    serve(command, CADDY.replace("STYLE", style), tmp_path, n_lines, env=homes)
+    # Its JSON cannot hold a byte that is not UTF-8.
+    expected = [(view[0], view[1].replace("%E9", "\ufffd")) for _, view in REQUESTS if view]
+    check(tmp_path / "custom.log", n_lines, expected)
