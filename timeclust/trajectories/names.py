@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.model.numbering import as_labels
-from timeclust.model.topics import NO_TOPIC, Topics, numbered
+from timeclust.model.topics import NAMED_SHARE, NO_TOPIC, Topics, numbered
 from timeclust.store.clusters import ABSENT, Clusters
 from timeclust.store.record import Floats, Int32, sum_by
 
@@ -48,8 +48,10 @@ def _described(members: NDArray[Any], windows: list[str], topic: str) -> tuple[s
     time = sum_by(state * len(windows) + window, 1 / active[member], len(ids) * len(windows)).reshape(len(ids), -1)
     time /= time.sum()
     steps, often = _steps(time), f", in about {np.median(active):.0f} of {len(windows)} windows"
-    if 1 < len(steps) <= MOST_STEPS and all(2 * time[each, span].sum() >= time[:, span].sum() for each, span in steps):
-        return " then ".join(_state(ids[each]) for each, _ in steps), f", from {windows[steps[1][1].start]}", often
+    purity = min(time[each, span].sum() / time[:, span].sum() for each, span in steps)
+    if 1 < len(steps) <= MOST_STEPS and purity >= NAMED_SHARE:
+        path = " then ".join(_state(ids[each]) for each, _ in steps)
+        return "often " * int(purity < 0.5) + path, f", from {windows[steps[1][1].start]}", often
     first, last = np.searchsorted(np.cumsum(time.sum(axis=0)), [0.1, 0.9])
     when = f", {windows[first]}" + f" to {windows[last]}" * int(last > first)
     shares = sorted(zip(time.sum(axis=1).tolist(), ids.tolist(), strict=True), reverse=True)
