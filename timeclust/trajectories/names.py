@@ -39,8 +39,8 @@ def in_words(name: str, state_names: dict[int, str]) -> str:
     return re.sub(rf"{MARK}(\d+){MARK}", lambda found: state_names[int(found[1])], name)
 
 
-def _described(members: NDArray[Any], windows: list[str], topic: str) -> tuple[str, str, str]:
-    """What the members read, then when, then how often they came."""
+def _described(members: NDArray[Any], windows: list[str], topic: str) -> tuple[str, str, str, str]:
+    """What the members read, then when, then their commonest state, then how often they came."""
     member, window = np.nonzero(members != ABSENT)
     ids, state = np.unique(members[member, window], return_inverse=True)
     active = np.bincount(member)
@@ -51,11 +51,16 @@ def _described(members: NDArray[Any], windows: list[str], topic: str) -> tuple[s
     purity = min(time[each, span].sum() / time[:, span].sum() for each, span in steps)
     if 1 < len(steps) <= MOST_STEPS and purity >= NAMED_SHARE:
         path = " then ".join(_state(ids[each]) for each, _ in steps)
-        return "often " * int(purity < 0.5) + path, f", from {windows[steps[1][1].start]}", often
+        return "often " * int(purity < 0.5) + path, f", from {windows[steps[1][1].start]}", "", often
     first, last = np.searchsorted(np.cumsum(time.sum(axis=0)), [0.1, 0.9])
     when = f", {windows[first]}" + f" to {windows[last]}" * int(last > first)
     shares = sorted(zip(time.sum(axis=1).tolist(), ids.tolist(), strict=True), reverse=True)
-    return _without_order(shares, topic), when * int(2 * (last - first) < len(windows)), often
+    return (
+        _without_order(shares, topic),
+        when * int(2 * (last - first) < len(windows)),
+        f", most of all {_state(shares[0][1])}",
+        often,
+    )
 
 
 def _without_order(shares: list[tuple[float, int]], topic: str) -> str:
