@@ -94,7 +94,7 @@ def test_planted_scanners_go_and_no_person_does():
 )
 def test_a_log_that_cannot_show_people_loses_none(pattern, replacement):
     log = re.sub(pattern, replacement, planted(users=200, robots=0)[0])
-    uncached = [line(300 + n, "/", 99 * view, agent="Midori/1") for n in range(12) for view in range(25)]
+    uncached = [line(300 + n, f"/{n}", 99 * view, agent="Midori/1") for n in range(12) for view in range(25)]
     extra = b"" if b"https" in pattern else "".join(uncached).encode()
     assert len(summary_of(log + re.sub(pattern, replacement, extra)).users) == 200 + 12 * bool(extra)
 

@@ -66,7 +66,9 @@ def test_no_report_or_advice_names_what_is_private(cli, tmp_path, option):
     )
     cli(*command)
     visits = [(user, day * DAY) for user in range(500, 530) for day in (3, 4)]
-    write_log("logs/b.log", [line(user, page, at + step) for user, at in visits for step, page in enumerate(pages)])
+    write_log(
+        "logs/b.log", [line(user, page, at + 20 * step) for user, at in visits for step, page in enumerate(pages)]
+    )
     cli(*command, "--exclude-page", "/merger-plans/*")
     shown = [Path("out", name).read_text() for name in ("report.html", "report.json")]
     shown.append(cli("report", "out/metaclusters.npz", "out/advice.npz").stdout)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.errors import DataError
+from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
 from timeclust.people.select import select_people
 from timeclust.people.selection import visit_starts
@@ -108,7 +109,7 @@ class Trail:
 
 def follow_people(events: Events, summary: Summary) -> Trail:
     options = options_from(SummaryOptions, summary.options)
-    selection = select_people(events, options)
+    selection = select_people(events, options, summary.embedded)
     user_of = locate(events.users, summary.users)
     selection.kept &= user_of[selection.views.user] >= 0
     views = selection.remaining()
@@ -119,8 +120,8 @@ def follow_people(events: Events, summary: Summary) -> Trail:
     if np.any(views.user[1:] < views.user[:-1]):
         views = views.take(order_by(views.user))
 
-    own = naming.in_use(naming.own_names(events.pages.tolist(), options.merge_sites), views.page)
-    views.page[:], logins = own.ids[views.page], naming.logins_of(events)
+    own = naming.in_use(naming.own_names(events, options.merge_sites), views.page)
+    views.page[:], logins = own.ids[views.page], logins_of(events)
     counted, unseen = names_like(summary, own.names, logins)
     counted_as = np.where((counted.ids >= len(summary.pages)) | (unseen & bool(options.top_pages)), -1, counted.ids)
     names = naming.without_lone_site(naming.Naming.of(own.names), views.page)

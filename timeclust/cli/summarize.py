@@ -42,6 +42,7 @@ summary_options = shared.together(
         help="Count categories in place of pages: a pattern and a name on each line.",
     ),
     click.option("--keep-robots", is_flag=True, help="Skip the behavioural robot rules."),
+    click.option("--keep-page", multiple=True, metavar="PATTERN", help="A page, though it looks embedded. Repeatable."),
     click.option("--site", multiple=True, metavar="NAME", help="Keep only this site. Repeatable."),
     click.option("--merge-sites", is_flag=True, help="Treat all sites as one."),
     *(

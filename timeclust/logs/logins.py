@@ -1,11 +1,13 @@
 """Remembering the logins that a log names, as hashes, so that a URL that spells one is never shown."""
 
+from typing import Any
+
 import numpy as np
 
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.rules.private import PART, login_forms
 from timeclust.store.events import Events, Logins, split_page
-from timeclust.store.record import run_starts
+from timeclust.store.record import Strings, run_starts
 
 
 def hashed(last_days: dict[str, int], options: ParseOptions) -> Logins:
@@ -32,6 +34,14 @@ def in_pages(events: Events, options: ParseOptions) -> list[str]:
     forms = {form for part in parts for form in login_forms(part)}
     codes, found = set(events.logins.code.tolist()), set(events.logins_in_pages)
     return sorted(form for form in forms if form in found or _code(form, options) in codes)
+
+
+def logins_among(users: Strings, parse_options: dict[str, Any]) -> set[str]:
+    return {user.lower() for user in users.tolist()} if parse_options.get("user_by") == "auth" else set()
+
+
+def logins_of(events: Events) -> set[str]:
+    return {*events.logins_in_pages, *logins_among(events.users, events.options)}
 
 
 def _code(login: str, options: ParseOptions) -> int:

@@ -11,26 +11,29 @@ from timeclust.logs.copies import Piece, find_repeats
 from timeclust.logs.held import with_each_held, without_rows
 from timeclust.logs.logins import latest_of
 from timeclust.runtime.ordering import by_user_and, renumber
-from timeclust.store.events import Events, Evidence, Logins, Views
+from timeclust.store.events import Events, Evidence, Logins, Posts, Views
 from timeclust.store.interning import Interner, select
-from timeclust.store.record import run_starts
+from timeclust.store.record import Int32, run_starts
 
 
 def merge(parts: Sequence[Events]) -> Events:
     """The views of `parts`, one after the other, under the first one's options."""
     if len(parts) == 1:
         return parts[0]
-    users, pages, agents = Interner(), Interner(), Interner()
+    strings = {name: Interner() for name in ("users", "pages", "agents", "hosts")}
     views = Views.zeros(sum(len(part.views) for part in parts))
-    evidence, shifted, dropped, start = [], [], Counter[str](), 0
+    evidence, posts, shifted, dropped, start = [], [], [], Counter[str](), 0
     for part in parts:
-        user_of, page_of, agent_of = users.add(part.users), pages.add(part.pages), agents.add(part.agents)
         place = views.take(slice(start, start + len(part.views)))
         for column, values in zip(place.columns(), part.views.columns(), strict=True):
             column[:] = values
-        for column, id_of in ((place.user, user_of), (place.page, page_of), (place.agent, agent_of)):
-            translate(column, id_of)
-        evidence.append(part.evidence.replace(user=user_of[part.evidence.user], agent=agent_of[part.evidence.agent]))
+        own = part.replace(views=place, evidence=part.evidence.copy(), posts=part.posts.copy())
+        for name, columns in _id_columns(own).items():
+            id_of = strings[name].add(getattr(part, name))
+            for column in columns:
+                translate(column, id_of)
+        evidence.append(own.evidence)
+        posts.append(own.posts)
         dropped.update(part.dropped)
         shifted.append(_shifted(part, start))
         start += len(place)
@@ -40,9 +43,11 @@ def merge(parts: Sequence[Events]) -> Events:
         unreadable=[seal for part in parts for seal in part.unreadable],
         dropped=dict(dropped),
         notices=list(dict.fromkeys(notice for part in parts for notice in part.notices)),
-        users=users.strings(),
-        pages=pages.strings(),
-        agents=agents.strings(),
+        users=strings["users"].strings(),
+        pages=strings["pages"].strings(),
+        agents=strings["agents"].strings(),
+        hosts=strings["hosts"].strings(),
+        posts=_distinct(Posts.concatenate(posts)),
         views=views,
         evidence=_sum_by_day(Evidence.concatenate(evidence)),
         logins=latest_of(Logins.concatenate([part.logins for part in parts])),
@@ -66,13 +71,28 @@ def merge_once(parts: Sequence[Events]) -> tuple[Events, int]:
 
 def compact(events: Events) -> Events:
     """Drop the strings that no row uses. The id columns of `events` are renumbered in place."""
-    views, evidence = events.views, events.evidence
-    return events.replace(
-        users=select(events.users, renumber(len(events.users), views.user, evidence.user)),
-        pages=select(events.pages, renumber(len(events.pages), views.page)),
-        agents=select(events.agents, renumber(len(events.agents), views.agent, evidence.agent)),
-        evidence=_sum_by_day(evidence),
-    )
+    strings = {
+        name: select(getattr(events, name), renumber(len(getattr(events, name)), *columns))
+        for name, columns in _id_columns(events).items()
+    }
+    return events.replace(**strings, evidence=_sum_by_day(events.evidence), posts=_distinct(events.posts))
+
+
+def _id_columns(events: Events) -> dict[str, list[Int32]]:
+    """For each kind of string, the columns that refer to it."""
+    views, evidence, posts = events.views, events.evidence, events.posts
+    return {
+        "users": [views.user, evidence.user, posts.user],
+        "pages": [views.page, posts.page],
+        "agents": [views.agent, evidence.agent],
+        "hosts": [views.referrer, evidence.asset_referrer],
+    }
+
+
+def _distinct(posts: Posts) -> Posts:
+    """A form that was sent twice in one second tells no more, so a copy of a log can add none."""
+    posts = posts.take(np.lexsort(posts.columns()[::-1]))
+    return posts.take(run_starts(*posts.columns()))
 
 
 def translate(column: NDArray[Any], id_of: NDArray[Any]) -> None:

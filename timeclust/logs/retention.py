@@ -28,6 +28,7 @@ def expire(events: Events, start: int, present: Collection[str] = ()) -> Events:
         events.replace(
             sources=[source for source in events.sources if source.last_time >= start or source.fingerprint in present],
             evidence=events.evidence.take(events.evidence.day >= start // DAY),
+            posts=events.posts.take(events.posts.time >= start),
             logins=events.logins.take(events.logins.day >= start // DAY),
             dropped=events.dropped | {EXPIRED: events.dropped.get(EXPIRED, 0) + len(expired)},
         )

@@ -18,7 +18,7 @@ from timeclust.logs.scanner.scan import BLANK, MOVED, TOO_LONG, Batch, Rows
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.machine import prefetch
 from timeclust.store import events as signs
-from timeclust.store.events import DAY, Events, Evidence, Views
+from timeclust.store.events import DAY, Events, Evidence, Posts, Views
 from timeclust.store.interning import Interner
 from timeclust.store.record import Bytes, Int32, Strings, Table
 
@@ -32,11 +32,15 @@ REASONS = (
     "static assets",
     "robots.txt",
     "not a path",
+    "asked for by a page",
 )
-BLANK_LINE, _TOO_LONG, MALFORMED_LINE, _ROBOT, _METHOD, _STATUS, _ASSET, _ROBOTS_TXT, _NOT_A_PATH = range(len(REASONS))
+BLANK_LINE, _TOO_LONG, MALFORMED_LINE, _ROBOT, _METHOD, _STATUS = range(6)
+_ASSET, _ROBOTS_TXT, _NOT_A_PATH, _EMBEDDED = range(6, len(REASONS))
 VIEW = len(REASONS)
 # In place of an agent's signs.
 _DECLARED_ROBOT = -1
+# The ids of two hosts that every tally has.
+_NO_HOST, _UNKNOWN_HOST = 0, 1
 
 T = TypeVar("T", bound=Table)
 
@@ -100,8 +104,9 @@ class Tally:
         self.targets = _Judged(lambda key: pages.judge_target(key, self.dialect))
         self.agents = _Judged(self._judge_agent)
         self.referrers = _Judged(_judge_referrer)
+        self.referrers.names[signs.UNKNOWN_HOST] = _UNKNOWN_HOST
         self.latest_evidence = np.empty((0, 2), np.int32)  # The day and place of each visitor's newest row.
-        self.views, self.evidence = _Growing(Views), _Growing(Evidence)
+        self.views, self.evidence, self.posts = _Growing(Views), _Growing(Evidence), _Growing(Posts)
         self.dropped = np.zeros(len(REASONS), np.int64)
         self.reasons = [np.zeros(0, np.uint8)]  # Line by line: a place in REASONS, or VIEW.
 
@@ -120,13 +125,15 @@ class Tally:
             self.latest_evidence = np.pad(self.latest_evidence, ((0, len(self.visitors)), (0, 0)))
         n_rows = int(np.count_nonzero(batch.rows["outcome"] >= 0))
         reasons = np.empty(len(batch.rows), np.uint8)
-        self.views.size, self.evidence.size, n_lines = _tally(
+        self.views.size, self.evidence.size, self.posts.size, n_lines = _tally(
             batch.rows,
             verdicts,
             self.views.with_room(n_rows),
             self.views.size,
             self.evidence.with_room(n_rows),
             self.evidence.size,
+            self.posts.with_room(n_rows),
+            self.posts.size,
             self.latest_evidence,
             reasons,
         )
@@ -143,13 +150,14 @@ class Tally:
 
     def events(self) -> Events:
         users, user_of, address_signs = UserRule(self.options, self.dialect).users_of(self.visitors.strings())
-        views, evidence = self.views.table(), self.evidence.table()
+        views, evidence, posts = self.views.table(), self.evidence.table(), self.posts.table()
         evidence.signs[:] |= address_signs[evidence.user]
-        for table in (views, evidence):
+        for table in (views, evidence, posts):
             translate(table.user, user_of)
         dropped = dict(zip(REASONS, self.dropped.tolist(), strict=True))
-        page_names, agents = Strings.of(self.targets.names), Strings.of(self.agents.names)
-        events = compact(Events(self.options.stored(), [], [], dropped, [], users, page_names, agents, views, evidence))
+        names, agents, hosts = (Strings.of(each.names) for each in (self.targets, self.agents, self.referrers))
+        events = Events(self.options.stored(), [], [], dropped, [], users, names, agents, views, evidence, hosts, posts)
+        events = compact(events)
         logins = {self.dialect.escapes.header(login): day for login, day in self.logins.items()}
         events = events.replace(logins=hashed(logins, self.options))
         return (
@@ -165,10 +173,11 @@ class Tally:
         return signs.AGENT if agent else signs.NO_AGENT, agent[:512]
 
 
-def _judge_referrer(host: bytes) -> tuple[int, str]:
-    if not host:
-        return signs.NO_REFERRER, ""
-    return signs.REFERRER | signs.SEARCH_REFERRER * is_search_engine(host), ""
+def _judge_referrer(start: bytes) -> tuple[int, str]:
+    if not start:
+        return signs.NO_REFERRER, signs.NO_HOST
+    host = pages.site_name(start.partition(b"//")[2].partition(b"#")[0]).removeprefix("www.")
+    return signs.REFERRER | signs.SEARCH_REFERRER * is_search_engine(start), host or signs.OTHER_HOST
 
 
 @inlined
@@ -178,7 +187,7 @@ def _reason(row: Any, kind: int) -> int:
     if row["status"] != 200 and row["status"] != 304:
         return _STATUS
     if kind == pages.PAGE:
-        return VIEW
+        return _EMBEDDED if row["embedded"] else VIEW
     if kind == pages.ROBOTS_FILE:
         return _ROBOTS_TXT
     return _NOT_A_PATH if kind == pages.NOT_A_PATH else _ASSET
@@ -191,7 +200,7 @@ def _signs_of(row: Any, kind: int, header_signs: int, reason: int) -> int:
         header_signs &= ~(signs.NO_AGENT | signs.NO_REFERRER)
     if kind == pages.ROBOTS_FILE:
         return header_signs | signs.ROBOTS_TXT
-    if kind == pages.FAVICON:
+    if kind == pages.FAVICON or reason == _EMBEDDED:
         return header_signs | signs.ICON
     return header_signs | signs.ASSET if kind == pages.STATIC and 200 <= row["status"] < 400 else header_signs
 
@@ -202,6 +211,12 @@ def _is_probe(row: Any, target: int) -> bool:
     return target & pages.PROBE != 0 or (target & pages.PROBE_IF_MISSING != 0 and missing)
 
 
+@inlined
+def _is_accepted_post(row: Any, kind: int) -> bool:
+    """A 307 or 308 only asks for the form to be sent again."""
+    return row["method"] == signs.POST and kind == pages.PAGE and 200 < row["status"] < 307
+
+
 @kernel
 def _tally(
     rows: Rows,
@@ -210,11 +225,14 @@ def _tally(
     n_views: int,
     evidence: tuple[NDArray[Any], ...],
     n_evidence: int,
+    posts: tuple[NDArray[Any], ...],
+    n_posts: int,
     latest: Int32,
     reasons: Bytes,
-) -> tuple[int, int, int]:
-    view_user, view_time, view_offset, view_page, view_agent, view_method, view_query = views
-    day_user, day_day, day_signs, day_probes, day_agent = evidence
+) -> tuple[int, int, int, int]:
+    view_user, view_time, view_offset, view_page, view_agent, view_method, view_query, view_referrer = views
+    day_user, day_day, day_signs, day_probes, day_agent, day_referrer = evidence
+    post_user, post_time, post_page = posts
     for visitor in verdicts.visitors:
         prefetch(latest, 2 * visitor)
     n_lines = 0
@@ -230,8 +248,10 @@ def _tally(
         if header_signs == _DECLARED_ROBOT:
             reasons[line] = _ROBOT
             continue
+        host = _UNKNOWN_HOST
         if row["referrer"] >= 0:
             header_signs |= verdicts.referrers[row["referrer"], 0]
+            host = verdicts.referrers[row["referrer"], 1]
         visitor, target = verdicts.visitors[row["visitor"]], verdicts.targets[row["target"], 0]
         reasons[line] = reason = _reason(row, target & pages.KIND)
 
@@ -240,16 +260,23 @@ def _tally(
             at = np.uint32(n_evidence)
             latest[visitor, 0], latest[visitor, 1] = day, at
             day_user[at], day_day[at], day_signs[at], day_probes[at], day_agent[at] = visitor, day, 0, 0, 0
+            day_referrer[at] = _NO_HOST
             n_evidence += 1
         day_signs[at] |= _signs_of(row, target & pages.KIND, header_signs, reason)
         day_probes[at] += _is_probe(row, target)
         if day_agent[at] == 0:
             day_agent[at] = agent
 
+        if reason == _ASSET and day_referrer[at] == _NO_HOST:
+            day_referrer[at] = host
+        if reason == _STATUS and _is_accepted_post(row, target & pages.KIND):
+            post_user[n_posts], post_time[n_posts] = visitor, row["time"]
+            post_page[n_posts] = verdicts.targets[row["target"], 1]
+            n_posts += 1
         if reason != VIEW:
             continue
         view_user[n_views], view_page[n_views] = visitor, verdicts.targets[row["target"], 1]
         view_time[n_views], view_offset[n_views], view_agent[n_views] = row["time"], row["offset"], agent
-        view_method[n_views], view_query[n_views] = row["method"], row["query"]
+        view_method[n_views], view_query[n_views], view_referrer[n_views] = row["method"], row["query"], host
         n_views += 1
-    return n_views, n_evidence, n_lines
+    return n_views, n_evidence, n_posts, n_lines

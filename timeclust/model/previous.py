@@ -16,7 +16,8 @@ _NOT_A_CHANGE = ("since", "until", "retain")
 
 
 def changed_options(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    return [flag(name) for name in new if name not in _NOT_A_CHANGE and old.get(name) != new[name]]
+    """A file that is older than an option was made without it."""
+    return [flag(name) for name in new if name not in _NOT_A_CHANGE and old.get(name, []) != new[name]]
 
 
 def reason_to_choose_afresh(changed: list[str], old: Summary, new: Summary, chosen_for: int, n_users: int) -> str:

@@ -15,6 +15,7 @@ class PeopleOptions:
     since: str | None = None
     until: str | None = None
     keep_robots: bool = False
+    keep_page: tuple[str, ...] = ()
     site: tuple[str, ...] = ()
     include_page: tuple[str, ...] = ()
     exclude_page: tuple[str, ...] = ()
@@ -30,7 +31,7 @@ class PeopleOptions:
         if since and until and since.tzinfo == until.tzinfo and since >= until:
             raise OptionError(f"--since {self.since} is not before --until {self.until}")
         self.site = settings.listed(self.site)
-        for name in PATTERN_OPTIONS:
+        for name in (*PATTERN_OPTIONS, "keep_page"):
             setattr(self, name, settings.several(getattr(self, name)))
 
 

@@ -1,7 +1,6 @@
 """Which views are people's views of pages, within what the operator asked for."""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC
 
 import numpy as np
@@ -11,6 +10,8 @@ from timeclust.errors import DataError, OptionError, flag
 from timeclust.logs.options import PSEUDONYM
 from timeclust.logs.rules.pages import site_name
 from timeclust.logs.strays import stray_notices, true_span
+from timeclust.people.embedded import find_embedded
+from timeclust.people.endpoints import machine_endpoints
 from timeclust.people.options import PeopleOptions, moment
 from timeclust.people.patterns import Matcher, agent_matcher, page_matcher, user_matcher
 from timeclust.people.robots import drop_robots
@@ -19,17 +20,11 @@ from timeclust.runtime.messages import log
 from timeclust.runtime.zones import wall_clock
 from timeclust.store.events import MACHINE_QUERY, Events, split_page
 from timeclust.store.record import Strings
-
-_MACHINE_ENDPOINT = re.compile(
-    r"""/(?:feeds?|rss2?|atom)(?:/(?:rss2?|atom))?/?$ | \.(?:rss|atom|rdf|json|xml|xml\.gz)$ | /sitemap[\w-]*\.txt$
-    | [/_-]ajax(?:\.php|/|$) | /xmlrpc\.php | /wp-json(?:/|$) | /wp-cron\.php | ^/\.well-known/
-    | ^/(?:graphql|socket\.io|sockjs|_next/(?:data|image)|cdn-cgi)(?:/|$) | ^/api/v\d
-    | ^/(?:healthz?|healthcheck|livez|readyz|metrics|server-status|nginx_status|(?:app-)?ads\.txt)$""",
-    re.VERBOSE | re.IGNORECASE,
-)
+from timeclust.store.summary import Embedded
 
 
-def select_people(events: Events, options: PeopleOptions) -> Selection:
+def select_people(events: Events, options: PeopleOptions, known: Sequence[Embedded] = ()) -> Selection:
+    """`known` are URLs that were found to be embedded in other events."""
     selection = Selection(events)
     _require_pseudonyms(events, options)
     views, pages = selection.views, events.pages.tolist()
@@ -38,10 +33,17 @@ def select_people(events: Events, options: PeopleOptions) -> Selection:
     _drop_strays(selection)
     if options.site:
         selection.drop("other sites", ~_on_sites(pages, options.site)[views.page])
+    # Before the operator's patterns, which may take away the pages that embed the others.
+    wanted = _matching(page_matcher, options.keep_page, events.pages)
+    endpoints = machine_endpoints(selection, pages) & ~wanted
+    machine = endpoints[views.page] | (views.query == MACHINE_QUERY)
+    wanted |= _matching(page_matcher, options.include_page, events.pages)
+    embedded, selection.embedded = find_embedded(selection, pages, selection.kept & ~machine, wanted, known)
+    selection.is_page = ~(endpoints | embedded)
     _apply_patterns(selection, options, "page", page_matcher, events.pages, views.page)
     _apply_patterns(selection, options, "agent", agent_matcher, events.agents, views.agent)
-    machine = _flags(_MACHINE_ENDPOINT.search(split_page(page)[1].partition("?")[0]) for page in pages)
-    selection.drop("machine endpoints", machine[views.page] | (views.query == MACHINE_QUERY))
+    selection.drop("machine endpoints", machine)
+    selection.drop("embedded in pages", embedded[views.page])
 
     selection.count_users_from_here()
     _apply_patterns(selection, options, "user", user_matcher, events.users, views.user)
@@ -90,6 +92,12 @@ def _on_sites(pages: list[str], wanted: tuple[str, ...]) -> NDArray[np.bool_]:
     return _flags(site in chosen for site in sites)
 
 
+def _matching(matcher: Callable[[str], Matcher], patterns: Sequence[str], strings: Strings) -> NDArray[np.bool_]:
+    if not (matchers := list(map(matcher, patterns))):
+        return np.zeros(len(strings), bool)
+    return _flags(any(matches(string) for matches in matchers) for string in strings.tolist())
+
+
 def _apply_patterns(
     selection: Selection,
     options: PeopleOptions,
@@ -100,8 +108,8 @@ def _apply_patterns(
 ) -> None:
     for verb in ("include", "exclude"):
         option = f"{verb}_{noun}"
-        if matchers := [matcher(pattern) for pattern in getattr(options, option)]:
-            matched = _flags(any(matches(string) for matches in matchers) for string in strings.tolist())
+        if patterns := getattr(options, option):
+            matched = _matching(matcher, patterns, strings)
             if len(matched) and not matched.any():
                 log.warning("%s matches no %s", flag(option), noun)
             selection.drop(flag(option), (matched if verb == "exclude" else ~matched)[ids])

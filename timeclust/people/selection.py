@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from timeclust.runtime.ordering import by_user_and
 from timeclust.store.events import Events, Views
+from timeclust.store.interning import select
 from timeclust.store.record import run_starts
-from timeclust.store.summary import Step, line_steps
+from timeclust.store.summary import Dropped, Embedded, Step, line_steps
 
 VISIT_GAP = 30 * 60
 
@@ -22,6 +23,9 @@ class Selection:
         self.kept = np.ones(len(self.views), bool)
         self.funnel = line_steps(events.lines, events.dropped)
         self.notices: list[str] = []
+        self.embedded: list[Embedded] = []
+        self.is_page = np.ones(len(events.pages), bool)  # Not a machine endpoint, and not embedded.
+        self.last_step = np.full(len(events.users), -1, np.int32)  # The last that took any of a user's views.
 
     def per_user(self, flags: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
         """Each user's number of views in play, or of those among them that are flagged."""
@@ -34,7 +38,9 @@ class Selection:
     def drop(self, name: str, views: NDArray[np.bool_]) -> None:
         """Take the flagged views out of play, as one step of the funnel."""
         last = self.funnel[-1]
-        self.kept &= ~views
+        views = views & self.kept
+        self.last_step[self.views.user[views]] = len(self.funnel)
+        self.kept ^= views
         n_views = int(np.count_nonzero(self.kept))
         if last.unit == "views":
             self._record(name, n_views, n_views)
@@ -43,6 +49,15 @@ class Selection:
 
     def drop_users(self, name: str, users: NDArray[np.bool_]) -> None:
         self.drop(name, users[self.views.user] if users.any() else np.zeros(len(self.views), bool))
+
+    def dropped(self) -> Dropped:
+        gone = np.flatnonzero((self.last_step >= 0) & (self.per_user() == 0))
+        return Dropped(select(self.events.users, gone), self.last_step[gone])
+
+    def users_showing(self, sign: int) -> NDArray[np.bool_]:
+        evidence, showing = self.events.evidence, np.zeros(len(self.events.users), bool)
+        showing[evidence.user[evidence.signs & sign != 0]] = True
+        return showing
 
     def remaining(self) -> Views:
         """The views in play. They are moved up in place, to save a copy, so this is the selection's last use."""

@@ -7,6 +7,10 @@ from timeclust.report.findings import Cluster
 from timeclust.report.names import GivenNames
 from timeclust.report.profiles import Readership
 from timeclust.store.clusters import Clusters
+from timeclust.store.summary import Hint
+
+# A cluster may be robots if this many members, and this share of them, fetch no asset where most others do.
+FEWEST_ASSETLESS, MOSTLY = 10, 0.8
 
 
 def cluster_cards(clusters: Clusters, readership: Readership, given: GivenNames, show_users: bool) -> list[Cluster]:
@@ -28,4 +32,23 @@ def cluster_cards(clusters: Clusters, readership: Readership, given: GivenNames,
             users=[summary.users[user] for user in np.flatnonzero(labels == id_)] if show_users else None,
         )
         for group, id_ in enumerate(ids.tolist())
+    ]
+
+
+def assetless_hints(clusters: Clusters, cards: list[Cluster]) -> list[Hint]:
+    assetless = clusters.summary.assetless
+    counts = np.bincount(clusters.labels, assetless).astype(int) if len(assetless) else None
+    suspects = [
+        card for card in cards if counts is not None and counts[card.id] >= max(FEWEST_ASSETLESS, MOSTLY * card.size)
+    ]
+    others = ~np.isin(clusters.labels, [card.id for card in suspects])
+    if counts is None or 2 * assetless[others].sum() >= others.sum():
+        return []
+    return [
+        Hint(
+            f'{counts[card.id]:,} of the {card.size:,} users in cluster {card.id}, "{card.name}", fetched no image, '
+            "style or script, as most others did. They may be robots, or readers of a file or a bare page.",
+            "--exclude-page",
+        )
+        for card in suspects
     ]

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from timeclust.store.advice import Backtest, CacheTest, Trouble
 from timeclust.store.clusters import Aspects, Gain
-from timeclust.store.summary import Habit, Step
+from timeclust.store.summary import Embedded, Habit, Hint, Step
 from timeclust.trajectories.readings import StateEvent
 
 SCHEMA_VERSION = 1
@@ -143,6 +143,7 @@ class User(Finding):
     views: int
     pages: dict[str, int]
     frames: dict[str, int]
+    dropped: str | None = None  # The step of the funnel that removed them.
     cluster: int | None = None
     initial_cluster: int | None = None
     probability: float | None = None
@@ -165,9 +166,11 @@ class Findings(Finding):
     version: str
     notices: list[str]
     options: dict[str, dict[str, Any]]
+    hints: list[Hint]
     names_digest: str | None = None  # Of what --names gave, so that `run` can tell when that changes.
     sources: list[str] | None = None
     funnel: list[Step] | None = None
+    embedded: list[Embedded] | None = None
     parse: ParseCounts | None = None
     audience: Audience | None = None
     clusters: list[Cluster] | None = None

@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 import timeclust
+from timeclust.logs.logins import logins_among
 from timeclust.logs.rules.private import without_private_parts
 from timeclust.model.times import frame_shares
 from timeclust.report import findings as found
 from timeclust.report import movement
-from timeclust.report.cards import cluster_cards
+from timeclust.report.cards import assetless_hints, cluster_cards
 from timeclust.report.findings import Findings
 from timeclust.report.names import GivenNames, names_digest, read_names
 from timeclust.report.one_user import describe_user
@@ -25,7 +26,7 @@ from timeclust.store.events import Events
 from timeclust.store.npz import Stored, parts_of
 from timeclust.store.record import Strings, run_starts
 from timeclust.store.summary import Summary, line_steps
-from timeclust.summary.naming import logins_among
+from timeclust.summary.naming import default_min_page_users
 from timeclust.trajectories.metacluster import with_model
 
 MOST_SUGGESTIONS = 10
@@ -76,7 +77,9 @@ class Records:
 
 def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()) -> Findings:
     given, records = read_names(options.names), records.fit_to_share()
-    findings = Findings(schema_version=found.SCHEMA_VERSION, version=timeclust.__version__, notices=[], options={})
+    findings = Findings(
+        schema_version=found.SCHEMA_VERSION, version=timeclust.__version__, notices=[], options={}, hints=[]
+    )
     if records.summary:
         _add_summary(findings, records.summary)
     elif records.events:
@@ -103,7 +106,7 @@ def shown_options(stages: dict[str, dict[str, Any]], options: ReportOptions) -> 
     def shown(name: str, value: Any) -> Any:
         if value and (name in _HOLD_SECRETS or (name in _HOLD_ADDRESSES and not options.show_users)):
             return f"{counted(len(value), 'value')}, not shown"
-        if name == "include_page":
+        if name in ("include_page", "keep_page"):
             return list(map(without_private_parts, value))
         return base_name(value) if value and name in _NAME_FILES else value
 
@@ -136,6 +139,9 @@ def _add_summary(findings: Findings, summary: Summary) -> None:
         habit=summary.habit,
     )
     findings.notices += summary.notices
+    findings.hints += summary.hints
+    fewest = summary.options.get("min_page_users") or default_min_page_users(len(summary.users))
+    findings.embedded = [each for each in summary.embedded if each.users >= fewest]
     findings.options |= {"parse": origin.options, "summarize": summary.options}
 
 
@@ -145,6 +151,7 @@ def _add_clusters(findings: Findings, clusters: Clusters, given: GivenNames, sho
     _add_scores(findings, clusters)
     findings.charts = _chart_data(clusters, readership)
     findings.notices += clusters.notices
+    findings.hints += assetless_hints(clusters, findings.clusters)
     findings.options["cluster"] = clusters.options
 
 

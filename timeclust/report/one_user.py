@@ -4,7 +4,10 @@ import numpy as np
 
 from timeclust.errors import DataError
 from timeclust.report.findings import User
+from timeclust.runtime.messages import storable
 from timeclust.store.clusters import Clusters, Metaclusters
+from timeclust.store.interning import locate
+from timeclust.store.record import Strings
 from timeclust.store.summary import Summary
 from timeclust.trajectories import readings
 
@@ -14,18 +17,28 @@ MOST_PAGES = 20
 def find_user(name: str, summary: Summary | None) -> int:
     if summary is None:
         raise DataError("--user needs a summary or a later file; pass the events through `timeclust summarize`")
-    users = summary.users.tolist()
-    for spelling in (name, name.strip().lower()):
-        if spelling in users:
-            return users.index(spelling)
-    raise DataError(
-        f"there is no user {name!r}: they may have too few views, or be a robot; see `timeclust export users`"
-    )
+    if (index := _place_of(name, summary.users)) is None:
+        step = step_that_dropped(name, summary)
+        cause = f'they were dropped at the step "{step}"' if step else "they made no view, or are a declared robot"
+        raise DataError(f"there is no user {name!r}: {cause}; see `timeclust export users`")
+    return index
+
+
+def step_that_dropped(name: str, summary: Summary) -> str | None:
+    index = _place_of(name, summary.dropped.users)
+    return None if index is None else summary.funnel[summary.dropped.step[index]].name
+
+
+def _place_of(name: str, users: Strings) -> int | None:
+    places = locate(Strings.of(map(storable, [name, name.strip().lower()])), users)
+    return next((int(place) for place in places if place >= 0), None)
 
 
 def describe_user(
     name: str, summary: Summary | None, clusters: Clusters | None, metaclusters: Metaclusters | None
 ) -> User:
+    if summary and (step := step_that_dropped(name, summary)):
+        return User(name=name, views=0, pages={}, frames={}, dropped=step)
     index = find_user(name, summary)
     assert summary is not None
     counts = summary.counts.take(summary.counts.user == index)

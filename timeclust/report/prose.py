@@ -9,6 +9,7 @@ from timeclust.report.findings import AdviceFindings, Findings, Metacluster, Out
 from timeclust.runtime.messages import counted
 from timeclust.store.advice import Trouble
 from timeclust.store.clusters import ABSENT
+from timeclust.store.summary import Hint
 from timeclust.trajectories.options import FILLING
 from timeclust.trajectories.readings import StateEvent
 
@@ -33,6 +34,12 @@ MOVEMENTS = {
     "leaving": "came early, but not in the last third",
     "passing": "came in one window, or only in the middle third",
 }
+EMBEDDED = {
+    "frame": "loads at once with another page",
+    "script": "is posted to again and again",
+    "poll": "is asked for at steady intervals",
+}
+ABOUT_EMBEDDED = "These URLs are asked for by pages themselves, so they are not views. --keep-page overrules that."
 _WINDOW_NOUNS = {"1h": "hour", "1d": "day", "1w": "week", "1mo": "month"}
 
 
@@ -194,6 +201,10 @@ def state_event(findings: Findings, event: StateEvent) -> str:
     if event.event == "merges":
         return f"{event.window}: states {others} merge into {names[event.state]}"
     return f"{event.window}: state {names[event.state]} {event.event}" + (f" into {others}" if others else "")
+
+
+def hint(found: Hint) -> str:
+    return f"{found.text} See {found.option}." if found.option else found.text
 
 
 def backtest(advice: AdviceFindings) -> str:

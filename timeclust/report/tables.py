@@ -64,6 +64,13 @@ def counts(summary: Summary) -> Rows:
     )
 
 
+def dropped(summary: Summary) -> Rows:
+    yield ("user", "reason")
+    yield from zip(
+        summary.dropped.users.tolist(), (summary.funnel[step].name for step in summary.dropped.step), strict=True
+    )
+
+
 def users(record: Clusters | Metaclusters) -> Rows:
     clusters = with_model(load_as(Clusters, record))
     names, cluster_names = clusters.summary.users.tolist(), clusters.groups.names
@@ -213,6 +220,7 @@ def restructure(advice: Advice) -> Rows:
 TABLES: dict[str, tuple[Callable[[Any], Rows], tuple[type[Stored], ...]]] = {
     "views": (views, (Events,)),
     "counts": (counts, (Summary,)),
+    "dropped": (dropped, (Summary,)),
     "users": (users, (Metaclusters, Clusters)),
     "clusters": (cluster_table, (Clusters,)),
     "moved": (moved, (Clusters,)),

@@ -69,10 +69,15 @@ def _overview(findings: Findings) -> Lines:
         yield from ("", *_wrap(f"{prose.verdict(findings)}. {prose.trust(findings)}"))
     for notice in findings.notices:
         yield from ("", *_wrap(notice, 8, "Notice:"))
+    for hint in findings.hints:
+        yield from ("", *_wrap(prose.hint(hint), 8, "Hint:"))
 
 
 def _user(findings: Findings, user: User) -> Lines:
     yield from _heading("One user")
+    if user.dropped:
+        yield from _wrap(f'{user.name} is not counted: their last view went at the step "{user.dropped}".')
+        return
     yield from _wrap(f"{user.name} made {counted(user.views, 'view')}.")
     if user.cluster:
         yield from _wrap(f"Cluster {user.cluster}{prose.moved(findings, user)}.")
@@ -223,3 +228,8 @@ def _funnel(findings: Findings) -> Lines:
             if step.removed or step.opens
         ]
         yield from _table(rows, ["step", "removed", "remaining"])
+    if findings.embedded:
+        yield from ("", *_wrap(prose.ABOUT_EMBEDDED))
+        for each in findings.embedded[:MOST_DRAWN]:
+            yield from _wrap(f"{each.page} {prose.EMBEDDED[each.kind]} ({counted(each.views, 'request')})", 2, "-")
+        yield from _more(len(findings.embedded))

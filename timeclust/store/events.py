@@ -13,6 +13,8 @@ DAY = 86_400
 LAST_TIME = 7_258_118_400  # 2200-01-01; a later stamp is a misread field.
 
 GET, POST = 1, 2
+# No referrer was sent; it named no host; or referrers are not logged.
+NO_HOST, OTHER_HOST, UNKNOWN_HOST = "", "-", "?"
 NO_QUERY, QUERY, MACHINE_QUERY = range(3)
 
 # Bits of `Evidence.signs`: what a user did on a day...
@@ -20,7 +22,7 @@ ROBOTS_TXT = 1 << 0
 AGENT = 1 << 1
 NO_AGENT = 1 << 2  # The format logs agents, and a view had none.
 ASSET = 1 << 3
-ICON = 1 << 4  # Apart from other assets, because a site on a CDN still serves its own favicon.
+ICON = 1 << 4  # Or a page's own request. Apart from other assets, because a site on a CDN still serves these.
 REFERRER = 1 << 5
 NO_REFERRER = 1 << 6  # The format logs referrers, and a view had none.
 SEARCH_REFERRER = 1 << 7
@@ -43,6 +45,7 @@ class Views(Table):
     agent: Int32
     method: Bytes
     query: Bytes  # What the URL had beyond its page: NO_QUERY, QUERY or MACHINE_QUERY.
+    referrer: Int32  # Of `Events.hosts`.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +56,17 @@ class Evidence(Table):
     day: Int32
     signs: Int16
     probes: Int32
-    agent: Int32  # The day's first.
+    agent: Int32  # The day's first...
+    asset_referrer: Int32  # ...and the first host that an asset was referred from, or else NO_HOST.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posts(Table):
+    """Forms that were accepted with a redirect or no content, and so are not views. Rows are distinct, and sorted."""
+
+    user: Int32
+    time: Int64
+    page: Int32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,6 +115,8 @@ class Events(Result):
     agents: Strings
     views: Views
     evidence: Evidence
+    hosts: Strings  # Referrers' hosts without "www.", or one of NO_HOST, OTHER_HOST and UNKNOWN_HOST.
+    posts: Posts
     logins: Logins = field(default_factory=lambda: Logins.zeros(0))
     logins_in_pages: list[str] = field(default_factory=list)  # Parts of `pages`, in lower case.
     unsourced: list[int] = field(default_factory=list)  # Like `Source.held`, for views whose log is unknown.
@@ -126,8 +141,12 @@ class Events(Result):
             bounds = np.array(held, np.int64).reshape(-1, 2)
             expect(np.all(bounds[:, 0] < bounds[:, 1]), "a log holds an empty run of views")
             expect_ids(bounds, len(self.views) + 1, "log's view")
-        expect_ids(self.views.page, len(self.pages), "page")
-        expect_ids(self.views.time, LAST_TIME, "time")
+        for requests in (self.views, self.posts):
+            expect_ids(requests.page, len(self.pages), "page")
+            expect_ids(requests.time, LAST_TIME, "time")
+        for hosts in (self.views.referrer, self.evidence.asset_referrer):
+            expect_ids(hosts, len(self.hosts), "host")
+        expect_ids(self.posts.user, len(self.users), "user")
         expect_ids(self.evidence.day, LAST_TIME // DAY, "day")
         for table in (self.views, self.evidence):
             expect_ids(table.user, len(self.users), "user")

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from timeclust.store.events import UNKNOWN_HOST
+
 FORMAT_VERSION = 2
 
 # Takes a kind of result and a way to read its fields, and gives the fields to add.
@@ -33,11 +35,15 @@ def _from_version_1(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
     if kind == "events":
         n_views = len(stored("views.user"))
         added |= {"unsourced": [0, n_views] if n_views else [], "logins_in_pages": []}
-        added |= _empty("logins", "code day")
+        added |= _empty("logins", "code day") | _empty("posts", "user time page")
+        added |= {"hosts.data": np.frombuffer(UNKNOWN_HOST.encode(), np.uint8), "hosts.offsets": np.array([0, 1])}
+        added["views.referrer"] = np.zeros(n_views, np.int8)
+        added["evidence.asset_referrer"] = np.zeros(len(stored("evidence.user")), np.int8)
     elif kind == "summary":
         views = stored("counts.views")
         added |= {"counts.readings": views.astype(np.float32), "counts.visits": np.zeros(len(views), np.int8)}
-        added |= _empty("folding", "seen") | {"folding.categories": None}
+        added |= _empty("folding", "seen") | {"folding.categories": None, "embedded": [], "hints": []}
+        added |= _empty("dropped", "step") | _no_strings("dropped.users") | {"assetless": np.zeros(0, np.uint8)}
     elif kind == "clusters":
         added["probability"] = np.full(len(stored("labels")), np.nan, np.float32)
         for groups in ("groups", "state_groups"):
@@ -52,6 +58,10 @@ def _from_version_1(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
         added |= _empty("exemplars", "trajectories labels weights landmarks")
         added |= {"exemplars.windows": [], "exemplars.names": {}}
     return added
+
+
+def _no_strings(name: str) -> dict[str, Any]:
+    return {f"{name}.data": np.zeros(0, np.uint8), f"{name}.offsets": np.zeros(1, np.int8)}
 
 
 def _empty(record: str, columns: str) -> dict[str, Any]:

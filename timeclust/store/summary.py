@@ -59,6 +59,24 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class Hint:
+    """Something about the log that its owner may want to act on."""
+
+    text: str
+    option: str | None = None
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """A URL that pages ask for by themselves."""
+
+    page: str
+    kind: str  # frame, script or poll.
+    views: int
+    users: int
+
+
+@dataclass(frozen=True)
 class Habit:
     """How far returning users keep their times from visit to visit."""
 
@@ -101,6 +119,14 @@ class Halves(Table):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Dropped(Record):
+    """The users who had views and have none left."""
+
+    users: Strings = field(default_factory=lambda: Strings.of([]))
+    step: Int32 = field(default_factory=lambda: np.zeros(0, np.int32))  # Of the funnel, which took their last view.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Folding(Record):
     """What it takes, beside `Summary.pages`, to count new views under the same names."""
 
@@ -126,6 +152,11 @@ class Summary(Result):
     counts: Counts
     halves: Halves
     folding: Folding = field(default_factory=Folding)
+    embedded: list[Embedded] = field(default_factory=list)
+    hints: list[Hint] = field(default_factory=list)
+    dropped: Dropped = field(default_factory=Dropped)
+    # For each user, 1 if they fetched no asset. Empty where the log cannot tell.
+    assetless: Bytes = field(default_factory=lambda: np.zeros(0, np.uint8))
 
     def essence(self) -> list[NDArray[Any]]:
         return [self.users.data, self.pages.data, *self.counts.columns()[:5]]
@@ -138,6 +169,9 @@ class Summary(Result):
         expect_ids(self.counts.window, len(self.windows), "window")
         expect_ids(self.counts.views, 2**31, "count", lowest=1)
         expect(np.all(self.counts.readings > 0) and np.all(self.counts.visits >= 0), "a count is out of range")
+        expect_ids(self.dropped.step, len(self.funnel), "step")
+        expect(len(self.dropped.step) == len(self.dropped.users), "the dropped users do not match their steps")
+        expect(len(self.assetless) in (0, len(self.users)), "the signs do not match the users")
         users = self.counts.user
         n_counted = np.count_nonzero(users[1:] != users[:-1]) + (len(users) > 0)
         expect(is_sorted(users) and n_counted == len(self.users), "the counts do not match the users")

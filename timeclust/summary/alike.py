@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.errors import DataError, flag
+from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
 from timeclust.people.select import select_people
+from timeclust.people.urls import without_last_slash
 from timeclust.runtime.settings import options_from
 from timeclust.store.codes import string_codes
 from timeclust.store.events import Events, split_page
@@ -28,9 +30,9 @@ def summarize_like(events: Events, model: Summary) -> tuple[Summary, float]:
     _require_same_pages(events, model)
     # These chose whom to fit the model on. Anyone else may be placed.
     options = replace(options_from(SummaryOptions, model.options), since=None, until=None, top_users=None)
-    selection = select_people(events, options)
-    own = naming.own_names(events.pages.tolist(), options.merge_sites)
-    names, unseen = names_like(model, own.names, naming.logins_of(events))
+    selection = select_people(events, options, model.embedded)
+    own = naming.own_names(events, options.merge_sites)
+    names, unseen = names_like(model, own.names, logins_of(events))
     names, unseen = Naming(names.ids[own.ids], names.names), unseen[own.ids]
     share = float(np.count_nonzero(unseen[selection.views.page] & selection.kept) / max(1, selection.kept.sum()))
     if options.top_pages:
@@ -43,6 +45,7 @@ def summarize_like(events: Events, model: Summary) -> tuple[Summary, float]:
 def names_like(model: Summary, pages: list[str], logins: set[str]) -> tuple[Naming, NDArray[np.bool_]]:
     """The name that each real page is counted under, and which of them the model never saw."""
     known = {name: place for place, name in enumerate(model.pages.tolist())}
+    spellings = {without_last_slash(name): name for name in known}
     if path := model.options.get("categories"):
         rules = model.folding.categories
         names, otherwise = (
@@ -50,10 +53,10 @@ def names_like(model: Summary, pages: list[str], logins: set[str]) -> tuple[Nami
             UNCATEGORISED,
         )
     else:
-        spelt = functools.cache(lambda name: _spelt_as(known, name, logins))
+        spelt = functools.cache(lambda name: _spelt_as(spellings, name, logins))
         names, otherwise = [_folded(page, spelt) for page in pages], RARE_PAGES
     if len(model.folding.seen):
-        forms = (pages, [split_page(page)[1] for page in pages])
+        forms = (map(without_last_slash, each) for each in (pages, [split_page(page)[1] for page in pages]))
         seen = np.logical_or(*(np.isin(string_codes(Strings.of(each)), model.folding.seen) for each in forms))
     else:
         seen = np.array([name in known for name in names], bool)
@@ -67,10 +70,10 @@ def _folded(page: str, spelt: Callable[[str], str]) -> str:
     return next(filter(None, map(spelt, coarser)), "")
 
 
-def _spelt_as(known: dict[str, int], name: str, logins: set[str]) -> str:
+def _spelt_as(spellings: dict[str, str], name: str, logins: set[str]) -> str:
     """A summary of one site leaves the site out, and any summary has placeholders."""
     forms = (form for whole in (name, without_private_parts(name, logins)) for form in (whole, split_page(whole)[1]))
-    return name if name in known else next((form for form in forms if form in known), "")
+    return next(filter(None, (spellings.get(without_last_slash(form)) for form in forms)), "")
 
 
 def _require_same_pages(events: Events, model: Summary) -> None:

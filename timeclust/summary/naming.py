@@ -1,22 +1,19 @@
 """The names that pages are counted under: their own, a category's, or a fold of rare ones."""
 
-import re
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
+from timeclust.people.urls import pattern_of, without_last_slash
 from timeclust.runtime.kernels import kernel
 from timeclust.store.events import Events, split_page
-from timeclust.store.record import Int32, Int64, Strings
+from timeclust.store.record import Int32, Int64
 
 DEEPEST_FOLD = 8
 RARE_PAGES = "/*"
-_ID = re.compile(
-    r"(?<=/)(?:\d+|(?=[a-f-]*\d)[\da-f-]{8,}|(?=[a-z_]*\d)\w{16,})(?=(?:\.\w{1,5})?(?:[/?]|$))|(?<==)[^&]+",
-    re.IGNORECASE,
-)
 
 
 class Naming(NamedTuple):
@@ -40,8 +37,17 @@ def default_min_page_users(n_users: int) -> int:
     return min(50, max(3, n_users // 100))
 
 
-def own_names(pages: list[str], merge_sites: bool) -> Naming:
-    return Naming.of(split_page(page)[1] if merge_sites else page.removeprefix("www.") for page in pages)
+def own_names(events: Events, merge_sites: bool) -> Naming:
+    """/a and /a/ are one page, under the spelling that has more views."""
+    pages = events.pages.tolist()
+    spelt = Naming.of(split_page(page)[1] if merge_sites else page.removeprefix("www.") for page in pages)
+    place = {name: at for at, name in enumerate(spelt.names)}
+    pairs = [(name, other) for name in spelt.names if (other := without_last_slash(name)) != name and other in place]
+    if not pairs:
+        return spelt
+    n_views = np.bincount(spelt.ids[events.views.page], minlength=len(place))
+    better = dict(sorted(pair, key=lambda name: n_views[place[name]]) for pair in pairs)
+    return spelt.renamed(better.get(name, name) for name in spelt.names)
 
 
 def users_by_name(user: Int32, name: Int32, n_names: int) -> Int64:
@@ -53,7 +59,7 @@ def users_by_name(user: Int32, name: Int32, n_names: int) -> Int64:
 
 def folds() -> list[Callable[[str], str]]:
     """The steps by which a name is folded, in order."""
-    return [_pattern, *map(_folder_at, range(DEEPEST_FOLD, -1, -1)), lambda name: RARE_PAGES]
+    return [pattern_of, *map(_folder_at, range(DEEPEST_FOLD, -1, -1)), lambda name: RARE_PAGES]
 
 
 def fold(naming: Naming, user: Int32, page: Int32, min_users: int) -> Naming:
@@ -73,24 +79,16 @@ def fold(naming: Naming, user: Int32, page: Int32, min_users: int) -> Naming:
     return naming
 
 
-def logins_among(users: Strings, parse_options: dict[str, Any]) -> set[str]:
-    return {user.lower() for user in users.tolist()} if parse_options.get("user_by") == "auth" else set()
-
-
-def logins_of(events: Events) -> set[str]:
-    return {*events.logins_in_pages, *logins_among(events.users, events.options)}
-
-
 def with_placeholders(naming: Naming, events: Events) -> Naming:
     logins = logins_of(events)
     return naming.renamed(without_private_parts(name, logins) for name in naming.names)
 
 
 def without_lone_site(naming: Naming, page: Int32) -> Naming:
-    """Where all the names in use are on one site, leave the site out."""
+    """Where the names in use show one site, leave it out. HAProxy, for one, names it only on some lines."""
     used = np.flatnonzero(np.bincount(naming.ids[page], minlength=1))
     sites = {split_page(naming.names[name])[0] for name in used if naming.names[name] != RARE_PAGES}
-    return naming.renamed(split_page(name)[1] for name in naming.names) if len(sites) == 1 else naming
+    return naming.renamed(split_page(name)[1] for name in naming.names) if len(sites - {""}) <= 1 else naming
 
 
 def in_use(naming: Naming, page: Int32) -> Naming:
@@ -100,10 +98,6 @@ def in_use(naming: Naming, page: Int32) -> Naming:
     place = np.full(len(naming.names) + 1, -1, np.int32)
     place[used] = np.arange(len(used))
     return Naming(place[naming.ids], [naming.names[name] for name in used])
-
-
-def _pattern(name: str) -> str:
-    return _ID.sub(":id", name) if len(name) < 2000 else name
 
 
 def _folder_at(depth: int) -> Callable[[str], str]:

@@ -10,15 +10,17 @@ from numpy.typing import NDArray
 from timeclust.errors import DataError, flag
 from timeclust.logs.merge import merge_once
 from timeclust.logs.notices import coverage_notices
+from timeclust.people.hints import hints_about
 from timeclust.people.select import select_people
 from timeclust.people.selection import Selection
+from timeclust.people.urls import without_last_slash
 from timeclust.runtime.messages import counted, log
 from timeclust.runtime.settings import as_stored
 from timeclust.store.codes import string_codes
-from timeclust.store.events import Events, Source, Views
+from timeclust.store.events import ASSET, ASSETS_LOGGED, ICON, Events, Source, Views
 from timeclust.store.interning import select
-from timeclust.store.record import Int32, Strings, run_starts
-from timeclust.store.summary import Folding, Origin, Step, Summary
+from timeclust.store.record import Bytes, Int32, Strings, run_starts
+from timeclust.store.summary import Dropped, Embedded, Folding, Hint, Origin, Step, Summary
 from timeclust.summary import naming
 from timeclust.summary.categories import read_categories
 from timeclust.summary.counting import count
@@ -31,7 +33,7 @@ from timeclust.summary.visits import study_visits
 def summarize(events: Events, options: SummaryOptions) -> Summary:
     categories = read_categories(options.categories) if options.categories else None
     selection = select_people(events, options)
-    names = naming.own_names(events.pages.tolist(), options.merge_sites)
+    names = naming.own_names(events, options.merge_sites)
     if options.top_pages:
         page = names.ids[selection.views.page]
         n_views = np.bincount(page[selection.kept], minlength=len(names.names))
@@ -40,7 +42,10 @@ def summarize(events: Events, options: SummaryOptions) -> Summary:
     del selection
     views, notices = people.views, list[str]()
     seen = naming.in_use(naming.without_lone_site(names, views.page), views.page)
-    folding = Folding(np.unique(string_codes(Strings.of(seen.names))), categories.as_pairs() if categories else None)
+    folding = Folding(
+        np.unique(string_codes(Strings.of(map(without_last_slash, seen.names)))),
+        categories.as_pairs() if categories else None,
+    )
     if categories:
         category_names, notices = categories.name(names.names)
         names = names.renamed(category_names)
@@ -59,14 +64,22 @@ class People(NamedTuple):
     users: Strings
     funnel: list[Step]
     notices: list[str]
+    embedded: list[Embedded]
+    hints: list[Hint]
+    dropped: Dropped
+    assetless: Bytes
 
 
 def people_in(selection: Selection, options: SummaryOptions) -> People:
     selection.drop_users(f"fewer than {options.min_views} views", selection.per_user() < options.min_views)
     if options.top_users:
         selection.drop_users("outside --top-users", _outside_top(selection.per_user(), options.top_users))
+    hints, dropped = hints_about(selection, merge_sites=options.merge_sites), selection.dropped()
+    assetless = selection.users_showing(ASSETS_LOGGED) & ~selection.users_showing(ASSET | ICON)
     views = selection.remaining()
-    return People(views, select(selection.events.users, _number_users(views)), selection.funnel, selection.notices)
+    users = _number_users(views)
+    names, signs = select(selection.events.users, users), assetless[users].astype(np.uint8)
+    return People(views, names, selection.funnel, selection.notices, selection.embedded, hints, dropped, signs)
 
 
 def summary_of(
@@ -95,6 +108,10 @@ def summary_of(
         pages=Strings.of(names.names),
         counts=count(views.user, views.time, page, windows.ids, frames.ids),
         halves=halves,
+        embedded=people.embedded,
+        hints=people.hints,
+        dropped=people.dropped,
+        assetless=people.assetless,
     )
 
 

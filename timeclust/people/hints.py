@@ -1,0 +1,125 @@
+"""Signs that what is counted is not what the site's owner would count, where only they can say."""
+
+import ipaddress
+import itertools
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from timeclust.logs.held import rows_of, size_of
+from timeclust.logs.rules.users import read_address
+from timeclust.people.own_hosts import own_hosts
+from timeclust.people.selection import Selection, visit_starts
+from timeclust.runtime.messages import base_name
+from timeclust.store.codes import mixed
+from timeclust.store.events import Events, Views, split_page
+from timeclust.store.record import Int64, distinct_rows
+from timeclust.store.summary import Hint
+
+FEWEST_USERS, FEWEST_VIEWS = 15, 50
+HEAVY_SHARE = 0.1
+MANY_AGENTS = 5
+SAMPLED_VIEWS = 200_000
+COMPARED_LOGS = 8
+# The larger of the networks that Cloudflare and Fastly publish for their edges.
+_EDGES = [
+    ipaddress.ip_network(network)
+    for network in (
+        *("104.16.0.0/13", "104.24.0.0/14", "108.162.192.0/18", "141.101.64.0/18", "162.158.0.0/15", "172.64.0.0/13"),
+        *("173.245.48.0/20", "188.114.96.0/20", "198.41.128.0/17"),
+        *("2400:cb00::/32", "2606:4700::/32", "2a06:98c0::/29"),
+        *("140.248.0.0/16", "146.75.0.0/17", "151.101.0.0/16", "157.52.64.0/18", "167.82.0.0/17", "199.232.0.0/16"),
+    )
+]
+
+
+def hints_about(selection: Selection, *, merge_sites: bool) -> list[Hint]:
+    events, n_views = selection.events, selection.per_user()
+    if n_views.sum() < FEWEST_VIEWS:
+        return []
+    sampled = np.arange(len(n_views)) % (1 + n_views.sum() // SAMPLED_VIEWS) == 0
+    views = selection.views.take(np.flatnonzero(selection.kept & sampled[selection.views.user]))
+    hints = [_heavy_user(n_views), _edges(events, views), _twin_logs(events)]
+    return [hint for hint in [*hints, None if merge_sites else _twin_sites(events, views)] if hint]
+
+
+def _heavy_user(n_views: Int64) -> Hint | None:
+    share = n_views.max() / n_views.sum()
+    if share <= HEAVY_SHARE or np.count_nonzero(n_views) < FEWEST_USERS:
+        return None
+    text = f"One user made {share:.0%} of the views, as staff or a monitor would. `timeclust export counts` shows who."
+    return Hint(text, "--exclude-user")
+
+
+def _edges(events: Events, views: Views) -> Hint | None:
+    """An edge server carries many people's agents, and takes over visits that another edge began."""
+    if events.options.get("user_by") != "address" or not len(views):
+        return None
+    some = views.user[:: 1 + len(views) // 200].tolist()
+    is_shared = np.bincount(distinct_rows(views.user, views.agent)[0]) >= MANY_AGENTS
+    entering = visit_starts(views.user, views.time)
+    shares = {
+        "of views come from a CDN's own networks": np.mean([_is_edge(events.users[user]) for user in some]),
+        f"of views come from addresses with {MANY_AGENTS} browsers or more": np.mean(is_shared[views.user]),
+        "of visits begin with a link from the site itself": own_hosts(events, views)[views.referrer[entering]].mean()
+        * (len(np.unique(views.agent)) >= MANY_AGENTS),
+    }
+    for sign, share in shares.items():
+        if share > 0.5:
+            remedy = "Log the header with the visitor's address."
+            return Hint(f"Users look like a CDN's edge servers: {share:.0%} {sign}. {remedy}", "--trusted-proxy")
+    return None
+
+
+def _is_edge(user: str) -> bool:
+    address = read_address(user.partition("/")[0])
+    return address.number is not None and any(ipaddress.ip_address(address.name) in network for network in _EDGES)
+
+
+def _twin_logs(events: Events) -> Hint | None:
+    """A proxy and its back end log each request under another user, and up to a second apart."""
+    largest = sorted(events.sources, key=lambda source: -size_of(source.held))[:COMPARED_LOGS]
+    for pair in itertools.combinations(largest, 2):
+        first, last = max(source.first_time for source in pair), min(source.last_time for source in pair)
+        if last - first > 60 and _log_the_same(events, [rows_of(source.held) for source in pair], first, last):
+            names = " and ".join(base_name(source.name) for source in pair)
+            cause = "log the same requests, as a proxy and its back end do, so each counts twice"
+            return Hint(f"{names} {cause}. Give only the proxy's log.")
+    return None
+
+
+def _log_the_same(events: Events, rows: list[Int64], first: int, last: int) -> bool:
+    time = events.views.time
+    left, right = (each[(time[each] >= first) & (time[each] <= last)][:SAMPLED_VIEWS] for each in rows)
+    # A copy of a log holds the same rows, and those count once.
+    fewer, more = sorted(map(events.views.take, (np.setdiff1d(left, right), np.setdiff1d(right, left))), key=len)
+    if len(fewer) < FEWEST_VIEWS:
+        return False
+    path_of = np.unique([split_page(page)[1] for page in events.pages.tolist()], return_inverse=True)[1]
+    others = mixed(path_of[more.page], more.time)
+
+    def matched(shift: int) -> float:
+        codes = (mixed(path_of[fewer.page], fewer.time + shift + slip) for slip in (-1, 0, 1))
+        return float(np.any([np.isin(each, others) for each in codes], axis=0).mean())
+
+    # On a busy site most views have an equal by chance, and as many do a minute later.
+    return 1 - matched(0) < 0.2 * (1 - matched(61))
+
+
+def _twin_sites(events: Events, views: Views) -> Hint | None:
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for page, n_views in zip(*(each.tolist() for each in np.unique(views.page, return_counts=True)), strict=True):
+        site, path = split_page(events.pages[page])
+        # Every site has a home page.
+        counts[site.removeprefix("www.")][path] += n_views * (path != "/")
+    sites = sorted(
+        (site for site in counts if site and counts[site].total() >= FEWEST_VIEWS / 5),
+        key=lambda site: -counts[site].total(),
+    )
+    for larger, smaller in itertools.combinations(sites[:COMPARED_LOGS], 2):
+        shared = [n_views for path, n_views in counts[smaller].items() if n_views and counts[larger][path]]
+        if len(shared) >= 3 and sum(shared) >= 0.8 * counts[smaller].total():
+            return Hint(
+                f"{larger} and {smaller} have the same paths, so they may be one site under two names.", "--merge-sites"
+            )
+    return None
