@@ -24,7 +24,48 @@ class ParseCounts(Finding):
     views: int
 
 
-class Audience(Finding):
+class Rate(Finding):
+    """How many of some users or visits reached a goal, with a 95% interval."""
+
+    count: int
+    out_of: int
+    rate: float
+    interval: list[float]
+
+
+class Visiting(Finding):
+    """How some users' visits went. Shares are of their visits, largest first."""
+
+    visits: int | None = None
+    depth: float | None = None  # Views a visit.
+    sources: dict[str, float] | None = None  # None where no referrer is logged...
+    devices: dict[str, float] | None = None  # ...or no agent.
+    referrers: dict[str, float] | None = None  # The first few other sites, of those that sent enough users.
+    entries: dict[str, float] | None = None  # The first few.
+    exits: dict[str, float] | None = None
+    goals: dict[str, Rate] | None = None  # Over users.
+
+
+class Difference(Finding):
+    """A rate of reaching a goal that differs from all the others' by more than chance."""
+
+    of: str  # cluster, metacluster, source or device.
+    subject: str  # An id or a value.
+    own: Rate
+    others: Rate
+
+
+class Goal(Finding):
+    users: int
+    rate: float
+    interval: list[float]
+    visits: int
+    differences: list[Difference]  # The clearest first.
+    by_source: dict[str, Rate] | None = None  # Over visits.
+    by_device: dict[str, Rate] | None = None
+
+
+class Audience(Visiting, kw_only=True):
     users: int
     views: int
     pages: int
@@ -43,16 +84,13 @@ class PageMark(Finding):
     lift: float  # That share over the same among all users.
 
 
-class Group(Finding):
+class Cluster(Visiting, kw_only=True):
     id: int
     name: str
     size: int
     share: float
     pages: list[PageMark]  # Those that set it apart...
     top_pages: list[PageMark]  # ...and those that most members read.
-
-
-class Cluster(Group, kw_only=True):
     view_share: float
     stability: float
     when: str
@@ -60,9 +98,15 @@ class Cluster(Group, kw_only=True):
     users: list[str] | None = None
 
 
-class State(Group, kw_only=True):
+class State(Finding):
     """Its size counts a user once for each window that they spent in it."""
 
+    id: int
+    name: str
+    size: int
+    share: float
+    pages: list[PageMark]
+    top_pages: list[PageMark]
     by_window: list[int]
 
 
@@ -85,6 +129,7 @@ class Metacluster(Finding):
     movement: dict[str, int]
     outlier_count: int
     outliers: list[Outlier]  # The farthest few.
+    goals: dict[str, Rate] | None = None  # Over users.
     representative_user: str | None = None
     users: list[str] | None = None
 
@@ -174,6 +219,7 @@ class Findings(Finding):
     parse: ParseCounts | None = None
     audience: Audience | None = None
     clusters: list[Cluster] | None = None
+    goals: dict[str, Goal] | None = None
     objective: Objective | None = None
     explained: Aspects | None = None
     silhouette: float | None = None

@@ -6,7 +6,7 @@ from tabulate import tabulate
 from wcwidth import wcswidth
 
 from timeclust.report import prose
-from timeclust.report.findings import MOST_DRAWN, AdviceFindings, Cluster, Findings, Group, Metacluster, User
+from timeclust.report.findings import MOST_DRAWN, AdviceFindings, Cluster, Findings, Metacluster, State, User
 from timeclust.report.prose import percent
 from timeclust.runtime.messages import counted, printable, shortened
 
@@ -124,7 +124,7 @@ def _cluster(cluster: Cluster) -> Lines:
     yield from _users(cluster.users)
 
 
-def _pages(group: Group, most: int) -> Lines:
+def _pages(group: Cluster | State, most: int) -> Lines:
     """The most read pages, and then any others that set the group apart."""
     telling = [mark for mark in group.pages[:most] if mark not in group.top_pages[:most]]
     rows = [(mark.page, percent(mark.share), f"{mark.lift:.1f}x") for mark in (*group.top_pages[:most], *telling)]

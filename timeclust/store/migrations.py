@@ -43,6 +43,7 @@ def _from_version_1(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
         views = stored("counts.views")
         added |= {"counts.readings": views.astype(np.float32), "counts.visits": np.zeros(len(views), np.int8)}
         added |= _empty("folding", "seen") | {"folding.categories": None, "embedded": [], "hints": []}
+        added["timeline"] = None
         added |= _empty("dropped", "step") | _no_strings("dropped.users") | {"assetless": np.zeros(0, np.uint8)}
     elif kind == "clusters":
         added["probability"] = np.full(len(stored("labels")), np.nan, np.float32)

@@ -77,6 +77,15 @@ class Embedded:
 
 
 @dataclass(frozen=True)
+class Timeline:
+    """The clock that frames and windows follow, and the windows that the log does not cover."""
+
+    zone: str
+    part: list[str]  # The log starts, ends or falls silent within these...
+    missing: list[str]  # ...and these, between its first and last, have no view.
+
+
+@dataclass(frozen=True)
 class Habit:
     """How far returning users keep their times from visit to visit."""
 
@@ -151,6 +160,7 @@ class Summary(Result):
     pages: Strings
     counts: Counts
     halves: Halves
+    timeline: Timeline | None = None
     folding: Folding = field(default_factory=Folding)
     embedded: list[Embedded] = field(default_factory=list)
     hints: list[Hint] = field(default_factory=list)

@@ -1,17 +1,22 @@
 """Frames and windows: which period each view falls in, on the wall clock."""
 
-from datetime import date, timedelta
+from datetime import date, timedelta, timezone
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from timeclust.runtime.zones import wall_clock
 from timeclust.store.events import DAY
 from timeclust.store.record import Int16, Int32, Int64
+from timeclust.store.summary import Timeline
 from timeclust.summary.options import LENGTH, PARTS
 
 HOUR = 3600
 MOST_WINDOWS = 60
+# A silence of this many hours, in which this many views were due, is a gap in the log and not a quiet night.
+GAP_HOURS, GAP_VIEWS = 16, 50
+WHOLE_SHARE = 0.8
 # 1 January 1970 was a Thursday, and weeks start on Monday.
 _DAYS_FROM_MONDAY = 3
 
@@ -32,7 +37,7 @@ class Calendar:
     """Views by the hour that they fall in. Every frame and window but `parts` is made of whole hours."""
 
     def __init__(self, times: Int64, logged_offsets: Int16, tz: str | None) -> None:
-        self.times = times
+        self.times, self.offsets, self.tz = times, logged_offsets, tz
         hours = (wall_clock(times, logged_offsets, tz) // HOUR).astype(np.int32)
         self.hours = np.flatnonzero(np.bincount(hours))
         place = np.zeros(hours.max(initial=0) + 1, np.int32)
@@ -62,18 +67,40 @@ class Calendar:
             return window
         brief = len(self.times) and np.ptp(self.times) <= 2 * DAY
         lengths = ["1h", "1d", "1w", "1mo", "3mo"][0 if brief else 1 :]
-        return next((each for each in lengths if len(np.unique(self._starts(each))) <= MOST_WINDOWS), "12mo")
+        return next((each for each in lengths if len(np.unique(_starts(self.hours, each))) <= MOST_WINDOWS), "12mo")
 
-    def _starts(self, length: str) -> Int64:
-        """Each hour's period, as its first unit. Periods count from 1970, so new data never shifts them."""
+    def timeline(self, length: str) -> Timeline:
+        if length == "none" or not len(self.hours):
+            return Timeline(self._zone(), [], [])
         count, unit = _split(length)
-        days = self.hours // 24
-        months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-        units = {"h": self.hours, "d": days, "w": (days + _DAYS_FROM_MONDAY) // 7, "mo": months}[unit]
-        return units // count * count
+        margin = count * {"h": 1, "d": 24, "w": 7 * 24, "mo": 31 * 24}[unit]
+        hours = np.arange(max(0, self.hours[0] - margin), self.hours[-1] + margin + 1)
+        starts, window = np.unique(_starts(hours, length), return_inverse=True)
+        covered = np.bincount(window, self._logged(hours)) / np.bincount(window)
+        seen = np.isin(starts, _starts(self.hours, length))
+        # Against the usual window, since an office's site is silent at every weekend.
+        usual = np.quantile(covered[seen][1:-1], 0.75) if seen.sum() > 3 else 1
+        part = seen & (covered < WHOLE_SHARE * usual)
+        missing = ~seen & (starts > starts[seen][0]) & (starts < starts[seen][-1])
+        return Timeline(self._zone(), *([_name(at, unit) for at in starts[each].tolist()] for each in (part, missing)))
+
+    def _logged(self, hours: Int64) -> NDArray[np.bool_]:
+        """Whether each hour is within the log, and not in a gap. Its ends may be as quiet as a usual night."""
+        silences = np.diff(self.hours) - 1
+        due = silences * len(self.times) / (self.hours[-1] - self.hours[0] + 1)
+        is_gap = (silences >= GAP_HOURS) & (due >= GAP_VIEWS)
+        quiet = np.quantile(np.append(silences[~is_gap], 0), 0.95)
+        in_gap = np.append(is_gap, False)[np.searchsorted(self.hours, hours) - 1] & ~np.isin(hours, self.hours)
+        return (hours >= self.hours[0] - quiet) & (hours <= self.hours[-1] + quiet) & ~in_gap
+
+    def _zone(self) -> str:
+        if self.tz or not len(self.offsets):
+            return self.tz or "UTC"
+        ends = dict.fromkeys((int(self.offsets.min()), int(self.offsets.max())))
+        return " to ".join(str(timezone(timedelta(minutes=offset))) for offset in ends)
 
     def _lengths(self, length: str) -> Periods:
-        starts, ids = np.unique(self._starts(length), return_inverse=True)
+        starts, ids = np.unique(_starts(self.hours, length), return_inverse=True)
         names = [_name(start, _split(length)[1]) for start in starts.tolist()]
         return Periods(ids.astype(np.int32)[self.hour_of], names)
 
@@ -81,6 +108,15 @@ class Calendar:
         elapsed = self.times - (self.times.min() if len(self.times) else 0)
         ids = elapsed * n_parts // (elapsed.max(initial=0) + 1)
         return Periods(ids.astype(np.int32), [f"part {part + 1:0{len(str(n_parts))}}" for part in range(n_parts)])
+
+
+def _starts(hours: Int64, length: str) -> Int64:
+    """Each hour's period, as its first unit. Periods count from 1970, so new data never shifts them."""
+    count, unit = _split(length)
+    days = hours // 24
+    months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    units = {"h": hours, "d": days, "w": (days + _DAYS_FROM_MONDAY) // 7, "mo": months}[unit]
+    return units // count * count
 
 
 def _split(length: str) -> tuple[int, str]:

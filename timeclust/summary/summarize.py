@@ -103,6 +103,7 @@ def summary_of(
         window_length=window_length,
         windows=windows.names,
         frames=frames.names,
+        timeline=calendar.timeline(window_length),
         habit=habit,
         users=people.users,
         pages=Strings.of(names.names),
