@@ -19,7 +19,7 @@ from timeclust.runtime.messages import log
 @shared.idle_jobs_option
 @shared.message_options
 def export(table: str, file: str, output: str, table_format: str | None) -> None:
-    """Write one table from any file that holds it.
+    """Write one table from any file that holds it, or from a folder that `run` wrote.
 
     \b
     Example:
@@ -27,10 +27,12 @@ def export(table: str, file: str, output: str, table_format: str | None) -> None
     """
     from timeclust.report.delimited import write_table
     from timeclust.report.tables import TABLES, WITHOUT_USERS
+    from timeclust.store.folder import file_with
     from timeclust.store.npz import Stored, load_as
 
-    shared.check_output(output, [file], binary=False)
     rows, kinds = TABLES[table]
+    file = file_with(kinds, file)
+    shared.check_output(output, [file], binary=False)
     record: Stored = load_as(kinds, file)
     with shared.writing(output, private=table not in WITHOUT_USERS) as out:
         write_table(rows(record), table_format or shared.format_for(output, TABLE_FORMATS), out)

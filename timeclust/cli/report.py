@@ -31,7 +31,7 @@ report_options = shared.together(
 def report(files: tuple[str, ...], output: str, report_format: str | None, **options: Any) -> None:
     """Say what was found, as text, JSON or HTML.
 
-    Give any stage's FILE and, if you have it, the advice.
+    Give any stage's FILE and, if you have it, the advice; or a folder that `run` wrote.
 
     \b
     Example:
@@ -39,10 +39,12 @@ def report(files: tuple[str, ...], output: str, report_format: str | None, **opt
     """
     from timeclust.report.gather import Records, gather
     from timeclust.report.render import render
+    from timeclust.store.folder import files_to_report
     from timeclust.store.lineage import require_one_run
     from timeclust.store.npz import load, name_of
 
     settings = ReportOptions(**options)
+    files = tuple(file for path in files for file in files_to_report(path))
     shared.check_output(output, [*files, options["names"]], binary=False)
     records = list(map(load, files or "-"))
     require_one_run(records, list(map(name_of, files or "-")))

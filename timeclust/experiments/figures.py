@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from timeclust.errors import DataError
+from timeclust.experiments.drawing import as_bytes, label_periods, new_figure
 from timeclust.experiments.scores import Score
-from timeclust.report.drawing import andrews_curves, as_bytes, label_periods, new_figure
+from timeclust.report.charts import andrews_curves
 from timeclust.report.one_user import find_user
 from timeclust.report.palette import ACCENT, COLOURS
 from timeclust.report.profiles import evenly, page_vectors

@@ -6,12 +6,14 @@ from msgspec import Struct
 
 from timeclust.store.advice import Backtest, CacheTest, Trouble
 from timeclust.store.clusters import Aspects, Gain
-from timeclust.store.summary import Embedded, Habit, Hint, Step
+from timeclust.store.summary import Embedded, Habit, Hint, Step, Timeline
 from timeclust.trajectories.readings import StateEvent
 
 SCHEMA_VERSION = 1
 # The text and HTML reports show this many groups of a kind. JSON and exports hold them all.
 MOST_DRAWN = 30
+# Below this, a prefetch wastes more than four fetches for each one that it saves.
+LEAST_PREFETCH_CHANCE = 0.2
 
 
 class Finding(Struct, omit_defaults=True, kw_only=True):
@@ -75,7 +77,10 @@ class Audience(Visiting, kw_only=True):
     frames: list[str]
     frame_shares: list[float]
     top_pages: dict[str, int]  # By their number of users.
+    left_out: int  # The users whom robot rules and options removed.
     habit: Habit | None = None
+    timeline: Timeline | None = None
+    by_window: list[int] | None = None  # Users.
 
 
 class PageMark(Finding):
@@ -95,6 +100,7 @@ class Cluster(Visiting, kw_only=True):
     stability: float
     when: str
     frames: dict[str, float]  # The mean member's share of views in each.
+    by_window: list[int] | None = None  # The members who came in each.
     users: list[str] | None = None
 
 
@@ -102,6 +108,7 @@ class State(Finding):
     """Its size counts a user once for each window that they spent in it."""
 
     id: int
+    letter: str  # What the reports show in place of the id, which clusters use too.
     name: str
     size: int
     share: float
@@ -156,6 +163,16 @@ class Flow(Finding):
     source: int
     target: int
     users: int
+    share: float  # Of the flows from that source.
+
+
+class Change(Finding):
+    """Between the earlier and the later half of the whole windows."""
+
+    cluster: int | None  # None for the whole audience.
+    since: str  # The later half's first window.
+    users: list[float]  # In the mean window of each half.
+    share: list[float]  # Of all users then.
 
 
 class Metaclustering(Finding):
@@ -175,7 +192,8 @@ class Suggestion(Finding):
 class AdviceFindings(Finding):
     clusters: list[Suggestion]
     metaclusters: list[Suggestion]
-    prefetch: list[Suggestion]
+    prefetch: list[Suggestion]  # The first few of...
+    prefetch_pages: int  # ...the pages whose next page is likely enough.
     cache: list[Suggestion]
     restructure: list[Trouble]
     backtest: Backtest | None = None
@@ -201,7 +219,6 @@ class User(Finding):
 class ChartData(Finding):
     """Bounded samples that only pictures need."""
 
-    page_shares: dict[str, list[float]]  # For each page, each cluster's share of members.
     page_vectors: dict[int, list[list[float]]]  # For each cluster, some members' rows.
     trajectories: dict[int, list[list[int]]]  # For each metacluster, some members' paths.
 
@@ -219,7 +236,10 @@ class Findings(Finding):
     parse: ParseCounts | None = None
     audience: Audience | None = None
     clusters: list[Cluster] | None = None
+    cluster_order: list[int] | None = None  # Ids, with related clusters together.
+    page_shares: dict[str, list[float]] | None = None  # For some telling pages, each cluster's share of members.
     goals: dict[str, Goal] | None = None
+    changes: list[Change] | None = None  # Largest first. None with too few whole windows to tell.
     objective: Objective | None = None
     explained: Aspects | None = None
     silhouette: float | None = None
@@ -234,3 +254,8 @@ class Findings(Finding):
     advice: AdviceFindings | None = None
     user: User | None = None
     charts: ChartData | None = None
+
+    def drawn_clusters(self) -> list[Cluster]:
+        """Those that the text and HTML reports show, with related ones together."""
+        by_id = {cluster.id: cluster for cluster in self.clusters or []}
+        return [by_id[id_] for id_ in (self.cluster_order or [])[:MOST_DRAWN]]

@@ -13,11 +13,13 @@ from timeclust.model.times import frame_shares
 from timeclust.report import findings as found
 from timeclust.report import movement
 from timeclust.report.cards import assetless_hints, cluster_cards
+from timeclust.report.changes import add_changes
 from timeclust.report.findings import Findings
 from timeclust.report.names import GivenNames, names_digest, read_names
 from timeclust.report.one_user import describe_user
 from timeclust.report.options import ReportOptions
 from timeclust.report.profiles import Readership, evenly, page_vectors
+from timeclust.report.related import related_order
 from timeclust.runtime.messages import base_name, counted
 from timeclust.runtime.settings import as_stored
 from timeclust.store.advice import Advice, Ranking
@@ -136,7 +138,9 @@ def _add_summary(findings: Findings, summary: Summary) -> None:
         frames=summary.frames,
         frame_shares=frame_shares(counts, np.zeros(len(summary.users), np.int32), 1, len(summary.frames))[0].tolist(),
         top_pages={summary.pages[page]: int(readers[page]) for page in np.argsort(-readers, kind="stable")[:10]},
+        left_out=sum(step.removed for step in summary.funnel if step.unit == "users"),
         habit=summary.habit,
+        timeline=summary.timeline,
     )
     findings.notices += summary.notices
     findings.hints += summary.hints
@@ -149,7 +153,10 @@ def _add_clusters(findings: Findings, clusters: Clusters, given: GivenNames, sho
     readership = Readership.of_clusters(clusters)
     findings.clusters = cluster_cards(clusters, readership, given, show_users)
     _add_scores(findings, clusters)
-    findings.charts = _chart_data(clusters, readership)
+    findings.cluster_order = related_order(findings.clusters)
+    _add_chart_data(findings, clusters, readership)
+    if len(clusters.summary.windows) > 1:
+        add_changes(findings, clusters)
     findings.notices += clusters.notices
     findings.hints += assetless_hints(clusters, findings.clusters)
     findings.options["cluster"] = clusters.options
@@ -178,7 +185,7 @@ def _add_scores(findings: Findings, clusters: Clusters) -> None:
     )
 
 
-def _chart_data(clusters: Clusters, readership: Readership) -> found.ChartData:
+def _add_chart_data(findings: Findings, clusters: Clusters, readership: Readership) -> None:
     groups = range(min(len(readership.ids), found.MOST_DRAWN))
     telling = [readership.telling_pages(group, max(1, 24 // len(groups))).tolist() for group in groups]
     pages = np.array(list(dict.fromkeys(page for each in telling for page in each)), int)
@@ -190,11 +197,8 @@ def _chart_data(clusters: Clusters, readership: Readership) -> found.ChartData:
         rows = page_vectors(clusters.summary, evenly(np.flatnonzero(clusters.labels == id_), 20), pages)
         vectors[id_] = np.sqrt(rows / np.maximum(1, rows.sum(axis=1, keepdims=True))).tolist()
     named = [readership.pages[page] for each in telling for page in each]
-    return found.ChartData(
-        page_shares=dict(zip(dict.fromkeys(named), shares.T.tolist(), strict=True)),
-        page_vectors=vectors,
-        trajectories={},
-    )
+    findings.page_shares = dict(zip(dict.fromkeys(named), shares.T.tolist(), strict=True))
+    findings.charts = found.ChartData(page_vectors=vectors, trajectories={})
 
 
 def _add_advice(findings: Findings, advice: Advice) -> None:
@@ -213,13 +217,14 @@ def _add_advice(findings: Findings, advice: Advice) -> None:
         return suggestions(ranking, np.unique(ranking.subject).tolist(), name)
 
     # The pages that are worth keeping warm are also the ones whose prefetching matters most.
-    busiest = np.argsort(-np.bincount(advice.cache.page, advice.cache.score), kind="stable")[
-        : len(set(advice.cache.page))
-    ]
+    likely = advice.prefetch.take(advice.prefetch.score >= found.LEAST_PREFETCH_CHANCE)
+    sources, warmth = np.unique(likely.subject), np.bincount(advice.cache.page, advice.cache.score, len(advice.pages))
+    busiest = sources[np.argsort(-warmth[sources], kind="stable")]
     findings.advice = found.AdviceFindings(
         clusters=by_id(advice.for_clusters),
         metaclusters=by_id(advice.for_metaclusters),
-        prefetch=suggestions(advice.prefetch, busiest[:MOST_SUGGESTIONS].tolist(), advice.pages.__getitem__),
+        prefetch=suggestions(likely, busiest[:MOST_SUGGESTIONS].tolist(), advice.pages.__getitem__),
+        prefetch_pages=len(busiest),
         cache=by_id(advice.cache, advice.frames.__getitem__),
         restructure=advice.restructure,
         backtest=advice.backtest,

@@ -4,7 +4,7 @@ import numpy as np
 
 from timeclust.report import findings as found
 from timeclust.report.findings import Findings
-from timeclust.report.names import GivenNames
+from timeclust.report.names import GivenNames, letter_of
 from timeclust.report.profiles import Readership, evenly
 from timeclust.store.clusters import ABSENT, Clusters, Metaclusters
 from timeclust.store.record import Int64, distinct_rows
@@ -23,6 +23,7 @@ def add_states(findings: Findings, clusters: Clusters, given: GivenNames) -> Non
     findings.states = [
         found.State(
             id=id_,
+            letter=letter_of(id_),
             name=given.get(("state", id_)) or clusters.state_groups.names[id_],
             size=int(users.sum()),
             share=float(users.sum() / by_window.sum()),
@@ -35,8 +36,9 @@ def add_states(findings: Findings, clusters: Clusters, given: GivenNames) -> Non
     moves = readings.flows(clusters.states)
     pairs, pair = np.unique(np.column_stack([moves.source, moves.target]), axis=0, return_inverse=True)
     totals = np.bincount(pair.ravel(), moves.users).astype(int)
+    shares = (totals / np.bincount(pairs[:, 0], totals)[pairs[:, 0]]).tolist()
     findings.flows = [
-        found.Flow(source=int(pairs[row, 0]), target=int(pairs[row, 1]), users=int(totals[row]))
+        found.Flow(source=int(pairs[row, 0]), target=int(pairs[row, 1]), users=int(totals[row]), share=shares[row])
         for row in np.argsort(-totals, kind="stable")
     ]
     findings.state_events = readings.state_events(clusters)

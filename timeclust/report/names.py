@@ -7,7 +7,9 @@ from timeclust.errors import DataError
 from timeclust.runtime.files import PathLike, written_lines
 
 _GIVEN = re.compile(
-    r'"?(?:(cluster|state|metacluster)["\s,;]*)?(\d{1,8})"?[\s,;:=.]+"?(.*?[^\s,;"])[\s,;"]*', re.IGNORECASE
+    r'"?(?:(?:(cluster|state|metacluster)["\s,;]*)?(\d{1,8})|(state)["\s,;]+((?a:[a-z]{1,2})))'
+    r'"?[\s,;:=.]+"?(.*?[^\s,;"])[\s,;"]*',
+    re.IGNORECASE,
 )
 
 GivenNames = dict[tuple[str, int], str]
@@ -18,10 +20,19 @@ def read_names(path: PathLike | None) -> GivenNames:
     for place, line in written_lines(path) if path else []:
         if not (found := _GIVEN.fullmatch(line)):
             raise DataError(
-                f"{place}: expected an id and a name, such as `2 Apollo fans` or `state 1 News`; got {line!r}"
+                f"{place}: expected an id and a name, such as `2 Apollo fans` or `state A News`; got {line!r}"
             )
-        names[(found[1] or "cluster").lower(), int(found[2])] = found[3]
+        names[(found[1] or found[3] or "cluster").lower(), int(found[2]) if found[2] else _id_of(found[4])] = found[5]
     return names
+
+
+def letter_of(state: int) -> str:
+    """A for 1, Z for 26, and then AA, as in a spreadsheet."""
+    return letter_of((state - 1) // 26) + chr(ord("A") + (state - 1) % 26) if state else ""
+
+
+def _id_of(letters: str) -> int:
+    return 26 * _id_of(letters[:-1]) + ord(letters[-1].upper()) - ord("A") + 1 if letters else 0
 
 
 def names_digest(given: GivenNames) -> str | None:

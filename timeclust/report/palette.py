@@ -5,10 +5,11 @@ from timeclust.store.clusters import ABSENT
 
 COLOURS = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
-    *("#332288", "#f0e442", "#882255", "#999933", "#99ddcc", "#ffaabb"),
+    *("#6a55c8", "#f0e442", "#a3306b", "#999933", "#99ddcc", "#ffaabb"),
 )
-ABSENT_COLOUR = "#e3e5e8"
-OTHER_COLOUR = "#33373d"
+# Both show on a light page and on a dark one.
+ABSENT_COLOUR = "#8090a030"
+OTHER_COLOUR = "#70757d"
 INK, MUTED, ACCENT = "#1c2430", "#5a6472", "#1f5f8b"
 
 
@@ -24,5 +25,5 @@ def state_colours(findings: Findings) -> dict[int, str]:
 
 
 def ink_on(colour: str) -> str:
-    red, green, blue = bytes.fromhex(colour[1:])
+    red, green, blue = bytes.fromhex(colour[1:7])
     return INK if 0.3 * red + 0.59 * green + 0.11 * blue > 140 else "#ffffff"

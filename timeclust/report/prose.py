@@ -1,11 +1,13 @@
 """The sentences that the text and HTML reports share. They claim no more than the scores support."""
 
 import itertools
+import re
 from typing import Any
 
 from timeclust.errors import flag
 from timeclust.model.options import MIXTURE
-from timeclust.report.findings import AdviceFindings, Findings, Metacluster, Outlier, User
+from timeclust.report.findings import LEAST_PREFETCH_CHANCE, AdviceFindings, Findings, Metacluster, Outlier, User
+from timeclust.report.names import letter_of
 from timeclust.runtime.messages import counted
 from timeclust.store.advice import Trouble
 from timeclust.store.clusters import ABSENT
@@ -40,11 +42,21 @@ EMBEDDED = {
     "poll": "is asked for at steady intervals",
 }
 ABOUT_EMBEDDED = "These URLs are asked for by pages themselves, so they are not views. --keep-page overrules that."
+DAY_PARTS = {"night": "00-06", "morning": "06-12", "afternoon": "12-18", "evening": "18-24"}
 _WINDOW_NOUNS = {"1h": "hour", "1d": "day", "1w": "week", "1mo": "month"}
 
 
 def percent(share: float) -> str:
     return "<1%" if 1e-9 < share <= 0.005 else ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def rate(share: float) -> str:
+    """A goal's rates are often small, and then a tenth matters."""
+    return f"{share:.1%}" if 0 < share < 0.0995 else percent(share)
+
+
+def listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def window_noun(findings: Findings) -> str:
@@ -79,21 +91,9 @@ def coverage(findings: Findings) -> str:
     if not audience.users:
         return f"The site was quiet: of {lines} read, none came from a person with enough views."
     text = f"These users made {counted(audience.views, 'view')}, found in {lines}."
-    seen = next(step.remaining for step in findings.funnel if step.unit == "users")
-    brief = sum(step.removed for step in findings.funnel if step.name.startswith("fewer than"))
-    reasons = {"with too few views": brief, "dropped as robots or by your filters": seen - brief - audience.users}
-    if left_out := " and ".join(f"{count:,} {why}" for why, count in reasons.items() if count):
-        text += f" They are {percent(audience.users / seen)} of the {seen:,} users seen, leaving out {left_out}."
+    if audience.left_out:
+        text += f" Robot rules and your options left out {counted(audience.left_out, 'other')}."
     return text
-
-
-def who(findings: Findings) -> str:
-    if not findings.clusters or not findings.trust or findings.trust.verdict == "none":
-        return ""
-    largest = sorted(findings.clusters, key=lambda cluster: -cluster.size)[:3]
-    names = [f'"{cluster.name}" ({percent(cluster.share)})' for cluster in largest]
-    lead = "The largest are" if len(findings.clusters) > len(largest) else "The groups are"
-    return f"{lead} {', '.join(names[:-1])} and {names[-1]}."
 
 
 def trust(findings: Findings) -> str:
@@ -119,7 +119,7 @@ def verdict(findings: Findings) -> str:
 def scores(findings: Findings) -> str:
     if not (findings.explained and findings.trust):
         return ""
-    gain = findings.trust.gain
+    gain, meta = findings.trust.gain, findings.metaclustering
     predicted = "Too few users could be held out to test the clusters on."
     if gain:
         predicted = (
@@ -131,7 +131,7 @@ def scores(findings: Findings) -> str:
         f"{predicted} The clusters explain {percent(findings.explained.pages)} of the differences in what users read "
         f"and {percent(findings.explained.time)} in when they come (R²). The silhouette is {findings.silhouette:.2f}, "
         "where 0 means no gap between clusters and 0.5 a clear one."
-    )
+    ) + (f" For the metaclusters, R² is {meta.explained:.2f} and the silhouette {meta.silhouette:.2f}." if meta else "")
 
 
 def k_measure(findings: Findings, stage: str) -> str:
@@ -155,8 +155,7 @@ def paths(findings: Findings) -> str:
     noun, least = window_noun(findings), findings.options["metacluster"]["min_windows"]
     text = (
         f"{counted(meta.users, 'user')} came in at least {counted(least, noun)}, and their paths between states "
-        f"form {counted(len(findings.metaclusters), 'metacluster')} "
-        f"(R² {meta.explained:.2f}, silhouette {meta.silhouette:.2f})."
+        f"form {counted(len(findings.metaclusters), 'metacluster')}."
     )
     if meta.silhouette < 0.25:
         by_attendance = findings.options["metacluster"]["distance"] not in FILLING
@@ -173,22 +172,33 @@ def paths(findings: Findings) -> str:
 def reading(findings: Findings, metacluster: Metacluster) -> str:
     movement = max(metacluster.movement, key=lambda kind: metacluster.movement[kind])
     return (
-        f"{metacluster.theme.capitalize()}: a member's time is spread over {metacluster.breadth:.1f} states, in "
-        f"{metacluster.active_windows:.1f} active {window_noun(findings)}s on average. "
-        f"{percent(metacluster.movement[movement] / metacluster.size)} are {movement}."
+        f"A member came in {metacluster.active_windows:.1f} {window_noun(findings)}s on average, spread over "
+        f"{metacluster.breadth:.1f} states ({metacluster.theme}). "
+        f"{metacluster.movement[movement]:,} are {movement}."
     )
 
 
-def trajectory(states: list[int]) -> str:
-    """For example "1 x3, - x2, 4", with "-" for absent."""
-    runs = [("-" if state == ABSENT else str(state), len(list(run))) for state, run in itertools.groupby(states)]
-    if len(states) <= 20:
-        return " ".join(name for name, length in runs for _ in range(length))
-    return ", ".join(name if length == 1 else f"{name} x{length}" for name, length in runs)
+def state(findings: Findings, id_: int) -> str:
+    return next(f'{each.letter} "{each.name}"' for each in findings.states or [] if each.id == id_)
+
+
+def trajectory(findings: Findings, states: list[int], most: int = 3) -> str:
+    """For example: 2 days in A "/news" from 2025-03-04, then 1 day in C "/shop" on 2025-03-20."""
+    assert findings.audience
+    active = [pair for pair in zip(states, findings.audience.windows, strict=True) if pair[0] != ABSENT]
+    stays = [(id_, [window for _, window in run]) for id_, run in itertools.groupby(active, lambda pair: pair[0])]
+    words = [
+        f"{counted(len(windows), window_noun(findings))} in {state(findings, id_)}"
+        + (f" (from {windows[0]})" if windows[1:] else f" ({windows[0]})")
+        for id_, windows in stays[:most]
+    ]
+    return ", then ".join(words) + f", and {counted(len(stays) - most, 'more change')}" * (len(stays) > most)
 
 
 def edits(outlier: Outlier | User, most: int = 4) -> str:
-    steps = outlier.edits or []
+    steps = [
+        re.sub(r"state (\d+)", lambda found: f"state {letter_of(int(found[1]))}", step) for step in outlier.edits or []
+    ]
     more = f"; and {len(steps) - most} more" if len(steps) > most else ""
     return f"{counted(len(steps), 'edit')} from the representative" + (
         f" ({'; '.join(steps[:most])}{more})" if steps else ""
@@ -196,11 +206,31 @@ def edits(outlier: Outlier | User, most: int = 4) -> str:
 
 
 def state_event(findings: Findings, event: StateEvent) -> str:
-    names = {state.id: f"{state.id} ({state.name})" for state in findings.states or []}
-    others = " and ".join(names[state] for state in event.others)
+    own, others = state(findings, event.state), " and ".join(state(findings, id_) for id_ in event.others)
     if event.event == "merges":
-        return f"{event.window}: states {others} merge into {names[event.state]}"
-    return f"{event.window}: state {names[event.state]} {event.event}" + (f" into {others}" if others else "")
+        return f"{event.window}: states {others} merge into {own}"
+    return f"{event.window}: state {own} {event.event}" + (f" into {others}" if others else "")
+
+
+def frame(name: str) -> str:
+    return f"{name} {DAY_PARTS[name]}" if name in DAY_PARTS else name
+
+
+def clock(findings: Findings) -> str:
+    timeline = findings.audience and findings.audience.timeline
+    return f"Times are in {timeline.zone}." if timeline else "Times are as logged."
+
+
+def in_groups(findings: Findings) -> str:
+    """The funnel's last line."""
+    if not (audience := findings.audience):
+        return ""
+    lead = "In the groups" if findings.clusters else "Counted"
+    return f"{lead}: {counted(audience.users, 'user')}, with {counted(audience.views, 'view')}."
+
+
+def cut(shown: int, whole: int, where: str = "the JSON report") -> str:
+    return f"The first {shown:,} of {whole:,} are shown; {where} has them all." if whole > shown else ""
 
 
 def hint(found: Hint) -> str:
@@ -223,10 +253,15 @@ def backtest(advice: AdviceFindings) -> str:
 
 
 def prefetching(advice: AdviceFindings) -> str:
-    text = "Each share is how often that page came next."
-    if (rate := advice.prefetch_hit_rate) is not None:
-        text += f" On the last part of the log, the first choice was the next page in {percent(rate)} of steps."
-    return text
+    if not advice.prefetch:
+        return f"No page follows another {percent(LEAST_PREFETCH_CHANCE)} of the time, so none is worth prefetching."
+    text = f"These pages come next at least {percent(LEAST_PREFETCH_CHANCE)} of the time."
+    if advice.prefetch_hit_rate is None:
+        return f"{text} The log is too small to test that."
+    return (
+        f"{text} On the last part of the log, fetching the likeliest page after every page would have been right in "
+        f"{percent(advice.prefetch_hit_rate)} of steps."
+    )
 
 
 def caching(advice: AdviceFindings) -> str:

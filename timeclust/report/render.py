@@ -20,8 +20,10 @@ def render(findings: Findings, report_format: str) -> bytes:
 def _render_html(findings: Findings) -> str:
     import jinja2
     import numpy as np
+    from markupsafe import Markup
 
-    from timeclust.report import charts, palette, prose
+    from timeclust.report import charts, headlines, palette, prose, reasons
+    from timeclust.report.names import letter_of
     from timeclust.runtime.messages import counted, printable, shortened
 
     environment = jinja2.Environment(
@@ -35,13 +37,17 @@ def _render_html(findings: Findings) -> str:
     )
     environment.filters |= {
         "percent": prose.percent,
+        "rate": prose.rate,
+        "letter": letter_of,
         "number": "{:,}".format,
         "counted": counted,
-        "short": lambda page: shortened(page, 110),
+        # A long URL breaks at its slashes.
+        "short": lambda page: Markup("/<wbr>").join(printable(shortened(page, 110)).split("/")),
         "ink": palette.ink_on,
         "runs": lambda states: [(state, len(list(run))) for state, run in itertools.groupby(states)],
-        "binned": lambda values: charts.binned(np.array(list(values)), 48)[0].tolist(),
+        "binned": lambda values: charts.binned(np.array(list(values)), 48).tolist(),
     }
     environment.globals |= {"f": findings, "prose": prose, "charts": charts, "most": MOST_DRAWN}
+    environment.globals |= {"headlines": headlines, "reason": reasons.reason}
     environment.globals |= {"colours": palette.state_colours(findings), "other_colour": palette.OTHER_COLOUR}
     return environment.get_template("report.html").render()

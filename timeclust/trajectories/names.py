@@ -40,7 +40,7 @@ def in_words(name: str, state_names: dict[int, str]) -> str:
 
 
 def _described(members: NDArray[Any], windows: list[str], topic: str) -> tuple[str, str, str, str]:
-    """What the members read, then when, then their commonest state, then how often they came."""
+    """What the members read, then when, then their commonest states, then how often they came."""
     member, window = np.nonzero(members != ABSENT)
     ids, state = np.unique(members[member, window], return_inverse=True)
     active = np.bincount(member)
@@ -58,7 +58,7 @@ def _described(members: NDArray[Any], windows: list[str], topic: str) -> tuple[s
     return (
         _without_order(shares, topic),
         when * int(2 * (last - first) < len(windows)),
-        f", most of all {_state(shares[0][1])}",
+        ", most of all " + " and ".join(_state(id_) for _, id_ in shares[:2]),
         often,
     )
 

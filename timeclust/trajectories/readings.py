@@ -83,6 +83,9 @@ def users_by_window(clusters: Clusters) -> tuple[Int64, Int64]:
 def state_events(clusters: Clusters) -> list[StateEvent]:
     """A state splits when it feeds one that appears, and merges when it takes in one that vanishes."""
     ids, table = users_by_window(clusters)
+    if timeline := clusters.summary.timeline:
+        # A part window may lack the very hours in which a state's users come.
+        table[:, np.isin(clusters.summary.windows, timeline.part)] = 0
     in_window, moves, names = table.sum(axis=0), flows(clusters.states), clusters.summary.windows
     events = []
     for state, users in zip(ids.tolist(), table, strict=True):
@@ -98,6 +101,7 @@ def state_events(clusters: Clusters) -> list[StateEvent]:
                 if len(branches) > 1 and state in branches:
                     events.append(StateEvent(names[first], "splits", parent, sorted(branches)))
         if _is_missing(users[end:], in_window[end:], usual):
+            end += np.argmax(in_window[end:] > 0)
             events.append(StateEvent(names[end], "vanishes", state, []))
             for heir in _main(moves, "target", (moves.source == state) & (moves.window == end))[:1]:
                 branches = _main(moves, "source", (moves.target == heir) & (moves.window == end))

@@ -114,9 +114,9 @@ class Folder:
     def _report(self, records: Records) -> str:
         findings = gather(records, self.options.report, [*self.skipped, *self.set_aside.notices()])
         findings.options = self._requested()
-        for report_format in ("html", "json"):
+        for report_format, suffix in (("html", "html"), ("text", "txt"), ("json", "json")):
             content = render(findings, report_format)
-            with replacing(self.path / f"report.{report_format}", private=self.options.report.names_users) as file:
+            with replacing(self.path / f"report.{suffix}", private=self.options.report.names_users) as file:
                 file.write(content)
         skipped = [line[0].lower() + line[1:-1] for line in self.skipped]
         return "; ".join([prose.title(findings), *skipped, f"see {self.path / 'report.html'}"])
@@ -151,7 +151,7 @@ class Folder:
             last = json.loads(report.read_bytes())
             stages: list[type[Stored]] = [Clusters, Metaclusters, Advice]
             results = [self._file(kind) for kind in (Events, Summary, *(kind for kind in stages if kind.kind in last))]
-            inputs = [*results, self.path / "report.html", self.options.summarize.categories]
+            inputs = [*results, self.path / "report.html", self.path / "report.txt", self.options.summarize.categories]
             summarize = self.options.summarize
             hidden = summarize.categories or any(getattr(summarize, name) for name in PATTERN_OPTIONS)
             return (

@@ -6,7 +6,6 @@ from typing import Any
 from timeclust.advice.options import AdviceOptions
 from timeclust.errors import require_count
 from timeclust.logs.options import PSEUDONYM, ParseOptions
-from timeclust.logs.rules.users import read_address, user_name
 from timeclust.model.options import ClusterOptions
 from timeclust.report.options import ReportOptions
 from timeclust.runtime.settings import options_from
@@ -37,6 +36,9 @@ class RunOptions:
 
 def _hidden(user: str, parse: ParseOptions) -> str:
     """The pseudonym of one whole user. Anything else stays as it is."""
+    # Here, so that --help loads no NumPy.
+    from timeclust.logs.rules.users import read_address, user_name
+
     if PSEUDONYM.fullmatch(user) or set(user.removesuffix("/64")) & set("*?[/"):
         return user
     address = read_address(user)

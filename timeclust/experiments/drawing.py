@@ -1,4 +1,4 @@
-"""What every picture shares: one style, and bytes that depend on nothing but the data."""
+"""What every figure shares: one style, and bytes that depend on nothing but the data."""
 
 import io
 import logging
@@ -8,11 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
 from timeclust.report.palette import INK, MUTED
 from timeclust.runtime.cache import private_cache
-from timeclust.store.record import Floats
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -65,12 +62,3 @@ def label_periods(axis: Any, names: Sequence[str], most: int) -> None:
         if len(names) - places[-1] < step * 0.8:
             axis.set_xticks(places[:-1], [names[place] for place in places[:-1]])
     axis.set_xlim(-0.5, len(names) - 0.5)
-
-
-def andrews_curves(rows: Floats, n_points: int) -> tuple[Floats, Floats]:
-    """f(t) = x1/√2 + x2 sin t + x3 cos t + x4 sin 2t + ... for each row, on −π to π."""
-    t = np.linspace(-np.pi, np.pi, n_points)
-    terms = np.arange(rows.shape[1])[:, None]
-    angles = (terms + 1) // 2 * t
-    basis = np.where(terms == 0, np.sqrt(0.5), np.where(terms % 2, np.sin(angles), np.cos(angles)))
-    return t, np.einsum("rf,ft->rt", rows, basis)
