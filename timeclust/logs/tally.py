@@ -214,7 +214,7 @@ def _is_probe(row: Any, target: int) -> bool:
 @inlined
 def _is_accepted_post(row: Any, kind: int) -> bool:
     """A 307 or 308 only asks for the form to be sent again."""
-    return row["method"] == signs.POST and kind == pages.PAGE and 200 < row["status"] < 307
+    return row["method"] == signs.POST and kind == pages.PAGE and 200 <= row["status"] < 307
 
 
 @kernel
@@ -230,7 +230,7 @@ def _tally(
     latest: Int32,
     reasons: Bytes,
 ) -> tuple[int, int, int, int]:
-    view_user, view_time, view_offset, view_page, view_agent, view_method, view_query, view_referrer = views
+    view_user, view_time, view_offset, view_page, view_agent, view_method, view_query, view_referrer, view_tag = views
     day_user, day_day, day_signs, day_probes, day_agent, day_referrer = evidence
     post_user, post_time, post_page = posts
     for visitor in verdicts.visitors:
@@ -269,7 +269,7 @@ def _tally(
 
         if reason == _ASSET and day_referrer[at] == _NO_HOST:
             day_referrer[at] = host
-        if reason == _STATUS and _is_accepted_post(row, target & pages.KIND):
+        if reason != VIEW and _is_accepted_post(row, target & pages.KIND):
             post_user[n_posts], post_time[n_posts] = visitor, row["time"]
             post_page[n_posts] = verdicts.targets[row["target"], 1]
             n_posts += 1
@@ -278,5 +278,6 @@ def _tally(
         view_user[n_views], view_page[n_views] = visitor, verdicts.targets[row["target"], 1]
         view_time[n_views], view_offset[n_views], view_agent[n_views] = row["time"], row["offset"], agent
         view_method[n_views], view_query[n_views], view_referrer[n_views] = row["method"], row["query"], host
+        view_tag[n_views] = row["tag"]
         n_views += 1
     return n_views, n_evidence, n_posts, n_lines

@@ -16,6 +16,8 @@ GET, POST = 1, 2
 # No referrer was sent; it named no host; or referrers are not logged.
 NO_HOST, OTHER_HOST, UNKNOWN_HOST = "", "-", "?"
 NO_QUERY, QUERY, MACHINE_QUERY = range(3)
+# What a query's click ids and campaign tags say of its source. Of several, the highest counts.
+NO_TAG, REFERRAL_TAG, SEARCH_TAG, SOCIAL_TAG, AI_TAG, EMAIL_TAG, ADS_TAG = range(7)
 
 # Bits of `Evidence.signs`: what a user did on a day...
 ROBOTS_TXT = 1 << 0
@@ -46,6 +48,7 @@ class Views(Table):
     method: Bytes
     query: Bytes  # What the URL had beyond its page: NO_QUERY, QUERY or MACHINE_QUERY.
     referrer: Int32  # Of `Events.hosts`.
+    tag: Bytes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +65,7 @@ class Evidence(Table):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posts(Table):
-    """Forms that were accepted with a redirect or no content, and so are not views. Rows are distinct, and sorted."""
+    """Forms that were accepted and are not views, as with a redirect. Rows are distinct, and sorted."""
 
     user: Int32
     time: Int64
@@ -118,7 +121,7 @@ class Events(Result):
     hosts: Strings  # Referrers' hosts without "www.", or one of NO_HOST, OTHER_HOST and UNKNOWN_HOST.
     posts: Posts
     logins: Logins = field(default_factory=lambda: Logins.zeros(0))
-    logins_in_pages: list[str] = field(default_factory=list)  # Parts of `pages`, in lower case.
+    logins_in_pages: list[str] = field(default_factory=list)  # Parts of `pages` and `hosts`, in lower case.
     unsourced: list[int] = field(default_factory=list)  # Like `Source.held`, for views whose log is unknown.
 
     @property
@@ -151,6 +154,11 @@ class Events(Result):
         for table in (self.views, self.evidence):
             expect_ids(table.user, len(self.users), "user")
             expect_ids(table.agent, len(self.agents), "agent")
+
+
+def is_named(host: str) -> bool:
+    """Whether an entry of `Events.hosts` is a real host."""
+    return host not in (NO_HOST, OTHER_HOST, UNKNOWN_HOST)
 
 
 def split_page(page: str) -> tuple[str, str]:

@@ -38,12 +38,15 @@ def _from_version_1(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
         added |= _empty("logins", "code day") | _empty("posts", "user time page")
         added |= {"hosts.data": np.frombuffer(UNKNOWN_HOST.encode(), np.uint8), "hosts.offsets": np.array([0, 1])}
         added["views.referrer"] = np.zeros(n_views, np.int8)
+        added["views.tag"] = np.zeros(n_views, np.uint8)
         added["evidence.asset_referrer"] = np.zeros(len(stored("evidence.user")), np.int8)
     elif kind == "summary":
         views = stored("counts.views")
         added |= {"counts.readings": views.astype(np.float32), "counts.visits": np.zeros(len(views), np.int8)}
         added |= _empty("folding", "seen") | {"folding.categories": None, "embedded": [], "hints": []}
-        added["timeline"] = None
+        added |= {"timeline": None, "goals": [], "own_hosts": []} | _no_strings("hosts")
+        added |= _empty("visits", "user start seconds views entry exit referrer") | _empty("reached", "visit goal")
+        added |= {"visits.source": np.zeros(0, np.uint8), "visits.device": np.zeros(0, np.uint8)}
         added |= _empty("dropped", "step") | _no_strings("dropped.users") | {"assetless": np.zeros(0, np.uint8)}
     elif kind == "clusters":
         added["probability"] = np.full(len(stored("labels")), np.nan, np.float32)

@@ -28,9 +28,10 @@ from timeclust.logs.scanner.search import (
     is_letter,
     read_digits,
 )
+from timeclust.logs.scanner.tags import tag_of
 from timeclust.runtime.kernels import inlined
 from timeclust.runtime.machine import PADDING, word_at
-from timeclust.store.events import GET, MACHINE_QUERY, NO_QUERY, POST, QUERY
+from timeclust.store.events import GET, MACHINE_QUERY, NO_QUERY, NO_TAG, POST, QUERY
 from timeclust.store.interning import copy_bytes, same_bytes
 from timeclust.store.record import Bytes, Int64
 
@@ -155,9 +156,9 @@ def _copy_kept(text: Bytes, start: int, end: int, kept: Bytes, key: Bytes, lengt
 
 
 @inlined
-def _judge_query(text: Bytes, at: int, end: int, slots: Int64) -> int:
-    """The kind of a query. Next.js adds `_rsc` to what a page fetches for itself, which is noted in `slots`."""
-    kind = QUERY
+def _judge_query(text: Bytes, at: int, end: int, slots: Int64) -> tuple[int, int]:
+    """A query's kind and tag. Next.js adds `_rsc` to what a page fetches for itself, which is noted in `slots`."""
+    kind, tag = QUERY, NO_TAG
     while at < end:
         stop = find(text, at, end, AMPERSAND)
         size = find(text, at, stop, EQUALS) - at
@@ -167,13 +168,14 @@ def _judge_query(text: Bytes, at: int, end: int, slots: Int64) -> int:
             first = _MACHINE_STARTS[name]
             if size == _MACHINE_STARTS[name + 1] - first and same_bytes(text, at, _MACHINE_TEXT, first, size):
                 kind = MACHINE_QUERY
+        tag = max(tag, tag_of(text, at, at + size, stop))
         at = stop + 1
-    return kind
+    return kind, tag
 
 
 @inlined
-def target_key(text: Bytes, slots: Int64, program: Program, kept: Bytes, key: Bytes) -> tuple[int, int]:
-    """Write a line each for the site, the path and every kept parameter. Also say what was dropped."""
+def target_key(text: Bytes, slots: Int64, program: Program, kept: Bytes, key: Bytes) -> tuple[int, int, int]:
+    """Write a line each for the site, the path and every kept parameter. Also say what was dropped, and the tag."""
     length = 0
     if is_given(text, slots, op.SITE) and _is_host(text, slots[op.SITE], slots[op.SITE + 1]):
         length = copy_bytes(text, slots[op.SITE], slots[op.SITE + 1], key, 0)
@@ -187,9 +189,10 @@ def target_key(text: Bytes, slots: Int64, program: Program, kept: Bytes, key: By
         query = slots[op.QUERY] + (text[slots[op.QUERY]] == QUESTION)
         end = find(text, query, slots[op.QUERY + 1], HASH)
     if end <= query:
-        return length, NO_QUERY
-    whole, kind = _copy_kept(text, query, end, kept, key, length), _judge_query(text, query, end, slots)
-    return whole, NO_QUERY if whole - length > end - query else kind
+        return length, NO_QUERY, NO_TAG
+    whole = _copy_kept(text, query, end, kept, key, length)
+    kind, tag = _judge_query(text, query, end, slots)
+    return whole, NO_QUERY if whole - length > end - query else kind, tag
 
 
 @inlined

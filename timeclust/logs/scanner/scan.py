@@ -51,6 +51,7 @@ ROW = np.dtype(
         ("outcome", np.int8),
         ("method", np.uint8),
         ("query", np.uint8),
+        ("tag", np.uint8),
         ("embedded", np.uint8),  # 1 where the line says that a page made the request for itself.
     ],
     align=True,
@@ -171,8 +172,8 @@ def _fill(row: Any, text: Bytes, program: Program, kept: Bytes, tables: _Tables,
     if row["visitor"] == n_visitors and not has_plain_client(key, length):
         forget_last(tables.visitors, key, length)
         return False
-    length, query = target_key(text, slots, program, kept, key)
-    row["target"], row["query"] = intern(tables.targets, key, 0, length), query
+    length, query, tag = target_key(text, slots, program, kept, key)
+    row["target"], row["query"], row["tag"] = intern(tables.targets, key, 0, length), query, tag
     row["offset"], row["method"] = slots[op.OFFSET], method_of(text, slots)
     row["status"] = 200 if slots[op.STATUS] == op.UNSET else min(slots[op.STATUS], 999)
     row["embedded"] = slots[op.EMBEDDED] != op.UNSET
