@@ -15,7 +15,7 @@ from timeclust.model.tables import Tables
 from timeclust.store.clusters import Clusters, Groups, Metaclusters
 from timeclust.store.interning import select
 from timeclust.store.record import Int32, Int64, Singles, ranges, run_starts
-from timeclust.store.summary import Summary
+from timeclust.store.summary import Reached, Summary, Visits
 from timeclust.summary.counting import count
 from timeclust.summary.periods import Calendar
 from timeclust.summary.visits import study_visits
@@ -91,5 +91,11 @@ def _summary_of(past: Trail, whole: Summary) -> tuple[Int32, Summary]:
     counts = count(user, views.time, page, windows.ids, past.own_frame)
     users = select(whole.users, views.user[first])
     return views.user[first], whole.replace(
-        users=users, windows=windows.names, counts=counts, habit=habit, halves=halves
+        users=users,
+        windows=windows.names,
+        counts=counts,
+        habit=habit,
+        halves=halves,
+        visits=Visits.zeros(0),
+        reached=Reached.zeros(0),
     )

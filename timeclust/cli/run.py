@@ -9,7 +9,7 @@ from timeclust.cli.cluster import cluster_options
 from timeclust.cli.metacluster import metacluster_options
 from timeclust.cli.parse import parse_options
 from timeclust.cli.report import report_options
-from timeclust.cli.summarize import frame_option, summary_options
+from timeclust.cli.summarize import frame_option, goal_option, summary_options
 from timeclust.errors import OptionError
 from timeclust.runtime.files import locked
 from timeclust.runtime.messages import log
@@ -34,6 +34,7 @@ from timeclust.unattended.options import RunOptions
 @parse_options
 @frame_option
 @summary_options
+@goal_option
 @cluster_options
 @click.option("--meta-k", type=shared.AutoOr(int), default="auto", help="The number of metaclusters.")
 @metacluster_options

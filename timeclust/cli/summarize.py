@@ -13,6 +13,12 @@ frame_option = click.option(
     metavar="FRAME",
     help="The time axis of a profile: daypart, hour, weekday, weekpart, a length such as 1d, or parts:N.",
 )
+goal_option = click.option(
+    "--goal",
+    multiple=True,
+    metavar="NAME=PATTERN",
+    help="A page to reach, as in booked=/thanks*, or a form to send, as in 'signup=POST /register'. Repeatable.",
+)
 summary_options = shared.together(
     click.option(
         "--window",
@@ -60,6 +66,7 @@ summary_options = shared.together(
 @shared.output_option
 @frame_option
 @summary_options
+@goal_option
 @shared.idle_jobs_option
 @shared.message_options
 def summarize(events: tuple[str, ...], output: str, **options: Any) -> None:

@@ -27,11 +27,12 @@ def latest_of(logins: Logins) -> Logins:
 
 
 def in_pages(events: Events, options: ParseOptions) -> list[str]:
-    """The parts of the events' pages that are logins. One that was found before stays so while a page has it."""
+    """The parts of the events' pages and hosts that are logins. One that was found stays so while any has it."""
     if not (len(events.logins) or events.logins_in_pages):
         return []
     parts = (part for page in events.pages.tolist() for part in PART.finditer(split_page(page)[1]))
     forms = {form for part in parts for form in login_forms(part)}
+    forms |= {label for host in events.hosts.tolist() for label in host.split(".")[:-1]}
     codes, found = set(events.logins.code.tolist()), set(events.logins_in_pages)
     return sorted(form for form in forms if form in found or _code(form, options) in codes)
 

@@ -11,8 +11,8 @@ from timeclust.store.interning import locate
 from timeclust.store.record import Int32
 from timeclust.store.summary import Summary
 
-# These move with the data, and do not change what a cluster means.
-_NOT_A_CHANGE = ("since", "until", "retain")
+# These move with the data or only describe it, and do not change what a cluster means.
+_NOT_A_CHANGE = ("since", "until", "retain", "goal")
 
 
 def changed_options(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

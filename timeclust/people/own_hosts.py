@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.people.selection import visit_starts
-from timeclust.store.events import NO_HOST, OTHER_HOST, UNKNOWN_HOST, Events, Views, split_page
+from timeclust.store.events import Events, Views, is_named, split_page
 
 # Of the users' days with an asset, a host of the site's own has at least this share.
 LEAST_SHARE = 0.05
@@ -16,17 +16,17 @@ def own_hosts(events: Events, views: Views) -> NDArray[np.bool_]:
     With no assets, it is the host that most views within a visit are referred from.
     """
     hosts, evidence = events.hosts.tolist(), events.evidence
-    is_named = np.array([host not in (NO_HOST, OTHER_HOST, UNKNOWN_HOST) for host in hosts], bool)
+    named = np.fromiter(map(is_named, hosts), bool)
     sites = {split_page(page)[0].removeprefix("www.") for page in events.pages.tolist()}
     own = np.array([host in sites for host in hosts], bool)
     # Another site's readers fetch the images that it borrows, but view no page.
     has_views = np.zeros(len(events.users), bool)
     has_views[views.user] = True
-    counts = np.bincount(evidence.asset_referrer[has_views[evidence.user]], minlength=len(hosts)) * is_named
+    counts = np.bincount(evidence.asset_referrer[has_views[evidence.user]], minlength=len(hosts)) * named
     if counts.any():
-        return (own | (counts >= LEAST_SHARE * counts.sum())) & is_named
+        return (own | (counts >= LEAST_SHARE * counts.sum())) & named
     entering = visit_starts(views.user, views.time)
     within, entries = (
-        np.bincount(views.referrer[each], minlength=len(hosts)) * is_named for each in (~entering, entering)
+        np.bincount(views.referrer[each], minlength=len(hosts)) * named for each in (~entering, entering)
     )
-    return (own | ((2 * within > within.sum()) & (within > entries))) & is_named
+    return (own | ((2 * within > within.sum()) & (within > entries))) & named

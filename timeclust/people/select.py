@@ -32,7 +32,8 @@ def select_people(events: Events, options: PeopleOptions, known: Sequence[Embedd
         selection.drop("outside --since and --until", _outside_period(selection, options))
     _drop_strays(selection)
     if options.site:
-        selection.drop("other sites", ~_on_sites(pages, options.site)[views.page])
+        selection.on_site = _on_sites(pages, options.site)
+        selection.drop("other sites", ~selection.on_site[views.page])
     # Before the operator's patterns, which may take away the pages that embed the others.
     wanted = _matching(page_matcher, options.keep_page, events.pages)
     endpoints = machine_endpoints(selection, pages) & ~wanted
@@ -42,8 +43,8 @@ def select_people(events: Events, options: PeopleOptions, known: Sequence[Embedd
     selection.is_page = ~(endpoints | embedded)
     _apply_patterns(selection, options, "page", page_matcher, events.pages, views.page)
     _apply_patterns(selection, options, "agent", agent_matcher, events.agents, views.agent)
-    selection.drop("machine endpoints", machine)
-    selection.drop("embedded in pages", embedded[views.page])
+    selection.drop("machine endpoints", machine, by_page=True)
+    selection.drop("embedded in pages", embedded[views.page], by_page=True)
 
     selection.count_users_from_here()
     _apply_patterns(selection, options, "user", user_matcher, events.users, views.user)
@@ -112,4 +113,4 @@ def _apply_patterns(
             matched = _matching(matcher, patterns, strings)
             if len(matched) and not matched.any():
                 log.warning("%s matches no %s", flag(option), noun)
-            selection.drop(flag(option), (matched if verb == "exclude" else ~matched)[ids])
+            selection.drop(flag(option), (matched if verb == "exclude" else ~matched)[ids], by_page=noun == "page")

@@ -21,10 +21,12 @@ class Selection:
         self.events = events
         self.views = by_user_and(events.views, "time")
         self.kept = np.ones(len(self.views), bool)
+        self.in_scope = self.kept.copy()  # Those, and the views that are out of play only for their page.
         self.funnel = line_steps(events.lines, events.dropped)
         self.notices: list[str] = []
         self.embedded: list[Embedded] = []
         self.is_page = np.ones(len(events.pages), bool)  # Not a machine endpoint, and not embedded.
+        self.on_site = np.ones(len(events.pages), bool)
         self.last_step = np.full(len(events.users), -1, np.int32)  # The last that took any of a user's views.
 
     def per_user(self, flags: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
@@ -35,8 +37,10 @@ class Selection:
     def count_users_from_here(self) -> None:
         self.funnel.append(Step("users", "users", 0, self._n_users(), self.funnel[-1].lines))
 
-    def drop(self, name: str, views: NDArray[np.bool_]) -> None:
+    def drop(self, name: str, views: NDArray[np.bool_], *, by_page: bool = False) -> None:
         """Take the flagged views out of play, as one step of the funnel."""
+        if not by_page:
+            self.in_scope &= ~views
         last = self.funnel[-1]
         views = views & self.kept
         self.last_step[self.views.user[views]] = len(self.funnel)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.store.events import LAST_TIME
 from timeclust.store.record import (
     Bytes,
     Int32,
@@ -20,6 +21,9 @@ from timeclust.store.record import (
     is_sorted,
     ranges,
 )
+
+SOURCES = ("search", "social", "ads", "email", "ai", "referral", "internal", "direct", "unknown")
+DEVICES = ("mobile", "tablet", "desktop", "unknown")
 
 
 @dataclass(frozen=True)
@@ -128,6 +132,29 @@ class Halves(Table):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Visits(Table):
+    """One row per visit, sorted by user and start. Its source, referrer and device are those of its first view."""
+
+    user: Int32
+    start: Int64  # Seconds since 1970, UTC.
+    seconds: Int32  # From its first view to its last.
+    views: Int32
+    entry: Int32
+    exit: Int32
+    source: Bytes  # Of SOURCES.
+    referrer: Int32  # Of `Summary.hosts`.
+    device: Bytes  # Of DEVICES.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reached(Table):
+    """One row for each visit and goal that it reached, sorted so."""
+
+    visit: Int32
+    goal: Int32
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Dropped(Record):
     """The users who had views and have none left."""
 
@@ -167,6 +194,11 @@ class Summary(Result):
     dropped: Dropped = field(default_factory=Dropped)
     # For each user, 1 if they fetched no asset. Empty where the log cannot tell.
     assetless: Bytes = field(default_factory=lambda: np.zeros(0, np.uint8))
+    visits: Visits = field(default_factory=lambda: Visits.zeros(0))  # Empty where the counts have no known visits.
+    hosts: Strings = field(default_factory=lambda: Strings.of([]))  # As `Events.hosts`, less their private parts.
+    own_hosts: list[str] = field(default_factory=list)  # Those of them that are the site itself.
+    goals: list[str] = field(default_factory=list)
+    reached: Reached = field(default_factory=lambda: Reached.zeros(0))
 
     def essence(self) -> list[NDArray[Any]]:
         return [self.users.data, self.pages.data, *self.counts.columns()[:5]]
@@ -182,6 +214,20 @@ class Summary(Result):
         expect_ids(self.dropped.step, len(self.funnel), "step")
         expect(len(self.dropped.step) == len(self.dropped.users), "the dropped users do not match their steps")
         expect(len(self.assetless) in (0, len(self.users)), "the signs do not match the users")
+        self._check_visits()
         users = self.counts.user
         n_counted = np.count_nonzero(users[1:] != users[:-1]) + (len(users) > 0)
         expect(is_sorted(users) and n_counted == len(self.users), "the counts do not match the users")
+
+    def _check_visits(self) -> None:
+        visits = self.visits
+        expect_ids(visits.user, len(self.users), "user")
+        expect_ids(visits.start, LAST_TIME, "time")
+        for pages in (visits.entry, visits.exit):
+            expect_ids(pages, len(self.pages), "page")
+        expect_ids(visits.source, len(SOURCES), "source")
+        expect_ids(visits.referrer, len(self.hosts), "host")
+        expect_ids(visits.device, len(DEVICES), "device")
+        expect_ids(self.reached.visit, len(visits), "visit")
+        expect_ids(self.reached.goal, len(self.goals), "goal")
+        expect(is_sorted(visits.user) and is_sorted(self.reached.visit), "the visits are out of order")

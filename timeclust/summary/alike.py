@@ -36,7 +36,7 @@ def summarize_like(events: Events, model: Summary) -> tuple[Summary, float]:
     names, unseen = Naming(names.ids[own.ids], names.names), unseen[own.ids]
     share = float(np.count_nonzero(unseen[selection.views.page] & selection.kept) / max(1, selection.kept.sum()))
     if options.top_pages:
-        selection.drop("outside --top-pages", unseen[selection.views.page])
+        selection.drop("outside --top-pages", unseen[selection.views.page], by_page=True)
     people = people_in(selection, options)
     summary = summary_of(events, people, names, options, model.window_length, [])
     return summary.replace(folding=model.folding), share

@@ -2,15 +2,39 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from timeclust.errors import OptionError, require_count
 from timeclust.people.options import PeopleOptions
 from timeclust.runtime.files import PathLike
+from timeclust.runtime.settings import several
 
 CYCLES = ("daypart", "hour", "weekday", "weekpart")
 LENGTH = re.compile(r"([1-9]\d{0,3})(h|d|w|mo)")
 PARTS = re.compile(r"parts:([1-9]\d{0,3})")
+_GOAL = re.compile(r"\s*(\w[\w .-]*?)\s*=\s*((?i:POST)(?:\s+|(?=/)))?(re:.+?|[^\s/]*[/*].*?)\s*")
+
+
+class GoalRule(NamedTuple):
+    name: str
+    posted: bool
+    pattern: str
+
+    @classmethod
+    def of(cls, text: str) -> "GoalRule":
+        if not (found := isinstance(text, str) and _GOAL.fullmatch(text)):
+            raise OptionError(
+                "--goal must be a name and a page pattern, such as booked=/booking/thanks* or "
+                f"'signup=POST /user/register'; got {text!r}"
+            )
+        name, posted, pattern = found.groups()
+        try:
+            re.compile(pattern.removeprefix("re:") if pattern.startswith("re:") else "")
+        except re.error as error:
+            raise OptionError(f"--goal {name}: {pattern} is not a regular expression: {error}") from None
+        return cls(name, bool(posted), pattern)
 
 
 @dataclass
@@ -23,6 +47,7 @@ class SummaryOptions(PeopleOptions):
     top_pages: int | None = None
     categories: PathLike | None = None
     merge_sites: bool = False
+    goal: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -37,3 +62,10 @@ class SummaryOptions(PeopleOptions):
         for name in ("min_page_users", "top_users", "top_pages"):
             require_count(name, getattr(self, name), unless=[None])
         self.categories = self.categories and os.fspath(self.categories)
+        if isinstance(self.goal, Mapping):
+            self.goal = tuple(f"{name}={pattern}" for name, pattern in self.goal.items())
+        self.goal = several(self.goal)
+        self.goal_rules()
+
+    def goal_rules(self) -> list[GoalRule]:
+        return list(map(GoalRule.of, self.goal))

@@ -11,6 +11,7 @@ from timeclust.errors import DataError, flag
 from timeclust.logs.merge import merge_once
 from timeclust.logs.notices import coverage_notices
 from timeclust.people.hints import hints_about
+from timeclust.people.own_hosts import own_hosts
 from timeclust.people.select import select_people
 from timeclust.people.selection import Selection
 from timeclust.people.urls import without_last_slash
@@ -24,9 +25,11 @@ from timeclust.store.summary import Dropped, Embedded, Folding, Hint, Origin, St
 from timeclust.summary import naming
 from timeclust.summary.categories import read_categories
 from timeclust.summary.counting import count
+from timeclust.summary.goals import requests_for, wanted_by
 from timeclust.summary.naming import Naming
 from timeclust.summary.options import SummaryOptions
 from timeclust.summary.periods import Calendar
+from timeclust.summary.visit_list import Traces, list_visits
 from timeclust.summary.visits import study_visits
 
 
@@ -37,7 +40,7 @@ def summarize(events: Events, options: SummaryOptions) -> Summary:
     if options.top_pages:
         page = names.ids[selection.views.page]
         n_views = np.bincount(page[selection.kept], minlength=len(names.names))
-        selection.drop("outside --top-pages", _outside_top(n_views, options.top_pages)[page])
+        selection.drop("outside --top-pages", _outside_top(n_views, options.top_pages)[page], by_page=True)
     people = people_in(selection, options)
     del selection
     views, notices = people.views, list[str]()
@@ -68,6 +71,7 @@ class People(NamedTuple):
     hints: list[Hint]
     dropped: Dropped
     assetless: Bytes
+    traces: Traces
 
 
 def people_in(selection: Selection, options: SummaryOptions) -> People:
@@ -76,21 +80,29 @@ def people_in(selection: Selection, options: SummaryOptions) -> People:
         selection.drop_users("outside --top-users", _outside_top(selection.per_user(), options.top_users))
     hints, dropped = hints_about(selection, merge_sites=options.merge_sites), selection.dropped()
     assetless = selection.users_showing(ASSETS_LOGGED) & ~selection.users_showing(ASSET | ICON)
-    views = selection.remaining()
+    wanted = wanted_by(options.goal_rules(), selection)
+    requests, views = requests_for(wanted, selection), selection.remaining()
+    is_own = own_hosts(selection.events, views)
     users = _number_users(views)
+    number = np.full(len(selection.events.users), -1, np.int32)
+    number[users] = np.arange(len(users))
+    traces = Traces(is_own, wanted, requests.replace(user=number[requests.user]))
     names, signs = select(selection.events.users, users), assetless[users].astype(np.uint8)
-    return People(views, names, selection.funnel, selection.notices, selection.embedded, hints, dropped, signs)
+    return People(views, names, selection.funnel, selection.notices, selection.embedded, hints, dropped, signs, traces)
 
 
 def summary_of(
     events: Events, people: People, names: Naming, options: SummaryOptions, window: str, notices: list[str]
 ) -> Summary:
-    views, notices = people.views, people.notices + notices
+    views, page = people.views, names.ids[people.views.page]
+    min_users = options.min_page_users or naming.default_min_page_users(len(people.users))
+    visited = list_visits(events, views, page, people.traces, min_users)
+    notices = people.notices + notices + visited.notices
     for notice in notices:
         log.warning("%s", notice)
     calendar = Calendar(views.time, views.offset, options.tz)
     window_length = calendar.window_length(window)
-    page, windows, frames = names.ids[views.page], calendar.windows(window_length), calendar.frames(options.frame)
+    windows, frames = calendar.windows(window_length), calendar.frames(options.frame)
     habit, halves = study_visits(views.user, views.time, page, frames.ids)
     sources = [source.name for source in events.sources]
     return Summary(
@@ -110,9 +122,14 @@ def summary_of(
         counts=count(views.user, views.time, page, windows.ids, frames.ids),
         halves=halves,
         embedded=people.embedded,
-        hints=people.hints,
+        hints=people.hints + visited.hints,
         dropped=people.dropped,
         assetless=people.assetless,
+        visits=visited.visits,
+        hosts=Strings.of(visited.hosts),
+        own_hosts=visited.own_hosts,
+        goals=visited.goals,
+        reached=visited.reached,
     )
 
 

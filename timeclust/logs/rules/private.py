@@ -12,6 +12,8 @@ PART = re.compile(r"[^/?&;=]+")
 _EXTENSION = re.compile(r"\.(?:html?|php|aspx?|jsp|pdf|txt|csv|zip|ics)$", re.IGNORECASE)
 _EMAIL = re.compile(r"[^@\s](?:@|%40)(?:[\w-]+\.)+[^\W\d_]{2}")
 _ADDRESS = re.compile(r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\w|\.\d)|[\da-f]{0,4}(?::[\da-f]{0,4}){2,7}", re.IGNORECASE)
+# Providers name a machine after its address, as in ec2-192-0-2-1.example.com.
+_ADDRESS_IN_HOST = re.compile(r"(?<!\d)\d{1,3}(?:[.-]\d{1,3}){3}(?!\d)")
 _UUID_OR_DIGEST = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?=\d{0,19}[a-f])[\da-f]{20}", re.IGNORECASE)
 _STRETCH, _UNBROKEN = re.compile(r"[\w-]{12,200}", re.ASCII), re.compile(r"[^\W_]{16,200}", re.ASCII)
 
@@ -50,6 +52,20 @@ def without_private_parts(page: str, logins: Collection[str] = ()) -> str:
 
     site, slash, path = page.partition("/")
     return site + slash + PART.sub(shown, path)
+
+
+def host_without_private_parts(host: str, logins: Collection[str] = ()) -> str:
+    """The same for a referrer's host, label by label."""
+    if host.startswith("["):
+        return ":ip"
+    labels = _ADDRESS_IN_HOST.sub(":ip", host).split(".")
+    for place, label in enumerate(labels):
+        if label in logins and place < len(labels) - 1:
+            labels[place] = ":login"
+        # A name in another script is spelt after "xn--", and only looks random.
+        elif not label.startswith("xn--") and (kind := _private_kind(label)):
+            labels[place] = f":{kind}"
+    return ".".join(labels)
 
 
 def login_forms(part: re.Match[str]) -> set[str]:

@@ -1,0 +1,162 @@
+"""Which visits reached the operator's goals and, where none is given, which forms could be one."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.logs.logins import logins_of
+from timeclust.logs.rules.private import without_private_parts
+from timeclust.people.patterns import page_matcher
+from timeclust.people.selection import VISIT_GAP, Selection
+from timeclust.people.urls import pattern_of, without_last_slash
+from timeclust.runtime.messages import counted
+from timeclust.store.events import MACHINE_QUERY, POST, Events, split_page
+from timeclust.store.record import Bytes, Int32, Int64, Table, distinct_rows
+from timeclust.store.summary import Hint, Reached, Visits
+from timeclust.summary.naming import Naming
+from timeclust.summary.options import GoalRule
+
+# How a request could reach a goal: as a page that was read, or a form that was answered with a page or without one.
+READ, ANSWERED, REDIRECTED = range(3)
+# A form that took over half an hour to fill in belongs to the visit that its redirect begins, within this time.
+REDIRECT_SECONDS = 60
+MOST_CANDIDATES = 3
+# A script's beacon is posted this many times in a visit, or in this share of all visits. A form is not.
+BEACON_POSTS, BEACON_SHARE = 3, 0.8
+_PLACEHOLDER = re.compile(r":(?:id|ip|email|login)\b")
+_INDEX = re.compile(r"(?<=/)index\.(?:html?|php)$")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Requests(Table):
+    """The views and posts that may reach a goal."""
+
+    user: Int32
+    time: Int64
+    page: Int32
+    how: Bytes
+
+
+class Wanted(NamedTuple):
+    """A rule's goal, and which of the events' pages it matches."""
+
+    name: str
+    posted: bool
+    pages: NDArray[np.bool_]
+
+
+def wanted_by(rules: Sequence[GoalRule], selection: Selection) -> list[Wanted]:
+    """Only a page can be read, but a form may well be posted to a script's endpoint."""
+    spellings = list(map(_spellings, selection.events.pages.tolist())) if rules else []
+    wanted = []
+    for rule in rules:
+        matches = page_matcher(_INDEX.sub("", rule.pattern))
+        pages = np.fromiter((any(map(matches, each)) for each in spellings), bool)
+        wanted.append(Wanted(rule.name, rule.posted, pages & (selection.is_page | rule.posted)))
+    return wanted
+
+
+def _spellings(page: str) -> set[str]:
+    bare = without_last_slash(page.partition("?")[0])
+    return {page, bare, bare.removesuffix("/") + "/"}
+
+
+def requests_for(wanted: Sequence[Wanted], selection: Selection) -> Requests:
+    """Accepted posts, and views of the pages that are wanted, even where those pages are not counted.
+
+    With no goal, they are the posts to pages, of which one could be a goal.
+    """
+    views, posts, is_read = selection.views, selection.events.posts, np.zeros(len(selection.is_page), bool)
+    for each in wanted:
+        is_read |= each.pages & (not each.posted)
+    posts = posts.take(selection.on_site[posts.page])
+    parts = [Requests(posts.user, posts.time, posts.page, np.full(len(posts), REDIRECTED, np.uint8))]
+    # WordPress's endpoints share the home page's path.
+    is_plain = views.query != MACHINE_QUERY
+    kinds = {ANSWERED: (views.method == POST) & (is_plain | bool(wanted))}
+    if is_read.any():
+        kinds[READ] = is_read[views.page] & is_plain
+    for how, flags in kinds.items():
+        rows = np.flatnonzero(flags & selection.in_scope)
+        parts.append(Requests(views.user[rows], views.time[rows], views.page[rows], np.full(len(rows), how, np.uint8)))
+    requests = Requests.concatenate(parts)
+    return requests if wanted else requests.take(selection.is_page[requests.page])
+
+
+def visit_of(requests: Requests, visits: Visits) -> Int64:
+    """The visit that each request falls in or just after, or -1. A request's user may be -1 too."""
+    if not (len(visits) and len(requests)):
+        return np.full(len(requests), -1)
+    # A time needs 33 bits. One more keeps every user's times far from the next user's.
+    starts, times = visits.user.astype(np.int64) << 34 | visits.start, requests.user.astype(np.int64) << 34
+    times += requests.time
+    after = np.searchsorted(starts, times, side="right")
+    before, following = np.maximum(after - 1, 0), np.minimum(after, len(visits) - 1)
+    within = (after > 0) & (times <= starts[before] + visits.seconds[before] + VISIT_GAP)
+    leads = (after < len(visits)) & (starts[following] - times <= REDIRECT_SECONDS)
+    return np.where(within, before, np.where(leads, following, -1))
+
+
+def reach(wanted: Sequence[Wanted], requests: Requests, visit: Int64) -> tuple[list[str], Reached, list[str]]:
+    """The goals' names, the visits that reached them, and notices. Rules with one name are one goal."""
+    names, parts, notices = list(dict.fromkeys(each.name for each in wanted)), [], []
+    for goal, name in enumerate(names):
+        hits = np.zeros(len(requests), bool)
+        for rule in (each for each in wanted if each.name == name):
+            hits |= rule.pages[requests.page] & ((requests.how != READ) == rule.posted)
+        reached = np.unique(visit[hits]).astype(np.int32)
+        parts.append(Reached(reached, np.full_like(reached, goal)))
+        notices += _notices(name, requests.take(hits))
+    table = Reached.concatenate(parts)
+    return names, table.take(np.argsort(table.visit, kind="stable")), notices
+
+
+def _notices(name: str, hits: Requests) -> list[str]:
+    if not len(hits):
+        return [
+            f'Nobody reached the goal "{name}": its pattern matches no page that people read, or after POST, no form '
+            "that they sent. `timeclust export views` lists the pages."
+        ]
+    # A form that redirects when it succeeds answers 200 when it is shown again with an error.
+    doubtful = np.isin(hits.page, hits.page[hits.how == REDIRECTED]) & (hits.how == ANSWERED)
+    if not (n_doubtful := len(np.setdiff1d(hits.user[doubtful], hits.user[~doubtful]))):
+        return []
+    return [
+        f'The goal "{name}" counts {counted(n_doubtful, "user")}, of {len(np.unique(hits.user)):,}, whose form was '
+        "answered with a page where others were redirected. That is often the form again, with an error. To leave "
+        "them out, make the page that follows the form the goal."
+    ]
+
+
+def candidates(events: Events, posts: Requests, visit: Int64, n_visits: int, fewest: int) -> list[Hint]:
+    """A hint with the forms that most users sent."""
+    if not len(posts):
+        return []
+    logins, (used, place) = logins_of(events), np.unique(posts.page, return_inverse=True)
+    spelt = [without_last_slash(events.pages[each].removeprefix("www.")) for each in used.tolist()]
+    if len({split_page(name)[0] for name in spelt}) == 1:
+        spelt = [split_page(name)[1] for name in spelt]
+    forms = Naming.of(_as_pattern(name, logins) for name in spelt)
+    form, n_forms = forms.ids[place], len(forms.names)
+    n_users, n_posting = (np.bincount(distinct_rows(form, each)[0], minlength=n_forms) for each in (posts.user, visit))
+    is_form = (np.bincount(form) < BEACON_POSTS * n_posting) & (n_posting < BEACON_SHARE * n_visits)
+    chosen = [each for each in np.argsort(-n_users, kind="stable") if is_form[each] and n_users[each] >= fewest]
+    if not chosen:
+        return []
+    listed = ", ".join(
+        f"POST {forms.names[each]} ({counted(int(n_users[each]), 'user')})" for each in chosen[:MOST_CANDIDATES]
+    )
+    example = shlex.quote(f"sent=POST {forms.names[chosen[0]]}")
+    return [
+        Hint(f"The forms that people sent most are {listed}. To see who sends one, add --goal {example}.", "--goal")
+    ]
+
+
+def _as_pattern(page: str, logins: set[str]) -> str:
+    """The page with a wildcard for each id and private part, so that it can be given as a goal."""
+    return _PLACEHOLDER.sub("*", without_private_parts(pattern_of(page), logins))
