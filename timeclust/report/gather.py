@@ -20,6 +20,7 @@ from timeclust.report.one_user import describe_user
 from timeclust.report.options import ReportOptions
 from timeclust.report.profiles import Readership, evenly, page_vectors
 from timeclust.report.related import related_order
+from timeclust.report.visiting import add_visits
 from timeclust.runtime.messages import base_name, counted
 from timeclust.runtime.settings import as_stored
 from timeclust.store.advice import Advice, Ranking
@@ -91,6 +92,8 @@ def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()
         movement.add_states(findings, records.clusters, given)
     if records.metaclusters:
         movement.add_metaclusters(findings, records.metaclusters, given, options.show_users)
+    if records.summary:
+        add_visits(findings, records.summary, records.clusters, records.metaclusters)
     if records.advice:
         _add_advice(findings, records.advice)
     if options.user is not None:

@@ -8,8 +8,9 @@ from timeclust.runtime.files import PathLike
 FORMATS = ("text", "json", "html")
 TABLE_FORMATS = ("tsv", "csv", "jsonl")
 TABLE_NAMES = (
-    *("views", "counts", "dropped", "users", "clusters", "moved", "states", "windows", "flows", "state-events"),
-    *("movement", "distances", "metaclusters", "outliers", "recommendations", "prefetch", "cache", "restructure"),
+    *("views", "counts", "visits", "dropped", "users", "clusters", "moved", "states", "windows", "flows"),
+    *("state-events", "movement", "distances", "metaclusters", "outliers"),
+    *("recommendations", "prefetch", "cache", "restructure"),
 )
 
 

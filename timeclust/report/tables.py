@@ -10,17 +10,19 @@ import numpy as np
 from timeclust.errors import DataError
 from timeclust.report.cards import cluster_cards
 from timeclust.report.profiles import Readership, state_readings
+from timeclust.report.visiting import add_to_cards
 from timeclust.store.advice import Advice, Ranking
 from timeclust.store.clusters import Clusters, Metaclusters
-from timeclust.store.events import Events, split_page
+from timeclust.store.events import Events, is_named, split_page
 from timeclust.store.npz import Stored, load_as
 from timeclust.store.record import Int64, distinct_rows
-from timeclust.store.summary import Summary
+from timeclust.store.summary import DEVICES, SOURCES, Summary
 from timeclust.trajectories import readings, vectors
 from timeclust.trajectories.metacluster import with_model
 
 MOST_MATRIX_USERS = 10_000
 _CHUNK = 65_536
+_VISIT_COLUMNS = ("user", "start", "seconds", "views", "entry", "exit", "source", "referrer", "device", "goals")
 
 Rows = Iterator[Sequence[Any]]
 
@@ -64,6 +66,37 @@ def counts(summary: Summary) -> Rows:
     )
 
 
+def visits(record: Summary | Clusters) -> Rows:
+    summary: Summary = load_as(Summary, record)
+    if len(summary.users) and not len(summary.visits):
+        raise DataError(
+            "this summary holds no visits, since it is from an older timeclust or not from a log; "
+            "run `timeclust summarize` on the events again"
+        )
+    labels = [record.labels] if isinstance(record, Clusters) else []
+    yield (*_VISIT_COLUMNS, *["cluster"] * len(labels))
+    users, pages, reached = summary.users.tolist(), summary.pages.tolist(), summary.reached
+    hosts = [host if is_named(host) else None for host in summary.hosts.tolist()]
+    for rows in _chunks(np.arange(len(summary.visits))):
+        part, goals = summary.visits.take(rows), [""] * len(rows)
+        hits = reached.take(slice(*np.searchsorted(reached.visit, [rows[0], rows[-1] + 1])))
+        for row, goal in zip((hits.visit - rows[0]).tolist(), hits.goal.tolist(), strict=True):
+            goals[row] += "," * bool(goals[row]) + summary.goals[goal]
+        yield from _zipped(
+            (users, part.user),
+            np.datetime_as_string(part.start.astype("datetime64[s]"), timezone="UTC"),
+            part.seconds,
+            part.views,
+            (pages, part.entry),
+            (pages, part.exit),
+            (list(SOURCES), part.source),
+            (hosts, part.referrer),
+            (list(DEVICES), part.device),
+            (goals, rows - rows[0]),
+            *(each[part.user] for each in labels),
+        )
+
+
 def dropped(summary: Summary) -> Rows:
     yield ("user", "reason")
     yield from zip(
@@ -87,10 +120,20 @@ def users(record: Clusters | Metaclusters) -> Rows:
 
 
 def cluster_table(record: Clusters) -> Rows:
-    yield ("cluster", "name", "size", "share", "view_share", "stability", "when", "top_pages", "telling_pages")
-    for card in cluster_cards(with_model(record), Readership.of_clusters(record), {}, show_users=False):
+    yield (
+        *("cluster", "name", "size", "share", "view_share", "stability", "when", "top_pages", "telling_pages"),
+        *("visits", "depth", "source", "device", "entry", "exit", "goals"),
+    )
+    cards = cluster_cards(with_model(record), Readership.of_clusters(record), {}, show_users=False)
+    add_to_cards(cards, record)
+    for card in cards:
         pages = (", ".join(mark.page for mark in marks) for marks in (card.top_pages, card.pages))
-        yield (card.id, card.name, card.size, card.share, card.view_share, card.stability, card.when, *pages)
+        commonest = (next(iter(each or ()), None) for each in (card.sources, card.devices, card.entries, card.exits))
+        goals = ",".join(f"{name}={goal.rate:.6g}" for name, goal in (card.goals or {}).items())
+        yield (
+            *(card.id, card.name, card.size, card.share, card.view_share, card.stability, card.when, *pages),
+            *(card.visits, card.depth, *commonest, goals),
+        )
 
 
 def moved(clusters: Clusters) -> Rows:
@@ -220,6 +263,7 @@ def restructure(advice: Advice) -> Rows:
 TABLES: dict[str, tuple[Callable[[Any], Rows], tuple[type[Stored], ...]]] = {
     "views": (views, (Events,)),
     "counts": (counts, (Summary,)),
+    "visits": (visits, (Clusters, Summary)),
     "dropped": (dropped, (Summary,)),
     "users": (users, (Metaclusters, Clusters)),
     "clusters": (cluster_table, (Clusters,)),

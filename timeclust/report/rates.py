@@ -1,0 +1,73 @@
+"""Rates with their intervals, and which of them differ by more than chance."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from timeclust.report.findings import Rate
+from timeclust.store.record import Int64
+
+Z = 1.959964  # For 95%.
+FALSE_ALARMS = 0.05
+
+
+class Trials(NamedTuple):
+    """Some users or visits, how many of them reached a goal, and how many independent ones they are worth."""
+
+    hits: int
+    size: int
+    worth: float
+
+    @classmethod
+    def of_users(cls, hits: int, size: int) -> "Trials":
+        return cls(hits, size, size)
+
+    @classmethod
+    def of_visits(cls, hits: Int64, visits: Int64) -> "Trials":
+        """From each user's counts. A user's visits are alike, so the variance is taken between users (Kish)."""
+        n_hits, size, n_users = int(hits.sum()), int(visits.sum()), int(np.count_nonzero(visits))
+        if n_hits in (0, size) or n_users == 1:
+            return cls(n_hits, size, n_users)
+        rate = n_hits / size
+        variance = float(np.sum((hits - rate * visits) ** 2)) / size**2 * n_users / (n_users - 1)
+        return cls(n_hits, size, min(size, rate * (1 - rate) / variance) if variance else size)
+
+    def rate(self) -> Rate:
+        """With Wilson's interval."""
+        rate, pull = self.hits / self.size, Z**2 / self.worth
+        middle = (rate + pull / 2) / (1 + pull)
+        reach = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
+        interval = [middle - reach if self.hits else 0.0, middle + reach if self.hits < self.size else 1.0]
+        return Rate(count=self.hits, out_of=self.size, rate=rate, interval=interval)
+
+
+def log_chance(left: Trials, right: Trials) -> float:
+    """The logarithm of the chance of so large a difference, by Fisher's exact test on what each side is worth.
+
+    Goals are rare and groups can be small, which is where a normal approximation raises false alarms.
+    """
+    low, high = sorted((left, right), key=lambda side: side.hits / side.size)
+    (low_hits, n_low), (high_hits, n_high) = (
+        (round(side.hits * side.worth / side.size), max(1, round(side.worth))) for side in (low, high)
+    )
+    n_hits = low_hits + high_hits
+    first = _log_choose(n_high, high_hits) + _log_choose(n_low, low_hits) - _log_choose(n_low + n_high, n_hits)
+    more = np.arange(high_hits, min(n_high, n_hits), dtype=np.float64)
+    steps = np.log((n_high - more) * (n_hits - more) / ((more + 1) * (n_low - n_hits + more + 1)))
+    return min(0.0, math.log(2) + first + float(np.logaddexp.reduce(np.append(0.0, np.cumsum(steps)))))
+
+
+def beyond_chance(log_chances: Sequence[float]) -> list[int]:
+    """The places of those that stand when all are tested together, the clearest first (Holm)."""
+    standing: list[int] = []
+    for place in sorted(range(len(log_chances)), key=log_chances.__getitem__):
+        if log_chances[place] > math.log(FALSE_ALARMS / (len(log_chances) - len(standing))):
+            break
+        standing.append(place)
+    return standing
+
+
+def _log_choose(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)

@@ -1,0 +1,146 @@
+"""The findings about visits: where they come from, on what, and which goals they reach."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from timeclust.report.findings import Cluster, Difference, Findings, Goal, Rate, Visiting
+from timeclust.report.rates import Trials, beyond_chance, log_chance
+from timeclust.runtime.ordering import order_by
+from timeclust.store.clusters import Clusters, Metaclusters
+from timeclust.store.events import UNKNOWN_HOST, is_named
+from timeclust.store.record import Bytes, Int32, Int64
+from timeclust.store.summary import DEVICES, SOURCES, Summary, Visits
+from timeclust.summary.naming import default_min_page_users, users_by_name
+
+MOST_LISTED = 5
+
+
+class _Comparison(NamedTuple):
+    goal: str
+    of: str
+    subject: str
+    own: Trials
+    others: Trials
+
+
+class _Study:
+    """What a summary's visits can show."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.summary, self.visits, self.hosts = summary, summary.visits, summary.hosts.tolist()
+        self.has_referrers = self.hosts != [UNKNOWN_HOST]
+        self.has_agents = bool(np.any(self.visits.device != DEVICES.index("unknown")))
+        fewest = summary.options.get("min_page_users") or default_min_page_users(len(summary.users))
+        self.is_listed = users_by_name(self.visits.user, self.visits.referrer, len(self.hosts)) >= fewest
+        self.is_listed &= np.array([is_named(host) and host not in summary.own_hosts for host in self.hosts], bool)
+        self.reaching = {
+            name: summary.reached.visit[summary.reached.goal == goal] for goal, name in enumerate(summary.goals)
+        }
+
+    def describe(self, found: Visiting, visits: Visits) -> None:
+        def shares(counts: Int64, name: Callable[[int], str], most: int | None = MOST_LISTED) -> dict[str, float]:
+            order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)][:most]
+            return {name(each): int(counts[each]) / len(visits) for each in order.tolist()}
+
+        found.visits, found.depth = len(visits), int(visits.views.sum()) / len(visits)
+        found.entries = shares(np.bincount(visits.entry), self.summary.pages.__getitem__)
+        found.exits = shares(np.bincount(visits.exit), self.summary.pages.__getitem__)
+        if self.has_referrers:
+            found.sources = shares(np.bincount(visits.source), SOURCES.__getitem__, None)
+            sent = np.bincount(visits.referrer, minlength=len(self.hosts)) * self.is_listed
+            found.referrers = shares(sent, self.hosts.__getitem__)
+        if self.has_agents:
+            found.devices = shares(np.bincount(visits.device), DEVICES.__getitem__, None)
+
+    def by_group(self, goal: str, of: str, labels: Int32) -> list[_Comparison]:
+        """Over users, of whom those labelled 0 are in no group."""
+        sizes = np.bincount(labels)
+        hits = np.bincount(labels[np.unique(self.visits.user[self.reaching[goal]])], minlength=len(sizes))
+        n_hits, n_users = int(hits[1:].sum()), int(sizes[1:].sum())
+        return [
+            _Comparison(goal, of, str(id_), Trials.of_users(own, size), Trials.of_users(n_hits - own, n_users - size))
+            for id_, (own, size) in enumerate(zip(hits.tolist(), sizes.tolist(), strict=True))
+            if id_ and size
+        ]
+
+    def by_value(self, goal: str, of: str, values: Bytes, names: Sequence[str]) -> list[_Comparison]:
+        """Over visits, the commonest value first."""
+        user, reaching, n_users = self.visits.user, self.reaching[goal], len(self.summary.users)
+        all_hits, all_visits = (np.bincount(each, minlength=n_users) for each in (user[reaching], user))
+        comparisons = []
+        for value in np.flatnonzero(np.bincount(values)).tolist():
+            hits = np.bincount(user[reaching[values[reaching] == value]], minlength=n_users)
+            visits = np.bincount(user[values == value], minlength=n_users)
+            sides = Trials.of_visits(hits, visits), Trials.of_visits(all_hits - hits, all_visits - visits)
+            comparisons.append(_Comparison(goal, of, names[value], *sides))
+        return sorted(comparisons, key=lambda each: -each.own.size)
+
+    def rates_by_group(self, labels: Int32) -> dict[int, dict[str, Rate]]:
+        rates: dict[int, dict[str, Rate]] = {}
+        for each in (each for goal in self.reaching for each in self.by_group(goal, "group", labels)):
+            rates.setdefault(int(each.subject), {})[each.goal] = each.own.rate()
+        return rates
+
+
+def add_visits(
+    findings: Findings, summary: Summary, clusters: Clusters | None, metaclusters: Metaclusters | None
+) -> None:
+    """Complete the audience, the cards and the goals. A summary without visits adds nothing."""
+    if not (len(summary.visits) and findings.audience):
+        return
+    study = _Study(summary)
+    study.describe(findings.audience, summary.visits)
+    findings.audience.goals = study.rates_by_group(np.ones(len(summary.users), np.int32)).get(1)
+    if clusters:
+        _describe_cards(study, findings.clusters or [], clusters.labels)
+    if metaclusters:
+        rates = study.rates_by_group(metaclusters.labels)
+        for card in findings.metaclusters or []:
+            card.goals = rates.get(card.id)
+    if findings.audience.goals:
+        groups = {of: each.labels for of, each in (("cluster", clusters), ("metacluster", metaclusters)) if each}
+        findings.goals = _goals(study, findings.audience.goals, groups)
+
+
+def add_to_cards(cards: list[Cluster], clusters: Clusters) -> None:
+    """The same for the clusters' cards alone."""
+    if len(clusters.summary.visits):
+        _describe_cards(_Study(clusters.summary), cards, clusters.labels)
+
+
+def _describe_cards(study: _Study, cards: list[Cluster], labels: Int32) -> None:
+    label, rates = labels[study.visits.user], study.rates_by_group(labels)
+    order, ends = order_by(label), np.cumsum(np.bincount(label))
+    for card in cards:
+        study.describe(card, study.visits.take(order[ends[card.id - 1] : ends[card.id]]))
+        card.goals = rates.get(card.id)
+
+
+def _goals(study: _Study, overall: dict[str, Rate], groups: dict[str, Int32]) -> dict[str, Goal]:
+    goals, tested, visits = {}, list[_Comparison](), study.visits
+    for name, rate in overall.items():
+        by_source = study.by_value(name, "source", visits.source, SOURCES) if study.has_referrers else []
+        by_device = study.by_value(name, "device", visits.device, DEVICES) if study.has_agents else []
+        goals[name] = Goal(
+            users=rate.count,
+            rate=rate.rate,
+            interval=rate.interval,
+            visits=len(study.reaching[name]),
+            differences=[],
+            by_source={each.subject: each.own.rate() for each in by_source} or None,
+            by_device={each.subject: each.own.rate() for each in by_device} or None,
+        )
+        for family in (*(study.by_group(name, *each) for each in groups.items()), by_source, by_device):
+            tested += _worth_testing(family) if rate.count else []
+    for place in beyond_chance([log_chance(each.own, each.others) for each in tested]):
+        goal, of, subject, own, others = tested[place]
+        goals[goal].differences.append(Difference(of=of, subject=subject, own=own.rate(), others=others.rate()))
+    return goals
+
+
+def _worth_testing(family: list[_Comparison]) -> list[_Comparison]:
+    """Two sides make one comparison, which is told from the side that does better."""
+    known = [each for each in family if each.others.size and each.subject != "unknown"]
+    return [max(known, key=lambda each: each.own.hits / each.own.size)] if len(known) == len(family) == 2 else known
