@@ -82,4 +82,6 @@ def test_each_card_has_the_most_read_pages_beside_the_most_telling(cli, sample):
     for group in found["clusters"] + found["states"]:
         assert group["top_pages"][0]["share"] >= max(mark["share"] for mark in group["pages"] + group["top_pages"])
     html = cli("report", sample / "clusters.npz", "--format", "html").stdout
-    assert html.count("Most read") == html.count("Most telling") == len(found["clusters"] + found["states"])
+    for cluster in found["clusters"]:
+        card = html.partition(f'id="cluster-{cluster["id"]}"')[2].partition("</article>")[0].replace("<wbr>", "")
+        assert all(f">{mark['page']}<" in card for mark in cluster["top_pages"][:3] + cluster["pages"][:3])

@@ -57,7 +57,7 @@ def test_an_awkward_site_is_counted_as_its_owner_would(form, switches):
     summary = summary_of(each + "\n" for each in getattr(site, form)())
     assert len(summary.users) == pytest.approx(site.n_people, rel=0.02)
     assert summary.funnel[-1].lines == pytest.approx(site.n_views, rel=0.03)
-    assert summary.hints == []
+    assert [hint.option for hint in summary.hints] == ["--goal"]
 
 
 @pytest.mark.parametrize("kind", EMBEDDED)
@@ -153,7 +153,7 @@ def test_the_rule_that_removed_a_user_is_named(cli):
     cli("run", "a.log", "-o", "out")
     rows = table(cli("export", "dropped", "out/summary.npz").stdout)
     assert rows == [{"user": address(100), "reason": "no assets, came to post a form"}]
-    assert "came to post a form" in cli("report", "out/clusters.npz", "--user", address(100)).stdout
+    assert 'step "no assets, came to' in " ".join(cli("report", "out", "--user", address(100)).stdout.split())
     assert "/widget.html" in cli("report", "out/clusters.npz").stdout
     assert "/widget.html" in Path("out/report.html").read_text()
 

@@ -1,5 +1,6 @@
 """The text, JSON and HTML reports."""
 
+import itertools
 import json
 from pathlib import Path
 
@@ -18,7 +19,22 @@ HOSTILE = [
     "/" + "w" * 900,
     "/{{7*7}}'",
 ]
-SECTIONS = ["overview", "clusters", "over-time", "metaclusters", "advice", "funnel", "evidence", "options"]
+SECTIONS = ["overview", "user", "clusters", "visits", "changes", "over-time", "metaclusters", "advice", "funnel"]
+# Each piece of text that is too small to read, or that runs out of its card or the page.
+BADLY_SET = """() => {
+    const found = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    while (walker.nextNode()) {
+        const text = walker.currentNode, parent = text.parentElement, range = document.createRange();
+        if (!text.data.trim() || !parent.checkVisibility()) continue;
+        range.selectNode(text);
+        const own = range.getBoundingClientRect();
+        const room = (parent.closest("td, th, .card") || document.body).getBoundingClientRect();
+        const small = parseFloat(getComputedStyle(parent).fontSize) < 12;
+        if (small || own.left < room.left - 1 || own.right > room.right + 1) found.push(text.data);
+    }
+    return found;
+}"""
+LIGHTNESS = "name => getComputedStyle(document.body)[name].match(/\\d+/g).slice(0, 3).reduce((a, b) => +a + +b) / 3"
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +98,7 @@ def test_share_and_lift_are_what_they_say(cli, sample):
 
 def test_names_come_from_pages_and_hours_or_from_the_operator(cli, sample):
     assert "/forum, mornings" in cli("report", sample / "clusters.npz").stdout
-    Path("names").write_bytes("\ufeff1\tCooks, mostly \r\n\r\nState 2,Talk\r\nmetacluster 1: Loyal".encode())
+    Path("names").write_bytes("\ufeff1\tCooks, mostly \r\n\r\nState b,Talk\r\nmetacluster 1: Loyal".encode())
     found = json.loads(cli("report", sample / "metaclusters.npz", "--names", "names", "--format", "json").stdout)
     assert (found["clusters"][0]["name"], found["states"][1]["name"], found["metaclusters"][0]["name"]) == (
         "Cooks, mostly",
@@ -139,21 +155,31 @@ def test_size_is_bounded_with_many_groups_and_windows(cli):
 
 
 def test_in_a_browser(cli, program, sample, hostile):
+    summary = timeclust.summarize(sample / "events.npz", goal=["shop=/shop/*"])
+    for k in (1, 20):
+        Path(str(k)).mkdir()
+        result = timeclust.metacluster(timeclust.cluster(summary, k=k, window_k=max(2, k)), k=k)
+        for record in (result, timeclust.advise(sample / "events.npz", result)):
+            timeclust.save(record, f"{k}/{record.kind}.npz")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"))
-        for folder in (sample, hostile):
-            cli("report", *results(folder), "--user", address(4), "-o", "report.html")
+        for folder in (Path("1"), Path("20"), hostile):
+            cli("report", folder, "--user", address(4), "-o", "report.html")
             page, problems, requests = browser.new_page(), [], []
             for event in ("console", "pageerror", "dialog"):
                 page.on(event, lambda problem, problems=problems: problems.append(problem))
             page.on("request", lambda request, requests=requests: requests.append(request.url))
             page.goto(Path("report.html").resolve().as_uri())
-            assert all(page.locator(f"section#{name}").is_visible() for name in [*SECTIONS, "user"])
-            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+            shown = page.eval_on_selector_all("section:not([id^=goal])", "all => all.map(each => each.id)")
+            assert shown == [*SECTIONS, "evidence", "options"]
             assert page.locator("script, a:not([href^='#'])").count() == 0
-            for width in (1280, 360):
+            for width, scheme in itertools.product((1280, 375), ("light", "dark")):
                 page.set_viewport_size({"width": width, "height": 800})
+                page.emulate_media(color_scheme=scheme)
                 assert page.evaluate("document.documentElement.scrollWidth") <= width
+                assert page.evaluate(BADLY_SET) == []
+                paper, ink = (page.evaluate(LIGHTNESS, name) for name in ("backgroundColor", "color"))
+                assert (ink - paper if scheme == "dark" else paper - ink) > 150
             assert (problems, [url for url in requests if not url.startswith("data:")]) == ([], [page.url])
         assert HOSTILE[0] in page.inner_text("body")
         assert "\u202e" not in page.inner_text("body")

@@ -17,7 +17,8 @@ import timeclust
 from timeclust.runtime.cache import private_cache
 from timeclust.runtime.files import locked
 
-FILES = ["advice.npz", "clusters.npz", "events.npz", "metaclusters.npz", "report.html", "report.json", "summary.npz"]
+REPORTS = ["report.html", "report.json", "report.txt"]
+FILES = ["advice.npz", "clusters.npz", "events.npz", "metaclusters.npz", *REPORTS, "summary.npz"]
 
 
 def stamps():
@@ -103,7 +104,7 @@ def test_a_quiet_site_gets_a_report_and_no_stale_file(cli):
     Path("quiet.log").write_text(line(agent="curl/8"))
     for _ in range(2):
         cli("run", "quiet.log", "-o", "out", "--fresh")
-    assert sorted(os.listdir("out")) == ["events.npz", "report.html", "report.json", "set-aside", "summary.npz"]
+    assert sorted(os.listdir("out")) == ["events.npz", *REPORTS, "set-aside", "summary.npz"]
     assert "quiet" in Path("out/report.html").read_text()
     assert (report()["sources"], "Skipped cluster" in report()["notices"][0]) == (["quiet.log"], True)
     assert "nothing new" in cli("run", "quiet.log", "-o", "out").stderr

@@ -22,7 +22,7 @@ def add_changes(findings: Findings, clusters: Clusters) -> None:
     totals = table.sum(axis=0)
     findings.audience.by_window = totals.tolist()
     for cluster, users in zip(findings.clusters, table, strict=True):
-        cluster.by_window = users.tolist()
+        cluster.by_window, cluster.share_by_window = users.tolist(), (users / totals).tolist()
     whole = np.flatnonzero(~np.isin(summary.windows, summary.timeline.part if summary.timeline else []))
     if len(whole) < 4:
         return

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from timeclust.store.advice import Backtest, CacheTest, Trouble
+from timeclust.store.advice import Backtest, CacheTest
 from timeclust.store.clusters import Aspects, Gain
 from timeclust.store.summary import Embedded, Habit, Hint, Step, Timeline
 from timeclust.trajectories.readings import StateEvent
@@ -100,7 +100,8 @@ class Cluster(Visiting, kw_only=True):
     stability: float
     when: str
     frames: dict[str, float]  # The mean member's share of views in each.
-    by_window: list[int] | None = None  # The members who came in each.
+    by_window: list[int] | None = None  # The members who came in each...
+    share_by_window: list[float] | None = None  # ...and their share of all who did.
     users: list[str] | None = None
 
 
@@ -153,6 +154,7 @@ class Objective(Finding):
 class TrustFindings(Finding):
     verdict: str  # none, weak, moderate or strong.
     stability: float
+    steady: int  # The number of clusters that are.
     observed: Aspects
     shuffled: Aspects
     held_out: Aspects | None = None
@@ -187,6 +189,15 @@ class Metaclustering(Finding):
 class Suggestion(Finding):
     subject: str
     pages: dict[str, float]
+
+
+class Trouble(Finding):
+    page: str
+    reason: str
+    count: int
+    out_of: int
+    share: float
+    usual: float
 
 
 class AdviceFindings(Finding):

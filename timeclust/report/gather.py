@@ -10,6 +10,7 @@ import timeclust
 from timeclust.logs.logins import logins_among
 from timeclust.logs.rules.private import without_private_parts
 from timeclust.model.times import frame_shares
+from timeclust.model.trust import STABLE
 from timeclust.report import findings as found
 from timeclust.report import movement
 from timeclust.report.cards import assetless_hints, cluster_cards
@@ -181,6 +182,7 @@ def _add_scores(findings: Findings, clusters: Clusters) -> None:
     findings.trust = found.TrustFindings(
         verdict=trust.verdict,
         stability=sum(cluster.share * cluster.stability for cluster in findings.clusters or []),
+        steady=sum(stability >= STABLE for stability in trust.stability.values()),
         observed=trust.observed,
         shuffled=trust.shuffled,
         held_out=trust.held_out,
@@ -229,7 +231,7 @@ def _add_advice(findings: Findings, advice: Advice) -> None:
         prefetch=suggestions(likely, busiest[:MOST_SUGGESTIONS].tolist(), advice.pages.__getitem__),
         prefetch_pages=len(busiest),
         cache=by_id(advice.cache, advice.frames.__getitem__),
-        restructure=advice.restructure,
+        restructure=[found.Trouble(**vars(each), share=each.count / each.out_of) for each in advice.restructure],
         backtest=advice.backtest,
         cache_backtest=advice.cache_test,
         prefetch_hit_rate=advice.prefetch_hit_rate,

@@ -119,7 +119,8 @@ def interval(found: Rate | Goal) -> str:
 
 def changes(findings: Findings, most: int = MOST_CHANGES) -> str:
     if findings.changes is None:
-        return ""
+        too_few = f"The log has too few whole {window_noun(findings)}s to show a change."
+        return too_few if findings.audience and findings.audience.by_window else ""
     if not findings.changes:
         return "No group grew or shrank beyond chance between the two halves of the log."
     clauses = "; ".join(_change(findings, each) for each in findings.changes[:most])
@@ -147,7 +148,7 @@ def gaps(findings: Findings) -> str:
 def part_windows(findings: Findings) -> str:
     part = findings.audience.timeline.part if findings.audience and findings.audience.timeline else []
     which = listed(part) if len(part) <= 3 else f"{len(part):,} {window_noun(findings)}s"
-    return f"The log covers only part of {which}, which the comparison leaves out." if part else ""
+    return f"The log covers only part of {which}, and changes are judged without that." if part else ""
 
 
 def moves(findings: Findings) -> list[Flow]:

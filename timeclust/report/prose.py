@@ -6,10 +6,17 @@ from typing import Any
 
 from timeclust.errors import flag
 from timeclust.model.options import MIXTURE
-from timeclust.report.findings import LEAST_PREFETCH_CHANCE, AdviceFindings, Findings, Metacluster, Outlier, User
+from timeclust.report.findings import (
+    LEAST_PREFETCH_CHANCE,
+    AdviceFindings,
+    Findings,
+    Metacluster,
+    Outlier,
+    Trouble,
+    User,
+)
 from timeclust.report.names import letter_of
 from timeclust.runtime.messages import counted
-from timeclust.store.advice import Trouble
 from timeclust.store.clusters import ABSENT
 from timeclust.store.summary import Hint
 from timeclust.trajectories.options import FILLING
@@ -101,8 +108,8 @@ def trust(findings: Findings) -> str:
         return ""
     if len(findings.clusters) == 1:
         return "All users are in it, so there is nothing to tell apart."
-    steady = sum(cluster.stability >= 0.75 for cluster in findings.clusters)
-    some = "All" if steady == len(findings.clusters) else f"{steady} of the"
+    steady = findings.trust.steady
+    some = "All" if steady == len(findings.clusters) else f"{steady or 'None'} of the"
     resampled = f"{some} {len(findings.clusters)} held together when the users were resampled."
     return {
         "none": "The clusters say nothing about users held out from the fit. They are arbitrary: do not act on them.",
@@ -276,7 +283,7 @@ def caching(advice: AdviceFindings) -> str:
 
 
 def trouble(found: Trouble) -> str:
-    share, usual = percent(found.count / found.out_of), percent(found.usual)
+    share, usual = percent(found.share), percent(found.usual)
     if found.reason == "outliers":
         return f"read by {found.count:,} of {found.out_of:,} outlying users ({share}, against {usual} expected)"
     return f"{found.count:,} of {found.out_of:,} users went straight back ({share}, against {usual} on the site)"

@@ -122,9 +122,9 @@ def _changes(findings: Findings) -> Lines:
     latest = range(len(windows))[-3:]
     totals = findings.audience.by_window
     rows = [
-        (f"{cluster.id}. {cluster.name}", *(f"{users[at]:,} ({percent(users[at] / totals[at])})" for at in latest))
+        (f"{cluster.id}. {cluster.name}", *(f"{users[at]:,} ({percent(shares[at])})" for at in latest))
         for cluster in findings.drawn_clusters()
-        if (users := cluster.by_window)
+        if (users := cluster.by_window) and (shares := cluster.share_by_window)
     ]
     rows.append(("all", *(f"{totals[at]:,}" for at in latest)))
     headers = [windows[at] + "*" * (windows[at] in part) for at in latest]

@@ -12,6 +12,8 @@ from timeclust.trajectories.population import Population
 
 SAMPLED_USERS = 6000
 MOST_PERIODS = 6
+# With fewer users than this for each, further metaclusters are single people's paths.
+USERS_EACH = 8
 
 
 def choose_k(population: Population) -> tuple[int, dict[int, float]]:
@@ -30,5 +32,6 @@ def choose_k(population: Population) -> tuple[int, dict[int, float]]:
     weight = np.minimum(1, MOST_VISITS / np.bincount(user))[user].astype(np.float32)
     rows = sparse_rows(user.astype(np.int32), feature.astype(np.int32), weight, n_users, profile=False)
     data = Data.of_parts(rows._replace(n_features=n_periods * len(ids)), n_periods)
-    choice = likelihood.choose_k(data, np.arange(n_users, dtype=np.int32), population.search, silhouette.LARGEST_AUTO_K)
+    largest = min(silhouette.LARGEST_AUTO_K, max(2, n_users // USERS_EACH))
+    choice = likelihood.choose_k(data, np.arange(n_users, dtype=np.int32), population.search, largest)
     return min(choice.mixtures[0].k, len(population.first)), choice.scores
