@@ -43,13 +43,8 @@ wheel: .venv/.run
 docs: .venv/.run
 	$(BIN)/python docs/reference.py > docs/reference.md
 
-sample-logs: .venv/.run
-	mkdir -p build sample_logs
-	$(TIMECLUST) synth log --users 200 --pages 40 --visits 24 --robots 0.3 --seed 1 -o build/sample.log
-	split -n l/5 -d -a 1 build/sample.log build/sample.part
-	for age in 2 3 4; do gzip -9n < build/sample.part$$((4 - age)) > sample_logs/access.log.$$age.gz; done
-	mv build/sample.part3 sample_logs/access.log.1
-	mv build/sample.part4 sample_logs/access.log
+sample-logs:
+	$(PYTHON) docs/sample_site.py sample_logs
 
 clean:
 	rm -rf build dist .venv

@@ -1,13 +1,14 @@
 import os
 import shutil
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from helpers import planted, write_log, write_stages
 from hypothesis import HealthCheck, settings
 
-import timeclust
 from timeclust.cli.main import cli as command
 
 ROOT = Path(__file__).parent.parent
@@ -48,18 +49,17 @@ def program():
 
 
 @pytest.fixture(scope="session")
-def sample_logs():
-    return ROOT / "sample_logs"
+def sample_logs(tmp_path_factory):
+    """Five rotated files, in which 200 regular users form four planted groups. Not the folder that the docs use."""
+    folder = tmp_path_factory.mktemp("logs") / "sample_logs"
+    log, _ = planted(users=200, pages=40, visits=24, robots=0.3, seed=1)
+    cuts = [0, *(log.index(b"\n", len(log) // 5 * part - 1) + 1 for part in range(1, 5)), len(log)]
+    for suffix, (start, end) in zip((".4.gz", ".3.gz", ".2.gz", ".1", ""), pairwise(cuts), strict=True):
+        write_log(folder / f"access.log{suffix}", [log[start:end].decode()])
+    return folder
 
 
 @pytest.fixture(scope="session")
 def sample(sample_logs, tmp_path_factory):
-    """A folder with every stage's file for the sample logs."""
-    folder = tmp_path_factory.mktemp("sample")
-    events = timeclust.parse(sample_logs)
-    summary = timeclust.summarize(events)
-    clusters = timeclust.cluster(summary)
-    metaclusters = timeclust.metacluster(clusters)
-    for record in (events, summary, clusters, metaclusters, timeclust.advise(events, metaclusters)):
-        timeclust.save(record, folder / f"{record.kind}.npz")
-    return folder
+    """A folder with every stage's file for those logs."""
+    return write_stages(sample_logs, tmp_path_factory.mktemp("sample"))

@@ -55,6 +55,16 @@ def write_log(path, lines):
     Path(path).write_bytes(gzip.compress(text) if str(path).endswith(".gz") else text)
 
 
+def write_stages(logs, folder):
+    events = timeclust.parse(logs)
+    summary = timeclust.summarize(events)
+    clusters = timeclust.cluster(summary)
+    metaclusters = timeclust.metacluster(clusters)
+    for record in (events, summary, clusters, metaclusters, timeclust.advise(events, metaclusters)):
+        timeclust.save(record, folder / f"{record.kind}.npz")
+    return folder
+
+
 def n_views(path):
     return len(timeclust.load(path).views)
 

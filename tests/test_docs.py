@@ -1,5 +1,7 @@
-"""The docs' commands run, and the reference is the real help."""
+"""The docs' commands run, the reference is the real help, and the sample is the site that they describe."""
 
+import gzip
+import json
 import re
 import shlex
 import shutil
@@ -10,10 +12,12 @@ from pathlib import Path
 import click
 import pytest
 from conftest import ROOT
+from helpers import write_stages
 
 from timeclust.cli.main import cli as main
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LOGS = ROOT / "sample_logs"
 
 
 def commands(command=main):
@@ -26,10 +30,15 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
+@pytest.fixture(scope="session")
+def stages(tmp_path_factory):
+    return write_stages(LOGS, tmp_path_factory.mktemp("stages"))
+
+
 @pytest.fixture
-def workplace(sample, sample_logs, tmp_path, monkeypatch):
-    shutil.copytree(sample, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "sample_logs").symlink_to(sample_logs)
+def workplace(stages, tmp_path, monkeypatch):
+    shutil.copytree(stages, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "sample_logs").symlink_to(LOGS)
     monkeypatch.chdir(tmp_path)
 
 
@@ -66,3 +75,25 @@ def test_help_has_an_example_that_runs(command):
 def test_the_reference_is_current():
     printed = subprocess.run([sys.executable, ROOT / "docs/reference.py"], capture_output=True, check=True, text=True)
     assert printed.stdout.split() == (ROOT / "docs/reference.md").read_text().split(), "run `make docs`"
+
+
+def test_the_sample_is_current(tmp_path):
+    def texts(folder):
+        # Another zlib may compress the same text differently.
+        return {
+            log.name: (gzip.decompress if log.suffix == ".gz" else bytes)(log.read_bytes()) for log in folder.iterdir()
+        }
+
+    subprocess.run([sys.executable, ROOT / "docs/sample_site.py", tmp_path], check=True)
+    is_current = texts(tmp_path) == texts(LOGS)
+    assert is_current, "run `make sample-logs`"
+
+
+def test_the_sample_shows_what_its_site_holds(cli, stages):
+    found = json.loads(cli("report", stages / "metaclusters.npz", "--format", "json").stdout)
+    names = " ".join(cluster["name"] for cluster in found["clusters"])
+    assert all(section in names for section in ("/garden", "/shop", "/forum", "/recipes", "/news", "/wildlife"))
+    assert "/garden then /forum" in [group["name"] for group in found["metaclusters"]]
+    assert [url["page"] for url in found["embedded"]] == ["/widgets/frost-forecast"]
+    assert found["trust"]["verdict"] != "none"
+    assert not found["hints"]
