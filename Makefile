@@ -6,8 +6,8 @@ LOGS ?= $(wildcard sample_logs/access.log*)
 .PHONY: demo test lint fuzz bench experiments wheel docs sample-logs clean
 
 demo: .venv/.run
-	$(TIMECLUST) run sample_logs -o build/demo --fresh
-	@$(TIMECLUST) report build/demo/metaclusters.npz build/demo/advice.npz
+	$(TIMECLUST) run sample_logs -o build/demo --fresh --goal 'signup=POST /signup'
+	@$(TIMECLUST) report build/demo
 	@echo; echo "The full report: $(CURDIR)/build/demo/report.html"
 
 # The second pass runs the kernels with every index checked.

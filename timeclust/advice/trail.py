@@ -17,7 +17,7 @@ from timeclust.people.selection import visit_starts
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.ordering import order_by
 from timeclust.runtime.settings import options_from
-from timeclust.store.events import GET, NO_QUERY, Events, Views, split_page
+from timeclust.store.events import GET, NO_QUERY, POST, Events, Posts, Views, split_page
 from timeclust.store.interning import locate
 from timeclust.store.record import Int32, Int64, run_starts
 from timeclust.store.summary import Summary
@@ -28,6 +28,7 @@ from timeclust.summary.periods import CYCLE_NAMES, Calendar
 
 Flags = NDArray[np.bool_]
 
+REDIRECT_SECONDS = 5
 _ACTION = re.compile(
     r"(?:log|sign)[-_ ]?(?:out|off)|unsubscribe|add[-_]?to[-_]?(?:cart|basket)|[?&](?:action|do|cmd|op|token|nonce)="
     r"|(?<![a-z])(?:delete|remove|destroy|cancel|confirm|approve|reject|revoke|reset|checkout|pay|buy|purchase"
@@ -114,6 +115,8 @@ def follow_people(events: Events, summary: Summary) -> Trail:
     selection.kept &= user_of[selection.views.user] >= 0
     views = selection.remaining()
     del selection
+    # Where a form leads is part of its post: to fetch a page of thanks would fake a sign-up.
+    views.method[_answers(views, events.posts)] = POST
     views.user[:] = user_of[views.user]
     if np.count_nonzero(run_starts(views.user)) < len(summary.users):
         raise DataError(_OTHER_EVENTS)
@@ -137,6 +140,15 @@ def follow_people(events: Events, summary: Summary) -> Trail:
     return Trail(
         views, frame, own_frame, names.names, folders.ids, counted_as, CYCLE_NAMES[cycle], options, is_shareable
     )
+
+
+def _answers(views: Views, posts: Posts) -> Int64:
+    """The view that each post's redirect led to, where there is one."""
+    if not (len(posts) and len(views)):
+        return np.zeros(0, np.int64)
+    viewed, posted = (table.user.astype(np.int64) << 34 | table.time for table in (views, posts))
+    after = np.minimum(np.searchsorted(viewed, posted), len(views) - 1)
+    return after[np.abs(viewed[after] - posted) <= REDIRECT_SECONDS]
 
 
 @kernel

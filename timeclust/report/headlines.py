@@ -148,7 +148,7 @@ def gaps(findings: Findings) -> str:
 def part_windows(findings: Findings) -> str:
     part = findings.audience.timeline.part if findings.audience and findings.audience.timeline else []
     which = listed(part) if len(part) <= 3 else f"{len(part):,} {window_noun(findings)}s"
-    return f"The log covers only part of {which}, and changes are judged without that." if part else ""
+    return f"The log covers only part of {which}, so fewer users are to be expected there." if part else ""
 
 
 def moves(findings: Findings) -> list[Flow]:

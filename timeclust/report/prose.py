@@ -241,7 +241,7 @@ def cut(shown: int, whole: int, where: str = "the JSON report") -> str:
 
 
 def hint(found: Hint) -> str:
-    return f"{found.text} See {found.option}." if found.option else found.text
+    return f"{found.text} See {found.option}." if found.option and found.option not in found.text else found.text
 
 
 def backtest(advice: AdviceFindings) -> str:

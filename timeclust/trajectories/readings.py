@@ -83,10 +83,10 @@ def users_by_window(clusters: Clusters) -> tuple[Int64, Int64]:
 def state_events(clusters: Clusters) -> list[StateEvent]:
     """A state splits when it feeds one that appears, and merges when it takes in one that vanishes."""
     ids, table = users_by_window(clusters)
-    if timeline := clusters.summary.timeline:
-        # A part window may lack the very hours in which a state's users come.
-        table[:, np.isin(clusters.summary.windows, timeline.part)] = 0
     in_window, moves, names = table.sum(axis=0), flows(clusters.states), clusters.summary.windows
+    # A part window may lack the very hours in which a state's users come, so nothing is due in it.
+    timeline = clusters.summary.timeline
+    due = in_window * ~np.isin(names, timeline.part if timeline else [])
     events = []
     for state, users in zip(ids.tolist(), table, strict=True):
         present = np.flatnonzero(users >= np.maximum(2, PRESENT_SHARE * in_window))
@@ -94,14 +94,14 @@ def state_events(clusters: Clusters) -> list[StateEvent]:
             continue
         first, end = present[0], present[-1] + 1
         usual = users[first:end].sum() / in_window[first:end].sum()
-        if _is_missing(users[:first], in_window[:first], usual):
+        if _is_missing(users[:first], due[:first], usual):
             events.append(StateEvent(names[first], "appears", state, []))
             for parent in _main(moves, "source", (moves.target == state) & (moves.window == first))[:1]:
                 branches = _main(moves, "target", (moves.source == parent) & (moves.window == first))
                 if len(branches) > 1 and state in branches:
                     events.append(StateEvent(names[first], "splits", parent, sorted(branches)))
-        if _is_missing(users[end:], in_window[end:], usual):
-            end += np.argmax(in_window[end:] > 0)
+        if _is_missing(users[end:], due[end:], usual):
+            end += np.argmax(due[end:] > 0)
             events.append(StateEvent(names[end], "vanishes", state, []))
             for heir in _main(moves, "target", (moves.source == state) & (moves.window == end))[:1]:
                 branches = _main(moves, "source", (moves.target == heir) & (moves.window == end))
