@@ -54,6 +54,7 @@ def test_andrews_curves_follow_the_formula():
 
 def test_make_experiments(program, tmp_path):
     command = [program("make"), "-f", ROOT / "docs/experiments.mk", "-j", "2", f"LOGS={ROOT}/sample_logs/access.log*"]
+    command.append("SIGMAS=experiments/sigma-1.npz")  # One rule makes all five.
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert len(list(tmp_path.glob("experiments/*.png"))) == 8
     assert len(table((tmp_path / "experiments/table-4.tsv").read_text())) == 45
