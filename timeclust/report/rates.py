@@ -26,13 +26,18 @@ class Trials(NamedTuple):
 
     @classmethod
     def of_visits(cls, hits: Int64, visits: Int64) -> "Trials":
-        """From each user's counts. A user's visits are alike, so the variance is taken between users (Kish)."""
+        """From each user's counts. A user's visits are alike, so the variance is a jackknife over users."""
         n_hits, size, n_users = int(hits.sum()), int(visits.sum()), int(np.count_nonzero(visits))
         if n_hits in (0, size) or n_users == 1:
             return cls(n_hits, size, n_users)
         rate = n_hits / size
-        variance = float(np.sum((hits - rate * visits) ** 2)) / size**2 * n_users / (n_users - 1)
-        return cls(n_hits, size, min(size, rate * (1 - rate) / variance) if variance else size)
+        variance = float(np.sum(((hits - rate * visits) / (size - visits)) ** 2)) * (n_users - 1) / n_users
+        worth = rate * (1 - rate) / variance if variance else size
+        # What the visits would be worth if each user's all went the same way.
+        least = size**2 / float(np.sum(visits.astype(np.float64) ** 2))
+        # Where a few users make most visits, the variance is itself unsure. This is Student's t over Z, nearly.
+        widening = 1 + (Z**2 + 1) / (4 * max(1.0, least - 1))
+        return cls(n_hits, size, max(least, min(size, worth / widening**2)))
 
     def rate(self) -> Rate:
         """With Wilson's interval."""
