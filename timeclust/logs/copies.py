@@ -198,6 +198,8 @@ def _in_chunks(values: Int64, function: Callable[[Int64], np.ndarray]) -> np.nda
 
 
 def _keys(views: Views, rows: Int64, by_user: bool) -> Int64:
+    """Referrers and tags are left out, since views that an older version stored have none."""
+
     def keys_of(some: Int64) -> Int64:
         rest = mixed(views.page[some], views.agent[some], views.user[some] * np.int64(4 * by_user) + views.method[some])
         return views.time[some] << _KEY_BITS | (rest >> np.uint64(64 - _KEY_BITS)).astype(np.int64)

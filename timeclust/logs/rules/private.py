@@ -13,7 +13,7 @@ _EXTENSION = re.compile(r"\.(?:html?|php|aspx?|jsp|pdf|txt|csv|zip|ics)$", re.IG
 _EMAIL = re.compile(r"[^@\s](?:@|%40)(?:[\w-]+\.)+[^\W\d_]{2}")
 _ADDRESS = re.compile(r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\w|\.\d)|[\da-f]{0,4}(?::[\da-f]{0,4}){2,7}", re.IGNORECASE)
 # Providers name a machine after its address, as in ec2-192-0-2-1.example.com.
-_ADDRESS_IN_HOST = re.compile(r"(?<!\d)\d{1,3}(?:[.-]\d{1,3}){3}(?!\d)")
+_ADDRESS_IN_HOST = re.compile(r"\d{1,3}(?:[.-]\d{1,3}){3,}")
 _UUID_OR_DIGEST = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?=\d{0,19}[a-f])[\da-f]{20}", re.IGNORECASE)
 _STRETCH, _UNBROKEN = re.compile(r"[\w-]{12,200}", re.ASCII), re.compile(r"[^\W_]{16,200}", re.ASCII)
 
