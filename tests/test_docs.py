@@ -96,4 +96,4 @@ def test_the_sample_shows_what_its_site_holds(cli, stages):
     assert "/garden then /forum" in [group["name"] for group in found["metaclusters"]]
     assert [url["page"] for url in found["embedded"]] == ["/widgets/frost-forecast"]
     assert found["trust"]["verdict"] != "none"
-    assert not found["hints"]
+    assert [hint["option"] for hint in found["hints"]] == ["--goal"]

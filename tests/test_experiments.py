@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from conftest import ROOT
 from helpers import table
-
 from timeclust.report.drawing import andrews_curves
 
 

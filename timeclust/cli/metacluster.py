@@ -45,7 +45,7 @@ def metacluster(clusters: str, output: str, **options: Any) -> None:
     shared.write_record(result, output)
     log.info(
         "%s in %s%s, silhouette %.2f",
-        counted(int((result.labels > 0).sum()), "returning user"),
+        counted(int((result.labels > 0).sum()), "user"),
         counted(len(result.representatives), "metacluster"),
         f" by {result.landmarks} landmarks" if result.landmarks else "",
         result.silhouette,

@@ -112,7 +112,7 @@ def shown_options(stages: dict[str, dict[str, Any]], options: ReportOptions) -> 
     def shown(name: str, value: Any) -> Any:
         if value and (name in _HOLD_SECRETS or (name in _HOLD_ADDRESSES and not options.show_users)):
             return f"{counted(len(value), 'value')}, not shown"
-        if name in ("include_page", "keep_page"):
+        if name in ("include_page", "keep_page", "goal"):
             return list(map(without_private_parts, value))
         return base_name(value) if value and name in _NAME_FILES else value
 

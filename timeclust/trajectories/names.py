@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from timeclust.model.numbering import as_labels
 from timeclust.model.topics import NAMED_SHARE, NO_TOPIC, Topics, numbered
 from timeclust.store.clusters import ABSENT, Clusters
-from timeclust.store.record import Floats, Int32, sum_by
+from timeclust.store.record import Floats, Int32, run_starts, sum_by
 
 SAMPLED_MEMBERS = 5000
 # A change of state is named if it accounts for this share of the members' time.
@@ -40,7 +40,7 @@ def in_words(name: str, state_names: dict[int, str]) -> str:
 
 
 def _described(members: NDArray[Any], windows: list[str], topic: str) -> tuple[str, str, str, str]:
-    """What the members read, then when, then their commonest states, then how often they came."""
+    """What the members read, then when, then where they began, then how often they came."""
     member, window = np.nonzero(members != ABSENT)
     ids, state = np.unique(members[member, window], return_inverse=True)
     active = np.bincount(member)
@@ -58,7 +58,7 @@ def _described(members: NDArray[Any], windows: list[str], topic: str) -> tuple[s
     return (
         _without_order(shares, topic),
         when * int(2 * (last - first) < len(windows)),
-        ", most of all " + " and ".join(_state(id_) for _, id_ in shares[:2]),
+        f", often first {_state(ids[np.bincount(state[run_starts(member)]).argmax()])}",
         often,
     )
 

@@ -153,7 +153,7 @@ class Folder:
             results = [self._file(kind) for kind in (Events, Summary, *(kind for kind in stages if kind.kind in last))]
             inputs = [*results, self.path / "report.html", self.path / "report.txt", self.options.summarize.categories]
             summarize = self.options.summarize
-            hidden = summarize.categories or any(getattr(summarize, name) for name in PATTERN_OPTIONS)
+            hidden = any(getattr(summarize, name) for name in (*PATTERN_OPTIONS, "categories", "keep_page", "goal"))
             return (
                 (last["version"], last["options"]) == (timeclust.__version__, self._requested())
                 and last.get("names_digest") == names_digest(read_names(self.options.report.names))
