@@ -85,7 +85,7 @@ def test_only_safe_pages_with_enough_users_are_offered():
         ("/form", "POST"),
         ("/x?id=1", "GET"),
     ]
-    lines = [line(user, page, at, method=method) for user in range(20) for at, (page, method) in enumerate(steps)]
+    lines = [line(user, page, 9 * at, method=method) for user in range(20) for at, (page, method) in enumerate(steps)]
     lines += [line(user, "/form", 60, method="POST", status=303) for user in range(20)]
     lines += [line(user, "/thanks", 61) for user in range(20)]
     lines += [line(user, page, DAY + at) for user in (1, 2) for at, page in enumerate(["/a", "/private"] * 5)]

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from conftest import ROOT
 from helpers import table
-from timeclust.report.drawing import andrews_curves
+
+from timeclust.report.charts import andrews_curves
 
 
 def test_sweep_scores_every_point_alike_on_any_number_of_threads(cli, sample):

@@ -8,6 +8,7 @@ import dataclasses
 import io
 import os
 import sys
+import tokenize
 import zipfile
 import zlib
 from collections import ChainMap
@@ -83,7 +84,7 @@ def load(path: PathLike) -> Stored:
             with np.load(stream, allow_pickle=False) as archive:
                 return _read(archive, name)
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, OSError,
-                RuntimeError, SyntaxError, msgspec.MsgspecError) as error:  # fmt: skip
+                RuntimeError, SyntaxError, tokenize.TokenError, msgspec.MsgspecError) as error:  # fmt: skip
             raise Damaged(f"{name} is damaged or cut short: {error}") from error
 
 
