@@ -13,9 +13,9 @@ from helpers import DAY, HOUR, TOPICS, audiences, events_of, line, table, write_
 
 import timeclust
 from timeclust.cli.main import cli as command
+from timeclust.model.numbering import letter_of
 from timeclust.report.findings import Cluster, PageMark
 from timeclust.report.gather import Records, gather
-from timeclust.report.names import letter_of
 from timeclust.report.options import ReportOptions
 from timeclust.report.related import related_order
 from timeclust.report.render import render

@@ -66,13 +66,12 @@ def test_ids_follow_members_and_not_size(states):
 
     early = reading("a", range(30), range(4)) + reading("b", range(30, 50), range(4))
     old = timeclust.cluster(summary_of(early), states=states)
-    for newcomers, afresh in ((25, False), (90, True)):
+    for newcomers in (25, 90):
         summary = summary_of(reading("b", range(100, 100 + newcomers), range(2, 6)) + early)
         new = timeclust.cluster(summary, states=states, previous=old)
         first_of_a = summary.users.tolist().index(old.summary.users[0])
         assert (new.labels[first_of_a], new.trajectories([first_of_a])[0, 0]) == (1, 1)
         assert (new.labels[0], new.states.state[0]) == (2, 2)
-        assert any("afresh" in notice for notice in new.notices) == afresh
     assert timeclust.cluster(summary, states=states).labels[0] == 1
 
 
@@ -226,12 +225,3 @@ def test_a_folder_that_others_could_swap_is_not_used(tmp_path, monkeypatch, mode
     (tmp_path / "base").chmod(mode)
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "base"))
     assert (private_cache.__wrapped__() == tmp_path / "base" / "timeclust") == usable
-
-
-def test_a_new_audience_gets_a_notice_while_k_carries_over():
-    old = [line(user, f"/p{user % 3}", day * DAY) for user in range(90) for day in range(3)]
-    new = [line(user, "/new", 3 * DAY) for user in range(100, 150) for _ in range(2)]
-    result = timeclust.cluster(
-        summary_of(old + new, window="none"), previous=timeclust.cluster(summary_of(old, window="none"))
-    )
-    assert (result.labels.max(), "-k 4" in result.notices[-1]) == (3, True)

@@ -2,38 +2,39 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from timeclust.model.choose.likelihood import LARGEST_AUTO_K
+from timeclust.model.meanings import Register, meanings_of
 from timeclust.model.methods import Method, Solution
 from timeclust.model.names import named_clusters
-from timeclust.model.numbering import as_labels, ids_by_size, ids_like
+from timeclust.model.numbering import as_labels, letter_of
 from timeclust.model.options import MIXTURE, ClusterOptions
-from timeclust.model.previous import Previous, changed_options, reason_to_choose_afresh
+from timeclust.model.previous import Previous, changed_options, reason_to_choose_afresh, turnover
 from timeclust.model.states import StateRows, find_states
-from timeclust.model.study import explained_by, method_for, silhouette_of, solve
+from timeclust.model.study import explained_by, method_for, require_enough, silhouette_of, solve
 from timeclust.model.trust import trust
 from timeclust.runtime.messages import counted, log, progress
 from timeclust.runtime.settings import as_stored
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import Clusters, Groups, States
-from timeclust.store.record import Int32
 from timeclust.store.summary import Summary
-
-CLEARLY_BETTER = 0.05  # In held-out bits a user, or in silhouette.
 
 
 def cluster(summary: Summary, options: ClusterOptions, previous: Clusters | None = None, jobs: int = 1) -> Clusters:
     earlier = Previous(previous, summary) if previous else None
     afresh = _reason_to_choose_afresh(earlier, options) if earlier else ""
-    carried = previous if not afresh else None
-    method = method_for(summary, options, jobs, carried.alpha if carried else None)
+    carried = earlier if not afresh else None
+    # α stands until there are twice as many users to choose it by.
+    settled = previous if carried and previous and len(summary.users) < 2 * previous.chosen_for else None
+    method = method_for(summary, options, jobs, settled.alpha if settled else None)
 
     def clusters() -> Clusters:
-        solution = _carry_on(method, earlier, options) if earlier and carried else solve(method, options.k)
-        return _described(summary, options, method, solution, _ids(solution, earlier))
+        solution = _kept_up(method, carried, options) if carried else solve(method, options.k)
+        return _described(summary, options, method, solution, earlier)
 
     # Neither waits for the other, and each has steps that only one thread can take.
     steps: list[Callable[[], Any]] = [
@@ -45,15 +46,13 @@ def cluster(summary: Summary, options: ClusterOptions, previous: Clusters | None
         result = next(done)
         advance(1)
         ((states, state_groups),) = done
-    notices = _choice_notices(result, options) + _state_notices(summary, options, states)
-    if carried and options.k == "auto":
-        notices += _outgrown_notices(method, result)
+    result = result.replace(states=states, state_groups=state_groups, chosen_for=(settled or result).chosen_for)
+    changes = _turnover(carried.clusters, result) if carried else []
     if afresh:
-        notices.append(f"Clusters were chosen afresh, because {afresh}; those that still match keep their ids.")
-        log.warning("%s", notices[-1])
-    if carried:
-        result = result.replace(k_scores=carried.k_scores, chosen_for=carried.chosen_for)
-    return result.replace(notices=notices, states=states, state_groups=state_groups)
+        changes.append(f"Clusters were chosen afresh, because {afresh}; those that still match keep their ids.")
+    for notice in changes:
+        log.warning("%s", notice)
+    return result.replace(notices=_choice_notices(result, options) + _state_notices(summary, options, states) + changes)
 
 
 def with_model(clusters: Clusters) -> Clusters:
@@ -70,9 +69,17 @@ def with_model(clusters: Clusters) -> Clusters:
     return clusters.replace(state_groups=task.groups_of(clusters.states.state, task.method()))
 
 
-def _described(summary: Summary, options: ClusterOptions, method: Method, solution: Solution, ids: Int32) -> Clusters:
-    labels, fit = solution.labels, solution.fit
+def _described(
+    summary: Summary, options: ClusterOptions, method: Method, solution: Solution, earlier: Previous | None
+) -> Clusters:
+    labels, fit, old = solution.labels, solution.fit, earlier.clusters if earlier else None
     assert fit is not None
+    register, old_ids = Register(), np.zeros_like(labels)
+    if earlier and old:
+        register, old_ids = earlier.register(old.groups.meanings, old.labels), earlier.ids_of_users(old.labels)
+    today = meanings_of(summary.counts, labels, summary, with_times=True)
+    ids = register.ids_for(labels, old_ids, today)
+    groups = named_clusters(solution.groups, labels, ids, summary, old.groups if old else None)
     return Clusters(
         parents=summary.ancestry(),
         summary=summary,
@@ -85,34 +92,43 @@ def _described(summary: Summary, options: ClusterOptions, method: Method, soluti
         final_objective=fit.final,
         explained=explained_by(labels, method.measured),
         silhouette=silhouette_of(labels, method),
-        trust=trust(summary, method, labels, ids),
+        trust=trust(summary, method, labels, ids, old.trust.verdict if old else None),
         labels=ids[labels],
         initial_labels=ids[fit.initial_labels],
         probability=solution.probability,
         states=States.zeros(0),
-        groups=named_clusters(solution.groups, labels, ids, summary),
+        groups=groups.replace(meanings=register.with_groups(ids, today)),
         state_groups=Groups.none(),
     )
 
 
 def _reason_to_choose_afresh(earlier: Previous, options: ClusterOptions) -> str:
-    old, n_users = earlier.clusters, len(earlier.summary.users)
-    changed = changed_options(old.options, as_stored(options))
-    reason = reason_to_choose_afresh(changed, old.summary, earlier.summary, old.chosen_for, n_users)
-    still_here = np.unique(earlier.ids_of_users(old.labels))
-    return reason or ("" if np.isin(old.labels, still_here).all() else "a cluster's users are all gone")
+    old = earlier.clusters
+    return reason_to_choose_afresh(changed_options(old.options, as_stored(options)), old.summary, earlier.summary)
 
 
-def _carry_on(method: Method, earlier: Previous, options: ClusterOptions) -> Solution:
-    known = as_labels(earlier.ids_of_users(earlier.clusters.labels), np.unique(earlier.clusters.labels))
-    return method.completed(method.carry_on(np.where(known < 0, method.placed_by(known), known)), options.k)
+def _kept_up(method: Method, earlier: Previous, options: ClusterOptions) -> Solution:
+    """The earlier clusters carried on, unless a new fit wins."""
+    old_ids, k = earlier.ids_of_users(earlier.clusters.labels), options.k
+    if k != "auto":
+        require_enough(k, method.tables.n_rows, "user")
+    rival, ids = method.solve(k), np.unique(old_ids[old_ids > 0])
+    if not len(ids) or k not in ("auto", len(ids)):
+        return method.completed(rival, k)
+    known = as_labels(old_ids, ids)
+    carried = method.carry_on(np.where(known < 0, method.placed_by(known), known))
+    wins = method.prefers(rival.labels, carried.labels, np.arange(len(known), dtype=np.int32))
+    return method.completed(rival if wins else replace(carried, k_scores=rival.k_scores), k)
 
 
-def _ids(solution: Solution, earlier: Previous | None) -> Int32:
-    if earlier is None:
-        return ids_by_size(solution.labels, solution.k)
-    old_ids = earlier.clusters.labels
-    return ids_like(solution.labels, solution.k, earlier.ids_of_users(old_ids), int(old_ids.max()) + 1)
+def _turnover(old: Clusters, new: Clusters) -> list[str]:
+    states = [
+        np.setdiff1d(np.flatnonzero(np.bincount(each.states.state)), each.state_groups.retired).tolist()
+        for each in (old, new)
+    ]
+    return turnover("clusters", np.unique(old.labels).tolist(), new.groups.names) + turnover(
+        "states", states[0], {id_: new.state_groups.names[id_] for id_ in states[1]}, letter_of
+    )
 
 
 def _choice_notices(clusters: Clusters, options: ClusterOptions) -> list[str]:
@@ -136,21 +152,6 @@ def _state_notices(summary: Summary, options: ClusterOptions, states: States) ->
         return []
     notice = (
         f"--window-k is {options.window_k}, but what users read in windows makes only {counted(n_states, 'state')}."
-    )
-    log.warning("%s", notice)
-    return [notice]
-
-
-def _outgrown_notices(method: Method, clusters: Clusters) -> list[str]:
-    """A new audience has to share a cluster for as long as k carries over."""
-    users = method.search.sample(len(clusters.labels), 8000, 12)
-    sample, k = method.on(method.tables.counts.of_users(users), method.search), len(clusters.groups.ids)
-    fresh = sample.solve("auto")
-    if fresh.k <= k or fresh.k_scores[fresh.k] < fresh.k_scores.get(k, 0) + CLEARLY_BETTER:
-        return []
-    notice = (
-        f"The audience has changed: {fresh.k} clusters chosen afresh would fit clearly better than these {k}. "
-        f"Give -k {fresh.k} to choose afresh and keep the ids that still match."
     )
     log.warning("%s", notice)
     return [notice]

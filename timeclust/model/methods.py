@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from timeclust.model.choose import likelihood, silhouette
+from timeclust.model.contest import wins_on_held_out, wins_on_silhouette
 from timeclust.model.fit import restarts
 from timeclust.model.fit.algorithms import PROBLEMS, Problem, k_means
 from timeclust.model.fit.growth import grow
@@ -77,6 +78,10 @@ class Method(ABC):
         """Improve on labels that leave no group empty."""
 
     @abstractmethod
+    def prefers(self, rival: Int32, carried: Int32, owners: Int32, recent: np.ndarray | None = None) -> bool:
+        """Whether a new fit's labels should take over, by the measure that k is chosen by."""
+
+    @abstractmethod
     def groups_of(self, labels: Int32) -> Groups:
         """The rule that goes with these labels. A row labelled -1 is in no group."""
 
@@ -122,6 +127,9 @@ class _Reassignment(Method):
 
     def carry_on(self, labels: Int32) -> Solution:
         return self._solution(restarts.refit(self.problem, labels))
+
+    def prefers(self, rival: Int32, carried: Int32, owners: Int32, recent: np.ndarray | None = None) -> bool:
+        return wins_on_silhouette(self.problem, carried, rival, self.search)
 
     def objective(self, labels: Int32) -> float:
         return self.problem.objective.value(labels)
@@ -216,6 +224,9 @@ class _Mixture(Method):
     def carry_on(self, labels: Int32) -> Solution:
         groups = self._polished(from_labels(self.data, labels, int(labels.max()) + 1))
         return Solution(*place_in_some(groups, self.tables, self.search.jobs))
+
+    def prefers(self, rival: Int32, carried: Int32, owners: Int32, recent: np.ndarray | None = None) -> bool:
+        return wins_on_held_out(self.data, owners, carried, rival, self.search, recent)
 
     def objective(self, labels: Int32) -> float:
         """The bits a user that it takes to tell what was read, under the mixture that these labels make."""

@@ -16,16 +16,21 @@ def ids_by_size(labels: Int32, k: int, first_id: int = 1) -> Int32:
 
 def ids_like(labels: Int32, k: int, old_ids: Int32, first_new_id: int) -> Int32:
     """An id for each of the k groups. `old_ids` is each row's earlier id, or 0."""
-    names, old = np.unique(old_ids[old_ids > 0], return_inverse=True)
-    shared = np.zeros((k, len(names)))
-    np.add.at(shared, (labels[old_ids > 0], old), 1)
-    jaccard = shared / np.maximum(1, shared.sum(axis=0) + shared.sum(axis=1)[:, None] - shared)
+    names = np.unique(old_ids[old_ids > 0])
+    shared, jaccard = overlaps(labels, k, old_ids, names)
     ids = np.zeros(k, np.int32)
     for new, match in best_pairs(np.where(jaccard >= LEAST_SHARED, shared, 0)):
         ids[new] = names[match]
     unmatched = np.flatnonzero(ids == 0)
     ids[unmatched] = first_new_id + np.argsort(np.argsort(ids_by_size(labels, k)[unmatched]))
     return ids
+
+
+def overlaps(labels: Int32, k: int, old_ids: Int32, names: Int32) -> tuple[Floats, Floats]:
+    """Group by earlier id, among the rows that had one: the rows in both, and their share of those in either."""
+    cells = labels[old_ids > 0].astype(np.int64) * len(names) + np.searchsorted(names, old_ids[old_ids > 0])
+    shared = np.bincount(cells, minlength=k * len(names)).reshape(k, len(names)).astype(float)
+    return shared, shared / np.maximum(1, shared.sum(axis=0) + shared.sum(axis=1)[:, None] - shared)
 
 
 def renamed_like(labels: Int32, other: Int32) -> Int32:
@@ -46,3 +51,8 @@ def best_pairs(gains: Floats) -> list[tuple[int, int]]:
 def as_labels(old_ids: Int32, names: Int32) -> Int32:
     """Earlier ids as positions in `names`, with -1 for a row that had none."""
     return np.where(old_ids > 0, np.searchsorted(names, old_ids), -1).astype(np.int32)
+
+
+def letter_of(state: int) -> str:
+    """A for 1, Z for 26, and then AA, as in a spreadsheet."""
+    return letter_of((state - 1) // 26) + chr(ord("A") + (state - 1) % 26) if state else ""

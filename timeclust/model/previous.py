@@ -1,12 +1,14 @@
 """What an earlier result says about today's users, and whether its choices still stand."""
 
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from timeclust.errors import flag
-from timeclust.store.clusters import Clusters, States
+from timeclust.model.meanings import Register
+from timeclust.store.clusters import Clusters, Meaning, States
 from timeclust.store.interning import locate
 from timeclust.store.record import Int32
 from timeclust.store.summary import Summary
@@ -20,7 +22,7 @@ def changed_options(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     return [flag(name) for name in new if name not in _NOT_A_CHANGE and old.get(name, []) != new[name]]
 
 
-def reason_to_choose_afresh(changed: list[str], old: Summary, new: Summary, chosen_for: int, n_users: int) -> str:
+def reason_to_choose_afresh(changed: list[str], old: Summary, new: Summary) -> str:
     """Why the earlier choices no longer stand, or nothing if they do."""
     changed = (
         changed + changed_options(old.options, new.options) + changed_options(old.origin.options, new.origin.options)
@@ -29,9 +31,15 @@ def reason_to_choose_afresh(changed: list[str], old: Summary, new: Summary, chos
         return f"{', '.join(changed)} changed"
     if old.window_length != new.window_length:
         return f"windows went from {old.window_length} to {new.window_length}"
-    if n_users >= 2 * chosen_for:
-        return f"users have grown from {chosen_for:,} to {n_users:,}"
     return ""
+
+
+def turnover(noun: str, old: Collection[int], new: dict[int, str], label: Callable[[int], str] = str) -> list[str]:
+    """A notice of the groups that were born and that retired, if any did."""
+    born = [f'{label(id_)}, "{name}"' for id_, name in new.items() if id_ not in old]
+    parts = {"new": "; ".join(born), "retired": ", ".join(label(id_) for id_ in old if id_ not in new)}
+    told = [f"{kind.capitalize()}: {groups}." for kind, groups in parts.items() if groups]
+    return [" ".join([f"The {noun} have changed with the audience.", *told])] if told else []
 
 
 class Previous:
@@ -39,6 +47,13 @@ class Previous:
 
     def __init__(self, clusters: Clusters, summary: Summary) -> None:
         self.clusters, self.summary = clusters, summary
+
+    def register(self, meanings: dict[int, Meaning], ids: Int32) -> Register:
+        """`ids` are those in use, which a file of version 1 holds no meaning for."""
+        old, new = self.clusters.summary, self.summary
+        changed = changed_options(old.options, new.options) + changed_options(old.origin.options, new.origin.options)
+        in_use: dict[int, Meaning] = {id_: {} for id_ in np.unique(ids[ids > 0]).tolist()}
+        return Register(in_use | meanings, comparable=not {"--categories", "--keep-query", "--frame"} & set(changed))
 
     @cached_property
     def users(self) -> Int32:

@@ -7,9 +7,10 @@ import numpy as np
 
 from timeclust.model.choose.silhouette import Silhouettes
 from timeclust.model.known_states import KnownStates
+from timeclust.model.meanings import Register, meanings_of
 from timeclust.model.methods import Method
 from timeclust.model.names import named_states
-from timeclust.model.numbering import as_labels, ids_by_size, ids_like
+from timeclust.model.numbering import as_labels
 from timeclust.model.options import MIXTURE, ClusterOptions, Count
 from timeclust.model.previous import Previous
 from timeclust.model.search import Search
@@ -18,9 +19,13 @@ from timeclust.model.tables import Tables, scale_for
 from timeclust.model.window_rows import accumulated, window_rows
 from timeclust.runtime.ordering import order_by, starts_of
 from timeclust.runtime.workers import on_threads
-from timeclust.store.clusters import Groups, States
+from timeclust.store.clusters import Groups, Meaning, States
 from timeclust.store.record import Int32
 from timeclust.store.summary import Counts, Summary
+
+# A new audience shows in the last few windows long before it shows in the whole log.
+RECENT_WINDOWS = 3
+_NEVER = -1e30
 
 
 class StateRows:
@@ -37,11 +42,14 @@ class StateRows:
         alpha = state_alpha(self.summary, self.options, self.search)
         return Method.of(self.options.window_algorithm, alpha, self.search, self.tables)
 
-    def groups_of(self, states: Int32, method: Method) -> Groups:
+    def groups_of(self, states: Int32, method: Method, old: Groups | None = None) -> Groups:
         """The rule, with its names, that goes with each row's state."""
         ids = np.flatnonzero(np.bincount(states)).astype(np.int32)
         labels = as_labels(states, ids)
-        return named_states(method.groups_of(labels), self.counts, labels, ids, self.summary)
+        return named_states(method.groups_of(labels), self.counts, labels, ids, self.summary, old)
+
+    def meanings(self, labels: Int32) -> list[Meaning]:
+        return meanings_of(self.counts, labels, self.summary, with_times=False)
 
 
 def find_states(
@@ -50,25 +58,58 @@ def find_states(
     if summary.window_length == "none":
         return States.zeros(0), Groups.none()
     task = StateRows(summary, options, search)
-    rows, method, rule = task.rows, task.method(), None
-    earlier, closed = previous.states_of(rows) if previous else (rows.state, rows.state)
-    first_new_id = int(previous.clusters.states.state.max(initial=0)) + 1 if previous else 1
+    rows, method = task.rows, task.method()
+    register, old, earlier, closed = Register(), None, rows.state, rows.state
+    if previous:
+        old, (earlier, closed) = previous.clusters.state_groups, previous.states_of(rows)
+        register = previous.register(old.meanings, previous.clusters.states.state)
+    if not (carry_on and old and earlier.any()):
+        return _afresh(task, method, register, earlier, old)
+    if options.states == "pooled":
+        states, retired = _kept_up(task, method, register, np.where(np.isin(earlier, old.retired), 0, earlier), closed)
+    else:
+        states, retired = _per_window(method, rows, options, closed, earlier, max(register.meanings) + 1), []
+    groups = task.groups_of(states, method, old)
+    return rows.replace(state=states), groups.replace(
+        bias=np.where(np.isin(groups.ids, retired), _NEVER, groups.bias),
+        retired=retired,
+        meanings=register.with_groups(groups.ids, task.meanings(as_labels(states, groups.ids))),
+    )
 
-    if carry_on and earlier.any():
-        if options.states == "pooled":
-            states = _placed_among(method, earlier, keep=closed)
-        else:
-            states = _per_window(method, rows, options, closed, earlier, first_new_id)
-        return rows.replace(state=states), task.groups_of(states, method)
+
+def _afresh(
+    task: StateRows, method: Method, register: Register, earlier: Int32, old: Groups | None
+) -> tuple[States, Groups]:
+    rows, options = task.rows, task.options
     if options.states == "pooled":
         solution = method.solve_states(_attainable(method, options), rows)
         labels, rule = solution.labels, solution.groups
     else:
         labels = _per_window(method, rows, options, rows.state, rows.state, 1) - 1
-    k = int(labels.max()) + 1
-    ids = ids_like(labels, k, earlier, first_new_id) if earlier.any() else ids_by_size(labels, k, first_new_id)
-    groups = named_states(rule, task.counts, labels, ids, summary) if rule else task.groups_of(ids[labels], method)
-    return rows.replace(state=ids[labels]), groups
+        rule = method.groups_of(labels)
+    today = task.meanings(labels)
+    ids = register.ids_for(labels, earlier, today)
+    groups = named_states(rule, task.counts, labels, ids, task.summary, old)
+    return rows.replace(state=ids[labels]), groups.replace(meanings=register.with_groups(ids, today))
+
+
+def _kept_up(
+    task: StateRows, method: Method, register: Register, live: Int32, closed: Int32
+) -> tuple[Int32, list[int]]:
+    """Each row's state, by the `live` ones or by a new fit that wins, and the states that only closed windows hold."""
+    rows = task.rows
+    rival = method.solve_states(_attainable(method, task.options), rows).labels
+    recent = (closed == 0) | (rows.window > rows.window.max() - RECENT_WINDOWS)
+    labels = rival
+    if live.any():
+        carried = np.unique(method.placed_by(as_labels(live, np.unique(live[live > 0]))), return_inverse=True)[1]
+        labels = (
+            rival if method.prefers(rival, carried.astype(np.int32), rows.user, recent) else carried.astype(np.int32)
+        )
+    ids = register.ids_for(labels, live, task.meanings(labels))
+    return np.where(closed > 0, closed, ids[labels]), np.setdiff1d(
+        np.flatnonzero(np.bincount(closed)), [0, *ids]
+    ).tolist()
 
 
 def _attainable(method: Method, options: ClusterOptions) -> Count:

@@ -19,8 +19,11 @@ _PLURALS = {"night": "nights", "morning": "mornings", "afternoon": "afternoons",
 _PLURALS |= {"weekday": "weekdays", "weekend": "weekends"}
 
 
-def usual_times(summary: Summary, groups: Groups, labels: Int32) -> list[str]:
-    """For each group, when it comes, if returning users who are placed in it by some visits make their others then."""
+def usual_times(summary: Summary, groups: Groups, labels: Int32, earlier: list[list[str] | None]) -> list[list[str]]:
+    """The frames in which each group comes, if returning users placed in it by some visits make their others then.
+
+    The best is first. A group that had `earlier` ones keeps them while it comes more than others do then.
+    """
     k, frames = len(groups.ids), summary.frames
     rhythms = frame_shares(summary.counts, labels, k, len(frames))
     overall = np.average(rhythms, axis=0, weights=np.bincount(labels))
@@ -29,6 +32,11 @@ def usual_times(summary: Summary, groups: Groups, labels: Int32) -> list[str]:
     times = []
     for group, rhythm in enumerate(rhythms):
         excess, members = rhythm - overall, placed == group
+        if (before := earlier[group]) is not None and (
+            not before or excess[np.isin(frames, before)].sum() >= LEAST_EXCESS / 2
+        ):
+            times.append(before)
+            continue
         own = (excess >= excess.max() / 2) | ((excess > 0) & (rhythm >= 0.3))
         holds = np.maximum(excess, 0).sum() >= LEAST_EXCESS and 1 < members.sum() < len(members)
         if holds:
@@ -37,7 +45,7 @@ def usual_times(summary: Summary, groups: Groups, labels: Int32) -> list[str]:
             holds = more >= max(
                 LEAST_EXCESS * 2 / 3, LEAST_Z * shares.std() * np.sqrt(1 / members.sum() - 1 / len(shares))
             )
-        times.append(_in_words(own, frames, int(excess.argmax())) if holds else "")
+        times.append([frames[frame] for frame in np.argsort(-excess, kind="stable") if holds and own[frame]])
     return times
 
 
@@ -48,10 +56,9 @@ def frame_shares(counts: Counts, group: NDArray[np.integer], n_groups: int, n_fr
     return table.reshape(n_groups, n_frames) / np.maximum(1, np.bincount(group, minlength=n_groups))[:, None]
 
 
-def _in_words(own: NDArray[np.bool_], frames: list[str], peak: int) -> str:
-    pairs = itertools.groupby(zip(frames, own, strict=True), lambda pair: pair[1])
-    runs = [[frame for frame, _ in run] for is_own, run in pairs if is_own]
-    if own.sum() <= 2:
+def in_words(own: list[str], frames: list[str]) -> str:
+    runs = [list(run) for is_own, run in itertools.groupby(frames, set(own).__contains__) if is_own]
+    if len(own) <= 2:
         return " and ".join(_PLURALS.get(frame, frame) for run in runs for frame in run)
     spans = [run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs]
-    return " and ".join(spans) if len(spans) <= 2 else f"often {frames[peak]}"
+    return " and ".join(spans) if len(spans) <= 2 else f"often {own[0]}"

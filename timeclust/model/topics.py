@@ -1,8 +1,10 @@
 """Words for what a group reads. Whatever a name says, at least NAMED_SHARE of the group's members read."""
 
 import itertools
+import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -90,6 +92,24 @@ class Topics:
             if rivals := [other for other in alike if other != group]:
                 words[group] = self._apart_from(rivals[:20], group, chosen[group]) or words[group]
         return [", ".join(filter(None, parts)) for parts in zip(words, times, strict=True)]
+
+    def most_read(self, group: int, most: int) -> list[tuple[str, float]]:
+        """Topics' paths, with their shares of what the mean member read."""
+        attention = self._attention(group)
+        best = np.argsort(-attention, kind="stable")[: min(most, np.count_nonzero(attention))]
+        return [(self.topics[topic].path, float(attention[topic])) for topic in best]
+
+    def are_true_of(self, words: str, group: int) -> bool:
+        """Whether enough members read the topics that `names` once put into these words."""
+        parts, readers = re.split(", | and | or ", words), self.readers[group]
+        named = [[at for at, name in enumerate(self._words) if name == part] for part in parts]
+        needed = [list(itertools.chain(*named))] if " or " in words else named
+        n_readers = (len(np.unique(readers.member[np.isin(readers.topic, each)])) for each in needed)
+        return all(count >= NAMED_SHARE * readers.size for count in n_readers)
+
+    @cached_property
+    def _words(self) -> list[str]:
+        return list(map(str, self.topics))
 
     def _attention(self, group: int) -> Floats:
         """Each topic's share of what the mean member read."""

@@ -23,6 +23,8 @@ LEAST_BITS, MODERATE_BITS, STRONG_BITS = 0.03, 0.25, 0.5
 # Strong groups are told apart by so much of what a user does that one page or time gives this share of the answer.
 STRONG_SHARE = 0.5
 STABLE = 0.75
+VERDICTS = ("none", "weak", "moderate", "strong")
+LEEWAY = 0.2
 
 
 class _Refit(NamedTuple):
@@ -31,7 +33,7 @@ class _Refit(NamedTuple):
     held_out: Aspects | None
 
 
-def trust(summary: Summary, method: Method, labels: Int32, ids: Int32) -> Trust:
+def trust(summary: Summary, method: Method, labels: Int32, ids: Int32, earlier: str | None = None) -> Trust:
     counts, search, k = summary.counts, method.search, len(ids)
     size = min(max(k, len(labels) // 2), max(5 * k, min(MOST_USERS, MOST_COUNTS * len(labels) // len(counts))))
     halves = halves_of(summary, search)
@@ -68,7 +70,7 @@ def trust(summary: Summary, method: Method, labels: Int32, ids: Int32) -> Trust:
     stability, shares = np.mean([each.similarities for each in refits], axis=0), np.bincount(labels) / len(labels)
     gains, later = [each.gain for each in refits if each.gain], [each.held_out for each in refits if each.held_out]
     gain = Gain(*np.mean([list(vars(each).values()) for each in gains], axis=0).tolist()) if gains else None
-    verdict = _verdict(gain, shares, float(np.sum(shares * stability)))
+    verdict = verdict_for(gain, shares, float(np.sum(shares * stability)), earlier)
     return Trust(
         stability=dict(sorted(zip(ids.tolist(), stability.tolist(), strict=True))),
         observed=observed,
@@ -101,13 +103,20 @@ def _explained_later(groups: Groups, returning: held_out.Split, method: Method) 
     return Aspects(*(max(0.0, (score - chance) / (1 - chance)) for score in (scores.pages, scores.time)))
 
 
-def _verdict(gain: Gain | None, shares: Floats, stability: float) -> str:
+def verdict_for(gain: Gain | None, shares: Floats, stability: float, earlier: str | None) -> str:
+    """An `earlier` verdict stays unless the scores have moved well past its bounds."""
+    strict, own, lenient = (_verdict(gain, shares, stability, leeway) for leeway in (-LEEWAY, 0, LEEWAY))
+    return earlier if earlier and earlier in VERDICTS[VERDICTS.index(strict) : VERDICTS.index(lenient) + 1] else own
+
+
+def _verdict(gain: Gain | None, shares: Floats, stability: float, leeway: float) -> str:
     if len(shares) == 1:
         return "none"
     if gain is None:
         return "weak"
     # An aspect that the groups ignore scores a little under zero, which is no loss to the other.
     bits, to_tell_apart = max(0, gain.pages) + max(0, gain.time), -float(np.sum(shares * np.log2(shares)))
+    bits, stability = bits * (1 + leeway), stability + leeway / 2
     if bits < max(LEAST_BITS, 2 * gain.error):
         return "none"
     if bits < MODERATE_BITS or stability < STABLE:

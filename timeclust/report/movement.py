@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from timeclust.model.numbering import letter_of
 from timeclust.report import findings as found
 from timeclust.report.findings import Findings
-from timeclust.report.names import GivenNames, letter_of
+from timeclust.report.names import GivenNames
 from timeclust.report.profiles import Readership, evenly
 from timeclust.store.clusters import ABSENT, Clusters, Metaclusters
 from timeclust.store.record import Int64, distinct_rows

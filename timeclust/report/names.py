@@ -26,11 +26,6 @@ def read_names(path: PathLike | None) -> GivenNames:
     return names
 
 
-def letter_of(state: int) -> str:
-    """A for 1, Z for 26, and then AA, as in a spreadsheet."""
-    return letter_of((state - 1) // 26) + chr(ord("A") + (state - 1) % 26) if state else ""
-
-
 def _id_of(letters: str) -> int:
     return 26 * _id_of(letters[:-1]) + ord(letters[-1].upper()) - ord("A") + 1 if letters else 0
 

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from timeclust.errors import flag
+from timeclust.model.numbering import letter_of
 from timeclust.model.options import MIXTURE
 from timeclust.report.findings import (
     LEAST_PREFETCH_CHANCE,
@@ -15,7 +16,6 @@ from timeclust.report.findings import (
     Trouble,
     User,
 )
-from timeclust.report.names import letter_of
 from timeclust.runtime.messages import counted
 from timeclust.store.clusters import ABSENT
 from timeclust.store.summary import Hint

@@ -1,6 +1,8 @@
 """The findings in each format."""
 
+import functools
 import itertools
+from typing import Any
 
 import msgspec
 
@@ -18,12 +20,19 @@ def render(findings: Findings, report_format: str) -> bytes:
 
 
 def _render_html(findings: Findings) -> str:
+    from timeclust.report.palette import state_colours
+
+    return str(_template().render(f=findings, colours=state_colours(findings)))
+
+
+@functools.cache
+def _template() -> Any:
     import jinja2
     import numpy as np
     from markupsafe import Markup
 
+    from timeclust.model.numbering import letter_of
     from timeclust.report import charts, headlines, palette, prose, reasons
-    from timeclust.report.names import letter_of
     from timeclust.runtime.messages import counted, printable, shortened
 
     environment = jinja2.Environment(
@@ -47,7 +56,6 @@ def _render_html(findings: Findings) -> str:
         "runs": lambda states: [(state, len(list(run))) for state, run in itertools.groupby(states)],
         "binned": lambda values: charts.binned(np.array(list(values)), 48).tolist(),
     }
-    environment.globals |= {"f": findings, "prose": prose, "charts": charts, "most": MOST_DRAWN}
-    environment.globals |= {"headlines": headlines, "reason": reasons.reason}
-    environment.globals |= {"colours": palette.state_colours(findings), "other_colour": palette.OTHER_COLOUR}
-    return environment.get_template("report.html").render()
+    environment.globals |= {"prose": prose, "charts": charts, "most": MOST_DRAWN}
+    environment.globals |= {"headlines": headlines, "reason": reasons.reason, "other_colour": palette.OTHER_COLOUR}
+    return environment.get_template("report.html")

@@ -1,9 +1,9 @@
 """The text report: 80 columns of plain text, for a terminal or cron's mail."""
 
+from timeclust.model.numbering import letter_of
 from timeclust.report import headlines, prose
 from timeclust.report.columns import Lines, heading, table, wrap
 from timeclust.report.findings import MOST_DRAWN, AdviceFindings, Cluster, Findings, Metacluster, Rate, State, User
-from timeclust.report.names import letter_of
 from timeclust.report.prose import percent
 from timeclust.report.reasons import reason
 from timeclust.runtime.messages import counted

@@ -1,6 +1,6 @@
 """What `cluster` and `metacluster` write."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +11,8 @@ from timeclust.store.summary import Summary
 
 ABSENT = 0
 LARGEST_ID = 1 << 24
+# What a group read or did when it got its id, as a weight for each of a few terms.
+Meaning = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,9 @@ class Groups(Record):
     of_pair: Floats
     pair_page: Int32
     pair_frame: Int32
+    own_frames: dict[int, list[str]] = field(default_factory=dict)  # Those that `times` puts into words.
+    meanings: dict[int, Meaning] = field(default_factory=dict)  # Of every id that was ever given.
+    retired: list[int] = field(default_factory=list)  # States that closed windows hold, and no new one can.
 
     @classmethod
     def none(cls) -> "Groups":
@@ -152,6 +157,7 @@ class Exemplars(Record):
     labels: Int32  # Empty where the file never held the rule.
     weights: Int64
     landmarks: Int32  # The same; empty where every exemplar is one.
+    meanings: dict[int, Meaning] = field(default_factory=dict)  # Of every id that was ever given.
 
     def check(self) -> None:
         n_windows = max(1, len(self.windows))

@@ -57,10 +57,13 @@ def _from_version_1(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
                 f"{groups}.times": {},
                 f"{groups}.scale": "counts",
                 f"{groups}.soft": False,
+                f"{groups}.own_frames": {},
+                f"{groups}.meanings": {},
+                f"{groups}.retired": [],
             }
     elif kind == "metaclusters":
         added |= _empty("exemplars", "trajectories labels weights landmarks")
-        added |= {"exemplars.windows": [], "exemplars.names": {}}
+        added |= {"exemplars.windows": [], "exemplars.names": {}, "exemplars.meanings": {}}
     return added
 
 

@@ -13,7 +13,7 @@ from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
 from timeclust.people.select import select_people
 from timeclust.people.urls import without_last_slash
-from timeclust.runtime.settings import options_from
+from timeclust.runtime.settings import as_stored, options_from
 from timeclust.store.codes import string_codes
 from timeclust.store.events import Events, split_page
 from timeclust.store.record import Strings
@@ -38,8 +38,8 @@ def summarize_like(events: Events, model: Summary) -> tuple[Summary, float]:
     if options.top_pages:
         selection.drop("outside --top-pages", unseen[selection.views.page], by_page=True)
     people = people_in(selection, options)
-    summary = summary_of(events, people, names, options, model.window_length, [])
-    return summary.replace(folding=model.folding), share
+    summary = summary_of(events, people, names, replace(options, window=model.window_length), None, [])
+    return summary.replace(folding=model.folding, options=as_stored(options)), share
 
 
 def names_like(model: Summary, pages: list[str], logins: set[str]) -> tuple[Naming, NDArray[np.bool_]]:

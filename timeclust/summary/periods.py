@@ -62,12 +62,18 @@ class Calendar:
             return Periods(np.zeros(len(self.times), np.int32), ["all"])
         return self._lengths(length)
 
-    def window_length(self, window: str) -> str:
+    def window_length(self, window: str, earlier: str | None = None) -> str:
+        """An `earlier` choice of `auto` stays while it would be chosen with a quarter more or fewer windows allowed."""
         if window != "auto":
             return window
-        brief = len(self.times) and np.ptp(self.times) <= 2 * DAY
+        choices = [self._finest(scale) for scale in (1, 0.75, 1.25)]
+        return earlier if earlier and earlier in choices else choices[0]
+
+    def _finest(self, scale: float) -> str:
+        brief = len(self.times) and np.ptp(self.times) <= scale * 2 * DAY
         lengths = ["1h", "1d", "1w", "1mo", "3mo"][0 if brief else 1 :]
-        return next((each for each in lengths if len(np.unique(_starts(self.hours, each))) <= MOST_WINDOWS), "12mo")
+        fitting = (each for each in lengths if len(np.unique(_starts(self.hours, each))) <= scale * MOST_WINDOWS)
+        return next(fitting, "12mo")
 
     def timeline(self, length: str) -> Timeline:
         if length == "none" or not len(self.hours):

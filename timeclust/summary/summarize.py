@@ -33,7 +33,8 @@ from timeclust.summary.visit_list import Traces, list_visits
 from timeclust.summary.visits import study_visits
 
 
-def summarize(events: Events, options: SummaryOptions) -> Summary:
+def summarize(events: Events, options: SummaryOptions, earlier_window: str | None = None) -> Summary:
+    """`earlier_window` is what `--window auto` came to last time."""
     categories = read_categories(options.categories) if options.categories else None
     selection = select_people(events, options)
     names = naming.own_names(events, options.merge_sites)
@@ -56,7 +57,7 @@ def summarize(events: Events, options: SummaryOptions) -> Summary:
         min_users = options.min_page_users or naming.default_min_page_users(len(people.users))
         names = naming.without_lone_site(naming.fold(names, views.user, views.page, min_users), views.page)
         names = naming.with_placeholders(naming.in_use(names, views.page), events)
-    summary = summary_of(events, people, naming.in_use(names, views.page), options, options.window, notices)
+    summary = summary_of(events, people, naming.in_use(names, views.page), options, earlier_window, notices)
     return summary.replace(folding=folding)
 
 
@@ -92,7 +93,12 @@ def people_in(selection: Selection, options: SummaryOptions) -> People:
 
 
 def summary_of(
-    events: Events, people: People, names: Naming, options: SummaryOptions, window: str, notices: list[str]
+    events: Events,
+    people: People,
+    names: Naming,
+    options: SummaryOptions,
+    earlier_window: str | None,
+    notices: list[str],
 ) -> Summary:
     views, page = people.views, names.ids[people.views.page]
     min_users = options.min_page_users or naming.default_min_page_users(len(people.users))
@@ -101,7 +107,7 @@ def summary_of(
     for notice in notices:
         log.warning("%s", notice)
     calendar = Calendar(views.time, views.offset, options.tz)
-    window_length = calendar.window_length(window)
+    window_length = calendar.window_length(options.window, earlier_window)
     windows, frames = calendar.windows(window_length), calendar.frames(options.frame)
     habit, halves = study_visits(views.user, views.time, page, frames.ids)
     sources = [source.name for source in events.sources]

@@ -1,6 +1,6 @@
 """The `metacluster` stage: k-means on each user's edit distances to every user."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from timeclust.model.choose.silhouette import Silhouettes
 from timeclust.model.fit.kmeans import assign
 from timeclust.model.fit.objective import explained
 from timeclust.model.fit.restarts import fit, refit
-from timeclust.model.numbering import as_labels, ids_by_size, ids_like
-from timeclust.model.previous import Previous, changed_options, reason_to_choose_afresh
+from timeclust.model.meanings import Register
+from timeclust.model.numbering import as_labels
+from timeclust.model.previous import Previous, changed_options, reason_to_choose_afresh, turnover
 from timeclust.model.search import Search
 from timeclust.model.study import require_enough
 from timeclust.runtime.messages import log, progress
@@ -19,9 +20,9 @@ from timeclust.runtime.settings import as_stored
 from timeclust.store.clusters import Clusters, Exemplars, Metaclusters, States
 from timeclust.store.record import Int32, Int64
 from timeclust.store.summary import Summary
-from timeclust.trajectories.choose import choose_k
+from timeclust.trajectories.choose import choose_k, prefers
 from timeclust.trajectories.edit_distance import distances_between
-from timeclust.trajectories.names import path_names
+from timeclust.trajectories.names import in_words, path_meaning, path_names
 from timeclust.trajectories.options import MetaclusterOptions
 from timeclust.trajectories.population import LANDMARKS, MOST_EXACT, Population
 from timeclust.trajectories.vectors import as_compared
@@ -40,24 +41,31 @@ def metacluster(
     population = Population(
         clusters.trajectories(users), options.distance, Search(seed=options.seed, jobs=jobs), most_exact
     )
-    old_ids = Previous(previous.clusters, clusters.summary).ids_of_users(previous.labels)[users] if previous else None
-    afresh = _reason_to_choose_afresh(previous, clusters, options, old_ids, population) if previous else ""
-    carried = previous if not afresh else None
+    register, old_ids = Register(), np.zeros(len(users), np.int32)
+    if previous:
+        earlier = Previous(previous.clusters, clusters.summary)
+        register = earlier.register(previous.exemplars.meanings, previous.labels)
+        old_ids = earlier.ids_of_users(previous.labels)[users]
+    afresh = _reason_to_choose_afresh(previous, clusters, options) if previous else ""
     with progress("metacluster", 2, "step") as advance:
-        fitted, k_scores = _carry_on(population, carried, old_ids) if carried else _start(population, options)
+        fitted, k_scores = _start(population, options)
         advance(1)
-        labels = np.unique(population.extend(fitted), return_inverse=True)[1].astype(np.int32)
-    k = int(labels.max()) + 1
-    ids = ids_by_size(labels, k)
-    if previous and old_ids is not None:
-        ids = ids_like(labels, k, old_ids, int(previous.labels.max()) + 1)
-
+        labels = _extended(population, fitted)
+        if previous and not afresh:
+            labels = _kept_up(population, options, old_ids, labels)
+    today = [path_meaning(population.trajectories[labels == group]) for group in range(labels.max() + 1)]
+    ids = register.ids_for(labels, old_ids, today)
     everyone = np.zeros_like(clusters.labels)
     everyone[users] = ids[labels]
+    exemplars = _exemplars(population, clusters, everyone, previous.exemplars.names if previous else {})
     notices = []
     if afresh:
         notices.append(f"Metaclusters were chosen afresh, because {afresh}; those that still match keep their ids.")
-        log.warning("%s", notices[0])
+    elif previous:
+        names = {id_: in_words(name, clusters.state_groups.names) for id_, name in exemplars.names.items()}
+        notices += turnover("metaclusters", previous.representatives, names, "M{}".format)
+    for notice in notices:
+        log.warning("%s", notice)
     objective = population.fitted[1].objective
     result = Metaclusters(
         parents=clusters.ancestry(),
@@ -65,14 +73,14 @@ def metacluster(
         options=as_stored(options),
         notices=notices,
         k_scores=k_scores,
-        chosen_for=carried.chosen_for if carried else len(users),
+        chosen_for=len(users),
         explained=explained(objective.aspects[0], fitted, objective.weights),
         silhouette=0.0,
         landmarks=0 if population.exact else len(population.landmarks.weights),
         representatives={},
         labels=everyone,
         edits=everyone,
-        exemplars=_exemplars(population, clusters, everyone),
+        exemplars=exemplars.replace(meanings=register.with_groups(ids, today)),
     )
     return described(result, users, population)
 
@@ -99,7 +107,7 @@ def with_model(result: Grouped) -> Grouped:
         return result
     users, options = np.flatnonzero(result.labels), MetaclusterOptions(**result.options)
     population = Population(result.clusters.trajectories(users), options.distance, Search(seed=options.seed))
-    exemplars = _exemplars(population, result.clusters, result.labels)
+    exemplars = _exemplars(population, result.clusters, result.labels, {})
     return result.replace(clusters=cluster.with_model(result.clusters), exemplars=exemplars)
 
 
@@ -113,8 +121,8 @@ def label_trajectories(summary: Summary, states: States, options: MetaclusterOpt
     return labels
 
 
-def _exemplars(population: Population, clusters: Clusters, labels: Int32) -> Exemplars:
-    return population.exemplars(labels[labels > 0], path_names(clusters, labels), clusters.summary.windows)
+def _exemplars(population: Population, clusters: Clusters, labels: Int32, old: dict[int, str]) -> Exemplars:
+    return population.exemplars(labels[labels > 0], path_names(clusters, labels, old), clusters.summary.windows)
 
 
 def _taking_part(summary: Summary, states: States, min_windows: int) -> Int64:
@@ -131,17 +139,10 @@ def _taking_part(summary: Summary, states: States, min_windows: int) -> Int64:
     return users
 
 
-def _reason_to_choose_afresh(
-    previous: Metaclusters, clusters: Clusters, options: MetaclusterOptions, old_ids: Any, population: Population
-) -> str:
-    changed = changed_options(previous.options, as_stored(options)) + changed_options(
-        previous.clusters.options, clusters.options
-    )
-    reason = reason_to_choose_afresh(
-        changed, previous.clusters.summary, clusters.summary, previous.chosen_for, len(old_ids)
-    )
-    enough = np.count_nonzero(old_ids[population.fitted[0]]) >= len(previous.representatives)
-    return reason or ("" if enough else "the users are new")
+def _reason_to_choose_afresh(previous: Metaclusters, clusters: Clusters, options: MetaclusterOptions) -> str:
+    changed = changed_options(previous.options, as_stored(options))
+    changed += changed_options(previous.clusters.options, clusters.options)
+    return reason_to_choose_afresh(changed, previous.clusters.summary, clusters.summary)
 
 
 def _start(population: Population, options: MetaclusterOptions) -> tuple[Int32, dict[int, float]]:
@@ -152,11 +153,17 @@ def _start(population: Population, options: MetaclusterOptions) -> tuple[Int32, 
     return fit(population.fitted[1], k, population.search).labels, scores
 
 
-def _carry_on(population: Population, previous: Metaclusters, old_ids: Any) -> tuple[Int32, dict[int, float]]:
+def _extended(population: Population, fitted: Int32) -> Int32:
+    return np.unique(population.extend(fitted), return_inverse=True)[1].astype(np.int32)
+
+
+def _kept_up(population: Population, options: MetaclusterOptions, old_ids: Int32, rival: Int32) -> Int32:
+    """The earlier metaclusters carried on, unless the new fit wins."""
     users, problem = population.fitted
-    names = np.array(sorted(previous.representatives), np.int32)
-    known = as_labels(old_ids[users], names)
-    nearest = assign(problem.objective, problem.objective.centres(known, len(names)))
-    initial = np.where(known < 0, nearest, known)
-    is_whole = np.bincount(initial, minlength=len(names)).all()
-    return refit(problem, initial if is_whole else nearest).labels, previous.k_scores
+    ids = np.setdiff1d(old_ids[users], [0])
+    if not len(ids) or options.k not in ("auto", len(ids)):
+        return rival
+    known = as_labels(old_ids[users], ids)
+    nearest = assign(problem.objective, problem.objective.centres(known, len(ids)))
+    carried = _extended(population, refit(problem, np.where(known < 0, nearest, known)).labels)
+    return rival if prefers(population, rival, carried) else carried

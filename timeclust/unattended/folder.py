@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -60,7 +61,8 @@ class Folder:
             self.set_aside.keep_up_with(events)
             self._keep(events)
         del stored
-        return self._report(self._analyse(events, self._keep(summarize(events, self.options.summarize))))
+        summary = summarize(events, self.options.summarize, self._earlier_window())
+        return self._report(self._analyse(events, self._keep(summary)))
 
     def sources(self) -> list[Source]:
         """The logs that the folder has read so far."""
@@ -76,6 +78,7 @@ class Folder:
         # A later run must not carry on from the old groups, even if this one is killed.
         for kind in (Advice, Metaclusters, Clusters):
             self._file(kind).unlink(missing_ok=True)
+            self._resting(kind).unlink(missing_ok=True)
         self.fresh = False
 
     def _readable_events(self) -> Events | None:
@@ -84,6 +87,10 @@ class Folder:
             return load_as(Events, self._file(Events))
         except Damaged:
             return None
+
+    def _earlier_window(self) -> str | None:
+        clusters = self._stored(Clusters)
+        return clusters.summary.window_length if clusters and clusters.summary.options["window"] == "auto" else None
 
     def _analyse(self, events: Events, summary: Summary) -> Records:
         options, jobs, self.skipped = self.options, self.jobs, []
@@ -98,18 +105,31 @@ class Folder:
         advice = self._stage(
             Advice, clusters, lambda: advise(events, metaclusters or self.held[Clusters], options.advise, jobs)
         )
+        self._expire_resting(events)
         return Records(events, summary, clusters, metaclusters, advice)
 
     def _stage(self, kind: type[S], needs: Stored | None, make: Callable[[], S]) -> S | None:
-        """A stage's result. If the data cannot support it, its old file goes."""
+        """A stage's result. If the data cannot support it, its old file goes, or rests if it holds ids."""
         try:
             if needs is not None:
                 return self._keep(make())
         except TooLittleData as reason:
             self.skipped.append(f"Skipped {COMMAND_OF[kind]}: {reason}.")
+        if kind is not Advice and self._file(kind).exists():
+            self._file(kind).replace(self._resting(kind))
         self._file(kind).unlink(missing_ok=True)
         self.held.pop(kind, None)
         return None
+
+    def _expire_resting(self, events: Events) -> None:
+        """Under --retain, a resting file's users go when the last of their views has."""
+        for kind in (Clusters, Metaclusters):
+            if self.options.parse.retain and self._resting(kind).exists() and len(events.views):
+                with suppress(DataError):
+                    last_day = load_as(Summary, self._resting(kind)).period[-1]
+                    if last_day >= str(datetime.fromtimestamp(int(events.views.time.min()), UTC).date()):
+                        continue
+                self._resting(kind).unlink()
 
     def _report(self, records: Records) -> str:
         findings = gather(records, self.options.report, [*self.skipped, *self.set_aside.notices()])
@@ -124,15 +144,21 @@ class Folder:
     def _file(self, kind: type[Any]) -> Path:
         return self.path / f"{kind.kind}.npz"
 
+    def _resting(self, kind: type[Any]) -> Path:
+        """Where a skipped stage's last result waits, under a name that no `*.npz` takes for today's."""
+        return self.path / f"{kind.kind}.npz.last"
+
     def _keep(self, record: S) -> S:
         save(record, self._file(type(record)))
+        self._resting(type(record)).unlink(missing_ok=True)
         self.held[type(record)] = record
         return record
 
     def _stored(self, kind: type[S]) -> S | None:
-        if kind not in self.held and not self.fresh and self._file(kind).exists():
+        files = [file for file in (self._file(kind), self._resting(kind)) if file.exists()]
+        if kind not in self.held and not self.fresh and files:
             try:
-                self.held[kind] = load_as(kind, self._file(kind))
+                self.held[kind] = load_as(kind, files[0])
             except DataError as error:
                 if kind is Events:
                     remedy = "; restore it, or start over with --fresh" * isinstance(error, Damaged)

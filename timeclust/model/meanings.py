@@ -1,0 +1,75 @@
+"""What each id stands for. It is set when the id is given, so that no drift can carry an id to another audience."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from timeclust.model.numbering import LEAST_SHARED, best_pairs, ids_by_size, overlaps
+from timeclust.model.times import frame_shares
+from timeclust.model.topics import Topics
+from timeclust.store.clusters import Meaning
+from timeclust.store.events import split_page
+from timeclust.store.record import Int32
+from timeclust.store.summary import Counts, Summary
+
+# The cosine with an id's meaning that a group needs if it has that id's members, and if it has not. Of two audiences
+# that once shared an id, only the larger reaches the first.
+ALIKE, SAME = math.sqrt(0.5), 0.85
+MOST_TERMS = 30
+
+
+@dataclass(frozen=True)
+class Register:
+    """Every id that has been given, retired ones too."""
+
+    meanings: dict[int, Meaning] = field(default_factory=dict)
+    # Whether meanings are in today's terms. A change of options can rename every page.
+    comparable: bool = True
+
+    def ids_for(self, labels: Int32, old_ids: Int32, today: list[Meaning]) -> Int32:
+        """An id for each group. `old_ids` is each row's earlier id or 0, and `today` is what each group means."""
+        known = np.union1d(np.array(list(self.meanings), np.int32), old_ids[old_ids > 0])
+        shared, jaccard = overlaps(labels, len(today), old_ids, known)
+        # An id with no meaning to compare goes by its members alone.
+        meanings = [self.meanings.get(id_) if self.comparable else None for id_ in known.tolist()]
+        cosines = np.array([[_cosine(own, each) if each else ALIKE for each in meanings] for own in today])
+        gains = shared * ((jaccard >= LEAST_SHARED) & (cosines >= ALIKE)) + cosines * (cosines >= SAME) / 2
+        ids = np.zeros(len(today), np.int32)
+        for group, match in best_pairs(gains) if len(known) else []:
+            ids[group] = known[match]
+        new = np.flatnonzero(ids == 0)
+        ids[new] = known.max(initial=0) + 1 + np.argsort(np.argsort(ids_by_size(labels, len(today))[new]))
+        return ids
+
+    def with_groups(self, ids: Int32, today: list[Meaning]) -> dict[int, Meaning]:
+        given = dict(zip(ids.tolist(), today, strict=True))
+        if self.comparable:
+            return given | {id_: meaning or given.get(id_, {}) for id_, meaning in self.meanings.items()}
+        return {id_: {} for id_ in self.meanings} | given
+
+
+def meanings_of(counts: Counts, labels: Int32, summary: Summary, *, with_times: bool) -> list[Meaning]:
+    """Each group's share of reading on pages and on the folders above them, which outlast their pages."""
+    topics, k = Topics(counts, labels, summary.pages.tolist()), int(labels.max()) + 1
+    rhythms = frame_shares(counts, labels, k, len(summary.frames)) if with_times else np.zeros((k, 0))
+    meanings = []
+    for group, excess in enumerate(rhythms - np.bincount(labels) @ rhythms / len(labels)):
+        terms = defaultdict(
+            float, {f"at {summary.frames[frame]}": excess[frame] for frame in np.flatnonzero(excess > 0)}
+        )
+        for path, share in topics.most_read(group, MOST_TERMS):
+            # Pages gain a site's name on the day that a second site is logged.
+            terms[split_page(path)[1] or path] += share
+        meanings.append(as_meaning(terms))
+    return meanings
+
+
+def as_meaning(terms: dict[str, float]) -> Meaning:
+    return {term: round(float(terms[term]), 4) for term in sorted(terms, key=lambda term: -terms[term])[:MOST_TERMS]}
+
+
+def _cosine(left: Meaning, right: Meaning) -> float:
+    lengths = math.hypot(*left.values()) * math.hypot(*right.values())
+    return sum(weight * right.get(term, 0) for term, weight in left.items()) / (lengths or 1)
