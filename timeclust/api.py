@@ -9,10 +9,16 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from timeclust.advice.options import AdviceOptions
 from timeclust.errors import OptionError
 from timeclust.logs.guard import refuse_to_replace_a_log
+from timeclust.logs.options import ParseOptions
+from timeclust.model.options import ClusterOptions
+from timeclust.runtime.declaration import keywords_of
 from timeclust.runtime.files import PathLike
 from timeclust.runtime.workers import worker_count
+from timeclust.summary.options import SummaryOptions
+from timeclust.trajectories.options import MetaclusterOptions
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -24,6 +30,7 @@ if TYPE_CHECKING:
     from timeclust.store.summary import Summary
 
 
+@keywords_of(ParseOptions)
 def parse(
     *logs: PathLike | Iterable[PathLike],
     append: bool = False,
@@ -37,7 +44,6 @@ def parse(
     `append`, which `to` implies, leaves a half-written line or archive for the next call.
     """
     from timeclust.logs import parse as stage
-    from timeclust.logs.options import ParseOptions
     from timeclust.store.events import Events
     from timeclust.store.npz import load_as
 
@@ -51,21 +57,21 @@ def parse(
     )
 
 
+@keywords_of(SummaryOptions)
 def summarize(*events: Events | PathLike | Iterable[Events | PathLike], **options: Any) -> Summary:
     """Count people's views by user, page, window and frame."""
     from timeclust.summary import summarize as stage
-    from timeclust.summary.options import SummaryOptions
 
     settings = SummaryOptions(**_plain(options))
     return stage.summarize(_combined("summarize", events), settings)
 
 
+@keywords_of(ClusterOptions)
 def cluster(
     summary: Stored | PathLike, *, previous: Stored | PathLike | None = None, jobs: int | None = None, **options: Any
 ) -> Clusters:
     """Group users by their pages and times, and find their state in each window."""
     from timeclust.model import cluster as stage
-    from timeclust.model.options import ClusterOptions
     from timeclust.store.clusters import Clusters
     from timeclust.store.npz import load_as
     from timeclust.store.summary import Summary
@@ -75,6 +81,7 @@ def cluster(
     return stage.cluster(load_as(Summary, summary), settings, earlier, worker_count(jobs))
 
 
+@keywords_of(MetaclusterOptions)
 def metacluster(
     clusters: Stored | PathLike, *, previous: Stored | PathLike | None = None, jobs: int | None = None, **options: Any
 ) -> Metaclusters:
@@ -82,7 +89,6 @@ def metacluster(
     from timeclust.store.clusters import Clusters, Metaclusters
     from timeclust.store.npz import load_as
     from timeclust.trajectories import metacluster as stage
-    from timeclust.trajectories.options import MetaclusterOptions
 
     settings = MetaclusterOptions(**_plain(options))
     earlier = None if previous is None else load_as(Metaclusters, previous)
@@ -104,6 +110,7 @@ def assign(
     return in_metaclusters.assign(known, clusters, worker_count(jobs)) if isinstance(known, Metaclusters) else clusters
 
 
+@keywords_of(AdviceOptions)
 def advise(
     events: Events | PathLike, clusters: Stored | PathLike, *, jobs: int | None = None, **options: Any
 ) -> Advice:
@@ -111,7 +118,6 @@ def advise(
     from contextlib import suppress
 
     from timeclust.advice import advise as stage
-    from timeclust.advice.options import AdviceOptions
     from timeclust.errors import TooLittleData
     from timeclust.store.clusters import Clusters, Metaclusters
     from timeclust.store.events import Events

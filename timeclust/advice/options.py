@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 
-from timeclust.errors import OptionError, require_count
+from timeclust.errors import OptionError
+from timeclust.runtime.declaration import Options, option
 
 # How many pages are remembered as following each page, so also the most that can be recommended.
 LIST_LENGTH = 40
 
 
-@dataclass
-class AdviceOptions:
-    top: int = 5
-    cache_pages: int = 20
+def _check_top(name: str, top: int) -> None:
+    if top > LIST_LENGTH:
+        raise OptionError(f"--top may be at most {LIST_LENGTH}; got {top}")
 
-    def __post_init__(self) -> None:
-        require_count("top", self.top)
-        require_count("cache_pages", self.cache_pages)
-        if self.top > LIST_LENGTH:
-            raise OptionError(f"--top may be at most {LIST_LENGTH}; got {self.top}")
+
+@dataclass
+class AdviceOptions(Options):
+    top: int = option(5, "Pages to recommend to each user, and to prefetch after each page.", "N", check=_check_top)
+    cache_pages: int = option(20, "The cache's budget, in pages.", "N")

@@ -1,14 +1,14 @@
 import click
 
 import timeclust
-from timeclust.cli import shared
+from timeclust.cli import declared, shared
 
 
 @click.command()
 @click.argument("model", type=shared.FILE)
 @click.argument("events", nargs=-1, type=shared.FILE)
 @shared.output_option
-@shared.jobs_option
+@declared.jobs_option
 @shared.message_options
 def assign(model: str, events: tuple[str, ...], output: str, jobs: int | None) -> None:
     """Place new users in groups that were found before.

@@ -3,44 +3,29 @@ from typing import Any
 import click
 
 import timeclust
-from timeclust.cli import shared
-from timeclust.cli.cluster import previous_option, seed_option
+from timeclust.cli import declared, shared
 from timeclust.runtime.messages import counted, log
-from timeclust.trajectories.options import DISTANCES, MetaclusterOptions
-
-metacluster_options = shared.together(
-    click.option(
-        "--min-windows",
-        default=MetaclusterOptions.min_windows,
-        metavar="N",
-        help="Leave out users active in fewer windows.",
-    ),
-    click.option(
-        "--distance",
-        type=click.Choice(DISTANCES),
-        default=MetaclusterOptions.distance,
-        help="Absences take the nearest state, or the last; count, as in the paper; or count relative to activity.",
-    ),
-)
+from timeclust.trajectories.options import MetaclusterOptions
 
 
 @click.command()
 @click.argument("clusters", type=shared.FILE, default="-")
 @shared.output_option
-@click.option("-k", type=shared.AutoOr(int), default=MetaclusterOptions.k, help="The number of metaclusters.")
-@metacluster_options
-@seed_option
-@previous_option
-@shared.jobs_option
+@declared.config_option
+@declared.flags(MetaclusterOptions)
+@shared.previous_option
+@declared.jobs_option
 @shared.message_options
-def metacluster(clusters: str, output: str, **options: Any) -> None:
+def metacluster(clusters: str, output: str, config: str | None, **options: Any) -> None:
     """Group users by their paths between states.
 
     \b
     Example:
       timeclust metacluster clusters.npz -o metaclusters.npz
     """
-    shared.check_output(output, binary=True)
+    settings = declared.from_files([config])
+    options = declared.chosen(options, settings | {"k": settings.get("meta_k", MetaclusterOptions.k)})
+    shared.check_output(output, [config], binary=True)
     result = timeclust.metacluster(clusters, **options)
     shared.write_record(result, output)
     log.info(

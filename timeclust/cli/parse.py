@@ -5,53 +5,23 @@ from typing import Any
 import click
 
 import timeclust
-from timeclust.cli import shared
+from timeclust.cli import declared, shared
 from timeclust.errors import OptionError
 from timeclust.logs.options import ParseOptions
 from timeclust.runtime.files import locked
 from timeclust.runtime.messages import counted, log
 
-parse_options = shared.together(
-    click.option(
-        "--log-format",
-        default=ParseOptions.log_format,
-        metavar="FORMAT",
-        help="A format's name, or an Apache LogFormat or nginx log_format string.",
-    ),
-    click.option(
-        "--log-tz", default=ParseOptions.log_tz, metavar="ZONE", help="The zone of times that are logged without one."
-    ),
-    click.option(
-        "--user-by",
-        default=ParseOptions.user_by,
-        metavar="KEY",
-        help="address, address+agent, auth, or a field of the format, such as a cookie.",
-    ),
-    click.option(
-        "--keep-query", multiple=True, metavar="NAME", help="A query parameter that is part of the page. Repeatable."
-    ),
-    click.option(
-        "--trusted-proxy",
-        multiple=True,
-        metavar="NETWORK",
-        help="A proxy whose forwarded list is believed. Repeatable.",
-    ),
-    click.option("--retain", metavar="AGE", help="Drop views this much older than the newest, such as 90d."),
-    click.option(
-        "--pseudonymize", type=shared.FILE, metavar="KEYFILE", help="Store a keyed hash in place of each user."
-    ),
-)
-
 
 @click.command()
 @click.argument("logs", nargs=-1, type=shared.FILE, metavar="[LOG]...")
 @shared.output_option
+@declared.config_option
 @click.option("--append", is_flag=True, help="Add only what is new to the file given with -o.")
-@parse_options
-@shared.scheduler_option
-@shared.jobs_option
+@declared.flags(ParseOptions)
+@declared.scheduler_option
+@declared.jobs_option
 @shared.message_options
-def parse(logs: tuple[str, ...], output: str, append: bool, **options: Any) -> None:
+def parse(logs: tuple[str, ...], output: str, append: bool, config: str | None, **options: Any) -> None:
     """Read access logs into views.
 
     Each LOG is a file, compressed or not, a folder of them, or - for stdin.
@@ -60,7 +30,8 @@ def parse(logs: tuple[str, ...], output: str, append: bool, **options: Any) -> N
     Example:
       timeclust parse sample_logs/access.log* -o events.npz
     """
-    shared.check_output(output, [*logs, options["pseudonymize"]], binary=True)
+    options = declared.chosen(options, declared.from_files([config]))
+    shared.check_output(output, [*logs, config, options.get("pseudonymize")], binary=True)
     if append and output == "-":
         raise OptionError("--append needs -o FILE")
     with locked(output) if append else nullcontext():

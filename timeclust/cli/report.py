@@ -2,21 +2,15 @@ from typing import Any
 
 import click
 
-from timeclust.cli import shared
+from timeclust.cli import declared, shared
 from timeclust.report.options import FORMATS, ReportOptions
 from timeclust.runtime.messages import log
-
-report_options = shared.together(
-    click.option("--show-users", is_flag=True, help="Name users. Without it, the report holds no address or login."),
-    click.option(
-        "--names", type=shared.FILE, metavar="FILE", help="Your own names for groups: an id and a name on each line."
-    ),
-)
 
 
 @click.command()
 @click.argument("files", nargs=-1, type=shared.FILE, metavar="[FILE]...")
 @shared.output_option
+@declared.config_option
 @click.option(
     "--format",
     "report_format",
@@ -24,11 +18,10 @@ report_options = shared.together(
     show_default="by the suffix of -o, else text",
     help="What to write.",
 )
-@report_options
-@click.option("--user", metavar="ID", help="Show this user's pages, times and path.")
+@declared.flags(ReportOptions)
 @shared.idle_jobs_option
 @shared.message_options
-def report(files: tuple[str, ...], output: str, report_format: str | None, **options: Any) -> None:
+def report(files: tuple[str, ...], output: str, report_format: str | None, config: str | None, **options: Any) -> None:
     """Say what was found, as text, JSON or HTML.
 
     Give any stage's FILE and, if you have it, the advice; or a folder that `run` wrote.
@@ -43,9 +36,9 @@ def report(files: tuple[str, ...], output: str, report_format: str | None, **opt
     from timeclust.store.lineage import require_one_run
     from timeclust.store.npz import load, name_of
 
-    settings = ReportOptions(**options)
+    settings = ReportOptions(**declared.chosen(options, declared.from_files([config])))
     files = tuple(file for path in files for file in files_to_report(path))
-    shared.check_output(output, [*files, options["names"]], binary=False)
+    shared.check_output(output, [*files, config, settings.names], binary=False)
     records = list(map(load, files or "-"))
     require_one_run(records, list(map(name_of, files or "-")))
     findings = gather(Records.of(records), settings)

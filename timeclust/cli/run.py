@@ -1,21 +1,23 @@
+import os
 from pathlib import Path
 from typing import Any
 
 import click
 
-from timeclust.cli import shared
-from timeclust.cli.advise import advice_options
-from timeclust.cli.cluster import cluster_options
-from timeclust.cli.metacluster import metacluster_options
-from timeclust.cli.parse import parse_options
-from timeclust.cli.report import report_options
-from timeclust.cli.summarize import frame_option, goal_option, summary_options
-from timeclust.errors import OptionError
+from timeclust.advice.options import AdviceOptions
+from timeclust.cli import declared, shared
+from timeclust.errors import OptionError, flag
+from timeclust.logs.options import ParseOptions
+from timeclust.model.options import ClusterOptions
+from timeclust.report.options import ReportOptions
 from timeclust.runtime.files import locked
 from timeclust.runtime.messages import log
 from timeclust.runtime.settings import seconds
+from timeclust.runtime.toml import SETTINGS_FILE, setting
 from timeclust.runtime.workers import worker_count
-from timeclust.unattended.options import RunOptions
+from timeclust.summary.options import SummaryOptions
+from timeclust.trajectories.options import MetaclusterOptions
+from timeclust.unattended.options import META_K, FollowOptions, RunOptions
 
 
 @click.command()
@@ -28,34 +30,25 @@ from timeclust.unattended.options import RunOptions
     metavar="DIR",
     help="The folder of results.",
 )
+@declared.config_option
 @click.option("--fresh", is_flag=True, help="Start over. Views that the logs no longer hold are set aside.")
 @click.option("--follow", is_flag=True, help="Keep running, and refresh the folder until SIGTERM.")
-@click.option("--every", metavar="TIME", show_default="10m", help="How often --follow refreshes.")
-@parse_options
-@frame_option
-@summary_options
-@goal_option
-@cluster_options
-@click.option("--meta-k", type=shared.AutoOr(int), default="auto", help="The number of metaclusters.")
-@metacluster_options
-@advice_options
-@report_options
-@shared.scheduler_option
-@shared.jobs_option
+@declared.flags(FollowOptions)
+@declared.flags(ParseOptions)
+@declared.flags(SummaryOptions)
+@declared.flags(ClusterOptions)
+@declared.flag_for(META_K)
+@declared.flags(MetaclusterOptions, without=["k", "seed"])
+@declared.flags(AdviceOptions)
+@declared.flags(ReportOptions, without=["user"])
+@declared.scheduler_option
+@declared.jobs_option
 @shared.message_options
-def run(
-    logs: tuple[str, ...],
-    output: Path,
-    fresh: bool,
-    follow: bool,
-    every: str | None,
-    jobs: int | None,
-    scheduler: str | None,
-    **options: Any,
-) -> None:
+def run(logs: tuple[str, ...], output: Path, config: str | None, fresh: bool, follow: bool, **options: Any) -> None:
     """Run every stage, and keep a folder of results up to date.
 
-    Run it again to add only the lines that are new. Groups keep their ids.
+    Run it again to add only the lines that are new. Groups keep their ids. Options are also read from
+    timeclust.toml in the folder.
 
     \b
     Example:
@@ -63,18 +56,31 @@ def run(
     """
     from timeclust.unattended import service
     from timeclust.unattended.folder import Folder
+    from timeclust.unattended.forgotten import forgotten
 
-    if every and not follow:
+    if options["every"] and not follow:
         raise OptionError("--every needs --follow")
-    interval, logs = seconds("every", every or "10m"), logs or ("-",)
+    own = output / SETTINGS_FILE
+    files = [own if os.path.lexists(own) else None, config]
+    options = declared.chosen(options, declared.from_files(files))
+    interval, logs = seconds("every", options.get("every") or "10m"), logs or ("-",)
     if "-" in logs and (follow or not fresh):
         raise OptionError(
             "run adds to its folder, which takes logs that can be read again; stdin works only with --fresh, once"
         )
-    folder = Folder(output, RunOptions.of(**options), fresh=fresh, jobs=worker_count(jobs), scheduler=scheduler)
+    jobs, scheduler = worker_count(options.get("jobs")), options.get("scheduler")
+    folder = Folder(output, RunOptions.of(**options), fresh=fresh, jobs=jobs, scheduler=scheduler)
     output.mkdir(parents=True, exist_ok=True)
     with locked(output / "events.npz"):
+        if not any(files) and (lost := forgotten(output, options)):
+            _say_how_to_keep(lost, own)
         if follow:
             service.follow(folder, logs, interval)
         else:
             log.info("%s", folder.refresh(logs))
+
+
+def _say_how_to_keep(lost: dict[str, Any], path: Path) -> None:
+    """Also under -q, since this run overwrites the only record of them. The lines have no prefix, to be pasted."""
+    log.error("the last run had %s, and this one does not. To keep that, put in %s:", ", ".join(map(flag, lost)), path)
+    click.echo("\n".join(setting(name, value) for name, value in lost.items()), err=True)

@@ -15,7 +15,7 @@ import click
 
 from timeclust.errors import DataError, OptionError
 from timeclust.logs.guard import refuse_to_replace_a_log
-from timeclust.runtime.files import replacing
+from timeclust.runtime.files import PathLike, replacing
 from timeclust.runtime.messages import log
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ FILE = click.Path(readable=False, allow_dash=True)
 class AutoOr(click.ParamType):
     """A number, or the word auto."""
 
-    def __init__(self, number: type[int] | type[float]) -> None:
+    def __init__(self, number: type) -> None:
         self.number, self.name = number, "N|auto" if number is int else "X|auto"
 
     def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
@@ -67,15 +67,14 @@ message_options = together(
 output_option = click.option(
     "-o", "--output", type=FILE, default="-", show_default="stdout", metavar="FILE", help="Where to write."
 )
-jobs_option = click.option(
-    "-j", "--jobs", type=click.IntRange(min=1), metavar="N", show_default="all CPUs", help="Threads to use."
-)
 # For a command that has no use for threads, so that a script can give every stage the same -j.
 idle_jobs_option = click.option("-j", "--jobs", type=click.IntRange(min=1), expose_value=False, hidden=True)
-scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+previous_option = click.option(
+    "--previous", type=FILE, metavar="FILE", help="An earlier result, whose k and ids carry over."
+)
 
 
-def check_output(output: str, inputs: Iterable[str | None] = (), *, binary: bool, over_log: bool = False) -> None:
+def check_output(output: str, inputs: Iterable[PathLike | None] = (), *, binary: bool, over_log: bool = False) -> None:
     """Refuse before the work is done, not after."""
     if output == "-":
         if binary and sys.stdout.isatty():

@@ -2,10 +2,8 @@ from typing import Any
 
 import click
 
-from timeclust.cli import shared
-from timeclust.cli.cluster import search_options
+from timeclust.cli import declared, shared
 from timeclust.cli.plot import image_format
-from timeclust.cli.summarize import summary_options
 from timeclust.experiments.options import Grid
 from timeclust.model.options import ClusterOptions
 from timeclust.report.options import TABLE_FORMATS
@@ -45,10 +43,10 @@ def _list_of(kind: click.ParamType, *names: str, default: str | None, about: str
     help="True labels to score against, one file for each input.",
 )
 @click.option("--plot", type=shared.FILE, metavar="FILE", help="Also draw the scores, as PNG, SVG or PDF.")
-@search_options
-@summary_options
-@shared.scheduler_option
-@shared.jobs_option
+@declared.flags(ClusterOptions, "scale", "init", "restarts", "seed")
+@declared.flags(SummaryOptions, without=["frame", "goal"])
+@declared.scheduler_option
+@declared.jobs_option
 @shared.message_options
 def sweep(
     files: tuple[str, ...],

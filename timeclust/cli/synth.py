@@ -3,11 +3,12 @@ from typing import Any
 
 import click
 
-from timeclust.cli import shared
-from timeclust.cli.cluster import seed_option
+from timeclust.cli import declared, shared
 from timeclust.experiments.options import PaperOptions, PlantedOptions
+from timeclust.model.options import ClusterOptions
 from timeclust.runtime.messages import counted, log
 
+seed_option = declared.flags(ClusterOptions, "seed")
 synth_options = shared.together(
     shared.output_option,
     click.option(

@@ -9,29 +9,36 @@ from typing import Any
 
 from timeclust.errors import DataError, OptionError
 from timeclust.runtime import settings
+from timeclust.runtime.declaration import Options, option
 from timeclust.runtime.files import PathLike
 
 SHORTEST_KEY = 16
 PSEUDONYM = re.compile("[0-9a-f]{24}")
 
 
+def _distinct(value: Any) -> list[str]:
+    return sorted(set(settings.listed(value)))
+
+
+def _networks(value: Any) -> list[str]:
+    return _distinct(map(_network, settings.listed(value)))
+
+
 @dataclass
-class ParseOptions:
-    log_format: str = "auto"
-    log_tz: str = "UTC"
-    user_by: str = "address"
-    keep_query: tuple[str, ...] = ()
-    trusted_proxy: tuple[str, ...] = ()
-    retain: str | None = None
-    pseudonymize: PathLike | None = None
-    key: bytes = field(init=False, default=b"", repr=False)
+class ParseOptions(Options):
+    log_format: str = option("auto", "A format's name, or an Apache LogFormat or nginx log_format string.", "FORMAT")
+    log_tz: str = option("UTC", "The zone of times that are logged without one.", "ZONE", check=settings.zone)
+    user_by: str = option("address", "address, address+agent, auth, or a field of the format, such as a cookie.", "KEY")
+    keep_query: tuple[str, ...] = option((), "A query parameter that is part of the page.", "NAME", tidy=_distinct)
+    trusted_proxy: tuple[str, ...] = option((), "A proxy whose forwarded list is believed.", "NETWORK", tidy=_networks)
+    retain: str | None = option(
+        None, "Drop views this much older than the newest, such as 90d.", "AGE", check=settings.age
+    )
+    pseudonymize: PathLike | None = option(None, "Store a keyed hash in place of each user.", "KEYFILE", stored=False)
+    key: bytes = field(init=False, default=b"", repr=False, metadata={"stored": False})
 
     def __post_init__(self) -> None:
-        settings.zone("log_tz", self.log_tz)
-        if self.retain is not None:
-            settings.age("retain", self.retain)
-        self.keep_query = tuple(sorted(set(settings.listed(self.keep_query))))
-        self.trusted_proxy = tuple(sorted({_network(text) for text in settings.listed(self.trusted_proxy)}))
+        super().__post_init__()
         if self.pseudonymize is not None:
             self.key = _read_key(Path(self.pseudonymize))
 
@@ -41,15 +48,7 @@ class ParseOptions:
     def stored(self) -> dict[str, Any]:
         """What an events file records. A key is recorded by a digest that tells keys apart."""
         key_name = hashlib.blake2b(b"name", key=self.key, digest_size=8).hexdigest()
-        return {
-            "log_format": self.log_format,
-            "log_tz": self.log_tz,
-            "user_by": self.user_by,
-            "keep_query": list(self.keep_query),
-            "trusted_proxy": list(self.trusted_proxy),
-            "retain": self.retain,
-            "pseudonymize": f"key {key_name}" if self.key else None,
-        }
+        return settings.as_stored(self) | {"pseudonymize": f"key {key_name}" if self.key else None}
 
 
 def _network(text: str) -> str:

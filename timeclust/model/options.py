@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from timeclust.errors import OptionError, require_choice, require_count
+from timeclust.errors import OptionError
+from timeclust.runtime.declaration import Options, option
 
 PAPER_ALGORITHMS = ("page-tune-time", "time-tune-page", "binding")
 MIXTURE = "mixture"
@@ -17,33 +18,40 @@ LARGEST_K = 1000
 Count = int | Literal["auto"]
 
 
-@dataclass
-class ClusterOptions:
-    k: Count = "auto"
-    algorithm: str = MIXTURE
-    alpha: float | Literal["auto"] = "auto"
-    scale: str | None = None
-    init: str = "k-means++"
-    restarts: int | None = None
-    seed: int = 0
-    states: str = "pooled"
-    window_k: Count = "auto"
-    window_algorithm: str = MIXTURE
-    cumulative: bool = False
+def _check_alpha(name: str, alpha: object) -> None:
+    if not (isinstance(alpha, int | float) and 0 <= alpha <= 1):
+        raise OptionError(f"--alpha must be auto or from 0 to 1; got {alpha!r}")
 
-    def __post_init__(self) -> None:
-        for name in ("k", "window_k"):
-            require_count(name, getattr(self, name), unless=["auto"])
-        for name in ("algorithm", "window_algorithm"):
-            require_choice(name, getattr(self, name), ALGORITHMS)
-        if self.alpha != "auto" and not (isinstance(self.alpha, int | float) and 0 <= self.alpha <= 1):
-            raise OptionError(f"--alpha must be auto or from 0 to 1; got {self.alpha!r}")
-        if self.scale is not None:
-            require_choice("scale", self.scale, SCALES)
-        require_choice("init", self.init, INITS)
-        require_choice("states", self.states, STATES)
-        require_count("restarts", self.restarts, unless=[None])
-        require_count("seed", self.seed, least=0)
+
+def seed_option() -> int:
+    return option(0, "The same input and seed give the same bytes.", "N", least=0)
+
+
+@dataclass
+class ClusterOptions(Options):
+    k: Count = option("auto", "The number of clusters.")
+    algorithm: str = option(MIXTURE, "What to optimise.", choices=ALGORITHMS)
+    alpha: float | Literal["auto"] = option(
+        "auto", "The weight of pages against time, from 0 to 1.", check=_check_alpha
+    )
+    scale: str | None = option(
+        None,
+        "Raw counts, or profiles: visits for a mixture, else unit rows of square roots.",
+        choices=SCALES,
+        shown_default="counts for the first paper's algorithms, else profile",
+    )
+    init: str = option("k-means++", "How to choose the first centres. The first paper's are random.", choices=INITS)
+    restarts: int | None = option(
+        None,
+        "Keep the best of this many starts or, for a mixture, ways to split a group.",
+        "N",
+        shown_default="5, or 20 for the first paper's algorithms on up to 5,000 users",
+    )
+    seed: int = seed_option()
+    states: str = option("pooled", "Cluster all windows together, or each afresh.", choices=STATES)
+    window_k: Count = option("auto", "The number of states.")
+    window_algorithm: str = option(MIXTURE, "What to optimise within windows.", choices=ALGORITHMS)
+    cumulative: bool = option(False, "A user's row in a window holds all their views so far.")
 
     def restarts_for(self, n_users: int) -> int:
         """The paper's five. Its own algorithms miss more often, so they get more where that is cheap."""

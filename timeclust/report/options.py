@@ -1,8 +1,8 @@
 """The options of `report` and `export`."""
 
-import os
 from dataclasses import dataclass
 
+from timeclust.runtime.declaration import Options, option
 from timeclust.runtime.files import PathLike
 
 FORMATS = ("text", "json", "html")
@@ -15,13 +15,12 @@ TABLE_NAMES = (
 
 
 @dataclass
-class ReportOptions:
-    show_users: bool = False
-    user: str | None = None
-    names: PathLike | None = None
-
-    def __post_init__(self) -> None:
-        self.names = self.names and os.fspath(self.names)
+class ReportOptions(Options):
+    show_users: bool = option(False, "Name users. Without it, the report holds no address or login.")
+    user: str | None = option(None, "Show this user's pages, times and path.", "ID", in_file=False)
+    names: PathLike | None = option(
+        None, "Your own names for groups: an id and a name on each line.", "FILE", before="user"
+    )
 
     @property
     def names_users(self) -> bool:

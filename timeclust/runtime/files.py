@@ -18,15 +18,19 @@ PathLike = str | os.PathLike[str]
 LOCK_PATIENCE = 30
 
 
-def written_lines(path: PathLike) -> list[tuple[str, str]]:
-    """The place and text of each line that is not blank or a comment, from an editor or a spreadsheet."""
+def written_text(path: PathLike) -> str:
+    """A file from an editor or a spreadsheet, with plain spaces and line ends."""
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
+        return Path(path).read_text(encoding="utf-8-sig").replace("\xa0", " ")
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise DataError(f"{path} is not UTF-8 (perhaps UTF-16 or Latin-1); save it as UTF-8") from error
-    lines = enumerate(text.replace("\xa0", " ").splitlines(), 1)
+
+
+def written_lines(path: PathLike) -> list[tuple[str, str]]:
+    """The place and text of each line of such a file that is not blank or a comment."""
+    lines = enumerate(written_text(path).splitlines(), 1)
     return [
         (f"{path}:{number}", line.strip()) for number, line in lines if line.strip(' \t,;"\x1a')[:1] not in ("", "#")
     ]

@@ -57,6 +57,9 @@ def options_from(kind: type[T], values: Mapping[str, Any]) -> T:
     return kind(**{field.name: values[field.name] for field in fields(declared) if field.init and field.name in values})
 
 
-def as_stored(options: object) -> dict[str, Any]:
-    """An options dataclass as it reads back from a file, so that the two can be compared."""
-    return msgspec.json.decode(msgspec.json.encode(options))
+def as_stored(options: Any) -> dict[str, Any]:
+    """The stored options of a dataclass as they read back from a file, so that the two can be compared."""
+    stored = {
+        field.name: getattr(options, field.name) for field in fields(options) if field.metadata.get("stored", True)
+    }
+    return msgspec.json.decode(msgspec.json.encode(stored))

@@ -1,15 +1,14 @@
 """The options of `summarize`."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from timeclust.errors import OptionError, require_count
-from timeclust.people.options import PeopleOptions
+from timeclust.errors import OptionError
+from timeclust.people.options import PeopleOptions, check_pattern
+from timeclust.runtime.declaration import option
 from timeclust.runtime.files import PathLike
-from timeclust.runtime.settings import several
 
 CYCLES = ("daypart", "hour", "weekday", "weekpart")
 LENGTH = re.compile(r"([1-9]\d{0,3})(h|d|w|mo)")
@@ -30,42 +29,63 @@ class GoalRule(NamedTuple):
                 f"'signup=POST /user/register'; got {text!r}"
             )
         name, posted, pattern = found.groups()
-        try:
-            re.compile(pattern.removeprefix("re:") if pattern.startswith("re:") else "")
-        except re.error as error:
-            raise OptionError(f"--goal {name}: {pattern} is not a regular expression: {error}") from None
+        check_pattern("goal", pattern)
         return cls(name, bool(posted), pattern)
+
+
+def _check_frame(name: str, frame: str) -> None:
+    if not (frame in CYCLES or LENGTH.fullmatch(frame) or PARTS.fullmatch(frame)):
+        raise OptionError(
+            f"--frame must be one of {', '.join(CYCLES)}, a length such as 1h, 6d, 1w or 1mo, or parts:N; got {frame!r}"
+        )
+
+
+def _check_window(name: str, window: str) -> None:
+    if not (window in ("auto", "none") or LENGTH.fullmatch(window)):
+        raise OptionError(f"--window must be auto, none or a length such as 1h, 6d, 1w or 1mo; got {window!r}")
+
+
+def _goals(value: Any) -> Any:
+    return [f"{name}={pattern}" for name, pattern in value.items()] if isinstance(value, Mapping) else value
 
 
 @dataclass
 class SummaryOptions(PeopleOptions):
-    frame: str = "daypart"
-    window: str = "auto"
-    min_views: int = 1
-    min_page_users: int | None = None
-    top_users: int | None = None
-    top_pages: int | None = None
-    categories: PathLike | None = None
-    merge_sites: bool = False
-    goal: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not (self.frame in CYCLES or LENGTH.fullmatch(self.frame) or PARTS.fullmatch(self.frame)):
-            raise OptionError(
-                f"--frame must be one of {', '.join(CYCLES)}, a length such as 1h, 6d, 1w or 1mo, "
-                f"or parts:N; got {self.frame!r}"
-            )
-        if not (self.window in ("auto", "none") or LENGTH.fullmatch(self.window)):
-            raise OptionError(f"--window must be auto, none or a length such as 1h, 6d, 1w or 1mo; got {self.window!r}")
-        require_count("min_views", self.min_views)
-        for name in ("min_page_users", "top_users", "top_pages"):
-            require_count(name, getattr(self, name), unless=[None])
-        self.categories = self.categories and os.fspath(self.categories)
-        if isinstance(self.goal, Mapping):
-            self.goal = tuple(f"{name}={pattern}" for name, pattern in self.goal.items())
-        self.goal = several(self.goal)
-        self.goal_rules()
+    frame: str = option(
+        "daypart",
+        "The time axis of a profile: daypart, hour, weekday, weekpart, a length such as 1d, or parts:N.",
+        "FRAME",
+        check=_check_frame,
+        before="tz",
+    )
+    window: str = option(
+        "auto",
+        "The periods that are clustered on their own: a length such as 1w, auto or none.",
+        "LENGTH",
+        check=_check_window,
+        before="tz",
+    )
+    min_views: int = option(1, "Drop users with fewer views.", "N", before="keep_robots")
+    min_page_users: int | None = option(
+        None,
+        "Fold pages with fewer users into their folder.",
+        "N",
+        shown_default="1% of users, from 3 to 50",
+        before="keep_robots",
+    )
+    top_users: int | None = option(None, "Then keep only the most active users.", "N", before="keep_robots")
+    top_pages: int | None = option(None, "Keep only the most viewed pages.", "N", before="top_users")
+    categories: PathLike | None = option(
+        None, "Count categories in place of pages: a pattern and a name on each line.", "FILE", before="keep_robots"
+    )
+    merge_sites: bool = option(False, "Treat all sites as one.", before="include_page")
+    goal: tuple[str, ...] = option(
+        (),
+        "A page to reach, as in booked=/thanks*, or a form to send, as in 'signup=POST /register'.",
+        "NAME=PATTERN",
+        tidy=_goals,
+        check=lambda name, text: GoalRule.of(text),
+    )
 
     def goal_rules(self) -> list[GoalRule]:
         return list(map(GoalRule.of, self.goal))

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from timeclust.errors import require_choice, require_count
-from timeclust.model.options import Count
+from timeclust.model.options import Count, seed_option
+from timeclust.runtime.declaration import Options, option
 
 DISTANCES = ("nearest", "filled", "edit", "relative")
 # These fill each absence in, and so follow what people read and not when they came.
@@ -11,14 +11,12 @@ FILLING = ("nearest", "filled")
 
 
 @dataclass
-class MetaclusterOptions:
-    k: Count = "auto"
-    min_windows: int = 2
-    distance: str = "nearest"
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        require_count("k", self.k, unless=["auto"])
-        require_count("min_windows", self.min_windows)
-        require_choice("distance", self.distance, DISTANCES)
-        require_count("seed", self.seed, least=0)
+class MetaclusterOptions(Options):
+    k: Count = option("auto", "The number of metaclusters.")
+    min_windows: int = option(2, "Leave out users active in fewer windows.", "N")
+    distance: str = option(
+        "nearest",
+        "Absences take the nearest state, or the last; count, as in the paper; or count relative to activity.",
+        choices=DISTANCES,
+    )
+    seed: int = seed_option()

@@ -1,16 +1,29 @@
 """The options of `run`: those of every stage."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from timeclust.advice.options import AdviceOptions
-from timeclust.errors import require_count
 from timeclust.logs.options import PSEUDONYM, ParseOptions
 from timeclust.model.options import ClusterOptions
+from timeclust.people.options import USER_OPTIONS
 from timeclust.report.options import ReportOptions
-from timeclust.runtime.settings import options_from
+from timeclust.runtime.declaration import Options, option
+from timeclust.runtime.options import WorkOptions
+from timeclust.runtime.settings import options_from, seconds
 from timeclust.summary.options import SummaryOptions
 from timeclust.trajectories.options import MetaclusterOptions
+
+# -k is the number of clusters wherever both stages take options.
+META_K = replace(MetaclusterOptions.declared()["k"], name="meta_k")
+
+
+@dataclass
+class FollowOptions(Options):
+    every: str | None = option(
+        None, "How often --follow refreshes.", "TIME", shown_default="10m", check=seconds, stored=False
+    )
 
 
 @dataclass(frozen=True)
@@ -24,14 +37,23 @@ class RunOptions:
 
     @classmethod
     def of(cls, meta_k: Any = "auto", **values: Any) -> "RunOptions":
-        require_count("meta_k", meta_k, unless=["auto"])
+        own = {MetaclusterOptions: {"k": META_K.checked(meta_k)}}
         parse = options_from(ParseOptions, values)
-        for name in ("include_user", "exclude_user") if parse.key else ():
-            values[name] = [_hidden(user, parse) for user in values.get(name, ())]
-        kinds: list[Any] = [field.type for field in fields(cls)]
-        return cls(
-            *(options_from(kind, values | {"k": meta_k} if kind is MetaclusterOptions else values) for kind in kinds)
-        )
+        values |= hidden_users(values, parse)
+        return cls(parse, *(options_from(kind, values | own.get(kind, {})) for kind in _STAGES[1:]))
+
+
+_STAGES: list[Any] = [field.type for field in fields(RunOptions)]
+_KINDS: list[type[Options]] = [*_STAGES, FollowOptions, WorkOptions]
+# What a settings file may hold. Of two options with one name, the earlier stage's counts.
+SETTINGS = {META_K.name: META_K} | {
+    name: each for kind in reversed(_KINDS) for name, each in kind.declared().items() if each.in_file
+}
+
+
+def hidden_users(values: Mapping[str, Any], parse: ParseOptions) -> dict[str, list[str]]:
+    """The options that name users, as they must read for events that were pseudonymized by `parse`."""
+    return {name: [_hidden(user, parse) for user in values.get(name, ())] for name in USER_OPTIONS if parse.key}
 
 
 def _hidden(user: str, parse: ParseOptions) -> str:

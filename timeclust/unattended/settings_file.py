@@ -1,0 +1,96 @@
+"""Reading a settings file, which holds the options of any stage by their long names."""
+
+import datetime
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Collection
+from typing import Any
+
+from timeclust.errors import OptionError, flag
+from timeclust.runtime.declaration import Option
+from timeclust.runtime.files import PathLike, written_text
+from timeclust.runtime.messages import shortened
+from timeclust.runtime.toml import key_of
+from timeclust.unattended.options import SETTINGS
+
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
+# The first of these that a line or its error matches is the likeliest cause.
+_CAUSES = {
+    "Cannot overwrite": "give each key once, with all its values in one list",
+    "[“”„‘’«»]": 'use straight quotes, as in window = "1w"',
+    r"\\": "put text that has a backslash in single quotes",
+    "Expected '='|Invalid statement": 'each line is a name, = and a value, as in window = "1w", or a # comment',
+    "": "text needs quotes, a list needs [ ] and commas, and a flag is true or false",
+}
+# What \b, \f, \n and \r turn into between double quotes, where a regular expression's own were meant.
+_ESCAPED = re.compile("[\b\f\n\r]")
+
+
+def read_settings(path: PathLike, flags: Collection[str] = ()) -> dict[str, Any]:
+    """The checked values, by their names in `SETTINGS`. `flags` are the names that the command line knows."""
+    values: dict[str, Any] = {}
+    for key, value in _table(path).items():
+        name = key.replace("-", "_")
+        try:
+            if isinstance(value, dict):
+                raise OptionError(f"[{key}] is a table, and settings have none; put each key at the top, by itself")
+            if name not in SETTINGS:
+                raise OptionError(_unknown(key, flags))
+            if name in values:
+                raise OptionError(f"{key} is given twice")
+            values[name] = SETTINGS[name].checked(_converted(SETTINGS[name], value, path))
+        except OptionError as error:
+            message = str(error)
+            if message.startswith(f"{flag(name)} "):
+                message = key + message.removeprefix(flag(name))
+            raise OptionError(f"{path}: {message}") from None
+    return values
+
+
+def _table(path: PathLike) -> dict[str, Any]:
+    text = written_text(path)
+    try:
+        return tomllib.loads(text + "\n")
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1].strip() if place else ""
+        cause = next(cause for sign, cause in _CAUSES.items() if re.search(sign, f"{error} {line}"))
+        raise OptionError(f"{path}: {error}{f' in `{shortened(line)}`' * bool(line)}; {cause}") from None
+
+
+def _unknown(key: str, flags: Collection[str]) -> str:
+    if key_of(key) in flags:
+        return f"{key} is not a setting; give --{key_of(key)} on the command line"
+    nearest = difflib.get_close_matches(key_of(key).lower().lstrip("-"), list(map(key_of, SETTINGS)), 1)
+    advice = f"did you mean {nearest[0]}?" if nearest else "`timeclust run --help` lists the options"
+    return f"unknown key {key!r}; {advice}"
+
+
+def _converted(option: Option, value: Any, path: PathLike) -> Any:
+    """The value as its flag would have given it."""
+    if option.repeatable and isinstance(value, list):
+        return [_one(option, each) for each in value]
+    value = _one(option, value)
+    if option.is_path and value:
+        # Absolute, so that what is stored does not depend on where a run starts.
+        return os.path.abspath(os.path.join(os.path.dirname(path), os.path.expanduser(value)))
+    return value
+
+
+def _one(option: Option, value: Any) -> Any:
+    if option.metavar == "DATE" and isinstance(value, datetime.date):
+        return value.isoformat()
+    if option.kind is float and type(value) is int:
+        return float(value)
+    if type(value) is not option.kind and not (option.takes_auto and value == "auto"):
+        wanted = _KINDS[option.kind] + ' or "auto"' * option.takes_auto + ", or a list of such" * option.repeatable
+        got = f"the text {value!r}" if isinstance(value, str) else str(value).lower()
+        raise OptionError(f"{key_of(option.name)} must be {wanted}; got {got}")
+    if isinstance(value, str) and _ESCAPED.search(value):
+        raise OptionError(
+            f"{key_of(option.name)} holds a control character, in {value!r}; "
+            "put text that has a backslash in single quotes, on one line"
+        )
+    return value
