@@ -182,6 +182,12 @@ HINTS = {
     ),
     "the same paths": ("--merge-sites", {"a.log": on_site("a.org", readers()) + on_site("b.org", readers(first=99))}),
 }
+SETTINGS = {
+    "--exclude-user": 'exclude-user = ["USER"]',
+    "--exclude-page": 'exclude-page = ["/files/a.pdf", "/files/b.pdf", "/files/c.pdf"]',
+    "--trusted-proxy": 'trusted-proxy = ["172.64.0.0/13"]',
+    "--merge-sites": "merge-sites = true",
+}
 
 
 @pytest.mark.parametrize("words", HINTS)
@@ -192,6 +198,8 @@ def test_each_hint_is_in_all_three_reports_with_its_option(cli, words):
     cli("run", *logs, "-o", "out")
     hints = json.loads(Path("out/report.json").read_bytes())["hints"]
     assert [hint["option"] for hint in hints if words in hint["text"]] == [option]
+    (setting,) = (hint["setting"] for hint in hints if words in hint["text"])
+    assert setting == SETTINGS.get(option)
     assert words in Path("out/report.html").read_text()
     assert words in " ".join(cli("report", "out/clusters.npz").stdout.split())
 

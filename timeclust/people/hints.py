@@ -9,6 +9,7 @@ import numpy as np
 from timeclust.logs.held import rows_of, size_of
 from timeclust.logs.rules.users import read_address
 from timeclust.people.own_hosts import own_hosts
+from timeclust.people.patterns import user_pattern
 from timeclust.people.selection import Selection, visit_starts
 from timeclust.runtime.messages import base_name
 from timeclust.store.codes import mixed
@@ -39,16 +40,16 @@ def hints_about(selection: Selection, *, merge_sites: bool) -> list[Hint]:
         return []
     sampled = np.arange(len(n_views)) % (1 + n_views.sum() // SAMPLED_VIEWS) == 0
     views = selection.views.take(np.flatnonzero(selection.kept & sampled[selection.views.user]))
-    hints = [_heavy_user(n_views), _edges(events, views), _twin_logs(events)]
+    hints = [_heavy_user(events, n_views), _edges(events, views), _twin_logs(events)]
     return [hint for hint in [*hints, None if merge_sites else _twin_sites(events, views)] if hint]
 
 
-def _heavy_user(n_views: Int64) -> Hint | None:
+def _heavy_user(events: Events, n_views: Int64) -> Hint | None:
     share = n_views.max() / n_views.sum()
     if share <= HEAVY_SHARE or np.count_nonzero(n_views) < FEWEST_USERS:
         return None
     text = f"One user made {share:.0%} of the views, as staff or a monitor would. `timeclust export counts` shows who."
-    return Hint(text, "--exclude-user")
+    return Hint.to_set(text, "exclude_user", [user_pattern(events.users[n_views.argmax()])])
 
 
 def _edges(events: Events, views: Views) -> Hint | None:
@@ -56,10 +57,11 @@ def _edges(events: Events, views: Views) -> Hint | None:
     if events.options.get("user_by") != "address" or not len(views):
         return None
     some = views.user[:: 1 + len(views) // 200].tolist()
+    networks = [_edge_network(events.users[user]) for user in some]
     is_shared = np.bincount(distinct_rows(views.user, views.agent)[0]) >= MANY_AGENTS
     entering = visit_starts(views.user, views.time)
     shares = {
-        "of views come from a CDN's own networks": np.mean([_is_edge(events.users[user]) for user in some]),
+        "of views come from a CDN's own networks": np.mean(list(map(bool, networks))),
         f"of views come from addresses with {MANY_AGENTS} browsers or more": np.mean(is_shared[views.user]),
         "of visits begin with a link from the site itself": own_hosts(events, views)[views.referrer[entering]].mean()
         * (len(np.unique(views.agent)) >= MANY_AGENTS),
@@ -67,13 +69,17 @@ def _edges(events: Events, views: Views) -> Hint | None:
     for sign, share in shares.items():
         if share > 0.5:
             remedy = "Log the header with the visitor's address."
-            return Hint(f"Users look like a CDN's edge servers: {share:.0%} {sign}. {remedy}", "--trusted-proxy")
+            text = f"Users look like a CDN's edge servers: {share:.0%} {sign}. {remedy}"
+            # Only published networks are named: any other address may be a person's.
+            return Hint.to_set(text, "trusted_proxy", sorted(set(filter(None, networks))) or ["NETWORK"])
     return None
 
 
-def _is_edge(user: str) -> bool:
+def _edge_network(user: str) -> str | None:
     address = read_address(user.partition("/")[0])
-    return address.number is not None and any(ipaddress.ip_address(address.name) in network for network in _EDGES)
+    if address.number is None:
+        return None
+    return next((str(network) for network in _EDGES if ipaddress.ip_address(address.name) in network), None)
 
 
 def _twin_logs(events: Events) -> Hint | None:
@@ -119,7 +125,6 @@ def _twin_sites(events: Events, views: Views) -> Hint | None:
     for larger, smaller in itertools.combinations(sites[:COMPARED_LOGS], 2):
         shared = [n_views for path, n_views in counts[smaller].items() if n_views and counts[larger][path]]
         if len(shared) >= 3 and sum(shared) >= 0.8 * counts[smaller].total():
-            return Hint(
-                f"{larger} and {smaller} have the same paths, so they may be one site under two names.", "--merge-sites"
-            )
+            text = f"{larger} and {smaller} have the same paths, so they may be one site under two names."
+            return Hint.to_set(text, "merge_sites", True)
     return None

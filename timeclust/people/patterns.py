@@ -1,6 +1,7 @@
 """The operator's own patterns: shell wildcards or, after `re:`, regular expressions."""
 
 import fnmatch
+import glob
 import ipaddress
 import re
 from collections.abc import Callable
@@ -53,3 +54,13 @@ def user_matcher(pattern: str) -> Matcher:
 
         return matches
     return text_matcher(pattern, re.IGNORECASE)
+
+
+def page_pattern(page: str) -> str:
+    """The pattern for a page. A * in it stays a wildcard."""
+    return page.replace("%", "%25").replace("[", "[[]")
+
+
+def user_pattern(user: str) -> str:
+    """The pattern for this user and no other."""
+    return re.sub("^re:", "[r]e:", glob.escape(user))

@@ -1,13 +1,16 @@
 """The figures on each cluster's card, for the reports and for `export clusters`."""
 
+import re
+
 import numpy as np
 
 from timeclust.model.times import frame_shares
+from timeclust.people.patterns import page_pattern
 from timeclust.report.findings import Cluster
 from timeclust.report.names import GivenNames
 from timeclust.report.profiles import Readership
 from timeclust.store.clusters import Clusters
-from timeclust.store.summary import Hint
+from timeclust.store.summary import Hint, Summary
 
 # A cluster may be robots if this many members, and this share of them, fetch no asset where most others do.
 FEWEST_ASSETLESS, MOSTLY = 10, 0.8
@@ -45,10 +48,17 @@ def assetless_hints(clusters: Clusters, cards: list[Cluster]) -> list[Hint]:
     if counts is None or 2 * assetless[others].sum() >= others.sum():
         return []
     return [
-        Hint(
+        Hint.to_set(
             f'{counts[card.id]:,} of the {card.size:,} users in cluster {card.id}, "{card.name}", fetched no image, '
             "style or script, as most others did. They may be robots, or readers of a file or a bare page.",
-            "--exclude-page",
+            "exclude_page",
+            _own_pages(card, clusters.summary) or ["PATTERN"],
         )
         for card in suspects
     ]
+
+
+def _own_pages(card: Cluster, summary: Summary) -> list[str]:
+    """Patterns for the pages that few others read. A category or a fold, as a pattern, would take others."""
+    pages = [mark.page for mark in card.pages if mark.lift * card.share >= MOSTLY and not re.search("[*:]", mark.page)]
+    return [] if summary.options.get("categories") else list(map(page_pattern, pages))

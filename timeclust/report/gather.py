@@ -99,6 +99,8 @@ def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()
         _add_advice(findings, records.advice)
     if options.user is not None:
         findings.user = describe_user(options.user, records.summary, records.clusters, records.metaclusters)
+    if not options.show_users:
+        findings.hints = [hint.without_user() for hint in findings.hints]
     findings.notices += notices
     findings.names_digest = names_digest(given)
     findings.options["report"] = as_stored(options)

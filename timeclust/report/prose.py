@@ -17,6 +17,7 @@ from timeclust.report.findings import (
     User,
 )
 from timeclust.runtime.messages import counted
+from timeclust.runtime.toml import SETTINGS_FILE
 from timeclust.store.clusters import ABSENT
 from timeclust.store.summary import Hint
 from timeclust.trajectories.options import FILLING
@@ -241,7 +242,9 @@ def cut(shown: int, whole: int, where: str = "the JSON report") -> str:
 
 
 def hint(found: Hint) -> str:
-    return f"{found.text} See {found.option}." if found.option and found.option not in found.text else found.text
+    """The words before a hint's line of settings."""
+    see = f" See {found.option}." if found.option and found.option not in found.text else ""
+    return found.text + see + f" In {SETTINGS_FILE}:" * bool(found.setting)
 
 
 def backtest(advice: AdviceFindings) -> str:

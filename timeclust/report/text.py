@@ -32,6 +32,9 @@ def _overview(findings: Findings) -> Lines:
         yield from ("", *wrap(notice, 8, "Notice:"))
     for hint in findings.hints:
         yield from ("", *wrap(prose.hint(hint), 8, "Hint:"))
+        if hint.setting:
+            # Never wrapped or cut, so that it can be pasted.
+            yield " " * 10 + hint.setting
 
 
 def _user(findings: Findings, user: User) -> Lines:

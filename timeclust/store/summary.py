@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.errors import flag
+from timeclust.runtime.toml import setting
 from timeclust.store.events import LAST_TIME
 from timeclust.store.record import (
     Bytes,
@@ -68,6 +70,14 @@ class Hint:
 
     text: str
     option: str | None = None
+    setting: str | None = None  # The line for a settings file. It may name a user.
+
+    @classmethod
+    def to_set(cls, text: str, option: str, value: object) -> "Hint":
+        return cls(text, flag(option), setting(option, value))
+
+    def without_user(self) -> "Hint":
+        return Hint.to_set(self.text, "exclude_user", ["USER"]) if self.option == "--exclude-user" else self
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
-from timeclust.people.patterns import page_matcher
+from timeclust.people.patterns import page_matcher, page_pattern
 from timeclust.people.selection import VISIT_GAP, Selection
 from timeclust.people.urls import pattern_of, without_last_slash
 from timeclust.runtime.messages import counted
@@ -151,10 +151,9 @@ def candidates(events: Events, posts: Requests, visit: Int64, n_visits: int, few
     listed = ", ".join(
         f"POST {forms.names[each]} ({counted(int(n_users[each]), 'user')})" for each in chosen[:MOST_CANDIDATES]
     )
-    example = shlex.quote(f"sent=POST {forms.names[chosen[0]]}")
-    return [
-        Hint(f"The forms that people sent most are {listed}. To see who sends one, add --goal {example}.", "--goal")
-    ]
+    goal = f"sent=POST {page_pattern(forms.names[chosen[0]])}"
+    text = f"The forms that people sent most are {listed}. To see who sends one, add --goal {shlex.quote(goal)}."
+    return [Hint.to_set(text, "goal", [goal])]
 
 
 def _as_pattern(page: str, logins: set[str]) -> str:
