@@ -15,6 +15,7 @@ from timeclust.store.summary import Summary
 
 # These move with the data or only describe it, and do not change what a cluster means.
 _NOT_A_CHANGE = ("since", "until", "retain", "goal")
+MOST_TOLD = 4
 
 
 def changed_options(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
@@ -37,6 +38,7 @@ def reason_to_choose_afresh(changed: list[str], old: Summary, new: Summary) -> s
 def turnover(noun: str, old: Collection[int], new: dict[int, str], label: Callable[[int], str] = str) -> list[str]:
     """A notice of the groups that were born and that retired, if any did."""
     born = [f'{label(id_)}, "{name}"' for id_, name in new.items() if id_ not in old]
+    born[MOST_TOLD:] = [f"and {len(born) - MOST_TOLD} more"] * (len(born) > MOST_TOLD)
     parts = {"new": "; ".join(born), "retired": ", ".join(label(id_) for id_ in old if id_ not in new)}
     told = [f"{kind.capitalize()}: {groups}." for kind, groups in parts.items() if groups]
     return [" ".join([f"The {noun} have changed with the audience.", *told])] if told else []
