@@ -98,4 +98,5 @@ def _summary_of(past: Trail, whole: Summary) -> tuple[Int32, Summary]:
         halves=halves,
         visits=Visits.zeros(0),
         reached=Reached.zeros(0),
+        viewed=whole.viewed[:0],
     )

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from timeclust.logs.copies import Piece, find_repeats
-from timeclust.logs.held import joined, size_of, without_rows
-from timeclust.logs.merge import merge
+from timeclust.logs.held import joined, size_of
+from timeclust.logs.merge import merge, without_repeats
 from timeclust.logs.review import Review
 from timeclust.logs.sources import Reading
 from timeclust.logs.tally import MALFORMED_LINE, REASONS, VIEW
@@ -55,7 +55,7 @@ def take_in(
     events = events.replace(
         sources=[source for place, source in enumerate(settled) if place not in unsettled], dropped=dict(dropped)
     )
-    return without_rows(events, np.sort(np.concatenate([each.rows for each in repeats])))
+    return without_repeats(events, [stored, *parts], np.sort(np.concatenate([each.rows for each in repeats])))
 
 
 def _age(source: Source) -> tuple[int, int, str]:

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from timeclust.logs.copies import Piece, find_repeats
 from timeclust.logs.held import with_each_held, without_rows
+from timeclust.logs.hourly import total_once
 from timeclust.logs.logins import latest_of
 from timeclust.runtime.ordering import by_user_and, renumber
 from timeclust.store.events import Events, Evidence, Logins, Posts, Views
+from timeclust.store.hourly import Hourly
 from timeclust.store.interning import Interner, select
-from timeclust.store.record import Int32, run_starts
+from timeclust.store.record import Int32, Int64, run_starts
 
 
 def merge(parts: Sequence[Events]) -> Events:
@@ -53,6 +55,7 @@ def merge(parts: Sequence[Events]) -> Events:
         logins=latest_of(Logins.concatenate([part.logins for part in parts])),
         logins_in_pages=sorted({login for part in parts for login in part.logins_in_pages}),
         unsourced=[bound for part in shifted for bound in part.unsourced],
+        hourly=Hourly.total([part.hourly for part in parts]),
     )
 
 
@@ -66,7 +69,14 @@ def merge_once(parts: Sequence[Events]) -> tuple[Events, int]:
         log, start = log + len(part.sources), start + len(part.views)
     events, repeats = find_repeats(events, pieces)
     rows = np.sort(np.concatenate([np.zeros(0, np.int64), *(each.rows for each in repeats)]))
-    return without_rows(events, rows), len(rows)
+    return without_repeats(events, parts, rows), len(rows)
+
+
+def without_repeats(merged: Events, parts: Sequence[Events], rows: Int64) -> Events:
+    """The merged parts less these views, whose rows are given in order, and less their share of the hourly counts."""
+    if not len(rows):
+        return merged
+    return without_rows(merged, rows).replace(hourly=total_once(parts, merged.views.time, rows))
 
 
 def compact(events: Events) -> Events:

@@ -9,6 +9,7 @@ from timeclust.logs.held import without_rows
 from timeclust.logs.merge import compact
 from timeclust.logs.strays import true_span
 from timeclust.store.events import DAY, Events
+from timeclust.store.hourly import HOUR
 
 EXPIRED = "older than --retain"
 
@@ -30,6 +31,7 @@ def expire(events: Events, start: int, present: Collection[str] = ()) -> Events:
             evidence=events.evidence.take(events.evidence.day >= start // DAY),
             posts=events.posts.take(events.posts.time >= start),
             logins=events.logins.take(events.logins.day >= start // DAY),
+            hourly=events.hourly.take(events.hourly.rows.hour >= start // HOUR),
             dropped=events.dropped | {EXPIRED: events.dropped.get(EXPIRED, 0) + len(expired)},
         )
     )

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.logs.formats.layout import Dialect
+from timeclust.logs.hourly import DECLARED_ROBOT, HourCounter
 from timeclust.logs.logins import hashed
 from timeclust.logs.merge import compact, translate
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.rules import pages
-from timeclust.logs.rules.agents import is_declared_robot, is_search_engine
+from timeclust.logs.rules.agents import is_declared_robot, is_search_engine, robot_name
 from timeclust.logs.rules.users import UserRule
 from timeclust.logs.scanner.keys import OTHER_METHOD
 from timeclust.logs.scanner.scan import BLANK, MOVED, TOO_LONG, Batch, Rows
@@ -37,8 +38,6 @@ REASONS = (
 BLANK_LINE, _TOO_LONG, MALFORMED_LINE, _ROBOT, _METHOD, _STATUS = range(6)
 _ASSET, _ROBOTS_TXT, _NOT_A_PATH, _EMBEDDED = range(6, len(REASONS))
 VIEW = len(REASONS)
-# In place of an agent's signs.
-_DECLARED_ROBOT = -1
 # The ids of two hosts that every tally has.
 _NO_HOST, _UNKNOWN_HOST = 0, 1
 
@@ -107,6 +106,7 @@ class Tally:
         self.referrers.names[signs.UNKNOWN_HOST] = _UNKNOWN_HOST
         self.latest_evidence = np.empty((0, 2), np.int32)  # The day and place of each visitor's newest row.
         self.views, self.evidence, self.posts = _Growing(Views), _Growing(Evidence), _Growing(Posts)
+        self.hours = HourCounter()
         self.dropped = np.zeros(len(REASONS), np.int64)
         self.reasons = [np.zeros(0, np.uint8)]  # Line by line: a place in REASONS, or VIEW.
 
@@ -121,6 +121,7 @@ class Tally:
             self.agents.look_up(batch.agents),
             self.referrers.look_up(batch.referrers),
         )
+        self.hours.add(batch.rows, verdicts.targets, verdicts.agents)
         if len(self.visitors) > len(self.latest_evidence):
             self.latest_evidence = np.pad(self.latest_evidence, ((0, len(self.visitors)), (0, 0)))
         n_rows = int(np.count_nonzero(batch.rows["outcome"] >= 0))
@@ -157,7 +158,7 @@ class Tally:
         dropped = dict(zip(REASONS, self.dropped.tolist(), strict=True))
         names, agents, hosts = (Strings.of(each.names) for each in (self.targets, self.agents, self.referrers))
         events = Events(self.options.stored(), [], [], dropped, [], users, names, agents, views, evidence, hosts, posts)
-        events = compact(events)
+        events = compact(events).replace(hourly=self.hours.hourly([*self.targets.names], [*self.agents.names]))
         logins = {self.dialect.escapes.header(login): day for login, day in self.logins.items()}
         events = events.replace(logins=hashed(logins, self.options))
         return (
@@ -169,7 +170,7 @@ class Tally:
     def _judge_agent(self, key: bytes) -> tuple[int, str]:
         agent = self.dialect.escapes.header(key).strip()
         if is_declared_robot(agent):
-            return _DECLARED_ROBOT, ""
+            return DECLARED_ROBOT, robot_name(agent)
         return signs.AGENT if agent else signs.NO_AGENT, agent[:512]
 
 
@@ -245,7 +246,7 @@ def _tally(
         header_signs = agent = 0
         if row["agent"] >= 0:
             header_signs, agent = verdicts.agents[row["agent"], 0], verdicts.agents[row["agent"], 1]
-        if header_signs == _DECLARED_ROBOT:
+        if header_signs == DECLARED_ROBOT:
             reasons[line] = _ROBOT
             continue
         host = _UNKNOWN_HOST

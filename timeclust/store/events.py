@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.store.codes import mixed, string_codes
+from timeclust.store.hourly import Hourly
 from timeclust.store.record import Bytes, Int16, Int32, Int64, Result, Strings, Table, expect, expect_ids
 
 DAY = 86_400
@@ -123,6 +124,7 @@ class Events(Result):
     logins: Logins = field(default_factory=lambda: Logins.zeros(0))
     logins_in_pages: list[str] = field(default_factory=list)  # Parts of `pages` and `hosts`, in lower case.
     unsourced: list[int] = field(default_factory=list)  # Like `Source.held`, for views whose log is unknown.
+    hourly: Hourly = field(default_factory=Hourly)
 
     @property
     def lines(self) -> int:

@@ -32,6 +32,9 @@ def migrate(fields: Fields, kind: str, prefix: str) -> None:
 
 def _from_version_1(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
     added: dict[str, Any] = {"made_by": None, "parents": {}}
+    if kind in ("events", "summary"):
+        added |= _empty("hourly.rows", "hour name lines") | _no_strings("hourly.names")
+        added["hourly.rows.kind"] = np.zeros(0, np.uint8)
     if kind == "events":
         n_views = len(stored("views.user"))
         added |= {"unsourced": [0, n_views] if n_views else [], "logins_in_pages": []}
@@ -48,6 +51,7 @@ def _from_version_1(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
         added |= _empty("visits", "user start seconds views entry exit referrer") | _empty("reached", "visit goal")
         added |= {"visits.source": np.zeros(0, np.uint8), "visits.device": np.zeros(0, np.uint8)}
         added |= _empty("dropped", "step") | _no_strings("dropped.users") | {"assetless": np.zeros(0, np.uint8)}
+        added |= _empty("hours", "hour offset views") | {"viewed": np.zeros(0, np.int8)}
     elif kind == "clusters":
         added["probability"] = np.full(len(stored("labels")), np.nan, np.float32)
         for groups in ("groups", "state_groups"):

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from timeclust.errors import flag
 from timeclust.runtime.toml import setting
 from timeclust.store.events import LAST_TIME
+from timeclust.store.hourly import LAST_HOUR, Hourly
 from timeclust.store.record import (
     Bytes,
+    Int16,
     Int32,
     Int64,
     Record,
@@ -165,6 +167,15 @@ class Reached(Table):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Hours(Table):
+    """One row for each hour in which a view counts, in order."""
+
+    hour: Int32  # Since 1970, UTC.
+    offset: Int16  # Minutes east of UTC on the clock that frames and windows follow.
+    views: Int64
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Dropped(Record):
     """The users who had views and have none left."""
 
@@ -209,6 +220,9 @@ class Summary(Result):
     own_hosts: list[str] = field(default_factory=list)  # Those of them that are the site itself.
     goals: list[str] = field(default_factory=list)
     reached: Reached = field(default_factory=lambda: Reached.zeros(0))
+    viewed: Int32 = field(default_factory=lambda: np.zeros(0, np.int32))  # Each view's page, visit after visit.
+    hours: Hours = field(default_factory=lambda: Hours.zeros(0))
+    hourly: Hourly = field(default_factory=Hourly)  # Of all lines, with pages named as in `pages`.
 
     def essence(self) -> list[NDArray[Any]]:
         return [self.users.data, self.pages.data, *self.counts.columns()[:5]]
@@ -233,8 +247,10 @@ class Summary(Result):
         visits = self.visits
         expect_ids(visits.user, len(self.users), "user")
         expect_ids(visits.start, LAST_TIME, "time")
-        for pages in (visits.entry, visits.exit):
+        for pages in (visits.entry, visits.exit, self.viewed):
             expect_ids(pages, len(self.pages), "page")
+        expect(len(self.viewed) in (0, visits.views.sum()), "the pages viewed do not match the visits")
+        expect_ids(self.hours.hour, LAST_HOUR, "time")
         expect_ids(visits.source, len(SOURCES), "source")
         expect_ids(visits.referrer, len(self.hosts), "host")
         expect_ids(visits.device, len(DEVICES), "device")

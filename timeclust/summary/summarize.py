@@ -26,6 +26,7 @@ from timeclust.summary import naming
 from timeclust.summary.categories import read_categories
 from timeclust.summary.counting import count
 from timeclust.summary.goals import requests_for, wanted_by
+from timeclust.summary.hours import hourly_of, hours_of
 from timeclust.summary.naming import Naming
 from timeclust.summary.options import SummaryOptions
 from timeclust.summary.periods import Calendar
@@ -110,7 +111,7 @@ def summary_of(
     window_length = calendar.window_length(options.window, earlier_window)
     windows, frames = calendar.windows(window_length), calendar.frames(options.frame)
     habit, halves = study_visits(views.user, views.time, page, frames.ids)
-    sources = [source.name for source in events.sources]
+    sources, hours = [source.name for source in events.sources], hours_of(views, options.tz)
     return Summary(
         parents=events.ancestry(),
         origin=Origin(events.options, sources, events.lines, events.malformed, len(events.views)),
@@ -136,6 +137,9 @@ def summary_of(
         own_hosts=visited.own_hosts,
         goals=visited.goals,
         reached=visited.reached,
+        viewed=page,
+        hours=hours,
+        hourly=hourly_of(events, hours, names, options),
     )
 
 

@@ -17,6 +17,10 @@ _TEXT_BROWSERS = ("lynx/", "links ", "elinks", "w3m/")
 _LITERAL = re.compile(r"\w(?:[^\\\[\](){}|*+?^$]|\\\W)*")
 # A robot names itself at the start or the end.
 _READ_AT_EACH_END = 1024
+# A robot's contact address may be a person's, so its name is sought in the rest.
+_CONTACT = re.compile(r"\S*(?:@|://|\[at\]|\(at\))\S*")
+_WORD = re.compile(r"(?<![\w./-])[A-Za-z][A-Za-z_-]{1,38}(?:\d{1,2}[A-Za-z]{1,9})?(?![\w.-])")
+_ROBOT_WORD = re.compile(r"bot|crawl|spider|agent|fetch|scan|monitor|-user", re.IGNORECASE)
 
 _SEARCH = re.compile(
     rb"[/.](google|bing|yahoo|duckduckgo|yandex|baidu|ecosia|qwant|startpage|naver|seznam|sogou|kagi|ask)\."
@@ -38,6 +42,13 @@ def is_declared_robot(agent: str) -> bool:
     browser_words, names, patterns = _crawler_lists()
     rest = browser_words.sub("", agent)
     return bool(names.search(rest) or patterns.search(rest))
+
+
+def robot_name(agent: str) -> str:
+    """What a declared robot calls itself, without its version; empty if it only imitates a browser."""
+    words = _WORD.findall(_CONTACT.sub(" ", agent[:512]))
+    first = words[0] if words and words[0] != "Mozilla" and agent.startswith(words[0]) else ""
+    return next(filter(_ROBOT_WORD.search, words), first)
 
 
 @functools.cache

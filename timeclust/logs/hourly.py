@@ -1,0 +1,116 @@
+"""Counting lines by hour, and adding such counts up so that a copy of a log adds nothing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from timeclust.logs.scanner.scan import Rows
+from timeclust.runtime.kernels import inlined, kernel
+from timeclust.store.events import Events
+from timeclust.store.hourly import (
+    CLIENT_ERRORS,
+    HOUR,
+    KIND_BITS,
+    LINES,
+    NAME_BITS,
+    ROBOTS,
+    SERVER_ERRORS,
+    Hourly,
+    HourRows,
+)
+from timeclust.store.interning import locate
+from timeclust.store.record import Floats, Int32, Int64
+
+# In place of an agent's signs.
+DECLARED_ROBOT = -1
+_SLOTS = 1024
+
+
+class HourCounter:
+    def __init__(self) -> None:
+        self.parts: list[HourRows] = []
+        self.keys = self.lines = np.empty(0, np.int64)
+
+    def add(self, rows: Rows, targets: Int32, agents: Int32) -> None:
+        """`targets` and `agents` have a kind and a name's id for each of the batch's strings."""
+        # A line is of three kinds at most. Spare rows take no memory until they are written.
+        if len(self.keys) <= 3 * len(rows):
+            self.keys, self.lines = np.empty((2, 4 * len(rows) + 1), np.int64)
+        size = _count(rows, targets, agents, np.zeros(_SLOTS, np.int64), self.keys, self.lines)
+        self.parts.append(HourRows.summed(self.keys[1:size], self.lines[1:size]))
+
+    def hourly(self, pages: Sequence[str], agents: Sequence[str]) -> Hourly:
+        rows = HourRows.concatenate(self.parts)
+        rows.name[rows.kind == ROBOTS] += len(pages)
+        return Hourly.of(rows, [*pages, *agents])
+
+
+def total_once(parts: Sequence[Events], times: Int64, repeats: Int64) -> Hourly:
+    """The parts' counts, less the lines that each has in common with those before it.
+
+    `times` are those of all the parts' views in turn, and `repeats` the sorted rows of them that repeat earlier ones.
+    """
+    is_repeat = np.zeros(len(times), bool)
+    is_repeat[repeats] = True
+    counted, start = list[Hourly](), 0
+    for part in parts:
+        own, hourly = slice(start, start + len(part.views)), part.hourly
+        if is_repeat[own].any():
+            counted = [Hourly.total(counted)]
+            earlier = times[:start][~is_repeat[:start]]
+            share = _share_in_common(hourly.rows.hour, earlier // HOUR, times[own] // HOUR, is_repeat[own])
+            common = np.rint(share * np.minimum(hourly.rows.lines, _lines_like(hourly, counted[0]))).astype(np.int64)
+            hourly = hourly.replace(rows=hourly.rows.replace(lines=hourly.rows.lines - common))
+        counted.append(hourly)
+        start = own.stop
+    return Hourly.total(counted)
+
+
+def _share_in_common(hours: Int32, old: Int64, new: Int64, is_repeat: np.ndarray) -> Floats:
+    """For each hour, the share of the lesser side's views that are in both. All of them, where one holds the other."""
+    n_old, n_new, n_both = (
+        np.bincount(each, minlength=int(hours.max(initial=0)) + 1)[hours] for each in (old, new, new[is_repeat])
+    )
+    # An hour without views, as when every request failed, goes with the views on either side of it.
+    order = np.argsort(new, kind="stable")
+    after, beside = np.searchsorted(new[order], hours), np.pad(is_repeat[order], 1)
+    fewest = np.minimum(n_old, n_new)
+    return np.where(fewest > 0, n_both / np.maximum(fewest, 1), beside[after] | beside[after + 1])
+
+
+def _lines_like(own: Hourly, other: Hourly) -> Int64:
+    """For each row of `own`, the lines that `other` has of that hour, kind and name."""
+    keys = own.rows.replace(name=locate(own.names, other.names)[own.rows.name]).keys()
+    others = other.rows.keys()
+    at = np.searchsorted(others, keys)
+    return np.append(other.rows.lines, 0)[at] * (np.append(others, -1)[at] == keys)
+
+
+@inlined
+def _note(hour: int, kind: int, name: int, slots: Int64, keys: Int64, lines: Int64, size: int) -> int:
+    """`slots` remember where recent keys are. One that is forgotten only takes a second row."""
+    key, slot = (hour << KIND_BITS | kind) << NAME_BITS | name, (hour * 148 + name * 4 + kind) & (_SLOTS - 1)
+    if keys[slots[slot]] == key:
+        lines[slots[slot]] += 1
+        return size
+    slots[slot], keys[size], lines[size] = size, key, 1
+    return size + 1
+
+
+@kernel
+def _count(rows: Any, targets: Int32, agents: Int32, slots: Int64, keys: Int64, lines: Int64) -> int:
+    # Empty slots point at row 0, which matches no key.
+    keys[0], size = -1, 1
+    for row in rows:
+        if row["outcome"] < 0:
+            continue
+        hour, status = int(row["time"]) // HOUR, row["status"]
+        size = _note(hour, LINES, 0, slots, keys, lines, size)
+        if 500 <= status < 600:
+            size = _note(hour, SERVER_ERRORS, int(targets[row["target"], 1]), slots, keys, lines, size)
+        elif 400 <= status < 500:
+            size = _note(hour, CLIENT_ERRORS, 0, slots, keys, lines, size)
+        if row["agent"] >= 0 and agents[row["agent"], 0] == DECLARED_ROBOT:
+            size = _note(hour, ROBOTS, int(agents[row["agent"], 1]), slots, keys, lines, size)
+    return size

@@ -1,0 +1,73 @@
+"""Small counts by hour of all of a log's lines, which show its gaps, errors and floods of robots."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.store.record import Bytes, Int32, Int64, Record, Strings, Table, expect_ids, run_starts
+
+HOUR = 3600
+LAST_HOUR = 2_016_144  # 2200-01-01.
+# Every line with a time is among LINES, and may be among the others too.
+LINES, SERVER_ERRORS, CLIENT_ERRORS, ROBOTS = KINDS = range(4)
+NAME_BITS, KIND_BITS = 32, 2
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HourRows(Table):
+    """One row for each hour, kind and name that has a line, sorted so."""
+
+    hour: Int32  # Since 1970, UTC.
+    kind: Bytes
+    name: Int32  # The page of a server error, or the robot; otherwise the empty string.
+    lines: Int64
+
+    def keys(self) -> Int64:
+        return (self.hour.astype(np.int64) << KIND_BITS | self.kind) << NAME_BITS | self.name
+
+    @classmethod
+    def summed(cls, keys: Int64, lines: Int64) -> "HourRows":
+        order = np.argsort(keys)
+        starts = np.flatnonzero(run_starts(keys[order]))
+        keys, lines = keys[order[starts]], np.add.reduceat(lines[order], starts)
+        hour, kind = np.divmod(keys >> NAME_BITS, 1 << KIND_BITS)
+        name = keys & ((1 << NAME_BITS) - 1)
+        return cls(hour.astype(np.int32), kind.astype(np.uint8), name.astype(np.int32), lines).take(lines > 0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hourly(Record):
+    """An hour that has views and no row is unknown: it was read by a version that kept no counts."""
+
+    rows: HourRows = field(default_factory=lambda: HourRows.zeros(0))
+    names: Strings = field(default_factory=lambda: Strings.of([]))
+
+    @classmethod
+    def of(cls, rows: HourRows, names: Sequence[str]) -> "Hourly":
+        """With equal rows added up and only the names in use, sorted, so that equal counts have equal bytes."""
+        rows = rows.take(rows.lines > 0)
+        used = np.flatnonzero(np.bincount(rows.name)).tolist()
+        place = {name: at for at, name in enumerate(sorted({names[each] for each in used}))}
+        id_of = np.zeros(len(names), np.int32)
+        id_of[used] = [place[names[each]] for each in used]
+        return cls(HourRows.summed(rows.replace(name=id_of[rows.name]).keys(), rows.lines), Strings.of(place))
+
+    @classmethod
+    def total(cls, parts: Sequence["Hourly"]) -> "Hourly":
+        rows, names = [], list[str]()
+        for part in parts:
+            rows.append(part.rows.replace(name=part.rows.name + len(names)))
+            names += part.names.tolist()
+        return cls.of(HourRows.concatenate(rows), names)
+
+    def take(self, rows: NDArray[Any]) -> "Hourly":
+        return self.of(self.rows.take(rows), self.names.tolist())
+
+    def check(self) -> None:
+        expect_ids(self.rows.hour, LAST_HOUR, "time")
+        expect_ids(self.rows.kind, len(KINDS), "kind of line")
+        expect_ids(self.rows.name, len(self.names), "name")
+        expect_ids(self.rows.lines, 2**62, "count", lowest=1)
