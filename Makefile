@@ -3,7 +3,7 @@ BIN := .venv/bin
 TIMECLUST := $(BIN)/timeclust
 LOGS ?= $(wildcard sample_logs/access.log*)
 
-.PHONY: demo test lint fuzz bench experiments wheel docs sample-logs clean
+.PHONY: demo test lint fuzz bench digest-rates experiments wheel docs sample-logs clean
 
 demo: .venv/.run
 	$(TIMECLUST) run sample_logs -o build/demo --fresh --goal 'signup=POST /signup'
@@ -25,6 +25,9 @@ fuzz: .venv/.dev
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/bench.py $(ONLY)
+
+digest-rates: .venv/.run
+	$(BIN)/python benchmarks/digest.py $(OPTIONS)
 
 experiments: .venv/.run
 	$(MAKE) -f docs/experiments.mk TIMECLUST=$(TIMECLUST) LOGS='$(LOGS)' OUT=$(or $(OUT),build/experiments)

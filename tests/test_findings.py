@@ -133,8 +133,8 @@ def passers_by(users_on, n_days=28, seed=0):
 def test_a_group_that_grows_is_named_and_the_others_are_not_blamed():
     findings = findings_of(passers_by(lambda topic, day: 60 if topic == "shop" and day >= 14 else 20), k=3)
     shop = next(cluster.id for cluster in findings.clusters if cluster.name == "/shop")
-    assert [change.cluster for change in findings.changes if change.cluster] == [shop]
-    assert findings.changes[0].users[1] / findings.changes[0].users[0] == pytest.approx(3, rel=0.3)
+    assert [change.cluster for change in findings.trends if change.cluster] == [shop]
+    assert findings.trends[0].users[1] / findings.trends[0].users[0] == pytest.approx(3, rel=0.3)
     assert '"/shop" grew from' in " ".join(render(findings, "text").decode().split())
 
 
@@ -149,7 +149,7 @@ def test_part_and_missing_windows_are_marked_and_nothing_vanishes_in_them():
     findings = findings_of(lines + audiences(9, 10, "garden"), k=4)
     timeline = findings.audience.timeline
     assert (timeline.zone, timeline.part, timeline.missing) == ("UTC", ["2025-03-12"], ["2025-03-07"])
-    assert (findings.state_events, findings.changes) == ([], [])
+    assert (findings.state_events, findings.trends) == ([], [])
     assert "no view for 2025-03-07" in " ".join(render(findings, "text").decode().split())
     assert {"part", "missing"} <= set(re.findall(r'<path class="(\w+)"', render(findings, "html").decode()))
 

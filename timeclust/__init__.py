@@ -1,6 +1,6 @@
 """Who a site's audience is, and how it moves, from its access logs."""
 
-from timeclust.api import advise, assign, cluster, edit_distances, load, metacluster, parse, save, summarize
+from timeclust.api import advise, assign, cluster, digest, edit_distances, load, metacluster, parse, save, summarize
 from timeclust.errors import DataError, OptionError, TimeclustError
 
 __version__ = "0.2.0"
@@ -11,6 +11,7 @@ __all__ = [
     "advise",
     "assign",
     "cluster",
+    "digest",
     "edit_distances",
     "load",
     "metacluster",

@@ -23,6 +23,7 @@ from timeclust.trajectories.options import MetaclusterOptions
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
+    from timeclust.changes.findings import Digest
     from timeclust.store.advice import Advice
     from timeclust.store.clusters import Clusters, Metaclusters
     from timeclust.store.events import Events
@@ -138,6 +139,21 @@ def edit_distances(a: ArrayLike, *, jobs: int | None = None) -> NDArray[Any]:
     from timeclust.trajectories import edit_distance
 
     return edit_distance.edit_distances(a, worker_count(jobs))
+
+
+def digest(results: Stored | PathLike, **options: Any) -> Digest:
+    """What changed in the last whole period of a `run` folder, a summary or a later stage's result."""
+    from timeclust.changes.options import DigestOptions
+    from timeclust.report.digest import digest_of
+    from timeclust.store.clusters import Clusters
+    from timeclust.store.folder import file_with
+    from timeclust.store.npz import load_as
+    from timeclust.store.summary import Summary
+
+    settings = DigestOptions(**options)
+    if isinstance(results, str | os.PathLike):
+        results = file_with((Summary,), os.fspath(results))
+    return digest_of(load_as((Clusters, Summary), results), settings)
 
 
 def load(path: PathLike) -> Stored:

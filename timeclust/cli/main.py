@@ -14,6 +14,7 @@ import timeclust
 from timeclust.cli.advise import advise
 from timeclust.cli.assign import assign
 from timeclust.cli.cluster import cluster
+from timeclust.cli.digest import digest
 from timeclust.cli.export import export
 from timeclust.cli.metacluster import metacluster
 from timeclust.cli.parse import parse
@@ -27,7 +28,7 @@ from timeclust.cli.synth import synth
 from timeclust.errors import OptionError, TimeclustError
 from timeclust.runtime.messages import log, printable
 
-COMMANDS = (run, parse, summarize, cluster, metacluster, assign, advise, report, export, synth, sweep, plot)
+COMMANDS = (run, parse, summarize, cluster, metacluster, assign, advise, report, digest, export, synth, sweep, plot)
 BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 
 

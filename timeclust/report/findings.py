@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from timeclust.changes.findings import Change
 from timeclust.store.advice import Backtest, CacheTest
 from timeclust.store.clusters import Aspects, Gain
 from timeclust.store.summary import Embedded, Habit, Hint, Step, Timeline
@@ -168,13 +169,21 @@ class Flow(Finding):
     share: float  # Of the flows from that source.
 
 
-class Change(Finding):
+class Trend(Finding):
     """Between the earlier and the later half of the whole windows."""
 
     cluster: int | None  # None for the whole audience.
     since: str  # The later half's first window.
     users: list[float]  # In the mean window of each half.
     share: list[float]  # Of all users then.
+
+
+class Compared(Finding):
+    """What the digest compared, as in its own JSON."""
+
+    note: str
+    period: list[str] | None = None
+    baseline: list[str] | None = None
 
 
 class Metaclustering(Finding):
@@ -250,7 +259,9 @@ class Findings(Finding):
     cluster_order: list[int] | None = None  # Ids, with related clusters together.
     page_shares: dict[str, list[float]] | None = None  # For some telling pages, each cluster's share of members.
     goals: dict[str, Goal] | None = None
-    changes: list[Change] | None = None  # Largest first. None with too few whole windows to tell.
+    changes: list[Change] | None = None  # The weekly digest's, and then the log's earlier gaps.
+    digest: Compared | None = None
+    trends: list[Trend] | None = None  # Largest first. None with too few whole windows to tell.
     objective: Objective | None = None
     explained: Aspects | None = None
     silhouette: float | None = None

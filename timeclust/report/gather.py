@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 import timeclust
+from timeclust.changes.digest import digest
+from timeclust.changes.options import DigestOptions
 from timeclust.logs.logins import logins_among
 from timeclust.logs.rules.private import without_private_parts
 from timeclust.model.times import frame_shares
@@ -14,13 +16,13 @@ from timeclust.model.trust import STABLE
 from timeclust.report import findings as found
 from timeclust.report import movement
 from timeclust.report.cards import assetless_hints, cluster_cards
-from timeclust.report.changes import add_changes
 from timeclust.report.findings import Findings
 from timeclust.report.names import GivenNames, names_digest, read_names
 from timeclust.report.one_user import describe_user
 from timeclust.report.options import ReportOptions
 from timeclust.report.profiles import Readership, evenly, page_vectors
 from timeclust.report.related import related_order
+from timeclust.report.trends import add_trends
 from timeclust.report.visiting import add_visits
 from timeclust.runtime.messages import base_name, counted
 from timeclust.runtime.settings import as_stored
@@ -95,6 +97,7 @@ def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()
         movement.add_metaclusters(findings, records.metaclusters, given, options.show_users)
     if records.summary:
         add_visits(findings, records.summary, records.clusters, records.metaclusters)
+        _add_digest(findings, records.summary, records.clusters, given)
     if records.advice:
         _add_advice(findings, records.advice)
     if options.user is not None:
@@ -155,6 +158,13 @@ def _add_summary(findings: Findings, summary: Summary) -> None:
     findings.options |= {"parse": origin.options, "summarize": summary.options}
 
 
+def _add_digest(findings: Findings, summary: Summary, clusters: Clusters | None, given: GivenNames) -> None:
+    if len(summary.hours):
+        told = digest(summary, clusters, DigestOptions.period, given)
+        findings.changes = told.changes + told.earlier_gaps
+        findings.digest = found.Compared(note=told.note, period=told.period, baseline=told.baseline)
+
+
 def _add_clusters(findings: Findings, clusters: Clusters, given: GivenNames, show_users: bool) -> None:
     readership = Readership.of_clusters(clusters)
     findings.clusters = cluster_cards(clusters, readership, given, show_users)
@@ -162,7 +172,7 @@ def _add_clusters(findings: Findings, clusters: Clusters, given: GivenNames, sho
     findings.cluster_order = related_order(findings.clusters)
     _add_chart_data(findings, clusters, readership)
     if len(clusters.summary.windows) > 1:
-        add_changes(findings, clusters)
+        add_trends(findings, clusters)
     findings.notices += clusters.notices
     findings.hints += assetless_hints(clusters, findings.clusters)
     findings.options["cluster"] = clusters.options

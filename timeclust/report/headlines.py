@@ -1,20 +1,10 @@
 """The sentences that open a report: who, from where, to what end, and what changed."""
 
-from timeclust.report.findings import Change, Difference, Findings, Flow, Goal, Rate, Visiting
+from timeclust.changes.wording import SOURCES
+from timeclust.report.findings import Difference, Findings, Flow, Goal, Rate, Trend, Visiting
 from timeclust.report.prose import listed, percent, rate, state, window_noun
 from timeclust.runtime.messages import counted
 
-SOURCES = {
-    "search": "search engines",
-    "social": "social sites",
-    "ads": "ads",
-    "email": "e-mail",
-    "ai": "AI assistants",
-    "referral": "links on other sites",
-    "internal": "the site's own pages",
-    "direct": "bookmarks or typing",
-    "unknown": "unlogged sources",
-}
 DEVICES = {"mobile": "phones", "tablet": "tablets", "desktop": "desktops", "unknown": "unknown devices"}
 MOST_GOALS, MOST_CHANGES = 3, 3
 
@@ -25,7 +15,7 @@ def headlines(findings: Findings) -> dict[str, str]:
         "Who": _who(findings),
         "From where": _from_where(findings),
         "To what end": _to_what_end(findings),
-        "What changed": " ".join(filter(None, [changes(findings, 2), gaps(findings)])),
+        "What changed": _what_changed(findings),
     }
     return {heading: text for heading, text in found.items() if text}
 
@@ -117,18 +107,36 @@ def interval(found: Rate | Goal) -> str:
     return " to ".join(map(rate, found.interval))
 
 
-def changes(findings: Findings, most: int = MOST_CHANGES) -> str:
-    if findings.changes is None:
+def _what_changed(findings: Findings) -> str:
+    """The digest's first few changes. Where it has none among the audience, the halves of the log stand in."""
+    if findings.changes is None or not findings.digest:
+        return " ".join(filter(None, [trends(findings, 2), gaps(findings)]))
+    # Gaps have a place of their own, since every figure in the report lacks them.
+    silences = [change.text for change in findings.changes if change.kind == "gap"]
+    others = [change for change in findings.changes if change.kind != "gap"]
+    told = [change.text for change in others[:MOST_CHANGES]]
+    if len(others) > MOST_CHANGES:
+        told.append("`timeclust digest` has the rest.")
+    if any(change.start is None for change in others):
+        told.insert(0, findings.digest.note)
+    elif findings.trends or not (told or silences):
+        told.append(trends(findings, 2))
+    told += silences[:1] + ["The JSON report lists its other gaps."] * (len(silences) > 1)
+    return " ".join(filter(None, [*told, "" if silences else gaps(findings)]))
+
+
+def trends(findings: Findings, most: int = MOST_CHANGES) -> str:
+    if findings.trends is None:
         too_few = f"The log has too few whole {window_noun(findings)}s to show a change."
         return too_few if findings.audience and findings.audience.by_window else ""
-    if not findings.changes:
+    if not findings.trends:
         return "No group grew or shrank beyond chance between the two halves of the log."
-    clauses = "; ".join(_change(findings, each) for each in findings.changes[:most])
-    more = f" The {most} largest of {len(findings.changes)} changes are given." * (len(findings.changes) > most)
-    return f"From {findings.changes[0].since} on, against before: {clauses}.{more}"
+    clauses = "; ".join(_trend(findings, each) for each in findings.trends[:most])
+    more = f" The {most} largest of {len(findings.trends)} changes are given." * (len(findings.trends) > most)
+    return f"From {findings.trends[0].since} on, against before: {clauses}.{more}"
 
 
-def _change(findings: Findings, found: Change) -> str:
+def _trend(findings: Findings, found: Trend) -> str:
     before, after = (f"{users:,.0f}" if users >= 10 else f"{users:.1f}" for users in found.users)
     moved = f"{'grew' if found.users[1] > found.users[0] else 'fell'} from {before} to {after} users"
     each = ("an " if window_noun(findings) == "hour" else "a ") + window_noun(findings)

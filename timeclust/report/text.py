@@ -120,7 +120,7 @@ def _changes(findings: Findings) -> Lines:
         return
     windows, noun = findings.audience.windows, prose.window_noun(findings)
     yield from heading("Clusters over time")
-    yield from wrap(" ".join([headlines.changes(findings), headlines.part_windows(findings), headlines.gaps(findings)]))
+    yield from wrap(" ".join([headlines.trends(findings), headlines.part_windows(findings), headlines.gaps(findings)]))
     part = findings.audience.timeline.part if findings.audience.timeline else []
     latest = range(len(windows))[-3:]
     totals = findings.audience.by_window

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from timeclust.report.findings import Change, Findings
+from timeclust.report.findings import Findings, Trend
 from timeclust.store.clusters import Clusters
 from timeclust.store.record import Floats, Int64, distinct_rows
 
@@ -11,7 +11,7 @@ CLEAR_Z, SUPPORTING_Z = 4, 2
 LEAST_RATIO = 1.25
 
 
-def add_changes(findings: Findings, clusters: Clusters) -> None:
+def add_trends(findings: Findings, clusters: Clusters) -> None:
     """Compares the later half of the whole windows with the earlier half."""
     assert findings.audience
     assert findings.clusters
@@ -28,9 +28,9 @@ def add_changes(findings: Findings, clusters: Clusters) -> None:
         return
     early, late = whole[: len(whole) // 2], whole[len(whole) // 2 :]
 
-    def change(cluster: int | None, users: Int64) -> Change:
+    def change(cluster: int | None, users: Int64) -> Trend:
         means, shares = ([float(users[half].sum() / of(half)) for half in (early, late)] for of in (len, in_all))
-        return Change(cluster=cluster, since=summary.windows[late[0]], users=means, share=shares)
+        return Trend(cluster=cluster, since=summary.windows[late[0]], users=means, share=shares)
 
     def in_all(half: Int64) -> int:
         return int(totals[half].sum())
@@ -47,7 +47,7 @@ def add_changes(findings: Findings, clusters: Clusters) -> None:
     ]
     found.sort(key=lambda each: -abs(each.users[1] - each.users[0]))
     found += [change(None, totals)] if abs(z(totals, ones)) >= CLEAR_Z else []
-    findings.changes = [each for each in found if max(each.users) >= LEAST_RATIO * min(each.users)]
+    findings.trends = [each for each in found if max(each.users) >= LEAST_RATIO * min(each.users)]
 
 
 def _z(before: Int64, out_of_before: Floats, after: Int64, out_of_after: Floats) -> float:
