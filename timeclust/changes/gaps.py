@@ -44,5 +44,5 @@ def _due(hours: slice, so_far: Int64) -> float:
         # One other week could itself have been odd.
         if len(starts) >= 2:
             return float(np.sort(so_far[starts + length] - so_far[starts])[(len(starts) - 1) // 2])
-    # With nothing like it to go by, only a silence that is longer than any night counts.
-    return float(so_far[-1] * length / (n_hours - length)) if length >= 24 else 0.0
+    # With nothing like it to go by, it must be longer than any night, in a log with enough visits to give a pace.
+    return float(so_far[-1] * length / (n_hours - length)) if length >= 24 and so_far[-1] >= LEAST_DUE else 0.0

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from timeclust.changes.clock import Clock
 from timeclust.store.clusters import Clusters
-from timeclust.store.events import is_named
 from timeclust.store.record import Int64, ranges, run_starts
 from timeclust.store.summary import SOURCES, Summary
-from timeclust.summary.naming import RARE_PAGES, Naming, default_min_page_users, users_by_name
+from timeclust.summary.naming import RARE_PAGES, Naming
 from timeclust.summary.periods import Calendar
+from timeclust.summary.visit_list import listed_hosts
 
 Flags = NDArray[np.bool_]
 
@@ -59,9 +59,10 @@ class Attendance:
             call, sections = call_of[chosen].repeat(visits.views[chosen]), _sections(pages)
             self._add("section", sections.names, call, sections.ids[page])
             self._add("page", [_single(each) for each in pages], call, page)
+        hosts = zip(summary.hosts.tolist(), listed_hosts(summary).tolist(), strict=True)
         # What each value of a first visit may be called; empty where it may not be shown.
         self.traits: dict[str, tuple[NDArray, list[str]]] = {
-            "referrer": (self.first.referrer, _listed_hosts(summary)),
+            "referrer": (self.first.referrer, [host * listed for host, listed in hosts]),
             "source": (self.first.source, [each * (each != "unknown") for each in SOURCES]),
             "entry": (self.first.entry, [_single(each) for each in pages]),
         }
@@ -121,14 +122,3 @@ def _sections(pages: list[str]) -> Naming:
     folders = Naming.of("/".join(parts[:2]) + "/" if len(parts := page.split("/", 2)) > 2 else "" for page in pages)
     sizes = np.bincount(folders.ids).tolist()
     return folders.renamed(name * (size > 1) for name, size in zip(folders.names, sizes, strict=True))
-
-
-def _listed_hosts(summary: Summary) -> list[str]:
-    """As in a report, a host is named only if it sent as many users as a page needs."""
-    visits, hosts = summary.visits, summary.hosts.tolist()
-    fewest = summary.options.get("min_page_users") or default_min_page_users(len(summary.users))
-    enough = (users_by_name(visits.user, visits.referrer, len(hosts)) >= fewest).tolist()
-    return [
-        host * (sent and is_named(host) and host not in summary.own_hosts)
-        for host, sent in zip(hosts, enough, strict=True)
-    ]

@@ -35,8 +35,8 @@ class HourCounter:
     def add(self, rows: Rows, targets: Int32, agents: Int32) -> None:
         """`targets` and `agents` have a kind and a name's id for each of the batch's strings."""
         # A line is of three kinds at most. Spare rows take no memory until they are written.
-        if len(self.keys) <= 3 * len(rows):
-            self.keys, self.lines = np.empty((2, 4 * len(rows) + 1), np.int64)
+        if len(self.keys) < 3 * len(rows) + 2:
+            self.keys, self.lines = np.empty((2, 4 * len(rows) + 2), np.int64)
         size = _count(rows, targets, agents, np.zeros(_SLOTS, np.int64), self.keys, self.lines)
         self.parts.append(HourRows.summed(self.keys[1:size], self.lines[1:size]))
 
@@ -88,13 +88,13 @@ def _lines_like(own: Hourly, other: Hourly) -> Int64:
 
 
 @inlined
-def _note(hour: int, kind: int, name: int, slots: Int64, keys: Int64, lines: Int64, size: int) -> int:
+def _note(hour: int, kind: int, name: int, n_lines: int, slots: Int64, keys: Int64, lines: Int64, size: int) -> int:
     """`slots` remember where recent keys are. One that is forgotten only takes a second row."""
     key, slot = (hour << KIND_BITS | kind) << NAME_BITS | name, (hour * 148 + name * 4 + kind) & (_SLOTS - 1)
     if keys[slots[slot]] == key:
-        lines[slots[slot]] += 1
+        lines[slots[slot]] += n_lines
         return size
-    slots[slot], keys[size], lines[size] = size, key, 1
+    slots[slot], keys[size], lines[size] = size, key, n_lines
     return size + 1
 
 
@@ -102,15 +102,20 @@ def _note(hour: int, kind: int, name: int, slots: Int64, keys: Int64, lines: Int
 def _count(rows: Any, targets: Int32, agents: Int32, slots: Int64, keys: Int64, lines: Int64) -> int:
     # Empty slots point at row 0, which matches no key.
     keys[0], size = -1, 1
+    # Nearly every line is in the hour of the one before, and is only counted here until the hour changes.
+    hour = n_waiting = 0
     for row in rows:
         if row["outcome"] < 0:
             continue
-        hour, status = int(row["time"]) // HOUR, row["status"]
-        size = _note(hour, LINES, 0, slots, keys, lines, size)
+        time, status = int(row["time"]), row["status"]
+        if not hour * HOUR <= time < (hour + 1) * HOUR:
+            size = _note(hour, LINES, 0, n_waiting, slots, keys, lines, size)
+            hour, n_waiting = time // HOUR, 0
+        n_waiting += 1
         if 500 <= status < 600:
-            size = _note(hour, SERVER_ERRORS, int(targets[row["target"], 1]), slots, keys, lines, size)
+            size = _note(hour, SERVER_ERRORS, int(targets[row["target"], 1]), 1, slots, keys, lines, size)
         elif 400 <= status < 500:
-            size = _note(hour, CLIENT_ERRORS, 0, slots, keys, lines, size)
+            size = _note(hour, CLIENT_ERRORS, 0, 1, slots, keys, lines, size)
         if row["agent"] >= 0 and agents[row["agent"], 0] == DECLARED_ROBOT:
-            size = _note(hour, ROBOTS, int(agents[row["agent"], 1]), slots, keys, lines, size)
-    return size
+            size = _note(hour, ROBOTS, int(agents[row["agent"], 1]), 1, slots, keys, lines, size)
+    return _note(hour, LINES, 0, n_waiting, slots, keys, lines, size)

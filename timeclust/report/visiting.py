@@ -9,10 +9,10 @@ from timeclust.report.findings import Cluster, Difference, Findings, Goal, Rate,
 from timeclust.report.rates import Trials, beyond_chance, log_chance
 from timeclust.runtime.ordering import order_by
 from timeclust.store.clusters import Clusters, Metaclusters
-from timeclust.store.events import UNKNOWN_HOST, is_named
+from timeclust.store.events import UNKNOWN_HOST
 from timeclust.store.record import Bytes, Int32, Int64
 from timeclust.store.summary import DEVICES, SOURCES, Summary, Visits
-from timeclust.summary.naming import default_min_page_users, users_by_name
+from timeclust.summary.visit_list import listed_hosts
 
 MOST_LISTED = 5
 
@@ -32,9 +32,7 @@ class _Study:
         self.summary, self.visits, self.hosts = summary, summary.visits, summary.hosts.tolist()
         self.has_referrers = self.hosts != [UNKNOWN_HOST]
         self.has_agents = bool(np.any(self.visits.device != DEVICES.index("unknown")))
-        fewest = summary.options.get("min_page_users") or default_min_page_users(len(summary.users))
-        self.is_listed = users_by_name(self.visits.user, self.visits.referrer, len(self.hosts)) >= fewest
-        self.is_listed &= np.array([is_named(host) and host not in summary.own_hosts for host in self.hosts], bool)
+        self.is_listed = listed_hosts(summary)
         self.reaching = {
             name: summary.reached.visit[summary.reached.goal == goal] for goal, name in enumerate(summary.goals)
         }

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import host_without_private_parts
 from timeclust.people.selection import visit_starts
-from timeclust.store.events import Events, Views
+from timeclust.store.events import Events, Views, is_named
 from timeclust.store.record import Int32
-from timeclust.store.summary import Hint, Reached, Visits
+from timeclust.store.summary import Hint, Reached, Summary, Visits
 from timeclust.summary import goals
 from timeclust.summary.devices import devices_of
-from timeclust.summary.naming import Naming
+from timeclust.summary.naming import Naming, default_min_page_users, users_by_name
 from timeclust.summary.sources import sources_of
 
 
@@ -61,3 +61,11 @@ def list_visits(events: Events, views: Views, page: Int32, traces: Traces, min_u
     hints = [] if names else goals.candidates(events, requests, visit, len(visits), min_users)
     own = sorted({shown.names[each] for each in shown.ids[is_own].tolist()})
     return Visited(visits, shown.names, own, names, reached, notices, hints)
+
+
+def listed_hosts(summary: Summary) -> NDArray[np.bool_]:
+    """The referrers that a report may name: other sites that sent as many users as a page needs."""
+    visits, hosts = summary.visits, summary.hosts.tolist()
+    fewest = summary.options.get("min_page_users") or default_min_page_users(len(summary.users))
+    is_other = np.array([is_named(host) and host not in summary.own_hosts for host in hosts], bool)
+    return is_other & (users_by_name(visits.user, visits.referrer, len(hosts)) >= fewest)
