@@ -45,7 +45,7 @@ def summarized(cli, *flags):
 
 def test_flags_keys_and_keywords_are_the_same():
     flags = {each.name for each in main.commands["run"].params if each.expose_value and not each.name.startswith("no_")}
-    assert flags - {"logs", "output", "config", "fresh", "follow"} == SETTINGS.keys()
+    assert flags - {"logs", "output", "config", "fresh", "follow"} == SETTINGS.keys() - {"period"}
     assert inspect.signature(timeclust.cluster).parameters["window_k"].default == "auto"
 
 
@@ -164,3 +164,14 @@ def test_the_goal_line_matches_an_awkward_form():
     lines = [line(user) for user in range(20)] + posts
     (hint,) = summary_of(lines).hints
     assert len(summary_of(lines, **tomllib.loads(hint.setting)).reached) == 5
+
+
+def test_report_and_digest_read_a_folders_settings(cli):
+    write_log("a.log", audiences(0, 3, "garden", "forum"))
+    Path("out").mkdir()
+    Path("out/names.txt").write_text("1 Night owls")
+    Path("out/timeclust.toml").write_text('names = "names.txt"\nperiod = "1mo"')
+    cli("run", "a.log", "-o", "out")
+    assert "Night owls" in cli("report", "out").stdout
+    assert "whole month" in cli("digest", "out").stdout
+    assert "whole week" in cli("digest", "out", "--period", "1w").stdout

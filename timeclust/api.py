@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from timeclust.advice.options import AdviceOptions
+from timeclust.changes.options import DigestOptions
 from timeclust.errors import OptionError
 from timeclust.logs.guard import refuse_to_replace_a_log
 from timeclust.logs.options import ParseOptions
@@ -141,16 +142,16 @@ def edit_distances(a: ArrayLike, *, jobs: int | None = None) -> NDArray[Any]:
     return edit_distance.edit_distances(a, worker_count(jobs))
 
 
+@keywords_of(DigestOptions)
 def digest(results: Stored | PathLike, **options: Any) -> Digest:
     """What changed in the last whole period of a `run` folder, a summary or a later stage's result."""
-    from timeclust.changes.options import DigestOptions
     from timeclust.report.digest import digest_of
     from timeclust.store.clusters import Clusters
     from timeclust.store.folder import file_with
     from timeclust.store.npz import load_as
     from timeclust.store.summary import Summary
 
-    settings = DigestOptions(**options)
+    settings = DigestOptions(**_plain(options))
     if isinstance(results, str | os.PathLike):
         results = file_with((Summary,), os.fspath(results))
     return digest_of(load_as((Clusters, Summary), results), settings)

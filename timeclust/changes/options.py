@@ -1,22 +1,23 @@
 """The options of `digest`."""
 
-import os
 import re
 from dataclasses import dataclass
+from typing import Any
 
-from timeclust.errors import OptionError
+from timeclust.errors import OptionError, flag
+from timeclust.runtime.declaration import Options, option
 from timeclust.runtime.files import PathLike
 
 FORMATS = ("text", "json")
 PERIOD = re.compile(r"([1-9]\d{0,2})(d|w|mo)")
 
 
-@dataclass
-class DigestOptions:
-    period: str = "1w"
-    names: PathLike | None = None
+def _require_period(name: str, value: Any) -> None:
+    if not PERIOD.fullmatch(value):
+        raise OptionError(f"{flag(name)} must be days, weeks or months, such as 1d, 1w or 1mo; got {value!r}")
 
-    def __post_init__(self) -> None:
-        if not (isinstance(self.period, str) and PERIOD.fullmatch(self.period)):
-            raise OptionError(f"--period must be days, weeks or months, such as 1d, 1w or 1mo; got {self.period!r}")
-        self.names = self.names and os.fspath(self.names)
+
+@dataclass
+class DigestOptions(Options):
+    period: str = option("1w", "Such as 1d, 1w, 2w or 1mo.", "LENGTH", check=_require_period)
+    names: PathLike | None = option(None, "Your own names for groups: an id and a name on each line.", "FILE")

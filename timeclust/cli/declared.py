@@ -1,6 +1,8 @@
 """The flags that follow from declared options, and how they combine with settings files."""
 
+import os
 from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +12,7 @@ from timeclust.errors import OptionError, flag
 from timeclust.runtime.declaration import Option, Options
 from timeclust.runtime.files import PathLike
 from timeclust.runtime.options import WorkOptions
+from timeclust.runtime.toml import SETTINGS_FILE
 from timeclust.unattended.options import SETTINGS
 from timeclust.unattended.settings_file import read_settings
 
@@ -52,6 +55,11 @@ def config_option(command: Any) -> Any:
             command = click.option(flag(_NO + name), is_flag=True, hidden=True)(command)
     about = "Read options from this TOML file. Flags win, and --no-NAME turns one off."
     return click.option("--config", type=click.Path(readable=False), metavar="FILE", help=about)(command)
+
+
+def own_file(folder: PathLike) -> Path | None:
+    """A `run` folder's settings file, if it has one."""
+    return own if os.path.lexists(own := Path(folder, SETTINGS_FILE)) else None
 
 
 def from_files(paths: Iterable[PathLike | None]) -> dict[str, Any]:

@@ -5,20 +5,18 @@ import click
 
 import timeclust
 from timeclust.changes.options import FORMATS, DigestOptions
-from timeclust.cli import shared
+from timeclust.cli import declared, shared
 from timeclust.runtime.messages import log
 
 
 @click.command()
 @click.argument("folder", type=shared.FILE, metavar="DIR")
-@click.option("--period", default=DigestOptions.period, metavar="LENGTH", help="Such as 1d, 1w, 2w or 1mo.")
+@declared.config_option
 @click.option("--format", "digest_format", type=click.Choice(FORMATS), default=FORMATS[0], help="What to write.")
-@click.option(
-    "--names", type=shared.FILE, metavar="FILE", help="Your own names for groups: an id and a name on each line."
-)
+@declared.flags(DigestOptions)
 @shared.idle_jobs_option
 @shared.message_options
-def digest(folder: str, digest_format: str, **options: Any) -> None:
+def digest(folder: str, digest_format: str, config: str | None, **options: Any) -> None:
     """Say what changed in the last whole period.
 
     Give a folder that `run` wrote, or a summary or later stage's file. With nothing to tell, -q prints no text.
@@ -29,6 +27,7 @@ def digest(folder: str, digest_format: str, **options: Any) -> None:
     """
     from timeclust.report.digest import render_digest
 
-    found = timeclust.digest(folder, **options)
+    settings = declared.from_files([declared.own_file(folder), config])
+    found = timeclust.digest(folder, **declared.chosen(options, settings))
     with shared.writing("-", private=False) as file:
         file.write(render_digest(found, digest_format, quiet=not log.isEnabledFor(logging.INFO)))

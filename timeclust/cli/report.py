@@ -36,7 +36,7 @@ def report(files: tuple[str, ...], output: str, report_format: str | None, confi
     from timeclust.store.lineage import require_one_run
     from timeclust.store.npz import load, name_of
 
-    settings = ReportOptions(**declared.chosen(options, declared.from_files([config])))
+    settings = ReportOptions(**declared.chosen(options, declared.from_files([*map(declared.own_file, files), config])))
     files = tuple(file for path in files for file in files_to_report(path))
     shared.check_output(output, [*files, config, settings.names], binary=False)
     records = list(map(load, files or "-"))

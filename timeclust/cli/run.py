@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from typing import Any
 
@@ -60,8 +59,7 @@ def run(logs: tuple[str, ...], output: Path, config: str | None, fresh: bool, fo
 
     if options["every"] and not follow:
         raise OptionError("--every needs --follow")
-    own = output / SETTINGS_FILE
-    files = [own if os.path.lexists(own) else None, config]
+    files = [declared.own_file(output), config]
     options = declared.chosen(options, declared.from_files(files))
     interval, logs = seconds("every", options.get("every") or "10m"), logs or ("-",)
     if "-" in logs and (follow or not fresh):
@@ -73,7 +71,7 @@ def run(logs: tuple[str, ...], output: Path, config: str | None, fresh: bool, fo
     output.mkdir(parents=True, exist_ok=True)
     with locked(output / "events.npz"):
         if not any(files) and (lost := forgotten(output, options)):
-            _say_how_to_keep(lost, own)
+            _say_how_to_keep(lost, output / SETTINGS_FILE)
         if follow:
             service.follow(folder, logs, interval)
         else:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from timeclust.advice.options import AdviceOptions
+from timeclust.changes.options import DigestOptions
 from timeclust.logs.options import PSEUDONYM, ParseOptions
 from timeclust.model.options import ClusterOptions
 from timeclust.people.options import USER_OPTIONS
@@ -44,7 +45,7 @@ class RunOptions:
 
 
 _STAGES: list[Any] = [field.type for field in fields(RunOptions)]
-_KINDS: list[type[Options]] = [*_STAGES, FollowOptions, WorkOptions]
+_KINDS: list[type[Options]] = [*_STAGES, DigestOptions, FollowOptions, WorkOptions]
 # What a settings file may hold. Of two options with one name, the earlier stage's counts.
 SETTINGS = {META_K.name: META_K} | {
     name: each for kind in reversed(_KINDS) for name, each in kind.declared().items() if each.in_file
