@@ -149,7 +149,7 @@ def test_part_and_missing_windows_are_marked_and_nothing_vanishes_in_them():
     findings = findings_of(lines + audiences(9, 10, "garden"), k=4)
     timeline = findings.audience.timeline
     assert (timeline.zone, timeline.part, timeline.missing) == ("UTC", ["2025-03-12"], ["2025-03-07"])
-    assert (findings.state_events, findings.trends) == ([], [])
+    assert (findings.state_events, findings.trends) == ([], None)
     assert "no view for 2025-03-07" in " ".join(render(findings, "text").decode().split())
     assert {"part", "missing"} <= set(re.findall(r'<path class="(\w+)"', render(findings, "html").decode()))
 

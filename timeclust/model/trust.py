@@ -116,7 +116,7 @@ def _verdict(gain: Gain | None, shares: Floats, stability: float, leeway: float)
         return "weak"
     # An aspect that the groups ignore scores a little under zero, which is no loss to the other.
     bits, to_tell_apart = max(0, gain.pages) + max(0, gain.time), -float(np.sum(shares * np.log2(shares)))
-    bits, stability = bits * (1 + leeway), stability + leeway / 2
+    bits, stability = bits * (1 + leeway), stability + leeway / 4
     if bits < max(LEAST_BITS, 2 * gain.error):
         return "none"
     if bits < MODERATE_BITS or stability < STABLE:

@@ -26,7 +26,7 @@ def render_digest(found: Digest, digest_format: str, *, quiet: bool) -> bytes:
         return msgspec.json.format(msgspec.json.encode(found)) + b"\n"
     if quiet and not found.changes:
         return b""
-    calm = "Nothing changed beyond chance." if found.baseline else "It shows no gap or spike of errors."
+    calm = "Nothing changed beyond chance." * bool(found.baseline)
     lines = [*wrap(found.note if found.changes else f"{found.note} {calm}")]
     for change in found.changes[:MOST_LINES]:
         lines += ["", *wrap(change.text, 2, "-")]

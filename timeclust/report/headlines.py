@@ -49,7 +49,7 @@ def _from_where(findings: Findings) -> str:
     lacking = {"referrers": ("source", audience.sources), "agents": ("device", audience.devices)}
     if unlogged := {field: noun for field, (noun, shares) in lacking.items() if not shares}:
         sentences.append(
-            f"The log has no {' or '.join(unlogged)}, so no visit's {' or '.join(unlogged.values())} is known."
+            f"These views have no {' or '.join(unlogged)}, so no visit's {' or '.join(unlogged.values())} is known."
         )
     return " ".join(sentences)
 

@@ -9,6 +9,8 @@ from timeclust.store.record import Floats, Int64, distinct_rows
 # In standard errors: strict, since every cluster is tried, and web traffic is burstier than any model of it.
 CLEAR_Z, SUPPORTING_Z = 4, 2
 LEAST_RATIO = 1.25
+# With fewer, the windows' scatter can hide even a large change, so to find none says nothing.
+TELLING_WINDOWS = 10
 
 
 def add_trends(findings: Findings, clusters: Clusters) -> None:
@@ -47,7 +49,8 @@ def add_trends(findings: Findings, clusters: Clusters) -> None:
     ]
     found.sort(key=lambda each: -abs(each.users[1] - each.users[0]))
     found += [change(None, totals)] if abs(z(totals, ones)) >= CLEAR_Z else []
-    findings.trends = [each for each in found if max(each.users) >= LEAST_RATIO * min(each.users)]
+    found = [each for each in found if max(each.users) >= LEAST_RATIO * min(each.users)]
+    findings.trends = found if found or len(whole) >= TELLING_WINDOWS else None
 
 
 def _z(before: Int64, out_of_before: Floats, after: Int64, out_of_after: Floats) -> float:
