@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from timeclust.model.choose.silhouette import Silhouettes
+from timeclust.model.fit.mixture import NEVER
 from timeclust.model.known_states import KnownStates
 from timeclust.model.meanings import Register, meanings_of
 from timeclust.model.methods import Method
@@ -25,7 +26,6 @@ from timeclust.store.summary import Counts, Summary
 
 # A new audience shows in the last few windows long before it shows in the whole log.
 RECENT_WINDOWS = 3
-_NEVER = -1e30
 
 
 class StateRows:
@@ -71,7 +71,7 @@ def find_states(
         states, retired = _per_window(method, rows, options, closed, earlier, max(register.meanings) + 1), []
     groups = task.groups_of(states, method, old)
     return rows.replace(state=states), groups.replace(
-        bias=np.where(np.isin(groups.ids, retired), _NEVER, groups.bias),
+        bias=np.where(np.isin(groups.ids, retired), NEVER, groups.bias),
         retired=retired,
         meanings=register.with_groups(groups.ids, task.meanings(as_labels(states, groups.ids))),
     )

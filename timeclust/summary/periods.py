@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from timeclust.runtime.zones import wall_clock
 from timeclust.store.events import DAY
+from timeclust.store.hourly import HOUR
 from timeclust.store.record import Int16, Int32, Int64
 from timeclust.store.summary import Timeline
 from timeclust.summary.options import LENGTH, PARTS
 
-HOUR = 3600
 MOST_WINDOWS = 60
 # A silence of this many hours, in which this many views were due, is a gap in the log and not a quiet night.
 GAP_HOURS, GAP_VIEWS = 16, 50

@@ -18,7 +18,7 @@ from timeclust.store.record import Floats, Int32, sum_by
 
 # The pseudo-counts that each group's pages, frames and size start from.
 PAGE_PRIOR, FRAME_PRIOR, SIZE_PRIOR = 20.0, 8.0, 1.0
-_NEVER = -1e30  # The bias of a column that is only padding.
+NEVER = -1e30  # The bias of a group that no row may join, such as a column of padding.
 
 
 class Aspect(NamedTuple):
@@ -48,7 +48,7 @@ class Mixture:
         k = len(bias)
         tables = [np.zeros((len(table), in_lanes(k))) for table in (of_page, of_frame)]
         tables[0][:, :k], tables[1][:, :k] = of_page, of_frame
-        return cls(k, tables[0], tables[1], np.append(bias, [_NEVER] * (in_lanes(k) - k)))
+        return cls(k, tables[0], tables[1], np.append(bias, [NEVER] * (in_lanes(k) - k)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +149,7 @@ def _expect(pages: _Side, frames: _Side, row: int, bias: Floats, shares: Floats,
     dot_columns(pages.aspect.rows, row, pages.logs, shares)
     if frames.aspect.weight:
         dot_columns(frames.aspect.rows, row, frames.logs, spare)
-    best, total = _NEVER, 0.0
+    best, total = NEVER, 0.0
     for group in range(len(shares)):
         shares[group] = bias[group] + pages.aspect.weight * shares[group] + frames.aspect.weight * spare[group]
         best = max(best, shares[group])
