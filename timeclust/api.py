@@ -17,6 +17,7 @@ from timeclust.logs.options import ParseOptions
 from timeclust.model.options import ClusterOptions
 from timeclust.runtime.declaration import keywords_of
 from timeclust.runtime.files import PathLike
+from timeclust.runtime.tables import is_frame
 from timeclust.runtime.workers import worker_count
 from timeclust.summary.options import SummaryOptions
 from timeclust.trajectories.options import MetaclusterOptions
@@ -190,10 +191,10 @@ def _name(source: Stored | PathLike, otherwise: str) -> str:
 
 
 def _flattened(arguments: Iterable[Any]) -> list[Any]:
-    lists = (
-        each if isinstance(each, Iterable) and not isinstance(each, str | os.PathLike) else [each] for each in arguments
-    )
-    return [item for each in lists for item in each]
+    def is_one(each: object) -> bool:
+        return not isinstance(each, Iterable) or isinstance(each, str | os.PathLike) or is_frame(each)
+
+    return [item for each in arguments for item in ([each] if is_one(each) else each)]
 
 
 def _plain(options: dict[str, Any]) -> dict[str, Any]:

@@ -22,9 +22,9 @@ from timeclust.runtime.messages import counted, log
 @declared.jobs_option
 @shared.message_options
 def parse(logs: tuple[str, ...], output: str, append: bool, config: str | None, **options: Any) -> None:
-    """Read access logs into views.
+    """Read access logs, or tables of views, into views.
 
-    Each LOG is a file, compressed or not, a folder of them, or - for stdin.
+    Each LOG is a file, compressed or not, a folder of them, or - for stdin. A table is CSV, TSV, Parquet or JSON Lines.
 
     \b
     Example:

@@ -20,6 +20,12 @@ def refuse_to_replace_a_log(path: str) -> None:
         raise OptionError(f"{path} is a log, or an archive that may hold one, and would be lost; write elsewhere")
 
 
+def is_log(path: str) -> bool:
+    with suppress(DataError, OSError):
+        return os.path.isfile(path) and _in_known_format(first_lines(path))
+    return False
+
+
 def first_lines(path: str) -> list[bytes]:
     from timeclust.logs.stream import open_log
 
@@ -38,8 +44,6 @@ def _is_npz(path: str) -> bool:
 
 def _may_hold_requests(path: str) -> bool:
     """Logs in a format that only --log-format could describe still name a method and a path in most lines."""
-    from timeclust.logs.formats.detect import candidates, detect
-
     try:
         lines = first_lines(path)
     except DataError:
@@ -47,4 +51,10 @@ def _may_hold_requests(path: str) -> bool:
     except OSError:
         return False
     in_unknown_format = 2 * sum(_REQUEST.search(line) is not None for line in lines) > len(lines)
-    return in_unknown_format or detect(lines, candidates("auto", "address")) is not None
+    return in_unknown_format or _in_known_format(lines)
+
+
+def _in_known_format(lines: list[bytes]) -> bool:
+    from timeclust.logs.formats.detect import candidates, detect
+
+    return detect(lines, candidates("auto", "address")) is not None

@@ -6,10 +6,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from timeclust.errors import OptionError
 from timeclust.logs.stream import is_pipe, is_url
 from timeclust.runtime.files import PathLike
+from timeclust.runtime.tables import is_frame
 
 _ROTATION_SUFFIX = re.compile(
     r"""(?: [._-] (?:\d{4}-?\d\d-?\d\d | [A-Z][a-z]{2}-\d{4}) [^/]*?  # A date, and whatever the roller adds to it,
@@ -25,13 +27,17 @@ _ROTATION_SUFFIX = re.compile(
 class Input:
     path: str
     named: bool  # False for a file found in a folder, which need not be a log.
+    frame: Any = None  # A data frame, for which `path` is only a name.
 
 
-def find_inputs(logs: Iterable[PathLike]) -> list[Input]:
+def find_inputs(logs: Iterable[PathLike | Any]) -> list[Input]:
     """Files, the files under folders, and the matches of patterns that the shell left alone."""
-    inputs = []
-    for log in (os.fspath(each) for each in logs):
-        if is_url(log):
+    inputs = list[Input]()
+    for each in logs:
+        if is_frame(each):
+            inputs.append(Input(f"data frame {len(inputs) + 1}", True, each))
+            continue
+        if is_url(log := os.fspath(each)):
             inputs += [Input(url, True) for url in _matching_urls(log)]
             continue
         for path in [log] if os.path.lexists(log) else sorted(glob.glob(log)) or [log]:

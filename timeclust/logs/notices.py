@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from timeclust.store.events import MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY, Events
+from timeclust.store.events import FROM_TABLE, MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY, Events
 
 NEARLY_ALL = 0.8
 FEWEST_VIEWS = 20
@@ -33,6 +33,8 @@ def _about_users(events: Events) -> str:
             f"{share:.0%} of views came through a proxy with a public address, which is counted as the user. "
             "Name its networks with --trusted-proxy to use the forwarded addresses."
         )
+    if shares_with(FROM_TABLE).sum() >= NEARLY_ALL:
+        return ""
     private = np.sort(shares_with(PRIVATE_ADDRESS))[-MOST_PROXIES:].sum()
     if private >= NEARLY_ALL or shares.max() >= NEARLY_ALL:
         origin = "one address" if shares.max() >= NEARLY_ALL else "a few private addresses"

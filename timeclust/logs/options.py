@@ -3,6 +3,7 @@
 import hashlib
 import ipaddress
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,24 @@ from timeclust.runtime.files import PathLike
 
 SHORTEST_KEY = 16
 PSEUDONYM = re.compile("[0-9a-f]{24}")
+# What a table's columns can hold.
+NEEDED_ROLES = ("user", "time", "page")
+ROLES = (*NEEDED_ROLES, "site", "referrer", "agent", "date")
+TABLE_OPTIONS = ("columns", "date_order")
 
 
 def _distinct(value: Any) -> list[str]:
     return sorted(set(settings.listed(value)))
+
+
+def _roles(value: Any) -> list[str]:
+    """Only a comma before another role parts them, since a column's name may hold one."""
+    pairs = map("{0[0]}={0[1]}".format, value.items()) if isinstance(value, Mapping) else settings.several(value)
+    found = [pair.partition("=") for each in pairs for pair in re.split(r",(?=\s*\w+\s*=)", each)]
+    for role, _, name in found:
+        if role.strip() not in ROLES or not name.strip():
+            raise OptionError(f"--columns takes ROLE=NAME, for the roles {', '.join(ROLES)}; got {role + _ + name!r}")
+    return sorted(f"{role}={name}" for role, name in {role.strip(): name.strip() for role, _, name in found}.items())
 
 
 def _networks(value: Any) -> list[str]:
@@ -35,12 +50,21 @@ class ParseOptions(Options):
         None, "Drop views this much older than the newest, such as 90d.", "AGE", check=settings.age
     )
     pseudonymize: PathLike | None = option(None, "Store a keyed hash in place of each user.", "KEYFILE", stored=False)
+    columns: tuple[str, ...] = option(
+        (), "A table's columns, such as user=visitor_id,time=timestamp,page=url.", "ROLE=NAME", tidy=_roles
+    )
+    date_order: str | None = option(
+        None, "How a table's dates such as 01/02/2025 read.", choices=("day-first", "month-first")
+    )
     key: bytes = field(init=False, default=b"", repr=False, metadata={"stored": False})
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.pseudonymize is not None:
             self.key = _read_key(Path(self.pseudonymize))
+
+    def column_names(self) -> dict[str, str]:
+        return {role: name for role, _, name in (pair.partition("=") for pair in self.columns)}
 
     def pseudonym(self, user: bytes) -> str:
         return hashlib.blake2b(user, key=self.key, digest_size=12).hexdigest()

@@ -1,23 +1,28 @@
 """The `parse` stage: plan what to read, read it in parallel, and merge it with what is stored."""
 
+import functools
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import timeclust
 from timeclust.errors import OptionError, flag
 from timeclust.logs.formats.detect import candidates
+from timeclust.logs.guard import is_log
 from timeclust.logs.inputs import Input, find_inputs
 from timeclust.logs.intake import take_in
 from timeclust.logs.logins import in_pages
 from timeclust.logs.notices import coverage_notices
-from timeclust.logs.options import ParseOptions
+from timeclust.logs.options import TABLE_OPTIONS, ParseOptions
 from timeclust.logs.retention import expire, retention_start
 from timeclust.logs.review import Review
-from timeclust.logs.sources import Group, Reading, can_resume, read_group
+from timeclust.logs.sources import TABLES, Group, Reading, can_resume, read_group
 from timeclust.logs.stream import BLOCK_SIZE, NotText, Unreadable, is_pipe, open_log
+from timeclust.logs.tables.columns import holds_views
 from timeclust.logs.tally import Tally
 from timeclust.runtime import settings
 from timeclust.runtime.files import PathLike
@@ -36,7 +41,7 @@ class _Plan:
 
 
 def parse(
-    logs: Iterable[PathLike],
+    logs: Iterable[PathLike | Any],
     options: ParseOptions,
     *,
     stored: Events | None = None,
@@ -45,7 +50,7 @@ def parse(
     scheduler: str | None = None,
     block_size: int = BLOCK_SIZE,
 ) -> Events:
-    """Read `logs`. When appending, add what is new to `stored`, and return `stored` itself if nothing is."""
+    """Read files and data frames. When appending, add what is new to `stored`, or return it as it is if nothing is."""
     candidates(options.log_format, options.user_by)
     if stored is not None:
         _require_same_options(stored, options)
@@ -60,6 +65,7 @@ def parse(
         min(jobs, SCANNERS_A_FILE),
         block_size,
         os.getcwd() if scheduler else "",
+        frames={each.path: each.frame for each in inputs if each.frame is not None},
     )
     sources, readings = _read(_plan(inputs, template, known, scheduler), known, jobs, scheduler)
     review = Review(inputs, options, stored, appending)
@@ -106,8 +112,10 @@ def _read(plan: _Plan, known: list[Source], jobs: int, scheduler: str | None) ->
 
 
 def _require_same_options(stored: Events, options: ParseOptions) -> None:
+    has_tables = any(source.fingerprint == TABLES for source in stored.sources)
+    free = ("retain", "log_format", *(() if has_tables else TABLE_OPTIONS))
     for name, value in options.stored().items():
-        if name not in ("retain", "log_format") and stored.options[name] != value:
+        if name not in free and stored.options[name] != value:
             raise OptionError(
                 f"{flag(name)} is {value or 'not given'}, but the stored events were parsed with "
                 f"{stored.options[name] or 'none'}; give the same, or start afresh"
@@ -115,32 +123,41 @@ def _require_same_options(stored: Events, options: ParseOptions) -> None:
 
 
 def _plan(inputs: list[Input], template: Group, known: list[Source], scheduler: str | None) -> _Plan:
-    """Group the files by their first line, and set aside the archives that have been read before."""
-    plan, groups = _Plan(), dict[str, Group]()
-    sealed = {seal: source for source in known if can_resume(source, template.options) for seal in source.seals}
-    for path in (each.path for each in inputs):
-        reading = Reading(path)
+    """Group the files by their first line, and set aside the archives and tables that have been read before."""
+    plan, options, pipes = _Plan(), template.options, dict[str, Group]()
+    sealed = {seal: source for source in known if can_resume(source, options) for seal in source.seals}
+    paths, alike = defaultdict[str, list[str]](list), defaultdict[str, list[Source]](list)
+    for source in known:
+        alike[source.fingerprint].append(source)
+    has_log = functools.cache(lambda: any(is_log(each.path) for each in inputs))
+    for each in inputs:
+        reading = Reading(each.path)
         try:
-            if is_pipe(path):
-                _require_readable_once(path, template.appending, scheduler)
-                groups[path] = replace(template, paths=[path])
+            if each.frame is not None:
+                paths[TABLES].append(each.path)
                 continue
-            with open_log(path, template.options.key) as stream:
-                reading.seal = stream.seal()
+            if is_pipe(each.path):
+                _require_readable_once(each.path, template.appending, scheduler)
+                pipes[each.path] = replace(template, paths=[each.path])
+                continue
+            with open_log(each.path, options.key) as stream:
+                is_table = holds_views(each.path, stream.start(), options)
+                if is_table and not each.named and has_log():
+                    # It may well have been exported from them.
+                    raise NotText(f"{each.path} is a table among logs, which is read only if it is named")
+                reading.seal = stream.seal(is_table)
                 reading.source = sealed.get(reading.seal)
-                if reading.source is None and (fingerprint := stream.identify()):
-                    if fingerprint not in groups:
-                        same = [source for source in known if source.fingerprint == fingerprint]
-                        groups[fingerprint] = replace(template, fingerprint=fingerprint, paths=[], known=same)
-                    groups[fingerprint].paths.append(path)
+                if reading.source is None and (fingerprint := TABLES if is_table else stream.identify()):
+                    paths[fingerprint].append(each.path)
                     continue
             if reading.source:
                 # Rotation renumbers an archive without changing it.
-                reading.source.name = storable(path)
+                reading.source.name = storable(each.path)
         except (NotText, Unreadable, OSError) as error:
             reading.error = error
         plan.settled.append(reading)
-    plan.groups = list(groups.values())
+    files = [replace(template, fingerprint=key, paths=own, known=alike[key]) for key, own in paths.items()]
+    plan.groups = [*pipes.values(), *files]
     return plan
 
 

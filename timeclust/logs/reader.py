@@ -15,6 +15,7 @@ from timeclust.logs.formats.wrappers import Unwrapper, mentions_request
 from timeclust.logs.scanner.program import DETAIL, IGNORED, NAMED, READS, UNSET, ZONE, assemble
 from timeclust.logs.scanner.scan import BLANK, MALFORMED, MOVED, TOO_LONG, Batch, pad, scan
 from timeclust.logs.stream import LogStream, buffer_of
+from timeclust.logs.tables.lines import TABLE, bad_row
 from timeclust.logs.tally import Tally
 from timeclust.runtime import settings
 from timeclust.runtime.machine import PADDING
@@ -55,7 +56,7 @@ class Reader:
 
     def __init__(self, stream: LogStream, source: Source, tally: Tally, formats: list[str]) -> None:
         self.stream, self.source, self.tally, self.formats, self.options = stream, source, tally, formats, tally.options
-        self.layout = _UNKNOWN
+        self.layout = TABLE if stream.is_table else _UNKNOWN
         self.unwrap: Unwrapper | None = None
         self.bad_lines: list[BadLine] = []
         self.has_unknown_zone = False
@@ -170,7 +171,7 @@ class Reader:
 
     def _rescue(self, work: _Work, batch: Batch) -> tuple[_Work, Batch] | None:
         """After a change of config, a file goes on in another format. Its lines leave `batch` for a new one."""
-        if ("auto" not in self.formats and len(self.formats) == 1) or work.layout is _UNKNOWN:
+        if ("auto" not in self.formats and len(self.formats) == 1) or work.layout in (_UNKNOWN, TABLE):
             return None
         bad = np.flatnonzero(batch.rows["outcome"] == MALFORMED)
         lines = [work.line(batch, row) for row in bad.tolist()]
@@ -189,7 +190,8 @@ class Reader:
         if room := MOST_EXAMPLES - len(self.bad_lines):
             for row in np.flatnonzero((outcomes == MALFORMED) | (outcomes == TOO_LONG))[:room].tolist():
                 text = work.line(batch, row)[:512]
-                self.bad_lines.append(BadLine(self.stream.name, self.source.lines + row + 1, text))
+                place = bad_row(text) if work.layout is TABLE else (self.source.lines + row + 1, text)
+                self.bad_lines.append(BadLine(self.stream.name, *place))
 
 
 def _excuse_messages(work: _Work, batch: Batch) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 
 from timeclust.errors import DataError
 from timeclust.logs.inputs import Input, live_name
@@ -11,9 +12,11 @@ from timeclust.logs.sources import Reading
 from timeclust.logs.stream import NotText, Unreadable
 from timeclust.logs.tally import MALFORMED_LINE
 from timeclust.runtime.messages import base_name, log, printable, storable
+from timeclust.runtime.tables import is_table
 from timeclust.store.events import Events, Source
 
 _EXAMPLE = '192.0.2.1 - - [12/Mar/2025:10:00:01 +0000] "GET /about HTTP/1.1" 200 512'
+_HEADER = re.compile(rb"\{.*|(?:[^,;\t:/]*[,;\t]){2,}[^:/]*")
 
 
 class Review:
@@ -112,6 +115,8 @@ class Review:
             else f"--log-format {self.options.log_format}"
         )
         line = bad_lines[0]
+        if is_table(line.file) or _HEADER.fullmatch(line.text.strip()):
+            expected += ". If it is a table, name its columns, as in --columns user=visitor_id,time=timestamp,page=url"
         raise DataError(f"no line could be parsed; {line.file}:{line.number}{self._quoted(line)}; expected {expected}")
 
     def _counts(self, reading: Reading) -> bool:

@@ -3,21 +3,28 @@
 `read_group` is the unit of work for threads and for a cluster: all the files that start with one line.
 """
 
+import io
 import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.reader import BadLine, Reader
 from timeclust.logs.stream import BLOCK_SIZE, LogStream, Unreadable, is_url, open_log
+from timeclust.logs.tables.columns import holds_views
+from timeclust.logs.tables.lines import as_lines
 from timeclust.logs.tally import BLANK_LINE, MALFORMED_LINE, Tally
 from timeclust.runtime.messages import storable
 from timeclust.store.events import ASSET, ASSETS_LOGGED, Events, Evidence, Source
 from timeclust.store.record import Bytes
 
+# The fingerprint of every table, since its first line is not known until it has been read whole.
+TABLES = "table"
 # A file that has not changed for this many seconds is no longer being written.
 IDLE = 60
 # A log has stopped parsing when it has this many malformed lines in a row: at its end, or anywhere.
@@ -38,6 +45,7 @@ class Group:
     block_size: int = BLOCK_SIZE
     folder: str = ""  # What relative paths start from, since a worker has its own working folder.
     advance: Callable[[int], object] | None = None
+    frames: dict[str, Any] = field(default_factory=dict)  # Data frames, by the names that stand for them in `paths`.
 
 
 @dataclass
@@ -77,24 +85,40 @@ def read_group(group: Group) -> Outcome:
 
 def _read_file(reading: Reading, sources: list[Source], group: Group) -> None:
     """Go on from the known source that reaches furthest into the file, or else read it whole as a new one."""
-    resumable = [source for source in reversed(sources) if can_resume(source, group.options)]
-    for known in [*sorted(resumable, key=lambda source: -source.offset), None]:
-        with open_log(reading.path, group.options.key, group.folder) as stream:
-            reading.seal = stream.seal()
-            if not stream.identify() and not group.fingerprint:
+    with _opened(reading, group) as stream:
+        if not stream.identify() and (stream.is_table or not group.fingerprint):
+            return
+        fingerprint = TABLES if stream.is_table else stream.fingerprint
+        if group.fingerprint not in ("", fingerprint):
+            raise _rotated(reading.path)
+        known = stream.catch_up([source for source in sources if can_resume(source, group.options)])
+        # A source changes only once the whole file has been read.
+        source = replace(known) if known else Source(stream.name, fingerprint)
+        _read_rest(reading, stream, source, group)
+    if known:
+        vars(known).update(vars(source))
+    else:
+        sources.append(source)
+    reading.source = known or source
+
+
+@contextmanager
+def _opened(reading: Reading, group: Group) -> Iterator[LogStream]:
+    options, table, name = group.options, group.frames.get(reading.path), reading.path
+    with ExitStack() as stack:
+        if table is None:
+            stream = stack.enter_context(open_log(reading.path, options.key, group.folder))
+            is_table = group.fingerprint == TABLES or (
+                not group.fingerprint and holds_views(stream.name, stream.start(), options)
+            )
+            reading.seal = stream.seal(is_table)
+            if not is_table:
+                yield stream
                 return
-            if group.fingerprint not in ("", stream.fingerprint):
-                raise _rotated(reading.path)
-            if known is None or stream.catch_up(known):
-                # A source changes only once the whole file has been read.
-                source = replace(known) if known else Source(stream.name, stream.fingerprint)
-                _read_rest(reading, stream, source, group)
-                if known:
-                    vars(known).update(vars(source))
-                else:
-                    sources.append(source)
-                reading.source = known or source
-                return
+            table, name = stream.content, stream.name
+        stream = LogStream(name, io.BytesIO(), stack.enter_context(as_lines(table, name, options)), options.key)
+        stream.is_table = True
+        yield stream
 
 
 def can_resume(source: Source, options: ParseOptions) -> bool:
@@ -124,7 +148,8 @@ def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group
     reading.bad_lines, reading.reasons = reader.bad_lines, np.concatenate(tally.reasons)
     if tally.dropped[MALFORMED_LINE]:
         source.malformed += int(tally.dropped[MALFORMED_LINE])
-        if group.appending and not source.stalled and _stopped_parsing(reading.reasons, has_parsed):
+        may_stall = group.appending and not stream.is_table
+        if may_stall and not source.stalled and _stopped_parsing(reading.reasons, has_parsed):
             source.stalled, reading.stopped_parsing = group.options.log_format, True
     if source.offset > start or tally.dropped.any():
         reading.events = tally.events()
@@ -143,7 +168,7 @@ def _stopped_parsing(reasons: Bytes, has_parsed: bool) -> bool:
 def _note_assets(evidence: Evidence, source: Source) -> None:
     source.user_days += len(evidence)
     source.asset_days += int(np.count_nonzero(evidence.signs & ASSET))
-    if 20 * source.asset_days >= source.user_days:
+    if source.fingerprint != TABLES and 20 * source.asset_days >= source.user_days:
         evidence.signs[:] |= ASSETS_LOGGED
 
 

@@ -6,7 +6,7 @@ import itertools
 import os
 import sys
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, cast
 
@@ -22,7 +22,7 @@ from timeclust.store.events import Source
 BLOCK_SIZE = 4 << 20
 # How many bytes before an offset vouch for it.
 MARK_SPAN = 1024
-_SEAL_SPAN = 8192
+_SEAL_SPAN, _START_SPAN = 8192, 1 << 15
 # How much of a container's other stream may come between two pieces of a line.
 _BETWEEN_PIECES = 8192
 
@@ -65,7 +65,7 @@ def open_log(path: str, key: bytes, folder: str = "") -> Iterator["LogStream"]:
                 if path == "-"
                 else stack.enter_context(open(os.path.join(folder, path), "rb", buffering=0))
             )
-        raw = io.BufferedReader(_Nameless(file))
+        raw = io.BufferedReader(_Nameless(file), _START_SPAN)
         content = stack.enter_context(xopen(raw, "rb", threads=0))
         yield LogStream("stdin" if path == "-" else path, raw, content, key)
 
@@ -94,6 +94,7 @@ class LogStream:
 
     def __init__(self, name: str, raw: IO[bytes], content: IO[bytes], key: bytes) -> None:
         self.name, self.raw, self.content, self.key = name, raw, content, key
+        self.is_table = False
         self.compressed = content is not raw
         self.origin = 0
         self.header_lines = 0
@@ -111,9 +112,13 @@ class LogStream:
         # Keyed under --pseudonymize: an address could be guessed from a plain digest of its line.
         return hashlib.blake2b(data, digest_size=8, key=self.key).hexdigest()
 
-    def seal(self) -> str:
-        """What tells an archive from any other without unpacking it: its size, its start and its checksum."""
-        if not (self.compressed and self.raw.seekable()):
+    def start(self) -> bytes:
+        """The first few thousand bytes, which are still there to be read."""
+        return self._guarded(self.content.peek, _START_SPAN)[:_START_SPAN]  # type: ignore[attr-defined]
+
+    def seal(self, is_table: bool = False) -> str:
+        """What tells an archive or a table from any other without unpacking it: its size, its start and its end."""
+        if not ((self.compressed or is_table) and self.raw.seekable()):
             return ""
         position, size = self.raw.tell(), self.raw.seek(0, os.SEEK_END)
         self.raw.seek(max(0, size - _SEAL_SPAN))
@@ -145,21 +150,15 @@ class LogStream:
             self.header_lines += line.endswith(b"\n")
         return self.fingerprint
 
-    def catch_up(self, source: Source) -> bool:
-        """Whether all that `source` has read is here. If so, move to its offset."""
-        if source.offset == 0:
-            return True
-        self._guarded(self.content.seek, self.origin)
-        position, window = 0, b""
-        for end, mark in [*zip(mark_offsets(), source.marks, strict=False), (source.offset, source.end_mark)]:
-            if end - MARK_SPAN > position:
-                position, window = end - MARK_SPAN, b""
-                self._guarded(self.content.seek, self.origin + position)
-            more = self._guarded(self.content.read, end - position)
-            position, window = position + len(more), (window + more)[-MARK_SPAN:]
-            if position < end or self.digest(window) != mark:
-                return False
-        self.offset = self.read_to = position
+    def catch_up(self, sources: Sequence[Source]) -> Source | None:
+        """Move to the offset of the source that reaches furthest, of those whose every line read is here."""
+        source, window = self._furthest(sources)
+        if source is None or not source.offset:
+            if sources:
+                self._guarded(self.content.seek, self.origin + self.read_to)
+            return source
+        self._guarded(self.content.seek, self.origin + source.offset)
+        self.offset = self.read_to = source.offset
         self.before = self.recent = window
         self.held, self.marks, self.fields = b"", list(source.marks), source.fields
         if not window.endswith(b"\n"):
@@ -167,7 +166,32 @@ class LogStream:
             rest = self._guarded(self.content.readline, LONGEST_LINE)
             self._note(rest, len(rest))
             self._hand_out(rest, self.read_to)
-        return True
+        return source
+
+    def _furthest(self, sources: Sequence[Source]) -> tuple[Source | None, bytes]:
+        """That source and the bytes before its offset, in one pass. Of equals, the last is taken."""
+        left = sorted(sources, key=lambda source: source.offset)[::-1]
+        best, best_window, position, window = None, b"", -MARK_SPAN - 1, b""
+        for index, mark_at in enumerate(mark_offsets()):
+            while left and position < mark_at:
+                end = min(mark_at, left[-1].offset)
+                if end - MARK_SPAN > position:
+                    position, window = max(0, end - MARK_SPAN), b""
+                    self._guarded(self.content.seek, self.origin + position)
+                more = self._guarded(self.content.read, end - position)
+                position, window = position + len(more), (window + more)[-MARK_SPAN:]
+                if position < end:
+                    return best, best_window
+                digest = self.digest(window)
+                if end == mark_at:
+                    left = [each for each in left if index >= len(each.marks) or each.marks[index] == digest]
+                while left and left[-1].offset == end:
+                    source = left.pop()
+                    if not end or source.end_mark == digest:
+                        best, best_window = source, window
+            if not left:
+                break
+        return best, best_window
 
     def blocks(self, largest: int) -> Iterator[memoryview]:
         """Padded blocks of whole lines. What follows the last of them stays in `held`.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from timeclust.errors import flag
+from timeclust.logs.options import TABLE_OPTIONS
 from timeclust.model.meanings import Register
 from timeclust.store.clusters import Clusters, Meaning, States
 from timeclust.store.interning import locate
@@ -14,7 +15,7 @@ from timeclust.store.record import Int32
 from timeclust.store.summary import Summary
 
 # These move with the data or only describe it, and do not change what a cluster means.
-_NOT_A_CHANGE = ("since", "until", "retain", "goal")
+_NOT_A_CHANGE = ("since", "until", "retain", "goal", *TABLE_OPTIONS)
 MOST_TOLD = 4
 
 

@@ -60,7 +60,7 @@ class _Viewers:
 
     def __init__(self, selection: Selection, evidence: Evidence) -> None:
         self.events, self.views, self.evidence = selection.events, selection.views, evidence
-        self.rows, self.is_page = np.flatnonzero(selection.kept), selection.is_page
+        self.rows, self.is_page = np.flatnonzero(selection.from_logs(selection.kept)), selection.is_page
         self.first = self.views.take(self.rows[run_starts(self.views.user[self.rows])])
         self.ids = self.first.user
         self.fetched = self.showing(signs.ASSET | signs.ICON)

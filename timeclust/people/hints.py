@@ -40,7 +40,11 @@ def hints_about(selection: Selection, *, merge_sites: bool) -> list[Hint]:
         return []
     sampled = np.arange(len(n_views)) % (1 + n_views.sum() // SAMPLED_VIEWS) == 0
     views = selection.views.take(np.flatnonzero(selection.kept & sampled[selection.views.user]))
-    hints = [_heavy_user(events, n_views), _edges(events, views), _twin_logs(events)]
+    hints = [
+        _heavy_user(events, n_views),
+        None if selection.from_table.any() else _edges(events, views),
+        _twin_logs(events),
+    ]
     return [hint for hint in [*hints, None if merge_sites else _twin_sites(events, views)] if hint]
 
 

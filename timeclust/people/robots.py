@@ -67,7 +67,7 @@ def _burst_days(selection: Selection, days: _Days) -> Flags:
     views, bursts = selection.views, np.zeros(len(days.evidence), bool)
     in_minute = np.zeros(len(selection.events.pages), np.int32)
     _find_bursts(np.flatnonzero(selection.kept), views.user, views.time, views.page, days.of_view, in_minute, bursts)
-    return bursts
+    return bursts & ~days.showing(signs.FROM_TABLE)
 
 
 @kernel

@@ -13,7 +13,7 @@ from timeclust.logs.strays import stray_notices, true_span
 from timeclust.people.embedded import find_embedded
 from timeclust.people.endpoints import machine_endpoints
 from timeclust.people.options import PeopleOptions, moment
-from timeclust.people.patterns import Matcher, agent_matcher, page_matcher, user_matcher
+from timeclust.people.patterns import Matcher, agent_matcher, page_matcher, text_matcher, user_matcher
 from timeclust.people.robots import drop_robots
 from timeclust.people.selection import Selection
 from timeclust.runtime.messages import log
@@ -28,6 +28,7 @@ def select_people(events: Events, options: PeopleOptions, known: Sequence[Embedd
     selection = Selection(events)
     _require_pseudonyms(events, options)
     views, pages = selection.views, events.pages.tolist()
+    only_tables = bool(len(events.users) and selection.from_table.all())
     if options.since or options.until:
         selection.drop("outside --since and --until", _outside_period(selection, options))
     _drop_strays(selection)
@@ -37,18 +38,21 @@ def select_people(events: Events, options: PeopleOptions, known: Sequence[Embedd
     # Before the operator's patterns, which may take away the pages that embed the others.
     wanted = _matching(page_matcher, options.keep_page, events.pages)
     endpoints = machine_endpoints(selection, pages) & ~wanted
-    machine = endpoints[views.page] | (views.query == MACHINE_QUERY)
+    machine = selection.from_logs(endpoints[views.page] | (views.query == MACHINE_QUERY))
     wanted |= _matching(page_matcher, options.include_page, events.pages)
-    embedded, selection.embedded = find_embedded(selection, pages, selection.kept & ~machine, wanted, known)
-    selection.is_page = ~(endpoints | embedded)
+    in_play = selection.from_logs(selection.kept & ~machine)
+    embedded, selection.embedded = find_embedded(selection, pages, in_play, wanted, known)
+    selection.is_page = ~(endpoints | embedded) | only_tables
     _apply_patterns(selection, options, "page", page_matcher, events.pages, views.page)
     _apply_patterns(selection, options, "agent", agent_matcher, events.agents, views.agent)
     selection.drop("machine endpoints", machine, by_page=True)
-    selection.drop("embedded in pages", embedded[views.page], by_page=True)
+    selection.drop("embedded in pages", selection.from_logs(embedded[views.page]), by_page=True)
 
     selection.count_users_from_here()
-    _apply_patterns(selection, options, "user", user_matcher, events.users, views.user)
-    if not options.keep_robots:
+    # A table's ids are opaque, so their case counts.
+    matcher = text_matcher if only_tables else user_matcher
+    _apply_patterns(selection, options, "user", matcher, events.users, views.user)
+    if not (options.keep_robots or only_tables):
         drop_robots(selection)
     return selection
 

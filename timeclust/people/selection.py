@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.ordering import by_user_and
-from timeclust.store.events import Events, Views
+from timeclust.store.events import FROM_TABLE, Events, Views
 from timeclust.store.interning import select
 from timeclust.store.record import run_starts
 from timeclust.store.summary import Dropped, Embedded, Step, line_steps
@@ -27,6 +27,7 @@ class Selection:
         self.embedded: list[Embedded] = []
         self.is_page = np.ones(len(events.pages), bool)  # Not a machine endpoint, and not embedded.
         self.on_site = np.ones(len(events.pages), bool)
+        self.from_table = self.users_showing(FROM_TABLE)  # Rules that need a server's evidence pass these users by.
         self.last_step = np.full(len(events.users), -1, np.int32)  # The last that took any of a user's views.
 
     def per_user(self, flags: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
@@ -50,6 +51,10 @@ class Selection:
             self._record(name, n_views, n_views)
         else:
             self._record(name, last.remaining if n_views == last.lines else self._n_users(), n_views)
+
+    def from_logs(self, views: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The flagged views, less those of a table's users."""
+        return views & ~self.from_table[self.views.user] if self.from_table.any() else views
 
     def drop_users(self, name: str, users: NDArray[np.bool_]) -> None:
         self.drop(name, users[self.views.user] if users.any() else np.zeros(len(self.views), bool))

@@ -1,6 +1,7 @@
 """Reading CSV, TSV, Parquet, JSON Lines and data frames with DuckDB, every cell as text."""
 
 import io
+import itertools
 import json
 import os
 import re
@@ -19,12 +20,14 @@ PARQUET_START = b"PAR1"
 HEADER_ROWS, SAMPLED_RECORDS = 30, 1000
 _SUFFIX = re.compile(r"\.(?:csv|tsv|tab|parquet|jsonl|ndjson|json)(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{")
-# `export` puts an apostrophe before what a spreadsheet would run as a formula.
-_TEXT_CELL = r"""regexp_replace(trim({}, ' ' || chr(160)), '^''(''*[-=+@"\t\r])', '\1')"""
-_DIALECT = """quote = '"', escape = '"', comment = '', header = false, strict_mode = false, compression = 'none'"""
+_SEPARATORS, _SPARE_CELLS = ",\t;|", 8
+_CSV_OPTIONS = "auto_detect = false, header = false, compression = 'none', null_padding = true, parallel = false"
+# DuckDB lets a quote that is never closed swallow the rest of a file, unless it meets another, as in this line.
+_LAST_LINE = 'the "end'
+_CAUSES = {"unterminated quote": ", where quotes do not pair", "Expected Number": ", which has too many cells"}
 
-# Picks the header from a file's first rows, by its place.
-HeaderRule = Callable[[list[list[str]]], int]
+# Gives the place of the header among a file's first rows, if it knows one.
+HeaderRule = Callable[[list[list[str]]], int | None]
 
 
 @dataclass
@@ -99,7 +102,7 @@ def read_cells(source: Any) -> tuple[list[str], list[list[str]]]:
 
 
 @contextmanager
-def open_table(source: Any, name: str, find_header: HeaderRule = first_full_row) -> Iterator[Cells]:
+def open_table(source: Any, name: str, find_header: HeaderRule = lambda rows: None) -> Iterator[Cells]:
     """`source` is a data frame, or a file's unpacked bytes, which are judged by how they start."""
     try:
         database = connection()
@@ -118,7 +121,8 @@ def open_table(source: Any, name: str, find_header: HeaderRule = first_full_row)
             else:
                 holds_json = is_json(source.peek(64))
                 _copy_text(source, copy)
-                yield _json(database, path_of(copy)) if holds_json else _delimited(database, path_of(copy), find_header)
+                path = path_of(copy)
+                yield _json(database, path) if holds_json else _delimited(database, path, name, find_header)
     except UnicodeDecodeError:
         raise DataError(f"{name} is not UTF-8 (perhaps UTF-16, Latin-1 or a workbook); save it as CSV UTF-8") from None
     except duckdb.OutOfMemoryException:
@@ -126,6 +130,7 @@ def open_table(source: Any, name: str, find_header: HeaderRule = first_full_row)
     except (duckdb.Error, EOFError) as error:
         # Later lines quote the row, which may name a user.
         reason = re.sub(r"""["']?/dev/fd/\d+["']?""", "", str(error).partition("\n")[0].split("Error: ", 1)[-1])
+        reason += "".join(cause for sign, cause in _CAUSES.items() if sign in str(error))
         raise DataError(f"{name} cannot be read as a table: {reason}") from error
 
 
@@ -191,21 +196,43 @@ def _json(database: Any, path: str) -> Cells:
     return _cells(database, [(".".join(keys), text_at(keys)) for keys in found], source)
 
 
-def _delimited(database: Any, path: str, find_header: HeaderRule) -> Cells:
-    sniffed = f"sniff_csv('{path}', {_DIALECT}, all_varchar = true, ignore_errors = true)"
-    [(separator, width)] = database.sql(f"SELECT Delimiter, len(Columns) FROM {sniffed}").fetchall()
-    # Spare columns catch a header that is wider than most rows, and a row that is wider than the header.
-    names = [f"cell{place}" for place in range(2 * width + 8)]
-    source = (
-        f"read_csv('{path}', {_DIALECT}, auto_detect = false, delim = {quoted(separator)}, null_padding = true, "
-        f"parallel = false, columns = {dict.fromkeys(names, 'VARCHAR')})"
-    )
-    texts = [f"coalesce({_TEXT_CELL.format(name)}, '')" for name in names]
-    first = [
-        list(row) for row in database.sql(f"SELECT {', '.join(texts)} FROM {source} LIMIT {HEADER_ROWS}").fetchall()
-    ]
-    place = find_header(first) if first else 0
-    header = first[place] if first else []
-    width = max((at + 1 for at, name in enumerate(header) if name), default=0)
-    spills = f"trim(concat('', {', '.join(names[width:] or ['NULL'])})) != ''"
-    return _cells(database, list(zip(header[:width], texts, strict=False)), source, spills, skip=place + 1)
+def _delimited(database: Any, path: str, name: str, find_header: HeaderRule) -> Cells:
+    def source(separator: str, width: int, lenient: bool = False) -> str:
+        # Few programs quote TSV, and in the others' files a cell may begin with a quote.
+        quote, columns = '"' * (separator != "\t"), {f"cell{place}": "VARCHAR" for place in range(width)}
+        dialect = f"delim = '{separator}', quote = '{quote}', escape = '{quote}', ignore_errors = {lenient}"
+        rows = f"read_csv('{path}', {dialect}, {_CSV_OPTIONS}, columns = {columns})"
+        return f"(FROM {rows} WHERE cell0 IS DISTINCT FROM '{_LAST_LINE}')"
+
+    def first_rows(separator: str) -> list[list[str]]:
+        cells = f"SELECT {_text_of('COLUMNS(*)', separator)} FROM {source(separator, width, True)} LIMIT {HEADER_ROWS}"
+        return [[cell or "" for cell in row] for row in database.sql(cells).fetchall()]
+
+    def fitness(rows: list[list[str]]) -> tuple[bool, int, int]:
+        return find_header(rows) is not None, sum(any(row[1:]) for row in rows), sum(all(row[:3]) for row in rows)
+
+    with open(path, "r+b") as file:
+        start = list(itertools.islice(file, HEADER_ROWS))
+        file.seek(0, os.SEEK_END)
+        file.write(f"\n{_LAST_LINE}\n".encode())
+    if any(line.startswith(b'{"') for line in start):
+        raise DataError(f"{name} has other text before its JSON; remove that")
+    width = 2 + max((line.count(each.encode()) for line in start for each in _SEPARATORS), default=0)
+    # DuckDB's own guess is thrown by a title, or by a few cells full of commas.
+    samples = {separator: first_rows(separator) for separator in _SEPARATORS}
+    separator = max(samples, key=lambda each: fitness(samples[each]))
+    if not (rows := samples[separator]):
+        return _cells(database, [], source(separator, 1))
+    place = first_full_row(rows) if (found := find_header(rows)) is None else found
+    n_named = max((at + 1 for at, cell in enumerate(rows[place]) if cell), default=0)
+    columns = [(cell, _text_of(f"cell{at}", separator)) for at, cell in enumerate(rows[place][:n_named])]
+    spare = ", ".join(f"cell{at}" for at in range(n_named, width + _SPARE_CELLS))
+    return _cells(database, columns, source(separator, width + _SPARE_CELLS), f"trim(concat({spare})) != ''", place + 1)
+
+
+def _text_of(cell: str, separator: str) -> str:
+    text = f"trim({cell}, ' ' || chr(160))"
+    if separator == "\t":
+        text = f"""if(regexp_full_match({text}, '"([^"]|"")*"'), trim(replace({text}[2:-2], '""', '"')), {text})"""
+    # `export` puts an apostrophe before what a spreadsheet would run as a formula.
+    return rf"""regexp_replace({text}, '^''(''*[-=+@"\t\r])', '\1')"""

@@ -35,6 +35,8 @@ MASKED_ADDRESS = 1 << 9
 UNTRUSTED_PROXY = 1 << 10
 # Whether the log that it came from shows assets at all, which one site among several may not.
 ASSETS_LOGGED = 1 << 11
+# It came from a table of views, which holds none of a server's evidence.
+FROM_TABLE = 1 << 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,7 +117,7 @@ class Events(Result):
     dropped: dict[str, int]  # Lines that are not views, by reason, in the order of the funnel.
     notices: list[str]
     users: Strings
-    pages: Strings  # The site, if logged, then the path: "example.com/about" or "/about".
+    pages: Strings  # The site, if logged, then the path: "example.com/about" or "/about". See `split_page`.
     agents: Strings
     views: Views
     evidence: Evidence
@@ -163,7 +165,15 @@ def is_named(host: str) -> bool:
     return host not in (NO_HOST, OTHER_HOST, UNKNOWN_HOST)
 
 
+def joined_page(site: str, path: str) -> str:
+    """An entry of `Events.pages`. A table's page need not be a path, and then a colon parts it from its site."""
+    return site + path if split_page(site + path) == (site, path) else f"{site}: {path}"
+
+
 def split_page(page: str) -> tuple[str, str]:
-    """The site and the path of an entry of `Events.pages`."""
+    """The site, and the path or name, of an entry of `Events.pages`."""
     site, slash, path = page.partition("/")
-    return site, slash + path
+    if ": " in site:
+        site, _, name = page.partition(": ")
+        return site, name
+    return (site, slash + path) if slash else ("", page)

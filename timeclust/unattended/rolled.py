@@ -48,13 +48,10 @@ def _changed_near(files: list[str], since: float) -> Iterator[str]:
 
 def _carries_on(path: str, known: Sequence[Source], key: bytes) -> bool:
     """Whether the file holds all that was read of some log."""
-    with suppress(DataError, OSError):
-        with open_log(path, key) as stream:
-            seal, fingerprint = stream.seal(), stream.identify()
-        for source in (source for source in known if source.fingerprint == fingerprint and source.first_time):
-            with open_log(path, key) as stream:
-                if seal in source.seals or (stream.identify() and stream.catch_up(source)):
-                    return True
+    with suppress(DataError, OSError), open_log(path, key) as stream:
+        seal, fingerprint = stream.seal(), stream.identify()
+        alike = [source for source in known if source.fingerprint == fingerprint and source.first_time]
+        return any(seal in source.seals for source in alike) or stream.catch_up(alike) is not None
     return False
 
 

@@ -55,6 +55,7 @@ class Dialect:
     escapes: Escapes = Escapes.SERVER
     decoded_path: bool = False  # The server has already undone percent-escapes.
     site_in_url: bool = False
+    is_table: bool = False  # Every row is a view, and its user is any text.
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,12 +4,16 @@ import re
 from urllib.parse import unquote_to_bytes
 
 from timeclust.logs.formats.layout import Dialect
+from timeclust.store.events import joined_page
 
 # What a target is...
 PAGE, STATIC, FAVICON, ROBOTS_FILE, NOT_A_PATH = range(5)
 KIND = 7
 # ...and whether asking for it is a probe: always, or only where the site has no such thing.
 PROBE, PROBE_IF_MISSING = 8, 16
+
+# Leads a table's cell that is a page or a user as it stands.
+AS_WRITTEN = "="
 
 _ASSETS = frozenset(
     """
@@ -49,6 +53,8 @@ def judge_target(key: bytes, dialect: Dialect) -> tuple[int, str]:
     """What a scanner's target key is, and the page's name, site first, if it is one."""
     site, url, *parameters = key.split(b"\n")
     url = dialect.escapes.undo(url)
+    if dialect.is_table and url.startswith(AS_WRITTEN.encode()):
+        return PAGE, joined_page(_table_site(dialect.escapes.undo(site)), _decode(url[1:], already_decoded=True))
     if not url.startswith(b"/"):
         if not (absolute := _ABSOLUTE.match(url)):
             return NOT_A_PATH, ""
@@ -60,7 +66,7 @@ def judge_target(key: bytes, dialect: Dialect) -> tuple[int, str]:
     if "//" in path:
         path = _SLASHES.sub("/", path)
     folder, _, file = path.rpartition("/")
-    kind = _kind(path.lower(), file.lower())
+    kind = PAGE if dialect.is_table else _kind(path.lower(), file.lower())
     if kind & KIND != PAGE:
         return kind, ""
     if file in _INDEXES:
@@ -73,6 +79,11 @@ def judge_target(key: bytes, dialect: Dialect) -> tuple[int, str]:
 def site_name(logged: bytes) -> str:
     found = _SITE.fullmatch(logged.lower()) if 0 < len(logged) < 300 else None
     return found[1].decode() if found else ""
+
+
+def _table_site(cell: bytes) -> str:
+    """It need not be a host."""
+    return site_name(cell) or re.sub("[/:]", "-", _decode(cell, already_decoded=True))
 
 
 def _kind(path: str, file: str) -> int:

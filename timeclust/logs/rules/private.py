@@ -6,6 +6,7 @@ import string
 from collections.abc import Collection
 
 from timeclust.logs.rules.users import read_address
+from timeclust.store.events import split_page
 
 # A path's segment, or the name or value of a parameter.
 PART = re.compile(r"[^/?&;=]+")
@@ -50,8 +51,8 @@ def without_private_parts(page: str, logins: Collection[str] = ()) -> str:
         kind = _private_kind(part[0]) or "login" * any(name in logins for name in login_forms(part))
         return f":{kind}{extension[0] if extension else ''}" if kind else part[0]
 
-    site, slash, path = page.partition("/")
-    return site + slash + PART.sub(shown, path)
+    path = split_page(page)[1]
+    return page.removesuffix(path) + PART.sub(shown, path)
 
 
 def host_without_private_parts(host: str, logins: Collection[str] = ()) -> str:

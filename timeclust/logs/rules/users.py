@@ -10,9 +10,10 @@ import numpy as np
 from timeclust.logs.formats.layout import Dialect
 from timeclust.logs.formats.rows import LACKING, OMITTED
 from timeclust.logs.options import ParseOptions
+from timeclust.logs.rules.pages import AS_WRITTEN
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.messages import printable
-from timeclust.store.events import MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY
+from timeclust.store.events import FROM_TABLE, MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY
 from timeclust.store.interning import Interner, select
 from timeclust.store.record import Bytes, Int16, Int32, Int64, Strings
 
@@ -77,7 +78,7 @@ def user_name(address: Address) -> str:
 
 class UserRule:
     def __init__(self, options: ParseOptions, dialect: Dialect) -> None:
-        self.options, self.escapes = options, dialect.escapes
+        self.options, self.escapes, self.is_table = options, dialect.escapes, dialect.is_table
         networks = [ipaddress.ip_network(text) for text in (*_PRIVATE, *options.trusted_proxy)]
         self.proxies = {
             version: [(base + int(net[0]), base + int(net[-1])) for net in networks if net.version == version]
@@ -86,6 +87,10 @@ class UserRule:
 
     def users_of(self, visitors: Strings) -> tuple[Strings, Int32, Int16]:
         """The distinct users behind the scanner's visitor keys, and each key's user and address signs."""
+        if self.is_table:
+            users, keys = Interner(), (key.lstrip(b"\n")[len(AS_WRITTEN) :] for key in visitors.raw())
+            ids = users.add(Strings.of(printable(self.escapes.header(key)) for key in keys))
+            return users.strings(), ids, np.full(len(ids), FROM_TABLE, np.int16)
         numbers = np.empty(len(visitors), np.int64)
         _plain_addresses(visitors.data, visitors.offsets, numbers)
         signs = (PRIVATE_ADDRESS * self._is_proxy(numbers, 4) | MASKED_ADDRESS * (numbers & 0xFF == 0)).astype(np.int16)

@@ -1,0 +1,1 @@
+"""Tables of views, which are rewritten as lines that the scanner reads."""
