@@ -45,6 +45,7 @@ wheel: .venv/.run
 
 docs: .venv/.run
 	$(BIN)/python docs/reference.py > docs/reference.md
+	$(BIN)/python docs/stub.py > timeclust/__init__.pyi
 
 sample-logs:
 	$(PYTHON) docs/sample_site.py sample_logs

@@ -1,12 +1,25 @@
 """Who a site's audience is, and how it moves, from its access logs."""
 
-from timeclust.api import advise, assign, cluster, digest, edit_distances, load, metacluster, parse, save, summarize
+import importlib
+from typing import Any
+
+from timeclust import report
 from timeclust.errors import DataError, OptionError, TimeclustError
+
+# A folder takes its name here only when it is first imported. That is now over, so the function can have the name.
+del report
 
 __version__ = "0.2.0"
 __all__ = [
+    "Advice",
+    "Clusters",
     "DataError",
+    "Digest",
+    "Events",
+    "Metaclusters",
     "OptionError",
+    "Report",
+    "Summary",
     "TimeclustError",
     "advise",
     "assign",
@@ -16,6 +29,19 @@ __all__ = [
     "load",
     "metacluster",
     "parse",
+    "report",
     "save",
     "summarize",
+    "table",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The functions and records are imported on first use, so that --help loads no NumPy."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module("timeclust.api"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,36 +1,50 @@
 """The stages as Python functions. Options are the commands', as keywords; inputs are records or paths.
 
-Each function imports its stage when it is called, so that importing timeclust loads neither NumPy nor Numba.
+Each function imports its stage when it is called, so that a command loads only its own. After a change to a signature
+or a docstring here, `make docs` writes __init__.pyi again.
 """
 
 from __future__ import annotations
 
 import os
+import reprlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
+
+import msgspec
+from numpy.typing import ArrayLike, NDArray
 
 from timeclust.advice.options import AdviceOptions
 from timeclust.changes.options import DigestOptions
-from timeclust.errors import OptionError
+from timeclust.errors import OptionError, either
 from timeclust.logs.guard import refuse_to_replace_a_log
 from timeclust.logs.options import ParseOptions
 from timeclust.model.options import ClusterOptions
-from timeclust.runtime.declaration import keywords_of
+from timeclust.report.options import TABLE_NAMES, ReportOptions, TableName
+from timeclust.report.shown import Digest, Report
+from timeclust.runtime.declaration import Options, plain, require_type
 from timeclust.runtime.files import PathLike
+from timeclust.runtime.keywords import keywords_of
+from timeclust.runtime.outputs import RECORD_FORMATS, format_for
 from timeclust.runtime.tables import is_frame
+from timeclust.runtime.toml import SETTINGS_FILE
 from timeclust.runtime.workers import worker_count
+from timeclust.store import npz
+from timeclust.store.advice import Advice
+from timeclust.store.clusters import Clusters, Metaclusters
+from timeclust.store.events import Events
+from timeclust.store.folder import file_with, files_to_report
+from timeclust.store.lineage import require_one_run
+from timeclust.store.npz import Stored, load_as, name_of
+from timeclust.store.summary import Summary
 from timeclust.summary.options import SummaryOptions
 from timeclust.trajectories.options import MetaclusterOptions
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
-
-    from timeclust.changes.findings import Digest
-    from timeclust.store.advice import Advice
-    from timeclust.store.clusters import Clusters, Metaclusters
-    from timeclust.store.events import Events
-    from timeclust.store.npz import Stored
-    from timeclust.store.summary import Summary
+    from pandas import DataFrame
+else:
+    # pandas is optional, and typing.get_type_hints must still find the name.
+    DataFrame = Any
 
 
 @keywords_of(ParseOptions)
@@ -65,7 +79,7 @@ def summarize(*events: Events | PathLike | Iterable[Events | PathLike], **option
     """Count people's views by user, page, window and frame."""
     from timeclust.summary import summarize as stage
 
-    settings = SummaryOptions(**_plain(options))
+    settings = SummaryOptions(**options)
     return stage.summarize(_combined("summarize", events), settings)
 
 
@@ -75,11 +89,8 @@ def cluster(
 ) -> Clusters:
     """Group users by their pages and times, and find their state in each window."""
     from timeclust.model import cluster as stage
-    from timeclust.store.clusters import Clusters
-    from timeclust.store.npz import load_as
-    from timeclust.store.summary import Summary
 
-    settings = ClusterOptions(**_plain(options))
+    settings = ClusterOptions(**options)
     earlier = None if previous is None else load_as(Clusters, previous)
     return stage.cluster(load_as(Summary, summary), settings, earlier, worker_count(jobs))
 
@@ -98,13 +109,12 @@ def metacluster(
     return stage.metacluster(load_as(Clusters, clusters), settings, earlier, worker_count(jobs))
 
 
+@keywords_of()
 def assign(
     model: Stored | PathLike, *events: Events | PathLike | Iterable[Events | PathLike], jobs: int | None = None
 ) -> Clusters | Metaclusters:
     """Place new users in a model's groups. The result is of the model's kind, with its ids and names."""
     from timeclust.model import assign as in_clusters
-    from timeclust.store.clusters import Clusters, Metaclusters
-    from timeclust.store.npz import load_as
     from timeclust.trajectories import assign as in_metaclusters
     from timeclust.trajectories.metacluster import with_model
 
@@ -122,12 +132,8 @@ def advise(
 
     from timeclust.advice import advise as stage
     from timeclust.errors import TooLittleData
-    from timeclust.store.clusters import Clusters, Metaclusters
-    from timeclust.store.events import Events
-    from timeclust.store.lineage import require_one_run
-    from timeclust.store.npz import load_as
 
-    settings, views = AdviceOptions(**_plain(options)), load_as(Events, events)
+    settings, views = AdviceOptions(**options), load_as(Events, events)
     groups: Clusters | Metaclusters = load_as((Metaclusters, Clusters), clusters)
     require_one_run([views, groups], [_name(events, "the events"), _name(clusters, "the clusters")])
     if isinstance(groups, Clusters):
@@ -136,6 +142,7 @@ def advise(
     return stage.advise(views, groups, settings, worker_count(jobs))
 
 
+@keywords_of()
 def edit_distances(a: ArrayLike, *, jobs: int | None = None) -> NDArray[Any]:
     """The n x n Levenshtein matrix of an (n, length) array of non-negative integers."""
     from timeclust.trajectories import edit_distance
@@ -143,39 +150,82 @@ def edit_distances(a: ArrayLike, *, jobs: int | None = None) -> NDArray[Any]:
     return edit_distance.edit_distances(a, worker_count(jobs))
 
 
+@keywords_of(ReportOptions)
+def report(*results: Stored | PathLike | Iterable[Stored | PathLike], **options: Any) -> Report:
+    """Say what was found in any stage's result and, if you have it, the advice; or in a `run` folder.
+
+    The report prints as text and shows itself in a notebook. It also has `json()`, `html()` and `save(path)`.
+    """
+    from timeclust.report.gather import Records, gather
+
+    if not (given := _flattened(results)):
+        raise OptionError("report needs a result, a file or a folder")
+    settings = ReportOptions(**_settings_in(given, ReportOptions) | options)
+    sources = [part for each in given for part in (files_to_report(os.fspath(each)) if _is_path(each) else [each])]
+    records: list[Stored] = [load_as(tuple(npz.COMMAND_OF), each) for each in sources]
+    require_one_run(records, [_name(each, f"input {place}") for place, each in enumerate(sources, 1)])
+    return Report(gather(Records.of(records), settings), settings.names_users)
+
+
 @keywords_of(DigestOptions)
 def digest(results: Stored | PathLike, **options: Any) -> Digest:
     """What changed in the last whole period of a `run` folder, a summary or a later stage's result."""
     from timeclust.report.digest import digest_of
-    from timeclust.store.clusters import Clusters
-    from timeclust.store.folder import file_with
-    from timeclust.store.npz import load_as
-    from timeclust.store.summary import Summary
 
-    settings = DigestOptions(**_plain(options))
-    if isinstance(results, str | os.PathLike):
+    settings = DigestOptions(**_settings_in([results], DigestOptions) | options)
+    if _is_path(results):
         results = file_with((Summary,), os.fspath(results))
-    return digest_of(load_as((Clusters, Summary), results), settings)
+    return Digest(**msgspec.structs.asdict(digest_of(load_as((Clusters, Summary), results), settings)))
 
 
+@keywords_of()
+def table(results: Stored | PathLike, name: TableName) -> DataFrame:
+    """One of `export`'s tables as a pandas DataFrame, from any result, file or `run` folder that holds it."""
+    from timeclust.report.frames import frame_of, pandas_module
+    from timeclust.report.tables import TABLES
+
+    if not (isinstance(name, str) and name in TABLES):
+        raise OptionError(f"the second argument names a table: {either(TABLE_NAMES)}; got {reprlib.repr(name)}")
+    pandas_module()
+    rows, kinds = TABLES[name]
+    return frame_of(rows(load_as(kinds, file_with(kinds, os.fspath(results)) if _is_path(results) else results)))
+
+
+@keywords_of()
 def load(path: PathLike) -> Stored:
     """Open any stage's file."""
-    from timeclust.store import npz
-
+    require_type("path", path, PathLike)
     return npz.load(path)
 
 
-def save(record: Stored, path: PathLike) -> None:
-    """Write any stage's result, as the commands do."""
-    from timeclust.store import npz
-
+@keywords_of()
+def save(record: Stored | Report | Digest, path: PathLike) -> None:
+    """Write any stage's result as an .npz file, or a report or digest as its name's suffix says."""
+    require_type("path", path, PathLike)
+    if isinstance(record, Report | Digest):
+        record.save(path)
+        return
+    if not isinstance(record, Stored):
+        raise OptionError(f"save writes a stage's result, a report or a digest; got a {type(record).__name__}")
+    format_for(path, RECORD_FORMATS)
     refuse_to_replace_a_log(os.fspath(path))
     npz.save(record, path)
 
 
+def _settings_in(sources: Iterable[Any], kind: type[Options]) -> dict[str, Any]:
+    """What the settings files of any `run` folders among `sources` say of these options."""
+    from timeclust.unattended.settings_file import read_settings
+
+    files = [os.path.join(each, SETTINGS_FILE) for each in sources if _is_path(each)]
+    settings = (read_settings(file) for file in files if os.path.lexists(file))
+    return {name: value for each in settings for name, value in each.items() if name in kind.declared()}
+
+
+def _is_path(source: object) -> TypeGuard[PathLike]:
+    return isinstance(source, str | os.PathLike)
+
+
 def _combined(command: str, events: Iterable[Any]) -> Events:
-    from timeclust.store.events import Events
-    from timeclust.store.npz import load_as
     from timeclust.summary.summarize import combine
 
     if not (sources := _flattened(events)):
@@ -185,9 +235,7 @@ def _combined(command: str, events: Iterable[Any]) -> Events:
 
 
 def _name(source: Stored | PathLike, otherwise: str) -> str:
-    from timeclust.store.npz import name_of
-
-    return name_of(source) if isinstance(source, str | os.PathLike) else otherwise
+    return name_of(source) if _is_path(source) else otherwise
 
 
 def _flattened(arguments: Iterable[Any]) -> list[Any]:
@@ -198,7 +246,4 @@ def _flattened(arguments: Iterable[Any]) -> list[Any]:
 
 
 def _plain(options: dict[str, Any]) -> dict[str, Any]:
-    """NumPy's numbers as Python's, for a loop such as `for k in np.arange(2, 9)`."""
-    return {
-        name: value.item() if hasattr(value, "dtype") and not value.ndim else value for name, value in options.items()
-    }
+    return {name: plain(value) for name, value in options.items()}

@@ -26,7 +26,7 @@ def advise(events: str, clusters: str, output: str, config: str | None, **option
       timeclust advise events.npz metaclusters.npz -o advice.npz
     """
     options = declared.chosen(options, declared.from_files([config]))
-    shared.check_output(output, [events, clusters, config], binary=True)
+    shared.output_format(output, [events, clusters, config])
     advice = timeclust.advise(events, clusters, **options)
     shared.write_record(advice, output)
     if test := advice.backtest:

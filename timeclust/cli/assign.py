@@ -21,5 +21,5 @@ def assign(model: str, events: tuple[str, ...], output: str, jobs: int | None) -
       timeclust parse sample_logs/access.log | timeclust assign metaclusters.npz |
         timeclust export users
     """
-    shared.check_output(output, [model, *events], binary=True)
+    shared.output_format(output, [model, *events])
     shared.write_record(timeclust.assign(model, events or "-", jobs=jobs), output)

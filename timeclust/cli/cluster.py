@@ -26,7 +26,7 @@ def cluster(summary: str, output: str, config: str | None, **options: Any) -> No
       timeclust cluster summary.npz -k 4 -o clusters.npz
     """
     options = declared.chosen(options, declared.from_files([config]))
-    shared.check_output(output, [config], binary=True)
+    shared.output_format(output, [config])
     clusters = timeclust.cluster(summary, **options)
     shared.write_record(clusters, output)
     aspects = {0.0: "time alone", 1.0: "pages alone"}.get(clusters.alpha, "pages and time")

@@ -9,17 +9,13 @@ from timeclust.runtime.messages import log
 @click.argument("table", type=click.Choice(TABLE_NAMES), metavar="TABLE")
 @click.argument("file", type=shared.FILE, default="-")
 @shared.output_option
-@click.option(
-    "--format",
-    "table_format",
-    type=click.Choice(TABLE_FORMATS),
-    show_default="by the suffix of -o, else tsv",
-    help="What to write.",
-)
+@shared.format_option("table_format", TABLE_FORMATS)
 @shared.idle_jobs_option
 @shared.message_options
 def export(table: str, file: str, output: str, table_format: str | None) -> None:
     """Write one table from any file that holds it, or from a folder that `run` wrote.
+
+    End the name in .gz, .bz2, .xz or .zst to compress it. Parquet needs the extra `tables`.
 
     \b
     Example:
@@ -32,9 +28,9 @@ def export(table: str, file: str, output: str, table_format: str | None) -> None
 
     rows, kinds = TABLES[table]
     file = file_with(kinds, file)
-    shared.check_output(output, [file], binary=False)
+    table_format = shared.output_format(output, [file], TABLE_FORMATS, table_format)
     record: Stored = load_as(kinds, file)
     with shared.writing(output, private=table not in WITHOUT_USERS) as out:
-        write_table(rows(record), table_format or shared.format_for(output, TABLE_FORMATS), out)
+        write_table(rows(record), table_format, out)
     if output != "-":
         log.info("wrote %s", output)

@@ -67,7 +67,7 @@ class _Commands(click.Group):
 
 def _fail(context: click.Context, error: Exception) -> NoReturn:
     if isinstance(error, TimeclustError):
-        message = str(error)
+        message = error.args[0]
     elif isinstance(error, OSError):
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
     elif isinstance(error, MemoryError):

@@ -25,7 +25,7 @@ def metacluster(clusters: str, output: str, config: str | None, **options: Any) 
     """
     settings = declared.from_files([config])
     options = declared.chosen(options, settings | {"k": settings.get("meta_k", MetaclusterOptions.k)})
-    shared.check_output(output, [config], binary=True)
+    shared.output_format(output, [config])
     result = timeclust.metacluster(clusters, **options)
     shared.write_record(result, output)
     log.info(

@@ -6,7 +6,7 @@ import logging
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -15,8 +15,9 @@ import click
 
 from timeclust.errors import DataError, OptionError
 from timeclust.logs.guard import refuse_to_replace_a_log
-from timeclust.runtime.files import PathLike, replacing
+from timeclust.runtime.files import PathLike
 from timeclust.runtime.messages import log
+from timeclust.runtime.outputs import BINARY_FORMATS, RECORD_FORMATS, format_for, written
 
 if TYPE_CHECKING:
     from timeclust.store.npz import Stored
@@ -90,10 +91,35 @@ def check_output(output: str, inputs: Iterable[PathLike | None] = (), *, binary:
         refuse_to_replace_a_log(output)
 
 
+def output_format(
+    output: str,
+    inputs: Iterable[PathLike | None] = (),
+    formats: Sequence[str] = RECORD_FORMATS,
+    asked: str | None = None,
+    *,
+    over_log: bool = False,
+) -> str:
+    """`check_output`, and then the one of `formats` to write: as the name's suffix says, or as --format `asked`."""
+    check_output(output, inputs, binary=(asked or formats[0]) in BINARY_FORMATS, over_log=over_log)
+    chosen = format_for(output, formats, asked)
+    if chosen == "parquet":
+        from timeclust.report.frames import pandas_module
+        from timeclust.runtime.tables import connection
+
+        connection().close()
+        pandas_module()
+    return chosen
+
+
+def format_option(name: str, formats: Sequence[str]) -> Decorator:
+    default = f"by the suffix of -o, else {formats[0]}"
+    return click.option("--format", name, type=click.Choice(formats), show_default=default, help="What to write.")
+
+
 @contextmanager
 def writing(output: str, *, private: bool) -> Iterator[BinaryIO]:
     if output != "-":
-        with replacing(output, private=private) as file:
+        with written(output, private=private) as file:
             yield file
         return
     with suppress(OSError):
@@ -110,10 +136,3 @@ def write_record(record: Stored, output: str) -> None:
 
     with writing(output, private=True) as file:
         write(record, file)
-
-
-def format_for(output: str, formats: Iterable[str]) -> str:
-    """The format that the suffix of `output` names, or else the first."""
-    suffix = Path(output).suffix.lower().lstrip(".")
-    suffix = {"htm": "html", "ndjson": "jsonl"}.get(suffix, suffix)
-    return suffix if suffix in formats else next(iter(formats))

@@ -30,10 +30,11 @@ def summarize(events: tuple[str, ...], output: str, config: str | None, **option
     """
     settings = declared.from_files([config])
     options = declared.chosen(options, settings)
-    shared.check_output(output, [*events, config, options.get("categories")], binary=True)
+    shared.output_format(output, [*events, config, options.get("categories")])
     # The key is read only if it is needed, since it may be kept apart from the results.
     parse = ParseOptions(pseudonymize=settings.get("pseudonymize") if any(map(options.get, USER_OPTIONS)) else None)
-    summary = timeclust.summarize(events or "-", **options | hidden_users(options, parse))
+    options |= hidden_users(options, parse)
+    summary = timeclust.summarize(events or "-", **options)
     if parse.key and summary.origin.options["pseudonymize"] != parse.stored()["pseudonymize"]:
         raise OptionError(f"{config}: these events were not parsed with its pseudonymize key, so no user would match")
     shared.write_record(summary, output)

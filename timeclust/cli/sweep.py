@@ -70,7 +70,7 @@ def sweep(
     from timeclust.experiments.scores import as_table
     from timeclust.report.delimited import write_table
 
-    shared.check_output(output, [*files, *labels], binary=False)
+    table_format = shared.output_format(output, [*files, *labels], TABLE_FORMATS)
     plot_format = plot and image_format(plot)
     grid = Grid.of(
         options["algorithms"],
@@ -82,7 +82,7 @@ def sweep(
     )
     scores = stage.sweep(files or ["-"], labels, grid, worker_count(jobs), scheduler, true_k=not options["ks"])
     with shared.writing(output, private=False) as file:
-        write_table(as_table(scores), shared.format_for(output, TABLE_FORMATS), file)
+        write_table(as_table(scores), table_format, file)
     if plot and plot_format:
         with shared.writing(plot, private=False) as file:
             file.write(figures.draw_sweep(scores, plot_format))

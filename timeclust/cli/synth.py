@@ -6,6 +6,7 @@ import click
 from timeclust.cli import declared, shared
 from timeclust.experiments.options import PaperOptions, PlantedOptions
 from timeclust.model.options import ClusterOptions
+from timeclust.report.options import TABLE_FORMATS
 from timeclust.runtime.messages import counted, log
 
 seed_option = declared.flags(ClusterOptions, "seed")
@@ -51,7 +52,7 @@ def paper(output: str, labels: str | None, **options: Any) -> None:
     """
     from timeclust.experiments.paper_model import paper_model
 
-    _check_outputs(output, labels, binary=True)
+    _check_outputs(output, labels, "npz")
     summary, truth = paper_model(PaperOptions(**options))
     shared.write_record(summary, output)
     _write_labels(truth, labels, output)
@@ -97,17 +98,17 @@ def planted(output: str, labels: str | None, **options: Any) -> None:
     """
     from timeclust.experiments.planted_log import is_planted, planted_log
 
-    _check_outputs(output, labels, binary=False, over_log=is_planted(output))
+    _check_outputs(output, labels, "log", over_log=is_planted(output))
     chunks, truth = planted_log(PlantedOptions(**options))
     with shared.writing(output, private=False) as file:
         file.writelines(chunks)
     _write_labels(truth, labels, output)
 
 
-def _check_outputs(output: str, labels: str | None, *, binary: bool, over_log: bool = False) -> None:
-    shared.check_output(output, binary=binary, over_log=over_log)
+def _check_outputs(output: str, labels: str | None, output_format: str, *, over_log: bool = False) -> None:
+    shared.output_format(output, (), (output_format,), over_log=over_log)
     if labels:
-        shared.check_output(labels, binary=False)
+        shared.output_format(labels, (), TABLE_FORMATS)
 
 
 def _write_labels(truth: dict[str, list[Any]], labels: str | None, output: str) -> None:
@@ -117,5 +118,7 @@ def _write_labels(truth: dict[str, list[Any]], labels: str | None, output: str) 
         labels = os.path.splitext(output)[0] + ".labels.tsv"
     if labels:
         with shared.writing(labels, private=False) as file:
-            write_table(iter([tuple(truth), *zip(*truth.values(), strict=True)]), "tsv", file)
+            write_table(
+                iter([tuple(truth), *zip(*truth.values(), strict=True)]), shared.format_for(labels, TABLE_FORMATS), file
+            )
     log.info("%s%s", counted(len(truth["user"]), "user"), f"; true labels in {labels}" if labels else "")

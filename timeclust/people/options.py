@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 from timeclust.errors import OptionError, flag
 from timeclust.runtime import settings
@@ -26,6 +26,14 @@ def check_pattern(name: str, pattern: str) -> None:
         raise OptionError(f"{flag(name)} {pattern} is not a regular expression: {error}") from None
 
 
+def _date(about: str) -> str | None:
+    return option(None, about, "DATE", check=moment, also=date, tidy=_as_text)
+
+
+def _as_text(value: object) -> object:
+    return value.isoformat() if isinstance(value, date) else value
+
+
 def _patterns(about: str) -> tuple[str, ...]:
     return option((), about, "PATTERN", check=check_pattern)
 
@@ -35,8 +43,8 @@ class PeopleOptions(Options):
     tz: str | None = option(
         None, "The wall clock that frames and windows follow.", "ZONE", shown_default="as logged", check=settings.zone
     )
-    since: str | None = option(None, "Count views from this date or time.", "DATE", check=moment)
-    until: str | None = option(None, "Count views before this date or time.", "DATE", check=moment)
+    since: str | None = _date("Count views from this date or time.")
+    until: str | None = _date("Count views before this date or time.")
     keep_robots: bool = option(False, "Skip the behavioural robot rules.")
     keep_page: tuple[str, ...] = _patterns("A page, though it looks embedded.")
     site: tuple[str, ...] = option((), "Keep only this site.", "NAME", tidy=settings.listed)

@@ -1,4 +1,4 @@
-"""Writing a table as TSV, CSV or JSON Lines."""
+"""Writing a table as TSV, CSV, JSON Lines, JSON or Parquet."""
 
 import csv
 import io
@@ -14,13 +14,35 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", '"')
 
 def write_table(rows: Iterator[Sequence[Any]], table_format: str, out: BinaryIO) -> None:
     """The first row names the columns."""
+    if table_format == "parquet":
+        from timeclust.report.frames import write_parquet
+
+        write_parquet(rows, out)
+    elif table_format in ("json", "jsonl"):
+        _write_objects(rows, out, in_list=table_format == "json")
+    else:
+        _write_cells(rows, table_format, out)
+
+
+def _chunks(rows: Iterator[Sequence[Any]], n_columns: int) -> Iterator[list[Sequence[Any]]]:
+    while chunk := list(itertools.islice(rows, max(1, 50_000 // n_columns))):
+        yield chunk
+
+
+def _write_objects(rows: Iterator[Sequence[Any]], out: BinaryIO, *, in_list: bool) -> None:
+    header, separator = next(rows), b"\n"
+    out.write(b"[" * in_list)
+    for chunk in _chunks(rows, len(header)):
+        lines = msgspec.json.Encoder().encode_lines(dict(zip(header, row, strict=True)) for row in chunk)
+        out.write(separator + lines[:-1].replace(b"\n", b",\n") if in_list else lines)
+        separator = b",\n"
+    out.write(b"\n]\n" * in_list)
+
+
+def _write_cells(rows: Iterator[Sequence[Any]], table_format: str, out: BinaryIO) -> None:
     header = next(rows)
-    if table_format != "jsonl":
-        rows = itertools.chain([header], rows)
-    while chunk := list(itertools.islice(rows, max(1, 50_000 // len(header)))):
-        if table_format == "jsonl":
-            out.write(msgspec.json.Encoder().encode_lines(dict(zip(header, row, strict=True)) for row in chunk))
-        elif table_format == "csv":
+    for chunk in _chunks(itertools.chain([header], rows), len(header)):
+        if table_format == "csv":
             text = io.StringIO()
             csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in chunk)
             out.write(text.getvalue().encode())

@@ -1,17 +1,19 @@
 """The options of `report` and `export`."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from timeclust.runtime.declaration import Options, option
 from timeclust.runtime.files import PathLike
 
 FORMATS = ("text", "json", "html")
-TABLE_FORMATS = ("tsv", "csv", "jsonl")
-TABLE_NAMES = (
-    *("views", "counts", "visits", "dropped", "users", "clusters", "moved", "states", "windows", "flows"),
-    *("state-events", "movement", "distances", "metaclusters", "outliers"),
-    *("recommendations", "prefetch", "cache", "restructure"),
-)
+TABLE_FORMATS = ("tsv", "csv", "jsonl", "json", "parquet")
+TableName = Literal[
+    "views", "counts", "visits", "dropped", "users", "clusters", "moved", "states", "windows", "flows",
+    "state-events", "movement", "distances", "metaclusters", "outliers",
+    "recommendations", "prefetch", "cache", "restructure",
+]  # fmt: skip
+TABLE_NAMES: tuple[str, ...] = get_args(TableName)
 
 
 @dataclass

@@ -1,15 +1,17 @@
 """How an option is declared. Its flag, its key in a settings file and its Python keyword all follow from that."""
 
-import inspect
 import os
-from collections.abc import Callable, Sequence
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
 
-from timeclust.errors import require_choice, require_count
+from timeclust.errors import OptionError, either, require_choice, require_count
 from timeclust.runtime.settings import several
 
-F = TypeVar("F", bound=Callable[..., Any])
+_WORDS = {bool: "True or False", int: "a whole number", float: "a number", str: "a string", NoneType: "None"}
+_WORDS |= {os.PathLike: "a path", Iterable: "a list of strings", Mapping: "a dict"}
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Option:
     choices: Sequence[str] = ()
     least: int = 1  # For a whole number.
     tidy: Callable[[Any], Any] | None = None  # Gives the one form of a value that has several.
+    also: Any = None  # A type that only Python can give, which `tidy` turns into the declared one.
     check: Callable[[str, Any], object] | None = None  # Given the name and each value, it raises OptionError.
     in_file: bool = True  # False for what is asked once, which a settings file may not hold.
     before: str | None = None  # Where help lists it, if not in the order of the fields, which is the stored order.
@@ -45,20 +48,38 @@ class Option:
         """The type of one value: bool, int, float or str."""
         return (get_args(self.annotation) or [self.annotation])[0]
 
+    @property
+    def accepted(self) -> Any:
+        """The type of the Python keyword."""
+        accepted: Any = self.annotation
+        if self.repeatable:
+            accepted = str | Iterable[str]
+        elif self.choices:
+            accepted = Literal[tuple(self.choices)]
+            accepted = accepted | None if self.default is None else accepted
+        return accepted | self.also if self.also else accepted
+
     def checked(self, value: Any) -> Any:
         """The value as the stages use it. One that is invalid raises OptionError."""
-        if (value is None and self.default is None) or (self.takes_auto and value == "auto"):
-            return value
-        if self.tidy:
-            value = self.tidy(value)
+        value = list(value) if isinstance(value, Iterator) else plain(value)
         if self.repeatable:
-            value = several(value)
+            require_type(self.name, value, self.accepted)
+        if self.tidy and value is not None:
+            value = self.tidy(value)
+        if self.choices and isinstance(value, str):
+            require_choice(self.name, value, self.choices)
+        elif not self.repeatable:
+            require_type(self.name, value, self.accepted)
+        if value is None or (self.takes_auto and value == "auto"):
+            return value
+        if self.repeatable:
+            value = tuple(map(str, several(value)))
         elif self.is_path:
             value = os.fspath(value)
-        elif self.choices:
-            require_choice(self.name, value, self.choices)
         elif self.kind is int:
             require_count(self.name, value, self.least)
+        elif self.kind is float:
+            value = float(value)
         if self.check:
             for each in value if self.repeatable else [value]:
                 self.check(self.name, each)
@@ -88,14 +109,27 @@ class Options:
         return {each.name: each for each in listed}
 
 
-def keywords_of(kind: type[Options]) -> Callable[[F], F]:
-    """Spells out a function's `**options` in its signature, for help() and completion."""
+def plain(value: Any) -> Any:
+    """A NumPy scalar as Python's own, for a loop such as `for k in np.arange(2, 9)`."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
 
-    def spell_out(function: Any) -> Any:
-        signature = inspect.signature(function)
-        *own, _ = signature.parameters.values()
-        keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in inspect.signature(kind).parameters.values()]
-        function.__signature__ = signature.replace(parameters=[*own, *keywords])
-        return function
 
-    return spell_out
+def require_type(name: str, value: Any, annotation: Any) -> None:
+    """Only Python can give a wrong type, so the message has Python's words."""
+    kinds = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
+    if not any(_fits(value, kind) for kind in kinds):
+        raise OptionError(f"{name} must be {either(map(_in_words, kinds))}; got {reprlib.repr(value)}")
+
+
+def _fits(value: Any, kind: Any) -> bool:
+    origin = get_origin(kind) or kind
+    if origin is Literal:
+        return isinstance(value, str) and value in get_args(kind)
+    if origin in (int, float):
+        return isinstance(value, int | origin) and not isinstance(value, bool)
+    return isinstance(value, origin) and (origin is not Iterable or all(isinstance(each, str) for each in value))
+
+
+def _in_words(kind: Any) -> str:
+    origin = get_origin(kind) or kind
+    return ", ".join(map(repr, get_args(kind))) if origin is Literal else _WORDS.get(origin, f"a {origin.__name__}")

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.store.record import Floats, Int32, Result, Strings, Table, expect_ids
+from timeclust.runtime.messages import counted
+from timeclust.store.record import Floats, Int32, Result, Strings, Table, expect_ids, n_distinct
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,19 @@ class Advice(Result):
         rankings = {name: each.take(kept[each.page]) for name, each in vars(self).items() if isinstance(each, Ranking)}
         rankings["prefetch"] = rankings["prefetch"].take(kept[rankings["prefetch"].subject])
         return self.replace(restructure=[each for each in self.restructure if each.page not in pages], **rankings)
+
+    def _described(self) -> list[str]:
+        n_users, n_pages = n_distinct(self.for_users.subject), n_distinct(self.prefetch.subject)
+        tests = {"recommending": self.backtest, "caching": self.cache_test}
+        return [
+            f"Advice: pages for {counted(n_users, 'user')}, prefetching after {counted(n_pages, 'page')}, "
+            f"{counted(len(self.restructure), 'page')} to restructure",
+            *(
+                f"  {what} by {test.chosen}: hit rate {test.hit_rate[test.chosen]:.0%}"
+                for what, test in tests.items()
+                if test
+            ),
+        ]
 
     def essence(self) -> list[NDArray[Any]]:
         return [self.pages.data, *self.for_users.columns(), *self.prefetch.columns(), *self.cache.columns()]

@@ -1,12 +1,27 @@
 """What `cluster` and `metacluster` write."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.store.record import Floats, Int32, Int64, Record, Result, Singles, Table, expect, expect_ids, is_sorted
+from timeclust.runtime.messages import counted
+from timeclust.store.record import (
+    Floats,
+    Int32,
+    Int64,
+    Record,
+    Result,
+    Singles,
+    Table,
+    expect,
+    expect_ids,
+    is_sorted,
+    listed_groups,
+    n_distinct,
+)
 from timeclust.store.summary import Summary
 
 ABSENT = 0
@@ -129,6 +144,16 @@ class Clusters(Result):
     def trajectories(self, users: NDArray[Any]) -> NDArray[np.unsignedinteger]:
         return self.states.trajectories(users, len(self.summary.windows))
 
+    def _described(self) -> list[str]:
+        n_clusters, n_states = n_distinct(self.labels), n_distinct(self.states.state)
+        verdict = f", structure {self.trust.verdict}" if self.trust.verdict else ""
+        return [
+            f"Clusters: {counted(len(self.labels), 'user')} in {counted(n_clusters, 'cluster')}{verdict}",
+            *listed_groups(self.labels, self.groups.names),
+            f"  R² {self.explained.pages:.2f} for pages and {self.explained.time:.2f} for time, "
+            f"silhouette {self.silhouette:.2f}; {counted(n_states, 'state')}",
+        ]
+
     def essence(self) -> list[NDArray[Any]]:
         return [self.labels, *self.states.columns()]
 
@@ -184,6 +209,18 @@ class Metaclusters(Result):
     labels: Int32  # Each user's metacluster, from 1, or 0 for a user left out.
     edits: Int32  # Each user's edit distance to their representative.
     exemplars: Exemplars
+
+    def _described(self) -> list[str]:
+        def state_name(found: re.Match[str]) -> str:
+            return self.clusters.state_groups.names.get(int(found[1]), f"state {found[1]}")
+
+        names = {id_: re.sub("\x1f([0-9]+)\x1f", state_name, name) for id_, name in self.exemplars.names.items()}
+        return [
+            f"Metaclusters: {np.count_nonzero(self.labels):,} of {counted(len(self.labels), 'user')} in "
+            f"{counted(len(self.representatives), 'metacluster')}",
+            *listed_groups(self.labels, names),
+            f"  R² {self.explained:.2f}, silhouette {self.silhouette:.2f}",
+        ]
 
     def essence(self) -> list[NDArray[Any]]:
         return [self.labels, self.edits]

@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.runtime.messages import counted
 from timeclust.store.codes import mixed, string_codes
 from timeclust.store.hourly import Hourly
-from timeclust.store.record import Bytes, Int16, Int32, Int64, Result, Strings, Table, expect, expect_ids
+from timeclust.store.record import Bytes, Int16, Int32, Int64, Result, Strings, Table, expect, expect_ids, n_distinct
 
 DAY = 86_400
 LAST_TIME = 7_258_118_400  # 2200-01-01; a later stamp is a misread field.
@@ -135,6 +136,15 @@ class Events(Result):
     @property
     def malformed(self) -> int:
         return self.dropped.get("malformed", 0) + self.dropped.get("too long", 0)
+
+    def _described(self) -> list[str]:
+        times, n_users = self.views.time, n_distinct(self.views.user)
+        days = np.array([times.min(), times.max()] if len(times) else [], "datetime64[s]").astype("datetime64[D]")
+        return [
+            f"Events: {counted(len(times), 'view')} by {counted(n_users, 'user')}, before summarize's filters",
+            f"  from {counted(self.lines, 'line')} ({self.malformed:,} malformed)"
+            + (f", {days[0]} to {days[1]} UTC" if len(days) else ""),
+        ]
 
     def essence(self) -> list[NDArray[Any]]:
         """A sum over the views, so that logs have one digest whether they were parsed together or apart."""

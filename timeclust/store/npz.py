@@ -92,8 +92,10 @@ def load_as(kinds: type[S] | tuple[type[Stored], ...], source: Stored | PathLike
     """The record of that kind in `source`, which may be from a later stage, since those carry it."""
     if isinstance(source, Record):
         record, name = source, "the input"
-    else:
+    elif isinstance(source, str | os.PathLike):
         record, name = load(source), name_of(source)
+    else:
+        raise OptionError(f"expected a stage's result or its file's path; got a value of type {type(source).__name__}")
     for part in parts_of(record):
         if isinstance(part, kinds):
             return cast(S, part)

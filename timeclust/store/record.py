@@ -3,15 +3,19 @@
 import dataclasses
 import hashlib
 import itertools
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import timeclust
+from timeclust.runtime.messages import counted, printable, shortened
+
+_MOST_SHOWN = 12
 
 Bytes = Annotated[NDArray[np.uint8], np.uint8]
 Int16 = Annotated[NDArray[np.int16], np.int16]
@@ -30,6 +34,17 @@ class Record:
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
+
+    def __repr__(self) -> str:
+        return "\n".join([*map(printable, self._described()), *self._fields()])
+
+    def _described(self) -> list[str]:
+        """The first lines that it prints."""
+        return [type(self).__name__]
+
+    def _fields(self) -> list[str]:
+        names = ", ".join(field.name for field in dataclasses.fields(self))
+        return textwrap.wrap(f"fields: {names}", 100, initial_indent="  ", subsequent_indent="    ")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -68,6 +83,9 @@ class Table(Record):
     def __len__(self) -> int:
         return len(self.columns()[0])
 
+    def _described(self) -> list[str]:
+        return [f"{type(self).__name__}: {counted(len(self), 'row')}"]
+
     def take(self, rows: NDArray[Any] | slice) -> Self:
         return type(self)(*(column[rows] for column in self.columns()))
 
@@ -90,7 +108,10 @@ class Table(Record):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Strings(Record):
-    """UTF-8 bytes and offsets, since one long URL would blow up a fixed-width array."""
+    """UTF-8 bytes and offsets, since one long URL would blow up a fixed-width array.
+
+    They index as a NumPy array of Python strings would, and NumPy and pandas take them as one.
+    """
 
     data: Bytes
     offsets: Int64
@@ -104,8 +125,39 @@ class Strings(Record):
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, index: int | np.integer) -> str:
-        return self.data[self.offsets[index] : self.offsets[index + 1]].tobytes().decode(errors="replace")
+    @overload
+    def __getitem__(self, index: int | np.integer) -> str: ...
+    @overload
+    def __getitem__(self, index: slice | ArrayLike) -> NDArray[np.object_]: ...
+    def __getitem__(self, index: Any) -> Any:
+        starts, ends = self.offsets[:-1][index], self.offsets[1:][index]
+        if not starts.ndim:
+            return self.data[starts:ends].tobytes().decode(errors="replace")
+        data, bounds = self.data.data, zip(starts.ravel().tolist(), ends.ravel().tolist(), strict=True)
+        strings = [str(data[start:end], "utf-8", "replace") for start, end in bounds]
+        return np.array(strings, object).reshape(starts.shape)
+
+    def __eq__(self, other: object) -> Any:
+        return np.asarray(self) == other
+
+    def __ne__(self, other: object) -> Any:
+        return np.asarray(self) != other
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tolist())
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("strings are stored as bytes, so an array of them is always a copy")
+        return np.array(self.tolist(), dtype or object)
+
+    def __repr__(self) -> str:
+        shown = [repr(shortened(each)) for each in self[:5]] + ["..."] * (len(self) > 5)
+        return f"{counted(len(self), 'string')}: [{', '.join(shown)}]"
+
+    def index(self, string: str) -> int:
+        """Where a string stands."""
+        return self.tolist().index(string)
 
     def raw(self) -> list[bytes]:
         data = self.data.tobytes()
@@ -118,6 +170,17 @@ class Strings(Record):
         ends = self.offsets
         whole = len(ends) > 0 and ends[0] == 0 and ends[-1] == len(self.data)
         expect(whole and is_sorted(ends), "strings do not fit their offsets")
+
+
+def listed_groups(labels: Int32, names: Mapping[int, str]) -> list[str]:
+    """For a record's summary: the first groups' ids, sizes and names. Label 0 is no group."""
+    sizes = np.bincount(labels)
+    ids = (np.flatnonzero(sizes[1:]) + 1).tolist()
+    width = len(f"{sizes[1:].max(initial=0):,}")
+    lines = [
+        f"{id_:4}  {sizes[id_]:{width},}  {shortened(names.get(id_, ''), 80)}".rstrip() for id_ in ids[:_MOST_SHOWN]
+    ]
+    return lines + [f"      and {len(ids) - _MOST_SHOWN:,} more"] * (len(ids) > _MOST_SHOWN)
 
 
 def expect(condition: object, complaint: str) -> None:
@@ -136,6 +199,10 @@ def run_starts(*columns: NDArray[np.integer]) -> NDArray[np.bool_]:
     for column in columns:
         starts[1:] |= column[1:] != column[:-1]
     return starts
+
+
+def n_distinct(ids: NDArray[np.integer]) -> int:
+    return int(np.count_nonzero(np.bincount(ids)))
 
 
 def sum_by(ids: NDArray[Any], amounts: NDArray[Any], n_ids: int = 0) -> Floats:

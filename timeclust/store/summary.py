@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.errors import flag
+from timeclust.runtime.messages import counted
 from timeclust.runtime.toml import setting
 from timeclust.store.events import LAST_TIME
 from timeclust.store.hourly import LAST_HOUR, Hourly
@@ -223,6 +224,22 @@ class Summary(Result):
     viewed: Int32 = field(default_factory=lambda: np.zeros(0, np.int32))  # Each view's page, visit after visit.
     hours: Hours = field(default_factory=lambda: Hours.zeros(0))
     hourly: Hourly = field(default_factory=Hourly)  # Of all lines, with pages named as in `pages`.
+
+    def matrix(self) -> Any:
+        """Views as a `scipy.sparse.csr_array`, with a row for each of `users` and a column for each of `pages`."""
+        from scipy.sparse import csr_array
+
+        counts, shape = self.counts, (len(self.users), len(self.pages))
+        return csr_array((counts.views.astype(np.int64), (counts.user, counts.page)), shape)
+
+    def _described(self) -> list[str]:
+        visits = f" in {counted(len(self.visits), 'visit')}" * bool(len(self.visits))
+        return [
+            f"Summary: {counted(len(self.users), 'user')}, {counted(len(self.pages), 'page')}, "
+            f"{counted(int(self.counts.views.sum()), 'view')}{visits}",
+            f"  {' to '.join(self.period)}{', ' * bool(self.period)}{counted(len(self.windows), 'window')} "
+            f"({self.window_length}), {counted(len(self.frames), 'frame')} ({self.options.get('frame')})",
+        ]
 
     def essence(self) -> list[NDArray[Any]]:
         return [self.users.data, self.pages.data, *self.counts.columns()[:5]]

@@ -84,6 +84,7 @@ class SummaryOptions(PeopleOptions):
         "A page to reach, as in booked=/thanks*, or a form to send, as in 'signup=POST /register'.",
         "NAME=PATTERN",
         tidy=_goals,
+        also=Mapping[str, str],
         check=lambda name, text: GoalRule.of(text),
     )
 
