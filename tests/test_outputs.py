@@ -81,7 +81,7 @@ def test_parquet_has_types(cli, sample):
         cli("export", "visits", sample, "-o", "v.parquet")
     assert Path("v.parquet").read_bytes() == cli("export", "visits", sample, "--format", "parquet").stdout_bytes
     assert Path("v.parquet").stat().st_mode & 0o077 == 0
-    table, frame = duckdb.connect().read_parquet("v.parquet"), timeclust.table(sample, "visits")
+    table, frame = duckdb.read_parquet("v.parquet"), timeclust.table(sample, "visits")
     assert list(map(str, table.types[:3])) == ["VARCHAR", "TIMESTAMP WITH TIME ZONE", "BIGINT"]
     rows = table.project("user, epoch(start), seconds").fetchall()
     assert rows == [(row.user, row.start.timestamp(), row.seconds) for row in frame.itertuples()]
@@ -92,7 +92,7 @@ def test_an_empty_table_is_still_its_format(cli, sample):
     for name in ("m.json", "m.parquet"):
         cli("export", "moved", "c.npz", "-o", name)
     assert json.loads(Path("m.json").read_text()) == []
-    assert list(map(str, duckdb.connect().read_parquet("m.parquet").types)) == ["VARCHAR", "BIGINT", "BIGINT"]
+    assert list(map(str, duckdb.read_parquet("m.parquet").types)) == ["VARCHAR", "BIGINT", "BIGINT"]
 
 
 @pytest.mark.parametrize("module", ["duckdb", "pandas"])

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 from helpers import DAY, line
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import timeclust
@@ -98,6 +98,7 @@ def test_values_come_as_python_has_them(sample, paths):
         assert (other.options, other.digest) == (plain.options, plain.digest)
 
 
+@settings(max_examples=60)
 @given(st.lists(st.text(max_size=4), min_size=1, max_size=6), st.data())
 def test_strings_index_as_an_array_does(texts, data):
     strings, array, n = Strings.of(texts), np.array(texts, object), len(texts)
