@@ -207,8 +207,8 @@ def save(record: Stored | Report | Digest, path: PathLike) -> None:
         return
     if not isinstance(record, Stored):
         raise OptionError(f"save writes a stage's result, a report or a digest; got a {type(record).__name__}")
-    format_for(path, RECORD_FORMATS)
     refuse_to_replace_a_log(os.fspath(path))
+    format_for(path, RECORD_FORMATS)
     npz.save(record, path)
 
 

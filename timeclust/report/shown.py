@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -77,6 +78,6 @@ class Digest(changes.Digest):
 
 
 def _save(content: bytes, path: PathLike, *, private: bool) -> None:
-    refuse_to_replace_a_log(str(path))
+    refuse_to_replace_a_log(os.fspath(path))
     with written(path, private=private) as file:
         file.write(content)
