@@ -234,7 +234,7 @@ def test_data_frames_and_nested_fields(read):
     assert events.views.offset.tolist() == [540, 540]
     record = json.dumps({"anonymousId": "a", "time": AT, "context": {"page": {"path": "/x"}}})
     assert views(read(record, "dump", columns="user=anonymousId,page=context.page.path")) == [("a", AT, "", "/x")]
-    with pytest.raises(OptionError, match="--columns takes ROLE=NAME"):
+    with pytest.raises(OptionError, match="columns takes ROLE=NAME"):
         timeclust.parse(frame, columns={"visitor": "id"})
 
 

@@ -162,7 +162,7 @@ def metacluster(
     """
 
 def parse(
-    *logs: PathLike | Iterable[PathLike],
+    *logs: PathLike | DataFrame | Iterable[PathLike | DataFrame],
     append: bool = False,
     to: Events | PathLike | None = None,
     jobs: int | None = None,
@@ -174,8 +174,10 @@ def parse(
     trusted_proxy: str | Iterable[str] = (),
     retain: str | None = None,
     pseudonymize: str | PathLike | None = None,
+    columns: str | Iterable[str] | Mapping[str, str] = (),
+    date_order: Literal['day-first', 'month-first'] | None = None,
 ) -> Events:
-    """Read logs into views. With `to`, add only what those events lack; if that is nothing, return them.
+    """Read logs or tables into views. With `to`, add only what those events lack; if that is nothing, return them.
 
     `append`, which `to` implies, leaves a half-written line or archive for the next call.
 
@@ -187,6 +189,8 @@ def parse(
         trusted_proxy: A proxy whose forwarded list is believed.
         retain: Drop views this much older than the newest, such as 90d.
         pseudonymize: Store a keyed hash in place of each user.
+        columns: A table's columns, such as user=visitor_id,time=timestamp,page=url.
+        date_order: How a table's dates such as 01/02/2025 read.
         scheduler: Run on the Dask cluster at this address.
         jobs: Threads to use. By default, all CPUs.
     """

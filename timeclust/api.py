@@ -49,24 +49,25 @@ else:
 
 @keywords_of(ParseOptions)
 def parse(
-    *logs: PathLike | Iterable[PathLike],
+    *logs: PathLike | DataFrame | Iterable[PathLike | DataFrame],
     append: bool = False,
     to: Events | PathLike | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     **options: Any,
 ) -> Events:
-    """Read logs into views. With `to`, add only what those events lack; if that is nothing, return them.
+    """Read logs or tables into views. With `to`, add only what those events lack; if that is nothing, return them.
 
     `append`, which `to` implies, leaves a half-written line or archive for the next call.
     """
     from timeclust.logs import parse as stage
-    from timeclust.store.events import Events
-    from timeclust.store.npz import load_as
 
+    sources = _flattened(logs)
+    if wrong := [each for each in sources if not (_is_path(each) or is_frame(each))]:
+        raise OptionError(f"parse reads paths and data frames; got a {type(wrong[0]).__name__}")
     return stage.parse(
-        _flattened(logs),
-        ParseOptions(**_plain(options)),
+        sources,
+        ParseOptions(**options),
         stored=None if to is None else load_as(Events, to),
         appending=append or to is not None,
         jobs=worker_count(jobs),
@@ -240,7 +241,7 @@ def _name(source: Stored | PathLike, otherwise: str) -> str:
 
 def _flattened(arguments: Iterable[Any]) -> list[Any]:
     def is_one(each: object) -> bool:
-        return not isinstance(each, Iterable) or isinstance(each, str | os.PathLike) or is_frame(each)
+        return not isinstance(each, Iterable) or _is_path(each) or is_frame(each)
 
     return [item for each in arguments for item in ([each] if is_one(each) else each)]
 

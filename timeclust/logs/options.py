@@ -51,7 +51,11 @@ class ParseOptions(Options):
     )
     pseudonymize: PathLike | None = option(None, "Store a keyed hash in place of each user.", "KEYFILE", stored=False)
     columns: tuple[str, ...] = option(
-        (), "A table's columns, such as user=visitor_id,time=timestamp,page=url.", "ROLE=NAME", tidy=_roles
+        (),
+        "A table's columns, such as user=visitor_id,time=timestamp,page=url.",
+        "ROLE=NAME",
+        tidy=_roles,
+        also=Mapping[str, str],
     )
     date_order: str | None = option(
         None, "How a table's dates such as 01/02/2025 read.", choices=("day-first", "month-first")

@@ -8,7 +8,8 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-# A spreadsheet runs a cell that starts with one of these as a formula.
+# A spreadsheet runs a cell that starts with one of these as a formula. An apostrophe stops it, and one more
+# goes before those that the text has, so that taking one off gives the text back.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", '"')
 
 
@@ -52,7 +53,7 @@ def _write_cells(rows: Iterator[Sequence[Any]], table_format: str, out: BinaryIO
 
 def _cell(value: Any) -> str:
     if isinstance(value, str):
-        return "'" + value if value.startswith(_FORMULA_STARTS) else value
+        return "'" + value if value.lstrip("'").startswith(_FORMULA_STARTS) else value
     if isinstance(value, float):
         return f"{value:.6g}"
     return "" if value is None else str(value)

@@ -33,6 +33,8 @@ def format_for(path: PathLike, formats: Sequence[str], asked: str | None = None)
     compression = _compression(path)
     suffix = _suffix(Path(path).stem if compression else path)
     named = _OTHER_SUFFIX.get(suffix, suffix)
+    if (named, asked) == ("json", "jsonl"):
+        named = "jsonl"  # Many tools keep JSON Lines under that name.
     chosen = asked or (named if named in formats else formats[0])
     if (named in _FORMATS and named not in formats) or (named in _TEXT and formats[0] in BINARY_FORMATS):
         ours = either(f".{_OWN_SUFFIX.get(each, each)}" for each in formats)
