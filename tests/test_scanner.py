@@ -1,6 +1,7 @@
 """The scanner against a plain parser, and against arbitrary bytes."""
 
 import gzip
+import json
 import tempfile
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
@@ -14,9 +15,12 @@ from hypothesis import strategies as st
 
 from timeclust import DataError
 from timeclust.logs.formats.detect import as_block
+from timeclust.logs.formats.json_keys import SERVERS
 from timeclust.logs.formats.known import NAMES, layout_for
+from timeclust.logs.formats.wrappers import WRAPPERS, unwrap, unwrap_lines
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.parse import parse
+from timeclust.logs.scanner.blocks import block_of, lines_of
 from timeclust.logs.scanner.scan import scan
 from timeclust.store.interning import Interner
 from timeclust.store.record import Strings
@@ -24,7 +28,7 @@ from timeclust.store.record import Strings
 pytestmark = pytest.mark.kernels
 
 REAL_LINES = [
-    line[:700]
+    line[:1500]
     for path in sorted(Path(__file__).parent.glob("cases/*/input*"))
     for text in [path.read_bytes()]
     for line in (gzip.decompress(text) if text[:2] == b"\x1f\x8b" else text).split(b"\n")
@@ -51,8 +55,8 @@ def lines(draw):
 
 
 @st.composite
-def damaged_lines(draw):
-    line = draw(st.sampled_from(REAL_LINES))
+def damaged_lines(draw, among=REAL_LINES):
+    line = draw(st.sampled_from(among))
     for _ in range(draw(st.integers(0, 3))):
         start = draw(st.integers(0, len(line)))
         end = start + draw(st.sampled_from([0, 1, 1, 5, 1000]))
@@ -105,7 +109,84 @@ def test_damaged_logs_add_up_or_are_refused(lines, block_size, user_by):
         assert all(user.isprintable() for user in events.users.tolist())
 
 
-@given(st.lists(st.lists(st.text("abé", max_size=40), max_size=30), max_size=5))
+def contents(batch):
+    """Each row with its strings in place of their ids. Only a request's fields mean anything."""
+    tables = {name: [*getattr(batch, f"{name}s").raw(), None] for name in ("visitor", "target", "agent", "referrer")}
+    names = [name for name in batch.rows.dtype.names if name != "start"]
+    return [
+        [tables[name][row[name]] if name in tables else row[name] for name in names] if row["outcome"] >= 0 else None
+        for row in batch.rows
+    ]
+
+
+COMBINED_LINES = [
+    f'192.0.2.1 - - [{day}/Feb/2024:{clock} {zone}] "GET /a?b HTTP/1.1" {rest} "http://example.com/" "A b"'.encode()
+    for day, zone in (("28", "+0000"), ("29", "+0000"), ("29", "-0330"), ("30", "+0000"))
+    for clock in ("00:00:00", "23:59:59", "23:59:60", "24:00:00", "10:60:00", "1a:00:00")
+    for rest in ("200 5", "304 -", "200 123456789")
+]
+
+
+@given(st.lists(damaged_lines(COMBINED_LINES), max_size=20))
+def test_the_short_cut_for_combined_changes_nothing(lines):
+    block, program = block_of(lines), layout_for("combined", "address").program
+    assert contents(scan(block, program)) == contents(scan(block, program._replace(is_combined=False)))
+
+
+TEXT = st.text(st.sampled_from('ab /\\"\t\n,}{[]:é\u2028😀\x01&'), max_size=80)
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | TEXT,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT | st.just("uri"), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(
+    TEXT, st.lists(TEXT, min_size=1, max_size=2), st.lists(JSON, min_size=3, max_size=3), st.booleans(), st.randoms()
+)
+def test_the_json_kernel_reads_what_the_library_wrote(path, agent, others, only_ascii, random):
+    def shuffled(entry):
+        return dict(random.sample(list(entry.items()), len(entry)))
+
+    headers = shuffled({"User-Agent": [f"<{each}>" for each in agent], "Other": others[0]})
+    request = {"remote_ip": "192.0.2.1", "method": "GET", "uri": f"/{path}", "headers": headers, "tls": others[1]}
+    entry = shuffled({"ts": 1741773601.5, "request": shuffled(request), "status": 200, "more": others[2]})
+    line = json.dumps(entry, ensure_ascii=only_ascii, separators=random.choice([(",", ":"), (", ", ": ")])).encode()
+    layout = layout_for("caddy", "address")
+    lines = [line, line[: random.randrange(1, len(line))], line + line]
+    batch = scan(as_block(lines, layout), layout.program)
+    assert (batch.rows["outcome"] >= 0).tolist() == [True, False, False]
+    assert layout.dialect.escapes.header(batch.targets.raw()[0]) == f"/{path}"
+    assert layout.dialect.escapes.header(batch.agents.raw()[0]) == ", ".join(headers["User-Agent"])
+
+
+def is_plain_json(line):
+    """Whether the library would write it back as it is, but for spaces."""
+    with suppress(ValueError):
+        return json.dumps(json.loads(line), ensure_ascii=False).encode().replace(b" ", b"") == line.replace(b" ", b"")
+    return False
+
+
+@given(st.lists(damaged_lines(), max_size=8), st.sampled_from(list(SERVERS)))
+def test_json_reads_the_same_by_the_kernel_and_through_the_library(lines, name):
+    layout = layout_for(name, "address")
+    lines = [line for line in b"\n".join(lines).split(b"\n") if is_plain_json(line)]
+    # The kernel leaves a line that starts with a space.
+    direct, tidied = (scan(as_block(each, layout), layout.program) for each in (lines, [b" " + x for x in lines]))
+    assert contents(direct) == contents(tidied)
+
+
+WRAPPED = [line for line in REAL_LINES if any(take_off(line) for take_off in WRAPPERS.values())]
+
+
+@given(st.lists(st.sampled_from(WRAPPED), max_size=12), st.lists(TEXT, max_size=3), st.sampled_from(list(WRAPPERS)))
+def test_kernels_take_off_what_the_wrappers_patterns_do(lines, texts, layer):
+    lines += [json.dumps({"log": text, "MESSAGE": text}).encode() for text in texts]
+    by_kernels = lines_of(unwrap((layer,), block_of(lines))[0])
+    assert [line.rstrip(b"\r") for line in by_kernels] == [line.rstrip(b"\r") for line in unwrap_lines((layer,), lines)]
+
+
+@given(st.lists(st.lists(st.text("abé", max_size=140), max_size=30), max_size=5))
 def test_interner_numbers_strings_as_a_dict_does(batches):
     interner, seen = Interner(), {}
     for batch in batches:

@@ -15,13 +15,15 @@ from xopen import xopen
 from timeclust.errors import DataError
 from timeclust.logs.formats.w3c import FIELDS_HEADER, fields_in
 from timeclust.logs.formats.wrappers import container_piece
-from timeclust.logs.scanner.scan import LONGEST_LINE
+from timeclust.logs.scanner.blocks import LONGEST_LINE
 from timeclust.runtime.machine import PADDING
 from timeclust.store.events import Source
 
 BLOCK_SIZE = 4 << 20
 # How many bytes before an offset vouch for it.
 MARK_SPAN = 1024
+# Each is an eighth past the last, so a hundred or so vouch for most of any prefix of a file.
+MARK_OFFSETS = list(itertools.accumulate(range(320), lambda offset, _: offset + max(32, offset // 8), initial=64))
 _SEAL_SPAN, _START_SPAN = 8192, 1 << 15
 # How much of a container's other stream may come between two pieces of a line.
 _BETWEEN_PIECES = 8192
@@ -42,14 +44,6 @@ def is_url(path: str) -> bool:
 def is_pipe(path: str) -> bool:
     """True for stdin and anything else that can be read only once."""
     return path == "-" or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path))
-
-
-def mark_offsets() -> Iterator[int]:
-    """Each is an eighth past the last, so a hundred or so vouch for most of any prefix of a file."""
-    offset = 64
-    while True:
-        yield offset
-        offset += max(32, offset // 8)
 
 
 @contextmanager
@@ -172,7 +166,7 @@ class LogStream:
         """That source and the bytes before its offset, in one pass. Of equals, the last is taken."""
         left = sorted(sources, key=lambda source: source.offset)[::-1]
         best, best_window, position, window = None, b"", -MARK_SPAN - 1, b""
-        for index, mark_at in enumerate(mark_offsets()):
+        for index, mark_at in enumerate(MARK_OFFSETS):
             while left and position < mark_at:
                 end = min(mark_at, left[-1].offset)
                 if end - MARK_SPAN > position:
@@ -229,7 +223,7 @@ class LogStream:
 
     def record_position(self, source: Source) -> None:
         source.offset, source.end_mark = self.offset, self.digest(self.before)
-        source.marks = [mark for end, mark in zip(mark_offsets(), self.marks, strict=False) if end <= self.offset]
+        source.marks = [mark for end, mark in zip(MARK_OFFSETS, self.marks, strict=False) if end <= self.offset]
         source.fields = self.fields
 
     def _hand_out(self, last_bytes: bytes, offset: int) -> None:
@@ -237,7 +231,7 @@ class LogStream:
 
     def _note(self, data: bytes | memoryview, length: int) -> None:
         """Take the marks that fall in bytes just read."""
-        for end in itertools.islice(mark_offsets(), len(self.marks), None):
+        for end in MARK_OFFSETS[len(self.marks) :]:
             if (within := end - self.read_to) > length:
                 break
             self.marks.append(self.digest((self.recent + data[max(0, within - MARK_SPAN) : within])[-MARK_SPAN:]))

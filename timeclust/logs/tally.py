@@ -124,7 +124,7 @@ class Tally:
         self.hours.add(batch.rows, verdicts.targets, verdicts.agents)
         if len(self.visitors) > len(self.latest_evidence):
             self.latest_evidence = np.pad(self.latest_evidence, ((0, len(self.visitors)), (0, 0)))
-        n_rows = int(np.count_nonzero(batch.rows["outcome"] >= 0))
+        n_rows = len(batch.rows)
         reasons = np.empty(len(batch.rows), np.uint8)
         self.views.size, self.evidence.size, self.posts.size, n_lines = _tally(
             batch.rows,

@@ -16,11 +16,12 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-VECTOR = 32
+VECTOR = 64
 PADDING = 2 * VECTOR
 LANES = 8
 _BYTES = ir.VectorType(ir.IntType(8), VECTOR)
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_HASH_KEYS = np.array([pow(0x9E3779B1, power, 1 << 32) for power in range(1, VECTOR // 4 + 1)], np.uint32)
 # exp(x) is exp(x / 64) squared six times, and for so small an argument a short series is enough.
 _SQUARINGS, _LEAST_EXPONENT = 6, -40.0
 _SERIES = [1 / math.factorial(order) for order in range(7, -1, -1)]
@@ -38,7 +39,7 @@ def _span(array: Any, position: int, size: int) -> Any:
 
 
 def _as_bits(flags: Any) -> np.int64:
-    return np.int64(int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little"))
+    return np.packbits(flags, bitorder="little").view("<i8")[0]
 
 
 def _check(context: Any, builder: Any, array: Any, position: Any, size: int) -> None:
@@ -61,8 +62,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, at: int, kin
 
 
 def _bit_mask(builder: Any, left: Any, right: Any) -> Any:
-    bits = builder.bitcast(builder.icmp_unsigned("==", left, right), ir.IntType(VECTOR))
-    return builder.zext(bits, ir.IntType(64))
+    return builder.bitcast(builder.icmp_unsigned("==", left, right), ir.IntType(VECTOR))
 
 
 def _word_at(text: Any, position: int) -> np.uint64:
@@ -124,6 +124,34 @@ def copy_vector(typing: Any, source: Any, source_at: Any, target: Any, target_at
         return context.get_dummy_value()
 
     return types.none(source, source_at, target, target_at), emit
+
+
+def _hash_vector(text: Any, position: int, length: int) -> np.uint64:
+    halves = (_span(text, position, VECTOR) * (np.arange(VECTOR) < length)).view("<u4") + _HASH_KEYS
+    return (halves[0::2].astype(np.uint64) * halves[1::2]).sum()
+
+
+@_intrinsic(plain=_hash_vector)
+def hash_vector(typing: Any, text: Any, position: Any, length: Any) -> Any:
+    """A hash of the next `length` bytes, VECTOR at most, with no branch on the length. This is UMAC's NH."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word, vector = ir.IntType(64), _address(context, builder, signature, args, 0, _BYTES, VECTOR)
+        words, halves = ir.VectorType(word, VECTOR // 8), ir.VectorType(ir.IntType(32), VECTOR // 4)
+        length = builder.select(builder.icmp_signed("<", args[2], word(VECTOR)), args[2], word(VECTOR))
+        lengths = _repeated(builder, builder.trunc(length, _BYTES.element), _BYTES)
+        within = builder.icmp_signed("<", _BYTES(list(range(VECTOR))), lengths)
+        data = builder.bitcast(builder.select(within, builder.load(vector, align=1), _BYTES(None)), halves)
+        keyed = builder.bitcast(builder.add(data, halves(_HASH_KEYS.tolist())), words)
+        low, high = (
+            builder.and_(keyed, words([0xFFFFFFFF] * words.count)),
+            builder.lshr(keyed, words([32] * words.count)),
+        )
+        kind = ir.FunctionType(word, [words])
+        total = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.add.v{words.count}i64")
+        return builder.call(total, [builder.mul(low, high)])
+
+    return types.uint64(text, position, types.int64), emit
 
 
 def _prefetch(array: Any, position: int) -> None:

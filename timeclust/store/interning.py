@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.kernels import inlined, kernel
-from timeclust.runtime.machine import PADDING, VECTOR, bytes_alike, copy_vector, prefetch, word_at
+from timeclust.runtime.machine import PADDING, VECTOR, bytes_alike, copy_vector, hash_vector, prefetch
 from timeclust.store.record import Bytes, Int32, Int64, Strings
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -85,32 +85,38 @@ def padded(data: Bytes) -> Bytes:
 
 
 @inlined
+def low_bits(count: int) -> int:
+    """A mask of the first `count` of a vector's bytes."""
+    return -1 if count >= VECTOR else ~(-1 << count)
+
+
+@inlined
 def copy_bytes(text: Bytes, start: int, end: int, out: Bytes, at: int) -> int:
     """Copy `text[start:end]` to `out[at:]`, and return where it ends there."""
-    for position in range(start, end, VECTOR):
-        copy_vector(text, position, out, at + position - start)
+    copy_vector(text, start, out, at)
+    done = VECTOR
+    while start + done < end:
+        copy_vector(text, start + done, out, at + done)
+        done += VECTOR
     return at + end - start
 
 
 @inlined
 def same_bytes(left: Bytes, left_at: int, right: Bytes, right_at: int, length: int) -> bool:
-    while length >= VECTOR:
-        if bytes_alike(left, left_at, right, right_at) != _LOW:
+    while length > VECTOR:
+        if ~bytes_alike(left, left_at, right, right_at):
             return False
         left_at, right_at, length = left_at + VECTOR, right_at + VECTOR, length - VECTOR
-    return not ~bytes_alike(left, left_at, right, right_at) & ((1 << length) - 1)
+    return not ~bytes_alike(left, left_at, right, right_at) & low_bits(length)
 
 
 @inlined
 def _hash(text: Bytes, start: int, end: int) -> int:
-    state = np.uint64(end - start)
-    while start + 8 <= end:
-        state = (state << np.uint64(23) | state >> np.uint64(41)) + word_at(text, start) * _ODD
-        start += 8
-    last = word_at(text, start) & np.uint64((1 << 8 * (end - start)) - 1)
-    state = (state << np.uint64(23) | state >> np.uint64(41)) + last * _ODD
-    state = (state ^ (state >> _HALF)) * _ODD
-    return int(np.int64(state >> np.uint64(33)))
+    state = hash_vector(text, start, end - start) + np.uint64(end - start)
+    while start + VECTOR < end:
+        start += VECTOR
+        state = state * _ODD + hash_vector(text, start, end - start)
+    return int(np.int64((state ^ (state >> _HALF)) * _ODD >> np.uint64(33)))
 
 
 @inlined
@@ -137,9 +143,9 @@ def intern(table: StringTable, text: Bytes, start: int, end: int) -> int:
 
 
 @inlined
-def forget_last(table: StringTable, text: Bytes, length: int) -> None:
-    """Undo the `intern` that has just added `text[:length]`."""
-    slot = _hash(text, 0, length) & (len(table.slots) - 1)
+def forget_last(table: StringTable, text: Bytes, start: int, end: int) -> None:
+    """Undo the `intern` that has just added `text[start:end]`."""
+    slot = _hash(text, start, end) & (len(table.slots) - 1)
     while table.slots[slot] & _LOW != table.size[0]:
         slot = (slot + 1) & (len(table.slots) - 1)
     table.slots[slot] = 0

@@ -2,14 +2,14 @@
 
 import itertools
 import re
-from collections.abc import Callable
 
 import numpy as np
 
 from timeclust.logs.formats.known import NAMES, layout_for, with_site_in_url
 from timeclust.logs.formats.layout import Layout
-from timeclust.logs.formats.wrappers import Layers, Unwrapper, mentions_request, possible_layers
-from timeclust.logs.scanner.scan import BLANK, LONGEST_LINE, pad, scan
+from timeclust.logs.formats.wrappers import Layers, mentions_request, possible_layers, unwrap_lines
+from timeclust.logs.scanner.blocks import Block, block_of
+from timeclust.logs.scanner.scan import BLANK, scan
 
 SAMPLE_LINES = 200
 _FORWARDED_FIRST = re.compile(rb"(-|[\d.]{7,15}|[\da-fA-F:]*::[\da-fA-F:]*|(?:\w+:){7}\w+)(?:,.*?)? (\S+) - \S+ \[")
@@ -34,16 +34,9 @@ def detect(lines: list[bytes], layouts: list[Layout]) -> tuple[Layers, Layout] |
     return (best[0], with_site_in_url(best[1])) if whole_urls else best
 
 
-def as_block(lines: list[bytes], layout: Layout) -> bytearray:
+def as_block(lines: list[bytes], layout: Layout) -> Block:
     """Unwrapped lines as the scanner takes them."""
-    if flatten := layout.flatten:
-        lines = [_flattened(line, flatten) for line in lines]
-    return pad(b"\n".join([*lines, b""]))
-
-
-def _flattened(line: bytes, flatten: Callable[[bytes], bytes]) -> bytes:
-    line = line.rstrip(b"\0\r\t ").rpartition(b"\0")[2].lstrip(b"\xef\xbb\xbf\t ")
-    return flatten(line) if line and len(line) <= LONGEST_LINE and not line.startswith(b"#") else line
+    return layout.flatten(block_of(lines)) if layout.flatten else block_of(lines)
 
 
 def _requests(lines: list[bytes]) -> list[bytes]:
@@ -55,7 +48,7 @@ def _best(lines: list[bytes], layouts: list[Layout], least: int) -> tuple[Layers
     # Much else looks like a prefix, so layers within layers are sought only around requests.
     requests = _requests(lines)
     for layers in possible_layers(requests) if requests else possible_layers(lines, depth=1):
-        inner = Unwrapper(layers)(lines)[0]
+        inner = unwrap_lines(layers, lines)
         taken_off = np.array([max(0, len(line) - len(text)) for line, text in zip(lines, inner, strict=True)], int)
         signs = {sign: any(map(sign, inner)) for sign in {layout.sign for layout in layouts} if sign}
         for layout in layouts:

@@ -7,8 +7,9 @@ import functools
 import re
 
 from timeclust.logs.formats.layout import IDENTITY_SLOTS, Dialect, Layout
-from timeclust.logs.formats.rows import LACKING, MESSAGE, OMITTED, UNREADABLE, Request, as_row, row_program
+from timeclust.logs.formats.rows import LACKING, MESSAGE, OMITTED, UNREADABLE, Request, as_row, flattened, row_program
 from timeclust.logs.rules.agents import is_declared_robot
+from timeclust.logs.scanner.blocks import Block, block_of, lines_of
 
 _START = rb"(\S{1,64}):\d+ \[(\d\d/\w{3}/[\d:]{13})(?:\.\d+)?( [+-]\d{4})?\] "
 # The frontend, server and timers; the status; the size, cookies, state and queues; the captures; the request.
@@ -42,7 +43,11 @@ def _may_be_request(line: bytes) -> object:
     return _LINE.match(line.lstrip(b"\xef\xbb\xbf\0 "))
 
 
-def _flatten(line: bytes) -> bytes:
+def _flatten(block: Block) -> Block:
+    return block_of([flattened(line, _row_of) for line in lines_of(block)])
+
+
+def _row_of(line: bytes) -> bytes:
     if not (found := _LINE.match(line)):
         return MESSAGE if _MESSAGE.match(line) else UNREADABLE
     client, time, zone, status, captures, request, closed = found.groups(b"")

@@ -1,82 +1,37 @@
-"""JSON logs: where each server's entries hold the parts of a request."""
+"""JSON logs. A kernel reads nearly every entry, and the library tidies or explains those that it leaves."""
 
 import functools
+import itertools
 import json
 import re
-from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from timeclust.logs.formats.directives import DESTINATION_HEADER, FORWARDING_HEADERS, PURPOSE_HEADERS
-from timeclust.logs.formats.layout import IDENTITY_SLOTS, Dialect, Escapes, Layout, field_name, names_field
-from timeclust.logs.formats.rows import LACKING, MESSAGE, OMITTED, UNREADABLE, Request, as_row, row_program
+from timeclust.logs.formats.json_keys import SERVERS, Server
+from timeclust.logs.formats.layout import IDENTITY_SLOTS, Layout, field_name
+from timeclust.logs.formats.rows import MESSAGE, UNREADABLE, Request, flattened, row_program
+from timeclust.logs.scanner.blocks import Block, block_of, lines_of, rewritten
+from timeclust.logs.scanner.json_rows import ACCESS_LOGGER, GROWTH, NEEDED, ROLES, Shape, write_rows
+from timeclust.logs.scanner.json_values import keys_of
 
-Entry = dict[str, Any]
 _BYTE_ESCAPE = re.compile(r"\\(?:\\|x([0-9a-fA-F]{2}))")
 # Caddy's console form: the time, the level, perhaps the logger, the message, and perhaps the rest as JSON.
 _CONSOLE = re.compile(
     rb"(\d[^\t]{8,40})\t(?:\x1b\[\d+m)?([A-Za-z]{4,6})(?:\x1b\[0m)?\t(?:([\w.:-]+)\t(?!\{))?([^\t]*)(?:\t(\{.*))?"
 )
-_CADDY_ACCESS, _CADDY_LOGGERS = "http.log.access", ("http.", "admin", "tls", "pki", "events")
+_CADDY_LOGGERS = ("http.", "admin", "tls", "pki", "events")
 _REQUEST_KEYS = frozenset(
     ("request", "req", "method", "request_method", "RequestMethod", "RequestPath", "DownstreamStatus")
 )
-_EMPTY = ("", "-", None)
-
-
-def _headers(*names: str) -> str:
-    return " ".join(f"http_{name} {name}" for name in names)
-
-
-_MARKS = {"purpose": _headers(*PURPOSE_HEADERS), "destination": _headers(DESTINATION_HEADER)}
-# The keys that can hold each part in a flat entry, best first.
-_KEYS = {
-    "nginx-json": {
-        "time": "time_iso8601 time_local msec timestamp @timestamp time ts datetime date",
-        "duration": "request_time",
-        "client": "remote_addr remote_ip client_ip clientip remote_address remoteip remote_host client remote ip",
-        "forwarded": f"{_headers(FORWARDING_HEADERS[0])} forwarded_for xff {_headers(*FORWARDING_HEADERS[1:])} real_ip",
-        "auth": "remote_user user",
-        "site": "host http_host vhost server_name",
-        "method": "request_method method verb",
-        "url": "request_uri request uri url path",
-        "query": "args query_string query request_query",
-        "referrer": "http_referer http_referrer referer referrer",
-        "agent": "http_user_agent user_agent useragent agent ua",
-        "status": "status status_code response_status response code",
-        "line": "request",
-    },
-    "envoy-json": {
-        "time": "start_time @timestamp timestamp",
-        "client": "downstream_remote_address downstream_remote_address_without_port client_ip remote_address",
-        "forwarded": _headers(*FORWARDING_HEADERS),
-        "site": "authority :authority host",
-        "method": "method :method",
-        "url": "path x_envoy_origin_path x_envoy_original_path :path",
-        "referrer": "referer referrer",
-        "agent": "user_agent",
-        "status": "response_code",
-    },
-    "cloudfront-json": {
-        "time": "timestamp(ms) timestamp date_and_time",
-        "client": "c_ip",
-        "forwarded": "x_forwarded_for",
-        "site": "x_host_header cs(host)",
-        "method": "cs_method",
-        "url": "cs_uri_stem",
-        "query": "cs_uri_query",
-        "referrer": "cs(referer)",
-        "agent": "cs(user_agent)",
-        "status": "sc_status",
-    },
-}
-_DIALECTS = {"cloudfront-json": Dialect(Escapes.PERCENT), "google-cloud": Dialect(site_in_url=True)}
+# A name's spellings double with each dash, so past this many the rest are taken to be alike.
+_MOST_DASHES = 4
 
 
 def json_layout(name: str, user_by: str) -> Layout:
-    flatten = functools.partial(_flatten, READERS[name], None if user_by in IDENTITY_SLOTS else user_by)
-    return Layout(name, row_program(user_by), _DIALECTS.get(name, Dialect()), flatten=flatten, sign=_may_be_entry)
+    flatten = functools.partial(_flatten, name, user_by)
+    return Layout(name, row_program(user_by), SERVERS[name].dialect, flatten=flatten, sign=_may_be_entry)
 
 
 def decode(line: bytes) -> Any:
@@ -93,8 +48,12 @@ def decode(line: bytes) -> Any:
 
 
 def has_field(line: bytes, user_by: str) -> bool:
-    entry = _entry(line)
-    return isinstance(entry, dict) and _identity(entry, user_by) is not None
+    """Whether an entry has the key that `--user-by` names, or such a header."""
+    if not isinstance(entry := _entry(line), dict):
+        return False
+    headers = entry["request"].get("headers") if isinstance(entry.get("request"), dict) else None
+    keys = [*entry, *(headers if isinstance(headers, dict) else ())]
+    return not set(_identity_keys(user_by)).isdisjoint(map(field_name, keys))
 
 
 def _as_json_escape(escape: re.Match[str]) -> str:
@@ -116,23 +75,41 @@ def _entry(line: bytes) -> Any:
         return None
     # Go prints an epoch time with an exponent.
     stamp = float(time) if re.fullmatch(r"\d\.\d+e\+\d\d", time) else time
-    return {"ts": stamp, "level": level, "logger": logger or _CADDY_ACCESS, "msg": message} | entry
+    return {"ts": stamp, "level": level, "logger": logger or ACCESS_LOGGER, "msg": message} | entry
 
 
-def _flatten(read: Callable[[Entry], Request], field: str | None, line: bytes) -> bytes:
+def _flatten(name: str, user_by: str, block: Block) -> Block:
+    shape = _shape(name, user_by)
+
+    def by_kernel(*arguments: Any) -> int:
+        found, cells = np.zeros((len(shape.keys.parents), 3), np.int64), np.empty((len(ROLES), 2), np.int64)
+        return write_rows(shape, found, cells, *arguments)
+
+    def by_library(lines: list[bytes]) -> list[bytes]:
+        tidy = block_of([flattened(line, _as_plain_json) for line in lines])
+        rows, _ = rewritten(tidy, by_kernel, lambda left: [flattened(line, _explained) for line in left], GROWTH)
+        return lines_of(rows)
+
+    return rewritten(block, by_kernel, by_library, GROWTH)[0]
+
+
+def _as_plain_json(line: bytes) -> bytes:
     entry = _entry(line)
-    if not isinstance(entry, dict):
-        return UNREADABLE
     try:
-        return as_row(read(entry), str(_identity(entry, field) or "") if field else "")
-    except (KeyError, TypeError, AttributeError, ValueError):
-        return MESSAGE if _is_message(entry) else UNREADABLE
+        text = json.dumps(entry, ensure_ascii=False) if isinstance(entry, dict) else ""
+        return text.encode(errors="backslashreplace") or UNREADABLE
+    except RecursionError:
+        return UNREADABLE
 
 
-def _is_message(entry: Entry) -> bool:
+def _explained(line: bytes) -> bytes:
+    return MESSAGE if isinstance(entry := decode(line), dict) and _is_message(entry) else UNREADABLE
+
+
+def _is_message(entry: dict[str, Any]) -> bool:
     """Whether this is one of the server's own messages, which share the file with its requests."""
     logger = str(entry.get("logger"))
-    if logger.startswith(_CADDY_LOGGERS) and not logger.startswith(_CADDY_ACCESS):
+    if logger.startswith(_CADDY_LOGGERS) and not logger.startswith(ACCESS_LOGGER):
         return True
     if "logName" in entry:
         # In Google Cloud, an app's own access line repeats an entry that has `httpRequest`.
@@ -141,149 +118,34 @@ def _is_message(entry: Entry) -> bool:
     return "level" in entry and text is not None and _REQUEST_KEYS.isdisjoint(entry) and " HTTP/" not in str(text)
 
 
-def _identity(entry: Entry, user_by: str) -> Any:
-    request = entry.get("request")
-    headers = request.get("headers") if isinstance(request, dict) else None
-    for fields in (entry, headers) if isinstance(headers, dict) else (entry,):
-        if key := _key_named(tuple(fields), user_by):
-            return ", ".join(map(str, fields[key])) if isinstance(fields[key], list) else fields[key]
-    return None
+def _identity_keys(user_by: str) -> list[str]:
+    prefixes = itertools.product(("", "request_"), ("", "cookie_", "http_"))
+    return [] if user_by in IDENTITY_SLOTS else [first + second + field_name(user_by) for first, second in prefixes]
 
 
-@functools.lru_cache(maxsize=256)
-def _key_named(keys: tuple[str, ...], user_by: str) -> str | None:
-    return next((k for k in keys if names_field(user_by, k) or names_field(user_by, k.removeprefix("request_"))), None)
-
-
-def _go_names(names: Iterable[str], prefix: str = "") -> tuple[str, ...]:
-    """Headers as Go spells them."""
-    return tuple(prefix + name.title().replace("_", "-") for name in names)
-
-
-def _first(fields: Entry, keys: Iterable[str]) -> Any:
-    """The first of these fields that has a value."""
-    for key in keys:
-        if key in fields and fields[key] not in _EMPTY and fields[key] != "REDACTED":
-            return fields[key]
-    return ""
-
-
-def _header(value: str) -> str:
-    return LACKING if value == "REDACTED" else value
-
-
-def _joined(values: list[str] | str) -> str:
-    """Caddy logs a list of values, unless a filter has replaced it."""
-    return values if isinstance(values, str) else ", ".join(values)
-
-
-_CADDY_FORWARDED, _CADDY_PURPOSE = _go_names(FORWARDING_HEADERS), _go_names(PURPOSE_HEADERS)
-_TRAEFIK_FORWARDED, _TRAEFIK_PURPOSE = _go_names(FORWARDING_HEADERS, "request_"), _go_names(PURPOSE_HEADERS, "request_")
-
-
-def _caddy(entry: Entry) -> Request:
-    if not entry.get("logger", _CADDY_ACCESS).startswith(_CADDY_ACCESS):
-        raise ValueError("its error and debug entries repeat a request that it also logs as an access")
-    request = entry["request"]
-    headers = request.get("headers") or {}
-    duration = entry.get("duration")
-    return Request(
-        entry["ts"],
-        f"{duration:.6f}" if isinstance(duration, float) else "0",
-        request.get("client_ip") or request.get("remote_ip") or request["remote_addr"],
-        _joined(_first(headers, _CADDY_FORWARDED)),
-        entry.get("user_id", ""),
-        request.get("host", ""),
-        request["method"],
-        request["uri"],
-        "",
-        _header(_joined(headers.get("Referer", OMITTED))),
-        _header(_joined(headers.get("User-Agent", OMITTED))),
-        _joined(_first(headers, _CADDY_PURPOSE)),
-        _joined(headers.get("Sec-Fetch-Dest", "")),
-        entry["status"],
+@functools.lru_cache(maxsize=64)
+def _shape(name: str, user_by: str) -> Shape:
+    server, numbers = SERVERS[name], dict[tuple[str, ...], int]({(): 0})
+    paths = {role: [tuple(key.lower().split("/")) for key in keys.split()] for role, keys in server.keys.items()}
+    paths["identity"] = [(*within, key) for within in ((), ("request", "headers")) for key in _identity_keys(user_by)]
+    choices = [paths.get(role, []) for role in ROLES]
+    for path in itertools.chain(*choices):
+        for length in range(1, len(path) + 1):
+            numbers.setdefault(path[:length], len(numbers))
+    return Shape(
+        keys_of([(numbers[path[:-1]], _spellings(path[-1])) for path in numbers if path]),
+        np.array([numbers[path] for path in itertools.chain(*choices)]),
+        np.cumsum([0, *map(len, choices)]),
+        np.array([_default(server, role) for role in ROLES]),
     )
 
 
-def _traefik(entry: Entry) -> Request:
-    peer, host = entry.get("ClientAddr") or entry["ClientHost"], entry.get("ClientHost", "")
-    is_peer = peer == host or peer.lstrip("[").startswith((host + ":", host + "]"))
-    return Request(
-        entry.get("StartLocal") or entry["StartUTC"],
-        "0",
-        peer,
-        host if host and not is_peer else _first(entry, _TRAEFIK_FORWARDED),
-        entry.get("ClientUsername", ""),
-        entry.get("RequestHost", ""),
-        entry["RequestMethod"],
-        entry["RequestPath"],
-        "",
-        _header(entry.get("request_Referer", OMITTED)),
-        _header(entry.get("request_User-Agent", OMITTED)),
-        _first(entry, _TRAEFIK_PURPOSE),
-        entry.get("request_Sec-Fetch-Dest", ""),
-        entry["DownstreamStatus"],
-    )
+def _spellings(key: str) -> list[str]:
+    *heads, tail = key.split("_", _MOST_DASHES)
+    parts = [*((head + "_", head + "-") for head in heads), (tail, tail.replace("_", "-"))]
+    return [*dict.fromkeys(map("".join, itertools.product(*parts))), "$" + key]
 
 
-def _google_cloud(entry: Entry) -> Request:
-    request = entry["httpRequest"]
-    return Request(
-        entry["timestamp"],
-        client=request["remoteIp"],
-        method=request["requestMethod"],
-        url=request["requestUrl"],
-        referrer=request.get("referer", OMITTED),
-        agent=request.get("userAgent", OMITTED),
-        status=request.get("status", "-"),
-    )
-
-
-@functools.lru_cache(maxsize=256)
-def _roles(name: str, keys: tuple[str, ...]) -> dict[str, list[str]]:
-    by_name = {field_name(key): key for key in keys}
-    table = _KEYS[name] | _MARKS
-    found = {role: [by_name[each] for each in names.split() if each in by_name] for role, names in table.items()}
-    return {role: keys for role, keys in found.items() if keys}
-
-
-def _flat(name: str, entry: Entry) -> Request:
-    roles = _roles(name, tuple(entry))
-    given = {role: "" if entry[keys[0]] is None else entry[keys[0]] for role, keys in roles.items()}
-    method, url, time = given.get("method", "GET"), given["url"], given["time"]
-    line = given.get("line")
-    if isinstance(line, str) and not line.startswith("/") and (line is url or "method" not in given):
-        method, _, url = line.partition(" ")
-        url = url.rpartition(" HTTP/")[0] or url
-    return Request(
-        time.strip("[]") if isinstance(time, str) else time,  # Apache's %t brings its brackets.
-        f"{float(given['duration']):.6f}" if given.get("duration", "") not in _EMPTY else "0",
-        given.get("client", ""),
-        _first(entry, roles.get("forwarded", ())),
-        given.get("auth", ""),
-        given.get("site", ""),
-        method,
-        url,
-        given.get("query", ""),
-        given.get("referrer", LACKING),
-        given.get("agent", LACKING),
-        _first(entry, roles.get("purpose", ())),
-        given.get("destination", ""),
-        given["status"] or "-",
-    )
-
-
-def _cloudfront(entry: Entry) -> Request:
-    """Its owner chooses the fields, so the status may be missing."""
-    clock = {"date_and_time": f"{entry['date']} {entry['time']}Z"} if "date" in entry and "time" in entry else {}
-    return _flat("cloudfront-json", {"sc-status": 200} | entry | clock)
-
-
-READERS: dict[str, Callable[[Entry], Request]] = {
-    "caddy": _caddy,
-    "traefik": _traefik,
-    "google-cloud": _google_cloud,
-    "cloudfront-json": _cloudfront,
-    "nginx-json": functools.partial(_flat, "nginx-json"),
-    "envoy-json": functools.partial(_flat, "envoy-json"),
-}
+def _default(server: Server, role: str) -> int:
+    text = (Request._field_defaults | server.defaults).get(role, "")
+    return NEEDED if role in server.needed.split() else int.from_bytes(text.encode(), "little")

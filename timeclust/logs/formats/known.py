@@ -6,6 +6,7 @@ from dataclasses import replace
 from timeclust.errors import OptionError
 from timeclust.logs.formats import haproxy, json_lines, w3c
 from timeclust.logs.formats.format_string import compile_format, without_custom_log
+from timeclust.logs.formats.json_keys import SERVERS
 from timeclust.logs.formats.layout import Layout
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.program import assemble
@@ -62,7 +63,7 @@ _DESCRIBED = {
     ],
 }
 
-NAMES = (*_NCSA, *_DESCRIBED, *w3c.USUAL_FIELDS, "haproxy", *json_lines.READERS)
+NAMES = (*_NCSA, *_DESCRIBED, *w3c.USUAL_FIELDS, "haproxy", *SERVERS)
 _ALIASES = {
     "iis": "w3c",
     "elb": "alb",
@@ -88,7 +89,7 @@ def layout_for(log_format: str, user_by: str) -> Layout:
         return w3c.headerless_layout(name, user_by)
     if name == "haproxy":
         return haproxy.haproxy_layout(user_by)
-    if name in json_lines.READERS:
+    if name in SERVERS:
         return json_lines.json_layout(name, user_by)
     if "%" not in log_format and "$" not in log_format:
         raise OptionError(
@@ -116,4 +117,5 @@ def _ncsa(name: str, user_by: str) -> Layout:
     formats = [] if has_headers else [(start + _REQUEST, op.EXACT_END)]
     for each in starts:
         formats += [(each + _REQUEST + rest, op.TRAILER) for rest in (_HEADERS, " %V" + _HEADERS, "")]
-    return _layout(name, formats, user_by)
+    layout = _layout(name, formats, user_by)
+    return replace(layout, program=layout.program._replace(is_combined=name == "combined"))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote_to_bytes
 
 from timeclust.logs.scanner import program as op
+from timeclust.logs.scanner.blocks import Block
 from timeclust.logs.scanner.program import Program
 
 IDENTITY_SLOTS = {"address": op.IGNORED, "address+agent": op.AGENT, "auth": op.AUTH}
@@ -64,7 +65,7 @@ class Layout:
     program: Program
     dialect: Dialect = Dialect()
     has_identity: bool = True  # False when `--user-by` names a field that the format lacks.
-    flatten: Callable[[bytes], bytes] | None = None  # Turns a line into one that `program` reads.
+    flatten: Callable[[Block], Block] | None = None  # Turns each line into one that `program` reads.
     sign: Callable[[bytes], object] | None = None  # A quick test for such a line, since flattening is slow.
 
 

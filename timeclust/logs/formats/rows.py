@@ -1,5 +1,6 @@
-"""Lines that Python reads are flattened to tab-separated rows, so that the one scanner serves these too."""
+"""JSON and HAProxy lines are flattened to tab-separated rows, so that the one scanner serves these too."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from timeclust.logs.formats.layout import IDENTITY_SLOTS
 from timeclust.logs.scanner import program as op
+from timeclust.logs.scanner.blocks import LONGEST_LINE
 from timeclust.logs.scanner.program import Field, Program, assemble
 from timeclust.logs.scanner.scan import NOT_LOGGED, Batch
 from timeclust.store.record import Strings
@@ -52,14 +54,20 @@ def row_program(user_by: str) -> Program:
     return assemble([_ROW], IDENTITY_SLOTS.get(user_by, op.IDENTITY))
 
 
-def as_row(request: Request, identity: str = "") -> bytes:
-    values = [*map(str, request), identity, "."]
+def as_row(request: Request) -> bytes:
+    values = [*map(str, request), "", "."]
     if not values[0][:1].isdigit():
         return UNREADABLE  # A time that starts with "#" would pass for a comment.
     row = "\t".join(values)
     if "\\" in row or "\n" in row or "\0" in row or row.count("\t") >= len(values):
         row = "\t".join(value.translate(_ESCAPES) for value in values)
     return encode(row)
+
+
+def flattened(line: bytes, flatten: Callable[[bytes], bytes]) -> bytes:
+    """`flatten(line)`, but for the blank lines, comments and long lines that the scanner knows by itself."""
+    line = line.rstrip(b"\0\r\t ").rpartition(b"\0")[2].lstrip(b"\xef\xbb\xbf\t ")
+    return flatten(line) if line and len(line) <= LONGEST_LINE and not line.startswith(b"#") else line
 
 
 def encode(text: str) -> bytes:

@@ -1,12 +1,18 @@
 """Taking off what a container runtime, syslog or a tool that prints logs put around each line."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from timeclust.logs.formats import json_lines
 from timeclust.logs.formats.rows import encode
-from timeclust.logs.scanner.scan import LONGEST_LINE
+from timeclust.logs.scanner.blocks import LONGEST_LINE, Block, Rewriter, rewritten
+from timeclust.logs.scanner.json_values import Keys, keys_of
+from timeclust.logs.scanner.unwrap import take_from_json, take_prefixes
+from timeclust.runtime.machine import PADDING
 
 # The names of the wrappers around a log's lines, outermost first.
 Layers = tuple[str, ...]
@@ -45,6 +51,10 @@ _LITESPEED = re.compile(rb'(?:\["([^"\s]*)"\] (?:"(.*)"|(.*?))|"(.*)")')
 _STARTS_WITH_CLIENT = re.compile(rb"\S+ \S+ \S+ \[")
 _PADDING = b"\xef\xbb\xbf\0\x1e "
 _REQUEST = re.compile(rb"GET|POST|HEAD|HTTP/")
+# The keys of the line, and of the mark on a piece of one.
+_JSON_KEYS = {"docker": (["log"], []), "journal": (["MESSAGE"], ["CONTAINER_PARTIAL_MESSAGE"])}
+_DIGITS = re.compile(rb"\d+")
+_SAMPLES, _SAMPLED_BYTES = 16, 4096
 
 
 class Piece(NamedTuple):
@@ -120,8 +130,8 @@ def mentions_request(line: bytes) -> bool:
 def possible_layers(lines: list[bytes], depth: int = MOST_LAYERS) -> Iterator[Layers]:
     """Each way of unwrapping that changes some of the lines at every step, after the way that does nothing."""
     yield ()
-    for name, unwrap in WRAPPERS.items() if depth else ():
-        if inner := [piece.text for line in lines if (piece := unwrap(line.lstrip(_PADDING)))]:
+    for name, take_off in WRAPPERS.items() if depth else ():
+        if inner := [piece.text for line in lines if (piece := take_off(line.lstrip(_PADDING)))]:
             yield from ((name, *rest) for rest in possible_layers(inner, depth - 1))
 
 
@@ -129,37 +139,71 @@ def container_piece(line: bytes) -> Piece | None:
     return _cri(line) or _docker(line) or _journal(line)
 
 
-class Unwrapper:
-    """Unwraps one log's lines in order, joining the pieces of each stream."""
-
-    def __init__(self, layers: Layers) -> None:
-        self.layers = [_Layer(name) for name in layers]
-
-    def __call__(self, lines: list[bytes]) -> tuple[list[bytes], list[int]]:
-        """One inner line for each line, so that line numbers hold, and how many requests each stands for."""
-        times = [1] * len(lines)
-        for layer in self.layers:
-            lines, repeats = layer(lines)
-            times = list(map(max, times, repeats))
-        return lines, times
+def unwrap_lines(layers: Layers, lines: list[bytes]) -> list[bytes]:
+    """One inner line for each line."""
+    for layer in layers:
+        lines = _joined(lines, _pieces(layer, lines))
+    return lines
 
 
-class _Layer:
-    def __init__(self, wrapper: str) -> None:
-        self.unwrap = WRAPPERS[wrapper]
-        self.pending: dict[object, bytes] = {}
+def unwrap(layers: Layers, block: Block) -> tuple[Block, dict[int, int]]:
+    """The same for a block, mostly in kernels. Also how many requests a line stands for, where that is not one."""
+    repeats: dict[int, int] = {}
+    for layer in layers:
+        block, own = _unwrap_layer(layer, block)
+        repeats |= own
+    return block, repeats
 
-    def __call__(self, lines: list[bytes]) -> tuple[list[bytes], list[int]]:
-        inner, times = [], []
-        for line in lines:
-            piece = len(line) <= LONGEST_LINE and self.unwrap(line.lstrip(_PADDING))
-            if not piece:
-                inner.append(line)
-            elif piece.last:
-                inner.append(self.pending.pop(piece.stream, b"") + piece.text)
-            else:
-                joined = self.pending.get(piece.stream, b"") + piece.text
-                self.pending[piece.stream] = joined[: LONGEST_LINE + 1]
-                inner.append(b"")
-            times.append(piece.times if piece else 1)
-        return inner, times
+
+def _unwrap_layer(layer: str, block: Block) -> tuple[Block, dict[int, int]]:
+    pieces = list[Piece | None]()
+
+    def by_python(lines: list[bytes]) -> list[bytes]:
+        pieces[:] = _pieces(layer, lines)
+        return _joined(lines, pieces)
+
+    inner, numbers = rewritten(block, _kernel_for(layer, block), by_python)
+    if any(piece and not piece.last for piece in pieces):
+        # The kernel has taken a split line's last piece for a whole one.
+        inner, numbers = rewritten(block, lambda *_: 0, by_python)
+    numbered = zip(numbers.tolist(), pieces, strict=True)
+    return inner, {line: piece.times for line, piece in numbered if piece and piece.times > 1}
+
+
+def _kernel_for(layer: str, block: Block) -> Rewriter:
+    if layer in _JSON_KEYS:
+        return functools.partial(take_from_json, _keys_for(layer), layer == "docker", np.zeros((3, 3), np.int64))
+    # A block's prefixes differ in little but their digits, so a few lines show them nearly all.
+    size, prefixes = len(block) - PADDING, set()
+    for start in range(0, size, max(_SAMPLED_BYTES, size // _SAMPLES)):
+        for line in bytes(block[start : min(size, start + _SAMPLED_BYTES)]).split(b"\n")[bool(start) : -1][:2]:
+            piece = WRAPPERS[layer](line)
+            if piece and piece.last and line.endswith(piece.text) and mentions_request(piece.text):
+                prefixes.add(_DIGITS.sub(b"0", line.removesuffix(piece.text)))
+    # A very short one, such as <134>, may be the start of another.
+    ordered = sorted((each for each in prefixes if len(each) > 4), key=lambda each: (-len(each), each))
+    offsets = np.cumsum([0, *map(len, ordered)])
+    return functools.partial(take_prefixes, np.frombuffer(bytearray().join(ordered), np.uint8), offsets)
+
+
+@functools.cache
+def _keys_for(layer: str) -> Keys:
+    return keys_of([(0, keys) for keys in _JSON_KEYS[layer]])
+
+
+def _pieces(layer: str, lines: list[bytes]) -> list[Piece | None]:
+    return [WRAPPERS[layer](line.lstrip(_PADDING)) if len(line) <= LONGEST_LINE else None for line in lines]
+
+
+def _joined(lines: list[bytes], pieces: list[Piece | None]) -> list[bytes]:
+    """A split line stands in the place of its last piece, so that line numbers hold."""
+    inner, pending = [], dict[object, bytes]()
+    for line, piece in zip(lines, pieces, strict=True):
+        if not piece:
+            inner.append(line)
+        elif piece.last:
+            inner.append(pending.pop(piece.stream, b"") + piece.text)
+        else:
+            pending[piece.stream] = (pending.get(piece.stream, b"") + piece.text)[: LONGEST_LINE + 1]
+            inner.append(b"")
+    return inner

@@ -51,7 +51,7 @@ _SLASHES = re.compile("//+")
 
 def judge_target(key: bytes, dialect: Dialect) -> tuple[int, str]:
     """What a scanner's target key is, and the page's name, site first, if it is one."""
-    site, url, *parameters = key.split(b"\n")
+    url, site, *parameters = key.split(b"\n") if b"\n" in key else (key, b"")
     url = dialect.escapes.undo(url)
     if dialect.is_table and url.startswith(AS_WRITTEN.encode()):
         return PAGE, joined_page(_table_site(dialect.escapes.undo(site)), _decode(url[1:], already_decoded=True))

@@ -1,6 +1,7 @@
 """From a line's fields to the strings that are judged once each: visitor, target and referring host.
 
 Keys leave out whatever differs from request to request (ports, queries), so tables stay small.
+A key is an array and a range of it: of the line itself where that will do, since a fresh copy is slow to read back.
 """
 
 import numpy as np
@@ -14,7 +15,6 @@ from timeclust.logs.scanner.search import (
     DASH,
     DOT,
     EQUALS,
-    FAIL,
     HASH,
     NEWLINE,
     OPEN,
@@ -30,7 +30,7 @@ from timeclust.logs.scanner.search import (
 )
 from timeclust.logs.scanner.tags import tag_of
 from timeclust.runtime.kernels import inlined
-from timeclust.runtime.machine import PADDING, word_at
+from timeclust.runtime.machine import PADDING, bytes_equal_to, word_at
 from timeclust.store.events import GET, MACHINE_QUERY, NO_QUERY, NO_TAG, POST, QUERY
 from timeclust.store.interning import copy_bytes, same_bytes
 from timeclust.store.record import Bytes, Int64
@@ -67,7 +67,8 @@ def split_request(text: Bytes, slots: Int64) -> bool:
         end -= 1
     url = find(text, start, end, SPACE)
     slots[op.METHOD], slots[op.METHOD + 1] = start, url
-    last = find_last(text, url, end, SPACE)
+    has_protocol = end - 9 > url and bytes_equal_to(text, end - 9, SPACE) & 0x1FF == 1
+    last = end - 9 if has_protocol else find_last(text, url, end, SPACE)
     if last > url and is_word(text, last + 1, 5, _HTTP):
         end = last
     while url < end and text[url] == SPACE:
@@ -87,9 +88,9 @@ def method_of(text: Bytes, slots: Int64) -> int:
 
 
 @inlined
-def visitor_key(text: Bytes, slots: Int64, identity: int, key: Bytes) -> int:
-    """Write the client and, if there is more, a line each for the forwarded list and the identity."""
-    length = 0
+def visitor_key(text: Bytes, slots: Int64, identity: int, key: Bytes) -> tuple[Bytes, int, int]:
+    """The client and, if there is more, a line each for the forwarded list and the identity. Empty if there is none."""
+    start = end = 0
     if is_given(text, slots, op.CLIENT):
         start, end = slots[op.CLIENT], slots[op.CLIENT + 1]
         colon = find(text, start, end, COLON)
@@ -99,30 +100,31 @@ def visitor_key(text: Bytes, slots: Int64, identity: int, key: Bytes) -> int:
             elif find(text, colon + 1, end, COLON) == end:
                 # Anything but a port there is something else, such as the file name that grep adds.
                 if colon + 1 < end and read_digits(text, colon + 1, end, slots, op.IGNORED) != end:
-                    return FAIL
+                    return text, 0, 0
                 end = colon
-        length = copy_bytes(text, start, end, key, 0)
     forwarded = is_given(text, slots, op.FORWARDED)
     # Apache logs the name that a client merely claimed when it answers 401.
     claimed = identity == op.AUTH and slots[op.STATUS] == 401
     identified = identity != op.IGNORED and is_given(text, slots, identity) and not claimed
-    if forwarded or identified:
-        key[length] = NEWLINE
-        length += 1
-        if forwarded:
-            length = copy_bytes(text, slots[op.FORWARDED], slots[op.FORWARDED + 1], key, length)
-        key[length] = NEWLINE
-        length += 1
-        if identified:
-            length = copy_bytes(text, slots[identity], slots[identity + 1], key, length)
-    return length if length else FAIL
+    if not (forwarded or identified):
+        return text, start, end
+    length = copy_bytes(text, start, end, key, 0)
+    key[length] = NEWLINE
+    length += 1
+    if forwarded:
+        length = copy_bytes(text, slots[op.FORWARDED], slots[op.FORWARDED + 1], key, length)
+    key[length] = NEWLINE
+    length += 1
+    if identified:
+        length = copy_bytes(text, slots[identity], slots[identity + 1], key, length)
+    return key, 0, length
 
 
 @inlined
-def has_plain_client(key: Bytes, length: int) -> bool:
+def has_plain_client(key: Bytes, start: int, end: int) -> bool:
     """Whether a visitor key starts with what could be an address, a host name or a list of them."""
     plain = True
-    for at in range(find(key, 0, length, NEWLINE)):
+    for at in range(start, find(key, start, end, NEWLINE)):
         plain &= _IN_CLIENT[key[at]]
     return plain
 
@@ -156,9 +158,13 @@ def _copy_kept(text: Bytes, start: int, end: int, kept: Bytes, key: Bytes, lengt
 
 
 @inlined
-def _judge_query(text: Bytes, at: int, end: int, slots: Int64) -> tuple[int, int]:
-    """A query's kind and tag. Next.js adds `_rsc` to what a page fetches for itself, which is noted in `slots`."""
-    kind, tag = QUERY, NO_TAG
+def judge_query(text: Bytes, slots: Int64, n_kept: int) -> tuple[int, int]:
+    """The kind of what is dropped of a query, and its tag. `n_kept` is how many of its bytes `target_key` took.
+
+    Next.js adds `_rsc` to what a page fetches for itself, which is noted in `slots`.
+    """
+    at, end = slots[op.QUERY], slots[op.QUERY + 1]
+    is_dropped, kind, tag = n_kept <= end - at and at < end, QUERY, NO_TAG
     while at < end:
         stop = find(text, at, end, AMPERSAND)
         size = find(text, at, stop, EQUALS) - at
@@ -170,29 +176,33 @@ def _judge_query(text: Bytes, at: int, end: int, slots: Int64) -> tuple[int, int
                 kind = MACHINE_QUERY
         tag = max(tag, tag_of(text, at, at + size, stop))
         at = stop + 1
-    return kind, tag
+    return kind if is_dropped else NO_QUERY, tag
 
 
 @inlined
-def target_key(text: Bytes, slots: Int64, program: Program, kept: Bytes, key: Bytes) -> tuple[int, int, int]:
-    """Write a line each for the site, the path and every kept parameter. Also say what was dropped, and the tag."""
-    length = 0
-    if is_given(text, slots, op.SITE) and _is_host(text, slots[op.SITE], slots[op.SITE + 1]):
-        length = copy_bytes(text, slots[op.SITE], slots[op.SITE + 1], key, 0)
-    key[length] = NEWLINE
+def split_url(text: Bytes, slots: Int64, program: Program) -> None:
+    """Leave the path in the URL's slot, and any query in its own."""
     start = slots[op.URL]
     end = find(text, start, slots[op.URL + 1], program.fragment_mark)
-    path_end = find(text, start, end, program.query_mark)
-    length = copy_bytes(text, start, path_end, key, length + 1)
-    query = path_end + 1
+    slots[op.URL + 1] = find(text, start, end, program.query_mark)
+    query = slots[op.URL + 1] + 1
     if query >= end and is_given(text, slots, op.QUERY):
         query = slots[op.QUERY] + (text[slots[op.QUERY]] == QUESTION)
         end = find(text, query, slots[op.QUERY + 1], HASH)
-    if end <= query:
-        return length, NO_QUERY, NO_TAG
-    whole = _copy_kept(text, query, end, kept, key, length)
-    kind, tag = _judge_query(text, query, end, slots)
-    return whole, NO_QUERY if whole - length > end - query else kind, tag
+    slots[op.QUERY], slots[op.QUERY + 1] = query, end
+
+
+@inlined
+def target_key(text: Bytes, slots: Int64, kept: Bytes, key: Bytes) -> tuple[Bytes, int, int, int]:
+    """The path and, if there is more, a line each for the site and every kept parameter. Last, the bytes of those."""
+    has_site = is_given(text, slots, op.SITE) and _is_host(text, slots[op.SITE], slots[op.SITE + 1])
+    if not (has_site or kept[0]):
+        return text, slots[op.URL], slots[op.URL + 1], 0
+    length = copy_bytes(text, slots[op.URL], slots[op.URL + 1], key, 0)
+    key[length] = NEWLINE
+    length = copy_bytes(text, slots[op.SITE], slots[op.SITE + 1], key, length + 1) if has_site else length + 1
+    whole = _copy_kept(text, slots[op.QUERY], slots[op.QUERY + 1], kept, key, length)
+    return key, 0, whole, whole - length
 
 
 @inlined

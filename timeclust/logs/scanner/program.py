@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from timeclust.runtime.machine import PADDING
 from timeclust.store.record import Bytes, Int64
 
 # What a field reads. The first three read up to the field's literal.
@@ -49,6 +50,8 @@ IGNORED, CLIENT, FORWARDED, AUTH, IDENTITY, SITE, REQUEST, METHOD, URL, QUERY, R
 # Slots for numbers.
 STATUS, YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, MICROS, EPOCH, OFFSET, AFTERNOON, DURATION, EMBEDDED = range(24, 37)
 N_SLOTS = 37
+# These outlast a line: the last stamp whose date was read in full, and what it came to.
+LAST_STAMP, LAST_MIDNIGHT, LAST_OFFSET, ALL_SLOTS = range(N_SLOTS, N_SLOTS + 4)
 UNSET = -10_000
 
 WORD_BYTES = 7  # Of a word's eight, so that it stays positive.
@@ -73,6 +76,7 @@ class Program(NamedTuple):
     # The bytes that start a URL's query and its fragment. A newline, which no field holds, means that it has none.
     query_mark: int
     fragment_mark: int
+    is_combined: bool = False  # Whether the first alternative is Combined, for which there is a short cut.
 
 
 def assemble(
@@ -90,5 +94,5 @@ def assemble(
     table = np.array(rows, np.int64).reshape(-1, 7)
     query_mark, fragment_mark = url_marks.ljust(2, b"\n")
     return Program(
-        table, starts, np.frombuffer(literals + bytes(64), np.uint8), identity, utc, query_mark, fragment_mark
+        table, starts, np.frombuffer(literals + bytes(PADDING), np.uint8), identity, utc, query_mark, fragment_mark
     )

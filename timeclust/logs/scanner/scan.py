@@ -9,25 +9,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.logs.scanner import program as op
+from timeclust.logs.scanner.blocks import LONGEST_LINE, Block, line_ends, pad
 from timeclust.logs.scanner.clock import instant
+from timeclust.logs.scanner.combined import match_combined
 from timeclust.logs.scanner.fields import match
 from timeclust.logs.scanner.keys import (
     has_plain_client,
     is_given,
+    judge_query,
     method_of,
     referring_host,
     split_request,
+    split_url,
     target_key,
     visitor_key,
 )
 from timeclust.logs.scanner.program import Program
-from timeclust.logs.scanner.search import ESCAPE, FAIL, HASH, NEWLINE, NUL, OPEN, SPACE, find, find_last
+from timeclust.logs.scanner.search import ESCAPE, FAIL, HASH, NUL, OPEN, SPACE, find, find_last
 from timeclust.runtime.kernels import inlined, kernel
-from timeclust.runtime.machine import PADDING, VECTOR, bytes_equal_to, count_bits, lowest_bit
+from timeclust.runtime.machine import PADDING
 from timeclust.store.interning import StringTable, forget_last, intern, string_table, strings_in
-from timeclust.store.record import Bytes, Int64, Strings
+from timeclust.store.record import Bytes, Int32, Int64, Strings
 
-LONGEST_LINE = 1 << 20
 _SHORTEST_LINE = 8  # Of those that can match: it takes more than that to tell the time.
 # Stands for a field that a JSON entry lacks, as against one that is empty.
 NOT_LOGGED = 0x01
@@ -64,6 +67,8 @@ class Batch:
     """One row per line. Its ids point into the batch's own distinct strings."""
 
     rows: Rows
+    n_read: int  # The rows that are requests...
+    n_zoneless: int  # ...and those of them whose time is on the wall clock.
     visitors: Strings
     targets: Strings
     agents: Strings
@@ -101,40 +106,16 @@ class _Workspace(threading.local):
 _WORKSPACE = _Workspace()
 
 
-def pad(lines: bytes | bytearray) -> bytearray:
-    """A block as the scanner takes it: whole lines, then PADDING spare bytes."""
-    return bytearray().join((lines, bytes(PADDING)))
-
-
-def scan(block: bytearray | memoryview, program: Program, kept: Sequence[str] = ()) -> Batch:
+def scan(block: Block, program: Program, kept: Sequence[str] = ()) -> Batch:
     """Scan a padded block. `kept` names the query parameters that are part of a page."""
     text = np.frombuffer(block, np.uint8)
     size = len(text) - PADDING
-    rows = np.empty(_count_lines(text, size), ROW)
+    ends, has_nul = line_ends(text)
+    rows = np.empty(len(ends), ROW)
     tables, key = _WORKSPACE.cleared(len(rows), size)
     names = np.frombuffer(pad("".join(name + "\n" for name in kept).encode()), np.uint8)
-    _scan(text, program, names, rows, tables, np.empty(op.N_SLOTS, np.int64), key)
-    return Batch(rows, *map(strings_in, tables))
-
-
-@kernel
-def _count_lines(text: Bytes, size: int) -> int:
-    total = 0
-    for at in range(0, size, VECTOR):
-        total += count_bits(bytes_equal_to(text, at, NEWLINE) & ((1 << min(VECTOR, size - at)) - 1))
-    return total
-
-
-@inlined
-def _line_end(text: Bytes, at: int) -> tuple[int, bool]:
-    """The next newline, and whether a NUL may come before it."""
-    nuls = 0
-    while True:
-        newlines = bytes_equal_to(text, at, NEWLINE)
-        nuls |= bytes_equal_to(text, at, NUL)
-        if newlines:
-            return at + lowest_bit(newlines), nuls != 0
-        at += VECTOR
+    n_read, n_zoneless = _scan(text, ends, has_nul, program, names, rows, tables, np.full(op.ALL_SLOTS, op.UNSET), key)
+    return Batch(rows, n_read, n_zoneless, *map(strings_in, tables))
 
 
 @inlined
@@ -164,16 +145,18 @@ def _fill(row: Any, text: Bytes, program: Program, kept: Bytes, tables: _Tables,
     row["time"] = instant(slots, program.utc)
     if row["time"] == FAIL or (slots[op.REQUEST] != op.UNSET and not split_request(text, slots)):
         return False
-    length = visitor_key(text, slots, program.identity, key)
-    if length == FAIL:
+    source, start, end = visitor_key(text, slots, program.identity, key)
+    if start >= end:
         return False
     n_visitors = tables.visitors.size[0]
-    row["visitor"] = intern(tables.visitors, key, 0, length)
-    if row["visitor"] == n_visitors and not has_plain_client(key, length):
-        forget_last(tables.visitors, key, length)
+    row["visitor"] = intern(tables.visitors, source, start, end)
+    if row["visitor"] == n_visitors and not has_plain_client(source, start, end):
+        forget_last(tables.visitors, source, start, end)
         return False
-    length, query, tag = target_key(text, slots, program, kept, key)
-    row["target"], row["query"], row["tag"] = intern(tables.targets, key, 0, length), query, tag
+    split_url(text, slots, program)
+    source, start, end, n_kept = target_key(text, slots, kept, key)
+    row["target"] = intern(tables.targets, source, start, end)
+    row["query"], row["tag"] = judge_query(text, slots, n_kept)
     row["offset"], row["method"] = slots[op.OFFSET], method_of(text, slots)
     row["status"] = 200 if slots[op.STATUS] == op.UNSET else min(slots[op.STATUS], 999)
     row["embedded"] = slots[op.EMBEDDED] != op.UNSET
@@ -192,11 +175,21 @@ def _fill(row: Any, text: Bytes, program: Program, kept: Bytes, tables: _Tables,
 
 
 @kernel
-def _scan(text: Bytes, program: Program, kept: Bytes, rows: Rows, tables: _Tables, slots: Int64, key: Bytes) -> None:
-    next_line = 0
-    for row in rows:
+def _scan(
+    text: Bytes,
+    ends: Int32,
+    has_nul: bool,
+    program: Program,
+    kept: Bytes,
+    rows: Rows,
+    tables: _Tables,
+    slots: Int64,
+    key: Bytes,
+) -> tuple[int, int]:
+    next_line = n_read = n_zoneless = 0
+    for line in range(len(rows)):
+        row, end = rows[line], int(ends[line])
         row["start"] = start = next_line
-        end, has_nul = _line_end(text, start)
         next_line = end + 1
         if has_nul:
             # A crash or `copytruncate` leaves a run of NULs, and the next whole line follows it.
@@ -210,7 +203,10 @@ def _scan(text: Bytes, program: Program, kept: Bytes, rows: Rows, tables: _Table
             continue
         row["outcome"] = MALFORMED
         for alternative in range(len(program.starts)):
-            matched = match(text, start, end, program, program.starts[alternative], slots)
+            matched = alternative == 0 and program.is_combined and match_combined(text, start, end, slots)
+            matched = matched or match(text, start, end, program, program.starts[alternative], slots)
             if matched and _fill(row, text, program, kept, tables, slots, key):
                 row["outcome"] = alternative
+                n_read, n_zoneless = n_read + 1, n_zoneless + (slots[op.OFFSET] == op.UNSET)
                 break
+    return n_read, n_zoneless

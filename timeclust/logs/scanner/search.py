@@ -1,13 +1,16 @@
 """Finding bytes and reading digits. A reader returns the position after what it read, or FAIL."""
 
+import numpy as np
+
 from timeclust.runtime.kernels import inlined
-from timeclust.runtime.machine import VECTOR, bytes_equal_to, lowest_bit
+from timeclust.runtime.machine import VECTOR, bytes_equal_to, lowest_bit, word_at
 from timeclust.store.record import Bytes, Int64
 
 FAIL = -1
 NUL, TAB, NEWLINE, ESCAPE, SPACE, QUOTE, HASH, AMPERSAND, PLUS, COMMA, DASH, DOT, SLASH = b'\0\t\n\x1b "#&+,-./'
 ZERO, NINE, COLON, EQUALS, QUESTION, OPEN, BACKSLASH, CLOSE = b"09:=?[\\]"
 LOWER_CASE = 0x20
+_ZEROS, _PAST_NINE, _HIGH_BITS = (np.uint64(byte * 0x0101010101010101) for byte in (ZERO, 0x80 - 10, 0x80))
 
 
 @inlined
@@ -15,7 +18,7 @@ def find(text: Bytes, start: int, end: int, byte: int) -> int:
     """The first position of `byte`, or `end`."""
     while start < end:
         hits = bytes_equal_to(text, start, byte)
-        if hits:
+        if hits or start + VECTOR >= end:
             return min(start + lowest_bit(hits), end)
         start += VECTOR
     return end
@@ -52,9 +55,22 @@ def is_letter(byte: int) -> bool:
 
 @inlined
 def read_digits(text: Bytes, start: int, end: int, slots: Int64, slot: int) -> int:
+    # Up to seven digits are read at once, since a loop's end would be mispredicted on most lines.
+    digits = word_at(text, start) ^ _ZEROS
+    others = ((digits + _PAST_NINE) | digits) & _HIGH_BITS
+    count = min(int(np.int64(lowest_bit(others))) >> 3, end - start)
+    if count <= 0:
+        slots[slot] = 0
+        return FAIL
+    if count < 8:
+        digits <<= np.uint64(64 - 8 * count)
+        digits = (digits * np.uint64(10) + (digits >> np.uint64(8))) & np.uint64(0x00FF00FF00FF00FF)
+        digits = (digits * np.uint64(100) + (digits >> np.uint64(16))) & np.uint64(0x0000FFFF0000FFFF)
+        slots[slot] = (digits * np.uint64(10_000) + (digits >> np.uint64(32))) & np.uint64(0xFFFFFFFF)
+        return start + count
     value, position = 0, start
     while position < end and is_digit(text[position]):
         value = min(value, 1 << 56) * 10 + text[position] - ZERO
         position += 1
     slots[slot] = value
-    return position if position > start else FAIL
+    return position

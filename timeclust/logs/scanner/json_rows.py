@@ -1,0 +1,162 @@
+"""Rewriting lines of JSON as the tab-separated rows that the scanner reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from timeclust.logs.scanner.blocks import WRITTEN
+from timeclust.logs.scanner.json_values import END, LINE, START, Keys, copy_value, find_values
+from timeclust.logs.scanner.keys import is_word
+from timeclust.logs.scanner.scan import NOT_LOGGED
+from timeclust.logs.scanner.search import (
+    CLOSE,
+    COLON,
+    DASH,
+    DOT,
+    FAIL,
+    NEWLINE,
+    OPEN,
+    SLASH,
+    SPACE,
+    TAB,
+    find,
+    find_last,
+    is_digit,
+    read_digits,
+)
+from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.machine import PADDING
+from timeclust.store.interning import same_bytes
+from timeclust.store.record import Bytes, Int32, Int64
+
+# A row's cells, and then what else is read to make them.
+CELLS = (
+    *("time", "duration", "client", "forwarded", "auth", "site", "method", "url", "query", "referrer", "agent"),
+    *("purpose", "destination", "status", "identity"),
+)
+ROLES = (*CELLS, "line", "date", "logger")
+_TIME, _DURATION, _CLIENT, _FORWARDED = map(ROLES.index, ("time", "duration", "client", "forwarded"))
+_METHOD, _URL, _REFERRER, _AGENT, _STATUS = map(ROLES.index, ("method", "url", "referrer", "agent", "status"))
+_LINE, _DATE, _LOGGER = range(len(CELLS), len(ROLES))
+_N_CELLS, _N_ROLES = len(CELLS), len(ROLES)
+# In place of a default: an entry without this role is no request.
+NEEDED = -1
+# One value can fill three cells, each of which can grow fourfold.
+GROWTH = 12
+ACCESS_LOGGER = "http.log.access"
+
+_REDACTED, _ACCESS = (np.array([*word, *bytes(PADDING)], np.uint8) for word in (b"REDACTED", ACCESS_LOGGER.encode()))
+_ACCESS_LENGTH, _HTTP, _Z = len(ACCESS_LOGGER), int.from_bytes(b"HTTP", "little"), ord("Z")
+
+
+class Shape(NamedTuple):
+    """Where a server's entries hold each of ROLES."""
+
+    keys: Keys
+    choices: Int64  # The values that can fill each role in turn, best first.
+    starts: Int64  # Of each role's choices.
+    defaults: Int64  # For each role, NEEDED or a few bytes as a number.
+
+
+@inlined
+def _is_redacted(text: Bytes, start: int, end: int) -> bool:
+    return end - start == 8 and same_bytes(text, start, _REDACTED, 0, 8)
+
+
+@inlined
+def _is_client(text: Bytes, start: int, end: int, cells: Int64) -> bool:
+    """Traefik logs the peer again where it has no forwarded address."""
+    client, length = cells[_CLIENT, 0], end - start
+    if client == FAIL:
+        return False
+    client += int(text[client] == OPEN)
+    stop, after = client + length, text[min(client + length, cells[_CLIENT, 1])]
+    is_whole = stop == cells[_CLIENT, 1] or (stop < cells[_CLIENT, 1] and after in (COLON, CLOSE))
+    return is_whole and same_bytes(text, start, text, client, length)
+
+
+@inlined
+def _choose(text: Bytes, shape: Shape, found: Int64, line: int, cells: Int64) -> bool:
+    """Give each role its first value that says something, or else its first at all. False if one is missing."""
+    for role in range(_N_ROLES):
+        cells[role, 0] = cells[role, 1] = FAIL
+        for choice in range(shape.starts[role], shape.starts[role + 1]):
+            row = found[np.uint64(shape.choices[np.uint64(choice)])]
+            start, end = row[START], row[END]
+            if row[LINE] != line or (role == _FORWARDED and _is_client(text, start, end, cells)):
+                continue
+            is_blank = start == end or (end == start + 1 and text[start] == DASH) or _is_redacted(text, start, end)
+            if not is_blank or cells[role, 0] == FAIL:
+                cells[role, 0], cells[role, 1] = start, end
+            if not is_blank:
+                break
+        if cells[role, 0] == FAIL and shape.defaults[role] == NEEDED:
+            return False
+    return True
+
+
+@inlined
+def _split_line(text: Bytes, cells: Int64) -> None:
+    """Take the method and the URL from a whole request line, where no better key has them."""
+    start, end = cells[_LINE, 0], cells[_LINE, 1]
+    if start != FAIL and text[start] != SLASH and (start == cells[_URL, 0] or cells[_METHOD, 0] == FAIL):
+        space = find(text, start, end, SPACE)
+        last = find_last(text, space, end, SPACE)
+        cells[_METHOD, 0], cells[_METHOD, 1] = start, space
+        cells[_URL, 0] = min(space + 1, end)
+        cells[_URL, 1] = last if last > space and is_word(text, last + 1, 4, _HTTP) else end
+
+
+@inlined
+def _is_request(text: Bytes, cells: Int64) -> bool:
+    """Also tidies the cells that need it."""
+    logger = cells[_LOGGER, 0]
+    # Caddy's error and debug entries repeat a request that it also logs as an access.
+    if logger != FAIL and not same_bytes(text, logger, _ACCESS, 0, _ACCESS_LENGTH):
+        return False
+    if text[cells[_TIME, 0]] == OPEN:  # Apache's %t brings its brackets.
+        cells[_TIME, 0], cells[_TIME, 1] = cells[_TIME, 0] + 1, cells[_TIME, 1] - 1
+    # Only a plain decimal is surely in seconds. The logger's cell has served, and takes the digits.
+    start, end = cells[_DURATION, 0], cells[_DURATION, 1]
+    point = FAIL if start == FAIL else read_digits(text, start, end, cells[_LOGGER], 0)
+    if point == FAIL or text[point] != DOT or read_digits(text, point + 1, end, cells[_LOGGER], 0) != end:
+        cells[_DURATION, 0] = FAIL
+    _split_line(text, cells)
+    # A time with an exponent is for the library to spell out.
+    return is_digit(text[cells[_TIME, 0]]) and text[cells[_TIME, 0] + 1] != DOT
+
+
+@inlined
+def _write_row(text: Bytes, cells: Int64, defaults: Int64, out: Bytes, size: int) -> int:
+    is_dated = cells[_DATE, 0] != FAIL and text[cells[_TIME, 0] + 2] == COLON
+    if is_dated:
+        size = copy_value(text, cells[_DATE, 0], cells[_DATE, 1], out, size, True) + 1
+        out[size - 1] = SPACE
+    for cell in range(_N_CELLS):
+        start, end, word = cells[cell, 0], cells[cell, 1], 0
+        if start == FAIL:
+            word = defaults[cell]
+        elif _is_redacted(text, start, end):
+            word = NOT_LOGGED if cell in (_REFERRER, _AGENT) else 0
+        else:
+            size = copy_value(text, start, end, out, size, True)
+            word = _Z if is_dated and cell == _TIME else DASH if start == end and cell == _STATUS else 0
+        while word:
+            out[np.uint64(size)], size, word = word & 0xFF, size + 1, word >> 8
+        out[np.uint64(size)] = TAB
+        size += 1
+    out[size], out[size + 1] = DOT, NEWLINE
+    return size + 2
+
+
+@kernel
+def write_rows(shape: Shape, found: Int64, cells: Int64, text: Bytes, ends: Int32, out: Bytes, places: Int64) -> int:
+    """A `Rewriter`, given the first three. `found` has a row for each value, and `cells` one for each role."""
+    start = size = 0
+    for line in range(len(ends)):
+        places[line], end = size, int(ends[line])
+        is_whole = find_values(text, start, end, shape.keys, found, line + 1)
+        if is_whole and _choose(text, shape, found, line + 1, cells) and _is_request(text, cells):
+            places[line], size = WRITTEN, _write_row(text, cells, shape.defaults, out, size)
+        start = end + 1
+    return size
