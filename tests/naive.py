@@ -124,3 +124,38 @@ def parse(text):
             page = site.lower() + re.sub(r"/index\.html$", "/", path)
             views.append((user.lower(), int(time.timestamp()), time.utcoffset().total_seconds() // 60, page))
     return views, malformed
+
+
+def optimal_matching(left, right, substitution, indel):
+    """The textbook table."""
+    table = np.add.outer(np.arange(len(left) + 1), np.arange(len(right) + 1)) * float(indel)
+    for i, j in np.ndindex(len(left), len(right)):
+        swapped = table[i, j] + substitution[left[i]][right[j]]
+        table[i + 1, j + 1] = min(swapped, table[i, j + 1] + indel, table[i + 1, j] + indel)
+    return table[-1, -1]
+
+
+def pam(matrix, k):
+    """Kaufman and Rousseeuw's: add the best medoid k times, then make the best swap while one gains."""
+
+    def total(medoids):
+        return matrix[medoids].min(axis=0).sum()
+
+    medoids, rows = [], range(len(matrix))
+    for _ in range(k):
+        medoids = min(([*medoids, row] for row in rows if row not in medoids), key=total)
+    while True:
+        best = min(([*medoids[:at], row, *medoids[at + 1 :]] for at in range(k) for row in rows), key=total)
+        if total(best) >= total(medoids):
+            return medoids
+        medoids = best
+
+
+def silhouette_of_distances(matrix, labels):
+    widths = []
+    for row, own in zip(matrix, labels, strict=True):
+        size = np.sum(labels == own)
+        inside = row[labels == own].sum() / max(1, size - 1)
+        outside = min(row[labels == other].mean() for other in set(labels) - {own})
+        widths.append((outside - inside) / max(inside, outside) if size > 1 else 0)
+    return np.mean(widths)

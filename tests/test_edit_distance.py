@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import timeclust
 from timeclust.model.fit.algorithms import k_means
 from timeclust.trajectories.edit_distance import distances_between
+from timeclust.trajectories.metric import Metric
 from timeclust.trajectories.vectors import Landmarks, collapse
 
 pytestmark = pytest.mark.kernels
@@ -45,7 +46,8 @@ def test_many_blocks(n_users, length, jobs):
 def test_shapes_and_refusals():
     assert timeclust.edit_distances(np.zeros((0, 3), int)).shape == (0, 0)
     assert timeclust.edit_distances(np.zeros((2, 0), int)).tolist() == [[0, 0], [0, 0]]
-    assert timeclust.edit_distances([[1] * 255, [2] * 255]).dtype == np.uint8
+    far = timeclust.edit_distances([[1] * 255, [2] * 255])
+    assert ((far**2).max(), (-far).min()) == (255**2, -255)
     for bad in ([1, 2], [[-1]], [[0.5]], np.zeros((50_001, 1), int)):
         with pytest.raises(timeclust.DataError):
             timeclust.edit_distances(bad)
@@ -60,7 +62,7 @@ def test_collapsed_equals_uncollapsed(distance):
     if distance == "relative":
         vectors /= active + active[:, None]
     first, distinct = collapse(table)
-    landmarks = Landmarks.of(table, distance)
+    landmarks = Landmarks.of(table, Metric(distance))
     objective = k_means(landmarks.vectors(table[first]), landmarks.weights.astype(float)).objective
     labels = (np.arange(len(first)) % 3).astype(np.int32)
 

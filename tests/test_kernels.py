@@ -134,6 +134,7 @@ for arguments in json.loads(sys.argv[1]):
     assert not cli([*arguments, "--debug"], standalone_mode=False)
 for name, trajectories in numpy.load("../trajectories.npz").items():
     numpy.save(name, timeclust.edit_distances(trajectories))
+    numpy.save(f"{name}-matched", timeclust.edit_distances(trajectories[:, :15], indel=0.7))
 """
 FORMATS = "alb caddy-json cloudfront format-apache-strftime iis-fields-change keep-query time-offsets xff-nginx-main"
 
@@ -141,6 +142,7 @@ FORMATS = "alb caddy-json cloudfront format-apache-strftime iis-fields-change ke
 def test_kernels_give_the_same_bytes_without_the_compiler(cli, tmp_path, monkeypatch):
     (log := tmp_path / "access.log").write_bytes(planted(users=16, pages=12, k=2, days=21, visits=6)[0])
     commands = [["run", str(log), *["-o", "run", "-k", "2", "--window-k", "2", "--meta-k", "2", "--restarts", "1"]]]
+    commands.append(["metacluster", "run/clusters.npz", "--meta-algorithm", "k-medoids", "-o", "medoids.npz"])
     for case in (Path(__file__).parent / "cases" / name for name in FORMATS.split()):
         arguments = (case / "args").read_text().splitlines() if (case / "args").exists() else []
         commands.append(["parse", *arguments, *map(str, sorted(case.glob("input*"))), "-o", f"{case.name}.npz"])
@@ -159,6 +161,7 @@ def test_kernels_give_the_same_bytes_without_the_compiler(cli, tmp_path, monkeyp
         cli(*arguments)
     for name, table in trajectories.items():
         np.save(name, timeclust.edit_distances(table))
+        np.save(f"{name}-matched", timeclust.edit_distances(table[:, :15], indel=0.7))
 
     files = [path.relative_to(compiled) for path in compiled.rglob("*.*")]
     assert Path("run/advice.npz") in files

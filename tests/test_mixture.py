@@ -12,7 +12,7 @@ import timeclust
 from timeclust.model.fit.mixture import Data, from_labels, improve, memberships
 from timeclust.model.tables import Tables
 from timeclust.store.summary import Counts
-from timeclust.trajectories.vectors import as_compared
+from timeclust.trajectories.metric import as_compared
 
 SHAPES = {
     "3 interests by 2 times": {"k": 3, "habits": 2, "views": 3, "once": 0, "punctual": 0.95},

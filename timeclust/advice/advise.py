@@ -22,6 +22,7 @@ from timeclust.runtime.workers import on_threads
 from timeclust.store.advice import Advice, Backtest, CacheTest, Ranking
 from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.events import Events
+from timeclust.store.npz import load_as
 from timeclust.store.record import Floats, Int32, Strings, run_starts
 
 TESTED_VIEWS = 1_500_000
@@ -39,7 +40,7 @@ class _Evidence:
 
 
 def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int = 1) -> Advice:
-    clusters, metaclusters = (groups.clusters, groups) if isinstance(groups, Metaclusters) else (groups, None)
+    clusters, metaclusters = load_as(Clusters, groups), groups if isinstance(groups, Metaclusters) else None
     clusters = with_model(clusters)
     grouping = Grouping.of(clusters, metaclusters)
     with progress("advise", 3, "step") as advance:

@@ -75,8 +75,9 @@ def refit_groups(past: Trail, clusters: Clusters, metaclusters: Metaclusters | N
         k = options.k if options.k == "auto" else min(options.k, len(users))
         grouping = replace(grouping, rule=method.solve(k).groups)
         if metaclusters is not None:
-            states = find_states(summary, options, method.search)[0]
-            labels = label_trajectories(summary, states, MetaclusterOptions(**metaclusters.options), jobs)
+            states, state_groups = find_states(summary, options, method.search)
+            earlier = clusters.replace(summary=summary, states=states, state_groups=state_groups)
+            labels = label_trajectories(earlier, MetaclusterOptions(**metaclusters.options), jobs)
             grouping.metacluster[users[labels > 0]] = labels[labels > 0]
     return grouping
 

@@ -2,6 +2,8 @@ import click
 
 import timeclust
 from timeclust.cli import declared, shared
+from timeclust.runtime.tables import is_table
+from timeclust.runtime.workers import worker_count
 
 
 @click.command()
@@ -14,7 +16,7 @@ def assign(model: str, events: tuple[str, ...], output: str, jobs: int | None) -
     """Place new users in groups that were found before.
 
     MODEL is a clusters or metaclusters file. The result is of the same kind, with the same ids and names. Nothing is
-    fitted again.
+    fitted again. Metaclusters of sequences take one table of new sequences in place of EVENTS.
 
     \b
     Example:
@@ -22,4 +24,11 @@ def assign(model: str, events: tuple[str, ...], output: str, jobs: int | None) -
         timeclust export users
     """
     shared.output_format(output, [model, *events])
-    shared.write_record(timeclust.assign(model, events or "-", jobs=jobs), output)
+    if len(events) == 1 and is_table(events[0]):
+        from timeclust.store.clusters import Metaclusters
+        from timeclust.store.npz import load_as
+        from timeclust.trajectories.assign import assign_sequences
+
+        shared.write_record(assign_sequences(load_as(Metaclusters, model), events[0], worker_count(jobs)), output)
+    else:
+        shared.write_record(timeclust.assign(model, events or "-", jobs=jobs), output)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from timeclust.report.findings import Audience, Findings
+from timeclust.report.findings import Audience, Findings, SequenceTable
 from timeclust.report.palette import state_colours
 from timeclust.store.clusters import ABSENT
 from timeclust.store.record import Floats, Int64
@@ -34,12 +34,13 @@ class Bars:
 class TimeAxis:
     """A column for each window, missing ones too, or for a few neighbouring windows where there are many."""
 
-    def __init__(self, audience: Audience) -> None:
-        part, missing = (audience.timeline.part, audience.timeline.missing) if audience.timeline else ([], [])
-        self.names = sorted(audience.windows + missing)
+    def __init__(self, audience: Audience | SequenceTable) -> None:
+        timeline = audience.timeline if isinstance(audience, Audience) else None
+        part, missing = (timeline.part, timeline.missing) if timeline else ([], [])
+        self.names = sorted(audience.windows + missing) if missing else audience.windows
         starts = _bin_starts(len(self.names), MOST_COLUMNS)
         self.width, self.is_binned = len(starts), len(starts) < len(self.names)
-        self.column = np.searchsorted(starts, np.searchsorted(self.names, audience.windows), "right") - 1
+        self.column = np.searchsorted(starts, np.flatnonzero(np.isin(self.names, audience.windows)), "right") - 1
         self.n_windows = np.bincount(self.column, minlength=self.width)
         is_part = np.bincount(self.column, np.isin(audience.windows, part), self.width) > 0
         is_part |= self.n_windows < np.diff(starts, append=len(self.names))
@@ -75,7 +76,8 @@ def index_plot(findings: Findings, trajectories: list[list[int]]) -> tuple[int, 
     """Its width, and each colour's strokes, with one row for each user."""
     colours, strokes = state_colours(findings), defaultdict[str, str](str)
     # Where windows outnumber columns, an active one speaks for its neighbours.
-    rows = np.maximum.reduceat(trajectories, _bin_starts(len(trajectories[0]), MOST_COLUMNS // 2), axis=1)
+    most = 2 * MOST_COLUMNS if findings.sequences else MOST_COLUMNS // 2
+    rows = np.maximum.reduceat(trajectories, _bin_starts(len(trajectories[0]), most), axis=1)
     for y, row in enumerate(rows.tolist()):
         x = 0
         for state, run in itertools.groupby(row):

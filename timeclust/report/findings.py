@@ -84,6 +84,14 @@ class Audience(Visiting, kw_only=True):
     by_window: list[int] | None = None  # Users.
 
 
+class SequenceTable(Finding):
+    """In place of an audience, where the states came ready-made."""
+
+    users: int
+    windows: list[str]
+    by_window: list[int]  # The users who have a state.
+
+
 class PageMark(Finding):
     page: str
     share: float  # Of the group's members, who read it.
@@ -106,16 +114,16 @@ class Cluster(Visiting, kw_only=True):
     users: list[str] | None = None
 
 
-class State(Finding):
+class State(Finding, kw_only=True):
     """Its size counts a user once for each window that they spent in it."""
 
     id: int
-    letter: str  # What the reports show in place of the id, which clusters use too.
+    letter: str = ""  # What the reports show in place of the id, which clusters use too. A table's states need none.
     name: str
     size: int
     share: float
-    pages: list[PageMark]
-    top_pages: list[PageMark]
+    pages: list[PageMark] | None = None
+    top_pages: list[PageMark] | None = None
     by_window: list[int]
 
 
@@ -193,6 +201,7 @@ class Metaclustering(Finding):
     silhouette: float
     landmarks: int
     k_scores: dict[int, float]
+    algorithm: str
 
 
 class Suggestion(Finding):
@@ -223,9 +232,9 @@ class AdviceFindings(Finding):
 
 class User(Finding):
     name: str
-    views: int
-    pages: dict[str, int]
-    frames: dict[str, int]
+    views: int | None = None
+    pages: dict[str, int] | None = None
+    frames: dict[str, int] | None = None
     dropped: str | None = None  # The step of the funnel that removed them.
     cluster: int | None = None
     initial_cluster: int | None = None
@@ -255,6 +264,7 @@ class Findings(Finding):
     embedded: list[Embedded] | None = None
     parse: ParseCounts | None = None
     audience: Audience | None = None
+    sequences: SequenceTable | None = None
     clusters: list[Cluster] | None = None
     cluster_order: list[int] | None = None  # Ids, with related clusters together.
     page_shares: dict[str, list[float]] | None = None  # For some telling pages, each cluster's share of members.
@@ -276,6 +286,10 @@ class Findings(Finding):
     advice: AdviceFindings | None = None
     user: User | None = None
     charts: ChartData | None = None
+
+    @property
+    def windows(self) -> list[str]:
+        return source.windows if (source := self.audience or self.sequences) else []
 
     def drawn_clusters(self) -> list[Cluster]:
         """Those that the text and HTML reports show, with related ones together."""

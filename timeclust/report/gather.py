@@ -18,18 +18,19 @@ from timeclust.report import movement
 from timeclust.report.cards import assetless_hints, cluster_cards
 from timeclust.report.findings import Findings
 from timeclust.report.names import GivenNames, names_digest, read_names
-from timeclust.report.one_user import describe_user
+from timeclust.report.one_user import describe_sequence, describe_user
 from timeclust.report.options import ReportOptions
 from timeclust.report.profiles import Readership, evenly, page_vectors
 from timeclust.report.related import related_order
+from timeclust.report.sequences import add_sequences
 from timeclust.report.trends import add_trends
 from timeclust.report.visiting import add_visits
 from timeclust.runtime.messages import base_name, counted
 from timeclust.runtime.settings import as_stored
 from timeclust.store.advice import Advice, Ranking
-from timeclust.store.clusters import Clusters, Metaclusters
+from timeclust.store.clusters import Clusters, Metaclusters, Sequences
 from timeclust.store.events import Events
-from timeclust.store.npz import Stored, parts_of
+from timeclust.store.npz import Stored, load_as, parts_of
 from timeclust.store.record import Strings, run_starts
 from timeclust.store.summary import Summary, line_steps
 from timeclust.summary.naming import default_min_page_users
@@ -39,7 +40,7 @@ MOST_SUGGESTIONS = 10
 _HOLD_ADDRESSES = ("trusted_proxy", "include_user", "exclude_user")
 # What an operator keeps out of a report is often what should not be known, and a pattern for it says as much.
 _HOLD_SECRETS = ("exclude_page", "exclude_agent")
-_NAME_FILES = ("categories", "names")
+_NAME_FILES = ("categories", "names", "costs")
 
 S = TypeVar("S", bound=Stored)
 
@@ -51,6 +52,7 @@ class Records:
     clusters: Clusters | None
     metaclusters: Metaclusters | None
     advice: Advice | None
+    sequences: Sequences | None = None
 
     @classmethod
     def of(cls, records: Iterable[Stored]) -> "Records":
@@ -59,7 +61,7 @@ class Records:
         def first(kind: type[S]) -> S | None:
             return next((part for part in parts if isinstance(part, kind)), None)
 
-        return cls(first(Events), first(Summary), first(Clusters), first(Metaclusters), first(Advice))
+        return cls(first(Events), first(Summary), first(Clusters), first(Metaclusters), first(Advice), first(Sequences))
 
     def fit_to_share(self) -> "Records":
         """Files that do not say what made them are from before pages lost their private parts, and have no names."""
@@ -77,8 +79,8 @@ class Records:
                 {page for page in advice.pages.tolist() if without_private_parts(page, logins) != page}
             )
         metaclusters = metaclusters and with_model(metaclusters)
-        clusters = metaclusters.clusters if metaclusters else clusters and with_model(clusters)
-        return Records(self.events, summary, clusters, metaclusters, advice)
+        clusters = clusters and (load_as(Clusters, metaclusters) if metaclusters else with_model(clusters))
+        return Records(self.events, summary, clusters, metaclusters, advice, self.sequences)
 
 
 def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()) -> Findings:
@@ -93,6 +95,9 @@ def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()
     if records.clusters:
         _add_clusters(findings, records.clusters, given, options.show_users)
         movement.add_states(findings, records.clusters, given)
+    if records.sequences:
+        add_sequences(findings, records.sequences)
+        movement.add_states(findings, records.sequences, given)
     if records.metaclusters:
         movement.add_metaclusters(findings, records.metaclusters, given, options.show_users)
     if records.summary:
@@ -100,7 +105,9 @@ def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()
         _add_digest(findings, records.summary, records.clusters, given)
     if records.advice:
         _add_advice(findings, records.advice)
-    if options.user is not None:
+    if options.user is not None and records.sequences:
+        findings.user = describe_sequence(options.user, records.sequences, records.metaclusters)
+    elif options.user is not None:
         findings.user = describe_user(options.user, records.summary, records.clusters, records.metaclusters)
     if not options.show_users:
         findings.hints = [hint.without_user() for hint in findings.hints]

@@ -1,7 +1,9 @@
 """The sentences that open a report: who, from where, to what end, and what changed."""
 
+from collections.abc import Sequence
+
 from timeclust.changes.wording import SOURCES
-from timeclust.report.findings import Difference, Findings, Flow, Goal, Rate, Trend, Visiting
+from timeclust.report.findings import Cluster, Difference, Findings, Flow, Goal, Metacluster, Rate, Trend, Visiting
 from timeclust.report.prose import listed, percent, rate, state, window_noun
 from timeclust.runtime.messages import counted
 
@@ -21,11 +23,11 @@ def headlines(findings: Findings) -> dict[str, str]:
 
 
 def _who(findings: Findings) -> str:
-    if len(findings.clusters or []) < 2 or not findings.trust or findings.trust.verdict == "none":
+    groups: Sequence[Cluster | Metacluster] = (findings.metaclusters if findings.sequences else findings.clusters) or []
+    if len(groups) < 2 or (findings.trust and findings.trust.verdict == "none"):
         return ""
-    assert findings.clusters
-    largest = sorted(findings.clusters, key=lambda cluster: -cluster.size)[:3]
-    lead = "The largest groups are" if len(findings.clusters) > len(largest) else "The groups are"
+    largest = sorted(groups, key=lambda cluster: -cluster.size)[:3]
+    lead = "The largest groups are" if len(groups) > len(largest) else "The groups are"
     names = listed([f'"{cluster.name}" ({percent(cluster.share)})' for cluster in largest])
     return f"{lead} {names}."
 
@@ -165,9 +167,14 @@ def moves(findings: Findings) -> list[Flow]:
 
 def largest_move(findings: Findings) -> str:
     if not (changed := moves(findings)):
-        return "No returning user changed state." if findings.flows else ""
+        return f"No {'sequence' if findings.sequences else 'returning user'} changed state." if findings.flows else ""
     flow = changed[0]
     return (
         f"The commonest move is from {state(findings, flow.source)} to {state(findings, flow.target)}: "
-        f"{counted(flow.users, 'time')}, or {percent(flow.share)} of the returns after that state."
+        f"{counted(flow.users, 'time')}, or {percent(flow.share)} of the {steps(findings)} after that state."
     )
+
+
+def steps(findings: Findings) -> str:
+    """What a flow's share is of."""
+    return "steps" if findings.sequences else "returns"

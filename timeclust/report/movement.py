@@ -7,7 +7,7 @@ from timeclust.report import findings as found
 from timeclust.report.findings import Findings
 from timeclust.report.names import GivenNames
 from timeclust.report.profiles import Readership, evenly
-from timeclust.store.clusters import ABSENT, Clusters, Metaclusters
+from timeclust.store.clusters import ABSENT, Clusters, Metaclusters, Paths
 from timeclust.store.record import Int64, distinct_rows
 from timeclust.trajectories import readings
 from timeclust.trajectories.names import in_words
@@ -16,25 +16,26 @@ SHOWN_OUTLIERS = 3
 DRAWN_TRAJECTORIES = 80
 
 
-def add_states(findings: Findings, clusters: Clusters, given: GivenNames) -> None:
-    if len(clusters.summary.windows) < 2:
+def add_states(findings: Findings, paths: Paths, given: GivenNames) -> None:
+    if len(paths.windows) < 2:
         return
-    readership = Readership.of_states(clusters)
-    ids, by_window = readings.users_by_window(clusters)
+    ids, by_window = readings.users_by_window(paths)
     findings.states = [
         found.State(
             id=id_,
-            letter=letter_of(id_),
-            name=given.get(("state", id_)) or clusters.state_groups.names[id_],
+            name=given.get(("state", id_)) or paths.state_names[id_],
             size=int(users.sum()),
             share=float(users.sum() / by_window.sum()),
-            pages=readership.marks(group),
-            top_pages=readership.most_read(group),
             by_window=users.tolist(),
         )
-        for group, (id_, users) in enumerate(zip(ids.tolist(), by_window, strict=True))
+        for id_, users in zip(ids.tolist(), by_window, strict=True)
     ]
-    moves = readings.flows(clusters.states)
+    if isinstance(paths, Clusters):
+        readership = Readership.of_states(paths)
+        for group, state in enumerate(findings.states):
+            state.letter = letter_of(state.id)
+            state.pages, state.top_pages = readership.marks(group), readership.most_read(group)
+    moves = readings.flows(paths.states)
     pairs, pair = np.unique(np.column_stack([moves.source, moves.target]), axis=0, return_inverse=True)
     totals = np.bincount(pair.ravel(), moves.users).astype(int)
     shares = (totals / np.bincount(pairs[:, 0], totals)[pairs[:, 0]]).tolist()
@@ -42,25 +43,25 @@ def add_states(findings: Findings, clusters: Clusters, given: GivenNames) -> Non
         found.Flow(source=int(pairs[row, 0]), target=int(pairs[row, 1]), users=int(totals[row]), share=shares[row])
         for row in np.argsort(-totals, kind="stable")
     ]
-    findings.state_events = readings.state_events(clusters)
-    findings.movement = _count_movements(readings.movements(clusters))
+    findings.state_events = readings.state_events(paths)
+    findings.movement = _count_movements(readings.movements(paths))
 
 
 def add_metaclusters(findings: Findings, metaclusters: Metaclusters, given: GivenNames, show_users: bool) -> None:
-    clusters, labels = metaclusters.clusters, metaclusters.labels
-    users = clusters.summary.users
+    paths, labels = metaclusters.clusters, metaclusters.labels
+    users = paths.users
     breadth, movements, outlying = (
-        readings.breadth(clusters),
-        readings.movements(clusters),
+        readings.breadth(paths),
+        readings.movements(paths),
         readings.outliers(metaclusters),
     )
-    state_names = {id_: given.get(("state", id_)) or name for id_, name in clusters.state_groups.names.items()}
-    of_row, state, rows = distinct_rows(labels[clusters.states.user], clusters.states.state)
+    state_names = {id_: given.get(("state", id_)) or name for id_, name in paths.state_names.items()}
+    of_row, state, rows = distinct_rows(labels[paths.states.user], paths.states.state)
     n_users = int(np.count_nonzero(labels))
     findings.metaclusters = []
     for id_, medoid in metaclusters.representatives.items():
         members = np.flatnonzero(labels == id_)
-        representative = clusters.trajectories(np.array([medoid]))[0]
+        representative = paths.trajectories(np.array([medoid]))[0]
         outliers = members[outlying[members]]
         farthest = outliers[np.argsort(-metaclusters.edits[outliers], kind="stable")[:SHOWN_OUTLIERS]]
         own = rows[of_row == id_]
@@ -91,7 +92,7 @@ def add_metaclusters(findings: Findings, metaclusters: Metaclusters, given: Give
             )
         )
         if findings.charts and len(findings.metaclusters) <= found.MOST_DRAWN:
-            drawn = clusters.trajectories(evenly(members, DRAWN_TRAJECTORIES)).tolist()
+            drawn = paths.trajectories(evenly(members, DRAWN_TRAJECTORIES)).tolist()
             findings.charts.trajectories[id_] = sorted(drawn, key=_drawing_order)
     findings.metaclustering = found.Metaclustering(
         users=n_users,
@@ -100,6 +101,7 @@ def add_metaclusters(findings: Findings, metaclusters: Metaclusters, given: Give
         silhouette=metaclusters.silhouette,
         landmarks=metaclusters.landmarks,
         k_scores=metaclusters.k_scores,
+        algorithm=metaclusters.exemplars.algorithm,
     )
     findings.notices += metaclusters.notices
     findings.options["metacluster"] = metaclusters.options

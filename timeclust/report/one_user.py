@@ -5,7 +5,7 @@ import numpy as np
 from timeclust.errors import DataError
 from timeclust.report.findings import User
 from timeclust.runtime.messages import storable
-from timeclust.store.clusters import Clusters, Metaclusters
+from timeclust.store.clusters import Clusters, Metaclusters, Paths, Sequences
 from timeclust.store.interning import locate
 from timeclust.store.record import Strings
 from timeclust.store.summary import Summary
@@ -56,10 +56,21 @@ def describe_user(
     user.cluster, user.initial_cluster = int(clusters.labels[index]), int(clusters.initial_labels[index])
     user.probability = None if np.isnan(clusters.probability[index]) else float(clusters.probability[index])
     if len(summary.windows) > 1:
-        trajectory = clusters.trajectories(np.array([index]))[0]
-        user.trajectory = trajectory.tolist()
-        user.movement = readings.MOVEMENTS[readings.movements(clusters)[index]]
-        if metaclusters and metaclusters.labels[index]:
-            user.metacluster = int(metaclusters.labels[index])
-            (user.edits,) = readings.edits_of(metaclusters, np.array([index]))
+        _add_path(user, index, clusters, metaclusters)
     return user
+
+
+def describe_sequence(name: str, sequences: Sequences, metaclusters: Metaclusters | None) -> User:
+    if (index := _place_of(name, sequences.users)) is None:
+        raise DataError(f"{sequences.source} has no id {name!r}; see `timeclust export users`")
+    user = User(name=sequences.users[index])
+    _add_path(user, index, sequences, metaclusters)
+    return user
+
+
+def _add_path(user: User, index: int, paths: Paths, metaclusters: Metaclusters | None) -> None:
+    user.trajectory = paths.trajectories(np.array([index]))[0].tolist()
+    user.movement = readings.MOVEMENTS[readings.movements(paths)[index]]
+    if metaclusters and metaclusters.labels[index]:
+        user.metacluster = int(metaclusters.labels[index])
+        (user.edits,) = readings.edits_of(metaclusters, np.array([index]))

@@ -10,7 +10,7 @@ FORMATS = ("text", "json", "html")
 TABLE_FORMATS = ("tsv", "csv", "jsonl", "json", "parquet")
 TableName = Literal[
     "views", "counts", "visits", "dropped", "users", "clusters", "moved", "states", "windows", "flows",
-    "state-events", "movement", "distances", "metaclusters", "outliers",
+    "state-events", "movement", "distances", "costs", "metaclusters", "outliers",
     "recommendations", "prefetch", "cache", "restructure",
 ]  # fmt: skip
 TABLE_NAMES: tuple[str, ...] = get_args(TableName)

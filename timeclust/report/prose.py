@@ -44,6 +44,18 @@ MOVEMENTS = {
     "leaving": "came early, but not in the last third",
     "passing": "came in one window, or only in the middle third",
 }
+_MOVEMENTS_OF_SEQUENCES = {
+    "stable": "present early and late, mostly in one state",
+    "switching": "present early and late, in different states",
+    "arriving": "present late, but not in the first third",
+    "leaving": "present early, but not in the last third",
+    "passing": "present in one period at most, or only mid-way",
+}
+_COSTS = {
+    "unit": "Swapping two states costs 1",
+    "similarity": "Swapping two states costs less the more alike they are",
+    "transitions": "Swapping two states costs less the more often one follows the other",
+}
 EMBEDDED = {
     "frame": "loads at once with another page",
     "script": "is posted to again and again",
@@ -67,15 +79,30 @@ def listed(items: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def user_noun(findings: Findings) -> str:
+    return "sequence" if findings.sequences else "user"
+
+
 def window_noun(findings: Findings) -> str:
+    if findings.sequences:
+        return "period"
     return _WINDOW_NOUNS.get(findings.audience.window if findings.audience else "", "window")
 
 
+def movements(findings: Findings) -> dict[str, str]:
+    return _MOVEMENTS_OF_SEQUENCES if findings.sequences else MOVEMENTS
+
+
 def period(findings: Findings) -> str:
+    if findings.sequences:
+        return f"periods {findings.windows[0]} to {findings.windows[-1]}"
     return " to ".join(dict.fromkeys(findings.audience.period)) if findings.audience else ""
 
 
 def title(findings: Findings) -> str:
+    if findings.sequences:
+        groups = f" in {counted(len(findings.metaclusters), 'group')}" if findings.metaclusters else ""
+        return counted(findings.sequences.users, "sequence") + groups
     if not findings.audience:
         return f"{counted(findings.parse.views, 'view')} in the log" if findings.parse else "Advice"
     users = counted(findings.audience.users, "user")
@@ -91,6 +118,13 @@ def title(findings: Findings) -> str:
 
 
 def coverage(findings: Findings) -> str:
+    if table := findings.sequences:
+        empty = 1 - sum(table.by_window) / table.users / len(table.windows)
+        return (
+            f"They pass through {counted(len(findings.states or []), 'state')} in {len(table.windows):,} periods"
+            + f", and are absent from {percent(empty)} of those" * (empty > 0)
+            + "."
+        )
     if not (findings.parse and findings.funnel):
         return ""
     lines, audience = counted(findings.parse.lines, "line"), findings.audience
@@ -145,8 +179,9 @@ def scores(findings: Findings) -> str:
 def k_measure(findings: Findings, stage: str) -> str:
     """What the stage chose its k by."""
     options = findings.options[stage]
-    by_likelihood = options.get("algorithm") == MIXTURE or options.get("distance") in FILLING
-    return "held-out bits a user" if by_likelihood else "silhouette"
+    on_vectors = findings.metaclustering and findings.metaclustering.algorithm == "k-means"
+    by_likelihood = options.get("algorithm") == MIXTURE or (on_vectors and options.get("distance") in FILLING)
+    return f"held-out bits a {user_noun(findings)}" if by_likelihood else "silhouette"
 
 
 def moved(findings: Findings, user: User) -> str:
@@ -161,52 +196,74 @@ def paths(findings: Findings) -> str:
     if not (meta and findings.metaclusters):
         return ""
     noun, least = window_noun(findings), findings.options["metacluster"]["min_windows"]
-    text = (
-        f"{counted(meta.users, 'user')} came in at least {counted(least, noun)}, and their paths between states "
-        f"form {counted(len(findings.metaclusters), 'metacluster')}."
-    )
-    if meta.silhouette < 0.25:
-        by_attendance = findings.options["metacluster"]["distance"] not in FILLING
-        text += (
-            " These overlap a lot" + ", and may follow when people came more than what they read" * by_attendance + "."
+    groups = counted(len(findings.metaclusters), "metacluster")
+    if findings.sequences:
+        text = f"{counted(meta.users, 'sequence')} form {groups}." + " These overlap a lot." * (meta.silhouette < 0.25)
+        text += f" Left out, with a state in under {counted(least, noun)}: {meta.left_out:,}." * bool(meta.left_out)
+    else:
+        text = (
+            f"{counted(meta.users, 'user')} came in at least {counted(least, noun)}, and their paths between states "
+            f"form {groups}."
         )
-    if meta.left_out:
-        text += f" The other {meta.left_out:,} came too seldom to have a path."
+        if meta.silhouette < 0.25:
+            by_attendance = findings.options["metacluster"]["distance"] not in FILLING
+            text += " These overlap a lot"
+            text += ", and may follow when people came more than what they read" * by_attendance + "."
+        text += f" The other {meta.left_out:,} came too seldom to have a path." * bool(meta.left_out)
     if meta.landmarks:
         text += f" There are so many distinct paths that distances were taken to {meta.landmarks} sampled landmarks."
     return text
 
 
+def matching(findings: Findings) -> str:
+    """How sequences were compared and grouped, and how well."""
+    if not (findings.sequences and (meta := findings.metaclustering)):
+        return ""
+    options, table = findings.options["metacluster"], findings.sequences
+    swaps = _COSTS.get(options["costs"] or "unit", f"Swapping two states costs what {options['costs']} says")
+    absences = "are filled in from the states beside them" if options["distance"] in FILLING else "count as a state"
+    return (
+        f"{swaps}, and inserting or deleting one costs {options['indel']:g}."
+        + f" Absences {absences}." * (min(table.by_window) < table.users)
+        + f" The groups are from {meta.algorithm}, and explain {percent(meta.explained)} of the differences (R²). "
+        f"The silhouette is {meta.silhouette:.2f}, where 0 means no gap between groups and 0.5 a clear one."
+        + f" Their number was chosen by {k_measure(findings, 'metacluster')}; -k sets it."
+        * bool(meta.k_scores)
+    )
+
+
 def reading(findings: Findings, metacluster: Metacluster) -> str:
     movement = max(metacluster.movement, key=lambda kind: metacluster.movement[kind])
+    present = f"{metacluster.active_windows:.1f} {window_noun(findings)}s on average"
     return (
-        f"A member came in {metacluster.active_windows:.1f} {window_noun(findings)}s on average, spread over "
+        f"A member {'has a state' if findings.sequences else 'came'} in {present}, spread over "
         f"{metacluster.breadth:.1f} states ({metacluster.theme}). "
         f"{metacluster.movement[movement]:,} are {movement}."
     )
 
 
 def state(findings: Findings, id_: int) -> str:
-    return next(f'{each.letter} "{each.name}"' for each in findings.states or [] if each.id == id_)
+    return next(f'{each.letter} "{each.name}"'.lstrip() for each in findings.states or [] if each.id == id_)
 
 
 def trajectory(findings: Findings, states: list[int], most: int = 3) -> str:
     """For example: 2 days in A "/news" from 2025-03-04, then 1 day in C "/shop" on 2025-03-20."""
-    assert findings.audience
-    active = [pair for pair in zip(states, findings.audience.windows, strict=True) if pair[0] != ABSENT]
+    active = [pair for pair in zip(states, findings.windows, strict=True) if pair[0] != ABSENT]
     stays = [(id_, [window for _, window in run]) for id_, run in itertools.groupby(active, lambda pair: pair[0])]
     words = [
         f"{counted(len(windows), window_noun(findings))} in {state(findings, id_)}"
         + (f" (from {windows[0]})" if windows[1:] else f" ({windows[0]})")
         for id_, windows in stays[:most]
     ]
-    return ", then ".join(words) + f", and {counted(len(stays) - most, 'more change')}" * (len(stays) > most)
+    return (", then ".join(words) or "no state") + f", and {counted(len(stays) - most, 'more change')}" * (
+        len(stays) > most
+    )
 
 
-def edits(outlier: Outlier | User, most: int = 4) -> str:
-    steps = [
-        re.sub(r"state (\d+)", lambda found: f"state {letter_of(int(found[1]))}", step) for step in outlier.edits or []
-    ]
+def edits(findings: Findings, outlier: Outlier | User, most: int = 4) -> str:
+    steps = outlier.edits or []
+    if not findings.sequences:
+        steps = [re.sub(r"state (\d+)", lambda found: f"state {letter_of(int(found[1]))}", step) for step in steps]
     more = f"; and {len(steps) - most} more" if len(steps) > most else ""
     return f"{counted(len(steps), 'edit')} from the representative" + (
         f" ({'; '.join(steps[:most])}{more})" if steps else ""

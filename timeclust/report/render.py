@@ -7,16 +7,24 @@ from typing import Any
 import msgspec
 
 from timeclust.report.findings import MOST_DRAWN, Findings
+from timeclust.report.sequences import name_states
 
 
 def render(findings: Findings, report_format: str) -> bytes:
     if report_format == "json":
-        return msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(findings, charts=None))) + b"\n"
+        return msgspec.json.format(msgspec.json.encode(_as_json(findings))) + b"\n"
     if report_format == "html":
         return _render_html(findings).encode()
     from timeclust.report.text import render_text
 
     return render_text(findings).encode()
+
+
+def _as_json(findings: Findings) -> Any:
+    report = msgspec.to_builtins(msgspec.structs.replace(findings, charts=None))
+    if findings.sequences:
+        name_states(report)
+    return report
 
 
 def _render_html(findings: Findings) -> str:

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import re
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -12,13 +14,16 @@ from timeclust.report.cards import cluster_cards
 from timeclust.report.profiles import Readership, state_readings
 from timeclust.report.visiting import add_to_cards
 from timeclust.store.advice import Advice, Ranking
-from timeclust.store.clusters import Clusters, Metaclusters
+from timeclust.store.clusters import ABSENT, Clusters, Metaclusters, Paths, Sequences
 from timeclust.store.events import Events, is_named, split_page
 from timeclust.store.npz import Stored, load_as
 from timeclust.store.record import Int64, distinct_rows
 from timeclust.store.summary import DEVICES, SOURCES, Summary
-from timeclust.trajectories import readings, vectors
+from timeclust.trajectories import readings
 from timeclust.trajectories.metacluster import with_model
+from timeclust.trajectories.metric import Metric
+from timeclust.trajectories.names import in_words
+from timeclust.trajectories.sequences import ABSENT_MARK
 
 MOST_MATRIX_USERS = 10_000
 _CHUNK = 65_536
@@ -39,8 +44,18 @@ def _zipped(*columns: np.ndarray | tuple[list[Any], np.ndarray]) -> Rows:
         yield from zip(*(ids if names is None else map(names.__getitem__, ids) for names, ids in parts), strict=True)
 
 
-def _path(trajectory: Iterable[int]) -> str:
-    return " ".join(map(str, trajectory))
+def _state_labels(paths: Paths) -> list[Any]:
+    """What stands for each id: a log's states go by that id, and a table's by their own names."""
+    if isinstance(paths, Sequences):
+        return [ABSENT_MARK, *(name for _, name in sorted(paths.state_names.items()))]
+    return list(range(paths.states.state.max(initial=ABSENT) + 1))
+
+
+def _path_writer(paths: Paths) -> Callable[[Iterable[int]], str]:
+    """States are parted by spaces. A name that would blur that is quoted, as in a shell."""
+    absent, *names = map(str, _state_labels(paths))
+    words = [absent, *(shlex.quote(name) if re.search(r"""[ '"\\]""", name) else name for name in names)]
+    return lambda trajectory: " ".join(map(words.__getitem__, trajectory))
 
 
 def views(events: Events) -> Rows:
@@ -105,7 +120,25 @@ def dropped(summary: Summary) -> Rows:
 
 
 def users(record: Clusters | Metaclusters) -> Rows:
+    if isinstance(record, Metaclusters) and isinstance(record.clusters, Sequences):
+        return _sequences(record)
+    return _users_of_log(record)
+
+
+def _sequences(record: Metaclusters) -> Rows:
+    yield ("user", "metacluster", "trajectory", "name")
+    sequences, as_path = record.clusters, _path_writer(record.clusters)
+    names = {id_: in_words(name, sequences.state_names) for id_, name in record.exemplars.names.items()}
+    for rows in _chunks(np.arange(len(sequences.users))):
+        for user, id_, path in zip(
+            rows, record.labels[rows].tolist(), sequences.trajectories(rows).tolist(), strict=True
+        ):
+            yield (sequences.users[user], id_ or None, as_path(path), names.get(id_))
+
+
+def _users_of_log(record: Clusters | Metaclusters) -> Rows:
     clusters = with_model(load_as(Clusters, record))
+    as_path = _path_writer(clusters)
     names, cluster_names = clusters.summary.users.tolist(), clusters.groups.names
     about_paths = ("metacluster", "trajectory") if isinstance(record, Metaclusters) else ()
     yield ("user", "cluster", *about_paths, "probability", "name")
@@ -113,7 +146,7 @@ def users(record: Clusters | Metaclusters) -> Rows:
         paths: Iterable[tuple[Any, ...]] = [()] * len(rows)
         if about_paths:
             pairs = zip(record.labels[rows].tolist(), clusters.trajectories(rows).tolist(), strict=True)
-            paths = ((id_, _path(trajectory)) if id_ else (None, None) for id_, trajectory in pairs)
+            paths = ((id_, as_path(trajectory)) if id_ else (None, None) for id_, trajectory in pairs)
         columns = (rows, clusters.labels[rows], clusters.probability[rows].astype(float).round(6))
         for user, id_, probability, path in zip(*(column.tolist() for column in columns), paths, strict=True):
             yield (names[user], id_, *path, None if math.isnan(probability) else probability, cluster_names[id_])
@@ -142,19 +175,30 @@ def moved(clusters: Clusters) -> Rows:
     yield from _zipped((clusters.summary.users.tolist(), rows), clusters.initial_labels[rows], clusters.labels[rows])
 
 
-def _with_states(clusters: Clusters) -> Clusters:
-    if not len(clusters.states):
+def _with_states(paths: Paths) -> Paths:
+    if not len(paths.states):
         raise DataError("there are no states, because the summary was made with --window none")
-    return clusters
+    return paths
 
 
-def states(clusters: Clusters) -> Rows:
-    table, summary = _with_states(clusters).states, clusters.summary
+def states(paths: Paths) -> Rows:
+    table = _with_states(paths).states
     yield ("user", "window", "state")
-    yield from _zipped((summary.users.tolist(), table.user), (summary.windows, table.window), table.state)
+    yield from _zipped(
+        (paths.users.tolist(), table.user), (paths.windows, table.window), (_state_labels(paths), table.state)
+    )
 
 
-def windows(clusters: Clusters) -> Rows:
+def windows(paths: Paths) -> Rows:
+    if isinstance(paths, Clusters):
+        yield from _windows_of_log(paths)
+        return
+    window, state, sizes = distinct_rows(paths.states.window, paths.states.state)
+    yield ("window", "state", "size")
+    yield from _zipped((paths.windows, window), (_state_labels(paths), state), sizes)
+
+
+def _windows_of_log(clusters: Clusters) -> Rows:
     """The second paper's Table 1, for every window: the pages, or categories, that most members read."""
     summary, (ids, sizes) = clusters.summary, readings.users_by_window(_with_states(clusters))
     state, window, page = state_readings(clusters)
@@ -166,32 +210,32 @@ def windows(clusters: Clusters) -> Rows:
         yield (summary.windows[in_window], in_state, int(sizes[np.searchsorted(ids, in_state), in_window]), pages)
 
 
-def flows(clusters: Clusters) -> Rows:
-    moves = readings.flows(_with_states(clusters).states)
+def flows(paths: Paths) -> Rows:
+    moves, labels = readings.flows(_with_states(paths).states), _state_labels(paths)
     yield ("window", "from", "to", "users")
-    yield from _zipped((clusters.summary.windows, moves.window), moves.source, moves.target, moves.users)
+    yield from _zipped((paths.windows, moves.window), (labels, moves.source), (labels, moves.target), moves.users)
 
 
-def state_events(clusters: Clusters) -> Rows:
-    events = readings.state_events(_with_states(clusters))
+def state_events(paths: Paths) -> Rows:
+    events, labels, as_path = readings.state_events(_with_states(paths)), _state_labels(paths), _path_writer(paths)
     yield ("window", "event", "state", "others")
-    yield from ((event.window, event.event, event.state, _path(event.others)) for event in events)
+    yield from ((event.window, event.event, labels[event.state], as_path(event.others)) for event in events)
 
 
-def movement(clusters: Clusters) -> Rows:
-    kinds, names = readings.movements(_with_states(clusters)), clusters.summary.users.tolist()
+def movement(paths: Paths) -> Rows:
+    kinds, names = readings.movements(_with_states(paths)), paths.users.tolist()
     yield ("user", "movement", "windows", "breadth")
     yield from _zipped(
         (names, np.arange(len(names))),
         (list(readings.MOVEMENTS), kinds),
-        np.bincount(clusters.states.user),
-        readings.breadth(clusters),
+        np.bincount(paths.states.user, minlength=len(names)),
+        readings.breadth(paths),
     )
 
 
 def metaclusters(record: Metaclusters) -> Rows:
     yield ("metacluster", "size", "theme", "breadth", "representative")
-    breadth = readings.breadth(record.clusters)
+    breadth, as_path = readings.breadth(record.clusters), _path_writer(record.clusters)
     for id_, user in record.representatives.items():
         own = breadth[record.labels == id_]
         yield (
@@ -199,7 +243,7 @@ def metaclusters(record: Metaclusters) -> Rows:
             len(own),
             readings.theme(own.mean()),
             float(own.mean()),
-            _path(record.clusters.trajectories(np.array([user]))[0]),
+            as_path(record.clusters.trajectories(np.array([user]))[0]),
         )
 
 
@@ -209,24 +253,31 @@ def outliers(record: Metaclusters) -> Rows:
     for id_ in record.representatives:
         members = np.flatnonzero(outlying & (record.labels == id_))
         for user, edits in zip(members, readings.edits_of(record, members), strict=True):
-            yield (record.clusters.summary.users[user], id_, len(edits), "; ".join(edits))
+            yield (record.clusters.users[user], id_, len(edits), "; ".join(edits))
 
 
 def distances(record: Clusters | Metaclusters) -> Rows:
     """The distance that was used, among the users who were meta-clustered; or else the paper's, among all."""
-    clusters = _with_states(load_as(Clusters, record))
+    paths = _with_states(record.clusters if isinstance(record, Metaclusters) else record)
     members = np.flatnonzero(record.labels)
     if len(members) > MOST_MATRIX_USERS:
-        raise DataError(
-            f"the matrix is for at most {MOST_MATRIX_USERS:,} users, not {len(members):,}; summarize with --top-users"
-        )
-    names = [clusters.summary.users[user] for user in members]
+        remedy = "summarize with --top-users" if isinstance(paths, Clusters) else "use `timeclust.edit_distances`"
+        raise DataError(f"the matrix is for at most {MOST_MATRIX_USERS:,} users, not {len(members):,}; {remedy}")
+    names = [paths.users[user] for user in members]
     yield ("user", *names)
-    distance = record.options["distance"] if isinstance(record, Metaclusters) else "edit"
-    trajectories = clusters.trajectories(members)
-    matrix = vectors.distances(trajectories, trajectories, distance, np.ones(len(members)))
-    for name, row in zip(names, matrix, strict=True):
-        yield (name, *(row.astype(float).round(6) if distance == "relative" else row.astype(int)).tolist())
+    metric = Metric.of(record) if isinstance(record, Metaclusters) else Metric("edit")
+    trajectories = paths.trajectories(members)
+    compare = metric.between if metric.distance == "relative" else metric.edits
+    for name, row in zip(names, compare(trajectories, trajectories), strict=True):
+        yield (name, *(row.astype(float).round(6) if row.dtype.kind == "f" else row).tolist())
+
+
+def costs(record: Metaclusters) -> Rows:
+    """What each swap cost, in the form that `--costs` reads."""
+    ids = np.union1d([ABSENT], record.clusters.states.state)
+    labels = _state_labels(record.clusters)
+    yield ("state", *(str(labels[id_]) for id_ in ids))
+    yield from ((labels[id_], *row) for id_, row in zip(ids, record.exemplars.costs.among(ids).tolist(), strict=True))
 
 
 def _ranked(ranking: Ranking, subjects: list[str] | None, pages: list[str]) -> Rows:
@@ -268,12 +319,13 @@ TABLES: dict[str, tuple[Callable[[Any], Rows], tuple[type[Stored], ...]]] = {
     "users": (users, (Metaclusters, Clusters)),
     "clusters": (cluster_table, (Clusters,)),
     "moved": (moved, (Clusters,)),
-    "states": (states, (Clusters,)),
-    "windows": (windows, (Clusters,)),
-    "flows": (flows, (Clusters,)),
-    "state-events": (state_events, (Clusters,)),
-    "movement": (movement, (Clusters,)),
+    "states": (states, (Sequences, Clusters)),
+    "windows": (windows, (Sequences, Clusters)),
+    "flows": (flows, (Sequences, Clusters)),
+    "state-events": (state_events, (Sequences, Clusters)),
+    "movement": (movement, (Sequences, Clusters)),
     "distances": (distances, (Metaclusters, Clusters)),
+    "costs": (costs, (Metaclusters,)),
     "metaclusters": (metaclusters, (Metaclusters,)),
     "outliers": (outliers, (Metaclusters,)),
     "recommendations": (recommendations, (Advice,)),
@@ -281,4 +333,14 @@ TABLES: dict[str, tuple[Callable[[Any], Rows], tuple[type[Stored], ...]]] = {
     "cache": (cache, (Advice,)),
     "restructure": (restructure, (Advice,)),
 }
-WITHOUT_USERS = ("clusters", "windows", "flows", "state-events", "metaclusters", "prefetch", "cache", "restructure")
+WITHOUT_USERS = (
+    "costs",
+    "clusters",
+    "windows",
+    "flows",
+    "state-events",
+    "metaclusters",
+    "prefetch",
+    "cache",
+    "restructure",
+)

@@ -1,12 +1,11 @@
 """The text report: 80 columns of plain text, for a terminal or cron's mail."""
 
-from timeclust.model.numbering import letter_of
 from timeclust.report import headlines, prose
-from timeclust.report.columns import Lines, heading, table, wrap
+from timeclust.report.columns import WIDTH, Lines, heading, table, wrap
 from timeclust.report.findings import MOST_DRAWN, AdviceFindings, Cluster, Findings, Metacluster, Rate, State, User
 from timeclust.report.prose import percent
 from timeclust.report.reasons import reason
-from timeclust.runtime.messages import counted
+from timeclust.runtime.messages import counted, printable, shortened
 
 
 def render_text(findings: Findings) -> str:
@@ -21,13 +20,15 @@ def render_text(findings: Findings) -> str:
 
 
 def _overview(findings: Findings) -> Lines:
-    title = ", ".join(filter(None, [prose.title(findings), prose.period(findings)]))
+    title = shortened(printable(", ".join(filter(None, [prose.title(findings), prose.period(findings)]))), WIDTH)
     yield from (title, "=" * len(title))
     yield from wrap(prose.coverage(findings))
     for lead, text in headlines.headlines(findings).items():
         yield from ("", *wrap(text, 2, f"{lead}: "))
     if findings.trust:
         yield from ("", *wrap(f"{prose.verdict(findings)}. {prose.trust(findings)}"))
+    if findings.sequences:
+        yield from ("", *wrap(prose.matching(findings)))
     for notice in findings.notices:
         yield from ("", *wrap(notice, 8, "Notice:"))
     for hint in findings.hints:
@@ -38,20 +39,20 @@ def _overview(findings: Findings) -> Lines:
 
 
 def _user(findings: Findings, user: User) -> Lines:
-    yield from heading("One user")
+    yield from heading(f"One {prose.user_noun(findings)}")
     if user.dropped:
         yield from wrap(f'{user.name} is not counted: their last view went at the step "{user.dropped}".')
         return
-    yield from wrap(f"{user.name} made {counted(user.views, 'view')}.")
+    yield from wrap(f"{user.name} made {counted(user.views, 'view')}." if user.views else f"Id: {user.name}")
     if user.cluster:
         yield from wrap(f"Cluster {user.cluster}{prose.moved(findings, user)}.")
     if user.trajectory:
         yield from wrap(f"{prose.trajectory(findings, user.trajectory, 10)} ({user.movement})", 6, "Path:")
     if user.metacluster:
-        yield from wrap(f"Metacluster {user.metacluster}, {prose.edits(user, 10)}.")
-    yield from table(((page, f"{views:,}") for page, views in user.pages.items()), ["page", "views"])
+        yield from wrap(f"Metacluster {user.metacluster}, {prose.edits(findings, user, 10)}.")
+    yield from table(((page, f"{views:,}") for page, views in (user.pages or {}).items()), ["page", "views"])
     yield from table(
-        ((prose.frame(frame), f"{views:,}") for frame, views in user.frames.items() if views), ["time", "views"]
+        ((prose.frame(frame), f"{views:,}") for frame, views in (user.frames or {}).items() if views), ["time", "views"]
     )
 
 
@@ -138,8 +139,9 @@ def _changes(findings: Findings) -> Lines:
 
 def _pages(group: Cluster | State, most: int) -> Lines:
     """The most read pages, and then any others that set the group apart."""
-    telling = [mark for mark in group.pages[:most] if mark not in group.top_pages[:most]]
-    rows = [(mark.page, percent(mark.share), f"{mark.lift:.1f}x") for mark in (*group.top_pages[:most], *telling)]
+    read = (group.top_pages or [])[:most]
+    telling = [mark for mark in (group.pages or [])[:most] if mark not in read]
+    rows = [(mark.page, percent(mark.share), f"{mark.lift:.1f}x") for mark in (*read, *telling)]
     yield from table(rows, ["most read, then most telling", "members", "lift"], 4)
 
 
@@ -169,23 +171,28 @@ def _trust(findings: Findings) -> Lines:
 def _states(findings: Findings) -> Lines:
     if not (findings.states and findings.movement):
         return
-    yield from heading("States: how users move")
-    yield from wrap(f"A state is what a user read within one {prose.window_noun(findings)}.")
-    for state in findings.states[:MOST_DRAWN]:
-        yield from ("", *wrap(f"{state.name} ({percent(state.share)})", 4, f"{state.letter}. "), *_pages(state, 2))
+    noun = prose.user_noun(findings)
+    yield from heading(f"States: how {noun}s move")
+    if findings.sequences:
+        shares = [(state.name, f"{state.size:,}", percent(state.share)) for state in findings.states[:MOST_DRAWN]]
+        yield from table(shares, ["state", "periods", "share"])
+    else:
+        yield from wrap(f"A state is what a user read within one {prose.window_noun(findings)}.")
+        for state in findings.states[:MOST_DRAWN]:
+            yield from ("", *wrap(f"{state.name} ({percent(state.share)})", 4, f"{state.letter}. "), *_pages(state, 2))
     yield from _more(len(findings.states))
     yield ""
     yield from table(
-        ((f"{kind}: {prose.MOVEMENTS[kind]}", f"{users:,}") for kind, users in findings.movement.items()),
-        ["movement", "users"],
+        ((f"{kind}: {prose.movements(findings)[kind]}", f"{users:,}") for kind, users in findings.movement.items()),
+        ["movement", f"{noun}s"],
     )
     yield from ("", *wrap(headlines.largest_move(findings)))
-    moves = headlines.moves(findings)
+    moves, short = headlines.moves(findings), {each.id: each.letter or f'"{each.name}"' for each in findings.states}
     rows = [
-        (f"{letter_of(flow.source)} to {prose.state(findings, flow.target)}", f"{flow.users:,}", percent(flow.share))
+        (f"{short[flow.source]} to {prose.state(findings, flow.target)}", f"{flow.users:,}", percent(flow.share))
         for flow in moves[:5]
     ]
-    yield from table(rows, ["move", "times", "of returns"])
+    yield from table(rows, ["move", "times", f"of {headlines.steps(findings)}"])
     yield from wrap(prose.cut(5, len(moves)), 2)
     for event in (findings.state_events or [])[:10]:
         yield from wrap(prose.state_event(findings, event), 2, "-")
@@ -203,9 +210,8 @@ def _metaclusters(findings: Findings) -> Lines:
 
 def _metacluster(findings: Findings, metacluster: Metacluster) -> Lines:
     yield from wrap(metacluster.name, 4, f"M{metacluster.id}. ")
-    yield from wrap(
-        f"{counted(metacluster.size, 'user')} ({percent(metacluster.share)}). {prose.reading(findings, metacluster)}", 4
-    )
+    size = counted(metacluster.size, prose.user_noun(findings))
+    yield from wrap(f"{size} ({percent(metacluster.share)}). {prose.reading(findings, metacluster)}", 4)
     who = f" ({metacluster.representative_user})" if metacluster.representative_user else ""
     yield from wrap(f"Representative{who}: {prose.trajectory(findings, metacluster.representative)}", 4)
     yield from _reached(metacluster.goals)

@@ -21,6 +21,7 @@ class Option:
     metavar: str | None = None
     shown_default: str | None = None  # What a default of None comes to.
     choices: Sequence[str] = ()
+    words: Sequence[str] = ()  # For a path, the values that name no file.
     least: int = 1  # For a whole number.
     tidy: Callable[[Any], Any] | None = None  # Gives the one form of a value that has several.
     also: Any = None  # A type that only Python can give, which `tidy` turns into the declared one.

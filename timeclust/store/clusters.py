@@ -15,6 +15,7 @@ from timeclust.store.record import (
     Record,
     Result,
     Singles,
+    Strings,
     Table,
     expect,
     expect_ids,
@@ -118,6 +119,12 @@ class States(Table):
             rows = rows[starts[rows] < ends[rows]]
         return table
 
+    def check_against(self, n_users: int, n_windows: int) -> None:
+        expect(is_sorted(self.user), "the states are out of order")
+        expect_ids(self.user, n_users, "user")
+        expect_ids(self.window, n_windows, "window")
+        expect_ids(self.state, LARGEST_ID, "state", lowest=1)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Clusters(Result):
@@ -141,8 +148,20 @@ class Clusters(Result):
     groups: Groups
     state_groups: Groups
 
+    @property
+    def users(self) -> Strings:
+        return self.summary.users
+
+    @property
+    def windows(self) -> list[str]:
+        return self.summary.windows
+
+    @property
+    def state_names(self) -> dict[int, str]:
+        return self.state_groups.names
+
     def trajectories(self, users: NDArray[Any]) -> NDArray[np.unsignedinteger]:
-        return self.states.trajectories(users, len(self.summary.windows))
+        return self.states.trajectories(users, len(self.windows))
 
     def _described(self) -> list[str]:
         n_clusters, n_states = n_distinct(self.labels), n_distinct(self.states.state)
@@ -163,15 +182,75 @@ class Clusters(Result):
             expect(len(labels) == n_users, "the labels do not match the users")
             expect_ids(labels, LARGEST_ID, "cluster", lowest=1)
         expect(len(self.probability) == n_users, "the probabilities do not match the users")
-        expect(is_sorted(self.states.user), "the states are out of order")
-        expect_ids(self.states.user, n_users, "user")
-        expect_ids(self.states.window, len(self.summary.windows), "window")
-        expect_ids(self.states.state, LARGEST_ID, "state", lowest=1)
+        self.states.check_against(n_users, len(self.windows))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sequences(Result):
+    """States that came ready-made, in a table, where `Clusters` has those that were found in a log."""
+
+    kind: ClassVar[str] = "sequences"
+
+    source: str
+    notices: list[str]
+    users: Strings  # The table's ids, in its order.
+    windows: list[str]  # Its periods, in its order.
+    state_names: dict[int, str]
+    states: States
+
+    def trajectories(self, users: NDArray[Any]) -> NDArray[np.unsignedinteger]:
+        return self.states.trajectories(users, len(self.windows))
+
+    def _described(self) -> list[str]:
+        size = f"{counted(len(self.users), 'row')} by {counted(len(self.windows), 'period')}"
+        return [f"Sequences: {size}, in these states", *listed_groups(self.states.state, self.state_names)]
+
+    def essence(self) -> list[NDArray[Any]]:
+        return [self.users.data, *self.states.columns()]
+
+    def check(self) -> None:
+        self.states.check_against(len(self.users), len(self.windows))
+        named = set(self.state_names) == set(range(1, len(self.state_names) + 1))
+        expect(named and self.states.state.max(initial=0) <= len(self.state_names), "the names do not match the states")
+
+
+# What metaclusters are made from.
+Paths = Clusters | Sequences
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Costs(Record):
+    """What each edit of a trajectory costs."""
+
+    states: Int32  # Sorted. Empty where every swap costs 1.
+    substitution: Floats  # A flat table, of state by state.
+    indel: float
+
+    @classmethod
+    def unit(cls, indel: float = 1.0) -> "Costs":
+        return cls(np.zeros(0, np.int32), np.zeros(0), float(indel))
+
+    @property
+    def are_unit(self) -> bool:
+        return not len(self.states) and self.indel == 1
+
+    def among(self, states: NDArray[Any]) -> Floats:
+        """The table for these distinct states. One that has no costs of its own takes the largest."""
+        size, dearest = len(self.states), self.substitution.max() if len(self.states) else 1.0
+        place = np.where(np.isin(states, self.states), np.searchsorted(self.states, states), size)
+        table = np.pad(self.substitution.reshape(size, size), (0, 1), constant_values=dearest)[np.ix_(place, place)]
+        np.fill_diagonal(table, 0)
+        return table
+
+    def check(self) -> None:
+        expect(len(self.substitution) == len(self.states) ** 2 and is_sorted(self.states), "the costs are incomplete")
+        expect(np.all(np.isfinite(self.substitution) & (self.substitution >= 0)), "a cost is out of range")
+        expect(self.indel > 0, "a cost is out of range")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Exemplars(Record):
-    """Metaclusters as a rule for placing any trajectory: those that they were fitted on, and the landmarks.
+    """Metaclusters as a rule for placing any trajectory: the medoids, or the fitted ones and the landmarks.
 
     Trajectories are kept, rather than centres, because new users bring new windows, and those change every distance.
     """
@@ -183,8 +262,11 @@ class Exemplars(Record):
     weights: Int64
     landmarks: Int32  # The same; empty where every exemplar is one.
     meanings: dict[int, Meaning] = field(default_factory=dict)  # Of every id that was ever given.
+    algorithm: str = "k-means"
+    costs: Costs = field(default_factory=Costs.unit)
 
     def check(self) -> None:
+        expect(self.algorithm in ("k-means", "k-medoids"), "the algorithm is unknown")
         n_windows = max(1, len(self.windows))
         whole = len(self.trajectories) == n_windows * len(self.labels) and len(self.landmarks) % n_windows == 0
         expect(whole and len(self.weights) == len(self.labels), "the exemplars are incomplete")
@@ -197,7 +279,7 @@ class Exemplars(Record):
 class Metaclusters(Result):
     kind: ClassVar[str] = "metaclusters"
 
-    clusters: Clusters
+    clusters: Paths
     options: dict[str, Any]
     notices: list[str]
     k_scores: dict[int, float]
@@ -207,12 +289,12 @@ class Metaclusters(Result):
     landmarks: int  # 0 when distances were taken to every trajectory.
     representatives: dict[int, int]  # The user who stands for each metacluster.
     labels: Int32  # Each user's metacluster, from 1, or 0 for a user left out.
-    edits: Int32  # Each user's edit distance to their representative.
+    edits: Int32  # Each user's number of edits from their representative.
     exemplars: Exemplars
 
     def _described(self) -> list[str]:
         def state_name(found: re.Match[str]) -> str:
-            return self.clusters.state_groups.names.get(int(found[1]), f"state {found[1]}")
+            return self.clusters.state_names.get(int(found[1]), f"state {found[1]}")
 
         names = {id_: re.sub("\x1f([0-9]+)\x1f", state_name, name) for id_, name in self.exemplars.names.items()}
         return [
@@ -226,7 +308,7 @@ class Metaclusters(Result):
         return [self.labels, self.edits]
 
     def check(self) -> None:
-        n_users = len(self.clusters.labels)
+        n_users = len(self.clusters.users)
         expect(len(self.labels) == len(self.edits) == n_users, "the labels do not match the users")
         expect_ids(self.labels, LARGEST_ID, "metacluster")
         expect_ids(np.array(list(self.representatives.values())), n_users, "representative")

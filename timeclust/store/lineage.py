@@ -7,7 +7,7 @@ import numpy as np
 
 from timeclust.errors import DataError
 from timeclust.store.advice import Advice
-from timeclust.store.clusters import Clusters
+from timeclust.store.clusters import Clusters, Sequences
 from timeclust.store.events import Events
 from timeclust.store.npz import Stored, parts_of
 from timeclust.store.summary import Summary
@@ -34,6 +34,8 @@ def _differing_kind(parent: Stored, child: Stored) -> str:
 
 def _could_be_parent(parent: Stored, child: Stored) -> bool:
     """What the contents alone can show, for results that record no parents."""
+    if isinstance(parent, Sequences):
+        return False
     if isinstance(parent, Events) and isinstance(child, Summary):
         return len(parent.views) == child.origin.views
     if isinstance(parent, Summary) and isinstance(child, Advice):

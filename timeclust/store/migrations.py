@@ -69,6 +69,8 @@ def _from_version_1(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
     elif kind == "metaclusters":
         added |= _empty("exemplars", "trajectories labels weights landmarks")
         added |= {"exemplars.windows": [], "exemplars.names": {}, "exemplars.meanings": {}}
+        added |= _empty("exemplars.costs", "states substitution")
+        added |= {"exemplars.algorithm": "k-means", "exemplars.costs.indel": 1.0}
     return added
 
 

@@ -13,7 +13,7 @@ import zipfile
 import zlib
 from collections import ChainMap
 from collections.abc import Iterator
-from typing import Annotated, Any, BinaryIO, TypeVar, cast, get_origin
+from typing import Annotated, Any, BinaryIO, TypeVar, cast, get_args, get_origin
 
 import msgspec
 import numpy as np
@@ -22,13 +22,13 @@ from numpy.typing import NDArray
 from timeclust.errors import DataError, OptionError
 from timeclust.runtime.files import PathLike, replacing
 from timeclust.store.advice import Advice
-from timeclust.store.clusters import Clusters, Metaclusters
+from timeclust.store.clusters import Clusters, Metaclusters, Paths, Sequences
 from timeclust.store.events import Events
 from timeclust.store.migrations import FORMAT_VERSION, Fields, migrate
 from timeclust.store.record import Record, Result, expect
 from timeclust.store.summary import Summary
 
-Stored = Events | Summary | Clusters | Metaclusters | Advice
+Stored = Events | Summary | Clusters | Sequences | Metaclusters | Advice
 S = TypeVar("S", bound=Stored)
 
 # In pipeline order.
@@ -112,6 +112,8 @@ def parts_of(record: Stored) -> Iterator[Stored]:
 
 
 def _wrong_kind(name: str, record: Stored, needed: type[Any]) -> str:
+    if any(isinstance(part, Sequences) for part in parts_of(record)):
+        return f"{name} was made from a table of sequences, not from a log, so it holds no {needed.kind}"
     kinds, commands = list(COMMAND_OF), list(COMMAND_OF.values())
     missing = commands[kinds.index(type(record)) + 1 : kinds.index(needed) + 1]
     if missing and needed is not Advice:
@@ -144,7 +146,7 @@ def _read(archive: Any, name: str) -> Stored:
         raise DataError(f"{name} is an .npz file, but not one that timeclust wrote")
     if (version := int(archive["version"])) > FORMAT_VERSION:
         raise DataError(f"{name} has format version {version}, newer than {FORMAT_VERSION}: upgrade timeclust")
-    kinds = {kind.kind: kind for kind in COMMAND_OF}
+    kinds = {kind.kind: kind for kind in get_args(Stored)}
     meta = msgspec.json.decode(archive["meta"].tobytes())
     return _build(kinds[str(archive["kind"])], "", Fields(ChainMap(meta, archive), version))
 
@@ -168,6 +170,9 @@ def _build(kind: Any, prefix: str, fields: Fields) -> Any:
             column = fields.values[name]
             expect(column.ndim == 1, f"{name} is not a column")
             values[field.name] = column.astype(declared.__metadata__[0], casting="safe", copy=False)
+        elif declared == Paths:
+            inner = Sequences if f"{name}.state_names" in fields.values else Clusters
+            values[field.name] = _build(inner, name + ".", fields)
         elif isinstance(declared, type) and issubclass(declared, Record):
             values[field.name] = _build(declared, name + ".", fields)
         else:

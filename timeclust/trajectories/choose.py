@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.model.choose import likelihood, silhouette
-from timeclust.model.contest import wins_on_held_out, wins_on_silhouette
+from timeclust.model.contest import CLEARLY_BETTER, wins_on_held_out
 from timeclust.model.fit.mixture import Data
 from timeclust.model.rows import sparse_rows
 from timeclust.model.tables import MOST_VISITS
 from timeclust.store.clusters import ABSENT
 from timeclust.store.record import Int32
+from timeclust.trajectories.algorithms import Algorithm, KMeans
 from timeclust.trajectories.options import FILLING
-from timeclust.trajectories.population import Population
 
 SAMPLED_USERS = 6000
 MOST_PERIODS = 6
@@ -21,14 +21,14 @@ MOST_PERIODS = 6
 USERS_EACH = 8
 
 
-def choose_k(population: Population) -> tuple[int, dict[int, float]]:
+def choose_k(algorithm: Algorithm) -> tuple[int, dict[int, float]]:
     """The k to use, and the score of each one tried.
 
-    Where absences are filled in, it is the number of kinds of journey that a mixture finds in held-out users' states.
-    Silhouettes would merge those who move with those who stay. Other distances count attendance, which that cannot see.
+    By likelihood, it is the number of kinds of journey that a mixture finds in held-out users' states.
     """
-    if population.distance not in FILLING:
-        return silhouette.choose_k(population.scored[1], population.search)
+    population = algorithm.population
+    if not _goes_by_likelihood(algorithm):
+        return algorithm.choose_k()
     data = _journeys(population.trajectories[population.sample(SAMPLED_USERS, 14)])
     n_users = data.n_rows
     largest = min(silhouette.LARGEST_AUTO_K, max(2, n_users // USERS_EACH))
@@ -36,14 +36,19 @@ def choose_k(population: Population) -> tuple[int, dict[int, float]]:
     return min(choice.mixtures[0].k, len(population.first)), choice.scores
 
 
-def prefers(population: Population, rival: Int32, carried: Int32) -> bool:
+def prefers(algorithm: Algorithm, rival: Int32, carried: Int32) -> bool:
     """Whether a new fit's labels should take over, by the measure that k is chosen by."""
-    if population.distance not in FILLING:
-        users, problem = population.scored
-        return wins_on_silhouette(problem, carried[users], rival[users], population.search)
+    population = algorithm.population
+    if not _goes_by_likelihood(algorithm):
+        return algorithm.silhouette(rival) > algorithm.silhouette(carried) + CLEARLY_BETTER
     users = population.sample(SAMPLED_USERS, 14)
     data = _journeys(population.trajectories[users])
     return wins_on_held_out(data, users.astype(np.int32), carried[users], rival[users], population.search)
+
+
+def _goes_by_likelihood(algorithm: Algorithm) -> bool:
+    """Silhouettes of vectors would merge those who move with those who stay. But a mixture cannot see attendance."""
+    return isinstance(algorithm, KMeans) and algorithm.population.metric.distance in FILLING
 
 
 def _journeys(trajectories: NDArray[Any]) -> Data:

@@ -7,15 +7,13 @@ The inner loop runs across the lanes, in the narrowest word that holds a pattern
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from timeclust.errors import DataError
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.machine import count_bits
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Int32
 
-LARGEST_MATRIX = 50_000
 # A block's bit vectors take this many bytes each, so that its working set stays in the nearest cache.
 _BLOCK_BYTES = 2048
 _TILE = 64
@@ -35,21 +33,16 @@ class _Block(NamedTuple):
     masks: Words  # The bits of each word that a pattern uses.
 
 
-def edit_distances(trajectories: ArrayLike, jobs: int = 1) -> NDArray[np.unsignedinteger]:
-    """The n x n matrix for an (n, length) array of non-negative integers."""
-    table = np.asarray(trajectories)
-    if table.ndim != 2 or (table.size and (table.dtype.kind not in "iub" or table.min() < 0)):
-        raise DataError(f"expected an (n, length) array of non-negative integers; got {table.dtype} {table.shape}")
-    if len(table) > LARGEST_MATRIX:
-        raise DataError(f"a full matrix takes at most {LARGEST_MATRIX:,} trajectories; got {len(table):,}")
+def levenshtein_matrix(table: NDArray[Any], jobs: int = 1) -> NDArray[np.signedinteger]:
+    """The n x n matrix, in integers that are wide enough to be subtracted and squared."""
     (symbols,) = _dense(table)
-    return _distances(symbols, symbols, jobs)
+    return _distances(symbols, symbols, jobs, np.int32 if table.shape[1] ** 2 < 1 << 31 else np.int64)
 
 
 def distances_between(rows: NDArray[Any], columns: NDArray[Any], jobs: int = 1) -> NDArray[np.unsignedinteger]:
     """The distance from each of `rows` to each of `columns`."""
     texts, patterns = _dense(rows, columns)
-    return _distances(texts, patterns, jobs)
+    return _distances(texts, patterns, jobs, np.min_scalar_type(rows.shape[1]))
 
 
 def _dense(*tables: NDArray[Any]) -> list[Int32]:
@@ -59,9 +52,9 @@ def _dense(*tables: NDArray[Any]) -> list[Int32]:
     return [np.searchsorted(alphabet, table).astype(np.int32, order="C") for table in tables]
 
 
-def _distances(texts: Int32, patterns: Int32, jobs: int) -> NDArray[np.unsignedinteger]:
+def _distances(texts: Int32, patterns: Int32, jobs: int, dtype: DTypeLike) -> NDArray[Any]:
     length, symmetric = texts.shape[1], texts is patterns
-    out = np.zeros((len(texts), len(patterns)), np.min_scalar_type(length))
+    out = np.zeros((len(texts), len(patterns)), dtype)
     if not out.size or not length:
         return out
     word = np.dtype(np.min_scalar_type((1 << min(length, 64)) - 1))

@@ -1,169 +1,191 @@
-"""The `metacluster` stage: k-means on each user's edit distances to every user."""
+"""The `metacluster` stage: grouping users by the edit distances between their trajectories."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from timeclust.errors import TooLittleData
+from timeclust.errors import DataError, TooLittleData
 from timeclust.model import cluster
-from timeclust.model.choose.silhouette import Silhouettes
-from timeclust.model.fit.kmeans import assign
-from timeclust.model.fit.objective import explained
-from timeclust.model.fit.restarts import fit, refit
 from timeclust.model.meanings import Register
-from timeclust.model.numbering import as_labels
 from timeclust.model.previous import Previous, changed_options, reason_to_choose_afresh, turnover
 from timeclust.model.search import Search
 from timeclust.model.study import require_enough
 from timeclust.runtime.messages import log, progress
 from timeclust.runtime.settings import as_stored
-from timeclust.store.clusters import Clusters, Exemplars, Metaclusters, States
+from timeclust.store.clusters import Clusters, Exemplars, Metaclusters, Paths, Sequences
+from timeclust.store.interning import locate
+from timeclust.store.npz import load_as
 from timeclust.store.record import Int32, Int64
-from timeclust.store.summary import Summary
+from timeclust.trajectories.algorithms import ALGORITHMS, Algorithm, KMeans, KMedoids, Solution
 from timeclust.trajectories.choose import choose_k, prefers
-from timeclust.trajectories.edit_distance import distances_between
+from timeclust.trajectories.costs import find_costs
+from timeclust.trajectories.metric import Metric
 from timeclust.trajectories.names import in_words, path_meaning, path_names
 from timeclust.trajectories.options import MetaclusterOptions
-from timeclust.trajectories.population import LANDMARKS, MOST_EXACT, Population
-from timeclust.trajectories.vectors import as_compared
+from timeclust.trajectories.population import LANDMARKS, MOST_EXACT, PAIRED, Population
+from timeclust.trajectories.sequences import are_sequences, read_sequences, with_ids_of
 
 Grouped = TypeVar("Grouped", Clusters, Metaclusters)
 
 
 def metacluster(
-    clusters: Clusters,
+    paths: Paths,
     options: MetaclusterOptions,
     previous: Metaclusters | None = None,
     jobs: int = 1,
     most_exact: int = MOST_EXACT,
 ) -> Metaclusters:
-    users = _taking_part(clusters.summary, clusters.states, options.min_windows)
-    population = Population(
-        clusters.trajectories(users), options.distance, Search(seed=options.seed, jobs=jobs), most_exact
-    )
-    register, old_ids = Register(), np.zeros(len(users), np.int32)
+    users = _taking_part(paths, options.min_windows)
+    name, algorithm, notices = _prepared(paths, users, options, Search(seed=options.seed, jobs=jobs), most_exact)
+    population, register, old_ids, afresh = algorithm.population, Register(), np.zeros(len(users), np.int32), ""
     if previous:
-        earlier = Previous(previous.clusters, clusters.summary)
-        register = earlier.register(previous.exemplars.meanings, previous.labels)
-        old_ids = earlier.ids_of_users(previous.labels)[users]
-    afresh = _reason_to_choose_afresh(previous, clusters, options) if previous else ""
+        register, old_ids, afresh = _handed_down(previous, paths, options, population.metric)
+        old_ids = old_ids[users]
     with progress("metacluster", 2, "step") as advance:
-        fitted, k_scores = _start(population, options)
+        solution, k_scores = _solved(algorithm, options)
         advance(1)
-        labels = _extended(population, fitted)
         if previous and not afresh:
-            labels = _kept_up(population, options, old_ids, labels)
+            solution = _kept_up(algorithm, options, old_ids, solution)
+    labels = solution.labels
     today = [path_meaning(population.trajectories[labels == group]) for group in range(labels.max() + 1)]
     ids = register.ids_for(labels, old_ids, today)
-    everyone = np.zeros_like(clusters.labels)
+    everyone = np.zeros(len(paths.users), np.int32)
     everyone[users] = ids[labels]
-    exemplars = _exemplars(population, clusters, everyone, previous.exemplars.names if previous else {})
-    notices = []
+    exemplars = _exemplars(algorithm, solution, paths, everyone, previous.exemplars.names if previous else {})
     if afresh:
         notices.append(f"Metaclusters were chosen afresh, because {afresh}; those that still match keep their ids.")
     elif previous:
-        names = {id_: in_words(name, clusters.state_groups.names) for id_, name in exemplars.names.items()}
+        names = {id_: in_words(name, paths.state_names) for id_, name in exemplars.names.items()}
         notices += turnover("metaclusters", previous.representatives, names, "M{}".format)
     for notice in notices:
         log.warning("%s", notice)
-    objective = population.fitted[1].objective
     result = Metaclusters(
-        parents=clusters.ancestry(),
-        clusters=clusters,
+        parents=paths.ancestry(),
+        clusters=paths,
         options=as_stored(options),
         notices=notices,
         k_scores=k_scores,
         chosen_for=len(users),
-        explained=explained(objective.aspects[0], fitted, objective.weights),
+        explained=solution.explained,
         silhouette=0.0,
-        landmarks=0 if population.exact else len(population.landmarks.weights),
+        landmarks=len(population.landmarks.weights) if len(algorithm.landmarks) else 0,
         representatives={},
         labels=everyone,
         edits=everyone,
-        exemplars=exemplars.replace(meanings=register.with_groups(ids, today)),
+        exemplars=exemplars.replace(meanings=register.with_groups(ids, today), algorithm=name),
     )
-    return described(result, users, population)
+    return described(result, users, algorithm)
 
 
-def described(result: Metaclusters, users: Int64, population: Population) -> Metaclusters:
-    """With the silhouette, the representatives and each user's edits. `population` is those `users`."""
+def paths_in(source: Any, earlier: Metaclusters | None) -> Paths:
+    """The sequences in a table, or the clusters or sequences in a stage's result. States keep their `earlier` ids."""
+    paths: Paths = read_sequences(source) if are_sequences(source) else load_as((Sequences, Clusters), source)
+    if earlier and earlier.clusters.kind != paths.kind:
+        raise DataError("metaclusters of a log and of a table of sequences share no states, so one cannot carry over")
+    return with_ids_of(earlier.clusters.state_names, paths) if earlier and isinstance(paths, Sequences) else paths
+
+
+def described(result: Metaclusters, users: Int64, algorithm: Algorithm) -> Metaclusters:
+    """With the silhouette, the representatives and each user's edits. The algorithm's population is those `users`."""
+    population, plain = algorithm.population, Metric(algorithm.population.metric.distance)
     labels, edits, representatives = result.labels[users], np.zeros_like(result.labels), {}
     for id_ in np.unique(labels).tolist():
         members = np.flatnonzero(labels == id_)
         medoid = population.representative(members)
         representatives[id_] = int(users[medoid])
-        compared = as_compared(population.trajectories[np.append(medoid, members)], population.distance)
-        edits[users[members]] = distances_between(compared[:1], compared[1:], population.search.jobs)[0]
-    scored_users, scored = population.scored
-    silhouette = Silhouettes(scored.objective, population.search).score(labels[scored_users])
-    return result.replace(silhouette=silhouette, representatives=representatives, edits=edits)
+        compared = population.trajectories[[medoid]], population.trajectories[members]
+        edits[users[members]] = plain.edits(*compared, population.search.jobs)[0]
+    return result.replace(silhouette=algorithm.silhouette(labels), representatives=representatives, edits=edits)
 
 
 def with_model(result: Grouped) -> Grouped:
     """A result whose file never held its rule or names, with those worked out from its labels."""
     if isinstance(result, Clusters):
         return cluster.with_model(result)
-    if len(result.exemplars.labels):
+    if len(result.exemplars.labels) or isinstance(result.clusters, Sequences):
         return result
-    users, options = np.flatnonzero(result.labels), MetaclusterOptions(**result.options)
-    population = Population(result.clusters.trajectories(users), options.distance, Search(seed=options.seed))
-    exemplars = _exemplars(population, result.clusters, result.labels, {})
+    users, search = np.flatnonzero(result.labels), Search(seed=result.options["seed"])
+    population = Population(result.clusters.trajectories(users), Metric.of(result), search)
+    solution = Solution(result.labels[users], result.explained, *population.standing_for_all)
+    exemplars = _exemplars(KMeans(population), solution, result.clusters, result.labels, {})
     return result.replace(clusters=cluster.with_model(result.clusters), exemplars=exemplars)
 
 
-def label_trajectories(summary: Summary, states: States, options: MetaclusterOptions, jobs: int) -> Int32:
+def label_trajectories(clusters: Clusters, options: MetaclusterOptions, jobs: int) -> Int32:
     """Only each user's metacluster, or 0, and by landmarks: for a fit that is one of several."""
-    users = _taking_part(summary, states, options.min_windows)
-    trajectories = states.trajectories(users, len(summary.windows))
-    population = Population(trajectories, options.distance, Search(3, options.seed, jobs=jobs), LANDMARKS)
-    labels = np.zeros(len(summary.users), np.int32)
-    labels[users] = population.extend(_start(population, options)[0]) + 1
+    users = _taking_part(clusters, options.min_windows)
+    _, algorithm, _ = _prepared(clusters, users, options, Search(3, options.seed, jobs=jobs), LANDMARKS)
+    labels = np.zeros(len(clusters.users), np.int32)
+    labels[users] = _solved(algorithm, options)[0].labels + 1
     return labels
 
 
-def _exemplars(population: Population, clusters: Clusters, labels: Int32, old: dict[int, str]) -> Exemplars:
-    return population.exemplars(labels[labels > 0], path_names(clusters, labels, old), clusters.summary.windows)
+def _prepared(
+    paths: Paths, users: Int64, options: MetaclusterOptions, search: Search, most_exact: int
+) -> tuple[str, Algorithm, list[str]]:
+    """The algorithm's name, the algorithm for these users, and notices."""
+    name = options.meta_algorithm or ("k-medoids" if isinstance(paths, Sequences) else "k-means")
+    trajectories = paths.trajectories(users)
+    costs, notices = find_costs(paths, trajectories, options)
+    algorithm = ALGORITHMS[name](Population(trajectories, Metric(options.distance, costs), search, most_exact))
+    if isinstance(algorithm, KMedoids) and len(algorithm.population.first) > PAIRED:
+        notices.append(f"There are so many distinct paths that medoids were sought in a sample of {PAIRED:,}.")
+    return name, algorithm, notices
 
 
-def _taking_part(summary: Summary, states: States, min_windows: int) -> Int64:
-    if len(summary.windows) < 2:
+def _exemplars(algorithm: Algorithm, solution: Solution, paths: Paths, labels: Int32, old: dict[int, str]) -> Exemplars:
+    """What it takes to place other trajectories as these were. `labels` has one for every user of `paths`."""
+    population, users = algorithm.population, solution.exemplars
+    known, landmarks = (population.trajectories[each].astype(np.int32).ravel() for each in (users, algorithm.landmarks))
+    names, own = path_names(paths, labels, old), labels[labels > 0][users]
+    return Exemplars(paths.windows, names, known, own, solution.weights, landmarks, costs=population.metric.costs)
+
+
+def _taking_part(paths: Paths, min_windows: int) -> Int64:
+    if isinstance(paths, Clusters) and len(paths.windows) < 2:
         raise TooLittleData(
-            f"trajectories need at least two windows, and the log has one with --window {summary.window_length}; "
+            f"trajectories need at least two windows, and the log has one with --window {paths.summary.window_length}; "
             "give summarize a shorter --window, or a longer log"
         )
-    users = np.flatnonzero(np.bincount(states.user) >= min_windows)
+    users = np.flatnonzero(np.bincount(paths.states.user) >= min_windows)
     if not len(users):
         raise TooLittleData(
-            f"no user was active in {min_windows} of the {len(summary.windows)} windows; lower --min-windows"
+            f"no user was active in {min_windows} of the {len(paths.windows)} windows; lower --min-windows"
         )
     return users
 
 
-def _reason_to_choose_afresh(previous: Metaclusters, clusters: Clusters, options: MetaclusterOptions) -> str:
-    changed = changed_options(previous.options, as_stored(options))
-    changed += changed_options(previous.clusters.options, clusters.options)
-    return reason_to_choose_afresh(changed, previous.clusters.summary, clusters.summary)
+def _handed_down(
+    previous: Metaclusters, paths: Paths, options: MetaclusterOptions, metric: Metric
+) -> tuple[Register, Int32, str]:
+    """The ids given so far, each user's earlier one or 0, and the reason to choose afresh if there is one."""
+    old, meanings = previous.clusters, previous.exemplars.meanings
+    changed = changed_options(as_stored(MetaclusterOptions(**previous.options)), as_stored(options))
+    if options.costs_file and "--costs" not in changed:
+        before = previous.exemplars.costs
+        both = np.intersect1d(before.states, metric.costs.states)
+        changed += ["--costs"] * (not np.allclose(before.among(both), metric.costs.among(both)))
+    if isinstance(old, Clusters) and isinstance(paths, Clusters):
+        earlier, changed = Previous(old, paths.summary), changed + changed_options(old.options, paths.options)
+        afresh = reason_to_choose_afresh(changed, old.summary, paths.summary)
+        return earlier.register(meanings, previous.labels), earlier.ids_of_users(previous.labels), afresh
+    places = locate(paths.users, old.users)
+    afresh = f"{', '.join(changed)} changed" * bool(changed)
+    return Register(meanings), np.where(places >= 0, previous.labels[places], 0), afresh
 
 
-def _start(population: Population, options: MetaclusterOptions) -> tuple[Int32, dict[int, float]]:
+def _solved(algorithm: Algorithm, options: MetaclusterOptions) -> tuple[Solution, dict[int, float]]:
     k, scores = options.k, dict[int, float]()
     if k == "auto":
-        k, scores = choose_k(population)
-    require_enough(k, len(population.first), "distinct path")
-    return fit(population.fitted[1], k, population.search).labels, scores
+        k, scores = choose_k(algorithm)
+    require_enough(k, len(algorithm.population.first), "distinct path")
+    return algorithm.solve(k), scores
 
 
-def _extended(population: Population, fitted: Int32) -> Int32:
-    return np.unique(population.extend(fitted), return_inverse=True)[1].astype(np.int32)
-
-
-def _kept_up(population: Population, options: MetaclusterOptions, old_ids: Int32, rival: Int32) -> Int32:
+def _kept_up(algorithm: Algorithm, options: MetaclusterOptions, old_ids: Int32, rival: Solution) -> Solution:
     """The earlier metaclusters carried on, unless the new fit wins."""
-    users, problem = population.fitted
-    ids = np.setdiff1d(old_ids[users], [0])
+    ids = np.setdiff1d(old_ids[algorithm.fitted_users], [0])
     if not len(ids) or options.k not in ("auto", len(ids)):
         return rival
-    known = as_labels(old_ids[users], ids)
-    nearest = assign(problem.objective, problem.objective.centres(known, len(ids)))
-    carried = _extended(population, refit(problem, np.where(known < 0, nearest, known)).labels)
-    return rival if prefers(population, rival, carried) else carried
+    carried = algorithm.carry_on(old_ids, ids)
+    return rival if prefers(algorithm, rival.labels, carried.labels) else carried

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from timeclust.model.meanings import as_meaning
 from timeclust.model.names import kept_where_unique
 from timeclust.model.numbering import as_labels
 from timeclust.model.topics import NAMED_SHARE, NO_TOPIC, Topics, numbered
-from timeclust.store.clusters import ABSENT, Clusters, Meaning
+from timeclust.store.clusters import ABSENT, Clusters, Meaning, Paths
 from timeclust.store.record import Floats, Int32, run_starts, sum_by
 
 SAMPLED_MEMBERS = 5000
@@ -24,16 +25,19 @@ STRICTER = (0, -0.1, 0.1, 0.2, 0.3)
 MARK = "\x1f"  # No page's name can hold a control character.
 
 
-def path_names(clusters: Clusters, labels: Int32, old: dict[int, str]) -> dict[int, str]:
+def path_names(paths: Paths, labels: Int32, old: dict[int, str]) -> dict[int, str]:
     """A different name for each metacluster: its `old` one while that is true. A user labelled 0 is in none."""
-    summary, ids, described = clusters.summary, np.unique(labels[labels > 0]).tolist(), []
-    topics = Topics(summary.counts, as_labels(labels, np.array(ids)), summary.pages.tolist()).names([""] * len(ids))
+    ids, described = np.unique(labels[labels > 0]).tolist(), []
+    topics: Sequence[str | None] = [None] * len(ids)
+    if isinstance(paths, Clusters):
+        counts, pages = paths.summary.counts, paths.summary.pages.tolist()
+        topics = Topics(counts, as_labels(labels, np.array(ids)), pages).names([""] * len(ids))
     kept = []
     for id_, topic in zip(ids, topics, strict=True):
         members = np.flatnonzero(labels == id_)
-        sample = clusters.trajectories(members[:: 1 + len(members) // SAMPLED_MEMBERS])
-        described.append(_described(sample, summary.windows, topic))
-        true = (_described(sample, summary.windows, topic, stricter)[0] for stricter in STRICTER)
+        sample = paths.trajectories(members[:: 1 + len(members) // SAMPLED_MEMBERS])
+        described.append(_described(sample, paths.windows, topic))
+        true = (_described(sample, paths.windows, topic, stricter)[0] for stricter in STRICTER)
         kept.append(old[id_] if id_ in old and old[id_] in true else "")
     names = [each[0] for each in described]
     # Each further detail is given only where it tells namesakes apart.
@@ -59,8 +63,13 @@ def in_words(name: str, state_names: dict[int, str]) -> str:
     return re.sub(rf"{MARK}(\d+){MARK}", lambda found: state_names[int(found[1])], name)
 
 
-def _described(members: NDArray[Any], windows: list[str], topic: str, stricter: float = 0) -> tuple[str, str, str, str]:
-    """What the members read, then when, then where they began, then how often they came."""
+def _described(
+    members: NDArray[Any], windows: list[str], topic: str | None, stricter: float = 0
+) -> tuple[str, str, str, str]:
+    """What the members read, then when, then where they began, then how often they came.
+
+    Sequences have no pages, and so no `topic`.
+    """
     member, window = np.nonzero(members != ABSENT)
     ids, state = np.unique(members[member, window], return_inverse=True)
     active = np.bincount(member)
@@ -69,7 +78,7 @@ def _described(members: NDArray[Any], windows: list[str], topic: str, stricter: 
     time /= time.sum()
     steps, often = (
         _steps(time, LEAST_CHANGE * (1 + 4 * stricter)),
-        f", in about {np.median(active):.0f} of {len(windows)} windows",
+        f", in about {np.median(active):.0f} of {len(windows)} {'windows' if topic else 'periods'}",
     )
     purity = min(time[each, span].sum() / time[:, span].sum() for each, span in steps)
     if 1 < len(steps) <= MOST_STEPS and purity >= NAMED_SHARE:
@@ -86,7 +95,7 @@ def _described(members: NDArray[Any], windows: list[str], topic: str, stricter: 
     )
 
 
-def _without_order(shares: list[tuple[float, int]], topic: str) -> str:
+def _without_order(shares: list[tuple[float, int]], topic: str | None) -> str:
     """From each state's share of the members' time, largest first. Failing those, from the pages that they read."""
     (largest, first), main = shares[0], [(share, _state(id_)) for share, id_ in shares if share >= 0.25]
     if largest >= 0.7:
@@ -95,6 +104,8 @@ def _without_order(shares: list[tuple[float, int]], topic: str) -> str:
         return f"between {', '.join(state for _, state in main[:-1])} and {main[-1][1]}"
     if largest >= 0.5:
         return f"mostly {_state(first)}"
+    if topic is None:
+        return f"various states, often {_state(first)}"
     return "various pages" if topic == NO_TOPIC else f"various pages, often {topic}"
 
 

@@ -12,14 +12,16 @@ from timeclust.model.rows import Rows
 from timeclust.model.search import Search
 from timeclust.runtime.ordering import order_by
 from timeclust.runtime.workers import on_threads
-from timeclust.store.clusters import Exemplars
 from timeclust.store.record import Floats, Int32, Int64
-from timeclust.trajectories.edit_distance import distances_between
-from timeclust.trajectories.vectors import Landmarks, as_compared, collapse
+from timeclust.trajectories.medoids import Distances
+from timeclust.trajectories.metric import Metric, as_compared
+from timeclust.trajectories.vectors import Landmarks, collapse
 
 # Past `most_exact` distinct trajectories, this many users are landmarks and centres are fitted on a sample.
 MOST_EXACT, LANDMARKS, FITTED_USERS = 10_000, 256, 20_000
 SCORED_USERS, MEDOID_USERS = 2000, 2000
+# Medoids are sought among this many distinct trajectories or, past that, as many users.
+PAIRED = 5000
 _CELLS_AT_ONCE = 1 << 21
 
 
@@ -28,12 +30,12 @@ class Population:
     """The trajectories of the users who take part, with equal ones collapsed."""
 
     trajectories: NDArray[Any]
-    distance: str
+    metric: Metric
     search: Search
     most_exact: int = MOST_EXACT
 
     def __post_init__(self) -> None:
-        self.first, self.distinct = collapse(as_compared(self.trajectories, self.distance))
+        self.first, self.distinct = collapse(as_compared(self.trajectories, self.metric.distance))
         # Of users whose trajectories compare as equal, the one who came most often stands for them.
         active = np.count_nonzero(self.trajectories, axis=1).astype(np.int32)
         order = order_by(active)
@@ -45,26 +47,29 @@ class Population:
 
     @cached_property
     def landmarks(self) -> Landmarks:
-        return Landmarks.of(self.trajectories[self.sample(LANDMARKS, 10)], self.distance)
+        return Landmarks.of(self.trajectories[self.sample(LANDMARKS, 10)], self.metric)
 
     @cached_property
     def scored(self) -> tuple[Int64, Problem]:
         """A sample of users for silhouettes. Landmarks rank each k as the full vectors do, at a bounded cost."""
         users = self.sample(SCORED_USERS, 11)
         few = len(self.first) <= LANDMARKS
-        columns = Landmarks.of(self.trajectories, self.distance) if few else self.landmarks
+        columns = Landmarks.of(self.trajectories, self.metric) if few else self.landmarks
         return users, k_means(columns.vectors(self.trajectories[users]))
+
+    @property
+    def standing_for_all(self) -> tuple[Int64, Int64]:
+        """One user for each distinct trajectory, or else a sample, and how many each stands for."""
+        users = self.first if self.exact else self.sample(FITTED_USERS, 12)
+        return users, np.bincount(self.distinct) if self.exact else np.ones(len(users), np.int64)
 
     @cached_property
     def fitted(self) -> tuple[Int64, Problem]:
         """One user for each row that k-means runs on, and its problem."""
-        if not self.exact:
-            users = self.sample(FITTED_USERS, 12)
-            return users, k_means(self.landmarks.vectors(self.trajectories[users], self.search.jobs))
-        everyone = Landmarks(self.trajectories[self.first], np.bincount(self.distinct), self.distance)
-        return self.first, k_means(
-            everyone.vectors(everyone.trajectories, self.search.jobs), everyone.weights.astype(float)
-        )
+        users, weights = self.standing_for_all
+        rows = self.trajectories[users]
+        columns = Landmarks(rows, weights, self.metric) if self.exact else self.landmarks
+        return users, k_means(columns.vectors(rows, self.search.jobs), weights.astype(float))
 
     def extend(self, labels: Int32) -> Int32:
         """Every user's label, from those of the fitted rows."""
@@ -77,21 +82,21 @@ class Population:
         of_distinct[self.distinct[users]] = labels
         return of_distinct[self.distinct]
 
-    def exemplars(self, labels: Int32, names: dict[int, str], windows: list[str]) -> Exemplars:
-        """What it takes to place other trajectories as these were. `labels` has one for every user."""
-        users = self.first if self.exact else self.sample(FITTED_USERS, 12)
-        weights = np.bincount(self.distinct) if self.exact else np.ones(len(users), np.int64)
-        landmarks = self.trajectories[self.sample(0 if self.exact else LANDMARKS, 10)]
-        tables = [table.astype(np.int32).ravel() for table in (self.trajectories[users], landmarks)]
-        return Exemplars(windows, names, tables[0], labels[users], weights, tables[1])
+    @cached_property
+    def pairwise(self) -> tuple[Int64, Distances]:
+        """One user for each distinct trajectory, of all or of a sample, and the distances between those."""
+        sampled = self.distinct if len(self.first) <= PAIRED else self.distinct[self.sample(PAIRED, 15)]
+        distinct, weights = np.unique(sampled, return_counts=True)
+        rows = self.trajectories[self.first[distinct]]
+        return self.first[distinct], Distances(self.metric.between(rows, rows, self.search.jobs), weights.astype(float))
 
     def representative(self, members: Int64) -> int:
-        """The member with the least total edit distance to the others."""
+        """The member with the least total cost of edits to the others."""
         if not self.exact and len(members) > MEDOID_USERS:
             members = self.search.rng(13).choice(members, MEDOID_USERS, replace=False)
         distinct, weights = np.unique(self.distinct[members], return_counts=True)
-        candidates = as_compared(self.trajectories[self.first[distinct]], self.distance)
-        totals = np.einsum("rc,c->r", distances_between(candidates, candidates, self.search.jobs), weights)
+        candidates = self.trajectories[self.first[distinct]]
+        totals = np.einsum("rc,c->r", self.metric.edits(candidates, candidates, self.search.jobs), weights)
         return int(self.first[distinct[totals.argmin()]])
 
 

@@ -7,9 +7,9 @@ import Levenshtein
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.store.clusters import ABSENT, Clusters, Metaclusters, States
+from timeclust.store.clusters import ABSENT, Clusters, Metaclusters, Paths, Sequences, States
 from timeclust.store.record import Floats, Int32, Int64, distinct_rows
-from timeclust.trajectories.vectors import as_compared
+from timeclust.trajectories.metric import as_compared
 
 MOVEMENTS = ("stable", "switching", "arriving", "leaving", "passing")
 STABLE_SHARE = 0.8
@@ -38,11 +38,11 @@ class StateEvent:
     others: list[int]  # What it split into, or merged from.
 
 
-def breadth(clusters: Clusters) -> Floats:
+def breadth(paths: Paths) -> Floats:
     """Each user's effective number of states: e to the entropy of their states over their active windows."""
-    user, _, windows = distinct_rows(clusters.states.user, clusters.states.state)
+    user, _, windows = distinct_rows(paths.states.user, paths.states.state)
     shares = windows / np.bincount(user, windows)[user]
-    return np.exp(-np.bincount(user, shares * np.log(shares), len(clusters.labels)))
+    return np.exp(-np.bincount(user, shares * np.log(shares), len(paths.users)))
 
 
 def theme(mean_breadth: float) -> str:
@@ -51,10 +51,10 @@ def theme(mean_breadth: float) -> str:
     return "polythematic" if mean_breadth >= POLYTHEMATIC_FROM else "in between"
 
 
-def movements(clusters: Clusters) -> Int64:
+def movements(paths: Paths) -> Int64:
     """Each user's place in MOVEMENTS, judged by the first and last third of the windows."""
-    states, n_windows = clusters.states, len(clusters.summary.windows)
-    third, n_users = -(-n_windows // 3), len(clusters.labels)
+    states, n_windows = paths.states, len(paths.windows)
+    third, n_users = -(-n_windows // 3), len(paths.users)
     active = np.bincount(states.user, minlength=n_users)
     early = np.bincount(states.user[states.window < third], minlength=n_users) > 0
     late = np.bincount(states.user[states.window >= n_windows - third], minlength=n_users) > 0
@@ -71,21 +71,21 @@ def flows(states: States) -> Flows:
     return Flows(*distinct_rows(states.window[later], states.state[later - 1], states.state[later]))
 
 
-def users_by_window(clusters: Clusters) -> tuple[Int64, Int64]:
+def users_by_window(paths: Paths) -> tuple[Int64, Int64]:
     """The states' ids, and a table of their users, state by window."""
-    state, window, users = distinct_rows(clusters.states.state, clusters.states.window)
+    state, window, users = distinct_rows(paths.states.state, paths.states.window)
     ids, row = np.unique(state, return_inverse=True)
-    table = np.zeros((len(ids), len(clusters.summary.windows)), np.int64)
+    table = np.zeros((len(ids), len(paths.windows)), np.int64)
     table[row, window] = users
     return ids, table
 
 
-def state_events(clusters: Clusters) -> list[StateEvent]:
+def state_events(paths: Paths) -> list[StateEvent]:
     """A state splits when it feeds one that appears, and merges when it takes in one that vanishes."""
-    ids, table = users_by_window(clusters)
-    in_window, moves, names = table.sum(axis=0), flows(clusters.states), clusters.summary.windows
+    ids, table = users_by_window(paths)
+    in_window, moves, names = table.sum(axis=0), flows(paths.states), paths.windows
     # A part window may lack the very hours in which a state's users come, so nothing is due in it.
-    timeline = clusters.summary.timeline
+    timeline = paths.summary.timeline if isinstance(paths, Clusters) else None
     due = in_window * ~np.isin(names, timeline.part if timeline else [])
     events = []
     for state, users in zip(ids.tolist(), table, strict=True):
@@ -107,7 +107,7 @@ def state_events(clusters: Clusters) -> list[StateEvent]:
                 branches = _main(moves, "source", (moves.target == heir) & (moves.window == end))
                 if len(branches) > 1 and state in branches:
                     events.append(StateEvent(names[end], "merges", heir, sorted(branches)))
-    distinct = {(event.window, event.event, event.state): event for event in events}
+    distinct = {(names.index(event.window), event.event, event.state): event for event in events}
     return [distinct[key] for key in sorted(distinct)]
 
 
@@ -136,17 +136,20 @@ def outliers(metaclusters: Metaclusters) -> NDArray[np.bool_]:
 
 def edits_of(metaclusters: Metaclusters, users: Int64) -> list[list[str]]:
     """What turns the representative's trajectory into each user's, as their distance compares the two."""
-    clusters, distance = metaclusters.clusters, metaclusters.options["distance"]
+    paths, distance = metaclusters.clusters, metaclusters.options["distance"]
     medoids = np.array([metaclusters.representatives[id_] for id_ in metaclusters.labels[users].tolist()], int)
-    pairs = zip(*(as_compared(clusters.trajectories(each), distance) for each in (medoids, users)), strict=True)
-    return [edits_between(representative, own, clusters.summary.windows) for representative, own in pairs]
+    pairs = zip(*(as_compared(paths.trajectories(each), distance) for each in (medoids, users)), strict=True)
+    names = paths.state_names if isinstance(paths, Sequences) else None
+    return [edits_between(representative, own, paths.windows, names) for representative, own in pairs]
 
 
-def edits_between(representative: Int32, trajectory: Int32, windows: list[str]) -> list[str]:
-    """What turns the representative's trajectory into the user's, in words."""
+def edits_between(
+    representative: Int32, trajectory: Int32, windows: list[str], names: dict[int, str] | None = None
+) -> list[str]:
+    """What turns the representative's trajectory into the user's, in words. Without `names`, states go by their ids."""
 
     def named(state: int) -> str:
-        return "absent" if state == ABSENT else f"state {state}"
+        return "absent" if state == ABSENT else names[state] if names else f"state {state}"
 
     words = []
     for edit, source, target in Levenshtein.editops(representative.tolist(), trajectory.tolist()):

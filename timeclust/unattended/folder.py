@@ -178,6 +178,7 @@ class Folder:
             stages: list[type[Stored]] = [Clusters, Metaclusters, Advice]
             results = [self._file(kind) for kind in (Events, Summary, *(kind for kind in stages if kind.kind in last))]
             inputs = [*results, self.path / "report.html", self.path / "report.txt", self.options.summarize.categories]
+            inputs.append(self.options.metacluster.costs_file)
             summarize = self.options.summarize
             hidden = any(getattr(summarize, name) for name in (*PATTERN_OPTIONS, "categories", "keep_page", "goal"))
             return (

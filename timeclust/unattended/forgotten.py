@@ -11,6 +11,7 @@ import timeclust
 from timeclust.errors import DataError
 from timeclust.store.npz import load_as
 from timeclust.store.summary import Summary
+from timeclust.trajectories.options import COSTS
 from timeclust.unattended.options import SETTINGS
 
 
@@ -39,6 +40,8 @@ def _in_full(folder: Path, stages: dict[str, dict[str, Any]], given: Collection[
         lost = {name: whole.get(name, value) for name, value in lost.items()}
     if "categories" in lost:
         lost["categories"] = os.path.abspath(lost["categories"])
+    if lost.get("costs", COSTS[0]) not in COSTS:
+        lost["costs"] = f"/path/to/{lost['costs']}"
     # Where these two files are is stored nowhere.
     if "names" in lost:
         lost["names"] = f"/path/to/{lost['names']}"

@@ -73,7 +73,7 @@ def _converted(option: Option, value: Any, path: PathLike) -> Any:
     if option.repeatable and isinstance(value, list):
         return [_one(option, each) for each in value]
     value = _one(option, value)
-    if option.is_path and value:
+    if option.is_path and value and value not in option.words:
         # Absolute, so that what is stored does not depend on where a run starts.
         return os.path.abspath(os.path.join(os.path.dirname(path), os.path.expanduser(value)))
     return value

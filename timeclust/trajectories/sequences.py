@@ -1,0 +1,167 @@
+"""Reading a wide table of sequences: an id, and then a state for each period."""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.errors import DataError
+from timeclust.model.numbering import ids_by_size
+from timeclust.runtime.messages import base_name, log, printable, shortened, storable
+from timeclust.runtime.tables import is_frame, is_table, read_cells
+from timeclust.store.clusters import Sequences, States
+from timeclust.store.record import Int32, Record, Strings, distinct_rows
+
+MOST_STATES = 1000
+# How an absence is written where a cell cannot be left empty, as in TraMineR.
+ABSENT_MARK = "*"
+_LIKE_ABSENT = ("na", "n/a", "#n/a", "nan", "null", "<na>", "-", ".", "%", ABSENT_MARK)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_SHAPE = "a table of sequences has an id and then one column for each period"
+
+
+def are_sequences(source: object) -> bool:
+    """Whether this is a table, a data frame or an array, and not a stage's result or its file."""
+    return is_table(source) if isinstance(source, str | os.PathLike) else not isinstance(source, Record)
+
+
+def read_sequences(source: Any) -> Sequences:
+    """From a table's file, a data frame or an array. States are numbered largest first."""
+    if isinstance(source, str | os.PathLike):
+        name, (users, periods, cells) = os.fspath(source), _with_ids(*read_cells(source))
+    elif is_frame(source):
+        name, (users, periods, cells) = "the data frame", _of_frame(source)
+    else:
+        name, (users, periods, cells) = "the array", _of_array(source)
+    users, periods = list(map(_plain, users)), list(map(tidy, periods))
+    _require_shape(name, users, periods)
+    codes, names = _coded(cells)
+    if not 0 < len(names) <= MOST_STATES:
+        raise DataError(f"{name} has {len(names):,} distinct states, and must have 1 to {MOST_STATES:,}; {_SHAPE}")
+    user, window = (each.astype(np.int32) for each in np.nonzero(codes >= 0))
+    state = codes[user, window]
+    ids, notices = ids_by_size(state, len(names)), _notices(names, periods, window, state)
+    for notice in notices:
+        log.warning("%s", notice)
+    return Sequences(
+        source=storable(base_name(name)),
+        notices=notices,
+        users=Strings.of(users),
+        windows=periods,
+        state_names=dict(sorted(zip(ids.tolist(), names, strict=True))),
+        states=States(user, window, ids[state]),
+    )
+
+
+def with_ids_of(known: dict[int, str], sequences: Sequences) -> Sequences:
+    """The same sequences, with the ids that their states' names have in `known`, and further ones after those."""
+    id_of, new_id = {name: id_ for id_, name in known.items()}, np.zeros(len(sequences.state_names) + 1, np.int32)
+    for id_, name in sequences.state_names.items():
+        new_id[id_] = id_of.setdefault(name, len(id_of) + 1)
+    states = sequences.states.replace(state=new_id[sequences.states.state])
+    return sequences.replace(state_names={id_: name for name, id_ in id_of.items()}, states=states)
+
+
+def tidy(name: str) -> str:
+    """The name of a state or a period, on one line."""
+    return _plain(" ".join(name.split()))
+
+
+def _plain(text: str) -> str:
+    """With control characters spelled out, since they would break a row of TSV or drive a terminal."""
+    return _CONTROL.sub(lambda found: printable(found[0]), storable(text))
+
+
+def _with_ids(header: list[str], rows: list[list[str]]) -> tuple[list[str], list[str], NDArray[Any]]:
+    cells = np.array(rows, object).reshape(len(rows), len(header))
+    return [row[0] for row in rows], header[1:], cells[:, 1:]
+
+
+def _of_frame(frame: Any) -> tuple[list[str], list[str], NDArray[Any]]:
+    """The ids are the first column, as in a file, unless they are plainly in the index."""
+    if not hasattr(frame, "index"):
+        return _with_ids(*read_cells(frame))
+    frame = frame.astype(object).where(frame.notna(), None)
+    first_is_id = frame.shape[1] > 1 and not any(frame.index.names) and frame.index.dtype.kind in "iu"
+    if first_is_id:
+        first, second = frame.iloc[:, 0].dropna(), frame.iloc[:, 1]
+        # States repeat, and recur in the next period. A frame that was made from an array has numbered columns.
+        holds_states = first.duplicated().any() and first.isin(second).mean() > 0.5
+        first_is_id = not holds_states and frame.columns.dtype.kind not in "iu"
+    ids, frame = (frame.iloc[:, 0], frame.iloc[:, 1:]) if first_is_id else (frame.index, frame)
+    return list(map(_text, ids)), list(map(_text, frame.columns)), frame.to_numpy()
+
+
+def _of_array(source: Any) -> tuple[list[str], list[str], NDArray[Any]]:
+    """Rows and periods are numbered from 0, as pandas would."""
+    cells = source if isinstance(source, np.ndarray) else np.array(source, object)
+    if cells.ndim != 2:
+        raise DataError(
+            "expected clusters, or sequences as a table or as an array of user by period, with None for absent; "
+            f"got {type(source).__name__} of shape {cells.shape}"
+        )
+    if isinstance(cells, np.ma.MaskedArray):
+        cells = np.array(cells.tolist(), object).reshape(cells.shape)
+    return list(map(str, range(len(cells)))), list(map(str, range(cells.shape[1]))), np.asarray(cells)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float | np.floating):
+        # Whole numbers become floats in a column with gaps.
+        return "" if np.isnan(value) else str(value).removesuffix(".0")
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return "" if value is None or type(value).__name__ == "NAType" else str(value)
+
+
+def _coded(cells: NDArray[Any]) -> tuple[Int32, list[str]]:
+    """Each cell's place among the states' names, which are sorted, or -1 where it is empty."""
+    if cells.dtype == object:
+        seen: dict[str, int] = {}
+        codes = np.array([seen.setdefault(_text(cell), len(seen)) for cell in cells.flat], np.int64)
+        texts = list(seen)
+    else:
+        values, codes = np.unique(cells, return_inverse=True)
+        texts = list(map(_text, values))
+    texts = list(map(tidy, texts))
+    place = {name: code for code, name in enumerate(sorted(set(texts) - {""}))}
+    return np.array([place.get(text, -1) for text in texts], np.int32)[codes].reshape(cells.shape), list(place)
+
+
+def _require_shape(name: str, users: list[str], periods: list[str]) -> None:
+    if not users or len(periods) < 2:
+        raise DataError(f"{name} has {'fewer than two periods' if users else 'no rows'}; {_SHAPE}")
+    for kind, values, place, remedy in (
+        ("id", users, "row", f"{_SHAPE}, so a table of views goes through `timeclust parse`"),
+        ("period", periods, "period", "its header must give each period a name of its own"),
+    ):
+        if "" in values:
+            raise DataError(
+                f"{name}: {place} {values.index('') + 1} has no {'name' if kind == place else kind}; {remedy}"
+            )
+        ((commonest, times),) = Counter(values).most_common(1)
+        if times > 1:
+            raise DataError(f"{name} has the {kind} {shortened(commonest)!r} {times:,} times; {remedy}")
+
+
+def _notices(names: list[str], periods: list[str], window: Int32, state: Int32) -> list[str]:
+    """Of what was taken as it stands, and may not have been meant so."""
+    notices = [
+        f'"{name}" counts as a state. If it means absent, leave those cells empty.'
+        for name in names
+        if name.lower() in _LIKE_ABSENT
+    ]
+    words = {name: unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in names if len(name) > 1}
+    spellings = Counter(words.values())
+    if alike := [f'"{shortened(name)}"' for name in sorted(words, key=words.__getitem__) if spellings[words[name]] > 1]:
+        notices.append(f"These are spelled almost alike, and count as different states: {', '.join(alike[:6])}.")
+    column, value, _ = distinct_rows(window, state)
+    alone = np.setdiff1d(column, column[np.bincount(value)[value] > 1])
+    if 0 < len(alone) < len(periods) / 2:
+        columns = ", ".join(f'"{shortened(periods[each])}"' for each in alone[:6])
+        notices.append(f"No other column has the values of {columns}. Every column after the id counts as a period.")
+    return notices
