@@ -22,7 +22,7 @@ from timeclust.logs.options import ParseOptions
 from timeclust.model.options import ClusterOptions
 from timeclust.report.options import TABLE_NAMES, ReportOptions, TableName
 from timeclust.report.shown import Digest, Report
-from timeclust.runtime.declaration import Options, plain, require_type
+from timeclust.runtime.declaration import Options, require_type
 from timeclust.runtime.files import PathLike
 from timeclust.runtime.keywords import keywords_of
 from timeclust.runtime.outputs import RECORD_FORMATS, format_for
@@ -98,16 +98,22 @@ def cluster(
 
 @keywords_of(MetaclusterOptions)
 def metacluster(
-    clusters: Stored | PathLike, *, previous: Stored | PathLike | None = None, jobs: int | None = None, **options: Any
+    clusters: Stored | PathLike | DataFrame | ArrayLike,
+    *,
+    previous: Stored | PathLike | None = None,
+    jobs: int | None = None,
+    **options: Any,
 ) -> Metaclusters:
-    """Group users by their paths between states."""
-    from timeclust.store.clusters import Clusters, Metaclusters
-    from timeclust.store.npz import load_as
+    """Group users by their paths between states.
+
+    In place of clusters, it takes sequences: a table or a data frame with an id and then a column for each period, or
+    an array of user by period. An empty cell, None or NaN is absent. The result's `labels` are in the rows' order.
+    """
     from timeclust.trajectories import metacluster as stage
 
-    settings = MetaclusterOptions(**_plain(options))
+    settings = MetaclusterOptions(**options)
     earlier = None if previous is None else load_as(Metaclusters, previous)
-    return stage.metacluster(load_as(Clusters, clusters), settings, earlier, worker_count(jobs))
+    return stage.metacluster(stage.paths_in(clusters, earlier), settings, earlier, worker_count(jobs))
 
 
 @keywords_of()
@@ -144,11 +150,17 @@ def advise(
 
 
 @keywords_of()
-def edit_distances(a: ArrayLike, *, jobs: int | None = None) -> NDArray[Any]:
-    """The n x n Levenshtein matrix of an (n, length) array of non-negative integers."""
-    from timeclust.trajectories import edit_distance
+def edit_distances(
+    a: ArrayLike, *, substitution: ArrayLike | None = None, indel: float = 1.0, jobs: int | None = None
+) -> NDArray[Any]:
+    """The n x n Levenshtein matrix of an (n, length) array of non-negative integers.
 
-    return edit_distance.edit_distances(a, worker_count(jobs))
+    With costs it is optimal matching, in floats: swapping states i and j costs `substitution[i, j]`, and inserting or
+    deleting one costs `indel`.
+    """
+    from timeclust.trajectories import metric
+
+    return metric.edit_distances(a, substitution, indel, worker_count(jobs))
 
 
 @keywords_of(ReportOptions)
@@ -244,7 +256,3 @@ def _flattened(arguments: Iterable[Any]) -> list[Any]:
         return not isinstance(each, Iterable) or _is_path(each) or is_frame(each)
 
     return [item for each in arguments for item in ([each] if is_one(each) else each)]
-
-
-def _plain(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: plain(value) for name, value in options.items()}
