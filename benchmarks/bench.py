@@ -1,6 +1,6 @@
 """Times timeclust beside its peers, and prints each figure beside its target.
 
-    python benchmarks/bench.py [parse] [goaccess] [cluster] [matrix] [metacluster] [run] [append] [scaling]
+    python benchmarks/bench.py [parse] [goaccess] [cluster] [matrix] [traminer] [metacluster] [run] [append] [scaling]
 
 Every time is the median of interleaved runs. This process stays small, since a child's peak memory starts
 from its parent's.
@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import traminer
 from tabulate import tabulate
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
@@ -116,6 +117,18 @@ def matrix():
         yield faster(f"edit_distances, {length} windows, against RapidFuzz", ours, theirs, 4)
 
 
+def against_traminer():
+    if not traminer.is_installed():
+        print("TraMineR is skipped: it needs Rscript on PATH, with the packages TraMineR and cluster", file=sys.stderr)
+        return
+    for name in traminer.COLUMNS:
+        apart, ours, theirs, width, pam = run(f"{sys.executable} {HERE / 'traminer.py'} {name}").output
+        yield f"optimal matching, {name}, largest difference from TraMineR", f"{apart:.0e}", "1e-9", apart < 1e-9
+        times = f"{1000 * ours:.1f} ms against {1000 * theirs:.0f} ms: {theirs / ours:.0f}x"
+        yield f"optimal matching, {name}, against TraMineR", times, "20x", theirs / ours >= 20
+        yield f"k-medoids -k 4, {name}, silhouette", f"{width:.4f}", f"PAM's {pam:.4f}", width >= pam - 1e-9
+
+
 def metacluster():
     made("million.npz", f"{WORKLOADS} paths 1000000 million.npz")
     (ours,) = race("timeclust metacluster million.npz -o paths.npz -q")
@@ -160,7 +173,8 @@ def scaling():
 
 
 BENCHMARKS = {each.__name__: each for each in (parse, goaccess, cluster, matrix, metacluster, append, scaling)} | {
-    "run": whole_run
+    "traminer": against_traminer,
+    "run": whole_run,
 }
 
 if __name__ == "__main__":
