@@ -125,3 +125,7 @@ def as_bytes(record):
 def table(text):
     header, *rows = (row.split("\t") for row in text.removesuffix("\n").split("\n"))
     return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def fullest_file(folder, kinds):
+    return next(file for kind in kinds if (file := folder / f"{kind.kind}.npz").exists())

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import DAY, line, table
+from helpers import DAY, fullest_file, line, table
 
 import timeclust
 from timeclust.report.options import TABLE_NAMES
@@ -145,7 +145,7 @@ def test_interrupt(tmp_path):
 
 @pytest.mark.parametrize("name", TABLE_NAMES)
 def test_every_table_is_the_same_in_every_format(cli, sample, name):
-    source = sample / f"{TABLES[name][1][0].kind}.npz"
+    source = fullest_file(sample, TABLES[name][1])
     rows = table(cli("export", name, source).stdout)
     assert list(csv.DictReader(io.StringIO(cli("export", name, source, "--format", "csv").stdout))) == rows
     records = [json.loads(text) for text in cli("export", name, source, "--format", "jsonl").stdout.splitlines()]

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT
-from helpers import DAY, line
+from helpers import DAY, fullest_file, line
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -152,8 +152,8 @@ def test_a_frame_is_the_export_with_types(cli, sample, name):
         elif column == "id":
             expected = list(map(str, expected))
         assert [None if pd.isna(value) else value for value in frame[column]] == expected
-    if name != "distances":
-        empty = frames.frame_of(iter([next(rows(load_as(kinds, sample / f"{kinds[0].kind}.npz")))]))
+    if name not in ("distances", "costs"):
+        empty = frames.frame_of(iter([next(rows(load_as(kinds, fullest_file(sample, kinds))))]))
         assert [kind.kind for kind in empty.dtypes] == [kind.kind for kind in frame.dtypes]
 
 

@@ -114,6 +114,14 @@ def test_reports_keep_the_names_and_speak_of_no_log(cli, grouped):
     assert "has no id" in cli("report", "m.npz", "--user", "who", code=1).stderr
 
 
+def test_python_gives_frames_and_a_report():
+    result = timeclust.metacluster(careers(), k=3)
+    assert set(timeclust.table(result, "states").state) == set(STATES.values()) - {""}
+    assert timeclust.table(result, "users").metacluster.tolist() == result.labels.tolist()
+    assert all("at school then work" in text for text in (repr(result), str(timeclust.report(result))))
+    assert "45 rows by 8 periods" in repr(result.clusters)
+
+
 def test_what_needs_a_log_is_refused(cli, grouped, sample):
     for command in (["export", "counts"], ["export", "clusters"], ["cluster"], ["digest"]):
         assert "table of sequences" in cli(*command, "m.npz", code=1).stderr

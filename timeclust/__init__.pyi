@@ -127,9 +127,14 @@ def digest(
 def edit_distances(
     a: ArrayLike,
     *,
+    substitution: ArrayLike | None = None,
+    indel: float = 1.0,
     jobs: int | None = None,
 ) -> NDArray[Any]:
     """The n x n Levenshtein matrix of an (n, length) array of non-negative integers.
+
+    With costs it is optimal matching, in floats: swapping states i and j costs `substitution[i, j]`, and inserting or
+    deleting one costs `indel`.
 
     Keyword Args:
         jobs: Threads to use. By default, all CPUs.
@@ -141,22 +146,33 @@ def load(
     """Open any stage's file."""
 
 def metacluster(
-    clusters: Stored | PathLike,
+    clusters: Stored | PathLike | DataFrame | ArrayLike,
     *,
     previous: Stored | PathLike | None = None,
     jobs: int | None = None,
     k: int | Literal['auto'] = 'auto',
     min_windows: int = 2,
     distance: Literal['nearest', 'filled', 'edit', 'relative'] = 'nearest',
+    costs: str | PathLike | None = None,
+    indel: float = 1.0,
+    meta_algorithm: Literal['k-means', 'k-medoids'] | None = None,
     seed: int = 0,
 ) -> Metaclusters:
     """Group users by their paths between states.
+
+    In place of clusters, it takes sequences: a table or a data frame with an id and then a column for each period, or
+    an array of user by period. An empty cell, None or NaN is absent. The result's `labels` are in the rows' order.
 
     Keyword Args:
         k: The number of metaclusters.
         min_windows: Leave out users active in fewer windows.
         distance: Absences take the nearest state, or the last; count, as in the paper; or count
             relative to activity.
+        costs: What swapping two states costs: unit, similarity, transitions, or as a table in FILE
+            says. By default, similarity for a log under nearest, else unit.
+        indel: What inserting or deleting a state costs.
+        meta_algorithm: Group vectors of distances, as in the paper, or group around real paths. By
+            default, k-means; for sequences, k-medoids.
         seed: The same input and seed give the same bytes.
         jobs: Threads to use. By default, all CPUs.
     """
