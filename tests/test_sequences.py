@@ -143,6 +143,7 @@ def test_what_needs_a_log_is_refused(cli, grouped, sample):
         ("id,a,b\n" + "".join(f"{row},{row},-{row}\n" for row in range(600)), 1, "1,200 distinct states"),
         ("id,a,b\n1,x,NA\n", 0, '"NA" counts as a state'),
         ("id,a,b\n1,work,Work\n", 0, "spelled almost alike"),
+        ("1,x,y\n2,y,x\n", 0, "add a header"),
         ("id,sex,a,b\n1,f,x,x\n", 0, 'the values of "sex"'),
     ],
     ids=lambda value: str(value)[:20],

@@ -45,6 +45,8 @@ def read_sequences(source: Any) -> Sequences:
     user, window = (each.astype(np.int32) for each in np.nonzero(codes >= 0))
     state = codes[user, window]
     ids, notices = ids_by_size(state, len(names)), _notices(names, periods, window, state)
+    if isinstance(source, str | os.PathLike) and set(periods) <= set(names):
+        notices.append("The first row counts as the header, but it names only states. If it is data, add a header.")
     for notice in notices:
         log.warning("%s", notice)
     return Sequences(
@@ -137,7 +139,7 @@ def _require_shape(name: str, users: list[str], periods: list[str]) -> None:
         raise DataError(f"{name} has {'fewer than two periods' if users else 'no rows'}; {_SHAPE}")
     for kind, values, place, remedy in (
         ("id", users, "row", f"{_SHAPE}, so a table of views goes through `timeclust parse`"),
-        ("period", periods, "period", "its header must give each period a name of its own"),
+        ("period", periods, "period", "its first row must be a header, with a name for each period"),
     ):
         if "" in values:
             raise DataError(
