@@ -1,23 +1,24 @@
+import os
 from typing import Any
 
 import click
 
 from timeclust.cli import declared, shared
-from timeclust.cli.plot import image_format
-from timeclust.experiments.options import Grid
+from timeclust.errors import OptionError
+from timeclust.experiments.options import Grid, image_format, text_format
 from timeclust.model.options import ClusterOptions
 from timeclust.report.options import TABLE_FORMATS
 from timeclust.runtime.messages import counted, log
-from timeclust.runtime.settings import listed, options_from
+from timeclust.runtime.settings import listed
 from timeclust.runtime.workers import worker_count
 from timeclust.summary.options import SummaryOptions
 
 
 def _list_of(kind: click.ParamType, *names: str, default: str | None, about: str) -> shared.Decorator:
-    def split(context: click.Context, parameter: click.Parameter, text: str | None) -> list[Any]:
+    def split(context: click.Context, parameter: click.Parameter, text: str | None) -> list[Any] | None:
         if text is None:
-            return []
-        return [kind.convert(each, parameter, context) for each in dict.fromkeys(listed(text) or [text])]
+            return None
+        return [kind.convert(each, parameter, context) for each in listed(text) or [text]]
 
     return click.option(*names, default=default, callback=split, metavar="LIST", help=f"{about}, with commas between.")
 
@@ -25,16 +26,16 @@ def _list_of(kind: click.ParamType, *names: str, default: str | None, about: str
 @click.command()
 @click.argument("files", nargs=-1, type=shared.FILE, metavar="[EVENTS]...")
 @shared.output_option
-@_list_of(click.STRING, "--algorithm", "algorithms", default=ClusterOptions.algorithm, about="Algorithms")
+@_list_of(click.STRING, "--algorithm", default=ClusterOptions.algorithm, about="Algorithms")
 @_list_of(
     shared.AutoOr(int),
     "-k",
-    "ks",
     default=None,
     about="Numbers of clusters (by default auto, or as many as --labels has)",
 )
-@_list_of(shared.AutoOr(float), "--alpha", "alphas", default="auto", about="Weights of pages against time")
-@_list_of(click.STRING, "--frame", "frames", default=SummaryOptions.frame, about="Frames")
+@_list_of(shared.AutoOr(float), "--alpha", default="auto", about="Weights of pages against time")
+@_list_of(click.STRING, "--frame", default=SummaryOptions.frame, about="Frames")
+@_list_of(click.INT, "--seed", default=str(ClusterOptions.seed), about="Seeds (several also give their agreement)")
 @click.option(
     "--labels",
     type=shared.FILE,
@@ -43,7 +44,10 @@ def _list_of(kind: click.ParamType, *names: str, default: str | None, about: str
     help="True labels to score against, one file for each input.",
 )
 @click.option("--plot", type=shared.FILE, metavar="FILE", help="Also draw the scores, as PNG, SVG or PDF.")
-@declared.flags(ClusterOptions, "scale", "init", "restarts", "seed")
+@click.option(
+    "--table", type=shared.FILE, metavar="FILE", help="Also write the first paper's Table IV, as .txt or .md."
+)
+@declared.flags(ClusterOptions, "scale", "init", "restarts")
 @declared.flags(SummaryOptions, without=["frame", "goal"])
 @declared.scheduler_option
 @declared.jobs_option
@@ -53,37 +57,44 @@ def sweep(
     output: str,
     labels: tuple[str, ...],
     plot: str | None,
+    table: str | None,
     jobs: int | None,
     scheduler: str | None,
     **options: Any,
 ) -> None:
-    """Score a grid of algorithms, k, alpha and frames.
+    """Score a grid of algorithms, k, alpha, frames and seeds.
 
     An input may also be a summary, such as `synth paper` writes. Several inputs are swept one after another.
 
     \b
     Example:
-      timeclust sweep events.npz --algorithm balanced,binding -k 2,4,8
+      timeclust sweep events.npz --algorithm balanced,binding -k 2,4,8 --seed 0,1,2
     """
-    from timeclust.experiments import figures
     from timeclust.experiments import sweep as stage
+    from timeclust.experiments.ranges import ranges_as_text
     from timeclust.experiments.scores import as_table
+    from timeclust.experiments.sweep_figure import draw_sweep
     from timeclust.report.delimited import write_table
 
     table_format = shared.output_format(output, [*files, *labels], TABLE_FORMATS)
     plot_format = plot and image_format(plot)
-    grid = Grid.of(
-        options["algorithms"],
-        options["ks"] or ["auto"],
-        options["alphas"],
-        options["frames"],
-        options_from(ClusterOptions, options),
-        options_from(SummaryOptions, options),
-    )
-    scores = stage.sweep(files or ["-"], labels, grid, worker_count(jobs), scheduler, true_k=not options["ks"])
+    ranges_format = table and text_format(table)
+    _check_others(output, plot, table, [*files, *labels])
+    scores = stage.sweep(files or ["-"], labels, Grid.of(options), worker_count(jobs), scheduler)
     with shared.writing(output, private=False) as file:
         write_table(as_table(scores), table_format, file)
     if plot and plot_format:
         with shared.writing(plot, private=False) as file:
-            file.write(figures.draw_sweep(scores, plot_format))
+            file.write(draw_sweep(scores, plot_format))
+    if table and ranges_format:
+        with shared.writing(table, private=False) as file:
+            file.write(ranges_as_text(scores, ranges_format))
     log.info("scored %s", counted(len(scores), "clustering"))
+
+
+def _check_others(output: str, plot: str | None, table: str | None, inputs: list[str]) -> None:
+    outputs = [each for each in (output, plot, table) if each]
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise OptionError("-o, --plot and --table must each have a file of their own")
+    for each in outputs[1:]:
+        shared.check_output(each, inputs, binary=each == plot)

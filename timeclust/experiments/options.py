@@ -1,14 +1,19 @@
-"""The options of `synth` and `sweep`."""
+"""The options of `synth`, `sweep` and `plot`."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from timeclust.errors import OptionError, require_count
+from timeclust.errors import OptionError, flag, require_count
 from timeclust.model.options import ClusterOptions
+from timeclust.runtime.files import PathLike
+from timeclust.runtime.settings import options_from
 from timeclust.summary.options import SummaryOptions
 
+GRID = ("algorithm", "k", "alpha", "frame", "seed")
+IMAGE_FORMATS, TEXT_FORMATS = ("png", "svg", "pdf"), ("txt", "md")
 MOST_CELLS = 100_000_000
 _SPARSE = ("views", "once", "stray", "habits", "punctual", "attendance")
 _RANGES = {"drift": (0, 0.5), "robots": (0, 10), "visits": (1, 10_000), "days": (1, 20_000), "views": (1, 1000)}
@@ -72,20 +77,45 @@ class PlantedOptions:
 @dataclass(frozen=True)
 class Grid:
     summaries: list[SummaryOptions]
-    points: list[ClusterOptions]
+    points: list[list[ClusterOptions]]  # Each point, at each seed.
+    true_k: bool  # Whether an input that has labels is clustered into as many groups as they name.
 
     @classmethod
-    def of(
-        cls,
-        algorithms: Sequence[str],
-        ks: Sequence[Any],
-        alphas: Sequence[Any],
-        frames: Sequence[str],
-        cluster: ClusterOptions,
-        summary: SummaryOptions,
-    ) -> "Grid":
+    def of(cls, options: Mapping[str, Any]) -> "Grid":
+        """From `sweep`'s options, in which those of the GRID are lists. A `k` of None is left to the labels."""
+        true_k = options["k"] is None
+        lists = {name: _distinct(name, ["auto"] if name == "k" and true_k else options[name]) for name in GRID}
+        fixed = {name: value for name, value in options.items() if name not in GRID}
+        cluster, summary = options_from(ClusterOptions, fixed), options_from(SummaryOptions, fixed)
         points = [
-            replace(cluster, algorithm=algorithm, alpha=alpha, k=k)
-            for algorithm, alpha, k in itertools.product(algorithms, alphas, ks)
+            [replace(cluster, algorithm=algorithm, alpha=alpha, k=k, seed=seed) for seed in lists["seed"]]
+            for algorithm, alpha, k in itertools.product(lists["algorithm"], lists["alpha"], lists["k"])
         ]
-        return cls([replace(summary, frame=frame) for frame in frames], points)
+        return cls([replace(summary, frame=frame) for frame in lists["frame"]], points, true_k)
+
+
+def _distinct(name: str, values: Any) -> list[Any]:
+    """One value or several, with NumPy's numbers as Python's."""
+    values = values.tolist() if hasattr(values, "tolist") else values
+    values = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    values = [value.tolist() if hasattr(value, "tolist") else value for value in values]
+    kinds: Any = str if name in ("algorithm", "frame") else str | int | float
+    if not values or not all(isinstance(value, kinds) for value in values):
+        raise OptionError(f"{flag(name)} must be a value or a list of them; got {values!r}")
+    return list(dict.fromkeys(values))
+
+
+def image_format(output: PathLike) -> str:
+    return _format_of(output, "a picture", IMAGE_FORMATS)
+
+
+def text_format(output: PathLike) -> str:
+    return _format_of(output, "the table of ranges", TEXT_FORMATS)
+
+
+def _format_of(output: PathLike, noun: str, formats: tuple[str, ...]) -> str:
+    """The one that the suffix names, or the first for stdout."""
+    suffix = formats[0] if output == "-" else Path(output).suffix.lower()[1:]
+    if suffix not in formats:
+        raise OptionError(f"the name of {noun} must end in .{', .'.join(formats[:-1])} or .{formats[-1]}; got {output}")
+    return suffix

@@ -1,11 +1,16 @@
 """What a sweep records about each clustering."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from timeclust.store.record import Int32, distinct_rows
+
+WITHOUT_ALPHA = ("binding", "pages")
+# The first paper's names for its algorithms.
+TITLES = {"page-tune-time": "PageTuneTime", "time-tune-page": "TimeTunePage", "binding": "Binding"}
 
 
 class Score(NamedTuple):
@@ -21,14 +26,39 @@ class Score(NamedTuple):
     initial_objective: float
     final_objective: float
     data: str
-    ari: float | None
-    truth_objective: float | None
+    ari: float | None = None
+    truth_objective: float | None = None
+    seed: int | None = None
+    seed_agreement: float | None = None  # The mean adjusted Rand index with each other seed's clusters.
+    auto: str | None = None  # Which of k and alpha each seed chose for itself: k, alpha, both or neither.
+    sigma: float | None = None  # Of the first paper's model.
+
+
+class Point(NamedTuple):
+    """A place in the grid, as it was asked for. Its scores differ only in their seed."""
+
+    algorithm: str
+    data: str
+    frame: str
+    k: int | str
+    alpha: float | str | None
 
 
 def as_table(scores: Sequence[Score]) -> Iterator[Sequence[Any]]:
-    """The last two columns appear only where there are true labels."""
-    end = -2 if scores[0].ari is None else None
-    return (row[:end] for row in (Score._fields, *scores))
+    """A column appears only if some row has a value for it."""
+    filled = [any(value is not None for value in column) for column in zip(*scores, strict=True)]
+    return (tuple(itertools.compress(row, filled)) for row in (Score._fields, *scores))
+
+
+def by_point(scores: Sequence[Score]) -> dict[Point, list[Score]]:
+    """An algorithm that has no use for α gives the same clusters at each, and they count once."""
+    points: dict[Point, dict[int | None, Score]] = {}
+    for score in scores:
+        k = "auto" if score.auto in ("k", "both") else score.k
+        alpha = "auto" if score.auto in ("alpha", "both") else score.alpha
+        point = Point(score.algorithm, score.data, score.frame, k, None if score.algorithm in WITHOUT_ALPHA else alpha)
+        points.setdefault(point, {}).setdefault(score.seed, score)
+    return {point: list(seeds.values()) for point, seeds in points.items()}
 
 
 def adjusted_rand_index(left: Int32, right: Int32) -> float:

@@ -1,9 +1,12 @@
-"""Scores over a grid of algorithms, k, α and frames."""
+"""Scores over a grid of algorithms, k, α, frames and seeds."""
 
-import functools
-from collections.abc import Sequence
+import itertools
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,55 +15,87 @@ from timeclust.experiments.options import Grid
 from timeclust.experiments.scores import Score, adjusted_rand_index
 from timeclust.model.options import ClusterOptions
 from timeclust.model.study import explained_by, method_for, require_enough, silhouette_of, solve
-from timeclust.runtime.files import written_lines
-from timeclust.runtime.messages import progress
+from timeclust.runtime.files import PathLike, written_lines
+from timeclust.runtime.messages import progress, storable
 from timeclust.runtime.workers import spread
 from timeclust.store.events import Events
-from timeclust.store.npz import load_as, name_of
-from timeclust.store.record import Int32
+from timeclust.store.folder import file_with
+from timeclust.store.npz import Stored, load_as, name_of
+from timeclust.store.record import Int32, Record
 from timeclust.store.summary import Summary
 from timeclust.summary.options import SummaryOptions
 from timeclust.summary.summarize import summarize
 
+Labels = PathLike | Mapping[str, Any]
+
 
 def sweep(
-    files: Sequence[str], labels: Sequence[str], grid: Grid, jobs: int, scheduler: str | None, *, true_k: bool
+    inputs: Sequence[Stored | PathLike], labels: Sequence[Labels], grid: Grid, jobs: int, scheduler: str | None
 ) -> list[Score]:
-    """With `true_k`, each input that has labels is clustered into as many groups as they name."""
-    if labels and len(labels) != len(files):
-        raise OptionError(f"--labels must be given once for each input; got {len(labels)} for {len(files)}")
-    scores = []
-    with progress("sweep", len(files) * len(grid.summaries) * len(grid.points), "fit") as advance:
-        for place, file in enumerate(files):
-            source: Events | Summary = load_as((Summary, Events), file)
-            if isinstance(source, Summary) and grid.summaries != [SummaryOptions()]:
-                raise OptionError(
-                    f"{name_of(file)} is already summarized, so --frame and summarize's options need events"
-                )
-            for options in grid.summaries:
-                summary = source if isinstance(source, Summary) else summarize(source, options)
+    if labels and len(labels) != len(inputs):
+        raise OptionError(f"--labels must be given once for each input; got {len(labels)} for {len(inputs)}")
+    scores, n_seeds = [], len(grid.points[0])
+    with progress("sweep", len(inputs) * len(grid.summaries) * len(grid.points) * n_seeds, "fit") as advance:
+        for place, data in enumerate(_names_of(inputs)):
+            for summary in _summaries(inputs[place], data, grid):
                 truth = _true_labels(labels[place], summary) if labels else None
-                task = functools.partial(score_point, summary, Path(name_of(file)).stem, truth)
-                points = grid.points
-                if true_k and truth is not None:
-                    points = [replace(point, k=int(truth.max()) + 1) for point in points]
-                for k in {point.k for point in points} - {"auto"}:
+                tasks = [options for point in grid.points for options in point]
+                if grid.true_k and truth is not None:
+                    tasks = [replace(options, k=int(truth.max()) + 1) for options in tasks]
+                for k in {options.k for options in tasks} - {"auto"}:
                     require_enough(int(k), len(summary.users), "user")
-                for score in spread(task, points, jobs, scheduler):
-                    scores.append(score)
+                fits = []
+                for done, fit in enumerate(
+                    spread(partial(score_point, summary, data, truth), tasks, jobs, scheduler), 1
+                ):
+                    fits.append(fit)
                     advance(1)
+                    if len(fits) == n_seeds:
+                        scores += _compared(fits, tasks[done - n_seeds : done])
+                        fits = []
     return scores
 
 
-def score_point(summary: Summary, data: str, truth: Int32 | None, options: ClusterOptions) -> Score:
+def _names_of(inputs: Sequence[Stored | PathLike]) -> list[str]:
+    """Files go by their stems, unless two have the same."""
+    names = [f"input {n}" if isinstance(each, Record) else storable(name_of(each)) for n, each in enumerate(inputs, 1)]
+    stems = [Path(name).stem or name for name in names]
+    return stems if len(set(stems)) == len(set(names)) else names
+
+
+def _summaries(given: Stored | PathLike, name: str, grid: Grid) -> Iterator[Summary]:
+    given = given if isinstance(given, Record) else file_with((Events,), os.fspath(given))
+    source: Events | Summary = load_as((Summary, Events), given)
+    if isinstance(source, Summary) and grid.summaries != [SummaryOptions()]:
+        raise OptionError(f"{name} is already summarized, so --frame and summarize's options need events")
+    return (source if isinstance(source, Summary) else summarize(source, options) for options in grid.summaries)
+
+
+def _compared(fits: Sequence[tuple[Score, Int32]], point: Sequence[ClusterOptions]) -> list[Score]:
+    """One point's scores, each with its seed and how well its clusters agree with the other seeds'."""
+    if len(fits) == 1:
+        return [fits[0][0]]
+    totals = [0.0] * len(fits)
+    for pair in itertools.combinations(range(len(fits)), 2):
+        agreement = adjusted_rand_index(*(fits[place][1] for place in pair))
+        for place in pair:
+            totals[place] += agreement
+    auto = ("neither", "k", "alpha", "both")[(point[0].k == "auto") + 2 * (point[0].alpha == "auto")]
+    return [
+        score._replace(seed=options.seed, seed_agreement=total / (len(fits) - 1), auto=auto)
+        for (score, _), options, total in zip(fits, point, totals, strict=True)
+    ]
+
+
+def score_point(summary: Summary, data: str, truth: Int32 | None, options: ClusterOptions) -> tuple[Score, Int32]:
     method = method_for(summary, options)
     fit = solve(method, options.k).fit
     assert fit is not None
     explained = explained_by(fit.labels, method.measured)
-    return Score(
+    score = Score(
         algorithm=options.algorithm,
         k=int(fit.labels.max()) + 1,
-        alpha=method.alpha if options.alpha == "auto" else options.alpha,
+        alpha=method.alpha if options.alpha == "auto" else float(options.alpha),
         frame=summary.options["frame"],
         improvement=1 - fit.final / fit.initial if fit.initial else 0.0,
         r2_pages=explained.pages,
@@ -72,10 +107,20 @@ def score_point(summary: Summary, data: str, truth: Int32 | None, options: Clust
         data=data,
         ari=None if truth is None else adjusted_rand_index(truth, fit.labels),
         truth_objective=None if truth is None else method.objective(truth),
+        sigma=summary.origin.options.get("sigma"),
     )
+    return score, fit.labels
 
 
-def _true_labels(path: str, summary: Summary) -> Int32:
+def _true_labels(given: Labels, summary: Summary) -> Int32:
+    truth, name = (_read_labels(given), given) if isinstance(given, str | os.PathLike) else (given, "`labels`")
+    users = summary.users.tolist()
+    if missing := [user for user in users if user not in truth]:
+        raise DataError(f"{name} has no label for {len(missing):,} of the {len(users):,} users, such as {missing[0]}")
+    return np.unique([str(truth[user]) for user in users], return_inverse=True)[1].astype(np.int32)
+
+
+def _read_labels(path: PathLike) -> dict[str, str]:
     """From the first two columns of a file such as `synth` writes."""
     truth = {}
     for place, line in written_lines(path):
@@ -83,7 +128,4 @@ def _true_labels(path: str, summary: Summary) -> Int32:
         if len(cells) < 2:
             raise DataError(f"{place}: expected a user and a label; got {line!r}")
         truth[cells[0].strip(' "')] = cells[1].strip(' "')
-    users = summary.users.tolist()
-    if missing := [user for user in users if user not in truth]:
-        raise DataError(f"{path} has no label for {len(missing):,} of the {len(users):,} users, such as {missing[0]}")
-    return np.unique([truth[user] for user in users], return_inverse=True)[1].astype(np.int32)
+    return truth
