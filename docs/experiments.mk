@@ -7,14 +7,19 @@
 TIMECLUST ?= timeclust
 LOGS ?= $(wildcard sample_logs/access.log*)
 OUT ?= experiments
+# What Table IV calls the log.
+NAME ?= events
 
 # The first paper's NASA data had this shape, and these are its settings.
 SHAPE ?= --top-users 456 --top-pages 70
 SETTINGS ?= --init random --restarts 5
+SEEDS ?= 0,1,2,3,4
+MODEL ?= --users 1000 --pages 100 --frames 10
 ALGORITHMS := page-tune-time,time-tune-page,binding
-ALPHAS := 0.3,0.5,0.7
-# The second paper clustered every six days.
-WINDOW ?= 6d
+ALPHAS ?= 0.3,0.5,0.7
+# The second paper clustered five times, every six days. A log of under 30 days gets shorter windows,
+# unless this is a length in days or hours.
+WINDOW ?=
 WINDOW_K ?= 6
 
 .DELETE_ON_ERROR:
@@ -23,34 +28,39 @@ WINDOW_K ?= 6
 
 all: first-paper second-paper
 
-first-paper: $(addprefix $(OUT)/,figures-3a-4a.tsv figures-3b-4b.tsv figure-5.png figure-6.png table-4.tsv \
-	figure-7.png figure-8.png figure-9.tsv)
+SWEEPS := figures-3a-4a figures-3b-4b figure-9
 
-second-paper: $(addprefix $(OUT)/,table-1.tsv distances.tsv metaclusters.tsv outliers.tsv one-user.txt report.html)
+first-paper: $(addprefix $(OUT)/,$(SWEEPS:=.tsv) $(SWEEPS:=.png) figure-5.png figure-6.png figure-7.png figure-8.png \
+	table-4.tsv table-4.txt table-4.png table-4-by-k.png)
+
+second-paper: $(addprefix $(OUT)/,table-1.tsv one-user.png one-user.txt distances.tsv metaclusters.tsv paths.png \
+	outliers.tsv report.html)
 
 # Rewritten only when a variable changes, so that other logs or settings remake what depends on them.
 $(OUT)/variables: always
 	@mkdir -p $(OUT)
-	@echo '$(LOGS) $(SHAPE) $(SETTINGS) $(WINDOW) $(WINDOW_K)' > $@.new
+	@echo '$(LOGS) $(NAME) $(SHAPE) $(SETTINGS) $(SEEDS) $(MODEL) $(ALPHAS) $(WINDOW) $(WINDOW_K)' > $@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(SWEEPS:%=$(OUT)/%.png): %.png: %.tsv
+	$(TIMECLUST) plot sweep $< -o $@
 
 # The first paper, on its synthetic model.
 
 SIGMAS := $(foreach sigma,0.5 0.75 1 1.25 1.5,$(OUT)/sigma-$(sigma).npz)
+KS := $(foreach k,4 6 8,$(OUT)/k-$(k).npz)
 
-$(OUT)/sigma-%.npz: | $(OUT)/variables
-	$(TIMECLUST) synth paper -k 4 --sigma $* -o $@
+$(OUT)/sigma-%.npz $(OUT)/sigma-%.labels.tsv: $(OUT)/variables
+	$(TIMECLUST) synth paper $(MODEL) -k 4 --sigma $* -o $(OUT)/sigma-$*.npz
 
-$(OUT)/k-%.npz: | $(OUT)/variables
-	$(TIMECLUST) synth paper -k $* -o $@
+$(OUT)/k-%.npz $(OUT)/k-%.labels.tsv: $(OUT)/variables
+	$(TIMECLUST) synth paper $(MODEL) -k $* -o $(OUT)/k-$*.npz
 
-$(OUT)/figures-3a-4a.tsv: $(SIGMAS)
-	$(TIMECLUST) sweep $^ $(patsubst %.npz,--labels %.labels.tsv,$^) --algorithm $(ALGORITHMS) -k 4 \
-		--alpha $(ALPHAS) --plot $(@:.tsv=.png) -o $@
-
-$(OUT)/figures-3b-4b.tsv: $(OUT)/k-4.npz $(OUT)/k-6.npz $(OUT)/k-8.npz
-	$(TIMECLUST) sweep $^ $(patsubst %.npz,--labels %.labels.tsv,$^) --algorithm $(ALGORITHMS) \
-		--alpha $(ALPHAS) --plot $(@:.tsv=.png) -o $@
+$(OUT)/figures-3a-4a.tsv: $(SIGMAS) $(SIGMAS:.npz=.labels.tsv)
+$(OUT)/figures-3b-4b.tsv: $(KS) $(KS:.npz=.labels.tsv)
+$(OUT)/figures-3a-4a.tsv $(OUT)/figures-3b-4b.tsv:
+	$(TIMECLUST) sweep $(filter %.npz,$^) $(addprefix --labels ,$(filter %.tsv,$^)) --algorithm $(ALGORITHMS) \
+		--alpha $(ALPHAS) -o $@
 
 $(OUT)/small.npz: | $(OUT)/variables
 	$(TIMECLUST) synth paper --users 300 --pages 10 -k 4 -o $@
@@ -66,18 +76,25 @@ $(OUT)/figure-6.png: $(OUT)/small-binding.npz
 
 # The first paper, on the log.
 
-$(OUT)/events.npz: $(wildcard $(LOGS)) $(OUT)/variables
+$(OUT)/$(NAME).npz: $(wildcard $(LOGS)) $(OUT)/variables
 	$(TIMECLUST) parse $(LOGS) -o $@
 
-$(OUT)/table-4.tsv: $(OUT)/events.npz
-	$(TIMECLUST) sweep $< $(SHAPE) $(SETTINGS) --frame 1d --algorithm $(ALGORITHMS) -k 4,8,12,16,20 \
-		--alpha $(ALPHAS) --plot $(@:.tsv=.png) -o $@
+# A pattern, since that is how any make is told that one command writes two files.
+$(OUT)/table-%.tsv $(OUT)/table-%.txt: $(OUT)/$(NAME).npz
+	$(TIMECLUST) sweep $< $(SHAPE) $(SETTINGS) --seed $(SEEDS) --frame 1d --algorithm $(ALGORITHMS) -k 4,8,12,16,20 \
+		--alpha $(ALPHAS) -o $(OUT)/table-$*.tsv --table $(OUT)/table-$*.txt
 
-$(OUT)/figure-9.tsv: $(OUT)/events.npz
-	$(TIMECLUST) sweep $< $(SHAPE) --frame parts:1,parts:2,parts:3,parts:6,parts:30 \
-		--algorithm binding -k 4,8,12 --plot $(@:.tsv=.png) -o $@
+$(OUT)/table-4.png: $(OUT)/table-4.tsv
+	$(TIMECLUST) plot table $< -o $@
 
-$(OUT)/days.npz: $(OUT)/events.npz
+$(OUT)/table-4-by-k.png: $(OUT)/table-4.tsv
+	$(TIMECLUST) plot sweep $< -o $@
+
+$(OUT)/figure-9.tsv: $(OUT)/$(NAME).npz
+	$(TIMECLUST) sweep $< $(SHAPE) --seed $(SEEDS) --frame parts:1,parts:2,parts:3,parts:6,parts:30 \
+		--algorithm binding -k 4,8,12 -o $@
+
+$(OUT)/days.npz: $(OUT)/$(NAME).npz
 	$(TIMECLUST) summarize $< $(SHAPE) --frame 1d --window none -o $@
 
 $(OUT)/page-tune-time.npz $(OUT)/time-tune-page.npz: $(OUT)/%.npz: $(OUT)/days.npz
@@ -91,8 +108,19 @@ $(OUT)/figure-8.png: $(OUT)/time-tune-page.npz
 
 # The second paper, which had 670 users.
 
-$(OUT)/windows.npz: $(OUT)/events.npz
-	$(TIMECLUST) summarize $< --top-users 670 --window $(WINDOW) -o $@
+# The names of the log's windows of some length. Each is the date, or the hour, at which it starts.
+windows_of = $(TIMECLUST) summarize $< --top-users 670 --window $(1) -q | $(TIMECLUST) export counts | \
+	sed 1d | cut -f 3 | sort -u
+
+# The options that leave five windows: the latest, less the one in which the log breaks off if there is one to spare.
+$(OUT)/five-windows: $(OUT)/$(NAME).npz
+	window='$(WINDOW)'; [ -n "$$window" ] || window=$$($(call windows_of,1d) | \
+		awk 'END { print (NR >= 30 ? "6d" : NR >= 5 ? int(NR / 5) "d" : 3 * NR "h") }'); \
+	$(call windows_of,$$window) | awk -v window=$$window '{ start[NR] = $$0 } \
+		END { print "--window", window, (NR > 5 ? "--since " start[NR - 5] " --until " start[NR] : ""); exit !NR }' > $@
+
+$(OUT)/windows.npz: $(OUT)/$(NAME).npz $(OUT)/five-windows
+	$(TIMECLUST) summarize $< --top-users 670 $$(cat $(OUT)/five-windows) -o $@
 
 $(OUT)/states.npz: $(OUT)/windows.npz
 	$(TIMECLUST) cluster $< --algorithm pages --window-algorithm pages --scale counts --states per-window \
@@ -104,12 +132,19 @@ $(OUT)/paths.npz: $(OUT)/states.npz
 $(OUT)/table-1.tsv: $(OUT)/states.npz
 	$(TIMECLUST) export windows $< -o $@
 
-$(OUT)/distances.tsv $(OUT)/metaclusters.tsv $(OUT)/outliers.tsv $(OUT)/users.tsv: $(OUT)/%.tsv: $(OUT)/paths.npz
+$(OUT)/distances.tsv $(OUT)/metaclusters.tsv $(OUT)/outliers.tsv $(OUT)/movement.tsv: $(OUT)/%.tsv: $(OUT)/paths.npz
 	$(TIMECLUST) export $* $< -o $@
 
-# Its Figure 3.
-$(OUT)/one-user.txt: $(OUT)/paths.npz $(OUT)/users.tsv
-	$(TIMECLUST) report $< --user "$$(sed -n 2p $(OUT)/users.tsv | cut -f 1)" -o $@
+# Its Figure 3. Both show the user who ranged over the most states.
+$(OUT)/one-user.png: $(OUT)/paths.npz
+	$(TIMECLUST) plot user $< -o $@
+
+$(OUT)/one-user.txt: $(OUT)/paths.npz $(OUT)/movement.tsv
+	$(TIMECLUST) report $< -o $@ \
+		--user "$$(awk -F '\t' 'NR > 1 && $$4 > most { most = $$4; user = $$1 } END { print user }' $(OUT)/movement.tsv)"
+
+$(OUT)/paths.png: $(OUT)/paths.npz
+	$(TIMECLUST) plot paths $< -o $@
 
 $(OUT)/report.html: $(OUT)/paths.npz
 	$(TIMECLUST) report $< -o $@

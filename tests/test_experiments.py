@@ -1,13 +1,19 @@
 """synth, sweep and the experiments' Makefile."""
 
+import itertools
+import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from conftest import ROOT
-from helpers import table
+from helpers import audiences, table, write_log
 
+import timeclust
+from timeclust.cli.main import cli as main
+from timeclust.experiments.scores import adjusted_rand_index
 from timeclust.report.charts import andrews_curves
 
 
@@ -52,16 +58,104 @@ def test_andrews_curves_follow_the_formula():
     )
 
 
-def test_make_experiments(program, tmp_path):
-    command = [program("make"), "-f", ROOT / "docs/experiments.mk", "-j", "2", f"LOGS={ROOT}/sample_logs/access.log*"]
-    command.append("SIGMAS=experiments/sigma-1.npz")  # One rule makes all five.
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    assert len(list(tmp_path.glob("experiments/*.png"))) == 8
-    assert len(table((tmp_path / "experiments/table-4.tsv").read_text())) == 45
-    assert (
-        np.median([float(row["ari"]) for row in table((tmp_path / "experiments/figures-3b-4b.tsv").read_text())])
-        >= 0.95
-    )
-    assert "timeclust" not in subprocess.run(
-        command, cwd=tmp_path, check=True, capture_output=True, text=True
-    ).stdout.replace(str(ROOT), "")
+def test_each_seed_scores_as_it_does_alone_and_agrees_as_its_clusters_do(cli, sample):
+    grid = ("sweep", sample / "summary.npz", "--algorithm", "pages", "-k", "7,9", "--init", "random", "--restarts", 1)
+    rows, alone = table(cli(*grid, "--seed", "3,1,2,1").stdout), table(cli(*grid, "--seed", 1).stdout)
+    assert [(row["k"], row["seed"]) for row in rows] == list(itertools.product("79", "312"))
+    assert list(rows[0]) == [*alone[0], "seed", "seed_agreement", "auto"]
+    assert [{name: row[name] for name in alone[0]} for row in rows[1::3]] == alone
+    options = {"algorithm": "pages", "k": 9, "init": "random", "restarts": 1}
+    summary = timeclust.summarize(sample / "events.npz", window="none")
+    first, *others = (timeclust.cluster(summary, seed=seed, **options).labels for seed in (3, 1, 2))
+    agreement = np.mean([adjusted_rand_index(first, other) for other in others])
+    assert float(rows[3]["seed_agreement"]) == pytest.approx(agreement, 1e-5)
+    assert agreement < 0.99
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--seed", "0,x"), "not a valid integer"),
+        (("--seed", "0,-1"), "at least 0"),
+        (("--plot", "a.jpg"), ".png, .svg or .pdf"),
+        (("--table", "a.png"), ".txt or .md"),
+        (("--table", "-"), "a file of their own"),
+    ],
+)
+def test_sweep_refuses_before_it_reads(cli, options, cause):
+    assert cause in cli("sweep", "missing.npz", *options, code=2).stderr
+
+
+def test_inputs_with_one_stem_stay_apart(cli):
+    for folder in "ab":
+        Path(folder).mkdir()
+        cli("synth", "paper", "-n", 20, "-p", 5, "-o", f"{folder}/model.npz")
+    rows = table(cli("sweep", "a/model.npz", "b/model.npz", "--algorithm", "pages", "-k", 2).stdout)
+    assert [(row["data"], row["sigma"]) for row in rows] == [("a/model.npz", "1"), ("b/model.npz", "1")]
+
+
+# Hands its arguments to the test's process, which has the imports that would take most of each command's time.
+RELAY = """#!/bin/sh
+set -e
+call=calls/$$; mkdir $call; mkfifo $call/done
+printf '%s\\0' "$@" > $call/arguments
+if [ -p /dev/stdin ]; then cat; fi > $call/in
+echo $call > calls/queue
+read code < $call/done
+cat $call/out; cat $call/error >&2; rm -r $call
+exit $code
+"""
+
+
+@pytest.fixture
+def make(program, tmp_path, monkeypatch):
+    """Runs the Makefile, and gives the timeclust commands that it ran."""
+    monkeypatch.chdir(tmp_path)
+    Path("relay").write_text(RELAY)
+    Path("calls").mkdir()
+    os.mkfifo("calls/queue")
+
+    def run(*arguments):
+        command = [program("make"), "-s", "-j", "2", "-f", ROOT / "docs/experiments.mk", "TIMECLUST=sh relay"]
+        ran, script = [], '"$@"; code=$?; echo > calls/queue; exit $code'
+        with (
+            open(os.open("calls/queue", os.O_RDWR)) as queue,
+            subprocess.Popen(["sh", "-c", script, "sh", *command, *arguments], stdin=subprocess.DEVNULL) as process,
+        ):
+            for call in map(Path, iter(lambda: queue.readline().strip(), "")):
+                ran.append((call / "arguments").read_text().split("\0")[:-1])
+                result = CliRunner().invoke(main, ran[-1], input=(call / "in").read_bytes())
+                (call / "out").write_bytes(result.stdout_bytes)
+                (call / "error").write_bytes(result.stderr_bytes)
+                (call / "done").write_text(f"{result.exit_code}\n")
+        assert process.returncode == 0
+        return ran
+
+    return run
+
+
+def test_make_experiments(make):
+    small = [f"LOGS={ROOT}/sample_logs/access.log*", "SEEDS=0,1", "ALPHAS=0.5", "SHAPE=--top-users 100"]
+    small += ["MODEL=-n 160 -p 20", "SIGMAS=experiments/sigma-1.npz"]  # One rule makes all five.
+    make(*small)
+    out = Path("experiments")
+    assert len(list(out.glob("*.png"))) == 11
+    assert len(table((out / "table-4.tsv").read_text())) == 30
+    assert np.median([float(row["ari"]) for row in table((out / "figures-3b-4b.tsv").read_text())]) >= 0.95
+    windows = {row["window"] for row in table((out / "table-1.tsv").read_text())}
+    assert sorted(windows) == [f"2025-03-{day:02}" for day in range(1, 26, 6)]
+    assert " ".join((out / "one-user.txt").read_text().split("Path:")[1].split()).count(", then ") >= 2
+    assert make(*small) == []
+    deleted = {out / name: (out / name).read_bytes() for name in ("figure-9.png", "table-4.png")}
+    for path in deleted:
+        path.unlink()
+    assert [command[0] for command in make(*small)] == ["plot"] * 2
+    assert {path: path.read_bytes() for path in deleted} == deleted
+
+
+@pytest.mark.parametrize(("days", "length"), [(3, "9h"), (5, "1d"), (14, "2d")])
+def test_a_short_log_has_five_shorter_windows(make, days, length):
+    write_log("a.log", audiences(0, days, "garden", "forum", "shop", "jobs"))
+    make("LOGS=a.log", "experiments/windows.npz")
+    summary = timeclust.load("experiments/windows.npz")
+    assert (len(summary.windows), summary.window_length) == (5, length)
