@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from timeclust.errors import OptionError, flag, require_count
+from timeclust.errors import OptionError, either, flag, require_count
 from timeclust.model.options import ClusterOptions
+from timeclust.runtime.declaration import plain
 from timeclust.runtime.files import PathLike
 from timeclust.runtime.settings import options_from
 from timeclust.summary.options import SummaryOptions
@@ -95,14 +96,12 @@ class Grid:
 
 
 def _distinct(name: str, values: Any) -> list[Any]:
-    """One value or several, with NumPy's numbers as Python's."""
-    values = values.tolist() if hasattr(values, "tolist") else values
+    """One value of an option, or several, each checked."""
+    option, values = (ClusterOptions.declared() | SummaryOptions.declared())[name], plain(values)
     values = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    values = [value.tolist() if hasattr(value, "tolist") else value for value in values]
-    kinds: Any = str if name in ("algorithm", "frame") else str | int | float
-    if not values or not all(isinstance(value, kinds) for value in values):
-        raise OptionError(f"{flag(name)} must be a value or a list of them; got {values!r}")
-    return list(dict.fromkeys(values))
+    if not (distinct := list(dict.fromkeys(map(option.checked, values)))):
+        raise OptionError(f"{flag(name)} needs at least one value")
+    return distinct
 
 
 def image_format(output: PathLike) -> str:
@@ -117,5 +116,5 @@ def _format_of(output: PathLike, noun: str, formats: tuple[str, ...]) -> str:
     """The one that the suffix names, or the first for stdout."""
     suffix = formats[0] if output == "-" else Path(output).suffix.lower()[1:]
     if suffix not in formats:
-        raise OptionError(f"the name of {noun} must end in .{', .'.join(formats[:-1])} or .{formats[-1]}; got {output}")
+        raise OptionError(f"the name of {noun} must end in {either('.' + each for each in formats)}; got {output}")
     return suffix

@@ -6,23 +6,20 @@ import math
 import re
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, get_args
 
 from xopen import xopen
 
 from timeclust.errors import DataError, OptionError
 from timeclust.experiments.scores import Score
-from timeclust.runtime.tables import read_cells
+from timeclust.runtime.tables import PARQUET_START, is_json, read_cells
 from timeclust.store.npz import name_of
-
-_NOT_DELIMITED = {".json", ".jsonl", ".ndjson", ".parquet"}
 
 
 def read_scores(path: str) -> list[Score]:
     """Columns may be in any order, and others may stand among them."""
     name = name_of(path)
-    header, rows = read_cells(path) if _NOT_DELIMITED & set(Path(path.lower()).suffixes[-2:]) else _delimited(path)
+    header, rows = _cells(path)
     header = [column.strip().lower() for column in header]
     if lacking := [column for column in Score._fields if column not in (*header, *Score._field_defaults)]:
         raise DataError(f"{name} is not a table that `timeclust sweep` wrote: it has no column {lacking[0]}")
@@ -32,13 +29,16 @@ def read_scores(path: str) -> list[Score]:
     return [_score(dict(zip(header, row, strict=False)), f"{name}, row {number}") for number, row in filled]
 
 
-def _delimited(path: str) -> tuple[list[str], Sequence[Sequence[str]]]:
-    """TSV or CSV, which need no extra."""
+def _cells(path: str) -> tuple[list[str], Sequence[Sequence[str]]]:
+    """TSV and CSV are read here, so that they need no extra."""
     if path == "-" and sys.stdin.isatty():
         raise OptionError("no input: name a file, or pipe one in")
     try:
         with xopen(sys.stdin.buffer if path == "-" else path, "rb", threads=0) as file:
-            text = file.read().decode("utf-8-sig").lstrip()
+            content = file.read()
+        if path != "-" and (content.startswith(PARQUET_START) or is_json(content)):
+            return read_cells(path)
+        text = content.decode("utf-8-sig").lstrip()
         separator = max("\t,;", key=text.partition("\n")[0].count)
         header, *rows = [*csv.reader(io.StringIO(text, newline=None), delimiter=separator)] or [[]]
     except (UnicodeDecodeError, EOFError, csv.Error) as error:

@@ -95,7 +95,7 @@ def score_point(summary: Summary, data: str, truth: Int32 | None, options: Clust
     score = Score(
         algorithm=options.algorithm,
         k=int(fit.labels.max()) + 1,
-        alpha=method.alpha if options.alpha == "auto" else float(options.alpha),
+        alpha=method.alpha if options.alpha == "auto" else options.alpha,
         frame=summary.options["frame"],
         improvement=1 - fit.final / fit.initial if fit.initial else 0.0,
         r2_pages=explained.pages,
