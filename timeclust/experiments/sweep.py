@@ -2,7 +2,8 @@
 
 import itertools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -110,6 +111,18 @@ def score_point(summary: Summary, data: str, truth: Int32 | None, options: Clust
         sigma=summary.origin.options.get("sigma"),
     )
     return score, fit.labels
+
+
+def listed_labels(given: Any) -> list[Labels]:
+    """The labels of one input, or of several. A pandas Series counts as a dict."""
+
+    def is_one(each: object) -> bool:
+        return isinstance(each, str | os.PathLike) or hasattr(each, "items")
+
+    several = list(given) if isinstance(given, Iterable) and not is_one(given) else [given]
+    if not all(map(is_one, several)):
+        raise OptionError(f"labels must be a file or a dict by user, or a list of those; got {reprlib.repr(given)}")
+    return [dict(each.items()) if hasattr(each, "items") else each for each in several]
 
 
 def _true_labels(given: Labels, summary: Summary) -> Int32:
