@@ -1,11 +1,14 @@
 """synth, sweep and the experiments' Makefile."""
 
+import inspect
 import itertools
+import json
 import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from conftest import ROOT
@@ -14,7 +17,9 @@ from helpers import audiences, table, write_log
 import timeclust
 from timeclust.cli.main import cli as main
 from timeclust.experiments.scores import adjusted_rand_index
+from timeclust.model.options import ClusterOptions
 from timeclust.report.charts import andrews_curves
+from timeclust.summary.options import SummaryOptions
 
 
 def test_sweep_scores_every_point_alike_on_any_number_of_threads(cli, sample):
@@ -92,6 +97,27 @@ def test_inputs_with_one_stem_stay_apart(cli):
         cli("synth", "paper", "-n", 20, "-p", 5, "-o", f"{folder}/model.npz")
     rows = table(cli("sweep", "a/model.npz", "b/model.npz", "--algorithm", "pages", "-k", 2).stdout)
     assert [(row["data"], row["sigma"]) for row in rows] == [("a/model.npz", "1"), ("b/model.npz", "1")]
+
+
+def test_python_sweeps_as_the_command_does(cli):
+    parameters = inspect.signature(timeclust.sweep).parameters
+    flags = {each.name for each in main.commands["sweep"].params if each.expose_value}
+    assert parameters.keys() - {"inputs"} == flags - {"files", "output", "plot", "table"}
+    assert (parameters["algorithm"].default, parameters["frame"].default) == (
+        ClusterOptions.algorithm,
+        SummaryOptions.frame,
+    )
+    cli("synth", "paper", "-n", 40, "-p", 5, "-o", "m.npz")
+    cli("sweep", "m.npz", "--labels", "m.labels.tsv", "--algorithm", "pages,binding", "--seed", "0,1", "-o", "s.jsonl")
+    grid = {"algorithm": ["pages", "binding"], "seed": np.arange(2)}
+    rows = timeclust.sweep("m.npz", labels="m.labels.tsv", **grid)
+    assert rows == list(map(json.loads, Path("s.jsonl").read_text().splitlines()))
+    labels = pd.read_csv("m.labels.tsv", sep="\t", index_col="user").cluster
+    frame = pd.DataFrame(timeclust.sweep(timeclust.load("m.npz"), labels=labels, **grid))
+    assert frame.equals(pd.DataFrame(rows).assign(data="input 1"))
+    for wrong in ({"k": []}, {"k": [2, "3"]}, {"seed": None}, {"algorithm": "x"}, {"frame": [1]}, {"labels": [1, 2]}):
+        with pytest.raises(timeclust.OptionError, match=f"^{next(iter(wrong))} "):
+            timeclust.sweep("m.npz", **wrong)
 
 
 # Hands its arguments to the test's process, which has the imports that would take most of each command's time.

@@ -32,6 +32,7 @@ __all__ = [
     "report",
     "save",
     "summarize",
+    "sweep",
     "table",
 ]
 

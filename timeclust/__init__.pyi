@@ -45,6 +45,7 @@ __all__ = [
     'report',
     'save',
     'summarize',
+    'sweep',
     'table',
 ]
 
@@ -283,6 +284,74 @@ def summarize(
         include_user: Keep only users that match.
         exclude_user: Drop users that match.
         goal: A page to reach, as in booked=/thanks*, or a form to send, as in 'signup=POST /register'.
+    """
+
+def sweep(
+    *inputs: Stored | PathLike | Iterable[Stored | PathLike],
+    algorithm: str | Iterable[str] = 'mixture',
+    k: int | Literal['auto'] | Iterable[int | Literal['auto']] | None = None,
+    alpha: float | Literal['auto'] | Iterable[float | Literal['auto']] = 'auto',
+    frame: str | Iterable[str] = 'daypart',
+    seed: int | Iterable[int] = 0,
+    labels: PathLike | Mapping[str, Any] | Iterable[PathLike | Mapping[str, Any]] = (),
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    scale: Literal['counts', 'profile'] | None = None,
+    init: Literal['k-means++', 'random'] = 'k-means++',
+    restarts: int | None = None,
+    window: str = 'auto',
+    tz: str | None = None,
+    since: str | None | date = None,
+    until: str | None | date = None,
+    min_views: int = 1,
+    min_page_users: int | None = None,
+    top_pages: int | None = None,
+    top_users: int | None = None,
+    categories: str | PathLike | None = None,
+    keep_robots: bool = False,
+    keep_page: str | Iterable[str] = (),
+    site: str | Iterable[str] = (),
+    merge_sites: bool = False,
+    include_page: str | Iterable[str] = (),
+    exclude_page: str | Iterable[str] = (),
+    include_agent: str | Iterable[str] = (),
+    exclude_agent: str | Iterable[str] = (),
+    include_user: str | Iterable[str] = (),
+    exclude_user: str | Iterable[str] = (),
+) -> list[dict[str, Any]]:
+    """Score a grid on some events or summaries. The rows are the command's, and pandas.DataFrame takes them.
+
+    `algorithm`, `k`, `alpha`, `frame` and `seed` each take one value or several. `labels` are the true ones, for each
+    input: a file, or a dict or Series by user. `k` is by default auto, or as many as the labels name.
+
+    Keyword Args:
+        scale: Raw counts, or profiles: visits for a mixture, else unit rows of square roots. By
+            default, counts for the first paper's algorithms, else profile.
+        init: How to choose the first centres. The first paper's are random.
+        restarts: Keep the best of this many starts or, for a mixture, ways to split a group. By
+            default, 5, or 20 for the first paper's algorithms on up to 5,000 users.
+        window: The periods that are clustered on their own: a length such as 1w, auto or none.
+        tz: The wall clock that frames and windows follow. By default, as logged.
+        since: Count views from this date or time.
+        until: Count views before this date or time.
+        min_views: Drop users with fewer views.
+        min_page_users: Fold pages with fewer users into their folder. By default, 1% of users, from 3
+            to 50.
+        top_pages: Keep only the most viewed pages.
+        top_users: Then keep only the most active users.
+        categories: Count categories in place of pages: a pattern and a name on each line.
+        keep_robots: Skip the behavioural robot rules.
+        keep_page: A page, though it looks embedded.
+        site: Keep only this site.
+        merge_sites: Treat all sites as one.
+        include_page: Keep only pages that match.
+        exclude_page: Drop pages that match.
+        include_agent: Keep only agents that match.
+        exclude_agent: Drop agents that match.
+        include_user: Keep only users that match.
+        exclude_user: Drop users that match.
+        scheduler: Run on the Dask cluster at this address.
+        jobs: Threads to use. By default, all CPUs.
     """
 
 def table(

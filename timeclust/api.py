@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import os
 import reprlib
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypeGuard
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeGuard
 
 import msgspec
 from numpy.typing import ArrayLike, NDArray
@@ -147,6 +147,35 @@ def advise(
         with suppress(TooLittleData):
             groups = metacluster(groups, jobs=jobs)
     return stage.advise(views, groups, settings, worker_count(jobs))
+
+
+@keywords_of(ClusterOptions, SummaryOptions, without=("states", "window_k", "window_algorithm", "cumulative", "goal"))
+def sweep(
+    *inputs: Stored | PathLike | Iterable[Stored | PathLike],
+    algorithm: str | Iterable[str] = "mixture",
+    k: int | Literal["auto"] | Iterable[int | Literal["auto"]] | None = None,
+    alpha: float | Literal["auto"] | Iterable[float | Literal["auto"]] = "auto",
+    frame: str | Iterable[str] = "daypart",
+    seed: int | Iterable[int] = 0,
+    labels: PathLike | Mapping[str, Any] | Iterable[PathLike | Mapping[str, Any]] = (),
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **options: Any,
+) -> list[dict[str, Any]]:
+    """Score a grid on some events or summaries. The rows are the command's, and pandas.DataFrame takes them.
+
+    `algorithm`, `k`, `alpha`, `frame` and `seed` each take one value or several. `labels` are the true ones, for each
+    input: a file, or a dict or Series by user. `k` is by default auto, or as many as the labels name.
+    """
+    from timeclust.experiments import sweep as stage
+    from timeclust.experiments.options import Grid
+    from timeclust.experiments.scores import as_table
+
+    grid = Grid.of(options | {"algorithm": algorithm, "k": k, "alpha": alpha, "frame": frame, "seed": seed})
+    if not (sources := _flattened(inputs)):
+        raise OptionError("sweep needs some events or a summary")
+    header, *rows = as_table(stage.sweep(sources, stage.listed_labels(labels), grid, worker_count(jobs), scheduler))
+    return [dict(zip(header, row, strict=True)) for row in rows]
 
 
 @keywords_of()
