@@ -99,6 +99,16 @@ def test_a_chart_shows_text_as_text_and_names_no_user(cli, folder, figure, expec
     assert "198.18." not in "".join(words("a.svg"))
 
 
+def test_sequences_keep_their_own_names(cli):
+    rows = [f"u{n},{'_$x$' if n % 2 else 'school'},school,{'work' if n % 3 else ''}\n" for n in range(12)]
+    Path("s.csv").write_text("id,Jul,Aug,Sep\n" + "".join(rows))
+    cli("metacluster", "s.csv", "-k", 2, "-o", "m.npz")
+    for figure in ("states", "paths", "user"):
+        cli("plot", figure, "m.npz", "-o", "a.svg")
+        assert {"_$x$", "school", "work", "Jul", "Sep"} <= set(words("a.svg"))
+    assert "only these charts" in cli("plot", "times", "m.npz", "-o", "a.svg", code=1).stderr
+
+
 def test_formats_and_a_named_user(cli, folder):
     cli("plot", "user", folder, "--user", address(3), "-o", "a.pdf")
     assert Path("a.pdf").read_bytes().startswith(b"%PDF")

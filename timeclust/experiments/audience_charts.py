@@ -32,8 +32,14 @@ def cluster_label(cluster: Cluster) -> str:
     return f"{cluster.id}. {plain(cluster.name)}"
 
 
+def _require_views(findings: Findings) -> None:
+    if findings.sequences:
+        raise DataError("a table of sequences has only these charts: states, flows, movement, paths, user and k")
+
+
 def drawn_clusters(findings: Findings) -> tuple[list[Cluster], str]:
     """The clusters that the report shows, and what a title says of any others."""
+    _require_views(findings)
     if not findings.clusters:
         raise DataError("this chart needs clusters; give a file from `timeclust cluster` or a later stage")
     clusters = findings.drawn_clusters()
@@ -78,6 +84,7 @@ def draw_pages(findings: Findings, image_format: str) -> bytes:
 
 
 def draw_times(findings: Findings, image_format: str) -> bytes:
+    _require_views(findings)
     if not (audience := findings.audience) or not audience.users:
         raise DataError("this chart needs users; give a file from `timeclust summarize` or a later stage")
     clusters, cut = drawn_clusters(findings) if findings.clusters else ([], "")
@@ -98,6 +105,7 @@ def _percentages(shares: Iterable[Iterable[float]]) -> list[list[str]]:
 
 
 def draw_sources(findings: Findings, image_format: str) -> bytes:
+    _require_views(findings)
     if not (audience := findings.audience) or not audience.visits:
         raise DataError("this chart needs visits; give a log's file from `timeclust summarize` or a later stage")
     kinds = [
@@ -122,6 +130,7 @@ def draw_sources(findings: Findings, image_format: str) -> bytes:
 
 
 def draw_goals(findings: Findings, image_format: str) -> bytes:
+    _require_views(findings)
     if not findings.goals:
         raise DataError("there are no goals; name one with --goal on `timeclust summarize` or `timeclust run`")
     goals = {name: _rates(findings, name) for name in list(findings.goals)[:MOST_GOALS]}
@@ -167,6 +176,7 @@ def _draw_rates(axis: Any, rates: dict[str, Rate]) -> None:
 
 
 def draw_funnel(findings: Findings, image_format: str) -> bytes:
+    _require_views(findings)
     steps = [step for step in findings.funnel or [] if step.removed or step.opens]
     if not steps:
         raise DataError("this chart needs a log's file from `timeclust parse` or a later stage")

@@ -27,7 +27,7 @@ from timeclust.report.findings import MOST_DRAWN, Findings, State
 from timeclust.report.headlines import moves
 from timeclust.report.palette import ABSENT_COLOUR, ACCENT, INK, MUTED, OTHER_COLOUR, state_colours
 from timeclust.runtime.messages import counted
-from timeclust.store.clusters import ABSENT, Clusters
+from timeclust.store.clusters import ABSENT, Paths
 from timeclust.store.record import Floats
 from timeclust.trajectories.readings import breadth
 
@@ -80,9 +80,9 @@ def _draw_series(axis: Any, time: TimeAxis, users: Sequence[int], out_of: Sequen
 
 
 def draw_states(findings: Findings, image_format: str) -> bytes:
-    states = _states(findings)
-    assert findings.audience
-    time, noun = TimeAxis(findings.audience), prose.window_noun(findings)
+    states, source = _states(findings), findings.audience or findings.sequences
+    assert source
+    time, noun = TimeAxis(source), prose.window_noun(findings)
     with new_figure(11, 4.6) as figure:
         axis = figure.subplots()
         _draw_stack(
@@ -181,7 +181,7 @@ def draw_movement(findings: Findings, image_format: str) -> bytes:
 
 
 def draw_paths(findings: Findings, image_format: str) -> bytes:
-    if not (findings.metaclusters and findings.charts and findings.audience):
+    if not (findings.metaclusters and findings.charts):
         raise DataError("this chart needs metaclusters; give a file from `timeclust metacluster`")
     groups, drawn = findings.metaclusters[:MOST_DRAWN], findings.charts.trajectories
     n_columns = len(groups) if len(groups) <= 3 else 2 if len(groups) == 4 else 3 if len(groups) <= 12 else 5
@@ -197,7 +197,7 @@ def draw_paths(findings: Findings, image_format: str) -> bytes:
             axis.set(ylim=(len(members), -1.5 * thick), yticks=[], frame_on=False)
             size = counted(group.size, "user") + f" ({len(members)} shown)" * (len(members) < group.size)
             axis.set_title(f"M{group.id}. {plain(group.name, 42)}\n{size}, {group.theme}", fontsize=8.5)
-            label_ends(axis, findings.audience.windows)
+            label_ends(axis, findings.windows)
         shown = {state for group in groups for row in (group.representative, *drawn[group.id]) for state in row}
         add_legend(figure, _state_entries(findings, shown), loc="outside right center")
         cut = first_of(len(groups), len(findings.metaclusters))
@@ -215,37 +215,40 @@ def _draw_rows(axis: Any, findings: Findings, trajectories: list[list[int]], ext
     axis.imshow(pixels, aspect="auto", interpolation="none", extent=extent)
 
 
-def broadest_user(clusters: Clusters) -> str:
+def broadest_user(paths: Paths) -> str:
     """The first of those who ranged over the most states, as in `export movement`."""
-    return clusters.summary.users[int(breadth(clusters).round(5).argmax())]
+    return paths.users[int(breadth(paths).round(5).argmax())]
 
 
 def draw_user(findings: Findings, image_format: str, *, named: bool) -> bytes:
     """The second paper's Figure 3, above the user's pages and times."""
     user = findings.user
     assert user
-    assert findings.audience
     if user.dropped:
         raise DataError(f'there is no user {user.name!r}: they were dropped at the step "{user.dropped}"')
-    pages = dict(list(user.pages.items())[:10])
-    n_rows = [len(set(user.trajectory)) + 2] if user.trajectory else []
-    n_rows += [len(pages), 3]
+    pages, frames = dict(list((user.pages or {}).items())[:10]), user.frames or {}
+    n_rows = ([len(set(user.trajectory)) + 2] if user.trajectory else []) + ([len(pages), 3] if pages else [])
     with new_figure(9, 0.5 + 0.7 * len(n_rows) + 0.24 * sum(n_rows)) as figure:
-        *path, by_page, by_frame = panels(figure, n_rows)
+        axes = panels(figure, n_rows)
         if user.trajectory:
-            _draw_transitions(path[0], findings, user.trajectory)
-        draw_bars(by_page, list(map(plain, pages)), list(pages.values()), [f"{views:,}" for views in pages.values()])
-        by_page.set_title("views of their most read pages", loc="left", weight="bold")
-        by_frame.bar(range(len(user.frames)), list(user.frames.values()), color=ACCENT)
-        label_periods(by_frame, list(map(prose.frame, user.frames)), 7)
-        by_frame.locator_params(axis="y", integer=True)
-        by_frame.set_title("views by timeframe", loc="left", weight="bold")
-        figure.suptitle(f"{f'User {plain(user.name)}' if named else 'One user'}, with {counted(user.views, 'view')}")
+            _draw_transitions(axes[0], findings, user.trajectory)
+        if pages:
+            _draw_views(axes[-2], axes[-1], pages, frames)
+        views = f", with {counted(user.views, 'view')}" if user.views else ""
+        figure.suptitle((f"User {plain(user.name)}" if named else "One user") + views)
         return as_bytes(figure, image_format)
 
 
+def _draw_views(by_page: Any, by_frame: Any, pages: dict[str, int], frames: dict[str, int]) -> None:
+    draw_bars(by_page, list(map(plain, pages)), list(pages.values()), [f"{views:,}" for views in pages.values()])
+    by_page.set_title("views of their most read pages", loc="left", weight="bold")
+    by_frame.bar(range(len(frames)), list(frames.values()), color=ACCENT)
+    label_periods(by_frame, list(map(prose.frame, frames)), 7)
+    by_frame.locator_params(axis="y", integer=True)
+    by_frame.set_title("views by timeframe", loc="left", weight="bold")
+
+
 def _draw_transitions(axis: Any, findings: Findings, trajectory: list[int]) -> None:
-    assert findings.audience
     labels, colours = (
         {ABSENT: "absent"} | {state.id: state_label(state) for state in _states(findings)},
         state_colours(findings),
@@ -258,6 +261,6 @@ def _draw_transitions(axis: Any, findings: Findings, trajectory: list[int]) -> N
         x, y, np.where(active, 70, 15), [colours[state] for state in trajectory], edgecolors=MUTED, linewidths=0.5
     )
     label_rows(axis, [labels[id_] for id_ in ids])
-    label_periods(axis, findings.audience.windows, 7)
+    label_periods(axis, findings.windows, 7)
     axis.set_xlabel("time period")
     axis.set_title("clustering transitions: their state in each period", loc="left", weight="bold")

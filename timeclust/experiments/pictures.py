@@ -8,7 +8,7 @@ from timeclust.experiments.score_files import read_scores
 from timeclust.experiments.sweep_figure import draw_sweep
 from timeclust.report.gather import Records, gather
 from timeclust.report.options import ReportOptions
-from timeclust.store.clusters import Clusters
+from timeclust.store.clusters import Clusters, Sequences
 from timeclust.store.npz import Stored, load, load_as
 
 _CHARTS = {
@@ -46,6 +46,8 @@ def draw(figure: str, file: str, image_format: str, options: ReportOptions, clus
 
 
 def _draw_user(record: Stored, image_format: str, options: ReportOptions) -> bytes:
-    user = movement_charts.broadest_user(load_as(Clusters, record)) if options.user is None else options.user
+    user = options.user
+    if user is None:
+        user = movement_charts.broadest_user(load_as((Sequences, Clusters), record))
     findings = gather(Records.of([record]), replace(options, user=user))
     return movement_charts.draw_user(findings, image_format, named=options.user is not None)
