@@ -77,9 +77,10 @@ def quoted(text: str, mark: str = "'") -> str:
 
 
 def first_full_row(rows: list[list[str]]) -> int:
-    """Titles above a header have fewer cells, and one broken row may have more. An index often has no name."""
+    """Titles above a header have fewer cells, and one broken row may have more. A header may lack a name or two."""
     counts = [sum(map(bool, row[1:])) for row in rows]
-    enough = max(1, sorted(counts)[-2:][0])
+    usual = sorted(counts)[-2:][0]
+    enough = max(1, min(usual, 2), usual - 1)
     return next((place for place, count in enumerate(counts) if count >= enough), 0)
 
 
@@ -192,7 +193,12 @@ def _json(database: Any, path: str) -> Cells:
     # Records are left as they are, since guessing types would take some ids for dates and numbers.
     source = f"read_json_objects('{path}', format = 'auto', compression = 'uncompressed')"
     records = database.sql(f"SELECT json(json) FROM {source} LIMIT {SAMPLED_RECORDS}").fetchall()
-    found = dict.fromkeys(keys for (record,) in records for keys in leaves(json.loads(record)))
+    found = list[tuple[str, ...]]()
+    # Records may leave keys out, so each new key goes after the one before it in its own record.
+    for own in sorted(dict.fromkeys(tuple(leaves(json.loads(each))) for (each,) in records), key=len, reverse=True):
+        for before, keys in zip((None, *own), own, strict=False):
+            if keys not in found:
+                found.insert(found.index(before) + 1 if before else 0, keys)
     return _cells(database, [(".".join(keys), text_at(keys)) for keys in found], source)
 
 
