@@ -40,6 +40,12 @@ def test_a_cluster_gives_the_same_bytes_even_when_a_worker_dies(cli, sample_logs
             timeclust.load(sample / "events.npz")
         )
 
+        for where, more in (("here", []), ("there", ["--scheduler", address])):
+            cli("assign", sample / "metaclusters.npz", "logs/access.log", "logs/access.log.1", "-o", f"{where}/", *more)
+            cli("assign", sample / "clusters.npz", sample / "events.npz", "-o", f"{where}/all.npz", *more)
+        here, there = ([file.read_bytes() for file in sorted(Path(each).iterdir())] for each in ("here", "there"))
+        assert (len(here), here) == (3, there)
+
         grid = ("sweep", sample / "events.npz", "-k", "2,3,4")
         assert cli(*grid, "--scheduler", address).stdout == cli(*grid).stdout
         cli("run", sample_logs, "-o", "out", "--scheduler", address)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import naive
 import pytest
+from crawlerdetect.providers import crawlers
 from helpers import BROWSER
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,9 +18,14 @@ from timeclust import DataError
 from timeclust.logs.formats.detect import as_block
 from timeclust.logs.formats.json_keys import SERVERS
 from timeclust.logs.formats.known import NAMES, layout_for
+from timeclust.logs.formats.layout import Dialect, Escapes
 from timeclust.logs.formats.wrappers import WRAPPERS, unwrap, unwrap_lines
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.parse import parse
+from timeclust.logs.rules.agents import AgentJudge, judge_agent
+from timeclust.logs.rules.pages import judge_target, judge_targets
+from timeclust.logs.rules.users import UserRule
+from timeclust.logs.rules.verdicts import Judged
 from timeclust.logs.scanner.blocks import block_of, lines_of
 from timeclust.logs.scanner.scan import scan
 from timeclust.store.interning import Interner
@@ -184,6 +190,44 @@ def test_kernels_take_off_what_the_wrappers_patterns_do(lines, texts, layer):
     lines += [json.dumps({"log": text, "MESSAGE": text}).encode() for text in texts]
     by_kernels = lines_of(unwrap((layer,), block_of(lines))[0])
     assert [line.rstrip(b"\r") for line in by_kernels] == [line.rstrip(b"\r") for line in unwrap_lines((layer,), lines)]
+
+
+URL_PARTS = "/ / / a b-1 Admin wp-login pma phpMyAdmin hnap1 etc passwd test backup index .html .php . %41 = ( é"
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from(URL_PARTS.split()), max_size=5).map(lambda parts: "/" + "".join(parts)), max_size=30
+    ),
+    st.sampled_from(["", "\n", "\nexample.com", "\nExample.com", "\nexample.com.", "\na:80", "\n-a", "\n\nid=3"]),
+)
+def test_pages_are_judged_alike_together_and_one_by_one(paths, rest):
+    keys, judged = [path + rest for path in paths], Judged(lambda keys: judge_targets(keys, Dialect()))
+    verdicts = [(kind, judged.strings.strings()[name]) for kind, name in judged.look_up(Strings.of(keys))]
+    assert verdicts == [judge_target(key.encode(), Dialect()) for key in keys]
+
+
+def test_agents_are_judged_by_their_outline_as_they_are_whole():
+    names = [name.replace("\\", "") for name in crawlers.data if not set(name) & set("[(|?")]
+    agents = [f"{name.strip('^$')}{version}" for name in names for version in ("", "/12.0.4711 (3fa85f64-5717)")]
+    agents += [BROWSER, BROWSER + " Build/a1b2c3d4", " padded ", "caf\\xc3\\xa9", "x" * 600, ""]
+    judge, keys = AgentJudge(), Strings.of(dict.fromkeys(agents))
+    judged = Judged(lambda keys: judge(keys, Escapes.SERVER))
+    verdicts = [(kind, judged.strings.strings()[name]) for kind, name in judged.look_up(keys)]
+    assert verdicts == [judge_agent(Escapes.SERVER.header(key).strip()) for key in keys.raw()]
+
+
+ADDRESSES = st.sampled_from(["10.0.0.1", "192.0.2.0", "192.0.2.7", "192.0.2.07", "1.2.3", "1..2.3", "256.1.1.1", "::1"])
+
+
+@given(st.lists(st.tuples(ADDRESSES, st.none() | ADDRESSES | st.just("192.0.2.9, 10.0.0.2")), max_size=10, unique=True))
+def test_users_are_found_alike_together_and_one_by_one(pairs):
+    keys = [peer if forwarded is None else f"{peer}\n{forwarded}\n" for peer, forwarded in pairs]
+    rule = UserRule(ParseOptions(), Dialect())
+    users, ids, signs = rule.users_of(Strings.of(keys))
+    assert [(users[user], own) for user, own in zip(ids, signs, strict=True)] == [
+        rule.user_of(key.encode()) for key in keys
+    ]
 
 
 @given(st.lists(st.lists(st.text("abé", max_size=140), max_size=30), max_size=5))

@@ -249,7 +249,9 @@ def test_without_the_extra_logs_are_read_and_a_table_names_it(read, monkeypatch)
 
 
 def test_any_tables_columns_keep_their_order_and_their_header(tmp_path):
-    (tmp_path / "t.jsonl").write_text('{"id": 1, "a": 1, "d": 1}\n{"id": 2, "a": 1, "b": 1}\n{"id": 3, "b": 1, "c": 1}\n')
+    (tmp_path / "t.jsonl").write_text(
+        '{"id": 1, "a": 1, "d": 1}\n{"id": 2, "a": 1, "b": 1}\n{"id": 3, "b": 1, "c": 1}\n'
+    )
     assert read_cells(tmp_path / "t.jsonl")[0] == ["id", "a", "b", "c", "d"]
     (tmp_path / "t.csv").write_text("id,a,b,\n1,x,y,z\n2,x,y,z\n")
     with pytest.raises(DataError, match="row 2 has more cells than the header"):

@@ -67,12 +67,18 @@ def advise(
 
 def assign(
     model: Stored | PathLike,
-    *events: Events | PathLike | Iterable[Events | PathLike],
+    *events: Events | PathLike | DataFrame | ArrayLike | Iterable[Events | PathLike],
+    pseudonymize: PathLike | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Clusters | Metaclusters:
     """Place new users in a model's groups. The result is of the model's kind, with its ids and names.
 
+    Logs and tables of views are parsed as the model's were, with the key file `pseudonymize` if that had one.
+    Metaclusters of sequences take one table, data frame or array of new sequences.
+
     Keyword Args:
+        scheduler: Run on the Dask cluster at this address.
         jobs: Threads to use. By default, all CPUs.
     """
 
@@ -193,6 +199,7 @@ def parse(
     pseudonymize: str | PathLike | None = None,
     columns: str | Iterable[str] | Mapping[str, str] = (),
     date_order: Literal['day-first', 'month-first'] | None = None,
+    sample: float | None = None,
 ) -> Events:
     """Read logs or tables into views. With `to`, add only what those events lack; if that is nothing, return them.
 
@@ -208,6 +215,7 @@ def parse(
         pseudonymize: Store a keyed hash in place of each user.
         columns: A table's columns, such as user=visitor_id,time=timestamp,page=url.
         date_order: How a table's dates such as 01/02/2025 read.
+        sample: Keep only this share of users, the same ones every time.
         scheduler: Run on the Dask cluster at this address.
         jobs: Threads to use. By default, all CPUs.
     """

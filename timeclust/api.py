@@ -118,16 +118,21 @@ def metacluster(
 
 @keywords_of()
 def assign(
-    model: Stored | PathLike, *events: Events | PathLike | Iterable[Events | PathLike], jobs: int | None = None
+    model: Stored | PathLike,
+    *events: Events | PathLike | DataFrame | ArrayLike | Iterable[Events | PathLike],
+    pseudonymize: PathLike | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Clusters | Metaclusters:
-    """Place new users in a model's groups. The result is of the model's kind, with its ids and names."""
-    from timeclust.model import assign as in_clusters
-    from timeclust.trajectories import assign as in_metaclusters
-    from timeclust.trajectories.metacluster import with_model
+    """Place new users in a model's groups. The result is of the model's kind, with its ids and names.
 
-    known: Any = with_model(load_as((Metaclusters, Clusters), model))
-    clusters = in_clusters.assign(load_as(Clusters, known), _combined("assign", events), worker_count(jobs))
-    return in_metaclusters.assign(known, clusters, worker_count(jobs)) if isinstance(known, Metaclusters) else clusters
+    Logs and tables of views are parsed as the model's were, with the key file `pseudonymize` if that had one.
+    Metaclusters of sequences take one table, data frame or array of new sequences.
+    """
+    from timeclust.unattended.assigning import Assigner
+
+    assigner = Assigner.of(model, pseudonymize, worker_count(jobs), scheduler)
+    return assigner.together(events if assigner.is_of_sequences else _flattened(events))
 
 
 @keywords_of(AdviceOptions)

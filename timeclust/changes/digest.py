@@ -41,6 +41,8 @@ def digest(summary: Summary, clusters: Clusters | None, period: str, given: Mapp
         found.note = _compare(found, summary, clusters, given, clock, days, last, noun)
     else:
         found.note = f"Too little history to compare: the log holds no whole {noun}."
+    if sample := summary.origin.options.get("sample"):
+        found.note += f" Users and visits are counted in a sample of {100 * sample:g}%; errors and robots in full."
     # Until periods can be compared, no earlier digest is likely to have been read.
     if since - whole.start < FEWEST_DAYS:
         since = int(clock.day[0])

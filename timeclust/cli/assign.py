@@ -1,8 +1,12 @@
+import os
+from pathlib import Path
+from typing import Any
+
 import click
 
-import timeclust
 from timeclust.cli import declared, shared
-from timeclust.runtime.tables import is_table
+from timeclust.logs.options import ParseOptions
+from timeclust.runtime.messages import log
 from timeclust.runtime.workers import worker_count
 
 
@@ -10,25 +14,34 @@ from timeclust.runtime.workers import worker_count
 @click.argument("model", type=shared.FILE)
 @click.argument("events", nargs=-1, type=shared.FILE)
 @shared.output_option
+@declared.flags(ParseOptions, "pseudonymize")
+@declared.scheduler_option
 @declared.jobs_option
 @shared.message_options
-def assign(model: str, events: tuple[str, ...], output: str, jobs: int | None) -> None:
+def assign(model: str, events: tuple[str, ...], output: str, pseudonymize: str | None, **work: Any) -> None:
     """Place new users in groups that were found before.
 
     MODEL is a clusters or metaclusters file. The result is of the same kind, with the same ids and names. Nothing is
-    fitted again. Metaclusters of sequences take one table of new sequences in place of EVENTS.
+    fitted again. EVENTS may also be logs or, for metaclusters of sequences, a table of new ones. If -o is a folder,
+    each file is placed by itself, and has its own result there.
 
     \b
-    Example:
+    Examples:
       timeclust parse sample_logs/access.log | timeclust assign metaclusters.npz |
         timeclust export users
+      timeclust assign metaclusters.npz sample_logs -o labelled/
     """
-    shared.output_format(output, [model, *events])
-    if len(events) == 1 and is_table(events[0]):
-        from timeclust.store.clusters import Metaclusters
-        from timeclust.store.npz import load_as
-        from timeclust.trajectories.assign import assign_sequences
+    from timeclust.unattended.assigning import Assigner
 
-        shared.write_record(assign_sequences(load_as(Metaclusters, model), events[0], worker_count(jobs)), output)
-    else:
-        shared.write_record(timeclust.assign(model, events or "-", jobs=jobs), output)
+    to_folder = output.endswith("/") or os.path.isdir(output)
+    if not to_folder:
+        shared.output_format(output, [model, *events, pseudonymize])
+    assigner = Assigner.of(model, pseudonymize, worker_count(work["jobs"]), work["scheduler"])
+    if not to_folder:
+        shared.write_record(assigner.together(events or ["-"]), output)
+        return
+    Path(output).mkdir(parents=True, exist_ok=True)
+    for name, result in assigner.each(events or ["-"]):
+        shared.check_output(path := os.path.join(output, name), [model, *events], binary=True)
+        shared.write_record(result, path)
+        log.info("wrote %s", path)

@@ -71,7 +71,7 @@ def _fail(context: click.Context, error: Exception) -> NoReturn:
     elif isinstance(error, OSError):
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
     elif isinstance(error, MemoryError):
-        message = "out of memory; --since, --retain or --top-users would take less"
+        message = "out of memory; --sample, --retain or --since would take less"
     else:
         message = f"unexpected {error!r}; --debug shows where"
     log.error("error: %s", message)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from timeclust.logs.rules.agents import DECLARED_ROBOT
 from timeclust.logs.scanner.scan import Rows
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.store.events import Events
@@ -19,11 +20,9 @@ from timeclust.store.hourly import (
     Hourly,
     HourRows,
 )
-from timeclust.store.interning import locate
-from timeclust.store.record import Floats, Int32, Int64
+from timeclust.store.interning import locate, select
+from timeclust.store.record import Floats, Int32, Int64, Strings
 
-# In place of an agent's signs.
-DECLARED_ROBOT = -1
 _SLOTS = 1024
 
 
@@ -40,10 +39,13 @@ class HourCounter:
         size = _count(rows, targets, agents, np.zeros(_SLOTS, np.int64), self.keys, self.lines)
         self.parts.append(HourRows.summed(self.keys[1:size], self.lines[1:size]))
 
-    def hourly(self, pages: Sequence[str], agents: Sequence[str]) -> Hourly:
-        rows = HourRows.concatenate(self.parts)
-        rows.name[rows.kind == ROBOTS] += len(pages)
-        return Hourly.of(rows, [*pages, *agents])
+    def hourly(self, pages: Strings, agents: Strings) -> Hourly:
+        rows, names = HourRows.concatenate(self.parts), list[str]()
+        for strings, own in ((pages, rows.kind != ROBOTS), (agents, rows.kind == ROBOTS)):
+            used, places = np.unique(rows.name[own], return_inverse=True)
+            rows.name[own] = len(names) + places
+            names += select(strings, used).tolist()
+        return Hourly.of(rows, names)
 
 
 def total_once(parts: Sequence[Events], times: Int64, repeats: Int64) -> Hourly:

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,20 +31,24 @@ class Input:
     frame: Any = None  # A data frame, for which `path` is only a name.
 
 
-def find_inputs(logs: Iterable[PathLike | Any]) -> list[Input]:
-    """Files, the files under folders, and the matches of patterns that the shell left alone."""
+def find_inputs(logs: Iterable[PathLike | Any], *, with_results: bool = False) -> list[Input]:
+    """Files, the files under folders, and the matches of patterns that the shell left alone.
+
+    In a folder, .npz files count only `with_results`.
+    """
     inputs = list[Input]()
     for each in logs:
         if is_frame(each):
             inputs.append(Input(f"data frame {len(inputs) + 1}", True, each))
             continue
         if is_url(log := os.fspath(each)):
-            inputs += [Input(url, True) for url in _matching_urls(log)]
+            inputs += _at_url(log, with_results)
             continue
         for path in [log] if os.path.lexists(log) else sorted(glob.glob(log)) or [log]:
-            inputs += (
-                [Input(file, False) for file in _files_under(path)] if os.path.isdir(path) else [Input(path, True)]
-            )
+            if os.path.isdir(path):
+                inputs += [Input(file, False) for file in _files_under(path) if _is_wanted(file, with_results)]
+            else:
+                inputs.append(Input(path, True))
     return inputs
 
 
@@ -61,18 +66,43 @@ def _files_under(folder: str) -> list[str]:
         is_new = os.path.realpath(parent) not in entered
         entered.add(os.path.realpath(parent))
         folders[:] = sorted(name for name in folders if is_new and not name.startswith("."))
-        paths = (Path(parent, name) for name in files if is_new and not name.startswith("."))
-        found += [str(path) for path in paths if path.suffix != ".npz" and not is_pipe(str(path))]
+        found += [str(Path(parent, name)) for name in files if is_new and not name.startswith(".")]
     return sorted([*found, *(error.filename for error in errors)])
 
 
-def _matching_urls(pattern: str) -> list[str]:
-    try:
-        import fsspec
+def size_of(path: str) -> int:
+    """In bytes, or 0 if that cannot be known."""
+    with suppress(OSError):
+        if not is_url(path):
+            return os.path.getsize(path)
+        system, inner = _file_system(path)
+        return system.size(inner) or 0
+    return 0
 
-        system, _, paths = fsspec.get_fs_token_paths(pattern)
-    except ImportError as error:
-        raise OptionError(f"reading {pattern} needs timeclust[distributed]: {error}") from error
-    except ValueError as error:
-        raise OptionError(f"{pattern}: {error}") from error
-    return [system.unstrip_protocol(path) for path in paths] or [pattern]
+
+def _at_url(url: str, with_results: bool) -> list[Input]:
+    system, pattern = _file_system(url)
+    inputs = []
+    for path in sorted(system.glob(pattern)) or [pattern] if glob.has_magic(pattern) else [pattern]:
+        if system.isdir(path):
+            files = (each for each in sorted(system.find(path)) if "/." not in each.removeprefix(path.rstrip("/")))
+            inputs += [Input(system.unstrip_protocol(each), False) for each in files if _is_wanted(each, with_results)]
+        else:
+            inputs.append(Input(system.unstrip_protocol(path), True))
+    return inputs
+
+
+def _is_wanted(path: str, with_results: bool) -> bool:
+    return (with_results or not path.endswith(".npz")) and not is_pipe(path)
+
+
+def _file_system(url: str) -> tuple[Any, str]:
+    try:
+        from fsspec.core import url_to_fs
+    except ImportError:
+        raise OptionError(f"reading {url} needs fsspec: install timeclust[distributed]") from None
+    try:
+        return url_to_fs(url)
+    except (ImportError, ValueError) as error:
+        # For a missing back end, fsspec names the package, as in "Install s3fs to access S3".
+        raise OptionError(f"{url}: {error}") from error

@@ -8,9 +8,9 @@ import numpy as np
 from timeclust.logs.copies import Piece, find_repeats
 from timeclust.logs.held import joined, size_of
 from timeclust.logs.merge import merge, without_repeats
+from timeclust.logs.reasons import MALFORMED_LINE, REASONS, VIEW, lines_by_reason
 from timeclust.logs.review import Review
 from timeclust.logs.sources import Reading
-from timeclust.logs.tally import MALFORMED_LINE, REASONS, VIEW
 from timeclust.runtime.messages import counted, storable
 from timeclust.store.events import DAY, Events, Evidence, Source
 from timeclust.store.interning import locate, select
@@ -77,9 +77,9 @@ def _lines_with(views: Int64, reasons: Bytes, *, with_malformed: bool) -> dict[s
     is_view = reasons == VIEW
     chosen = np.zeros(np.count_nonzero(is_view), bool)
     chosen[views] = True
-    counts = np.bincount(reasons[chosen[np.maximum(np.cumsum(is_view, dtype=np.int32) - 1, 0)]], minlength=VIEW)
+    counts = lines_by_reason(reasons[chosen[np.maximum(np.cumsum(is_view, dtype=np.int32) - 1, 0)]])
     counts[MALFORMED_LINE] *= with_malformed
-    return dict(zip(REASONS, counts.tolist(), strict=False))
+    return {reason: count for reason, count in zip(REASONS, counts.tolist(), strict=False) if count}
 
 
 def _forget_probes(events: Events, part: Events, days: Int64) -> None:

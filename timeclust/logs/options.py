@@ -35,6 +35,11 @@ def _roles(value: Any) -> list[str]:
     return sorted(f"{role}={name}" for role, name in {role.strip(): name.strip() for role, _, name in found}.items())
 
 
+def _require_fraction(name: str, value: float) -> None:
+    if not 0 < value <= 1:
+        raise OptionError(f"--sample must be above 0 and at most 1, such as 0.05; got {value}")
+
+
 def _networks(value: Any) -> list[str]:
     return _distinct(map(_network, settings.listed(value)))
 
@@ -60,10 +65,15 @@ class ParseOptions(Options):
     date_order: str | None = option(
         None, "How a table's dates such as 01/02/2025 read.", choices=("day-first", "month-first")
     )
+    sample: float | None = option(
+        None, "Keep only this share of users, the same ones every time.", "FRACTION", check=_require_fraction
+    )
     key: bytes = field(init=False, default=b"", repr=False, metadata={"stored": False})
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.sample == 1:
+            self.sample = None
         if self.pseudonymize is not None:
             self.key = _read_key(Path(self.pseudonymize))
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import timeclust
 from timeclust.errors import OptionError, flag
+from timeclust.logs.forecast import MOST_VIEWS_A_BYTE, forecast, unread_bytes
 from timeclust.logs.formats.detect import candidates
 from timeclust.logs.guard import is_log
 from timeclust.logs.inputs import Input, find_inputs
@@ -20,12 +21,14 @@ from timeclust.logs.notices import coverage_notices
 from timeclust.logs.options import TABLE_OPTIONS, ParseOptions
 from timeclust.logs.retention import expire, retention_start
 from timeclust.logs.review import Review
+from timeclust.logs.room import PARSE, Cost, Size, fits, require_room
 from timeclust.logs.sources import TABLES, Group, Reading, can_resume, read_group
 from timeclust.logs.stream import BLOCK_SIZE, NotText, Unreadable, is_pipe, open_log
 from timeclust.logs.tables.columns import holds_views
 from timeclust.logs.tally import Tally
 from timeclust.runtime import settings
 from timeclust.runtime.files import PathLike
+from timeclust.runtime.memory import memory_allowed
 from timeclust.runtime.messages import log, progress, storable
 from timeclust.runtime.workers import spread
 from timeclust.store.events import Events, Source
@@ -49,8 +52,12 @@ def parse(
     jobs: int = 1,
     scheduler: str | None = None,
     block_size: int = BLOCK_SIZE,
+    cost: Cost = PARSE,
 ) -> Events:
-    """Read files and data frames. When appending, add what is new to `stored`, or return it as it is if nothing is."""
+    """Read files and data frames. When appending, add what is new to `stored`, or return it as it is if nothing is.
+
+    Logs are refused at once if the whole command, at this `cost`, would not fit in memory.
+    """
     candidates(options.log_format, options.user_by)
     if stored is not None:
         _require_same_options(stored, options)
@@ -65,9 +72,12 @@ def parse(
         min(jobs, SCANNERS_A_FILE),
         block_size,
         os.getcwd() if scheduler else "",
+        cost=cost,
         frames={each.path: each.frame for each in inputs if each.frame is not None},
     )
-    sources, readings = _read(_plan(inputs, template, known, scheduler), known, jobs, scheduler)
+    plan = _plan(inputs, template, known, scheduler)
+    _require_room(plan, stored, cost, options.sample)
+    sources, readings = _read(plan, known, jobs, scheduler)
     review = Review(inputs, options, stored, appending)
     accepted = review.accept(readings)
     sources = [source for source in sources if source not in review.skipped]
@@ -109,6 +119,14 @@ def _read(plan: _Plan, known: list[Source], jobs: int, scheduler: str | None) ->
         if reading.source and reading.source.fingerprint in read_again:
             reading.source = next((each for each in sources if reading.seal in each.seals), reading.source)
     return sources, readings
+
+
+def _require_room(plan: _Plan, stored: Events | None, cost: Cost, sample: float | None) -> None:
+    files, held = unread_bytes(plan.groups), Size(len(stored.views), len(stored.evidence)) if stored else Size(0, 0)
+    most = MOST_VIEWS_A_BYTE * sum(size for size, _, _ in files) * (sample or 1)
+    if most and not fits(cost, Size(held.views + most, held.user_days + most), memory_allowed()):
+        new = forecast(files)
+        require_room(cost, Size(held.views + new.views, held.user_days + new.user_days), sample, is_stored=bool(stored))
 
 
 def _require_same_options(stored: Events, options: ParseOptions) -> None:

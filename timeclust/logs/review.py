@@ -8,9 +8,9 @@ from timeclust.errors import DataError
 from timeclust.logs.inputs import Input, live_name
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.reader import MOST_EXAMPLES, BadLine
+from timeclust.logs.reasons import MALFORMED_LINE, lines_by_reason
 from timeclust.logs.sources import Reading
 from timeclust.logs.stream import NotText, Unreadable
-from timeclust.logs.tally import MALFORMED_LINE
 from timeclust.runtime.messages import base_name, log, printable, storable
 from timeclust.runtime.tables import is_table
 from timeclust.store.events import Events, Source
@@ -56,8 +56,8 @@ class Review:
         remedy = "Mend the file or give its --log-format, and those lines will be counted."
         for reading in readings:
             if reading.stopped_parsing:
-                n_bad = int((reading.reasons == MALFORMED_LINE).sum())
-                counts = f"{n_bad:,} of {len(reading.reasons):,} new lines are malformed"
+                lines = lines_by_reason(reading.reasons)
+                counts = f"{lines[MALFORMED_LINE]:,} of {lines.sum():,} new lines are malformed"
                 log.error("%s has stopped parsing: %s. %s", reading.path, counts, remedy)
             if reading.source and reading.source.stalled:
                 self.notices.append(_for_report(f"Lines of {reading.path} stopped parsing. {remedy}", reading.path))

@@ -15,10 +15,12 @@ import numpy as np
 
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.reader import BadLine, Reader
+from timeclust.logs.reasons import BLANK_LINE, MALFORMED_LINE, lines_by_reason
+from timeclust.logs.room import PARSE, Cost, require_room
 from timeclust.logs.stream import BLOCK_SIZE, LogStream, Unreadable, is_url, open_log
 from timeclust.logs.tables.columns import holds_views
 from timeclust.logs.tables.lines import as_lines
-from timeclust.logs.tally import BLANK_LINE, MALFORMED_LINE, Tally
+from timeclust.logs.tally import Tally
 from timeclust.runtime.messages import storable
 from timeclust.store.events import ASSET, ASSETS_LOGGED, Events, Evidence, Source
 from timeclust.store.record import Bytes
@@ -29,6 +31,7 @@ TABLES = "table"
 IDLE = 60
 # A log has stopped parsing when it has this many malformed lines in a row: at its end, or anywhere.
 STALLED_AT_END, STALLED_WITHIN = 10, 50
+_BLOCKS_A_CHECK = 8
 
 
 @dataclass
@@ -45,6 +48,7 @@ class Group:
     block_size: int = BLOCK_SIZE
     folder: str = ""  # What relative paths start from, since a worker has its own working folder.
     advance: Callable[[int], object] | None = None
+    cost: Cost = PARSE  # Of the whole command, which a stream must not outgrow.
     frames: dict[str, Any] = field(default_factory=dict)  # Data frames, by the names that stand for them in `paths`.
 
 
@@ -132,7 +136,7 @@ def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group
         source.lines = stream.header_lines
         tally.count_headers(stream.header_lines)
     reader = Reader(stream, source, tally, group.formats)
-    reader.read(_blocks(stream, group), group.jobs)
+    reader.read(_blocks(stream, group, tally), group.jobs)
     _read_last_line(reader, group, reading.path)
     if group.fingerprint and not stream.compressed:
         # Under `copytruncate`, the end of what was read could belong to the next file.
@@ -161,7 +165,8 @@ def _stopped_parsing(reasons: Bytes, has_parsed: bool) -> bool:
     reasons = reasons[reasons != BLANK_LINE]
     good = np.flatnonzero(reasons != MALFORMED_LINE)
     runs = np.diff(good, prepend=-1, append=len(reasons))[0 if has_parsed else 1 :] - 1
-    mostly = has_parsed and 2 * len(good) < len(reasons)
+    lines = lines_by_reason(reasons)
+    mostly = has_parsed and 2 * lines[MALFORMED_LINE] > lines.sum()
     return bool(mostly or np.any(runs[-1:] >= STALLED_AT_END) or np.any(runs >= STALLED_WITHIN))
 
 
@@ -172,10 +177,12 @@ def _note_assets(evidence: Evidence, source: Source) -> None:
         evidence.signs[:] |= ASSETS_LOGGED
 
 
-def _blocks(stream: LogStream, group: Group) -> Iterator[memoryview]:
+def _blocks(stream: LogStream, group: Group, tally: Tally) -> Iterator[memoryview]:
     position = 0
-    for block in stream.blocks(group.block_size):
+    for number, block in enumerate(stream.blocks(group.block_size), 1):
         yield block
+        if not group.fingerprint and number % _BLOCKS_A_CHECK == 0:
+            require_room(group.cost, tally.size(), group.options.sample, so_far=True)
         if group.advance:
             reached = stream.raw.tell() if stream.raw.seekable() else stream.read_to
             group.advance(reached - position)

@@ -1,70 +1,38 @@
 """Turning one log's batches into views and evidence, and counting every other line by its reason."""
 
-from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.logs import reasons as why
 from timeclust.logs.formats.layout import Dialect
-from timeclust.logs.hourly import DECLARED_ROBOT, HourCounter
+from timeclust.logs.hourly import HourCounter
 from timeclust.logs.logins import hashed
 from timeclust.logs.merge import compact, translate
 from timeclust.logs.options import ParseOptions
+from timeclust.logs.reasons import BLANK_LINE, LONGEST_RUN, MALFORMED_LINE, REASONS, VIEW, lines_by_reason
+from timeclust.logs.room import Size
 from timeclust.logs.rules import pages
-from timeclust.logs.rules.agents import is_declared_robot, is_search_engine, robot_name
+from timeclust.logs.rules.agents import DECLARED_ROBOT, AgentJudge, judge_referrer
+from timeclust.logs.rules.sample import in_sample
 from timeclust.logs.rules.users import UserRule
+from timeclust.logs.rules.verdicts import Judged, one_by_one
 from timeclust.logs.scanner.keys import OTHER_METHOD
 from timeclust.logs.scanner.scan import BLANK, MOVED, TOO_LONG, Batch, Rows
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.machine import prefetch
 from timeclust.store import events as signs
 from timeclust.store.events import DAY, Events, Evidence, Posts, Views
-from timeclust.store.interning import Interner
+from timeclust.store.interning import Interner, select
 from timeclust.store.record import Bytes, Int32, Strings, Table
 
-REASONS = (
-    "blank lines and headers",
-    "too long",
-    "malformed",
-    "declared robots",
-    "other methods",
-    "other statuses",
-    "static assets",
-    "robots.txt",
-    "not a path",
-    "asked for by a page",
-)
-BLANK_LINE, _TOO_LONG, MALFORMED_LINE, _ROBOT, _METHOD, _STATUS = range(6)
-_ASSET, _ROBOTS_TXT, _NOT_A_PATH, _EMBEDDED = range(6, len(REASONS))
-VIEW = len(REASONS)
 # The ids of two hosts that every tally has.
 _NO_HOST, _UNKNOWN_HOST = 0, 1
+# In place of a visitor's id.
+_NOT_SAMPLED = -1
 
 T = TypeVar("T", bound=Table)
-
-
-class _Judged:
-    """The distinct strings of one kind, each judged once into a kind and the id of its name."""
-
-    def __init__(self, judge: Callable[[bytes], tuple[int, str]]) -> None:
-        self.judge = judge
-        self.keys = Interner()
-        self.names = {"": 0}
-        self.verdicts = np.empty((0, 2), np.int32)
-
-    def look_up(self, keys: Strings) -> Int32:
-        known = len(self.keys)
-        ids = self.keys.add(keys)
-        if len(self.keys) > known:
-            if len(self.keys) > len(self.verdicts):
-                self.verdicts = np.resize(self.verdicts, (2 * len(self.keys), 2))
-            judged = map(self.judge, self.keys.strings(known).raw())
-            names = self.names
-            self.verdicts[known : len(self.keys)] = [
-                (kind, names.setdefault(name, len(names))) for kind, name in judged
-            ]
-        return self.verdicts[ids]
 
 
 class _Growing(Generic[T]):
@@ -100,27 +68,22 @@ class Tally:
         self.dialect = Dialect()
         self.visitors = Interner()
         self.logins: dict[bytes, int] = {}  # The day of the last batch that had each.
-        self.targets = _Judged(lambda key: pages.judge_target(key, self.dialect))
-        self.agents = _Judged(self._judge_agent)
-        self.referrers = _Judged(_judge_referrer)
-        self.referrers.names[signs.UNKNOWN_HOST] = _UNKNOWN_HOST
+        judge_agents = AgentJudge()
+        self.targets = Judged(lambda keys: pages.judge_targets(keys, self.dialect))
+        self.agents = Judged(lambda keys: judge_agents(keys, self.dialect.escapes))
+        self.referrers = Judged(lambda keys: one_by_one(judge_referrer, keys), signs.UNKNOWN_HOST)
         self.latest_evidence = np.empty((0, 2), np.int32)  # The day and place of each visitor's newest row.
         self.views, self.evidence, self.posts = _Growing(Views), _Growing(Evidence), _Growing(Posts)
         self.hours = HourCounter()
         self.dropped = np.zeros(len(REASONS), np.int64)
-        self.reasons = [np.zeros(0, np.uint8)]  # Line by line: a place in REASONS, or VIEW.
+        self.reasons = [np.zeros(0, np.uint8)]  # The record that reasons.py describes.
 
     def add(self, batch: Batch, dialect: Dialect) -> None:
         self.dialect = dialect
         if len(batch.logins):
             day = int(batch.rows["time"][batch.rows["outcome"] >= 0].max()) // DAY
             self.logins |= dict.fromkeys(batch.logins.raw(), day)
-        verdicts = _Verdicts(
-            self.visitors.add(batch.visitors),
-            self.targets.look_up(batch.targets),
-            self.agents.look_up(batch.agents),
-            self.referrers.look_up(batch.referrers),
-        )
+        verdicts = self._verdicts(batch)
         self.hours.add(batch.rows, verdicts.targets, verdicts.agents)
         if len(self.visitors) > len(self.latest_evidence):
             self.latest_evidence = np.pad(self.latest_evidence, ((0, len(self.visitors)), (0, 0)))
@@ -138,8 +101,11 @@ class Tally:
             self.latest_evidence,
             reasons,
         )
-        self.reasons.append(reasons[:n_lines])
-        self.dropped += np.bincount(self.reasons[-1], minlength=VIEW + 1)[:VIEW]
+        self.reasons.append(reasons[:n_lines].copy())
+        self.dropped += lines_by_reason(self.reasons[-1])[:VIEW]
+
+    def size(self) -> Size:
+        return Size(self.views.size, self.evidence.size)
 
     def count_unfinished(self, n_lines: int) -> None:
         """Count a last line that was never finished as malformed or, with -1, take that back."""
@@ -156,9 +122,11 @@ class Tally:
         for table in (views, evidence, posts):
             translate(table.user, user_of)
         dropped = dict(zip(REASONS, self.dropped.tolist(), strict=True))
-        names, agents, hosts = (Strings.of(each.names) for each in (self.targets, self.agents, self.referrers))
+        if self.options.sample is None:
+            del dropped[REASONS[why.OUTSIDE]]
+        names, agents, hosts = (each.strings.strings() for each in (self.targets, self.agents, self.referrers))
         events = Events(self.options.stored(), [], [], dropped, [], users, names, agents, views, evidence, hosts, posts)
-        events = compact(events).replace(hourly=self.hours.hourly([*self.targets.names], [*self.agents.names]))
+        events = compact(events).replace(hourly=self.hours.hourly(names, agents))
         logins = {self.dialect.escapes.header(login): day for login, day in self.logins.items()}
         events = events.replace(logins=hashed(logins, self.options))
         return (
@@ -167,31 +135,34 @@ class Tally:
             else events
         )
 
-    def _judge_agent(self, key: bytes) -> tuple[int, str]:
-        agent = self.dialect.escapes.header(key).strip()
-        if is_declared_robot(agent):
-            return DECLARED_ROBOT, robot_name(agent)
-        return signs.AGENT if agent else signs.NO_AGENT, agent[:512]
-
-
-def _judge_referrer(start: bytes) -> tuple[int, str]:
-    if not start:
-        return signs.NO_REFERRER, signs.NO_HOST
-    host = pages.site_name(start.partition(b"//")[2].partition(b"#")[0]).removeprefix("www.")
-    return signs.REFERRER | signs.SEARCH_REFERRER * is_search_engine(start), host or signs.OTHER_HOST
+    def _verdicts(self, batch: Batch) -> _Verdicts:
+        agents, rows = self.agents.look_up(batch.agents), batch.rows
+        if self.options.sample is None:
+            targets, referrers = self.targets.look_up(batch.targets), self.referrers.look_up(batch.referrers)
+            return _Verdicts(self.visitors.add(batch.visitors), targets, agents, referrers)
+        # Of the other users' lines, only what the counts by hour need is kept.
+        users, user_of, _ = UserRule(self.options, self.dialect).users_of(batch.visitors)
+        kept = np.flatnonzero(in_sample(users, self.options.sample)[user_of])
+        visitors = np.full(len(user_of), _NOT_SAMPLED, np.int32)
+        visitors[kept] = self.visitors.add(select(batch.visitors, kept))
+        read = np.flatnonzero(rows["outcome"] >= 0)
+        rows = rows[read[(visitors[rows["visitor"][read]] >= 0) | (rows["status"][read] >= 500)]]
+        used = {name: np.flatnonzero(np.bincount(rows[name] + 1)[1:]) for name in ("target", "referrer")}
+        targets = self.targets.look_up(batch.targets, used["target"])
+        return _Verdicts(visitors, targets, agents, self.referrers.look_up(batch.referrers, used["referrer"]))
 
 
 @inlined
 def _reason(row: Any, kind: int) -> int:
     if row["method"] == OTHER_METHOD:
-        return _METHOD
+        return why.METHOD
     if row["status"] != 200 and row["status"] != 304:
-        return _STATUS
+        return why.STATUS
     if kind == pages.PAGE:
-        return _EMBEDDED if row["embedded"] else VIEW
+        return why.EMBEDDED if row["embedded"] else VIEW
     if kind == pages.ROBOTS_FILE:
-        return _ROBOTS_TXT
-    return _NOT_A_PATH if kind == pages.NOT_A_PATH else _ASSET
+        return why.ROBOTS_TXT
+    return why.NOT_A_PATH if kind == pages.NOT_A_PATH else why.ASSET
 
 
 @inlined
@@ -201,7 +172,7 @@ def _signs_of(row: Any, kind: int, header_signs: int, reason: int) -> int:
         header_signs &= ~(signs.NO_AGENT | signs.NO_REFERRER)
     if kind == pages.ROBOTS_FILE:
         return header_signs | signs.ROBOTS_TXT
-    if kind == pages.FAVICON or reason == _EMBEDDED:
+    if kind == pages.FAVICON or reason == why.EMBEDDED:
         return header_signs | signs.ICON
     return header_signs | signs.ASSET if kind == pages.STATIC and 200 <= row["status"] < 400 else header_signs
 
@@ -241,19 +212,25 @@ def _tally(
         line, outcome = np.uint64(n_lines), row["outcome"]
         n_lines += int(outcome != MOVED)
         if outcome < 0:
-            reasons[line] = BLANK_LINE if outcome == BLANK else _TOO_LONG if outcome == TOO_LONG else MALFORMED_LINE
+            reasons[line] = BLANK_LINE if outcome == BLANK else why.LONG_LINE if outcome == TOO_LONG else MALFORMED_LINE
+            continue
+        visitor = verdicts.visitors[np.uint32(row["visitor"])]
+        if visitor == _NOT_SAMPLED:
+            goes_on = line > 0 and VIEW < reasons[n_lines - 2] < VIEW + LONGEST_RUN
+            n_lines -= int(goes_on)
+            reasons[n_lines - 1] = reasons[n_lines - 1] + 1 if goes_on else VIEW + 1
             continue
         header_signs = agent = 0
         if row["agent"] >= 0:
             header_signs, agent = verdicts.agents[row["agent"], 0], verdicts.agents[row["agent"], 1]
         if header_signs == DECLARED_ROBOT:
-            reasons[line] = _ROBOT
+            reasons[line] = why.ROBOT
             continue
         host = _UNKNOWN_HOST
         if row["referrer"] >= 0:
             header_signs |= verdicts.referrers[row["referrer"], 0]
             host = verdicts.referrers[row["referrer"], 1]
-        visitor, target = verdicts.visitors[row["visitor"]], verdicts.targets[row["target"], 0]
+        target, page = verdicts.targets[np.uint32(row["target"]), 0], verdicts.targets[np.uint32(row["target"]), 1]
         reasons[line] = reason = _reason(row, target & pages.KIND)
 
         day, at = np.uint64(row["time"]) // np.uint64(DAY), np.uint32(latest[visitor, 1])
@@ -268,15 +245,14 @@ def _tally(
         if day_agent[at] == 0:
             day_agent[at] = agent
 
-        if reason == _ASSET and day_referrer[at] == _NO_HOST:
+        if reason == why.ASSET and day_referrer[at] == _NO_HOST:
             day_referrer[at] = host
         if reason != VIEW and _is_accepted_post(row, target & pages.KIND):
-            post_user[n_posts], post_time[n_posts] = visitor, row["time"]
-            post_page[n_posts] = verdicts.targets[row["target"], 1]
+            post_user[n_posts], post_time[n_posts], post_page[n_posts] = visitor, row["time"], page
             n_posts += 1
         if reason != VIEW:
             continue
-        view_user[n_views], view_page[n_views] = visitor, verdicts.targets[row["target"], 1]
+        view_user[n_views], view_page[n_views] = visitor, page
         view_time[n_views], view_offset[n_views], view_agent[n_views] = row["time"], row["offset"], agent
         view_method[n_views], view_query[n_views], view_referrer[n_views] = row["method"], row["query"], host
         view_tag[n_views] = row["tag"]

@@ -15,7 +15,7 @@ from timeclust.store.record import Int32
 from timeclust.store.summary import Summary
 
 # These move with the data or only describe it, and do not change what a cluster means.
-_NOT_A_CHANGE = ("since", "until", "retain", "goal", *TABLE_OPTIONS)
+_NOT_A_CHANGE = ("since", "until", "retain", "goal", "sample", *TABLE_OPTIONS)
 MOST_TOLD = 4
 
 

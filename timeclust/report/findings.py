@@ -27,6 +27,14 @@ class ParseCounts(Finding):
     views: int
 
 
+class Sample(Finding):
+    """Under --sample: the share of users that was kept, and the whole audience as estimated from it."""
+
+    fraction: float
+    users: int
+    views: int
+
+
 class Rate(Finding):
     """How many of some users or visits reached a goal, with a 95% interval."""
 
@@ -263,6 +271,7 @@ class Findings(Finding):
     funnel: list[Step] | None = None
     embedded: list[Embedded] | None = None
     parse: ParseCounts | None = None
+    sample: Sample | None = None
     audience: Audience | None = None
     sequences: SequenceTable | None = None
     clusters: list[Cluster] | None = None

@@ -92,6 +92,8 @@ def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()
         _add_summary(findings, records.summary)
     elif records.events:
         _add_events(findings, records.events)
+    if fraction := findings.options.get("parse", {}).get("sample"):
+        _add_sample(findings, fraction, records)
     if records.clusters:
         _add_clusters(findings, records.clusters, given, options.show_users)
         movement.add_states(findings, records.clusters, given)
@@ -163,6 +165,15 @@ def _add_summary(findings: Findings, summary: Summary) -> None:
     fewest = summary.options.get("min_page_users") or default_min_page_users(len(summary.users))
     findings.embedded = [each for each in summary.embedded if each.users >= fewest]
     findings.options |= {"parse": origin.options, "summarize": summary.options}
+
+
+def _add_sample(findings: Findings, fraction: float, records: Records) -> None:
+    if findings.audience:
+        counts = findings.audience.users, findings.audience.views
+    elif records.events:
+        counts = len(np.unique(records.events.views.user)), len(records.events.views)
+    # More than two figures would claim more than a sample knows.
+    findings.sample = found.Sample(fraction, *(round(float(f"{count / fraction:.2g}")) for count in counts))
 
 
 def _add_digest(findings: Findings, summary: Summary, clusters: Clusters | None, given: GivenNames) -> None:

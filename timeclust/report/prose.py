@@ -105,7 +105,7 @@ def title(findings: Findings) -> str:
         return counted(findings.sequences.users, "sequence") + groups
     if not findings.audience:
         return f"{counted(findings.parse.views, 'view')} in the log" if findings.parse else "Advice"
-    users = counted(findings.audience.users, "user")
+    users = counted(findings.audience.users, "sampled user" if findings.sample else "user")
     if not findings.audience.users:
         return "No users to group"
     if not findings.clusters or not findings.trust or len(findings.clusters) == 1:
@@ -118,6 +118,16 @@ def title(findings: Findings) -> str:
 
 
 def coverage(findings: Findings) -> str:
+    if not (sample := findings.sample):
+        return _counted_from(findings)
+    return (
+        f"{_counted_from(findings)} This is a sample of {100 * sample.fraction:g}% of users: the whole site had an "
+        f"estimated {sample.users:,} users and {sample.views:,} views. Counts of users, visits and views below are the "
+        "sample's, and shares and rates are estimates. Lines, errors and floods of robots are counted in full."
+    )
+
+
+def _counted_from(findings: Findings) -> str:
     if table := findings.sequences:
         empty = 1 - sum(table.by_window) / table.users / len(table.windows)
         return (

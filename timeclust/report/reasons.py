@@ -6,6 +6,7 @@ _REASONS = {
     "blank lines and headers": "lines that log no request",
     "too long": "lines over 1 MiB",
     "malformed": "lines that could not be read",
+    "outside --sample": "lines of the users who were not sampled",
     "declared robots": "crawlers that say what they are",
     "other methods": "neither GET nor POST",
     "other statuses": "redirects, errors and part downloads",

@@ -1,6 +1,6 @@
 """Numbering strings by first appearance, in a hash table that kernels can use."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,9 +32,10 @@ def string_table(n_strings: int, n_bytes: int) -> StringTable:
     return StringTable(np.empty(n_bytes + PADDING, np.uint8), offsets, slots, np.zeros(1, np.int64))
 
 
-def strings_in(table: StringTable, start: int = 0) -> Strings:
-    offsets = table.offsets[start : table.size[0] + 1]
-    return Strings(table.data[offsets[0] : offsets[-1]].copy(), offsets - offsets[0])
+def strings_in(table: StringTable) -> Strings:
+    """A copy, which outlasts the table's being cleared."""
+    offsets = table.offsets[: table.size[0] + 1].copy()
+    return Strings(table.data[: offsets[-1] + PADDING].copy()[: offsets[-1]], offsets)
 
 
 class Interner:
@@ -48,18 +49,25 @@ class Interner:
 
     def add(self, strings: Strings) -> Int32:
         """The id of each string. New ones are numbered on from those already here."""
-        n_strings = len(self) + len(strings)
-        n_bytes = int(self.table.offsets[len(self)]) + len(strings.data)
-        if n_strings >= len(self.table.offsets) or n_bytes + PADDING > len(self.table.data):
-            held = self.strings()
-            self.table = string_table(2 * n_strings, 2 * n_bytes)
-            self.add(held)
+        self._make_room(len(self) + len(strings), int(self.table.offsets[len(self)]) + len(strings.data))
         ids = np.empty(len(strings), np.int32)
         _intern_all(self.table, padded(strings.data), strings.offsets, ids)
         return ids
 
-    def strings(self, start: int = 0) -> Strings:
-        return strings_in(self.table, start)
+    def strings(self) -> Strings:
+        """Not a copy: strings are only ever added."""
+        offsets = self.table.offsets[: len(self) + 1]
+        return Strings(self.table.data[: offsets[-1]], offsets)
+
+    def _make_room(self, n_strings: int, n_bytes: int) -> None:
+        old, held = self.table, self.strings()
+        if n_bytes + PADDING > len(old.data):
+            self.table = self.table._replace(data=np.empty(3 * n_bytes + PADDING, np.uint8))
+            self.table.data[: len(held.data)] = held.data
+        if n_strings >= len(old.offsets):
+            self.table = string_table(2 * n_strings, 0)._replace(data=self.table.data, size=old.size)
+            self.table.offsets[: len(held.offsets)] = held.offsets
+            _move_slots(old.slots, self.table.slots)
 
 
 def locate(strings: Strings, among: Strings) -> Int32:
@@ -72,15 +80,24 @@ def locate(strings: Strings, among: Strings) -> Int32:
 
 
 def select(strings: Strings, ids: NDArray[np.integer]) -> Strings:
-    starts = strings.offsets[ids]
-    offsets = np.zeros(len(ids) + 1, np.int64)
-    np.cumsum(strings.offsets[ids + 1] - starts, out=offsets[1:])
+    return cut(strings.data, strings.offsets[ids], strings.offsets[ids + 1])
+
+
+def cut(text: Bytes, starts: Int64, ends: Int64) -> Strings:
+    """The strings that these ranges of `text` hold."""
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    np.cumsum(ends - starts, out=offsets[1:])
     data = np.empty(offsets[-1] + PADDING, np.uint8)
-    _gather(padded(strings.data), starts, offsets, data)
+    _gather(padded(text), starts, offsets, data)
     return Strings(data[: offsets[-1]], offsets)
 
 
 def padded(data: Bytes) -> Bytes:
+    """`data` with PADDING spare bytes. Strings that were made here have them already."""
+    whole = data.base
+    has_room = isinstance(whole, np.ndarray) and whole.dtype == np.uint8 and len(whole) >= len(data) + PADDING
+    if has_room and whole.ctypes.data == data.ctypes.data:  # type: ignore[union-attr]
+        return cast(Bytes, whole)
     return np.concatenate((data, np.zeros(PADDING, np.uint8)))
 
 
@@ -168,6 +185,16 @@ def _intern_all(table: StringTable, text: Bytes, offsets: Int64, ids: Int32) -> 
             prefetch(table.data, table.offsets[ids[index]])
         for index in some:
             ids[index] = intern(table, text, offsets[index], offsets[index + 1])
+
+
+@kernel
+def _move_slots(old: Int64, new: Int64) -> None:
+    for entry in old:
+        if entry:
+            slot = entry >> 32 & (len(new) - 1)
+            while new[slot]:
+                slot = (slot + 1) & (len(new) - 1)
+            new[slot] = entry
 
 
 @kernel

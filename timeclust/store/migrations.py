@@ -37,7 +37,7 @@ def _from_version_1(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
         added["hourly.rows.kind"] = np.zeros(0, np.uint8)
     if kind == "events":
         n_views = len(stored("views.user"))
-        added["options"] = stored("options") | {"columns": [], "date_order": None}
+        added["options"] = stored("options") | {"columns": [], "date_order": None, "sample": None}
         added |= {"unsourced": [0, n_views] if n_views else [], "logins_in_pages": []}
         added |= _empty("logins", "code day") | _empty("posts", "user time page")
         added |= {"hosts.data": np.frombuffer(UNKNOWN_HOST.encode(), np.uint8), "hosts.offsets": np.array([0, 1])}

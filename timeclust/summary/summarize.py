@@ -146,7 +146,7 @@ def summary_of(
 def combine(parts: Sequence[Events], names: Sequence[str]) -> Events:
     """Several events files as one, provided that they mean the same by a user and share no log."""
     for (left, left_name), (right, right_name) in itertools.combinations(zip(parts, names, strict=True), 2):
-        for option in ("user_by", "keep_query", "pseudonymize"):
+        for option in ("user_by", "keep_query", "pseudonymize", "sample"):
             if left.options[option] != right.options[option]:
                 raise DataError(f"{left_name} and {right_name} were parsed with different {flag(option)}")
         by_fingerprint = {source.fingerprint: source for source in left.sources if source.fingerprint}

@@ -12,6 +12,7 @@ import timeclust
 from timeclust.advice.advise import advise
 from timeclust.errors import DataError, TooLittleData
 from timeclust.logs.parse import parse
+from timeclust.logs.room import PARSE, RUN, Size, require_room
 from timeclust.logs.stream import is_pipe
 from timeclust.model.cluster import cluster
 from timeclust.people.options import PATTERN_OPTIONS
@@ -50,9 +51,10 @@ class Folder:
         remove_drafts(self.path)
         stored = self._stored(Events)
         once = self.fresh and any(map(is_pipe, logs))
-        events = parse(
-            logs, self.options.parse, stored=stored, appending=not once, jobs=self.jobs, scheduler=self.scheduler
-        )
+        options, jobs, scheduler = self.options.parse, self.jobs, self.scheduler
+        # A folder that has outgrown its memory still takes its lines in, before rotation loses them.
+        cost = PARSE if stored or options.retain else RUN
+        events = parse(logs, options, stored=stored, appending=not once, jobs=jobs, scheduler=scheduler, cost=cost)
         if events is stored and self._is_current():
             return f"nothing new; {self.path / 'report.html'} is up to date"
         if self.fresh:
@@ -61,6 +63,7 @@ class Folder:
             self.set_aside.keep_up_with(events)
             self._keep(events)
         del stored
+        require_room(RUN, Size(len(events.views), len(events.evidence)), options.sample, is_stored=True)
         summary = summarize(events, self.options.summarize, self._earlier_window())
         return self._report(self._analyse(events, self._keep(summary)))
 

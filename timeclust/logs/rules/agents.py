@@ -1,8 +1,31 @@
-"""Declared robots, and referrers that are search engines."""
+"""Agents and referrers: which are declared robots, and which are search engines."""
 
 import functools
 import itertools
 import re
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.logs.formats.layout import Escapes
+from timeclust.logs.rules.pages import site_name
+from timeclust.logs.rules.verdicts import Judged, Verdicts, one_by_one
+from timeclust.logs.scanner.search import BACKSLASH, SPACE, ZERO
+from timeclust.runtime.kernels import kernel
+from timeclust.store.events import AGENT, NO_AGENT, NO_HOST, NO_REFERRER, OTHER_HOST, REFERRER, SEARCH_REFERRER
+from timeclust.store.interning import padded, select
+from timeclust.store.record import Bytes, Int64, Strings
+
+# In place of an agent's signs.
+DECLARED_ROBOT = -1
+_LONGEST_AGENT = 512
+_DIGIT, _HEX_LETTER, _OTHER_LETTER, _LEADS_NUMBER, _UNUSUAL = (1 << bit for bit in range(5))
+_PATTERNS = {_DIGIT: rb"\d", _HEX_LETTER: rb"[a-fA-F]", _OTHER_LETTER: rb"[g-zG-Z]", _LEADS_NUMBER: rb"[/._=:-]"}
+_CLASS_OF = np.array(
+    [sum(kind for kind, each in _PATTERNS.items() if re.match(each, bytes([byte]))) for byte in range(256)], np.uint8
+)
+_CLASS_OF[[*range(SPACE), BACKSLASH, *range(0x7F, 0x100)]] = _UNUSUAL
 
 # Robots that crawlerdetect does not list, and text browsers that it does.
 _MORE_ROBOTS = (
@@ -26,6 +49,43 @@ _SEARCH = re.compile(
     rb"[/.](google|bing|yahoo|duckduckgo|yandex|baidu|ecosia|qwant|startpage|naver|seznam|sogou|kagi|ask)\."
     rb"|//search\."
 )
+
+
+class AgentJudge:
+    """Many agents differ only in their numbers. They are judged by their outline, in which those are zeros."""
+
+    def __init__(self) -> None:
+        self.outlines = Judged(lambda keys: one_by_one(_judge_outline, keys))
+
+    def __call__(self, keys: Strings, escapes: Escapes) -> Iterator[Verdicts]:
+        text, is_plain = padded(keys.data.copy()), np.zeros(len(keys), bool)
+        # IIS and CloudFront spell even spaces their own way.
+        if escapes not in (Escapes.PLUS, Escapes.PERCENT):
+            _outline(text, keys.offsets, is_plain)
+        kinds, names = self.outlines.look_up(Strings(text[: len(keys.data)], keys.offsets), np.flatnonzero(is_plain)).T
+        people, robots = (np.flatnonzero(is_plain & (kinds == kind)) for kind in (AGENT, DECLARED_ROBOT))
+        yield Verdicts(people, AGENT, select(keys, people))
+        yield Verdicts(robots, DECLARED_ROBOT, select(self.outlines.strings.strings(), names[robots]))
+        yield from one_by_one(lambda key: judge_agent(escapes.header(key).strip()), keys, ~is_plain)
+
+
+def judge_agent(agent: str) -> tuple[int, str]:
+    """DECLARED_ROBOT and the robot's name, or else the agent's signs and the agent as it is stored."""
+    if is_declared_robot(agent):
+        return DECLARED_ROBOT, robot_name(agent)
+    return AGENT if agent else NO_AGENT, agent[:_LONGEST_AGENT]
+
+
+def _judge_outline(outline: bytes) -> tuple[int, str]:
+    return judge_agent(outline.decode())
+
+
+def judge_referrer(start: bytes) -> tuple[int, str]:
+    """The signs that a referrer gives, and its host."""
+    if not start:
+        return NO_REFERRER, NO_HOST
+    host = site_name(start.partition(b"//")[2].partition(b"#")[0]).removeprefix("www.")
+    return REFERRER | SEARCH_REFERRER * is_search_engine(start), host or OTHER_HOST
 
 
 def is_search_engine(referring_host: bytes) -> bool:
@@ -74,3 +134,26 @@ def _crawler_lists() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]
 
 def _in_lower_case(pattern: str) -> str:
     return re.sub(r"(?<!\\)[A-Z]|(?<=\\\\)[A-Z]", lambda letter: letter[0].lower(), pattern)
+
+
+@kernel
+def _outline(text: Bytes, offsets: Int64, is_plain: NDArray[np.bool_]) -> None:
+    """Zero each hexadecimal word with a digit that is long, or follows punctuation. Short ones can be a robot's name.
+
+    An agent `is_plain` if it is stored just as it is logged.
+    """
+    for agent in range(len(is_plain)):
+        start, end = offsets[agent], offsets[agent + 1]
+        word, in_word, before, seen = start, 0, 0, 0
+        for at in range(start, end + 1):
+            kind = _CLASS_OF[text[at]] if at < end else 0
+            seen |= kind
+            if kind & (_DIGIT | _HEX_LETTER | _OTHER_LETTER):
+                in_word |= kind
+                continue
+            if in_word & (_DIGIT | _OTHER_LETTER) == _DIGIT and at - word >= (2 if before == _LEADS_NUMBER else 6):
+                for place in range(word, at):
+                    text[place] = ZERO
+            word, in_word, before = at + 1, 0, kind
+        is_trim = start < end and text[start] != SPACE and text[end - 1] != SPACE
+        is_plain[agent] = is_trim and end - start <= _LONGEST_AGENT and not seen & _UNUSUAL

@@ -1,10 +1,20 @@
 """From a logged URL to a page, an asset or a probe."""
 
 import re
+from collections.abc import Iterator
 from urllib.parse import unquote_to_bytes
 
+import numpy as np
+
 from timeclust.logs.formats.layout import Dialect
+from timeclust.logs.rules.verdicts import Verdicts, one_by_one
+from timeclust.logs.scanner.keys import is_word
+from timeclust.logs.scanner.search import FAIL, NEWLINE, SLASH, find, is_digit, is_letter
+from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.machine import word_at
 from timeclust.store.events import joined_page
+from timeclust.store.interning import cut, padded
+from timeclust.store.record import Bytes, Int64, Strings
 
 # What a target is...
 PAGE, STATIC, FAVICON, ROBOTS_FILE, NOT_A_PATH = range(5)
@@ -47,6 +57,27 @@ _SESSION_ID = re.compile(
     re.IGNORECASE,
 )
 _SLASHES = re.compile("//+")
+
+_IN_PATH, _IN_SITE = (
+    np.array([bool(re.fullmatch(pattern, bytes([byte]))) for byte in range(256)])
+    for pattern in (rb"[\w/~+,@!:-]", rb"[a-z\d.-]")
+)
+# A probe with no dot in it has "php", or a segment that starts with one of these. Each is a mask and a word.
+_PROBED = re.findall("/([a-z][a-z-]{2,5})", _PROBE.pattern + _PROBE_IF_MISSING.pattern)
+_SUSPECT_STARTS = np.array([((1 << 8 * len(each)) - 1, int.from_bytes(each.encode(), "little")) for each in _PROBED])
+_ANY_CASE, _PHP, _HTML, _INDEX = (int.from_bytes(word, "little") for word in (b" " * 7, b"php", b".html", b"/index"))
+
+
+def judge_targets(keys: Strings, dialect: Dialect) -> Iterator[Verdicts]:
+    """`judge_target` for each. A kernel finds the ordinary pages, whose name is their site and path as they stand."""
+    path_ends = np.empty(len(keys), np.int64)
+    _find_ordinary(padded(keys.data), keys.offsets, path_ends)
+    yield from one_by_one(lambda key: judge_target(key, dialect), keys, path_ends == FAIL)
+    if len(places := np.flatnonzero(path_ends != FAIL)):
+        starts, path_ends, ends = keys.offsets[places], path_ends[places], keys.offsets[places + 1]
+        bounds = ([np.minimum(path_ends + 1, ends), starts], [ends, path_ends])
+        parts = cut(keys.data, *(np.column_stack(each).ravel() for each in bounds))
+        yield Verdicts(places, PAGE, Strings(parts.data, parts.offsets[::2].copy()))
 
 
 def judge_target(key: bytes, dialect: Dialect) -> tuple[int, str]:
@@ -107,3 +138,36 @@ def _decode(raw: bytes, already_decoded: bool) -> str:
 
 def _percent_encoded(character: re.Match[str]) -> str:
     return "".join(f"%{byte:02X}" for byte in character[0].encode(errors="surrogateescape"))
+
+
+@inlined
+def _is_ordinary_path(text: Bytes, start: int, end: int) -> bool:
+    if end - start > 5 and is_word(text, end - 5, 5, _HTML) and not is_word(text, max(start, end - 11), 6, _INDEX):
+        end -= 5
+    ordinary = start < end and text[start] == SLASH
+    for at in range(start, end):
+        ordinary &= _IN_PATH[text[at]] & ((np.int64(word_at(text, at)) | _ANY_CASE) & 0xFFFFFF != _PHP)
+        if text[at] == SLASH and at + 1 < end:
+            word = np.int64(word_at(text, at + 1)) | _ANY_CASE
+            ordinary &= text[at + 1] != SLASH
+            for row in range(len(_SUSPECT_STARTS)):
+                ordinary &= word & _SUSPECT_STARTS[row, 0] != _SUSPECT_STARTS[row, 1]
+    return ordinary
+
+
+@inlined
+def _is_ordinary_site(text: Bytes, start: int, end: int) -> bool:
+    ordinary = end - start < 250
+    for at in range(start, end):
+        ordinary &= _IN_SITE[text[at]] and (start < at < end - 1 or is_letter(text[at]) or is_digit(text[at]))
+    return ordinary
+
+
+@kernel
+def _find_ordinary(text: Bytes, offsets: Int64, path_ends: Int64) -> None:
+    """Where the path of each ordinary key ends, or FAIL."""
+    for key in range(len(path_ends)):
+        start, end = offsets[key], offsets[key + 1]
+        stop = find(text, start, end, NEWLINE)
+        ordinary = _is_ordinary_path(text, start, stop) and _is_ordinary_site(text, stop + 1, end)
+        path_ends[key] = stop if ordinary else FAIL

@@ -11,10 +11,10 @@ from timeclust.logs.formats.layout import Dialect
 from timeclust.logs.formats.rows import LACKING, OMITTED
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.rules.pages import AS_WRITTEN
-from timeclust.runtime.kernels import kernel
+from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.messages import printable
 from timeclust.store.events import FROM_TABLE, MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY
-from timeclust.store.interning import Interner, select
+from timeclust.store.interning import Interner, cut, select
 from timeclust.store.record import Bytes, Int16, Int32, Int64, Strings
 
 # Listed here because `ipaddress` also calls the documentation ranges private.
@@ -35,7 +35,7 @@ _SHARED_PREFIXES = [ipaddress.IPv6Network(text) for text in ("fc00::/7", "fe80::
 # Last halves that are not random though they fill their groups: one made of a card's own address (EUI-64),
 # and an IPv4 address after ISATAP's or SIIT's mark, or spelt in decimal.
 _PATTERNED = re.compile(r"......fffe.{6}|(?:0[0-3]005efe|ffff0000).{8}|(?:0[0-2]\d\d){4}")
-_ZERO, _DOT = b"0."
+_ZERO, _DOT, _NEWLINE = b"0.\n"
 
 
 class Address(NamedTuple):
@@ -91,21 +91,26 @@ class UserRule:
             users, keys = Interner(), (key.lstrip(b"\n")[len(AS_WRITTEN) :] for key in visitors.raw())
             ids = users.add(Strings.of(printable(self.escapes.header(key)) for key in keys))
             return users.strings(), ids, np.full(len(ids), FROM_TABLE, np.int16)
-        numbers = np.empty(len(visitors), np.int64)
-        _plain_addresses(visitors.data, visitors.offsets, numbers)
-        signs = (PRIVATE_ADDRESS * self._is_proxy(numbers, 4) | MASKED_ADDRESS * (numbers & 0xFF == 0)).astype(np.int16)
-        # Most keys are a bare IPv4 address, which is already its user's name.
-        plain, others = np.flatnonzero(numbers >= 0), np.flatnonzero(numbers < 0)
-        if not len(others):
+        # Most keys are an IPv4 address, alone or with one that it forwards, and one of those is the user's name.
+        (peer, forwarded), peer_ends = np.empty((2, len(visitors)), np.int64), np.empty(len(visitors), np.int64)
+        _plain_addresses(visitors.data, visitors.offsets, peer, forwarded, peer_ends)
+        behind = (forwarded >= 0) & self._is_proxy(peer, 4)
+        number = np.where(behind, forwarded, peer)
+        signs = PRIVATE_ADDRESS * self._is_proxy(number, 4) | MASKED_ADDRESS * (number & 0xFF == 0)
+        signs = (signs | UNTRUSTED_PROXY * ((forwarded >= 0) & (forwarded != number))).astype(np.int16)
+        plain, others = np.flatnonzero(peer >= 0), np.flatnonzero(peer < 0)
+        if not len(others) and np.all(forwarded < 0):
             return visitors, np.arange(len(visitors), dtype=np.int32), signs
-        judged = [self._user_of(key) for key in select(visitors, others).raw()]
+        starts = np.where(behind, peer_ends + 1, visitors.offsets[:-1])
+        ends = np.where(behind, visitors.offsets[1:] - 1, peer_ends)
+        judged = [self.user_of(key) for key in select(visitors, others).raw()]
         users, ids = Interner(), np.empty(len(visitors), np.int32)
-        ids[plain] = users.add(select(visitors, plain))
+        ids[plain] = users.add(cut(visitors.data, starts[plain], ends[plain]))
         ids[others] = users.add(Strings.of(name for name, _ in judged))
         signs[others] = [user_signs for _, user_signs in judged]
         return users.strings(), ids, signs
 
-    def _user_of(self, key: bytes) -> tuple[str, int]:
+    def user_of(self, key: bytes) -> tuple[str, int]:
         client, forwarded, identity = (*key.split(b"\n"), b"", b"")[:3]
         # Where a forwarded list is logged in the client's place, its last entry is the nearest hop.
         *earlier, peer = _SEPARATORS.split(client.decode().strip(", +"))
@@ -141,16 +146,29 @@ def _is_masked(address: Address) -> bool:
     return address.number % (1 << 64 if address.number >= _IPV6 else 256) == 0
 
 
+@inlined
+def _read_ipv4(text: Bytes, at: int, end: int) -> tuple[int, int]:
+    """The number of the line that starts here if it is four dotted octets, or else -1; and where that line ends."""
+    number = octet = digits = dots = 0
+    valid = True
+    while at < end and text[at] != _NEWLINE:
+        if text[at] == _DOT:
+            valid = valid and digits > 0
+            number, octet, digits, dots = number << 8 | octet, 0, 0, dots + 1
+        else:
+            valid = valid and _ZERO <= text[at] <= _ZERO + 9 and (octet > 0 or digits == 0)
+            octet, digits = min(octet, 256) * 10 + text[at] - _ZERO, digits + 1
+            valid = valid and octet < 256
+        at += 1
+    return number << 8 | octet if valid and dots == 3 and digits > 0 else -1, at
+
+
 @kernel
-def _plain_addresses(text: Bytes, offsets: Int64, numbers: Int64) -> None:
-    """Each string's number if it is four dotted octets and nothing else, or -1."""
-    for index in range(len(numbers)):
-        number = octet = dots = 0
-        valid = True
-        for at in range(offsets[index], offsets[index + 1]):
-            if text[at] == _DOT:
-                number, octet, dots = number << 8 | octet, 0, dots + 1
-            else:
-                octet = min(octet, 256) * 10 + text[at] - _ZERO
-                valid = valid and _ZERO <= text[at] <= _ZERO + 9 and octet < 256
-        numbers[index] = number << 8 | octet if valid and dots == 3 else -1
+def _plain_addresses(text: Bytes, offsets: Int64, peers: Int64, forwarded: Int64, peer_ends: Int64) -> None:
+    """Each key's two addresses. A peer of -1 marks a key that holds anything else."""
+    for key in range(len(peers)):
+        end = offsets[key + 1]
+        peers[key], peer_ends[key] = _read_ipv4(text, offsets[key], end)
+        forwarded[key], stop = _read_ipv4(text, peer_ends[key] + 1, end)
+        if peer_ends[key] < end and (forwarded[key] < 0 or stop != end - 1):
+            peers[key] = -1
