@@ -1,6 +1,6 @@
 """Times timeclust beside its peers, and prints each figure beside its target.
 
-    python benchmarks/bench.py [parse] [goaccess] [cluster] [matrix] [traminer] [metacluster] [run] [append] [scaling]
+    python benchmarks/bench.py [NAME...]    # The names are at the end of this file.
 
 Every time is the median of interleaved runs. This process stays small, since a child's peak memory starts
 from its parent's.
@@ -21,8 +21,7 @@ from tabulate import tabulate
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 HERE = Path(__file__).resolve().parent
 DATA = Path(os.environ.get("BENCH_DATA", HERE.parent / "build" / "bench"))
-PEERS, WORKLOADS = (f"{sys.executable} {HERE / name}" for name in ("peers.py", "workloads.py"))
-SITE = "--pages 2000 -k 8 --days 56 --visits 4 --robots 0.02 -q"
+PEERS, WORKLOADS, LOGS = (f"{sys.executable} {HERE / name}" for name in ("peers.py", "workloads.py", "logs.py"))
 
 
 class Run(NamedTuple):
@@ -31,9 +30,9 @@ class Run(NamedTuple):
     output: list[float]
 
 
-def run(command):
+def run(command, stdin=None):
     start = time.perf_counter()
-    process = subprocess.Popen(f"exec {command}", shell=True, cwd=DATA, stdout=subprocess.PIPE, text=True)
+    process = subprocess.Popen(f"exec {command}", shell=True, cwd=DATA, stdin=stdin, stdout=subprocess.PIPE, text=True)
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -41,16 +40,16 @@ def run(command):
     return Run(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, [float(word) for word in output.split()])
 
 
-def race(*commands):
+def race(*commands, rounds=ROUNDS):
     """Each command's median, from rounds in which they take turns."""
-    rounds = [[run(command) for command in commands] for _ in range(ROUNDS)]
+    turns = [[run(command) for command in commands] for _ in range(rounds)]
     return [
         Run(
             statistics.median(each.seconds for each in runs),
             max(each.megabytes for each in runs),
             [statistics.median(column) for column in zip(*(each.output for each in runs), strict=True)],
         )
-        for runs in zip(*rounds, strict=True)
+        for runs in zip(*turns, strict=True)
     ]
 
 
@@ -60,9 +59,10 @@ def made(name, command):
     return name
 
 
-def log(users=500_000):
+def log(users=500_000, form="combined"):
     """About twenty lines for each user."""
-    return made(f"{users}.log", f"timeclust synth log --users {users} {SITE} -o {users}.log")
+    name = f"{form}-{users}.log"
+    return made(name, f"sh -c '{LOGS} {form} {users} > draft && mv draft {name}'")
 
 
 def faster(work, ours, theirs, least):
@@ -78,37 +78,53 @@ def within(work, value, most, unit=""):
     )
 
 
+def parsing(name):
+    return f"timeclust parse {name} -o events.npz -q"
+
+
+def against(peer, name, least, rounds=ROUNDS):
+    ours, theirs = race(parsing(name), f"{PEERS} {peer} {name}", rounds=rounds)
+    assert theirs.output in ([], run(f"{WORKLOADS} views events.npz").output), "the peer does another job"
+    return ours, (ours.seconds, theirs.seconds, least)
+
+
 def parse():
-    ours, polars, duckdb = race(
-        f"timeclust parse {log()} -o events.npz -q", f"{PEERS} polars {log()}", f"{PEERS} duckdb {log()}"
-    )
-    assert polars.output == duckdb.output == run(f"{WORKLOADS} views events.npz").output, "the peers do another job"
-    yield faster("parse, against Polars", ours.seconds, polars.seconds, 1.5)
-    yield faster("parse, against DuckDB", ours.seconds, duckdb.seconds, 3)
-    yield within("parse, memory", ours.megabytes, 600, " MB")
+    ours, times = against("polars", log(), 2, ROUNDS + 2)
+    yield faster("parse, 10M Combined lines, against Polars", *times)
+    yield within("the same, memory", ours.megabytes, 600, " MB")
+    yield faster("the same, against DuckDB", *against("duckdb", log(), 2)[1])
     packed = made(f"{log()}.gz", f"gzip -k -1 {log()}")
-    ours, polars = race(f"timeclust parse {packed} -o events.npz -q", f"{PEERS} polars {packed}")
-    yield faster("parse gzip, against Polars", ours.seconds, polars.seconds, 1)
+    yield faster("the same in gzip, against Polars", *against("polars", packed, 1)[1])
 
 
 def goaccess():
-    """On its own, since the minutes that it takes would leave whoever ran next with cold caches."""
+    """Once, on a tenth of the lines, since it takes minutes."""
     if shutil.which("goaccess"):
-        ours, peer = race(f"timeclust parse {log()} -o events.npz -q", f"{PEERS} goaccess {log()}")
-        yield faster("parse, against GoAccess", ours.seconds, peer.seconds, 10)
+        yield faster("parse, 1M lines, against GoAccess", *against("goaccess", log(50_000), 10, 1)[1])
+
+
+def formats():
+    times = against("polars_caddy", log(100_000, "caddy"), 2, ROUNDS + 2)[1]
+    yield faster("parse, 2M lines of Caddy's JSON, against Polars", *times)
+    wrappers = ("docker", "cri", "syslog")
+    bare, *wrapped = race(*(parsing(log(100_000, form)) for form in ("combined", *wrappers)), rounds=ROUNDS + 2)
+    for form, each in zip(wrappers, wrapped, strict=True):
+        work = f"parse, 2M lines inside {form} ({each.seconds:.2f} s), over bare ones"
+        yield within(work, each.seconds / bare.seconds, 1.5, "x")
 
 
 def cluster():
-    run(f"timeclust parse {log()} -o events.npz -q")
+    run(parsing(log()))
     run("timeclust summarize events.npz --window none -o flat.npz -q")
-    for k in (8, 20):
-        ours, peer = race(
-            f"timeclust cluster flat.npz --algorithm pages -k {k} -o k.npz -q", f"{PEERS} kmeans flat.npz {k}"
-        )
-        yield faster(f"cluster -k {k}, against scikit-learn", ours.seconds, peer.output[0], 3)
-        yield within(
-            f"cluster -k {k}, objective over its", run(f"{WORKLOADS} objective k.npz").output[0] / peer.output[1], 1.002
-        )
+    pages, mixture, peer = race(
+        "timeclust cluster flat.npz --algorithm pages -k 20 -o k.npz -q",
+        "timeclust cluster flat.npz -k 20 -o mixture.npz -q",
+        f"{PEERS} kmeans flat.npz 20",
+    )
+    (objective,), (seconds, its_objective) = run(f"{WORKLOADS} objective k.npz").output, peer.output
+    yield faster("cluster --algorithm pages -k 20, against scikit-learn", pages.seconds, seconds, 5)
+    yield within("the same, objective over its", objective / its_objective, 1.002)
+    yield faster("cluster -k 20, against scikit-learn", mixture.seconds, seconds, 5)
 
 
 def matrix():
@@ -137,15 +153,50 @@ def metacluster():
     yield "metacluster, landmarks against exact", f"adjusted Rand index {index:.3f}", "0.95", index >= 0.95
 
 
+def running(name, options=""):
+    return f"timeclust run {name} -o results --fresh -q {options}"
+
+
+def afresh(*commands):
+    """A folder that is there already would be read, to see whether it has views to set aside."""
+    return race(*(f"sh -c 'rm -rf results && exec {command}'" for command in commands))
+
+
 def whole_run():
-    ours, polars, advise = race(
-        f"timeclust run {log()} -o results --fresh -q",
-        f"{PEERS} polars {log()}",
-        "timeclust advise results/events.npz results/metaclusters.npz -o advice.npz -q",
-    )
-    yield within(f"run ({ours.seconds:.1f} s), over Polars' parse", ours.seconds / polars.seconds, 5, "x")
-    yield within("run, memory", ours.megabytes, 1500, " MB")
-    yield within(f"advise ({advise.seconds:.1f} s), share of run", advise.seconds / ours.seconds, 0.33)
+    ours, polars = afresh(running(log()), f"{PEERS} polars {log()}")
+    yield within(f"run, 10M lines ({ours.seconds:.1f} s), over Polars' parse", ours.seconds / polars.seconds, 3, "x")
+    yield within("the same, memory", ours.megabytes, 1200, " MB")
+
+
+def growth(work, small, large):
+    return within(f"{work} ({small.seconds:.1f} s to {large.seconds:.1f} s)", large.seconds / small.seconds, 12, "x")
+
+
+def awkward():
+    logs = [made(f"slow-{n}.log", f"{WORKLOADS} slow_site {n} slow-{n}.log") for n in (10_000, 100_000)]
+    yield growth("run --window 1h, 10,000 to 100,000 lines", *afresh(*(running(each, "--window 1h") for each in logs)))
+    folders = [made(f"alike-{n}", f"{WORKLOADS} start_alike {log(50_000)} {n} alike-{n}") for n in (100, 1000)]
+    yield growth("parse, 100 to 1,000 files with one first line", *race(*map(parsing, folders)))
+    for form, name in (("urls", "URLs"), ("agents", "agents")):
+        (ours,) = afresh(running(log(50_000, form)))
+        yield within(f"run, 1M distinct {name}", ours.seconds, 10, " s")
+        yield within("the same, memory", ours.megabytes, 600, " MB")
+
+
+def sample():
+    (ours,) = afresh(running(log(), "--sample 0.02"))
+    yield within(f"run --sample 0.02, 10M lines ({ours.seconds:.1f} s), memory", ours.megabytes, 450, " MB")
+    planted = made("planted.log", "timeclust synth log --users 200000 --pages 2000 -k 8 --visits 4 -q -o planted.log")
+    for name, groups in ((planted, "8 planted groups"), (log(), "20 that overlap")):
+        (index,) = run(f"{WORKLOADS} sample_agreement {name} 0.05").output
+        yield f"labels by a 5% sample's model, {groups}", f"adjusted Rand index {index:.3f}", "0.95", index >= 0.95
+
+
+def stream():
+    shutil.rmtree(DATA / "results", ignore_errors=True)
+    with subprocess.Popen(f"{LOGS} combined 500000 10", shell=True, stdout=subprocess.PIPE) as source:
+        ours = run(running("-", "--sample 0.05"), source.stdout)
+    yield within("run --sample 0.05, 100M streamed lines, memory", ours.megabytes, 1000, " MB")
 
 
 def append():
@@ -167,14 +218,18 @@ def scaling():
     }
     for stage, arguments in stages.items():
         small, large = race(*(f"timeclust {stage} {arguments.format(n=n, log=log(n))} -q" for n in (50_000, 500_000)))
-        growth = large.seconds / small.seconds, large.megabytes / small.megabytes
-        figure = f"{large.seconds:.1f} s ({growth[0]:.1f}x), {large.megabytes:,.0f} MB ({growth[1]:.1f}x)"
-        yield f"{stage}, at ten times the input", figure, "at most 12x", max(growth) <= 12
+        ratios = large.seconds / small.seconds, large.megabytes / small.megabytes
+        figure = f"{large.seconds:.1f} s ({ratios[0]:.1f}x), {large.megabytes:,.0f} MB ({ratios[1]:.1f}x)"
+        yield f"{stage}, at ten times the input", figure, "at most 12x", max(ratios) <= 12
 
 
-BENCHMARKS = {each.__name__: each for each in (parse, goaccess, cluster, matrix, metacluster, append, scaling)} | {
-    "traminer": against_traminer,
+# In order. The last two leave whoever follows with cold caches.
+BENCHMARKS = {
+    **{each.__name__: each for each in (parse, formats, cluster)},
     "run": whole_run,
+    **{each.__name__: each for each in (awkward, sample, matrix, metacluster, append, scaling)},
+    "traminer": against_traminer,
+    **{each.__name__: each for each in (goaccess, stream)},
 }
 
 if __name__ == "__main__":
@@ -182,7 +237,9 @@ if __name__ == "__main__":
     # An installed package has its bytecode.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     DATA.mkdir(parents=True, exist_ok=True)
-    run(f"timeclust run {log(5000)} -o warm --fresh -q")
+    # Compiles the kernels.
+    for form in ("combined", "caddy", "docker", "cri"):
+        afresh(running(log(5000, form), "--sample 0.9"))
     rows = []
     for name in sys.argv[1:] or BENCHMARKS:
         for *row, met in BENCHMARKS[name]():

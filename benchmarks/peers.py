@@ -34,6 +34,26 @@ def polars(log):
     print(len(views))
 
 
+def polars_caddy(log):
+    """With a schema of only the keys that it needs."""
+    import polars as pl
+
+    request = dict.fromkeys(["client_ip", "method", "host", "uri"], pl.String)
+    request["headers"] = pl.Struct({"User-Agent": pl.List(pl.String)})
+    agent = pl.col("headers").struct.field("User-Agent").list.first()
+    views = (
+        pl.scan_ndjson(log, schema={"ts": pl.Float64, "request": pl.Struct(request), "status": pl.Int16})
+        .filter(pl.col("status").is_in([200, 304]))
+        .unnest("request")
+        .with_columns(page=pl.col("uri").str.splitn("?", 2).struct[0])
+        .filter(pl.col("method").is_in(["GET", "POST"]), ~pl.col("page").str.contains(ASSET))
+        .filter(pl.col("page") != "/robots.txt", ~agent.str.contains_any(ROBOT.split("|")))
+        .select(pl.col("ts").cast(pl.Int64), pl.col("client_ip", "host", "page").cast(pl.Categorical))
+        .collect(engine="streaming")
+    )
+    print(len(views))
+
+
 def duckdb(log):
     import duckdb
 

@@ -1,6 +1,7 @@
 """The parts of the benchmarks that need timeclust's Python functions. Each prints only numbers."""
 
 import gzip
+import itertools
 import shutil
 import statistics
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import logs
 import numpy as np
 
 import timeclust
@@ -84,6 +86,33 @@ def landmarks(n_users):
     clusters = planted_paths(n_users)
     exact, sampled = (metacluster(clusters, MetaclusterOptions(), jobs=2, most_exact=most) for most in (10**6, 0))
     print(adjusted_rand_index(exact.labels, sampled.labels))
+
+
+def sample_agreement(log, fraction):
+    events = timeclust.parse(log)
+    whole, sampled = (
+        timeclust.cluster(timeclust.summarize(each, window="none"))
+        for each in (events, timeclust.parse(log, sample=float(fraction)))
+    )
+    print(adjusted_rand_index(*(timeclust.assign(model, events).labels for model in (whole, sampled))))
+
+
+def slow_site(n_lines, output):
+    """A visit of four pages every six minutes or so, so that ten times the lines are ten times the hours."""
+    rng, n_lines = np.random.default_rng(0), int(n_lines)
+    with open(output, "w") as file:
+        for visit, user in enumerate(rng.integers(0, n_lines // 20, n_lines // 4).tolist()):
+            for step, page in enumerate(rng.integers(0, 40, 4).tolist()):
+                request = f"2001:db8::{user:x}", f"/t{user % 5}/p{page}", 200, 512, logs.SITE, logs.BROWSER
+                file.write(logs.combined(logs.START + 380 * visit + 10 * step, *request))
+
+
+def start_alike(log, n_files, folder):
+    """Files of 500 lines, after the banner that a container prints."""
+    Path(folder).mkdir()
+    with open(log, "rb") as lines:
+        for number in range(int(n_files)):
+            Path(folder, f"{number}.log").write_bytes(b"".join([b"ready to serve\n", *itertools.islice(lines, 500)]))
 
 
 def rotate(log, folder):
