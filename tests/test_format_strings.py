@@ -1,6 +1,6 @@
 """--log-format, as people paste it."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 from helpers import events_of, views
@@ -144,8 +144,8 @@ VALUES = [
     st.lists(st.sampled_from(VALUES) | st.binary(max_size=5), max_size=12),
     st.sampled_from([b"", b"192.0.2.1 [12/Mar/2025:10:00:01 +0000] GET /a ", b"192.0.2.1 1741773601.5 /a "]),
 )
-def test_any_format_compiles_or_is_refused(tokens, essentials, values, start):
-    with suppress(OptionError):
-        layout = layout_for(essentials + "".join(tokens), "auth")
-        lines = (start + b"".join(values)).split(b"\n")
+def test_any_format_compiles_unless_a_directive_is_wrong_or_missing(tokens, essentials, values, start):
+    rest, lines = "".join(tokens), (start + b"".join(values)).split(b"\n")
+    with suppress(OptionError) if not essentials or set(rest) & set("%$") else nullcontext():
+        layout = layout_for(essentials + rest, "auth")
         assert len(scan(as_block(lines, layout), layout.program).rows) == len(lines)

@@ -14,7 +14,6 @@ from helpers import BROWSER
 from hypothesis import given
 from hypothesis import strategies as st
 
-from timeclust import DataError
 from timeclust.logs.formats.detect import as_block
 from timeclust.logs.formats.json_keys import SERVERS
 from timeclust.logs.formats.known import NAMES, layout_for
@@ -105,14 +104,14 @@ def test_every_format_gives_one_row_for_each_line_of_anything(lines, name):
     st.sampled_from([5, 300, 1 << 16]),
     st.sampled_from(["address", "address+agent", "auth"]),
 )
-def test_damaged_logs_add_up_or_are_refused(lines, block_size, user_by):
-    text = b"\n".join(lines) + b"\n"
-    with suppress(DataError):
-        events = parse_bytes(text, block_size, user_by=user_by, keep_query=["x"])
-        events.check()
-        assert events.lines == text.count(b"\n") or not events.sources
-        assert all(page.count("/") for page in events.pages.tolist())
-        assert all(user.isprintable() for user in events.users.tolist())
+def test_damage_leaves_a_log_readable_and_adding_up(lines, block_size, user_by):
+    text = b"\n".join([COMBINED_LINES[0].replace(b"192.0.2.1", b"192.0.2.99"), *lines]) + b"\n"
+    events = parse_bytes(text, block_size, user_by=user_by, keep_query=["x"])
+    events.check()
+    assert events.lines == text.count(b"\n")
+    assert any(user.startswith("192.0.2.99") for user in events.users.tolist())
+    assert all(page.count("/") for page in events.pages.tolist())
+    assert all(user.isprintable() for user in events.users.tolist())
 
 
 def contents(batch):

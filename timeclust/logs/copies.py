@@ -29,7 +29,7 @@ _ROWS_AT_ONCE = 1 << 16
 
 
 class Piece(NamedTuple):
-    """The rows that are new, of a log that is given by its place among `holders`. Only they can be repeats."""
+    """A range of new rows, and their log's place among `holders`. Only new rows can be repeats."""
 
     log: int
     start: int
@@ -116,7 +116,10 @@ class _Comparison:
         return [other for other in order if other != log and (self.by_user or other in self.replaced)]
 
     def _are_copies(self, new: _Entries, old: _Entries, is_new: NDArray[np.bool_], *, has_copied: bool) -> bool:
-        """`new` and `old` are the views that two logs have in common, and `is_new` marks those not known to be."""
+        """Whether one log was copied from the other. `new` and `old` are their equal views, in pairs.
+
+        `is_new` marks the pairs that are not yet one row, and `has_copied` says that this log has other repeats.
+        """
         logs, n_matches = [self.held[side.log[0]] for side in (new, old)], len(new)
         sizes, spans = list(map(size_of, logs)), [(side.place.min(), side.place.max() + 1) for side in (new, old)]
         is_lone = np.ptp(new.key) == 0
@@ -198,7 +201,7 @@ def _in_chunks(values: Int64, function: Callable[[Int64], np.ndarray]) -> np.nda
 
 
 def _keys(views: Views, rows: Int64, by_user: bool) -> Int64:
-    """Referrers and tags are left out, since views that an older version stored have none."""
+    """A number for each row that equal views share. It leaves out referrers and tags, which version 1 lacks."""
 
     def keys_of(some: Int64) -> Int64:
         rest = mixed(views.page[some], views.agent[some], views.user[some] * np.int64(4 * by_user) + views.method[some])

@@ -15,7 +15,7 @@ _SAMPLE_BYTES = 1 << 16
 
 
 def refuse_to_replace_a_log(path: str) -> None:
-    """`-o access.log*` is an easy slip, and the shell turns it into `-o access.log access.log.1`."""
+    """Raise if `path` is a log. `-o access.log*` is an easy slip, which the shell makes `-o access.log ...`."""
     if os.path.isfile(path) and not _is_npz(path) and _may_hold_requests(path):
         raise OptionError(f"{path} is a log, or an archive that may hold one, and would be lost; write elsewhere")
 
@@ -35,7 +35,7 @@ def first_lines(path: str) -> list[bytes]:
 
 
 def _is_npz(path: str) -> bool:
-    """By its first member, so that a file that was cut short can be replaced."""
+    """Judged by its first member, so that one that was cut short counts too."""
     with suppress(OSError), open(path, "rb") as file:
         head = file.read(512)
         return head.startswith(b"PK") and (b".npy" in head or not zipfile.is_zipfile(file))
@@ -43,7 +43,7 @@ def _is_npz(path: str) -> bool:
 
 
 def _may_hold_requests(path: str) -> bool:
-    """Logs in a format that only --log-format could describe still name a method and a path in most lines."""
+    """Whether the file is in a known format, names a request in most lines, or cannot be looked into."""
     try:
         lines = first_lines(path)
     except DataError:

@@ -91,7 +91,7 @@ def _lines_like(own: Hourly, other: Hourly) -> Int64:
 
 @inlined
 def _note(hour: int, kind: int, name: int, n_lines: int, slots: Int64, keys: Int64, lines: Int64, size: int) -> int:
-    """`slots` remember where recent keys are. One that is forgotten only takes a second row."""
+    """Add lines to a key's row, and return the number of rows. A key that `slots` has forgotten takes a new one."""
     key, slot = (hour << KIND_BITS | kind) << NAME_BITS | name, (hour * 148 + name * 4 + kind) & (_SLOTS - 1)
     if keys[slots[slot]] == key:
         lines[slots[slot]] += n_lines

@@ -23,7 +23,7 @@ FEWEST_SETTLED = 20
 def take_in(
     stored: Events, sources: list[Source], readings: list[Reading], accepted: list[Reading], review: Review
 ) -> Events:
-    """`sources` are the stored ones as they now stand, and the new ones."""
+    """The stored events with the accepted readings added. `sources` are all of them, as they now stand."""
     sources = sorted(sources, key=_age)
     place_of = {id(source): place for place, source in enumerate(sources)}
     accepted = sorted(accepted, key=lambda reading: place_of[id(reading.source)])
@@ -59,7 +59,7 @@ def take_in(
 
 
 def _age(source: Source) -> tuple[int, int, str]:
-    """Logs are joined oldest first, so that the order of the arguments does not matter.
+    """A key that sorts logs oldest first, so that the order of the arguments does not matter.
 
     Of two that start together the longer is first, so that it is the shorter that repeats.
     """
@@ -83,7 +83,7 @@ def _lines_with(views: Int64, reasons: Bytes, *, with_malformed: bool) -> dict[s
 
 
 def _forget_probes(events: Events, part: Events, days: Int64) -> None:
-    """Signs can be seen twice without harm, but probes are counted. Take back the part's on these days."""
+    """Subtract the probes that a repeating part added on these days. Other evidence can be seen twice without harm."""
     probing = part.evidence.take((part.evidence.probes > 0) & np.isin(part.evidence.day, days))
     if len(probing):
         probing = probing.replace(user=locate(select(part.users, probing.user), events.users))

@@ -100,7 +100,7 @@ def _id_columns(events: Events) -> dict[str, list[Int32]]:
 
 
 def _distinct(posts: Posts) -> Posts:
-    """A form that was sent twice in one second tells no more, so a copy of a log can add none."""
+    """The posts, sorted and each once, so that a copy of a log adds none."""
     posts = posts.take(np.lexsort(posts.columns()[::-1]))
     return posts.take(run_starts(*posts.columns()))
 

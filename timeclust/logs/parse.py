@@ -96,7 +96,7 @@ def parse(
 
 
 def _formats(options: ParseOptions, stored: Events | None) -> list[str]:
-    """After a change of --log-format, lines that were written before it may still be unread."""
+    """The formats to try: --log-format and any earlier one, since lines from before the change may be unread."""
     earlier = [stored.options["log_format"], *(source.stalled for source in stored.sources)] if stored else []
     return list(dict.fromkeys(filter(None, [options.log_format, *earlier])))
 

@@ -122,7 +122,7 @@ class Reader:
         return [layout for name in self.formats for layout in candidates(name, self.options.user_by, first)]
 
     def _has_w3c_header(self) -> bool:
-        """Other logs keep in `fields` the headers that they were seen to log, so that the next run knows them."""
+        """Whether `fields` is a W3C header. In other logs it names the request headers that they were seen to log."""
         return not set(self.stream.fields.split()) <= set(OMISSIBLE)
 
     def _detect(self, block: memoryview) -> None:
@@ -183,7 +183,7 @@ class Reader:
         self.tally.add(batch, scanned.layout.dialect if scanned.layout is not _UNKNOWN else self.tally.dialect)
 
     def _rescue(self, scanned: _Scanned) -> _Scanned | None:
-        """After a change of config, a file goes on in another format. Its lines move to a batch of their own."""
+        """Move to a batch of their own any malformed lines that are in another format, as after a change of config."""
         if ("auto" not in self.formats and len(self.formats) == 1) or scanned.layout in (_UNKNOWN, TABLE):
             return None
         bad = scanned.with_outcome(MALFORMED)
@@ -206,7 +206,7 @@ class Reader:
 
 
 def _excuse_messages(scanned: _Scanned) -> None:
-    """A wrapper also carries what servers and their neighbours have to say. Only a request can be malformed."""
+    """Count as blank, and not as malformed, the wrapped lines that name no request: those are other messages."""
     if scanned.inner is not scanned.block and (rows := scanned.with_outcome(MALFORMED)):
         ends, _ = line_ends(np.frombuffer(scanned.block, np.uint8))
         lengths = np.diff(ends, prepend=-1) - 1

@@ -15,7 +15,7 @@ EXPIRED = "older than --retain"
 
 
 def retention_start(events: Events, seconds: float) -> int:
-    """Retention counts back from the newest view. One that is wrongly dated must not expire the rest."""
+    """The oldest time to keep, counted back from the newest view that is not wrongly dated."""
     times = events.views.time
     return int(times.max(initial=0, where=times < min(time.time() + DAY, true_span(times).stop)) - seconds)
 

@@ -80,13 +80,13 @@ class Review:
             raise error
 
     def _was_rotated_away(self, path: str, error: Exception) -> bool:
-        """Between the shell's listing and our opening it, as against a name that was never right."""
+        """Whether the file went between the shell's listing and our opening it, as against a mistyped name."""
         if not isinstance(error, FileNotFoundError):
             return isinstance(error, InterruptedError)
         return live_name(os.path.abspath(path)) in map(live_name, [*self.known, *filter(os.path.exists, self.named)])
 
     def _wait_for_archive(self, reading: Reading, error: Exception) -> None:
-        """It may still be being compressed. If it has not changed by the next run, it is damaged."""
+        """Note an archive that is cut short. If it has not changed by the next run, report it as damaged."""
         self.unreadable.append(reading.seal)
         if self.stored and reading.seal in self.stored.unreadable:
             notice = f"{error}; its unread lines are not counted."

@@ -69,7 +69,7 @@ class Reading:
 
 @dataclass
 class Outcome:
-    """The sources as they now stand, and what each file added. One object, so that a cluster sends it in one piece."""
+    """A group's sources as they now stand, and what each of its files added."""
 
     sources: list[Source]
     readings: list[Reading]
@@ -126,7 +126,7 @@ def _opened(reading: Reading, group: Group) -> Iterator[LogStream]:
 
 
 def can_resume(source: Source, options: ParseOptions) -> bool:
-    """A log that stopped parsing is read again from its start under any other --log-format."""
+    """False for a stalled source under another --log-format, which is then read again from its start."""
     return source.stalled in ("", options.log_format)
 
 
@@ -190,7 +190,7 @@ def _blocks(stream: LogStream, group: Group, tally: Tally) -> Iterator[memoryvie
 
 
 def _read_last_line(reader: Reader, group: Group, path: str) -> None:
-    """A last line without a newline may be half written, so an appending run leaves it for the next."""
+    """Count a last line that has no newline. It may be half written, so an appending run waits for it once."""
     stream, source = reader.stream, reader.source
     digest = stream.digest(stream.held) if stream.held.strip(b"\0") else ""
     unchanged, given_up = digest == source.waiting, source.given_up
@@ -212,7 +212,10 @@ def _read_last_line(reader: Reader, group: Group, path: str) -> None:
 
 
 def _seems_finished(stream: LogStream, path: str, folder: str) -> bool:
-    """Combined cut before its agent still parses, as Common. So wait, unless it looks like the line before."""
+    """Whether the last line has as many quotes as the one before, or the file is idle.
+
+    That it parses is not enough, since a Combined line that is cut before its agent reads as Common.
+    """
     line_before = stream.before.rstrip(b"\n").rpartition(b"\n")[2]
     if line_before.count(b'"') == stream.held.count(b'"') > 0:
         return True

@@ -20,9 +20,9 @@ from timeclust.runtime.machine import PADDING
 from timeclust.store.events import Source
 
 BLOCK_SIZE = 4 << 20
-# How many bytes before an offset vouch for it.
+# How many bytes a mark is a digest of.
 MARK_SPAN = 1024
-# Each is an eighth past the last, so a hundred or so vouch for most of any prefix of a file.
+# Where marks are taken. Each is an eighth past the last, so about a hundred cover a file of any size.
 MARK_OFFSETS = list(itertools.accumulate(range(320), lambda offset, _: offset + max(32, offset // 8), initial=64))
 _SEAL_SPAN, _START_SPAN = 8192, 1 << 15
 # How much of a container's other stream may come between two pieces of a line.
@@ -65,7 +65,7 @@ def open_log(path: str, key: bytes, folder: str = "") -> Iterator["LogStream"]:
 
 
 class _Nameless(io.RawIOBase):
-    """xopen trusts a name's suffix. Without a name it judges by content."""
+    """Hides a file's name, so that xopen judges its compression by content and not by suffix."""
 
     def __init__(self, file: Any) -> None:
         self.file = file
@@ -84,7 +84,7 @@ class _Nameless(io.RawIOBase):
 
 
 class LogStream:
-    """Offsets count from the first data line, since headers and runs of NULs repeat between files."""
+    """An open log. Its offsets leave out headers and leading NULs, since those repeat between files."""
 
     def __init__(self, name: str, raw: IO[bytes], content: IO[bytes], key: bytes) -> None:
         self.name, self.raw, self.content, self.key = name, raw, content, key
@@ -111,7 +111,7 @@ class LogStream:
         return self._guarded(self.content.peek, _START_SPAN)[:_START_SPAN]  # type: ignore[attr-defined]
 
     def seal(self, is_table: bool = False) -> str:
-        """What tells an archive or a table from any other without unpacking it: its size, its start and its end."""
+        """The file's seal. Empty for a plain log, which can grow, and for a pipe."""
         if not ((self.compressed or is_table) and self.raw.seekable()):
             return ""
         position, size = self.raw.tell(), self.raw.seek(0, os.SEEK_END)
@@ -214,7 +214,7 @@ class LogStream:
             size = largest if n_read == size else size
 
     def recycle(self, block: memoryview) -> None:
-        """Clearing a new block's memory would cost as much as reading into it."""
+        """Keep a finished block's buffer for the next, since clearing a new one costs as much as reading into it."""
         self.spare[:] = [buffer_of(block)]
 
     def take_held(self) -> None:

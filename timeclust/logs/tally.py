@@ -185,7 +185,7 @@ def _is_probe(row: Any, target: int) -> bool:
 
 @inlined
 def _is_accepted_post(row: Any, kind: int) -> bool:
-    """A 307 or 308 only asks for the form to be sent again."""
+    """Whether a form was accepted. A 307 or 308 only asks for it to be sent again."""
     return row["method"] == signs.POST and kind == pages.PAGE and 200 <= row["status"] < 307
 
 

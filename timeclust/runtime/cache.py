@@ -38,7 +38,7 @@ def is_ours(status: os.stat_result) -> bool:
 
 
 def _is_private(folder: Path) -> bool:
-    """Whoever can write to a parent can swap the folder, unless the parent is sticky like /tmp."""
+    """Whether only we can write to the folder, and nobody else can swap it through a parent."""
     return is_ours(folder.stat()) and all(
         parent.st_uid in (0, os.geteuid()) and (not parent.st_mode & 0o022 or parent.st_mode & stat.S_ISVTX)
         for parent in map(Path.stat, folder.parents)

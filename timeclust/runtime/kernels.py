@@ -68,7 +68,7 @@ def _is_option(name: str, value: bool) -> bool:
 
 
 def _without_literals(template: Callable[..., Any]) -> Callable[..., Any]:
-    """Numba would compile a function again for each constant that it is called with, which doubles the first run."""
+    """Stop Numba from compiling a function again for each constant argument, which would double the first run."""
 
     def for_plain_types(*args: Any, **keywords: Any) -> Any:
         with _optional():

@@ -30,7 +30,7 @@ def printable(text: str) -> str:
 
 
 def storable(text: str) -> str:
-    """A file's name need not be UTF-8, and what is stored must be."""
+    """A file's name as valid UTF-8, which is all that can be stored."""
     return text.encode(errors="replace").decode()
 
 

@@ -66,7 +66,7 @@ def connection() -> Any:
 
 
 def path_of(file: IO[bytes]) -> str:
-    """DuckDB takes only paths. A temporary file with no name cannot outlive its process, or be taken for a pattern."""
+    """A path for DuckDB to a temporary file that has no name, and so cannot outlive its process."""
     file.flush()
     return f"/dev/fd/{file.fileno()}"
 
@@ -77,7 +77,7 @@ def quoted(text: str, mark: str = "'") -> str:
 
 
 def first_full_row(rows: list[list[str]]) -> int:
-    """Titles above a header have fewer cells, and one broken row may have more. A header may lack a name or two."""
+    """The place of the likeliest header: the first row that is about as full as the fullest, since titles are not."""
     counts = [sum(map(bool, row[1:])) for row in rows]
     usual = sorted(counts)[-2:][0]
     enough = max(1, min(usual, 2), usual - 1)
@@ -136,7 +136,7 @@ def open_table(source: Any, name: str, find_header: HeaderRule = lambda rows: No
 
 
 def _copy_text(source: IO[bytes], copy: IO[bytes]) -> None:
-    """With one kind of line end, which DuckDB needs."""
+    """Copy UTF-8 text with one kind of line end, which DuckDB needs."""
     text = io.TextIOWrapper(source, "utf-8-sig")
     try:
         while chunk := text.read(1 << 20):

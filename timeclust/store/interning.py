@@ -171,7 +171,7 @@ def forget_last(table: StringTable, text: Bytes, start: int, end: int) -> None:
 
 @kernel
 def _intern_all(table: StringTable, text: Bytes, offsets: Int64, ids: Int32) -> None:
-    """A look-up in a large table misses the cache three times in a row, so each is fetched for many at once."""
+    """Give each string its id. A look-up misses the cache three times in a row, so many are fetched at once."""
     mask = len(table.slots) - 1
     for first in range(0, len(ids), _FETCHED_TOGETHER):
         some = range(first, min(first + _FETCHED_TOGETHER, len(ids)))

@@ -71,7 +71,7 @@ def _best(lines: list[bytes], layouts: list[Layout], least: int) -> tuple[Layers
 
 
 def _leads_with_forwarded(lines: list[bytes]) -> bool:
-    """An address before the client is a forwarded one, unless many clients share it: then it is the site."""
+    """Whether lines start with a forwarded address. One that many clients share is the site's instead."""
     pairs = [(found[1], found[2]) for line in lines if (found := _FORWARDED_FIRST.match(line))]
     leads, clients = {lead for lead, _ in pairs}, {client for _, client in pairs}
     return 2 * len(pairs) > len(lines) and not (len(leads) == 1 and leads != {b"-"} and len(clients) >= 3)

@@ -139,7 +139,7 @@ def _read_iso_time(text: Bytes, at: int, end: int, slots: Int64) -> int:
 
 @inlined
 def _read_epoch(text: Bytes, start: int, end: int, slots: Int64) -> int:
-    """Seconds have ten digits from 2001 to 2286, so any more are milli-, micro- or nanoseconds."""
+    """Time since 1970. Seconds have ten digits from 2001 to 2286, so any more are a fraction of one."""
     at = read_digits(text, start, min(end, start + 10), slots, op.EPOCH)
     if at < start + 9:
         return FAIL

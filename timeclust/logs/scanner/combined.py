@@ -1,6 +1,6 @@
 """A short cut for the commonest line of all: Combined, with no login, no escape and nothing after the agent.
 
-It fills the slots as the format's own program would, in a third of the time. Any other line is left to that program.
+It fills the slots as the format's own program would, in half the time. Any other line is left to that program.
 """
 
 import numpy as np
@@ -60,7 +60,7 @@ def match_combined(text: Bytes, start: int, end: int, slots: Int64) -> bool:
 
 @inlined
 def _read_stamp(text: Bytes, at: int, end: int, slots: Int64) -> bool:
-    """Nearly every line has the date and zone of the one before, so only its time of day is read."""
+    """Read the time into `slots`. Its date and zone are read only where they differ from the last line's."""
     digits = np.int64(word_at(text, at + 12)) ^ _MIDNIGHT
     pairs = digits * 10 + (digits >> 8)
     seconds = (pairs & 0xFF) * 3600 + (pairs >> 24 & 0xFF) * 60 + (pairs >> 48 & 0xFF)

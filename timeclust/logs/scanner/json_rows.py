@@ -65,7 +65,7 @@ def _is_redacted(text: Bytes, start: int, end: int) -> bool:
 
 @inlined
 def _is_client(text: Bytes, start: int, end: int, cells: Int64) -> bool:
-    """Traefik logs the peer again where it has no forwarded address."""
+    """Whether a value is the client without its port, which Traefik logs where it has no forwarded address."""
     client, length = cells[_CLIENT, 0], end - start
     if client == FAIL:
         return False
@@ -109,7 +109,7 @@ def _split_line(text: Bytes, cells: Int64) -> None:
 
 @inlined
 def _is_request(text: Bytes, cells: Int64) -> bool:
-    """Also tidies the cells that need it."""
+    """Whether the entry logs an access. If so, its time, duration and request line are made ready to write."""
     logger = cells[_LOGGER, 0]
     # Caddy's error and debug entries repeat a request that it also logs as an access.
     if logger != FAIL and not same_bytes(text, logger, _ACCESS, 0, _ACCESS_LENGTH):

@@ -39,7 +39,7 @@ def ends_in_address(text: Bytes, start: int, end: int) -> bool:
 
 @inlined
 def _is_private(text: Bytes, start: int, end: int, slots: Int64) -> bool:
-    """Of an IPv4 address, or an IPv6 one in brackets."""
+    """Whether an IPv4 address, or an IPv6 one in brackets, is private."""
     if text[start] == OPEN:
         return text[start + 1] == COLON or text[start + 1] | LOWER_CASE == _F
     at = read_digits(text, start, end, slots, op.IGNORED)

@@ -78,7 +78,7 @@ def _write(table: Cells, name: str, options: ParseOptions, path: str) -> None:
 
 
 def _refuse_rounded_numbers(database: Any, name: str) -> None:
-    """Users who differ only in the lost digits would become one."""
+    """Raise at an id or time such as 1.2E+18, since users who differ only in the lost digits would become one."""
     for role in ("user", "time"):
         found = rf"""SELECT line, "{role}" FROM cells WHERE regexp_full_match("{role}", '\d[.,]\d+[eE]\+\d+') LIMIT 1"""
         for line, value in database.sql(found).fetchall():

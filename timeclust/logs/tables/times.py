@@ -47,7 +47,7 @@ def with_times(database: Any, rows: str, name: str, date_order: str | None) -> s
 
 
 def _epoch(text: str) -> str:
-    """Seconds have ten digits from 2001 to 2286, so any more are a fraction of one."""
+    """Time since 1970, whose first ten digits are its seconds."""
     return rf"make_timestamp(try_cast(regexp_extract({text}, '^\d{{9,10}}') AS BIGINT) * 1000000)"
 
 
