@@ -1,6 +1,7 @@
 """The `timeclust` command, and the one place where a failure becomes a message and an exit code."""
 
 import atexit
+import ctypes
 import gc
 import logging
 import os
@@ -30,6 +31,7 @@ from timeclust.runtime.messages import log, printable
 
 COMMANDS = (run, parse, summarize, cluster, metacluster, assign, advise, report, digest, export, synth, sweep, plot)
 BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
+_M_ARENA_MAX = -8
 
 
 class _Messages(logging.Handler):
@@ -102,6 +104,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing Numba makes many objects and no garbage, and the stages' memory is in arrays.
     gc.set_threshold(200_000)
+    # glibc would give each thread a heap of its own, and what one stage freed would be of no use to the next.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     try:
         cli(prog_name="timeclust")
     except SystemExit as ending:
