@@ -159,3 +159,41 @@ def silhouette_of_distances(matrix, labels):
         outside = min(row[labels == other].mean() for other in set(labels) - {own})
         widths.append((outside - inside) / max(inside, outside) if size > 1 else 0)
     return np.mean(widths)
+
+
+def pattern_of(page):
+    token = r"\d+|(?=[a-f-]*\d)[\da-f-]{8,}|(?=[a-z_]*\d)\w{16,}"
+    ids = rf"(?i)(?<=/)(?:{token})(?=(?:\.\w{{1,5}})?(?:[/?]|$))|(?<==)[^&]+"
+    return re.sub(ids, ":id", page) if len(page) < 2000 else page
+
+
+def without_last_slash(page):
+    return re.sub(r"^([^/?]*/[^?]*[^/?])/(?=\?|$)", r"\1", page)
+
+
+def folded_at(depth, page):
+    parts = page.partition("?")[0].split("/", depth + 1)
+    return "/".join([*parts[:-1], "*"]) if len(parts) > depth + 1 else page
+
+
+def way_up(page):
+    """A page, and each name that it is folded to in turn."""
+    names = [page, pattern_of(page)]
+    for depth in range(8, -1, -1):
+        names.append(folded_at(depth, names[-1]))
+    return [*names, "/*"]
+
+
+def counts(views):
+    """Views, readings and visits by user, page, window and frame, from sorted rows of those and the time."""
+    visits, cells = [], {}
+    for before, view in zip([None, *views], views, strict=False):
+        if not before or before[0] != view[0] or view[4] - before[4] > 1800:
+            visits.append([])
+        visits[-1].append(view[:4])
+    for visit in visits:
+        pages = [cell[1] for cell in visit]
+        for place, cell in enumerate(visit):
+            reading = min(1, 6 / len(set(pages))) / pages.count(cell[1])
+            cells[cell] = cells.get(cell, 0) + np.array([1, reading, place == 0])
+    return [[*cell, *amounts] for cell, amounts in sorted(cells.items())]

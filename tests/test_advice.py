@@ -9,6 +9,7 @@ import timeclust
 from timeclust.advice import backtest
 from timeclust.advice.cache import _lru_hits
 from timeclust.advice.lists import Cases, Library, Lists, rank
+from timeclust.summary.summarize import combine
 
 
 def advice_for(lines, **options):
@@ -33,6 +34,7 @@ def by_group(group, page, rng):
     return (page + 1 + 5 * group + rng.integers(5)) % 90
 
 
+@pytest.mark.kernels
 def test_the_blend_wins_where_the_next_page_depends_on_the_group():
     test = advice_for(walks(by_group)).backtest
     assert test.chosen == "blend"
@@ -73,7 +75,23 @@ def test_changing_the_test_part_cannot_change_the_fitted_model(monkeypatch):
 
 
 def test_a_small_log_is_too_small_to_tell():
-    assert advice_for(walks(by_group, n_users=9)).backtest is None
+    advice = advice_for(walks(by_group, n_users=9))
+    assert advice.backtest is None
+    assert set(advice.for_users.subject) == set(range(9))
+
+
+@pytest.mark.kernels
+def test_a_site_that_only_some_lines_name_has_each_page_once():
+    lines = [line(user, page, at) for user in range(20) for at, page in enumerate(["/a", "/b", "/c"])]
+    parts = [events_of(lines[:30]), events_of(f"a.example:443 {each}" for each in lines[30:])]
+    events = combine(parts, ["1", "2"])
+    advice = timeclust.advise(events, timeclust.cluster(timeclust.summarize(events)))
+    steps, pages = advice.prefetch, advice.pages
+    assert (list(pages[steps.subject]), list(pages[steps.page]), list(steps.score)) == (
+        ["/a", "/b"],
+        ["/b", "/c"],
+        [1, 1],
+    )
 
 
 def test_only_safe_pages_with_enough_users_are_offered():
@@ -142,6 +160,19 @@ def test_other_events_are_refused(sample):
 def test_lru(budget):
     pages = np.random.default_rng(budget).integers(0, 9, 300).astype(np.int32)
     assert _lru_hits(pages, budget, np.full(9, -1)) == naive.lru_hits(pages.tolist(), budget)
+
+
+@pytest.mark.kernels
+def test_a_list_has_its_keys_commonest_allowed_pages():
+    rng, allowed = np.random.default_rng(0), np.arange(16) % 3 > 0
+    key, page = rng.zipf(1.3, 900) % 200 - 2, rng.integers(0, 16, 900, np.int32)
+    lists = Lists.count(key, page, allowed, 4)
+    for each, row in enumerate(lists.find(np.arange(-1, 200), 0), -1):
+        counts = np.bincount(page[key == each], minlength=16) * allowed * (each >= 0)
+        best = [(at, counts[at]) for at in np.argsort(-counts, kind="stable")[:4] if counts[at]]
+        entries = slice(lists.starts[row], lists.starts[row + 1]) if row >= 0 else slice(0)
+        assert list(zip(lists.pages[entries], lists.counts[entries], strict=True)) == best
+        assert row < 0 or lists.totals[row] == np.count_nonzero(key == each)
 
 
 @pytest.mark.kernels

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import DAY, line, planted, summary_of, table, views
+from helpers import DAY, as_bytes, line, planted, summary_of, table, views
 
 import timeclust
 from timeclust.runtime.cache import private_cache
@@ -107,6 +107,26 @@ def test_a_quiet_site_gets_a_report_and_no_stale_file(cli):
     assert "quiet" in Path("out/report.html").read_text()
     assert (report()["sources"], "Skipped cluster" in report()["notices"][0]) == (["quiet.log"], True)
     assert "nothing new" in cli("run", "quiet.log", "-o", "out").stderr
+
+
+@pytest.mark.parametrize(("jobs", "limit"), [(1, []), (3, []), (3, ["--top-pages", 20])])
+def test_its_advice_is_that_of_the_stage_alone(cli, jobs, limit):
+    Path("a.log").write_bytes(planted(users=150, pages=32, days=6, visits=5)[0])
+    cli("run", "a.log", "-o", "out", "-k", 3, "--window", "none", "-j", jobs, *limit)
+    alone = timeclust.advise("out/events.npz", "out/clusters.npz", jobs=2)
+    assert alone.backtest
+    assert as_bytes(alone) == Path("out/advice.npz").read_bytes()
+
+
+@pytest.mark.parametrize("failing", ["events", "clusters", "advice"])
+def test_nothing_is_written_after_a_write_that_fails(cli, failing):
+    order = ["events", "summary", "clusters", "advice"]
+    Path("a.log").write_text("".join(line(n // 3, f"/p{n % 2}", n) for n in range(30)))
+    Path(f"out/{failing}.npz").mkdir(parents=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("timeclust.unattended.folder.Folder._stored", lambda *_: None)
+        assert f"{failing}.npz: Is a dir" in cli("run", "a.log", "-o", "out", code=1).stderr
+    assert {path.stem for path in Path("out").iterdir()} == set(order[: order.index(failing) + 1])
 
 
 @pytest.mark.parametrize("n_lines", [0, 1, 2, 3, 9])

@@ -5,12 +5,14 @@ import itertools
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import naive
 import numpy as np
 import pytest
 from helpers import DAY, HOUR, address, counts, events_of, line, planted, removed, summary_of
 
 import timeclust
 from timeclust import DataError, OptionError
+from timeclust.summary.counting import count
 
 EVERYTHING = {"min_views": 1, "min_page_users": 1, "keep_robots": True}
 NEW_YORK = ZoneInfo("America/New_York")
@@ -44,6 +46,16 @@ def test_counts_follow_the_wall_clock_across_daylight_saving(frame, window, tz):
     summary = summary_of(lines, frame=frame, window=window, tz=tz, **EVERYTHING)
     assert {row[:4]: row[4] for row in counts(summary)} == expected
     assert summary.windows == sorted(summary.windows)
+
+
+@pytest.mark.kernels
+def test_views_readings_and_visits_are_counted():
+    rng = np.random.default_rng(0)
+    user = np.arange(6, dtype=np.int32).repeat([1, 2, 12, 13, 40, 300])
+    page, window, frame = (rng.integers(0, n, len(user), np.int32) for n in (12, 2, 3))
+    time = rng.choice([0, 9, 1800, 1801], len(user), p=[0.1, 0.7, 0.1, 0.1]).cumsum()
+    expected = naive.counts(list(zip(user, page, window, frame, time, strict=True)))
+    assert np.column_stack(count(user, time, page, window, frame).columns()) == pytest.approx(np.array(expected))
 
 
 def test_parts_divide_the_log_equally():

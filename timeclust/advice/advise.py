@@ -1,9 +1,6 @@
 """The `advise` stage: backtest the candidates, then give the winner's advice from the whole log."""
 
-import operator
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,52 +13,47 @@ from timeclust.advice.prefetch import prefetch, prefetch_hit_rate
 from timeclust.advice.recommender import PLAIN_METHODS, Recommender
 from timeclust.advice.trail import Trail, follow_people
 from timeclust.model.cluster import with_model
+from timeclust.people.texts import taken
 from timeclust.runtime.messages import progress
 from timeclust.runtime.settings import as_stored
-from timeclust.runtime.workers import on_threads
+from timeclust.runtime.workers import on_threads, side_by_side
 from timeclust.store.advice import Advice, Backtest, CacheTest, Ranking
 from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.events import Events
 from timeclust.store.npz import load_as
-from timeclust.store.record import Floats, Int32, Strings, run_starts
+from timeclust.store.record import Floats, Int32, Int64
 
 TESTED_VIEWS = 1_500_000
-_USERS_AT_ONCE = 32_768
-
-
-@dataclass(frozen=True)
-class _Evidence:
-    """What the backtests found. The defaults are for a log that is too small to tell."""
-
-    weights: Floats
-    backtest: Backtest | None = None
-    cache: CacheTest | None = None
-    prefetch: float | None = None
 
 
 def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int = 1) -> Advice:
-    clusters, metaclusters = load_as(Clusters, groups), groups if isinstance(groups, Metaclusters) else None
-    clusters = with_model(clusters)
+    return advise_along(follow_people(events, load_as(Clusters, groups).summary), groups, options, jobs)
+
+
+def advise_along(trail: Trail, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int) -> Advice:
+    """The same, from the trail of the groups' users."""
+    clusters, metaclusters = with_model(load_as(Clusters, groups)), groups if isinstance(groups, Metaclusters) else None
     grouping = Grouping.of(clusters, metaclusters)
-    with progress("advise", 3, "step") as advance:
-        trail = follow_people(events, clusters.summary)
-        advance(1)
-        # The backtests are many small steps, which leave a core free for the work that does not wait on them.
-        steps: list[Callable[[], Any]] = [
-            lambda: _gather_evidence(trail, clusters, metaclusters, options, jobs),
-            lambda: Recommender(trail, grouping, trail.offerable, 1),
+    with progress("advise", 2, "step") as advance:
+        trial, troubles, next_pages = side_by_side(
+            jobs,
+            lambda: _Trial.of(trail, clusters, metaclusters, jobs),
             lambda: restructure.troubles(trail, metaclusters),
-        ]
-        evidence, recommender, troubles = on_threads(operator.call, steps, jobs)
+            lambda: prefetch(trail, options.top),
+        )
         advance(1)
-        for_users = _recommend(trail, recommender, evidence.weights, options.top, jobs)
+        weights = trial.choice.weights[trial.choice.method] if trial else PLAIN_METHODS["next_page"]
+        for_users, evidence = side_by_side(
+            jobs,
+            lambda: _recommend(trail, grouping, weights, options.top, jobs),
+            lambda: trial.evidence(options, jobs) if trial else _Evidence(),
+        )
     # The file holds no page's name unless it may be shown.
     place = (np.cumsum(trail.nameable) - 1).astype(np.int32)
 
     def named(ranking: Ranking) -> Ranking:
         return ranking.replace(page=place[ranking.page])
 
-    next_pages = prefetch(trail, options.top)
     return Advice(
         parents=groups.ancestry(),
         options=as_stored(options),
@@ -71,7 +63,7 @@ def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptio
         restructure=troubles,
         frames=trail.frames,
         users=clusters.summary.users,
-        pages=Strings.of(trail.pages[page] for page in np.flatnonzero(trail.nameable)),
+        pages=taken(trail.pages, trail.nameable),
         for_users=named(for_users),
         for_clusters=named(_by_group(for_users, clusters.labels, trail, options.top)),
         for_metaclusters=named(_by_group(for_users, grouping.metacluster, trail, options.top)),
@@ -82,37 +74,57 @@ def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptio
     )
 
 
-def _gather_evidence(
-    trail: Trail, clusters: Clusters, metaclusters: Metaclusters | None, options: AdviceOptions, jobs: int
-) -> _Evidence:
-    # Every nth user tells as much as all of them, in a log this large.
-    trail = trail.take(trail.views.user % (1 + len(trail) // TESTED_VIEWS) == 0)
-    split = Split.of(trail)
-    known = trail.before(split.test)
-    first = known.before(split.validation)
-    if not backtest.can_tell(first, known, trail, split):
-        return _Evidence(PLAIN_METHODS["next_page"])
-    grouping = refit_groups(first, clusters, metaclusters, jobs)
-    choice = backtest.choose(first, known, split, grouping, jobs)
-    validation, test = (known.take(known.views.time >= split.validation), trail.take(trail.views.time >= split.test))
-    return _Evidence(
-        choice.weights[choice.method],
-        backtest.score(known, trail, split, grouping, choice, jobs),
-        cache.compare_policies(first, validation, known, test, options.cache_pages),
-        prefetch_hit_rate(known, test),
-    )
+@dataclass(frozen=True)
+class _Evidence:
+    """What the backtests found. The defaults are for a log that is too small to tell."""
+
+    backtest: Backtest | None = None
+    cache: CacheTest | None = None
+    prefetch: float | None = None
 
 
-def _recommend(trail: Trail, recommender: Recommender, weights: Floats, top: int, jobs: int) -> Ranking:
-    """For each user, as they stood after their last view."""
-    last_views = np.flatnonzero(np.roll(run_starts(trail.views.user), -1))
+@dataclass(frozen=True)
+class _Trial:
+    """A backtest that has chosen its method, and has yet to see the test part."""
 
-    def recommend(start: int) -> Ranking:
-        views = last_views[start : start + _USERS_AT_ONCE]
+    whole: Trail
+    known: Trail  # Up to the test part.
+    first: Trail  # Up to the validation part.
+    split: Split
+    grouping: Grouping
+    choice: backtest.Choice
+
+    @classmethod
+    def of(cls, trail: Trail, clusters: Clusters, metaclusters: Metaclusters | None, jobs: int) -> "_Trial | None":
+        """None if the log is too small to tell."""
+        # Every nth user tells as much as all of them, in a log this large.
+        is_tested = np.arange(len(clusters.labels)) % (1 + len(trail) // TESTED_VIEWS) == 0
+        whole = trail.take(is_tested[trail.views.user])
+        split = Split.of(whole)
+        known = whole.before(split.test)
+        first = known.before(split.validation)
+        if not backtest.can_tell(first, known, whole, split):
+            return None
+        grouping = refit_groups(first, clusters, metaclusters, jobs)
+        return cls(whole, known, first, split, grouping, backtest.choose(first, known, split, grouping, jobs))
+
+    def evidence(self, options: AdviceOptions, jobs: int) -> _Evidence:
+        whole, known, split = self.whole, self.known, self.split
+        scored = backtest.score(known, whole, split, self.grouping, self.choice, jobs)
+        validation, test = known.take(known.views.time >= split.validation), whole.take(whole.views.time >= split.test)
+        policies = cache.compare_policies(self.first, validation, known, test, options.cache_pages)
+        return _Evidence(scored, policies, prefetch_hit_rate(known, test))
+
+
+def _recommend(trail: Trail, grouping: Grouping, weights: Floats, top: int, jobs: int) -> Ranking:
+    """The pages to recommend to each user after their last view."""
+    recommender = Recommender(trail, grouping, trail.offerable, jobs, weights)
+
+    def recommend(views: Int64) -> Ranking:
         pages, scores = rank(recommender.library, recommender.cases(trail, views), weights, top, len(trail.pages))
         return Ranking(trail.views.user[views].repeat(top), pages.ravel(), scores.ravel()).take(pages.ravel() >= 0)
 
-    return Ranking.concatenate(list(on_threads(recommend, range(0, len(last_views), _USERS_AT_ONCE), jobs)))
+    return Ranking.concatenate(list(on_threads(recommend, trail.last_views(), jobs)))
 
 
 def _by_group(for_users: Ranking, ids: Int32, trail: Trail, top: int) -> Ranking:

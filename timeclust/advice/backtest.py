@@ -10,6 +10,7 @@ from timeclust.advice.lists import Cases, chances, rank
 from timeclust.advice.options import LIST_LENGTH
 from timeclust.advice.recommender import PLAIN_METHODS, Recommender
 from timeclust.advice.trail import Flags, Trail
+from timeclust.runtime.workers import on_threads
 from timeclust.store.advice import Backtest
 from timeclust.store.record import Floats, Int32, Int64, run_starts
 
@@ -41,26 +42,27 @@ class Choice:
 
 
 def cases_from(trail: Trail, start: int, most: int = MOST_CASES) -> Int64:
-    """The views after which, within the visit and from `start` on, came a page new to the user."""
+    """A sample of the views whose next view is in the same visit, from `start` on, and of a page new to the user."""
     views = np.flatnonzero(trail.follows & trail.is_new & (trail.views.time >= start)) - 1
     return np.sort(np.random.default_rng(0).choice(views, min(most, len(views)), replace=False))
 
 
 def can_tell(first: Trail, known: Trail, whole: Trail, split: Split) -> bool:
+    """Whether each part of the log has enough cases and users for a backtest."""
     users = [part.views.user[cases_from(part, start)] for part, start in zip((known, whole), split, strict=True)]
     enough = all(len(each) >= FEWEST_CASES and np.count_nonzero(run_starts(each)) >= FEWEST_USERS for each in users)
     return enough and len(first) >= FEWEST_CASES
 
 
 def choose(first: Trail, known: Trail, split: Split, grouping: Grouping, jobs: int) -> Choice:
-    """`first` ends at the validation part and `known` at the test part, which so cannot sway the choice."""
+    """Fit on `first`, and choose the method that does best on the rest of `known`. The test part is in neither."""
     recommender = Recommender(first, grouping, first.safe, jobs)
     weights = {
         name: each for name, each in PLAIN_METHODS.items() if name != "metacluster" or grouping.metacluster.max() > 0
     }
     weights["blend"] = _blend(recommender, recommender.cases(known, cases_from(known, split.validation, TUNING_CASES)))
     cases = recommender.cases(known, cases_from(known, split.validation))
-    scores = {name: float(_hits(recommender, cases, each).mean()) for name, each in weights.items()}
+    scores = {name: float(each.mean()) for name, each in _hits_of(recommender, cases, weights, jobs).items()}
     # A more elaborate method has to win by more than half a standard error.
     best = max(scores.values())
     margin = np.sqrt(best * (1 - best) / len(cases.after)) / 2
@@ -68,13 +70,13 @@ def choose(first: Trail, known: Trail, split: Split, grouping: Grouping, jobs: i
 
 
 def score(known: Trail, whole: Trail, split: Split, grouping: Grouping, choice: Choice, jobs: int) -> Backtest:
-    """Methods are compared on all real pages. The advice itself names fewer, so it is scored as well."""
+    """Fit on `known`, and score each method on the test part; the chosen one also on nameable pages alone."""
     recommender = Recommender(known, grouping, known.safe, jobs)
     cases = recommender.cases(whole, cases_from(whole, split.test))
     pages, _ = rank(recommender.library, cases, choice.weights[choice.method], LIST_LENGTH, len(whole.pages))
     named = known.nameable[pages] & (pages >= 0)
     advised = named & (np.cumsum(named, axis=1) <= TOP) & (pages == cases.page[cases.after + 1, None])
-    hits = {name: _hits(recommender, cases, weights) for name, weights in choice.weights.items()}
+    hits = _hits_of(recommender, cases, choice.weights, jobs)
     hits = {"chosen": hits[choice.method], **hits}
     return Backtest(
         chosen=choice.method,
@@ -86,7 +88,13 @@ def score(known: Trail, whole: Trail, split: Split, grouping: Grouping, choice: 
     )
 
 
+def _hits_of(recommender: Recommender, cases: Cases, methods: dict[str, Floats], jobs: int) -> dict[str, Flags]:
+    hits = on_threads(lambda weights: _hits(recommender, cases, weights), methods.values(), jobs)
+    return dict(zip(methods, hits, strict=True))
+
+
 def _hits(recommender: Recommender, cases: Cases, weights: Floats) -> Flags:
+    """Whether the page that came next was among the first TOP recommended, in each case."""
     pages, _ = rank(recommender.library, cases, weights, TOP, len(recommender.allowed))
     return (pages == cases.page[cases.after + 1, None]).any(axis=1)
 

@@ -13,7 +13,7 @@ POLICIES = ("popularity", "frame")
 
 
 def warm_pages(trail: Trail, budget: int, policy: str) -> Ranking:
-    """A score is the page's share of the frame's views or, under `popularity`, of all views."""
+    """Each frame's pages to cache, scored by their share of its views or, under `popularity`, of all views."""
     key = trail.frame if policy == "frame" else np.zeros_like(trail.frame)
     lists = Lists.count(key, trail.views.page, trail.offerable, budget)
     ranking = Ranking(lists.keys[lists.rows].astype(np.int32), lists.pages, lists.counts / lists.totals[lists.rows])
@@ -23,6 +23,7 @@ def warm_pages(trail: Trail, budget: int, policy: str) -> Ranking:
 
 
 def compare_policies(first: Trail, validation: Trail, known: Trail, test: Trail, budget: int) -> CacheTest:
+    """Choose a policy on the validation part, and score every policy and LRU on the test part."""
     chosen = max(POLICIES, key=lambda policy: _hit_rate(warm_pages(first, budget, policy), validation))
     hit_rate = {policy: _hit_rate(warm_pages(known, budget, policy), test) for policy in POLICIES}
     return CacheTest(chosen, budget, hit_rate | {"lru": _lru_hit_rate(test, known.offerable, budget)})
@@ -41,7 +42,7 @@ def _lru_hit_rate(trail: Trail, cacheable: Flags, budget: int) -> float:
 
 @kernel
 def _lru_hits(pages: Int32, budget: int, last_use: Int64) -> int:
-    """The cache is the distinct pages from `oldest` on, so eviction only has to move `oldest` forward."""
+    """The hits of an LRU cache. It holds the distinct pages from `oldest` on, so eviction moves `oldest` forward."""
     hits = held = oldest = 0
     for view in range(len(pages)):
         hit = last_use[pages[view]] >= oldest

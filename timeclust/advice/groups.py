@@ -12,6 +12,7 @@ from timeclust.model.place import likeliest
 from timeclust.model.states import find_states
 from timeclust.model.study import method_for
 from timeclust.model.tables import Tables
+from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import Clusters, Groups, Metaclusters
 from timeclust.store.interning import select
 from timeclust.store.record import Int32, Int64, Singles, ranges, run_starts
@@ -42,29 +43,30 @@ class Grouping:
         paths = metaclusters.labels if metaclusters else np.zeros_like(clusters.labels)
         return cls(clusters.groups, np.where(paths > 0, paths, NO_GROUP))
 
-    def of_views(self, trail: Trail) -> Int32:
+    def of_views(self, trail: Trail, jobs: int) -> Int32:
         """The cluster of each view's user, by all of their views in the trail."""
-        first = run_starts(trail.views.user)
-        return self.after(trail, np.flatnonzero(np.roll(first, -1)))[0][np.cumsum(first) - 1, 0]
+        labels = on_threads(lambda views: self.after(trail, views, 1)[0][:, 0], trail.last_views(), jobs)
+        return np.concatenate([np.zeros(0, np.int32), *labels]).repeat(np.diff(trail.user_starts))
 
-    def after(self, trail: Trail, views: Int64) -> tuple[Int32, Singles]:
-        """The LIKELY_CLUSTERS of each view's user just after that view, or NO_GROUP, and their probabilities."""
-        labels = np.full((len(views), LIKELY_CLUSTERS), NO_GROUP, np.int32)
+    def after(self, trail: Trail, views: Int64, most: int = LIKELY_CLUSTERS) -> tuple[Int32, Singles]:
+        """The likeliest clusters of each view's user just after that view, or NO_GROUP, and their probabilities."""
+        labels = np.full((len(views), most), NO_GROUP, np.int32)
         shares, user = np.zeros(labels.shape, np.float32), trail.views.user
         starts = np.maximum(np.searchsorted(user, user[views]), views + 1 - RECENT_VIEWS)
         rows, case = ranges(starts, views + 1), np.arange(len(views)).repeat(views + 1 - starts)
         page = trail.counted_as[trail.views.page[rows]]
-        rows, case, page = rows[page >= 0], case[page >= 0], page[page >= 0]
+        if page.min(initial=0) < 0:
+            rows, case, page = rows[page >= 0], case[page >= 0], page[page >= 0]
         if len(rows) and len(self.rule.ids):
             first, time = run_starts(case), trail.views.time[rows]
             counts = count(np.cumsum(first, dtype=np.int32) - 1, time, page, np.zeros_like(page), trail.own_frame[rows])
-            best, chances = likeliest(self.rule, Tables(counts, self.rule.scale), LIKELY_CLUSTERS)
+            best, chances = likeliest(self.rule, Tables(counts, self.rule.scale), most)
             labels[case[first], : best.shape[1]], shares[case[first], : best.shape[1]] = best, chances
         return np.where(shares >= _NEGLIGIBLE, labels, NO_GROUP), shares
 
 
 def refit_groups(past: Trail, clusters: Clusters, metaclusters: Metaclusters | None, jobs: int) -> Grouping:
-    """The user's own groups, found again under the same options from the earlier part of the log alone."""
+    """The clusters and metaclusters, found again under the same options from the earlier part of the log alone."""
     grouping, options = (
         Grouping(Groups.none(), np.full_like(clusters.labels, NO_GROUP)),
         ClusterOptions(**clusters.options),

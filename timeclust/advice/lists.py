@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.kernels import inlined, kernel
-from timeclust.store.record import Floats, Int32, Int64, Singles, run_starts
+from timeclust.runtime.ordering import order_by
+from timeclust.store.record import Floats, Int32, Int64, Singles, ranges
 
 # Added to a list's total, so that a list made from few views counts for little.
 DOUBT = 3.0
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
 class Lists:
-    """For each key, the pages that came with it most often, most often first."""
+    """For each key, the pages that came with it most often, most often first. A key with no page has no list."""
 
     keys: Int64
     starts: Int64
@@ -26,32 +29,37 @@ class Lists:
 
     @classmethod
     def count(cls, key: NDArray[np.integer], page: Int32, allowed: NDArray[np.bool_], length: int) -> "Lists":
-        # In place, because there can be a pair for every view of the log.
-        pairs = key.astype(np.int64)
-        pairs *= len(allowed)
-        pairs += page
+        """The first `length` of the allowed pages. A key below zero is not counted."""
+        bits, pairs = len(allowed).bit_length(), np.empty(len(key), np.int64)
+        pairs = pairs[: _pair_up(key.astype(np.int64, copy=False), page, bits, pairs)]
         pairs.sort()
-        distinct = np.flatnonzero(run_starts(pairs))
-        (owners, pages), counts = np.divmod(pairs[distinct], len(allowed)), np.diff(distinct, append=len(pairs))
-        first = run_starts(owners)
-        keys, row = owners[first], np.cumsum(first) - 1
-        totals = np.bincount(row, counts).astype(np.int64)
-        order = np.flatnonzero(allowed[pages])
-        order = order[np.argsort(row[order] * (counts.max(initial=0) + 1) - counts[order], kind="stable")]
-        starts = np.searchsorted(row[order], np.arange(len(keys) + 1))
-        order = order[np.arange(len(order)) - starts[row[order]] < length]
-        starts = np.searchsorted(row[order], np.arange(len(keys) + 1))
-        return cls(keys, starts, totals, pages[order].astype(np.int32), counts[order])
+        # Memory that is never written costs nothing.
+        keys, starts, totals, counts = (np.empty(len(pairs) + 1, np.int64) for _ in range(4))
+        pages = np.empty(len(pairs), np.int32)
+        n_lists = _tally(pairs, bits, allowed, keys, starts, totals, pages, counts)
+        starts, counts = starts[: n_lists + 1], counts[: starts[n_lists]]
+        rows, sizes = np.arange(n_lists, dtype=np.int32).repeat(np.diff(starts)), np.minimum(np.diff(starts), length)
+        order = order_by(rows, counts.max(initial=0) - counts)[ranges(starts[:-1], starts[:-1] + sizes)]
+        keys, totals = keys[:n_lists].copy(), totals[:n_lists].copy()
+        return cls(keys, np.append(0, sizes.cumsum()), totals, pages[order], counts[order])
 
     @property
     def rows(self) -> Int64:
         """The list that each entry is in."""
         return np.repeat(np.arange(len(self.keys)), np.diff(self.starts))
 
-    def find(self, keys: NDArray[np.integer]) -> Int64:
-        """Each key's list, or -1."""
-        at = np.searchsorted(self.keys, keys)
-        return np.where((np.append(self.keys, -1)[at] == keys) & (keys >= 0), at, -1)
+    def find(self, keys: Int64, first: int) -> Int32:
+        """Each key's list, where those are numbered from `first`, or -1."""
+        rows = np.empty(len(keys), np.int32)
+        _look_up(self.keys, self._slots, keys, first, rows)
+        return rows
+
+    @cached_property
+    def _slots(self) -> Int32:
+        """A hash table of the lists by key."""
+        slots = np.full(4 << len(self.keys).bit_length(), -1, np.int32)
+        _enter(self.keys, slots)
+        return slots
 
 
 class Library(NamedTuple):
@@ -100,6 +108,61 @@ def chances(library: Library, cases: Cases, n_pages: int) -> Floats:
     out = np.zeros((len(cases.after), cases.clues.max() + 1))
     _chances(library, cases, np.full(n_pages, -1, np.int32), out)
     return out
+
+
+@kernel
+def _pair_up(key: Int64, page: Int32, bits: int, pairs: Int64) -> int:
+    n_pairs = 0
+    for at in range(len(key)):
+        pairs[np.uint64(n_pairs)] = key[at] << bits | page[at]
+        n_pairs += key[at] >= 0
+    return n_pairs
+
+
+@kernel
+def _tally(
+    pairs: Int64,
+    bits: int,
+    allowed: NDArray[np.bool_],
+    keys: Int64,
+    starts: Int64,
+    totals: Int64,
+    pages: Int32,
+    counts: Int64,
+) -> int:
+    """Fill the fields of `Lists` from sorted pairs, with each list whole and in order of page. Return how many."""
+    n_lists = n_entries = key_start = pair_start = starts[0] = 0
+    for end in range(1, len(pairs) + 1):
+        pair, following = pairs[end - 1], pairs[end] if end < len(pairs) else -1
+        if following != pair:
+            page = pair & (1 << bits) - 1
+            pages[n_entries], counts[n_entries], pair_start = page, end - pair_start, end
+            n_entries += allowed[page]
+        if following >> bits != pair >> bits:
+            keys[n_lists], totals[n_lists], starts[n_lists + 1] = pair >> bits, end - key_start, n_entries
+            n_lists, key_start = n_lists + (n_entries > starts[n_lists]), end
+    return n_lists
+
+
+@inlined
+def _slot(keys: Int64, slots: Int32, key: int) -> int:
+    slot = np.int64(np.uint64(key) * _ODD >> np.uint64(32)) & len(slots) - 1
+    while slots[slot] >= 0 and keys[slots[slot]] != key:
+        slot = slot + 1 & len(slots) - 1
+    return int(slot)
+
+
+@kernel
+def _enter(keys: Int64, slots: Int32) -> None:
+    for row, key in enumerate(keys):
+        slots[_slot(keys, slots, key)] = row
+
+
+@kernel
+def _look_up(keys: Int64, slots: Int32, wanted: Int64, first: int, rows: Int32) -> None:
+    for at, key in enumerate(wanted):
+        row = slots[_slot(keys, slots, key)]
+        rows[at] = row + first * (row >= 0)
 
 
 @inlined

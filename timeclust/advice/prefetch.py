@@ -11,11 +11,10 @@ FEWEST_STEPS = 2
 
 
 def prefetch(trail: Trail, top: int) -> Ranking:
-    """A score is the share of all the page's views that the other page followed, so leaving counts against it."""
-    source, target = _steps(trail)
-    lists = Lists.count(source, target, trail.offerable, top)
+    """Each page's likeliest next pages, scored by the share of all its views, last ones too, that they followed."""
+    lists = Lists.count(*_steps(trail), trail.offerable, top)
     page = lists.keys[lists.rows].astype(np.int32)
-    ranking = Ranking(page, lists.pages, lists.counts / np.bincount(trail.views.page)[page])
+    ranking = Ranking(page, lists.pages, lists.counts / trail.n_views[page])
     return ranking.take(trail.nameable[page] & (lists.counts >= FEWEST_STEPS))
 
 
@@ -24,10 +23,12 @@ def prefetch_hit_rate(past: Trail, future: Trail) -> float:
     best, ranking = np.full(len(past.pages), -1), prefetch(past, 1)
     best[ranking.subject] = ranking.page
     source, target = _steps(future)
-    return float(np.count_nonzero(best[source] == target) / max(1, len(source)))
+    hits = best[source[source >= 0]] == target[source >= 0]
+    return float(np.count_nonzero(hits) / max(1, len(hits)))
 
 
 def _steps(trail: Trail) -> tuple[Int32, Int32]:
+    """Each view's page but the last, or -1 where no other page followed it in its visit, and the next view's."""
     page = trail.views.page
     steps = trail.follows[1:] & (page[1:] != page[:-1])
-    return page[:-1][steps], page[1:][steps]
+    return np.where(steps, page[:-1], -1), page[1:]

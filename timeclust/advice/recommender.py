@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from timeclust.advice.groups import LIKELY_CLUSTERS, Grouping
+from timeclust.advice.groups import LIKELY_CLUSTERS, NO_GROUP, Grouping
 from timeclust.advice.lists import Cases, Library, Lists
 from timeclust.advice.options import LIST_LENGTH
 from timeclust.advice.trail import Flags, Trail
+from timeclust.runtime.kernels import kernel
 from timeclust.runtime.workers import on_threads
 from timeclust.store.events import DAY
-from timeclust.store.record import Floats, Int32, Int64, run_starts
+from timeclust.store.record import Floats, Int32, Int64
 
 # Counts come from at most this many of the latest views, which bounds the cost and follows a changing site.
 LEARNT_VIEWS = 1_000_000
@@ -41,7 +42,7 @@ _SLOTS = [
 
 
 def mixture(weights: dict[str, float]) -> Floats:
-    """Popularity fills any places that the clues leave empty."""
+    """A weight for each of CLUES. Popularity always has a little, to fill the places that the others leave empty."""
     return np.array([({"popularity": 1e-6} | weights).get(clue, 0.0) for clue in CLUES])
 
 
@@ -64,13 +65,12 @@ class _Context:
 
     def page(self, views: Int64, back: int) -> Int64:
         """The page that many views earlier in the same visit, or -1."""
-        in_visit = np.ones(len(views), bool)
-        for step in range(back):
-            in_visit &= self.trail.follows[np.maximum(views - step, 0)]
-        return np.where(in_visit, self.trail.views.page[np.maximum(views - back, 0)], -1).astype(np.int64)
+        pages = np.empty(len(views), np.int64)
+        _look_back(self.trail.views.page, self.trail.follows, views, back, pages)
+        return pages
 
     def key(self, kind: str, views: Int64, cluster: Int32, back: int = 0) -> Int64:
-        """`cluster` has one for each of `views`. A key below zero has no list."""
+        """Each view's key among the lists of that kind, or one below zero. `cluster` has an entry for each view."""
         if kind in ("frame", "cluster"):
             return (self.trail.frame[views] if kind == "frame" else cluster).astype(np.int64)
         if kind == "metacluster":
@@ -88,61 +88,87 @@ class _Context:
 
 
 class Recommender:
-    """Counts what followed what in `trail`, and nowhere else."""
+    """The lists that the clues read, counted from `trail` alone. Given `weights`, it serves only that mixture."""
 
-    def __init__(self, trail: Trail, grouping: Grouping, allowed: Flags, jobs: int) -> None:
+    def __init__(
+        self, trail: Trail, grouping: Grouping, allowed: Flags, jobs: int, weights: Floats | None = None
+    ) -> None:
         self.grouping, self.allowed = grouping, allowed
+        self.slots = [slot for slot in _SLOTS if weights is None or weights[slot[0]] > 0]
+        kinds = list(dict.fromkeys(kind for _, kind, _, _ in self.slots))
+        self.by_cluster = any(kind in _BY_CLUSTER for kind in kinds)
         if len(trail) > LEARNT_VIEWS:
             trail = trail.take(trail.views.time >= np.partition(trail.views.time, -LEARNT_VIEWS)[-LEARNT_VIEWS])
-        examples = _examples(_Context(trail, grouping.metacluster), grouping.of_views(trail))
-
-        def count(kind: str) -> Lists:
-            key, page = examples[kind]()
-            return Lists.count(key[key >= 0], page[key >= 0], allowed, LIST_LENGTH)
-
-        self.lists = dict(zip(examples, on_threads(count, examples, jobs), strict=True))
+        cluster = grouping.of_views(trail, jobs) if self.by_cluster else np.full(len(trail), NO_GROUP, np.int32)
+        examples = _examples(_Context(trail, grouping.metacluster), cluster)
+        counted = on_threads(lambda kind: Lists.count(*examples[kind](), allowed, LIST_LENGTH), kinds, jobs)
+        self.lists = dict(zip(kinds, counted, strict=True))
         self.library = Library.of(list(self.lists.values()))
 
     def cases(self, trail: Trail, views: Int64) -> Cases:
-        context, (clusters, chances) = _Context(trail, self.grouping.metacluster), self.grouping.after(trail, views)
+        """The lists that apply just after each of these views."""
+        context, shape = _Context(trail, self.grouping.metacluster), (len(views), len(self.slots))
         sizes = [len(lists.keys) for lists in self.lists.values()]
         first_row = dict(zip(self.lists, np.cumsum([0, *sizes]).tolist(), strict=False))
-        table, shares = np.empty((len(views), len(_SLOTS)), np.int32), np.ones((len(views), len(_SLOTS)), np.float32)
-        for slot, (_, kind, back, rank) in enumerate(_SLOTS):
-            rows = self.lists[kind].find(context.key(kind, views, clusters[:, rank], back))
-            table[:, slot] = np.where(rows >= 0, rows + first_row[kind], -1)
+        table, shares = np.empty(shape, np.int32), np.ones(shape, np.float32)
+        clusters, chances = self.grouping.after(trail, views if self.by_cluster else views[:0])
+        for slot, (_, kind, back, rank) in enumerate(self.slots):
+            table[:, slot] = self.lists[kind].find(context.key(kind, views, clusters[:, rank], back), first_row[kind])
             if kind in _BY_CLUSTER:
                 shares[:, slot] = chances[:, rank]
-        clues = np.array([clue for clue, *_ in _SLOTS])
+        clues = np.array([clue for clue, *_ in self.slots])
         return Cases(trail.views.user, trail.views.page, views, table, shares, clues)
 
 
 def _examples(context: _Context, cluster: Int32) -> dict[str, Callable[[], tuple[Int64, Int32]]]:
     """For each kind of list, how to get the keys and pages to count."""
     trail, page = context.trail, context.trail.views.page
-    new, steps = np.flatnonzero(trail.is_new), np.flatnonzero(trail.follows)
-    new_steps = np.flatnonzero(trail.is_new & trail.follows)
-    first = run_starts(trail.views.user)
-    # What a user moved on to is what was new to them half a day or more after they first came.
-    later = trail.views.time >= trail.views.time[first][np.cumsum(first) - 1] + DAY // 2
-    moved_on = np.flatnonzero(trail.is_new & later)
+    new, new_steps = np.flatnonzero(trail.is_new), np.flatnonzero(trail.is_new & trail.follows)
 
-    def at(kind: str, views: Int64, before: int = 0) -> Callable[[], tuple[Int64, Int32]]:
-        return lambda: (context.key(kind, views - before, cluster[views]), page[views])
+    def at(kind: str, views: Int64, before: int = 0) -> tuple[Int64, Int32]:
+        return context.key(kind, views - before, cluster[views]), page[views]
+
+    def moved_on() -> Int64:
+        """The views of pages that were new to a user half a day or more after they first came."""
+        came = trail.views.time[trail.user_starts[:-1]].repeat(np.diff(trail.user_starts))
+        return np.flatnonzero(trail.is_new & (trail.views.time >= came + DAY // 2))
 
     def nearby() -> tuple[Int64, Int32]:
-        earlier = np.concatenate([context.page(new_steps, back) for back in range(1, _NEARBY + 1)])
-        earlier, after = earlier[earlier >= 0], np.tile(page[new_steps], _NEARBY)[earlier >= 0]
-        return np.concatenate([earlier, after]), np.concatenate([after, earlier]).astype(np.int32)
+        keys, pages = np.empty(2 * _NEARBY * len(new_steps), np.int64), np.empty(2 * _NEARBY * len(new_steps), np.int32)
+        n_pairs = _pair_nearby(page, trail.follows, new_steps, keys, pages)
+        return keys[:n_pairs], pages[:n_pairs]
 
     return {
-        "popularity": at("popularity", new),
-        "frame": at("frame", new_steps),
-        "cluster": at("cluster", new),
-        "metacluster": at("metacluster", moved_on),
-        "next": at("next", steps, before=1),
-        "next in folder": at("next in folder", new_steps, before=1),
-        "next in cluster": at("next in cluster", new_steps, before=1),
-        "next after pair": at("next after pair", new_steps, before=1),
+        "popularity": lambda: at("popularity", new),
+        "frame": lambda: at("frame", new_steps),
+        "cluster": lambda: at("cluster", new),
+        "metacluster": lambda: at("metacluster", moved_on()),
+        "next": lambda: at("next", np.flatnonzero(trail.follows), before=1),
+        "next in folder": lambda: at("next in folder", new_steps, before=1),
+        "next in cluster": lambda: at("next in cluster", new_steps, before=1),
+        "next after pair": lambda: at("next after pair", new_steps, before=1),
         "nearby": nearby,
     }
+
+
+@kernel
+def _look_back(page: Int32, follows: Flags, views: Int64, back: int, out: Int64) -> None:
+    for at, view in enumerate(views):
+        in_visit = True
+        for step in range(back):
+            in_visit &= follows[max(view - step, 0)]
+        out[at] = page[view - back] if in_visit else -1
+
+
+@kernel
+def _pair_nearby(page: Int32, follows: Flags, views: Int64, keys: Int64, pages: Int32) -> int:
+    """Pair each view's page, both ways round, with the few before it in its visit. Return the number of pairs."""
+    n_pairs = 0
+    for view in views:
+        earlier = view
+        while view - earlier < _NEARBY and follows[earlier]:
+            earlier -= 1
+            keys[n_pairs] = pages[n_pairs + 1] = page[earlier]
+            pages[n_pairs] = keys[n_pairs + 1] = page[view]
+            n_pairs += 2
+    return n_pairs

@@ -3,6 +3,7 @@
 import numpy as np
 
 from timeclust.advice.trail import Flags, Trail
+from timeclust.runtime.ordering import counts_of
 from timeclust.store.advice import Trouble
 from timeclust.store.clusters import Metaclusters
 from timeclust.store.record import Floats, Int64
@@ -18,10 +19,10 @@ def troubles(trail: Trail, metaclusters: Metaclusters | None) -> list[Trouble]:
 
 
 def _among_outliers(trail: Trail, outlying: Flags, peers: Flags) -> list[Trouble]:
-    """The second paper's test. Outliers tend to read more of everything, and the usual share allows for that."""
+    """Pages that outliers read more than their peers, as in the second paper, given that they read more in all."""
     user, page = trail.views.user, trail.views.page
     readers, peer_readers = (
-        np.bincount(page[trail.is_new & users[user]], minlength=len(trail.pages)) for users in (outlying, peers)
+        counts_of(page, len(trail.pages), trail.is_new & users[user]) for users in (outlying, peers)
     )
     n_outliers = np.count_nonzero(outlying)
     if not n_outliers:
@@ -38,7 +39,7 @@ def _turning_back(trail: Trail) -> list[Trouble]:
     turned[1:-1] = arrived[1:-1] & trail.follows[2:] & (page[2:] == page[:-2])
 
     def n_users(views: Flags) -> Int64:
-        return np.bincount(page[views], minlength=len(trail.pages))
+        return counts_of(page, len(trail.pages), views)
 
     usual = np.full(len(trail.pages), turned.sum() / max(1, int(arrived.sum())))
     return _standing_out(trail, "turn back", n_users(turned), n_users(arrived), usual)

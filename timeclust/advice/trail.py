@@ -14,12 +14,13 @@ from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
 from timeclust.people.select import select_people
 from timeclust.people.selection import visit_starts
+from timeclust.people.texts import numbered, places, taken
+from timeclust.people.urls import folders_of, paths_of
 from timeclust.runtime.kernels import kernel
-from timeclust.runtime.ordering import order_by
+from timeclust.runtime.ordering import counts_of, keep_in_place, order_by
 from timeclust.runtime.settings import options_from
-from timeclust.store.events import GET, NO_QUERY, POST, Events, Posts, Views, split_page
-from timeclust.store.interning import locate
-from timeclust.store.record import Int32, Int64, run_starts
+from timeclust.store.events import GET, NO_QUERY, Events, Views
+from timeclust.store.record import Int16, Int32, Int64, Strings, Table, is_sorted, run_starts
 from timeclust.store.summary import Summary
 from timeclust.summary import naming
 from timeclust.summary.alike import names_like
@@ -29,6 +30,7 @@ from timeclust.summary.periods import CYCLE_NAMES, Calendar
 Flags = NDArray[np.bool_]
 
 REDIRECT_SECONDS = 5
+_USERS_AT_ONCE = 16_384
 _ACTION = re.compile(
     r"(?:log|sign)[-_ ]?(?:out|off)|unsubscribe|add[-_]?to[-_]?(?:cart|basket)|[?&](?:action|do|cmd|op|token|nonce)="
     r"|(?<![a-z])(?:delete|remove|destroy|cancel|confirm|approve|reject|revoke|reset|checkout|pay|buy|purchase"
@@ -39,19 +41,35 @@ _OTHER_EVENTS = "the clusters hold views that are not in these events; give the 
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class TrailViews(Table):
+    """The columns of views that advice needs."""
+
+    user: Int32
+    time: Int64
+    offset: Int16
+    page: Int32
+    is_plain: Flags  # A GET with no query, and not the answer to a form.
+
+    @classmethod
+    def of(cls, views: Views) -> "TrailViews":
+        return cls(views.user, views.time, views.offset, views.page, (views.method == GET) & (views.query == NO_QUERY))
+
+
 @dataclass(frozen=True, eq=False)
 class Trail:
     """`views` is sorted by user and time. Its users are the summary's, and its pages index `pages`."""
 
-    views: Views
+    views: TrailViews
     frame: Int32  # Of `frames`, which recur...
     own_frame: Int32  # ...and of the summary's, which may not.
-    pages: list[str]
+    pages: Strings
     folder: Int32  # Each page's.
     counted_as: Int32  # Each page's name in the summary, or -1 if it does not count there.
     frames: list[str]
     options: SummaryOptions
     is_shareable: Callable[[str], bool]
+    is_action: Callable[[str], bool]
 
     def __len__(self) -> int:
         return len(self.views)
@@ -66,8 +84,24 @@ class Trail:
     def before(self, time: int) -> "Trail":
         """All that could be known at `time`: without the users who had too few views by then."""
         earlier = self.views.time < time
-        n_views = np.bincount(self.views.user, earlier)
-        return self.take(earlier & (n_views >= self.options.min_views)[self.views.user])
+        if self.options.min_views > 1:
+            earlier &= (np.bincount(self.views.user, earlier) >= self.options.min_views)[self.views.user]
+        return self.take(earlier)
+
+    def last_views(self) -> list[Int64]:
+        """Each user's last view, in batches that are small enough to work on in the cache."""
+        last = self.user_starts[1:] - 1
+        return [last[start : start + _USERS_AT_ONCE] for start in range(0, len(last), _USERS_AT_ONCE)]
+
+    @cached_property
+    def user_starts(self) -> Int64:
+        """Each user's first view, and then the number of views."""
+        return np.append(np.flatnonzero(run_starts(self.views.user)), len(self))
+
+    @cached_property
+    def n_views(self) -> Int64:
+        """Of each page."""
+        return counts_of(self.views.page, len(self.pages))
 
     @cached_property
     def follows(self) -> Flags:
@@ -88,19 +122,17 @@ class Trail:
     @cached_property
     def nameable(self) -> Flags:
         """The pages with enough users to be named, and no private part."""
-        n_users = int(np.count_nonzero(run_starts(self.views.user)))
+        n_users = len(self.user_starts) - 1
         nameable = self.readers >= (self.options.min_page_users or naming.default_min_page_users(n_users))
-        nameable[nameable] = [self.is_shareable(self.pages[page]) for page in np.flatnonzero(nameable)]
+        nameable[nameable] = list(map(self.is_shareable, taken(self.pages, nameable)))
         return nameable
 
     @cached_property
     def safe(self) -> Flags:
         """The pages that are safe to fetch: often seen by a plain GET, and not named like an action."""
-        views = self.views
-        plain = np.bincount(views.page[(views.method == GET) & (views.query == NO_QUERY)], minlength=len(self.pages))
-        safe = (self.nameable | (self.readers > 1)) & (3 * plain >= np.bincount(views.page, minlength=len(self.pages)))
-        for page in np.flatnonzero(safe):
-            safe[page] = not _ACTION.search(_CAMEL_CASE.sub("-", split_page(self.pages[page])[1]).lower())
+        n_plain = counts_of(self.views.page, len(self.pages), self.views.is_plain)
+        safe = (self.nameable | (self.readers > 1)) & (3 * n_plain >= self.n_views)
+        safe[safe] = [not self.is_action(path) for path in paths_of(taken(self.pages, safe))]
         return safe
 
     @property
@@ -108,44 +140,60 @@ class Trail:
         return self.safe & self.nameable
 
 
-def follow_people(events: Events, summary: Summary) -> Trail:
+def follow_people(events: Events, summary: Summary, counted: Views | None = None) -> Trail:
+    """The trail of a summary's users. `counted` are the views that it counted, if still at hand; they are used up."""
     options = options_from(SummaryOptions, summary.options)
-    selection = select_people(events, options, summary.embedded)
-    user_of = locate(events.users, summary.users)
-    selection.kept &= user_of[selection.views.user] >= 0
-    views = selection.remaining()
-    del selection
+    # --top-pages limits what is counted, and not what people did.
+    views = _people_of(events, summary, options) if counted is None or options.top_pages else TrailViews.of(counted)
     # Where a form leads is part of its post: to fetch a page of thanks would fake a sign-up.
-    views.method[_answers(views, events.posts)] = POST
-    views.user[:] = user_of[views.user]
-    if np.count_nonzero(run_starts(views.user)) < len(summary.users):
-        raise DataError(_OTHER_EVENTS)
-    if np.any(views.user[1:] < views.user[:-1]):
-        views = views.take(order_by(views.user))
-
-    own = naming.in_use(naming.own_names(events, options.merge_sites), views.page)
-    views.page[:], logins = own.ids[views.page], logins_of(events)
-    counted, unseen = names_like(summary, own.names, logins)
-    counted_as = np.where((counted.ids >= len(summary.pages)) | (unseen & bool(options.top_pages)), -1, counted.ids)
-    names = naming.without_lone_site(naming.Naming.of(own.names), views.page)
+    views.is_plain[_answers(views, events, summary)] = False
+    logins = logins_of(events)
+    pages, counted_as = _number_pages(views, events, summary, options, logins)
     # Advice is about times to come, and a calendar frame never comes again.
     cycle = options.frame if options.frame in CYCLES else "daypart"
     calendar = Calendar(views.time, views.offset, options.tz)
     if calendar.days()[:1] > summary.period[1:] or calendar.days()[1:] < summary.period[:1]:
         raise DataError(_OTHER_EVENTS)
     frame = calendar.frames(cycle).ids
-    folders = naming.Naming.of(page.rpartition("/")[0] for page in names.names)
     own_frame = frame if cycle == options.frame else calendar.frames(options.frame).ids
     is_shareable = functools.cache(lambda page: without_private_parts(page, logins) == page)
-    return Trail(
-        views, frame, own_frame, names.names, folders.ids, counted_as, CYCLE_NAMES[cycle], options, is_shareable
-    )
+    is_action = functools.cache(lambda path: bool(_ACTION.search(_CAMEL_CASE.sub("-", path).lower())))
+    folder, frames = numbered(folders_of(pages))[0], CYCLE_NAMES[cycle]
+    return Trail(views, frame, own_frame, pages, folder, counted_as, frames, options, is_shareable, is_action)
 
 
-def _answers(views: Views, posts: Posts) -> Int64:
+def _people_of(events: Events, summary: Summary, options: SummaryOptions) -> TrailViews:
+    """The views of the summary's users, selected again."""
+    selection, user_of = select_people(events, options, summary.embedded), places(events.users, summary.users)
+    views = keep_in_place(TrailViews.of(selection.views), selection.kept & (user_of >= 0)[selection.views.user])
+    views.user[:] = user_of[views.user]
+    if np.count_nonzero(run_starts(views.user)) < len(summary.users):
+        raise DataError(_OTHER_EVENTS)
+    return views if is_sorted(views.user) else views.take(order_by(views.user))
+
+
+def _number_pages(
+    views: TrailViews, events: Events, summary: Summary, options: SummaryOptions, logins: set[str]
+) -> tuple[Strings, Int32]:
+    """Number the views' pages from 0, in place. Return their names, and what each is counted as in the summary."""
+    own = naming.in_use(naming.own_names(events, options.merge_sites), views.page)
+    # The alphabet settles ties, and sorting is slow, so only those that could be offered are sorted.
+    readers = naming.users_by_name(views.user, own.ids[views.page], len(own.names))
+    own = naming.in_order(own, readers >= min(2, options.min_page_users or 2))
+    counted, unseen = names_like(summary, own.names, logins)
+    left_out = (counted.ids >= len(summary.pages)) | (unseen & bool(options.top_pages))
+    shown = naming.without_lone_site(naming.Naming.of_distinct(own.names), slice(None))
+    views.page[:] = own.then(shown).ids[views.page]
+    counted_as = np.full(len(shown.names), -1, np.int32)
+    counted_as[shown.ids[~left_out]] = counted.ids[~left_out]
+    return shown.names, counted_as
+
+
+def _answers(views: TrailViews, events: Events, summary: Summary) -> Int64:
     """The view that each post's redirect led to, where there is one."""
-    if not (len(posts) and len(views)):
+    if not (len(events.posts) and len(views)):
         return np.zeros(0, np.int64)
+    posts = events.posts.replace(user=places(taken(events.users, events.posts.user), summary.users))
     viewed, posted = (table.user.astype(np.int64) << 34 | table.time for table in (views, posts))
     after = np.minimum(np.searchsorted(viewed, posted), len(views) - 1)
     return after[np.abs(viewed[after] - posted) <= REDIRECT_SECONDS]

@@ -10,7 +10,7 @@ import numpy as np
 
 from timeclust.changes.shifts import Days, Shift
 from timeclust.changes.subjects import Attendance, Flags
-from timeclust.store.record import Floats, Int64
+from timeclust.store.record import Floats, Int32
 
 # The chance of a false alarm that each family may take, shared among its subjects.
 RISKS = {"goal": 0.006, "cluster": 0.012, "traffic": 0.001}
@@ -27,13 +27,17 @@ _LEAST = np.log(LEAST_RATIO)
 
 @dataclass(eq=False)
 class Event:
+    """A subject that moved."""
+
     subject: int | None  # None for the whole site's traffic.
-    calls: Int64
+    calls: Int32
     peak_day: int | None = None  # Where it was only a spike.
     goals: list[int] = field(default_factory=list)  # Those whose move it accounts for.
 
 
 class Search:
+    """The subjects that are large enough to test, and the calls that no event has yet accounted for."""
+
     def __init__(self, attendance: Attendance, days: Days) -> None:
         self.attendance, self.days = attendance, days
         self.left = np.ones(len(attendance.day), bool)
@@ -74,7 +78,7 @@ class Search:
             events.append(event)
         return events + self._traffic()
 
-    def _calls(self, place: int) -> Int64:
+    def _calls(self, place: int) -> Int32:
         return self.attendance.members[self.subjects[place]]
 
     def _strength(self) -> tuple[Floats, Flags]:
@@ -88,6 +92,7 @@ class Search:
         return np.where(shifted, sign * (share.z + own.z), spiked * share.peak_z), spiked & ~shifted
 
     def _same(self, one: int, other: int) -> bool:
+        """Whether two subjects moved through mostly the same calls."""
         sides = [calls[self.left[calls]] for calls in map(self._calls, (one, other))]
         return self._lies_in(sides[0], sides[1]) and self._lies_in(sides[1], sides[0])
 
@@ -96,14 +101,15 @@ class Search:
         same_way = self.excess[event.calls].sum() * self.excess[whole.calls].sum() > 0
         return not is_goal and same_way and self._lies_in(event.calls, whole.calls)
 
-    def _lies_in(self, calls: Int64, others: Int64) -> bool:
+    def _lies_in(self, calls: Int32, others: Int32) -> bool:
+        """Whether most of the move in `calls` is among `others`."""
         move, shared = (self.excess[each].sum() for each in (calls, np.intersect1d(calls, others, assume_unique=True)))
         return bool(shared * move >= SAME_EVENT * move**2)
 
     def _traffic(self) -> list[Event]:
-        """The whole site has moved if it has done so with, and without, the subjects that were told."""
+        """An event for the whole site, if its traffic moved both with and without the events found so far."""
         shift = self.days.shift(np.array([self.totals, self.attendance.daily(self.left)]))
-        every = np.arange(len(self.left))
+        every = np.arange(len(self.left), dtype=np.int32)
         agrees = np.sign(shift.size) * self.days.plain_shift(self.totals) >= _LEAST / 2
         if (_shifted(shift, self.days.critical([RISKS["traffic"]])) & agrees).all():
             return [Event(None, every)]
@@ -111,7 +117,7 @@ class Search:
 
 
 def _shifted(shift: Shift, needed: Floats) -> Flags:
-    """A level that the last period had already reached is no longer news."""
+    """Marks the shifts that are significant, large enough, and not already there at the end of the baseline."""
     is_new = np.sign(shift.size) * shift.recent >= _LEAST / 2
     return (abs(shift.z) >= needed) & (abs(shift.size) >= _LEAST) & is_new
 

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.changes.clock import Clock
+from timeclust.runtime.kernels import kernel
+from timeclust.runtime.ordering import counts_of, starts_of
 from timeclust.store.clusters import Clusters
-from timeclust.store.record import Int64, ranges, run_starts
+from timeclust.store.record import Int32, Int64, run_starts
 from timeclust.store.summary import SOURCES, Summary
 from timeclust.summary.naming import RARE_PAGES, Naming
 from timeclust.summary.periods import Calendar
@@ -24,9 +26,10 @@ class Subject(NamedTuple):
 
 
 class Attendance:
-    """A call is one user's visits of one day, so that nobody counts more than once a day.
+    """The calls of the days that are compared, and which of them each subject has.
 
-    Its source, referrer and entry are those of its first visit.
+    A call is one user's visits of one day, so that nobody counts more than once a day. Its source, referrer and entry
+    are those of its first visit.
     """
 
     def __init__(
@@ -41,24 +44,22 @@ class Attendance:
         place = np.where(np.isin(clock.day, days), np.searchsorted(days, clock.day), -1)[clock.place(visits.start)]
         chosen = np.flatnonzero(place >= 0)
         is_first = run_starts(visits.user[chosen], place[chosen])
-        self.first, self.day = visits.take(chosen[is_first]), place[chosen[is_first]]
-        call_of = np.full(len(visits), -1)
+        self.first, self.day = visits.take(chosen[is_first]), place[chosen[is_first]].astype(np.int32)
+        call_of = np.full(len(visits), -1, np.int32)
         call_of[chosen] = np.cumsum(is_first) - 1
 
         # Goals and clusters come first, so that they win when two subjects tell of one event.
         self.subjects: list[Subject] = []
-        self.members: list[Int64] = []  # The calls of each.
+        self.members: list[Int32] = []  # The calls of each, in order.
         self._add("goal", summary.goals, call_of[summary.reached.visit], summary.reached.goal)
-        every, pages = np.arange(len(self.day)), summary.pages.tolist()
+        every, pages = np.arange(len(self.day), dtype=np.int32), summary.pages.tolist()
         has_groups = clusters is not None and clusters.trust.verdict != "none"
         if clusters and has_groups:
             self._add_groups("cluster", clusters.groups.names, given, clusters.labels[self.first.user])
         if len(summary.viewed):
-            ends = np.cumsum(visits.views, dtype=np.int64)[chosen]
-            page = summary.viewed[ranges(ends - visits.views[chosen], ends)]
-            call, sections = call_of[chosen].repeat(visits.views[chosen]), _sections(pages)
-            self._add("section", sections.names, call, sections.ids[page])
-            self._add("page", [_single(each) for each in pages], call, page)
+            call, sections = call_of.repeat(visits.views), _sections(pages)
+            self._add("section", sections.names.tolist(), call, sections.ids[summary.viewed])
+            self._add("page", [_single(each) for each in pages], call, summary.viewed)
         hosts = zip(summary.hosts.tolist(), listed_hosts(summary).tolist(), strict=True)
         # What each value of a first visit may be called; empty where it may not be shown.
         self.traits: dict[str, tuple[NDArray, list[str]]] = {
@@ -71,30 +72,34 @@ class Attendance:
         if clusters and has_groups and len(clusters.states):
             self._add_groups("state", clusters.state_groups.names, given, self._states(clusters, clock))
 
-    def daily(self, calls: Int64 | Flags) -> Int64:
-        return np.bincount(self.day[calls], minlength=self.n_days)
+    def daily(self, calls: NDArray) -> Int64:
+        """How many of these calls, given as places or as flags, each day has."""
+        return counts_of(self.day[calls], self.n_days)
 
     def table(self, among: Flags, subjects: Sequence[int]) -> Int64:
         """These subjects' users on each day, among some of the calls."""
-        rows = [self.daily(calls[among[calls]]) for calls in map(self.members.__getitem__, subjects)]
-        return np.array(rows, np.int64).reshape(-1, self.n_days)
+        table = np.zeros((len(subjects), self.n_days), np.int64)
+        for row, subject in zip(table, subjects, strict=True):
+            _count_days(self.members[subject], among, self.day, row)
+        return table
 
     def _add(
-        self, family: str, names: Sequence[str], call: Int64, value: NDArray, ids: Sequence[int] | None = None
+        self, family: str, names: Sequence[str], call: Int32, value: NDArray, ids: Sequence[int] | None = None
     ) -> None:
-        keys = np.sort((value.astype(np.int64) << 32 | call)[call >= 0])
-        keys = keys[run_starts(keys)]
-        bounds = np.searchsorted(keys, np.arange(len(names) + 1) << 32).tolist()
-        calls = keys & 0xFFFFFFFF
+        """Add a subject for each name that has a call. `call` is sorted but for -1, and `value` is of `names`."""
+        value = value.astype(np.int32, copy=False)
+        starts, calls = starts_of(value, len(names)), np.empty(len(call), np.int32)
+        ends = starts[:-1].copy()
+        _list_calls(call, value, np.full(len(names), -1, np.int32), ends, calls)
         for place, name in enumerate(names):
-            if name and bounds[place] < bounds[place + 1]:
+            if name and starts[place] < ends[place]:
                 self.subjects.append(Subject(family, name, ids[place] if ids else None))
-                self.members.append(calls[bounds[place] : bounds[place + 1]])
+                self.members.append(calls[starts[place] : ends[place]])
 
     def _add_groups(
         self, family: str, names: dict[int, str], given: Mapping[tuple[str, int], str], labels: NDArray
     ) -> None:
-        ids, calls = sorted(names), np.flatnonzero(np.isin(labels, list(names)))
+        ids, calls = sorted(names), np.flatnonzero(np.isin(labels, list(names))).astype(np.int32)
         called = [given.get((family, id_), names[id_]) for id_ in ids]
         self._add(family, called, calls, np.searchsorted(ids, labels[calls]), ids)
 
@@ -113,7 +118,7 @@ class Attendance:
 
 
 def _single(page: str) -> str:
-    """The fold of all rare pages is no place on the site."""
+    """The page's name, or nothing for the fold of all rare pages, which is no place on the site."""
     return page * (page != RARE_PAGES)
 
 
@@ -122,3 +127,18 @@ def _sections(pages: list[str]) -> Naming:
     folders = Naming.of("/".join(parts[:2]) + "/" if len(parts := page.split("/", 2)) > 2 else "" for page in pages)
     sizes = np.bincount(folders.ids).tolist()
     return folders.renamed(name * (size > 1) for name, size in zip(folders.names, sizes, strict=True))
+
+
+@kernel
+def _list_calls(call: Int32, value: Int32, last_call: Int32, ends: Int64, calls: Int32) -> None:
+    """Append each call, once, to its value's stretch of `calls`."""
+    for row in range(len(call)):
+        if call[row] > last_call[value[row]]:
+            calls[ends[value[row]]] = last_call[value[row]] = call[row]
+            ends[value[row]] += 1
+
+
+@kernel
+def _count_days(calls: Int32, among: Flags, day: Int32, counts: Int64) -> None:
+    for call in calls:
+        counts[day[call]] += among[call]

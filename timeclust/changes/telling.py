@@ -6,7 +6,7 @@ from timeclust.changes.findings import Change
 from timeclust.changes.search import Event, Search
 from timeclust.changes.subjects import Subject
 from timeclust.changes.wording import SOURCES, amount, because, day_name, rate
-from timeclust.store.record import Int64, sum_by
+from timeclust.store.record import Int32, sum_by
 
 _KINDS = {"section": "page", "referrer": "source"}
 _LEADS = {
@@ -26,7 +26,7 @@ _NEXT_TO_NONE = 0.05
 
 
 def tell_events(search: Search) -> list[Change]:
-    """Goals first, since they are what the site is for, and then by the number of users moved."""
+    """A change for each event: goals first, and then by the number of users moved."""
     events = sorted(search.events(), key=lambda event: -abs(search.excess[event.calls].sum()))
     return sorted((_change(search, event) for event in events), key=lambda change: change.kind != "goal")
 
@@ -65,17 +65,17 @@ def _change(search: Search, event: Event) -> Change:
     )
 
 
-def _rates(search: Search, calls: Int64) -> list[float]:
+def _rates(search: Search, calls: Int32) -> list[float]:
     daily = search.attendance.daily(calls)
     return [float(daily @ side / max(search.totals @ side, 1e-9)) for side in (search.days.before, search.days.after)]
 
 
-def _rate_moved(search: Search, calls: Int64) -> str:
+def _rate_moved(search: Search, calls: Int32) -> str:
     before, after = _rates(search, calls)
     return f"{rate(after)} of a day's users, {'up' if after > before else 'down'} from {rate(before)}"
 
 
-def _cause(search: Search, calls: Int64, subject: Subject) -> dict[str, str]:
+def _cause(search: Search, calls: Int32, subject: Subject) -> dict[str, str]:
     """The referrer, source and entry that made most of a move.
 
     The site's main source makes most of any move, so a cause's share must be halfway from its usual one to all.

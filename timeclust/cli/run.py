@@ -67,7 +67,7 @@ def run(logs: tuple[str, ...], output: Path, config: str | None, fresh: bool, fo
             "run adds to its folder, which takes logs that can be read again; stdin works only with --fresh, once"
         )
     jobs, scheduler = worker_count(options.get("jobs")), options.get("scheduler")
-    folder = Folder(output, RunOptions.of(**options), fresh=fresh, jobs=jobs, scheduler=scheduler)
+    folder = Folder(output, RunOptions.of(**options), fresh=fresh, follow=follow, jobs=jobs, scheduler=scheduler)
     output.mkdir(parents=True, exist_ok=True)
     with locked(output / "events.npz"):
         if not any(files) and (lost := forgotten(output, options)):

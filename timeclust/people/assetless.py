@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from timeclust.people.embedded import STEADY_SHARE, are_steady
 from timeclust.people.own_hosts import own_hosts
 from timeclust.people.selection import Selection
+from timeclust.people.texts import numbered, taken
+from timeclust.people.urls import sites_of, without_queries
 from timeclust.store import events as signs
 from timeclust.store.codes import mixed
-from timeclust.store.events import DAY, NO_HOST, POST, UNKNOWN_HOST, Evidence, split_page
-from timeclust.store.interning import Interner
-from timeclust.store.record import Int32, Int64, Strings, distinct_rows, run_starts
+from timeclust.store.events import DAY, NO_HOST, POST, UNKNOWN_HOST, Evidence
+from timeclust.store.record import Int32, Int64, distinct_rows, run_starts
 
 MANY_VIEWS, MANY_POLLS = 20, 100
 FLEET_ADDRESSES, FLEET_SHARE = 10, 0.9
@@ -27,7 +28,7 @@ Flags = NDArray[np.bool_]
 
 
 def drop_assetless(selection: Selection, evidence: Evidence) -> None:
-    """`evidence` is that of the days that still count."""
+    """Drop the users who fetch no asset and show another sign of a robot. `evidence` is of the days still counted."""
     users = _Viewers(selection, evidence)
     if not len(users.ids):
         return
@@ -75,13 +76,13 @@ class _Viewers:
 
     @cached_property
     def posted(self) -> Flags:
-        """To a page: what browsers post to beacons and scripts is no form."""
+        """Whether they posted to a page. What browsers post to beacons and scripts does not count."""
         tables = self.events.posts, self.views.take(self.views.method == POST)
         return self.among(np.concatenate([each.user[self.is_page[each.page]] for each in tables]))
 
     @cached_property
     def polled(self) -> Flags:
-        """Most of their views repeat the page before, after the same interval as before."""
+        """Whether most of their views repeat the page before, at a steady interval."""
         user, page, time = (column[self.rows] for column in (self.views.user, self.views.page, self.views.time))
         repeats = (user[2:] == user[:-2]) & (page[2:] == page[1:-1]) & are_steady(np.diff(time))
         n_repeats, n_views = (np.bincount(each, minlength=len(self.events.users)) for each in (user[2:][repeats], user))
@@ -93,7 +94,7 @@ class _Viewers:
 
     @cached_property
     def began_inside(self) -> Flags:
-        """Their first view claims to come from the site itself, or is the form's answer."""
+        """Whether their first view is a post, or claims to come from the site itself."""
         return self._own_hosts[self.first.referrer] | (self.first.method == POST)
 
     @cached_property
@@ -102,10 +103,12 @@ class _Viewers:
 
     @cached_property
     def in_pages_fleet(self) -> Flags:
-        """A link from elsewhere also sends many people to one page, so those who followed one are not counted."""
-        is_document = np.array([bool(_DOCUMENT.search(page.partition("?")[0])) for page in self.events.pages.tolist()])
+        """Whether a fleet reads the same set of pages. Users who came by a link, or for a document, are excused."""
         no_link = self._own_hosts | np.isin(self.events.hosts.tolist(), [NO_HOST, UNKNOWN_HOST])
-        return self._in_fleet(self._page_set) & no_link[self.first.referrer] & ~is_document[self.first.page]
+        in_fleet = self._in_fleet(self._page_set) & no_link[self.first.referrer]
+        page_of, pages = numbered(without_queries(taken(self.events.pages, self.first.page[in_fleet])))
+        in_fleet[in_fleet] = np.array([not _DOCUMENT.search(page) for page in pages], bool)[page_of]
+        return in_fleet
 
     @cached_property
     def _page_set(self) -> Int64:
@@ -122,7 +125,7 @@ class _Viewers:
     @cached_property
     def assets_are_usual(self) -> Flags:
         """Whether people fetch assets on the site of a user's first view, and did so on its day."""
-        site = Interner().add(Strings.of(split_page(page)[0] for page in self.events.pages.tolist()))[self.first.page]
+        site = numbered(sites_of(self.events.pages))[0][self.first.page]
         fetched, referred, n_users = self.showing(signs.ASSET), self.showing(signs.REFERRER), np.bincount(site)
 
         def most_fetch(voters: Flags, fewest: float | np.ndarray) -> Flags:

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
+from timeclust.people.ids import patterns_of
 from timeclust.people.selection import VISIT_GAP, Selection, visit_starts
-from timeclust.people.urls import pattern_of, without_last_slash
+from timeclust.people.texts import numbered, places
+from timeclust.people.urls import without_last_slashes, without_www
 from timeclust.store.events import ASSET, POST, Views
-from timeclust.store.record import Floats, Int32, Int64, run_starts, sum_by
+from timeclust.store.record import Floats, Int32, Int64, Strings, run_starts, sum_by
 from timeclust.store.summary import Embedded
 
 Flags = NDArray[np.bool_]
@@ -39,6 +41,7 @@ class _Requests(NamedTuple):
     n_users: Floats  # Of each URL.
 
     def share(self, flags: Flags) -> Floats:
+        """Each URL's share of requests that are flagged, as a mean over its users."""
         return sum_by(self.url, self.weight * flags, len(self.n_users)) / np.maximum(1, self.n_users)
 
     def quick(self, is_page: Flags) -> Floats:
@@ -50,15 +53,15 @@ class _Requests(NamedTuple):
 
 
 def find_embedded(
-    selection: Selection, pages: list[str], in_play: Flags, wanted: Flags, known: Sequence[Embedded]
+    selection: Selection, in_play: Flags, wanted: Flags, known: Sequence[Embedded]
 ) -> tuple[Flags, list[Embedded]]:
     """Marks each of the events' pages that is embedded and not `wanted`, and lists them by pattern."""
-    place: dict[str, int] = {}
-    urls = (pattern_of(without_last_slash(page.removeprefix("www."))) for page in pages)
-    url_of = np.fromiter((place.setdefault(url, len(place)) for url in urls), np.int32)
-    views, names, logins = selection.views, list(place), logins_of(selection.events)
-    kinds = _kinds(views.take(_telling(selection, in_play)), url_of, len(names))
-    kinds |= {place[each.page]: each.kind for each in known if each.page in place}
+    url_of, names = numbered(patterns_of(without_last_slashes(without_www(selection.events.pages))))
+    views, logins = selection.views, logins_of(selection.events)
+    kinds = _kinds(views.take(_sampled(selection, in_play)), url_of, len(names))
+    if known:
+        urls = places(Strings.of(each.page for each in known), names).tolist()
+        kinds |= {url: each.kind for url, each in zip(urls, known, strict=True) if url >= 0}
     embedded = np.isin(url_of, list(kinds)) & ~wanted
     rows = np.flatnonzero(embedded[views.page] & in_play) if embedded.any() else np.zeros(0, int)
     url, user = url_of[views.page[rows]], views.user[rows]
@@ -70,8 +73,8 @@ def find_embedded(
     return embedded, sorted(found, key=lambda each: (-each.views, each.page))
 
 
-def _telling(selection: Selection, in_play: Flags) -> Int64:
-    """The views of a sample of users: of those who are surely browsers, where the log shows enough such."""
+def _sampled(selection: Selection, in_play: Flags) -> Int64:
+    """The views to learn from: those of a sample of the users who fetch assets or, if few do, of all users."""
     users = selection.users_showing(ASSET)
     if np.count_nonzero(users) < FEWEST_USERS:
         users[:] = True
@@ -80,6 +83,7 @@ def _telling(selection: Selection, in_play: Flags) -> Int64:
 
 
 def _kinds(views: Views, url_of: Int32, n_urls: int) -> dict[int, str]:
+    """The URLs that are embedded, each with its kind: frame, script or poll."""
     if not len(views):
         return {}
     url = url_of[views.page]
@@ -92,8 +96,11 @@ def _kinds(views: Views, url_of: Int32, n_urls: int) -> dict[int, str]:
     inside = (requests.n_users >= FEWEST_USERS) & (requests.share(entering) < MOST_ENTRIES)
     # A page that reloads itself is entered in few of its requests, but by most of its users.
     inside &= 2 * np.bincount(url[run_starts(views.user)], minlength=n_urls) < requests.n_users
+    if not inside.any():
+        return {}
     is_busy = np.bincount(url, minlength=n_urls) >= MANY_REQUESTS * requests.n_users
     scripts = inside & is_busy & (requests.share(views.method == POST) >= POSTED_SHARE)
+    by_url = by_url[inside[url[by_url]]]
     polls = inside & _are_polled(views.take(by_url), url[by_url], requests.n_users)
     frames = _are_frames(requests, inside, ~(scripts | polls), ~entering & run_starts(url))
     found = {"frame": frames, "script": scripts, "poll": polls}
@@ -101,7 +108,10 @@ def _kinds(views: Views, url_of: Int32, n_urls: int) -> dict[int, str]:
 
 
 def _are_frames(requests: _Requests, inside: Flags, is_page: Flags, steps: Flags) -> Flags:
-    """A page can come soon after another's frames, or its own, so it is judged again against pages alone."""
+    """Marks the URLs that nearly always come within seconds of a page.
+
+    A real page can come soon after a frame, so the suspects are judged again with frames not counted as pages.
+    """
     quick = requests.quick(is_page)
     frames = suspects = inside & (quick >= QUICK_SHARE)
     # Where most steps to the other pages are quick too, the log's times are not those of people reading.
@@ -114,7 +124,7 @@ def _are_frames(requests: _Requests, inside: Flags, is_page: Flags, steps: Flags
 
 
 def _are_polled(views: Views, url: Int32, n_users: Floats) -> Flags:
-    """Requests are in order of user, URL and time. A good share of a poll's users stay for three or more."""
+    """Marks the URLs that many of their users ask for at steady intervals. Views are by user, URL and time."""
     gaps, run = np.diff(views.time), np.cumsum(run_starts(views.user, url)) - 1
     timed = (run[2:] == run[:-2]) & _within_visit(gaps)
     steady = (are_steady(gaps) & (views.page[2:] == views.page[1:-1]))[timed]

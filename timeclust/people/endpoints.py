@@ -7,25 +7,36 @@ from numpy.typing import NDArray
 
 from timeclust.logs.rules.agents import is_search_engine
 from timeclust.people.selection import Selection
-from timeclust.store.events import split_page
+from timeclust.people.texts import search
+from timeclust.people.urls import paths_of, without_queries
 
-_MACHINE_ENDPOINT = re.compile(
-    r"""/(?:feeds?|rss2?|atom)(?:/(?:rss2?|atom))?/?$ | \.(?:rss|atom|rdf|json|xml|xml\.gz)$ | /sitemap[\w-]*\.txt$
-    | [/_-]ajax(?:\.php|/|$) | /xmlrpc\.php | /wp-json(?:/|$) | /wp-cron\.php | ^/\.well-known/
-    | ^/(?:graphql|socket\.io|sockjs|_next/(?:data|image)|cdn-cgi|_vercel|_nuxt|livewire)(?:/|$) | ^/api/v\d
-    | ^/(?:healthz?|healthcheck|livez|readyz|metrics|server-status|nginx_status|(?:app-)?ads\.txt)$
-    | ^/(?:beacon|collect|rum|ping|csp-report|[gj]/collect)/?$ | /(?:matomo|piwik|beacon)\.php$""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_UNDER_API = re.compile(r"^/api/(?!.*\.html?$).", re.IGNORECASE)
+# Each pattern for a path, under the words of which a match holds one.
+_ENDPOINTS = {
+    "feed rss atom": r"/(?:feeds?|rss2?|atom)(?:/(?:rss2?|atom))?/?$",
+    ".rss .atom .rdf .json .xml": r"\.(?:rss|atom|rdf|json|xml|xml\.gz)$",
+    "/sitemap": r"/sitemap[\w-]*\.txt$",
+    "ajax": r"[/_-]ajax(?:\.php|/|$)",
+    "/xmlrpc /wp-": r"/xmlrpc\.php|/wp-json(?:/|$)|/wp-cron\.php",
+    "/.well-known/ /api/v": r"^/(?:\.well-known/|api/v\d)",
+    "/graphql /sock /_ /cdn-cgi /livewire": (
+        r"^/(?:graphql|socket\.io|sockjs|_next/(?:data|image)|cdn-cgi|_vercel|_nuxt|livewire)(?:/|$)"
+    ),
+    "/health /livez /readyz /metrics status ads.txt": (
+        r"^/(?:healthz?|healthcheck|livez|readyz|metrics|server-status|nginx_status|(?:app-)?ads\.txt)$"
+    ),
+    "/beacon /collect /rum /ping /csp-report": r"^/(?:beacon|collect|rum|ping|csp-report|[gj]/collect)/?$",
+    "/matomo /piwik /beacon": r"/(?:matomo|piwik|beacon)\.php$",
+}
+_RULES = [(word, re.compile(pattern, re.IGNORECASE)) for words, pattern in _ENDPOINTS.items() for word in words.split()]
+_UNDER_API = [("/api/", re.compile(r"^/api/(?!.*\.html?$).", re.IGNORECASE))]
 # A site's /api/ is its documentation if this share of the users there were sent by a search engine.
 SOUGHT_SHARE = 0.05
 
 
-def machine_endpoints(selection: Selection, pages: list[str]) -> NDArray[np.bool_]:
-    """Marks each of the events' pages that is one."""
-    paths = [split_page(page)[1].partition("?")[0] for page in pages]
-    machine, api = (np.fromiter(map(bool, map(each.search, paths)), bool) for each in (_MACHINE_ENDPOINT, _UNDER_API))
+def machine_endpoints(selection: Selection) -> NDArray[np.bool_]:
+    """Marks those of the events' pages that are feeds, APIs, health checks, beacons and the like."""
+    paths = without_queries(paths_of(selection.events.pages))
+    machine, api = (search(paths, rules) >= 0 for rules in (_RULES, _UNDER_API))
     if not api.any():
         return machine
     views = selection.views.take(api[selection.views.page])

@@ -11,9 +11,11 @@ from timeclust.logs.rules.users import read_address
 from timeclust.people.own_hosts import own_hosts
 from timeclust.people.patterns import user_pattern
 from timeclust.people.selection import Selection, visit_starts
+from timeclust.people.texts import numbered, taken
+from timeclust.people.urls import paths_of, sites_of, without_www
 from timeclust.runtime.messages import base_name
 from timeclust.store.codes import mixed
-from timeclust.store.events import Events, Views, split_page
+from timeclust.store.events import Events, Views
 from timeclust.store.record import Int64, distinct_rows
 from timeclust.store.summary import Hint
 
@@ -57,7 +59,7 @@ def _heavy_user(events: Events, n_views: Int64) -> Hint | None:
 
 
 def _edges(events: Events, views: Views) -> Hint | None:
-    """An edge server carries many people's agents, and takes over visits that another edge began."""
+    """A hint if users look like a CDN's edge servers, which carry many agents and take over each other's visits."""
     if events.options.get("user_by") != "address" or not len(views):
         return None
     some = views.user[:: 1 + len(views) // 200].tolist()
@@ -87,7 +89,7 @@ def _edge_network(user: str) -> str | None:
 
 
 def _twin_logs(events: Events) -> Hint | None:
-    """A proxy and its back end log each request under another user, and up to a second apart."""
+    """A hint if two logs hold the same requests, as a proxy's and its back end's do, up to a second apart."""
     largest = sorted(events.sources, key=lambda source: -size_of(source.held))[:COMPARED_LOGS]
     for pair in itertools.combinations(largest, 2):
         first, last = max(source.first_time for source in pair), min(source.last_time for source in pair)
@@ -105,7 +107,7 @@ def _log_the_same(events: Events, rows: list[Int64], first: int, last: int) -> b
     fewer, more = sorted(map(events.views.take, (np.setdiff1d(left, right), np.setdiff1d(right, left))), key=len)
     if len(fewer) < FEWEST_VIEWS:
         return False
-    path_of = np.unique([split_page(page)[1] for page in events.pages.tolist()], return_inverse=True)[1]
+    path_of = numbered(paths_of(events.pages))[0]
     others = mixed(path_of[more.page], more.time)
 
     def matched(shift: int) -> float:
@@ -117,11 +119,16 @@ def _log_the_same(events: Events, rows: list[Int64], first: int, last: int) -> b
 
 
 def _twin_sites(events: Events, views: Views) -> Hint | None:
+    """A hint if two sites have mostly the same paths."""
+    pages, views_of = np.unique(views.page, return_counts=True)
+    names = taken(events.pages, pages)
+    logged = without_www(sites_of(names))
+    if len(numbered(logged)[1]) < 2:
+        return None
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for page, n_views in zip(*(each.tolist() for each in np.unique(views.page, return_counts=True)), strict=True):
-        site, path = split_page(events.pages[page])
+    for site, path, n_views in zip(logged, paths_of(names), views_of.tolist(), strict=True):
         # Every site has a home page.
-        counts[site.removeprefix("www.")][path] += n_views * (path != "/")
+        counts[site][path] += n_views * (path != "/")
     sites = sorted(
         (site for site in counts if site and counts[site].total() >= FEWEST_VIEWS / 5),
         key=lambda site: -counts[site].total(),

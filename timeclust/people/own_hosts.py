@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.people.selection import visit_starts
-from timeclust.store.events import Events, Views, is_named, split_page
+from timeclust.people.texts import numbered
+from timeclust.people.urls import sites_of, without_www
+from timeclust.store.events import Events, Views, is_named
 
 # Of the users' days with an asset, a host of the site's own has at least this share.
 LEAST_SHARE = 0.05
@@ -17,7 +19,7 @@ def own_hosts(events: Events, views: Views) -> NDArray[np.bool_]:
     """
     hosts, evidence = events.hosts.tolist(), events.evidence
     named = np.fromiter(map(is_named, hosts), bool)
-    sites = {split_page(page)[0].removeprefix("www.") for page in events.pages.tolist()}
+    sites = set(numbered(without_www(sites_of(events.pages)))[1])
     own = np.array([host in sites for host in hosts], bool)
     # Another site's readers fetch the images that it borrows, but view no page.
     has_views = np.zeros(len(events.users), bool)

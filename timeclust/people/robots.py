@@ -17,6 +17,7 @@ Flags = NDArray[np.bool_]
 
 
 def drop_robots(selection: Selection) -> None:
+    """Apply each rule as a step of the funnel."""
     days = _Days(selection)
     evidence = days.evidence
     days.drop("fetched robots.txt", days.showing(signs.ROBOTS_TXT))
@@ -53,7 +54,7 @@ class _Days:
         return self.per_user(self.showing(sign)) > 0
 
     def drop(self, name: str, robot_days: Flags) -> None:
-        """Drop those days, and the rest of each such user's unless they show a person at the same address."""
+        """Drop the views of those days, and their users' other days too unless those look like a person's."""
         n_robot_days = self.per_user(robot_days)
         if n_robot_days.any():
             self.counted &= ~robot_days

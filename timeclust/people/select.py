@@ -16,32 +16,34 @@ from timeclust.people.options import PeopleOptions, moment
 from timeclust.people.patterns import Matcher, agent_matcher, page_matcher, text_matcher, user_matcher
 from timeclust.people.robots import drop_robots
 from timeclust.people.selection import Selection
+from timeclust.people.texts import numbered
+from timeclust.people.urls import sites_of, without_www
 from timeclust.runtime.messages import log
 from timeclust.runtime.zones import wall_clock
-from timeclust.store.events import MACHINE_QUERY, Events, split_page
+from timeclust.store.events import MACHINE_QUERY, Events
 from timeclust.store.record import Strings
 from timeclust.store.summary import Embedded
 
 
-def select_people(events: Events, options: PeopleOptions, known: Sequence[Embedded] = ()) -> Selection:
-    """`known` are URLs that were found to be embedded in other events."""
-    selection = Selection(events)
+def select_people(events: Events, options: PeopleOptions, known: Sequence[Embedded] = (), jobs: int = 1) -> Selection:
+    """Apply the filters and the robot rules, in the order of the funnel. `known` URLs are taken to be embedded."""
+    selection = Selection(events, jobs)
     _require_pseudonyms(events, options)
-    views, pages = selection.views, events.pages.tolist()
+    views = selection.views
     only_tables = bool(len(events.users) and selection.from_table.all())
     if options.since or options.until:
         selection.drop("outside --since and --until", _outside_period(selection, options))
     _drop_strays(selection)
     if options.site:
-        selection.on_site = _on_sites(pages, options.site)
+        selection.on_site = _on_sites(events.pages, options.site)
         selection.drop("other sites", ~selection.on_site[views.page])
     # Before the operator's patterns, which may take away the pages that embed the others.
     wanted = _matching(page_matcher, options.keep_page, events.pages)
-    endpoints = machine_endpoints(selection, pages) & ~wanted
+    endpoints = machine_endpoints(selection) & ~wanted
     machine = selection.from_logs(endpoints[views.page] | (views.query == MACHINE_QUERY))
     wanted |= _matching(page_matcher, options.include_page, events.pages)
     in_play = selection.from_logs(selection.kept & ~machine)
-    embedded, selection.embedded = find_embedded(selection, pages, in_play, wanted, known)
+    embedded, selection.embedded = find_embedded(selection, in_play, wanted, known)
     selection.is_page = ~(endpoints | embedded) | only_tables
     _apply_patterns(selection, options, "page", page_matcher, events.pages, views.page)
     _apply_patterns(selection, options, "agent", agent_matcher, events.agents, views.agent)
@@ -58,7 +60,7 @@ def select_people(events: Events, options: PeopleOptions, known: Sequence[Embedd
 
 
 def _require_pseudonyms(events: Events, options: PeopleOptions) -> None:
-    """Any other pattern would match nobody, and would put an address into the stored options."""
+    """Under --pseudonymize, refuse a user pattern that is no pseudonym: it would put an address into the files."""
     patterns = (*options.include_user, *options.exclude_user) if events.options.get("pseudonymize") else ()
     if not all(map(PSEUDONYM.fullmatch, patterns)):
         raise OptionError(
@@ -88,13 +90,13 @@ def _drop_strays(selection: Selection) -> None:
         selection.notices += stray_notices(time[strays])
 
 
-def _on_sites(pages: list[str], wanted: tuple[str, ...]) -> NDArray[np.bool_]:
-    sites = [split_page(page)[0].removeprefix("www.") for page in pages]
+def _on_sites(pages: Strings, wanted: tuple[str, ...]) -> NDArray[np.bool_]:
+    site_of, sites = numbered(without_www(sites_of(pages)))
     chosen = {site_name(site.encode(errors="replace")).removeprefix("www.") or site for site in wanted}
-    if sites and chosen.isdisjoint(sites):
+    if len(sites) and chosen.isdisjoint(sites):
         logged = ", ".join(sorted(set(sites) - {""})[:10]) or "no site"
         raise DataError(f"--site {', '.join(wanted)} matches no view; the log names {logged}")
-    return _flags(site in chosen for site in sites)
+    return _flags(site in chosen for site in sites)[site_of]
 
 
 def _matching(matcher: Callable[[str], Matcher], patterns: Sequence[str], strings: Strings) -> NDArray[np.bool_]:

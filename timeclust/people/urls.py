@@ -1,19 +1,174 @@
-"""Spellings of a URL that mean the same page, or the same kind of page."""
+"""The parts and spellings of pages, worked out for many pages at once."""
 
-import re
+import numpy as np
 
-_ID = re.compile(
-    r"(?<=/)(?:\d+|(?=[a-f-]*\d)[\da-f-]{8,}|(?=[a-z_]*\d)\w{16,})(?=(?:\.\w{1,5})?(?:[/?]|$))|(?<==)[^&]+",
-    re.IGNORECASE,
-)
-_LAST_SLASH = re.compile(r"^([^/?]*/[^?]*[^/?])/(?=\?|$)")
+from timeclust.people.texts import copy_range, sliced
+from timeclust.runtime.kernels import inlined, kernel
+from timeclust.store.record import Bytes, Int64, Strings
 
-
-def pattern_of(page: str) -> str:
-    """The page with :id for each number, token and parameter's value."""
-    return _ID.sub(":id", page) if len(page) < 2000 else page
+_SLASH, _QUESTION, _COLON, _SPACE, _DOT, _STAR, _W = b"/?: .*w"
+_AMPERSAND, _SEMICOLON, _EQUALS = b"&;="
 
 
-def without_last_slash(page: str) -> str:
-    """The home page keeps its own."""
-    return _LAST_SLASH.sub(r"\1", page) if page.endswith("/") or "/?" in page else page
+def sites_of(pages: Strings) -> Strings:
+    """The first half of what `split_page` gives for each page."""
+    return sliced(pages, pages.offsets[:-1], _split(pages)[0])
+
+
+def paths_of(pages: Strings) -> Strings:
+    """The second half of what `split_page` gives for each page."""
+    return sliced(pages, _split(pages)[1], pages.offsets[1:])
+
+
+def without_www(pages: Strings) -> Strings:
+    starts = pages.offsets[:-1].copy()
+    _skip_www(pages.data, pages.offsets, starts)
+    return sliced(pages, starts, pages.offsets[1:])
+
+
+def without_queries(pages: Strings) -> Strings:
+    return sliced(pages, pages.offsets[:-1], _query_starts(pages))
+
+
+def without_last_slashes(pages: Strings) -> Strings:
+    """/a/ becomes /a, and /a/?b becomes /a?b. The home page keeps its slash."""
+    slashes = _query_starts(pages)
+    _find_last_slashes(pages.data, pages.offsets, slashes)
+    if slashes.max(initial=-1) < 0:
+        return pages
+    data, offsets = np.empty_like(pages.data), np.zeros_like(pages.offsets)
+    _leave_out(pages.data, pages.offsets, slashes, data, offsets)
+    return Strings(data[: offsets[-1]], offsets)
+
+
+def folders_of(pages: Strings) -> Strings:
+    """What comes before each page's last slash."""
+    ends = pages.offsets[1:].copy()
+    _back_to_slash(pages.data, pages.offsets, ends)
+    return sliced(pages, pages.offsets[:-1], ends)
+
+
+def depth_of(pages: Strings) -> int:
+    """The most slashes that any page has."""
+    return _most_slashes(pages.data, pages.offsets)
+
+
+def folded_at(depth: int, pages: Strings) -> Strings:
+    """At depth 1, /a/b/c becomes /a/*. A page that is not so deep stays as it is."""
+    data, offsets = np.empty(len(pages.data) + len(pages), np.uint8), np.zeros_like(pages.offsets)
+    _fold_at(depth, pages.data, pages.offsets, data, offsets)
+    return Strings(data[: offsets[-1]], offsets)
+
+
+def outlines_of(pages: Strings, blanks: int) -> Int64:
+    """A hash of each page without some of its parts, which are segments and parameters' names and values.
+
+    `blanks` has a bit for each part that is left out, counted from the start. The 63rd stands for all later ones too.
+    """
+    codes = np.empty(len(pages), np.int64)
+    _hash_outlines(pages.data, pages.offsets, blanks, codes)
+    return codes
+
+
+def _split(pages: Strings) -> tuple[Int64, Int64]:
+    site_ends, path_starts = pages.offsets[:-1].copy(), pages.offsets[:-1].copy()
+    _find_paths(pages.data, pages.offsets, site_ends, path_starts)
+    return site_ends, path_starts
+
+
+def _query_starts(pages: Strings) -> Int64:
+    starts = np.empty(len(pages), np.int64)
+    _find_queries(pages.data, pages.offsets, starts)
+    return starts
+
+
+@inlined
+def _next(text: Bytes, start: int, end: int, byte: int) -> int:
+    while start < end and text[np.uint64(start)] != byte:
+        start += 1
+    return start
+
+
+@kernel
+def _find_paths(text: Bytes, offsets: Int64, site_ends: Int64, path_starts: Int64) -> None:
+    for row in range(len(site_ends)):
+        for at in range(offsets[row], offsets[row + 1]):
+            named = text[at] == _COLON and at + 1 < offsets[row + 1] and text[at + 1] == _SPACE
+            if named or text[at] == _SLASH:
+                site_ends[row], path_starts[row] = at, at + 2 * named
+                break
+
+
+@kernel
+def _skip_www(text: Bytes, offsets: Int64, starts: Int64) -> None:
+    for row, at in enumerate(starts):
+        if at + 4 <= offsets[row + 1] and text[at] == text[at + 1] == text[at + 2] == _W and text[at + 3] == _DOT:
+            starts[row] += 4
+
+
+@kernel
+def _find_queries(text: Bytes, offsets: Int64, starts: Int64) -> None:
+    for row in range(len(starts)):
+        starts[row] = _next(text, offsets[row], offsets[row + 1], _QUESTION)
+
+
+@kernel
+def _find_last_slashes(text: Bytes, offsets: Int64, places: Int64) -> None:
+    """Replace where each path ends by where its needless slash is, or by -1."""
+    for row, end in enumerate(places):
+        ends_in_one = end - offsets[row] > 2 and text[end - 1] == _SLASH and text[end - 2] != _SLASH
+        places[row] = end - 1 if ends_in_one and _next(text, offsets[row], end, _SLASH) < end - 1 else -1
+
+
+@kernel
+def _leave_out(text: Bytes, offsets: Int64, places: Int64, out: Bytes, bounds: Int64) -> None:
+    """Copy each string without the byte at its place, or whole where that is -1."""
+    for row, place in enumerate(places):
+        size = copy_range(text, offsets[row], max(place, offsets[row]), out, bounds[row])
+        bounds[row + 1] = copy_range(text, max(place + 1, offsets[row]), offsets[row + 1], out, size)
+
+
+@kernel
+def _back_to_slash(text: Bytes, offsets: Int64, ends: Int64) -> None:
+    for row in range(len(ends)):
+        at = ends[row] - 1
+        while at > offsets[row] and text[at] != _SLASH:
+            at -= 1
+        ends[row] = max(at, offsets[row])
+
+
+@kernel
+def _most_slashes(text: Bytes, offsets: Int64) -> int:
+    most = 0
+    for row in range(len(offsets) - 1):
+        n_slashes = 0
+        for at in range(offsets[row], offsets[row + 1]):
+            n_slashes += text[np.uint64(at)] == _SLASH
+        most = max(most, n_slashes)
+    return most
+
+
+@kernel
+def _fold_at(depth: int, text: Bytes, offsets: Int64, out: Bytes, bounds: Int64) -> None:
+    for row in range(len(offsets) - 1):
+        at, end, n_slashes = offsets[row], offsets[row + 1], 0
+        while at < end and n_slashes <= depth and text[np.uint64(at)] != _QUESTION:
+            n_slashes += text[np.uint64(at)] == _SLASH
+            at += 1
+        bounds[row + 1] = copy_range(text, offsets[row], at if n_slashes > depth else end, out, bounds[row])
+        if n_slashes > depth:
+            out[bounds[row + 1]] = _STAR
+            bounds[row + 1] += 1
+
+
+@kernel
+def _hash_outlines(text: Bytes, offsets: Int64, blanks: int, codes: Int64) -> None:
+    for row in range(len(codes)):
+        code = part = 0
+        for at in range(offsets[row], offsets[row + 1]):
+            byte = text[np.uint64(at)]
+            parts = byte in (_SLASH, _QUESTION, _AMPERSAND, _SEMICOLON, _EQUALS)
+            if parts or not blanks >> part & 1:
+                code = (code * 1_000_003 + byte) & (1 << 42) - 1
+            part = min(part + parts, 62)
+        codes[row] = code

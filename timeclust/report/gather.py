@@ -106,7 +106,7 @@ def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()
         add_visits(findings, records.summary, records.clusters, records.metaclusters)
         _add_digest(findings, records.summary, records.clusters, given)
     if records.advice:
-        _add_advice(findings, records.advice)
+        add_advice(findings, records.advice)
     if options.user is not None and records.sequences:
         findings.user = describe_sequence(options.user, records.sequences, records.metaclusters)
     elif options.user is not None:
@@ -236,7 +236,7 @@ def _add_chart_data(findings: Findings, clusters: Clusters, readership: Readersh
     findings.charts = found.ChartData(page_vectors=vectors, trajectories={})
 
 
-def _add_advice(findings: Findings, advice: Advice) -> None:
+def add_advice(findings: Findings, advice: Advice) -> None:
     def suggestions(ranking: Ranking, subjects: Iterable[int], name: Any) -> list[found.Suggestion]:
         parts = ((subject, ranking.take(ranking.subject == subject)) for subject in subjects)
         return [

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.machine import prefetch
+from timeclust.runtime.workers import on_threads
 
 Ids = NDArray[np.int32]
 
@@ -22,13 +23,17 @@ def order_by(*columns: NDArray[np.integer]) -> NDArray[np.int64]:
     return order
 
 
-def by_user_and(table: Any, when: str) -> Any:
+def by_user_and(table: Any, when: str, jobs: int = 1) -> Any:
     """A copy of a table of log rows, in stable order of user and then of the column `when`."""
     places, cursors = np.empty(len(table), np.uint32), starts_of(table.user, int(table.user.max(initial=0)) + 1)
     _next_places(table.user, cursors, places)
-    result = type(table)(*map(np.empty_like, table.columns()))
-    for source, target in zip(table.columns(), result.columns(), strict=True):
-        _scatter(source, places, target)
+
+    def scattered(column: NDArray[Any]) -> NDArray[Any]:
+        target = np.empty_like(column)
+        _scatter(column, places, target)
+        return target
+
+    result = type(table)(*on_threads(scattered, table.columns(), jobs))
     # A log is nearly in order of time, so few users need sorting again.
     user, time = result.user, getattr(result, when)
     backwards = (time[1:] < time[:-1]) & (user[1:] == user[:-1])
@@ -48,6 +53,23 @@ def starts_of(ids: Ids, n_ids: int) -> NDArray[np.int64]:
     return np.cumsum(starts, out=starts)
 
 
+def counts_of(ids: Ids, n_ids: int, counted: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
+    """How many rows, or `counted` rows, have each id. np.bincount would first copy the ids to a wider type."""
+    counts = np.zeros(n_ids, np.int64)
+    if counted is None:
+        _count(ids, counts)
+    else:
+        _count_some(ids, counted, counts)
+    return counts
+
+
+def keep_in_place(table: Any, kept: NDArray[np.bool_]) -> Any:
+    """The kept rows of a table, moved up within its own columns, which saves a copy."""
+    for column in table.columns():
+        n_kept = _move_up(column, kept)
+    return table.take(slice(n_kept))
+
+
 def renumber(n_ids: int, *columns: Ids) -> Ids:
     """Number ids by first appearance, in place, and return the old id of each new one."""
     new_of, old_of = np.full(n_ids, -1, np.int32), np.empty(n_ids, np.int32)
@@ -61,6 +83,21 @@ def renumber(n_ids: int, *columns: Ids) -> Ids:
 def _count(ids: Ids, counts: NDArray[np.int64]) -> None:
     for row in range(len(ids)):
         counts[ids[row]] += 1
+
+
+@kernel
+def _count_some(ids: Ids, counted: NDArray[np.bool_], counts: NDArray[np.int64]) -> None:
+    for row in range(len(ids)):
+        counts[ids[row]] += counted[row]
+
+
+@kernel
+def _move_up(column: NDArray[Any], kept: NDArray[np.bool_]) -> int:
+    n_kept = 0
+    for row in range(len(column)):
+        column[np.uint64(n_kept)] = column[row]
+        n_kept += kept[row]
+    return n_kept
 
 
 @kernel

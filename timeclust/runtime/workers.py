@@ -1,10 +1,11 @@
 """Running tasks on threads or on a Dask cluster, with results in the order of the input."""
 
+import operator
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from timeclust.errors import DataError, OptionError, require_count
 
@@ -36,6 +37,11 @@ def on_threads(task: Callable[[T], R], items: Iterable[T], jobs: int) -> Iterato
             yield running.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def side_by_side(jobs: int, *steps: Callable[[], Any]) -> list[Any]:
+    """The results of steps that do not depend on each other."""
+    return list(on_threads(operator.call, steps, jobs))
 
 
 def spread(task: Callable[[T], R], items: Iterable[T], jobs: int, scheduler: str | None) -> Iterator[R]:

@@ -1,8 +1,8 @@
 """Counting new views as an earlier summary counted its own, so that its model can place their users."""
 
-import functools
-import itertools
-from collections.abc import Callable
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,14 +12,15 @@ from timeclust.errors import DataError, flag
 from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
 from timeclust.people.select import select_people
-from timeclust.people.urls import without_last_slash
+from timeclust.people.texts import joined, places, taken
+from timeclust.people.urls import outlines_of, paths_of, without_last_slashes
 from timeclust.runtime.settings import as_stored, options_from
 from timeclust.store.codes import string_codes
-from timeclust.store.events import Events, split_page
-from timeclust.store.record import Strings
+from timeclust.store.events import Events
+from timeclust.store.record import Int32, Int64, Strings
 from timeclust.store.summary import Summary
 from timeclust.summary import naming
-from timeclust.summary.categories import UNCATEGORISED, Categories, read_categories
+from timeclust.summary.categories import Categories, read_categories
 from timeclust.summary.naming import RARE_PAGES, Naming
 from timeclust.summary.options import SummaryOptions
 from timeclust.summary.summarize import people_in, summary_of
@@ -33,7 +34,7 @@ def summarize_like(events: Events, model: Summary) -> tuple[Summary, float]:
     selection = select_people(events, options, model.embedded)
     own = naming.own_names(events, options.merge_sites)
     names, unseen = names_like(model, own.names, logins_of(events))
-    names, unseen = Naming(names.ids[own.ids], names.names), unseen[own.ids]
+    names, unseen = own.then(names), unseen[own.ids]
     share = float(np.count_nonzero(unseen[selection.views.page] & selection.kept) / max(1, selection.kept.sum()))
     if options.top_pages:
         selection.drop("outside --top-pages", unseen[selection.views.page], by_page=True)
@@ -42,38 +43,78 @@ def summarize_like(events: Events, model: Summary) -> tuple[Summary, float]:
     return summary.replace(folding=model.folding, options=as_stored(options)), share
 
 
-def names_like(model: Summary, pages: list[str], logins: set[str]) -> tuple[Naming, NDArray[np.bool_]]:
+def names_like(model: Summary, pages: Strings, logins: set[str]) -> tuple[Naming, NDArray[np.bool_]]:
     """The name that each real page is counted under, and which of them the model never saw."""
-    known = {name: place for place, name in enumerate(model.pages.tolist())}
-    spellings = {without_last_slash(name): name for name in known}
     if path := model.options.get("categories"):
         rules = model.folding.categories
-        names, otherwise = (
-            (Categories.of_pairs(rules) if rules else read_categories(path)).name(pages)[0],
-            UNCATEGORISED,
-        )
+        names = Naming.of((Categories.of_pairs(rules) if rules else read_categories(path)).name(pages.tolist())[0])
+        named = Naming.of(joined(model.pages, names.names))
+        ids = named.ids[len(model.pages) :][names.ids]
+        known = ids < len(model.pages)
     else:
-        spelt = functools.cache(lambda name: _spelt_as(spellings, name, logins))
-        names, otherwise = [_folded(page, spelt) for page in pages], RARE_PAGES
+        ids = _first_known(pages, naming.folds(pages), without_last_slashes(model.pages), logins)
+        known = ids >= 0
+        named = Naming.of(joined(model.pages, Strings.of([RARE_PAGES] * (not known.all()))))
+        ids[~known] = named.ids[-1:]
     if len(model.folding.seen):
-        forms = (map(without_last_slash, each) for each in (pages, [split_page(page)[1] for page in pages]))
-        seen = np.logical_or(*(np.isin(string_codes(Strings.of(each)), model.folding.seen) for each in forms))
-    else:
-        seen = np.array([name in known for name in names], bool)
-    ids = [known.setdefault(name or otherwise, len(known)) for name in names]
-    return Naming(np.array(ids, np.int32), list(known)), ~seen
+        known = np.zeros(len(pages), bool)
+        for form in _forms(pages):
+            known |= _are_among(string_codes(form), model.folding.seen)
+    return Naming(ids, named.names), ~known
 
 
-def _folded(page: str, spelt: Callable[[str], str]) -> str:
-    """The first name on the page's way up that the model has, or nothing."""
-    coarser = itertools.accumulate(naming.folds(), lambda name, fold: fold(name), initial=page)
-    return next(filter(None, map(spelt, coarser)), "")
+def _forms(names: Strings) -> list[Strings]:
+    """How a summary may spell these names: whole or, as one of a single site does, without the site."""
+    paths = paths_of(names)
+    return [without_last_slashes(each) for each in ([names] if paths is names else [names, paths])]
 
 
-def _spelt_as(spellings: dict[str, str], name: str, logins: set[str]) -> str:
-    """A summary of one site leaves the site out, and any summary has placeholders."""
-    forms = (form for whole in (name, without_private_parts(name, logins)) for form in (whole, split_page(whole)[1]))
-    return next(filter(None, (spellings.get(without_last_slash(form)) for form in forms)), "")
+def _are_among(codes: Int64, among: Int64) -> NDArray[np.bool_]:
+    """`among` is sorted, and is searched fastest in order."""
+    order, found = np.argsort(codes), np.empty(len(codes), bool)
+    found[order] = np.append(among, -1)[np.searchsorted(among, codes[order])] == codes[order]
+    return found
+
+
+def _place_in(known: Strings, names: Strings) -> Int32:
+    found = [places(form, known) for form in _forms(names)]
+    return np.where(found[0] >= 0, found[0], found[-1])
+
+
+def _first_known(
+    names: Strings, folds: Sequence[Callable[[Strings], Strings]], known: Strings, logins: set[str]
+) -> Int32:
+    """The place in `known` of the first name on each name's way up that is there, or -1."""
+    found = _place_in(known, names)
+    rest = np.flatnonzero(found < 0)
+    if not len(rest):
+        return found
+    names = taken(names, rest)
+    if folds:
+        coarser = Naming.of(folds[0](names))
+        found[rest] = _first_known(coarser.names, folds[1:], known, logins)[coarser.ids]
+    # A name with its placeholders comes before any fold of it. They are slow to find, and seldom change the answer.
+    doubtful = _fit_another(names, known, found[rest])
+    shown = _place_in(known, Strings.of(without_private_parts(name, logins) for name in taken(names, doubtful)))
+    found[rest[doubtful][shown >= 0]] = shown[shown >= 0]
+    return found
+
+
+def _fit_another(names: Strings, known: Strings, found: Int32) -> NDArray[np.bool_]:
+    """Marks the names that equal a known one but for its placeholders, where that is not the one `found` for them."""
+    by_blanks = defaultdict(list)
+    for place, name in enumerate(known):
+        parts = enumerate(re.split("[/?&;=]", name))
+        if blanks := sum({1 << min(at, 62) for at, part in parts if part.startswith(":")}):
+            by_blanks[blanks].append(place)
+    fit = np.zeros(len(names), bool)
+    for form in _forms(names) if by_blanks else []:
+        for blanks, group in by_blanks.items():
+            outlines = outlines_of(taken(known, np.array(group)), blanks)
+            order, codes = np.argsort(outlines), outlines_of(form, blanks)
+            first, last = (np.searchsorted(outlines[order], codes, side) for side in ("left", "right"))
+            fit |= last - first > (np.array(group)[order][last - 1] == found)
+    return fit
 
 
 def _require_same_pages(events: Events, model: Summary) -> None:

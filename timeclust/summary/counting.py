@@ -1,49 +1,41 @@
 """Counting views, readings and visits by user, page, window and frame."""
 
-import itertools
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from timeclust.people.selection import visit_starts
-from timeclust.runtime.kernels import kernel
-from timeclust.store.record import Int32, Int64, Singles, run_starts
+from timeclust.people.selection import VISIT_GAP
+from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.ordering import starts_of
+from timeclust.store.record import Int32, Int64, Singles
 from timeclust.store.summary import Counts
 
 # A long visit counts as this many pages, so that a proxy or a tester does not outweigh many readers.
 MOST_PAGES_A_VISIT = 6
-_VIEWS_AT_ONCE = 1 << 15
 
 
 def count(user: Int32, time: Int64, page: Int32, window: Int32, frame: Int32) -> Counts:
-    """Views are sorted by user and time, so a few users at a time sort in the cache."""
-    widths = [int(column.max(initial=0)).bit_length() for column in (page, window, frame)]
-    cuts = np.unique([*np.searchsorted(user, user[::_VIEWS_AT_ONCE]), len(user)])
-    parts, in_visit = [], np.zeros(1 << widths[0], np.int32)
-    for part in itertools.starmap(slice, itertools.pairwise(cuts)):
-        keys = (user[part] - user[part.start]).astype(np.int64)
-        for column, width in zip((page, window, frame), widths, strict=True):
-            keys = keys << width | column[part]
-        begins, readings = visit_starts(user[part], time[part]), np.empty(len(keys), np.float32)
-        _share_readings(begins, page[part], in_visit, readings)
-        order = np.argsort(keys)
-        firsts = np.flatnonzero(run_starts(keys[order]))
-        cells: list[Any] = [column[part][order[firsts]] for column in (user, page, window, frame)]
-        # Summed in double precision, so that the order among equal keys cannot change a result.
-        read, begun = (np.add.reduceat(each[order], firsts, dtype=np.float64) for each in (readings, begins))
-        views = np.diff(firsts, append=len(keys))
-        cells += [views.astype(np.int32), read.astype(np.float32), begun.astype(np.int32)]
-        parts.append(Counts(*cells))
-    return Counts.concatenate(parts)
+    """The counts of views that are sorted by user and time."""
+    n_users, n_pages, n_windows, n_frames = (int(each.max(initial=0)) + 1 for each in (user, page, window, frame))
+    starts = starts_of(user, n_users)
+    longest, counts = int(np.diff(starts).max()), Counts.zeros(len(user))
+    scratch = np.zeros(n_pages, np.int32), np.empty(longest, np.float32), np.empty(longest, np.int64)
+    views, order = (time, page, window, frame), np.empty(longest, np.int32)
+    return counts.take(slice(_count(starts, views, n_windows, n_frames, *scratch, order, tuple(counts.columns()))))
 
 
-@kernel
-def _share_readings(begins: NDArray[np.bool_], page: Int32, in_visit: Int32, readings: Singles) -> None:
+@inlined
+def _begins_visit(time: Int64, view: int) -> bool:
+    return view == 0 or time[view] - time[view - 1] > VISIT_GAP
+
+
+@inlined
+def _share_readings(time: Int64, page: Int32, in_visit: Int32, readings: Singles) -> None:
+    """Each of one user's views gets its share of its visit's reading of its page."""
     start = 0
     while start < len(page):
         end, n_pages = start, 0
-        while end < len(page) and (end == start or not begins[end]):
+        while end < len(page) and (end == start or not _begins_visit(time, end)):
             n_pages += in_visit[page[end]] == 0
             in_visit[page[end]] += 1
             end += 1
@@ -52,3 +44,51 @@ def _share_readings(begins: NDArray[np.bool_], page: Int32, in_visit: Int32, rea
         for view in range(start, end):
             in_visit[page[view]] = 0
         start = end
+
+
+@inlined
+def _sort(keys: Int64, order: Int32) -> None:
+    """Shell's sort of both by the keys. For the few views that most users have, it is an insertion sort."""
+    gap = len(keys)
+    while gap > 1:
+        gap = gap * 2 // 5 | 1 if gap > 12 else 1
+        for at in range(gap, len(keys)):
+            key, view, place = keys[at], order[at], at
+            while place >= gap and keys[place - gap] > key:
+                keys[place], order[place] = keys[place - gap], order[place - gap]
+                place -= gap
+            keys[place], order[place] = key, view
+
+
+@kernel
+def _count(
+    starts: Int64,
+    views: tuple[Int64, Int32, Int32, Int32],
+    n_windows: int,
+    n_frames: int,
+    in_visit: Int32,
+    readings: Singles,
+    keys: Int64,
+    order: Int32,
+    out: tuple[Any, ...],
+) -> int:
+    """Fill the columns of a zeroed `Counts`, and return its number of rows."""
+    users, pages, windows, frames, n_views, n_readings, n_visits = out
+    row, read = -1, 0.0
+    for user in range(len(starts) - 1):
+        own = slice(starts[user], starts[user + 1])
+        time, page, window, frame = views[0][own], views[1][own], views[2][own], views[3][own]
+        _share_readings(time, page, in_visit, readings)
+        for view in range(len(page)):
+            keys[view], order[view] = (page[view] * n_windows + window[view]) * n_frames + frame[view], view
+        _sort(keys[: len(page)], order)
+        for at, view in enumerate(order[: len(page)]):
+            if at == 0 or keys[at] != keys[at - 1]:
+                row, read = row + 1, 0.0
+                users[row], pages[row], windows[row], frames[row] = user, page[view], window[view], frame[view]
+            # Summed in double precision, so that the order among equal keys cannot change a result.
+            read += readings[view]
+            n_readings[row] = read
+            n_views[row] += 1
+            n_visits[row] += _begins_visit(time, view)
+    return row + 1

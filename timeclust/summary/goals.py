@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
+from timeclust.people.ids import patterns_of
 from timeclust.people.patterns import page_matcher, page_pattern
 from timeclust.people.selection import VISIT_GAP, Selection
-from timeclust.people.urls import pattern_of, without_last_slash
+from timeclust.people.texts import numbered, taken
+from timeclust.people.urls import paths_of, sites_of, without_last_slashes, without_queries, without_www
 from timeclust.runtime.messages import counted
-from timeclust.store.events import MACHINE_QUERY, POST, Events, split_page
-from timeclust.store.record import Bytes, Int32, Int64, Table, distinct_rows
+from timeclust.store.events import MACHINE_QUERY, POST, Events
+from timeclust.store.record import Bytes, Int32, Int64, Strings, Table, distinct_rows
 from timeclust.store.summary import Hint, Reached, Visits
 from timeclust.summary.naming import Naming
 from timeclust.summary.options import GoalRule
@@ -51,8 +53,8 @@ class Wanted(NamedTuple):
 
 
 def wanted_by(rules: Sequence[GoalRule], selection: Selection) -> list[Wanted]:
-    """Only a page can be read, but a form may well be posted to a script's endpoint."""
-    spellings = list(map(_spellings, selection.events.pages.tolist())) if rules else []
+    """The pages that each rule matches. Only a POST rule can match an endpoint or an embedded URL."""
+    spellings = _spellings(selection.events.pages) if rules else []
     wanted = []
     for rule in rules:
         matches = page_matcher(_INDEX.sub("", rule.pattern))
@@ -61,9 +63,10 @@ def wanted_by(rules: Sequence[GoalRule], selection: Selection) -> list[Wanted]:
     return wanted
 
 
-def _spellings(page: str) -> set[str]:
-    bare = without_last_slash(page.partition("?")[0])
-    return {page, bare, bare.removesuffix("/") + "/"}
+def _spellings(pages: Strings) -> list[set[str]]:
+    """Each page as it is, and without its query both with a last slash and without."""
+    pairs = zip(pages, without_last_slashes(without_queries(pages)), strict=True)
+    return [{page, bare, bare.removesuffix("/") + "/"} for page, bare in pairs]
 
 
 def requests_for(wanted: Sequence[Wanted], selection: Selection) -> Requests:
@@ -138,10 +141,10 @@ def candidates(events: Events, posts: Requests, visit: Int64, n_visits: int, few
     if not len(posts):
         return []
     logins, (used, place) = logins_of(events), np.unique(posts.page, return_inverse=True)
-    spelt = [without_last_slash(events.pages[each].removeprefix("www.")) for each in used.tolist()]
-    if len({split_page(name)[0] for name in spelt}) == 1:
-        spelt = [split_page(name)[1] for name in spelt]
-    forms = Naming.of(_as_pattern(name, logins) for name in spelt)
+    spelt = without_last_slashes(without_www(taken(events.pages, used)))
+    patterns = Naming.of(patterns_of(paths_of(spelt) if len(numbered(sites_of(spelt))[1]) == 1 else spelt))
+    # With a wildcard for each id and private part, a form can be given as a goal.
+    forms = patterns.renamed(_PLACEHOLDER.sub("*", without_private_parts(each, logins)) for each in patterns.names)
     form, n_forms = forms.ids[place], len(forms.names)
     n_users, n_posting = (np.bincount(distinct_rows(form, each)[0], minlength=n_forms) for each in (posts.user, visit))
     is_form = (np.bincount(form) < BEACON_POSTS * n_posting) & (n_posting < BEACON_SHARE * n_visits)
@@ -154,8 +157,3 @@ def candidates(events: Events, posts: Requests, visit: Int64, n_visits: int, few
     goal = f"sent=POST {page_pattern(forms.names[chosen[0]])}"
     text = f"The forms that people sent most are {listed}. To see who sends one, add --goal {shlex.quote(goal)}."
     return [Hint.to_set(text, "goal", [goal])]
-
-
-def _as_pattern(page: str, logins: set[str]) -> str:
-    """The page with a wildcard for each id and private part, so that it can be given as a goal."""
-    return _PLACEHOLDER.sub("*", without_private_parts(pattern_of(page), logins))

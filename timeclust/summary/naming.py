@@ -1,36 +1,52 @@
 """The names that pages are counted under: their own, a category's, or a fold of rare ones."""
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
-from timeclust.people.urls import pattern_of, without_last_slash
+from timeclust.people.ids import patterns_of
+from timeclust.people.texts import joined, numbered, places, taken
+from timeclust.people.urls import depth_of, folded_at, paths_of, sites_of, without_last_slashes, without_www
 from timeclust.runtime.kernels import kernel
-from timeclust.store.events import Events, split_page
-from timeclust.store.record import Int32, Int64
+from timeclust.store.events import Events
+from timeclust.store.record import Int32, Int64, Strings
 
 DEEPEST_FOLD = 8
 RARE_PAGES = "/*"
 
 
 class Naming(NamedTuple):
-    """A name for each of the events' pages."""
+    """A name for each of the events' pages: its place in `names`, which are distinct, or -1."""
 
     ids: Int32
-    names: list[str]
+    names: Strings
 
     @classmethod
     def of(cls, names: Iterable[str]) -> "Naming":
-        distinct: dict[str, int] = {}
-        return cls(np.fromiter((distinct.setdefault(name, len(distinct)) for name in names), np.int32), list(distinct))
+        return cls(*numbered(names if isinstance(names, Strings) else Strings.of(names)))
+
+    @classmethod
+    def of_distinct(cls, names: Strings) -> "Naming":
+        return cls(np.arange(len(names), dtype=np.int32), names)
 
     def renamed(self, names: Iterable[str]) -> "Naming":
-        """With each name replaced. Names that become equal become one, and -1 stays."""
-        new = Naming.of(names)
-        return Naming(np.append(new.ids, np.int32(-1))[self.ids], new.names)
+        """With each name replaced. Names that become equal become one."""
+        return self if names is self.names else self.then(Naming.of(names))
+
+    def then(self, other: "Naming") -> "Naming":
+        """With each name replaced by the one that `other` has for it."""
+        return Naming(np.append(other.ids, np.int32(-1))[self.ids], other.names)
+
+    def only(self, kept: NDArray[np.integer]) -> "Naming":
+        """With these of its names, in this order. Other pages get -1."""
+        place = np.full(len(self.names), -1, np.int32)
+        place[kept] = np.arange(len(kept))
+        return self.then(Naming(place, taken(self.names, kept)))
 
 
 def default_min_page_users(n_users: int) -> int:
@@ -38,16 +54,21 @@ def default_min_page_users(n_users: int) -> int:
 
 
 def own_names(events: Events, merge_sites: bool) -> Naming:
-    """/a and /a/ are one page, under the spelling that has more views."""
-    pages = events.pages.tolist()
-    spelt = Naming.of(split_page(page)[1] if merge_sites else page.removeprefix("www.") for page in pages)
-    place = {name: at for at, name in enumerate(spelt.names)}
-    pairs = [(name, other) for name in spelt.names if (other := without_last_slash(name)) != name and other in place]
-    if not pairs:
+    """Each page's name before any folding. /a and /a/ are one page, under the spelling that has more views."""
+    spelt = Naming.of_distinct(events.pages).renamed(
+        paths_of(events.pages) if merge_sites else without_www(events.pages)
+    )
+    if (bare := without_last_slashes(spelt.names)) is spelt.names:
         return spelt
-    n_views = np.bincount(spelt.ids[events.views.page], minlength=len(place))
-    better = dict(sorted(pair, key=lambda name: n_views[place[name]]) for pair in pairs)
-    return spelt.renamed(better.get(name, name) for name in spelt.names)
+    has_slash = np.diff(bare.offsets) < np.diff(spelt.names.offsets)
+    twin = places(taken(bare, has_slash), taken(bare, ~has_slash))
+    slashed, plain = np.flatnonzero(has_slash)[twin >= 0], np.flatnonzero(~has_slash)[twin[twin >= 0]]
+    if not len(slashed):
+        return spelt
+    better = np.arange(len(bare), dtype=np.int32)
+    n_views = np.bincount(spelt.ids[events.views.page], minlength=len(bare))
+    better[plain] = better[slashed] = np.where(n_views[slashed] > n_views[plain], slashed, plain)
+    return in_use(spelt.then(Naming(better, spelt.names)), slice(None))
 
 
 def users_by_name(user: Int32, name: Int32, n_names: int) -> Int64:
@@ -57,22 +78,27 @@ def users_by_name(user: Int32, name: Int32, n_names: int) -> Int64:
     return counts
 
 
-def folds() -> list[Callable[[str], str]]:
-    """The steps by which a name is folded, in order."""
-    return [pattern_of, *map(_folder_at, range(DEEPEST_FOLD, -1, -1)), lambda name: RARE_PAGES]
+def folds(names: Strings) -> list[Callable[[Strings], Strings]]:
+    """The steps by which these names are folded, in order."""
+    depths = reversed(range(min(DEEPEST_FOLD + 1, depth_of(names))))
+    return [patterns_of, *(functools.partial(folded_at, depth) for depth in depths), _all_rare]
+
+
+def _all_rare(names: Strings) -> Strings:
+    return taken(Strings.of([RARE_PAGES]), np.zeros(len(names), np.int32))
 
 
 def fold(naming: Naming, user: Int32, page: Int32, min_users: int) -> Naming:
     """Fold each name with too few users into its pattern, then upward, until it has enough."""
-    for coarser in folds():
+    for coarser in folds(naming.names):
         name = naming.ids[page]
         n_users = users_by_name(user, name, len(naming.names))
         rare = (n_users > 0) & (n_users < min_users)
         if not rare.any():
             break
-        naming = naming.renamed(
-            coarser(each) if too_few else each for each, too_few in zip(naming.names, rare.tolist(), strict=True)
-        )
+        place = np.where(rare, np.count_nonzero(~rare) + np.cumsum(rare), np.cumsum(~rare)).astype(np.int32) - 1
+        folded = Naming.of(joined(taken(naming.names, ~rare), coarser(taken(naming.names, rare))))
+        naming = naming.then(Naming(folded.ids[place], folded.names))
         # A name that has enough users keeps them, so only the others' views need counting again.
         in_rare = rare[name]
         user, page = user[in_rare], page[in_rare]
@@ -80,32 +106,36 @@ def fold(naming: Naming, user: Int32, page: Int32, min_users: int) -> Naming:
 
 
 def with_placeholders(naming: Naming, events: Events) -> Naming:
+    """With a placeholder, such as :email, for each private part of a name."""
     logins = logins_of(events)
     return naming.renamed(without_private_parts(name, logins) for name in naming.names)
 
 
-def without_lone_site(naming: Naming, page: Int32) -> Naming:
-    """Where the names in use show one site, leave it out. HAProxy, for one, names it only on some lines."""
-    used = np.flatnonzero(np.bincount(naming.ids[page], minlength=1))
-    sites = {split_page(naming.names[name])[0] for name in used if naming.names[name] != RARE_PAGES}
-    return naming.renamed(split_page(name)[1] for name in naming.names) if len(sites - {""}) <= 1 else naming
+def without_lone_site(naming: Naming, page: Int32 | slice) -> Naming:
+    """Without the site, if these pages have only one. Some may have none: HAProxy logs it only on some lines."""
+    used = _are_used(naming, page) & (places(naming.names, Strings.of([RARE_PAGES])) < 0)
+    sites = numbered(taken(sites_of(naming.names), used))[1]
+    return naming.renamed(paths_of(naming.names)) if np.count_nonzero(np.diff(sites.offsets)) <= 1 else naming
 
 
-def in_use(naming: Naming, page: Int32) -> Naming:
-    """Only the names that these views have, in alphabetical order. Other pages get -1."""
-    used = np.flatnonzero(np.bincount(naming.ids[page], minlength=1)).tolist()
-    used.sort(key=naming.names.__getitem__)
-    place = np.full(len(naming.names) + 1, -1, np.int32)
-    place[used] = np.arange(len(used))
-    return Naming(place[naming.ids], [naming.names[name] for name in used])
+def in_use(naming: Naming, page: Int32 | slice) -> Naming:
+    """With only the names of these pages. Other pages get -1."""
+    return naming.only(np.flatnonzero(_are_used(naming, page)))
 
 
-def _folder_at(depth: int) -> Callable[[str], str]:
-    def folder(name: str) -> str:
-        parts = name.partition("?")[0].split("/", depth + 1)
-        return "/".join([*parts[:-1], "*"]) if len(parts) > depth + 1 else name
+def in_order(naming: Naming, first: NDArray[np.bool_] | None = None) -> Naming:
+    """With its names in alphabetical order, or only those that are to come `first`."""
+    first = np.ones(len(naming.names), bool) if first is None else first
+    names = taken(naming.names, first).raw()
+    order = np.flatnonzero(first)[sorted(range(len(names)), key=names.__getitem__)]
+    return naming.only(np.append(order, np.flatnonzero(~first)))
 
-    return folder
+
+def _are_used(naming: Naming, page: Int32 | slice) -> NDArray[np.bool_]:
+    viewed, used = np.zeros(len(naming.ids), bool), np.zeros(len(naming.names), bool)
+    viewed[page] = True
+    used[naming.ids[viewed]] = True
+    return used
 
 
 @kernel

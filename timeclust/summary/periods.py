@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.runtime.ordering import counts_of
 from timeclust.runtime.zones import wall_clock
 from timeclust.store.events import DAY
 from timeclust.store.hourly import HOUR
@@ -19,6 +20,7 @@ GAP_HOURS, GAP_VIEWS = 16, 50
 WHOLE_SHARE = 0.8
 # 1 January 1970 was a Thursday, and weeks start on Monday.
 _DAYS_FROM_MONDAY = 3
+_VIEWS_AT_ONCE = 1 << 19
 
 CYCLE_NAMES = {
     "daypart": ["night", "morning", "afternoon", "evening"],
@@ -38,9 +40,12 @@ class Calendar:
 
     def __init__(self, times: Int64, logged_offsets: Int16, tz: str | None) -> None:
         self.times, self.offsets, self.tz = times, logged_offsets, tz
-        hours = (wall_clock(times, logged_offsets, tz) // HOUR).astype(np.int32)
-        self.hours = np.flatnonzero(np.bincount(hours))
-        place = np.zeros(hours.max(initial=0) + 1, np.int32)
+        hours = np.empty(len(times), np.int32)
+        for start in range(0, len(times), _VIEWS_AT_ONCE):
+            some = slice(start, start + _VIEWS_AT_ONCE)
+            hours[some] = wall_clock(times[some], logged_offsets[some], tz) // HOUR
+        self.hours = np.flatnonzero(counts_of(hours, int(hours.max(initial=0)) + 1))
+        place = np.zeros(self.hours.max(initial=0) + 1, np.int32)
         place[self.hours] = np.arange(len(self.hours))
         self.hour_of = place[hours]
 
@@ -63,7 +68,7 @@ class Calendar:
         return self._lengths(length)
 
     def window_length(self, window: str, earlier: str | None = None) -> str:
-        """An `earlier` choice of `auto` stays while it would be chosen with a quarter more or fewer windows allowed."""
+        """What `window` comes to. Under `auto`, the `earlier` length stays while it is within a quarter of fitting."""
         if window != "auto":
             return window
         choices = [self._finest(scale) for scale in (1, 0.75, 1.25)]

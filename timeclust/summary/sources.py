@@ -54,7 +54,7 @@ _OF_TAG = {
 
 
 def source_of_host(host: str) -> str:
-    """For a host that is not the site's own."""
+    """The source that a referrer's host stands for, if it is not the site's own."""
     return _UNNAMED.get(host) or next((source for source, known in _KNOWN if known.search(host)), "referral")
 
 

@@ -14,13 +14,14 @@ from timeclust.people.hints import hints_about
 from timeclust.people.own_hosts import own_hosts
 from timeclust.people.select import select_people
 from timeclust.people.selection import Selection
-from timeclust.people.urls import without_last_slash
+from timeclust.people.urls import without_last_slashes
 from timeclust.runtime.messages import counted, log
 from timeclust.runtime.settings import as_stored
+from timeclust.runtime.workers import side_by_side
 from timeclust.store.codes import string_codes
 from timeclust.store.events import ASSET, ASSETS_LOGGED, ICON, Events, Source, Views
 from timeclust.store.interning import select
-from timeclust.store.record import Bytes, Int32, Strings, run_starts
+from timeclust.store.record import Bytes, Int32, Int64, Strings, run_starts
 from timeclust.store.summary import Dropped, Embedded, Folding, Hint, Origin, Step, Summary
 from timeclust.summary import naming
 from timeclust.summary.categories import read_categories
@@ -34,10 +35,19 @@ from timeclust.summary.visit_list import Traces, list_visits
 from timeclust.summary.visits import study_visits
 
 
-def summarize(events: Events, options: SummaryOptions, earlier_window: str | None = None) -> Summary:
-    """`earlier_window` is what `--window auto` came to last time."""
+def summarize(events: Events, options: SummaryOptions) -> Summary:
+    return summarize_with_views(events, options)[0]
+
+
+def summarize_with_views(
+    events: Events, options: SummaryOptions, earlier_window: str | None = None, jobs: int = 1
+) -> tuple[Summary, Views]:
+    """The summary and the views that it counts, with its own users and the events' pages.
+
+    `earlier_window` is what `--window auto` came to last time.
+    """
     categories = read_categories(options.categories) if options.categories else None
-    selection = select_people(events, options)
+    selection = select_people(events, options, jobs=jobs)
     names = naming.own_names(events, options.merge_sites)
     if options.top_pages:
         page = names.ids[selection.views.page]
@@ -46,20 +56,23 @@ def summarize(events: Events, options: SummaryOptions, earlier_window: str | Non
     people = people_in(selection, options)
     del selection
     views, notices = people.views, list[str]()
-    seen = naming.in_use(naming.without_lone_site(names, views.page), views.page)
-    folding = Folding(
-        np.unique(string_codes(Strings.of(map(without_last_slash, seen.names)))),
-        categories.as_pairs() if categories else None,
-    )
+    folding = Folding(_codes_of(names, views.page), categories.as_pairs() if categories else None)
     if categories:
-        category_names, notices = categories.name(names.names)
+        category_names, notices = categories.name(names.names.tolist())
         names = names.renamed(category_names)
     else:
         min_users = options.min_page_users or naming.default_min_page_users(len(people.users))
         names = naming.without_lone_site(naming.fold(names, views.user, views.page, min_users), views.page)
         names = naming.with_placeholders(naming.in_use(names, views.page), events)
-    summary = summary_of(events, people, naming.in_use(names, views.page), options, earlier_window, notices)
-    return summary.replace(folding=folding)
+    names = naming.in_order(naming.in_use(names, views.page))
+    return summary_of(events, people, names, options, earlier_window, notices, jobs).replace(folding=folding), views
+
+
+def _codes_of(names: Naming, page: Int32) -> Int64:
+    """The sorted codes by which `names_like` knows these pages again."""
+    seen = naming.in_use(naming.without_lone_site(names, page), page)
+    codes = np.sort(string_codes(without_last_slashes(seen.names)))
+    return codes[run_starts(codes)]
 
 
 class People(NamedTuple):
@@ -77,6 +90,7 @@ class People(NamedTuple):
 
 
 def people_in(selection: Selection, options: SummaryOptions) -> People:
+    """Apply the limits on users, and take what is needed from the selection, which is used up."""
     selection.drop_users(f"fewer than {options.min_views} views", selection.per_user() < options.min_views)
     if options.top_users:
         selection.drop_users("outside --top-users", _outside_top(selection.per_user(), options.top_users))
@@ -100,18 +114,24 @@ def summary_of(
     options: SummaryOptions,
     earlier_window: str | None,
     notices: list[str],
+    jobs: int = 1,
 ) -> Summary:
+    """Count the people's views under these names."""
     views, page = people.views, names.ids[people.views.page]
     min_users = options.min_page_users or naming.default_min_page_users(len(people.users))
-    visited = list_visits(events, views, page, people.traces, min_users)
-    notices = people.notices + notices + visited.notices
-    for notice in notices:
-        log.warning("%s", notice)
     calendar = Calendar(views.time, views.offset, options.tz)
     window_length = calendar.window_length(options.window, earlier_window)
     windows, frames = calendar.windows(window_length), calendar.frames(options.frame)
-    habit, halves = study_visits(views.user, views.time, page, frames.ids)
-    sources, hours = [source.name for source in events.sources], hours_of(views, options.tz)
+    counts, visited, (habit, halves), hours = side_by_side(
+        jobs,
+        lambda: count(views.user, views.time, page, windows.ids, frames.ids),
+        lambda: list_visits(events, views, page, people.traces, min_users),
+        lambda: study_visits(views.user, views.time, page, frames.ids),
+        lambda: hours_of(views, options.tz),
+    )
+    notices, sources = people.notices + notices + visited.notices, [source.name for source in events.sources]
+    for notice in notices:
+        log.warning("%s", notice)
     return Summary(
         parents=events.ancestry(),
         origin=Origin(events.options, sources, events.lines, events.malformed, len(events.views)),
@@ -125,15 +145,15 @@ def summary_of(
         timeline=calendar.timeline(window_length),
         habit=habit,
         users=people.users,
-        pages=Strings.of(names.names),
-        counts=count(views.user, views.time, page, windows.ids, frames.ids),
+        pages=names.names,
+        counts=counts,
         halves=halves,
         embedded=people.embedded,
         hints=people.hints + visited.hints,
         dropped=people.dropped,
         assetless=people.assetless,
         visits=visited.visits,
-        hosts=Strings.of(visited.hosts),
+        hosts=visited.hosts,
         own_hosts=visited.own_hosts,
         goals=visited.goals,
         reached=visited.reached,
@@ -167,6 +187,7 @@ def combine(parts: Sequence[Events], names: Sequence[str]) -> Events:
 
 
 def _overlap(left: Source, right: Source) -> bool:
+    """Whether two logs with one first line agree as far as both were read."""
     if left.offset == right.offset:
         return left.offset > 0 and left.end_mark == right.end_mark
     return min(left.offset, right.offset) > 0 and all(a == b for a, b in zip(left.marks, right.marks, strict=False))

@@ -9,7 +9,7 @@ from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import host_without_private_parts
 from timeclust.people.selection import visit_starts
 from timeclust.store.events import Events, Views, is_named
-from timeclust.store.record import Int32
+from timeclust.store.record import Int32, Strings
 from timeclust.store.summary import Hint, Reached, Summary, Visits
 from timeclust.summary import goals
 from timeclust.summary.devices import devices_of
@@ -27,7 +27,7 @@ class Traces(NamedTuple):
 
 class Visited(NamedTuple):
     visits: Visits
-    hosts: list[str]
+    hosts: Strings
     own_hosts: list[str]
     goals: list[str]
     reached: Reached
@@ -36,7 +36,7 @@ class Visited(NamedTuple):
 
 
 def list_visits(events: Events, views: Views, page: Int32, traces: Traces, min_users: int) -> Visited:
-    """`views` are sorted by user and time, and `page` has the name that each is counted under."""
+    """The visits in `views`, which are sorted by user and time. `page` has the name that each is counted under."""
     bounds = np.append(np.flatnonzero(visit_starts(views.user, views.time)), len(views))
     first, last = bounds[:-1], bounds[1:] - 1
     start, host = views.time[first], views.referrer[first]

@@ -13,7 +13,7 @@ SHUFFLES = 30
 
 
 def study_visits(user: Int32, time: Int64, page: Int32, frame: Int32) -> tuple[Habit, Halves]:
-    """Both, from a bounded sample of the users with two or more visits. Views are sorted by user and time."""
+    """The habit and the halves of a sample of the users with two or more visits. Views are by user and time."""
     rng = np.random.default_rng(0)
     starts = np.flatnonzero(visit_starts(user, time))
     sizes = np.diff(starts, append=len(user))
@@ -32,7 +32,7 @@ def study_visits(user: Int32, time: Int64, page: Int32, frame: Int32) -> tuple[H
 
 
 def _habit(user: Int32, frame: Int32, views: Int64, rng: np.random.Generator) -> Habit:
-    """Users who keep their times differ from each other more than they do with frames dealt at random."""
+    """How much more users' time profiles differ than they would with the visits' frames shuffled."""
     if not len(user):
         return Habit(0.0, 0.0, 0)
     row = np.cumsum(run_starts(user)) - 1

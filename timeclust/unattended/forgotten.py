@@ -26,6 +26,7 @@ def forgotten(folder: Path, given: Collection[str]) -> dict[str, Any]:
 
 
 def _in_full(folder: Path, stages: dict[str, dict[str, Any]], given: Collection[str]) -> dict[str, Any]:
+    """The same from a report's options, with the values that it hides or shortens filled in."""
     stages["metacluster"]["meta_k"] = stages["metacluster"].pop("k")
     lost = {
         name: value

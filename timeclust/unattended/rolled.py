@@ -15,7 +15,7 @@ _NUMBERED = re.compile(r"[^\W_]*\d[^\W_]*")
 
 
 def with_rolled(logs: Sequence[str], since: float, known: Sequence[Source], key: bytes) -> list[str]:
-    """The shell listed the logs once. Add the files that rotation has made since, and drop the names that it took."""
+    """The logs as the shell listed them, with the files that rotation has made since and less those that it took."""
     found = dict.fromkeys(log for log in logs if _may_appear(log))
     files = [log for log in logs if not os.path.isdir(log) and not is_url(log)]
     files = [path for log in files for path in ([log] if os.path.lexists(log) else glob.glob(log) or [log])]
@@ -31,7 +31,7 @@ def with_rolled(logs: Sequence[str], since: float, known: Sequence[Source], key:
 
 
 def _may_appear(log: str) -> bool:
-    """A live log is missing only for a moment, and a pattern counts only while something matches it."""
+    """Whether a name is worth trying: it exists, is a live log that rotation will bring back, or matches a file."""
     if os.path.exists(log) or is_url(log):
         return True
     return bool(glob.glob(log)) if glob.escape(log) != log else live_name(log) == log

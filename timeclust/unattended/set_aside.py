@@ -10,6 +10,7 @@ import numpy as np
 from timeclust.logs.merge import merge_once
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.retention import expire, retention_start
+from timeclust.people.urls import without_queries
 from timeclust.runtime import settings
 from timeclust.runtime.files import remove_drafts
 from timeclust.runtime.messages import counted, log
@@ -23,7 +24,7 @@ _ABOUT_USERS = ("user_by", "trusted_proxy", "pseudonymize", "log_format")
 
 
 class SetAside:
-    """A folder of events files: one, unless they were parsed under options that give their views other meanings."""
+    """The set-aside folder. It has an events file for each set of parse options that the old events had."""
 
     def __init__(self, folder: Path, options: ParseOptions) -> None:
         self.folder, self.options = folder / "set-aside", options
@@ -67,6 +68,7 @@ class SetAside:
         return sorted(self.folder.glob("events*.npz"))
 
     def _as_required(self, old: Events, current: Events) -> Events:
+        """`old` under today's --retain and --pseudonymize."""
         options = self.options
         if options.retain:
             old = expire(old, retention_start(current, settings.age("retain", options.retain)))
@@ -99,7 +101,7 @@ def _lacking(old: Events, new: Events) -> np.ndarray:
 
 
 def _codes(events: Events, by_user: bool) -> Codes:
-    """By the clock as logged and the path alone, which --log-tz and --keep-query leave as they are."""
-    views, paths = events.views, Strings.of(page.partition("?")[0] for page in events.pages.tolist())
+    """A code for each view that --log-tz and --keep-query cannot change: of its clock as logged, and its path."""
+    views, paths = events.views, without_queries(events.pages)
     clock = views.time + 60 * views.offset.astype(np.int64)
     return mixed(clock, string_codes(paths)[views.page], string_codes(events.users)[views.user] * by_user)
