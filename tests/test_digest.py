@@ -103,23 +103,27 @@ def test_counts_expire_with_their_pages():
 def test_hours_that_version_1_read_are_unknown_and_no_gap():
     events = timeclust.load(VERSION_1 / "events.npz")
     assert hourly(events) == {}
-    assert not {"gap", "errors"} & {change.kind for change in timeclust.digest(timeclust.summarize(events)).changes}
+    summary = timeclust.summarize(events)
+    assert len(summary.hours) > 24
+    assert not {"gap", "errors"} & {change.kind for change in timeclust.digest(summary).changes}
     assert "no visits" in timeclust.digest(VERSION_1 / "metaclusters.npz").note
 
 
-def changes_on(site, *, grouped):
+def digest_of(site, *, grouped):
     summary = timeclust.summarize(events_of(site.lines), goal=GOAL, window="none")
-    return timeclust.digest(timeclust.cluster(summary, k=4, restarts=1) if grouped else summary).changes
+    return timeclust.digest(timeclust.cluster(summary, k=4, restarts=1) if grouped else summary)
 
 
 def test_a_steady_site_has_nothing_to_tell():
-    assert changes_on(Site(0, weeks=5), grouped=True) == []
+    found = digest_of(Site(0, weeks=5), grouped=True)
+    assert found.baseline
+    assert found.changes == []
 
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_is_told_once_and_named(change):
     site = Site(1, change, weeks=5)
-    assert [site.is_told(change, each) for each in changes_on(site, grouped=change == "growth")] == [True]
+    assert [site.is_told(change, each) for each in digest_of(site, grouped=change == "growth").changes] == [True]
 
 
 def test_traffic_that_triples_blames_no_page():
@@ -134,6 +138,7 @@ def test_last_weeks_news_is_not_told_again():
     assert subjects(timeclust.digest(summary_of(lines, until="2025-04-28"))) == [("page", "/b")]
 
 
+@pytest.mark.kernels
 def test_one_day_on_a_front_page_is_told_with_its_source():
     story = callers(21, lambda day: 400 * (day == 17), "/post", 9000, referrer="https://news.example.net/x")
     (change,) = told(callers(21) + story).changes
@@ -154,7 +159,7 @@ def test_a_part_period_is_not_compared(period, dates):
 def test_an_offices_nights_and_weekends_are_no_gaps():
     times = [day * DAY + 8 * HOUR + 600 * each for day in range(26) if day % 7 < 5 for each in range(54)]
     found = told(line(user, "/a", at) for user, at in enumerate(times))
-    assert (found.changes, found.earlier_gaps) == ([], [])
+    assert (found.baseline, found.changes, found.earlier_gaps) == (["2025-03-03", "2025-03-16"], [], [])
 
 
 def test_a_short_log_says_so_and_still_has_its_gaps_and_spikes():

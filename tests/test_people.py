@@ -86,18 +86,22 @@ def test_a_frame_is_one_url_whatever_its_id():
     ids=["a page that reloads itself", "a slide show", "a handful of users", "a form"],
 )
 def test_pages_that_look_a_little_embedded_stay(lines):
-    assert found(summary_of(readers(assets=False) + lines)) == {}
+    summary = summary_of(lines := readers(assets=False) + lines)
+    assert (found(summary), summary.counts.views.sum()) == ({}, sum("/s.css" not in each for each in lines))
 
 
 def test_a_page_is_not_embedded_for_coming_after_its_own_frame():
     def also(user, page, at):
         return [line(user, "/top.html", at + 50), line(user, "/checkout", at + 50), *EMBEDDED["frame"](user, page, at)]
 
-    assert "/top.html" not in found(summary_of(readers(also=also)))
+    summary = summary_of(readers(also=also))
+    assert found(summary)["/widget.html"] == "frame"
+    assert "/top.html" in summary.pages.tolist()
 
 
 def test_a_log_with_made_up_times_has_no_frames():
-    assert found(summary_of(line(user, page, at) for user in range(30) for at, page in enumerate(PAGES))) == {}
+    summary = summary_of(line(user, page, at) for user in range(30) for at, page in enumerate(PAGES))
+    assert (found(summary), summary.pages.tolist()) == ({}, PAGES)
 
 
 def test_prefetched_links_make_nobody_a_robot():
@@ -208,4 +212,5 @@ def test_an_ordinary_site_gets_no_hint(cli):
     write_log("a.log", readers())
     write_log("b.log", readers(first=100))
     cli("run", "a.log", "b.log", "-o", "out")
-    assert json.loads(Path("out/report.json").read_bytes())["hints"] == []
+    report = json.loads(Path("out/report.json").read_bytes())
+    assert (report["audience"]["users"], report["hints"]) == (120, [])

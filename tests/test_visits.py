@@ -107,10 +107,12 @@ def test_assigned_users_have_visits_and_the_models_goals(events, clusters):
         for each in (timeclust.assign(clusters, events), clusters)
     )
     assert placed == fitted
+    assert any(row[-1] for row in placed)
 
 
 def test_a_goal_is_no_reason_to_choose_afresh(events, clusters):
     assert changed_options(timeclust.summarize(events, window="none").options, clusters.summary.options) == []
+    assert changed_options(clusters.summary.options | {"min_views": 2}, clusters.summary.options) == ["--min-views"]
 
 
 @pytest.mark.kernels

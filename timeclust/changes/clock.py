@@ -35,6 +35,7 @@ class Clock:
         return len(self.day)
 
     def place(self, times: Int64) -> Int64:
+        """Each time's hour, counted from the first."""
         return times // HOUR - self.first
 
     def moment(self, place: int) -> str:
@@ -43,6 +44,7 @@ class Clock:
         return str(np.datetime64(int(self.minutes[within]) + 60 * (place - within), "m"))
 
     def whole_days(self) -> range:
+        """The log's days, less a first or last one of which it misses too much."""
         first, last = int(self.day[0]), int(self.day[-1])
         usual = sum_by(self.hour_of_day, self.visits, 24) / np.maximum(np.bincount(self.hour_of_day, minlength=24), 1)
         slack = max(LACKING_VISITS, LACKING_SHARE * usual.sum())

@@ -24,7 +24,7 @@ _NOUNS = {"1d": "day", "1w": "week", "1mo": "month"}
 
 
 def digest(summary: Summary, clusters: Clusters | None, period: str, given: Mapping[tuple[str, int], str]) -> Digest:
-    """`given` are the operator's names for groups, by kind and id."""
+    """What changed in the last whole period. `given` are the operator's names for groups, by kind and id."""
     found = Digest(period=None, baseline=None, note="", changes=[], earlier_gaps=[])
     if not (len(summary.visits) and len(summary.hours)):
         found.note = "Too little history to compare: the summary holds no visits."

@@ -29,7 +29,7 @@ class Gap(NamedTuple):
 
 
 def find_gaps(clock: Clock) -> list[Gap]:
-    """The costliest first."""
+    """The log's gaps, those in which most visits were due first."""
     so_far = np.append(0, np.cumsum(clock.visits))
     silences = (Gap(hours, _due(hours, so_far)) for hours in runs(clock.is_silent))
     return sorted((each for each in silences if each.due >= LEAST_DUE), key=lambda each: -each.due)

@@ -42,7 +42,7 @@ class Days:
         self.before[before] = weekdays[before] @ (self.after @ weekdays / weekdays[before].sum(axis=0))
 
     def critical(self, risks: list[float]) -> Floats:
-        """The z that chance exceeds so often, either way. A scale from cut residuals is worth fewer days."""
+        """The two-sided critical value of t for each risk. Cutting the residuals costs degrees of freedom."""
         from scipy.special import stdtrit
 
         return -stdtrit(_KEPT_VARIANCE * self.freedom, np.array(risks, float) / 2)
@@ -52,7 +52,7 @@ class Days:
         return np.log((counts @ self.after + 1e-9) / (counts @ self.before + 1e-9))
 
     def shift(self, counts: NDArray, others: NDArray | None = None) -> Shift:
-        """`counts` has a row for each series. Against `others`, a day that was busy for everyone cancels out."""
+        """The shift in each row of daily counts or, given `others`, in its ratio to them, where busy days cancel."""
         sides = [counts] if others is None else [counts, others]
         logs = np.log(counts + 0.5) - (0 if others is None else np.log(others + 0.5))
         of_counting = np.sum([1 / (side.mean(axis=1) + 0.5) for side in sides], axis=0)

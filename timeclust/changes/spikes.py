@@ -38,7 +38,7 @@ _SORTS = {
 
 
 class Spike(NamedTuple):
-    of: int
+    of: int  # The kind of line.
     hours: slice
     lines: int
     usual: float  # In as many hours.
@@ -53,7 +53,7 @@ class Spike(NamedTuple):
 
 
 def find_spikes(clock: Clock, first_day: int) -> list[Spike]:
-    """All of them, the largest first. What is usual is learnt from the days before `first_day`, if there are enough."""
+    """Every spike, largest first. What is usual is learnt from the days before `first_day`, if there are enough."""
     known = clock.counts[LINES] > 0
     if not known.any():
         return []

@@ -20,7 +20,7 @@ def day_name(day: int) -> str:
 
 
 def span(start: str, end: str) -> str:
-    """From two moments such as 2025-03-03T14:00."""
+    """A phrase such as "from 14:00 to 16:00 on 2025-03-03", for two moments such as 2025-03-03T14:00."""
     (first_day, first), (last_day, last) = start.split("T"), end.split("T")
     return f"from {first}{f' on {first_day}' * (first_day != last_day)} to {last} on {last_day}"
 
