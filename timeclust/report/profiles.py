@@ -7,7 +7,7 @@ import numpy as np
 
 from timeclust.report.findings import PageMark
 from timeclust.store.clusters import Clusters
-from timeclust.store.record import Floats, Int32, Int64, Strings, run_starts
+from timeclust.store.record import Floats, Int32, Int64, Strings, distinct_rows, run_starts
 from timeclust.store.summary import Summary
 
 MOST_MARKS = 6
@@ -29,8 +29,8 @@ class Readership:
         """`reader_ids` and `page` have one entry for each member and page that they read."""
         sizes = np.bincount(member_ids)
         ids = np.flatnonzero(sizes)
-        cells = (np.cumsum(sizes > 0) - 1)[reader_ids] * len(pages) + page
-        return cls(ids, sizes[ids], pages, *np.unique(cells.astype(np.int64), return_counts=True))
+        id_, read, readers = distinct_rows(reader_ids, page)
+        return cls(ids, sizes[ids], pages, np.searchsorted(ids, id_) * len(pages) + read, readers)
 
     @classmethod
     def of_clusters(cls, clusters: Clusters) -> "Readership":

@@ -4,7 +4,7 @@ import numpy as np
 
 from timeclust.report.findings import Findings, Trend
 from timeclust.store.clusters import Clusters
-from timeclust.store.record import Floats, Int64, distinct_rows
+from timeclust.store.record import Floats, Int64
 
 # In standard errors: strict, since every cluster is tried, and web traffic is burstier than any model of it.
 CLEAR_Z, SUPPORTING_Z = 4, 2
@@ -18,7 +18,7 @@ def add_trends(findings: Findings, clusters: Clusters) -> None:
     assert findings.audience
     assert findings.clusters
     summary, ids = clusters.summary, [cluster.id for cluster in findings.clusters]
-    user, window, _ = distinct_rows(summary.counts.user, summary.counts.window)
+    user, window = clusters.states.user, clusters.states.window
     cells = np.searchsorted(ids, clusters.labels[user]) * len(summary.windows) + window
     table = np.bincount(cells, minlength=len(ids) * len(summary.windows)).reshape(len(ids), -1)
     totals = table.sum(axis=0)

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import itertools
+import math
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -219,7 +220,13 @@ def ranges(starts: Int64, stops: Int64) -> Int64:
 def distinct_rows(*columns: NDArray[Any]) -> tuple[Int64, ...]:
     """The distinct rows of these id columns, as columns, and then how often each occurs."""
     shape = [int(column.max(initial=0)) + 1 for column in columns]
-    keys, counts = np.unique(np.ravel_multi_index(columns, shape), return_counts=True)
+    keys = np.ravel_multi_index(columns, shape)
+    # Where rows outnumber their possible values, counting is quicker than sorting.
+    if math.prod(shape) <= len(keys):
+        counts = np.bincount(keys)
+        keys, counts = np.flatnonzero(counts), counts[counts > 0]
+    else:
+        keys, counts = np.unique(keys, return_counts=True)
     return (*np.unravel_index(keys, shape), counts)
 
 
