@@ -15,7 +15,7 @@ Flags = NDArray[np.bool_]
 _ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 # The letters outside ASCII that equal one within it when case is ignored.
 _ODD_CASES = ("\u0130", "\u0131", "\u017f", "\u212a")
-_LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
+_LOWER = np.array(list(bytes(range(256)).lower()))
 
 
 def sliced(strings: Strings, starts: Int64, ends: Int64) -> Strings:
