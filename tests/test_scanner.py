@@ -201,8 +201,9 @@ URL_PARTS = "/ / / a b-1 Admin wp-login pma phpMyAdmin hnap1 etc passwd test bac
     st.sampled_from(["", "\n", "\nexample.com", "\nExample.com", "\nexample.com.", "\na:80", "\n-a", "\n\nid=3"]),
 )
 def test_pages_are_judged_alike_together_and_one_by_one(paths, rest):
-    keys, judged = [path + rest for path in paths], Judged(lambda keys: judge_targets(keys, Dialect()))
-    verdicts = [(kind, judged.strings.strings()[name]) for kind, name in judged.look_up(Strings.of(keys))]
+    keys, judged = [path + rest for path in paths], Judged()
+    found = judged.look_up(Strings.of(keys), lambda keys: judge_targets(keys, Dialect()))
+    verdicts = [(kind, judged.strings.strings()[name]) for kind, name in found]
     assert verdicts == [judge_target(key.encode(), Dialect()) for key in keys]
 
 
@@ -210,9 +211,9 @@ def test_agents_are_judged_by_their_outline_as_they_are_whole():
     names = [name.replace("\\", "") for name in crawlers.data if not set(name) & set("[(|?")]
     agents = [f"{name.strip('^$')}{version}" for name in names for version in ("", "/12.0.4711 (3fa85f64-5717)")]
     agents += [BROWSER, BROWSER + " Build/a1b2c3d4", " padded ", "caf\\xc3\\xa9", "x" * 600, ""]
-    judge, keys = AgentJudge(), Strings.of(dict.fromkeys(agents))
-    judged = Judged(lambda keys: judge(keys, Escapes.SERVER))
-    verdicts = [(kind, judged.strings.strings()[name]) for kind, name in judged.look_up(keys)]
+    judged, keys = Judged(), Strings.of(dict.fromkeys(agents))
+    found = judged.look_up(keys, lambda keys: AgentJudge()(keys, Escapes.SERVER))
+    verdicts = [(kind, judged.strings.strings()[name]) for kind, name in found]
     assert verdicts == [judge_agent(Escapes.SERVER.header(key).strip()) for key in keys.raw()]
 
 

@@ -25,7 +25,7 @@ from timeclust.runtime.machine import prefetch
 from timeclust.store import events as signs
 from timeclust.store.events import DAY, Events, Evidence, Posts, Views
 from timeclust.store.interning import Interner, select
-from timeclust.store.record import Bytes, Int32, Strings, Table
+from timeclust.store.record import Bytes, Int32, Int64, Strings, Table
 
 # The ids of two hosts that every tally has.
 _NO_HOST, _UNKNOWN_HOST = 0, 1
@@ -68,10 +68,8 @@ class Tally:
         self.dialect = Dialect()
         self.visitors = Interner()
         self.logins: dict[bytes, int] = {}  # The day of the last batch that had each.
-        judge_agents = AgentJudge()
-        self.targets = Judged(lambda keys: pages.judge_targets(keys, self.dialect))
-        self.agents = Judged(lambda keys: judge_agents(keys, self.dialect.escapes))
-        self.referrers = Judged(lambda keys: one_by_one(judge_referrer, keys), signs.UNKNOWN_HOST)
+        self.targets, self.agents, self.referrers = Judged(), Judged(), Judged(signs.UNKNOWN_HOST)
+        self.judge_agents = AgentJudge()
         self.latest_evidence = np.empty((0, 2), np.int32)  # The day and place of each visitor's newest row.
         self.views, self.evidence, self.posts = _Growing(Views), _Growing(Evidence), _Growing(Posts)
         self.hours = HourCounter()
@@ -136,20 +134,27 @@ class Tally:
         )
 
     def _verdicts(self, batch: Batch) -> _Verdicts:
-        agents, rows = self.agents.look_up(batch.agents), batch.rows
         if self.options.sample is None:
-            targets, referrers = self.targets.look_up(batch.targets), self.referrers.look_up(batch.referrers)
-            return _Verdicts(self.visitors.add(batch.visitors), targets, agents, referrers)
-        # Of the other users' lines, only what the counts by hour need is kept.
+            visitors, targets, referrers = self.visitors.add(batch.visitors), None, None
+        else:
+            visitors, targets, referrers = self._sampled(batch, self.options.sample)
+        return _Verdicts(
+            visitors,
+            self.targets.look_up(batch.targets, lambda keys: pages.judge_targets(keys, self.dialect), targets),
+            self.agents.look_up(batch.agents, lambda keys: self.judge_agents(keys, self.dialect.escapes)),
+            self.referrers.look_up(batch.referrers, lambda keys: one_by_one(judge_referrer, keys), referrers),
+        )
+
+    def _sampled(self, batch: Batch, fraction: float) -> tuple[Int32, Int64, Int64]:
+        """Each visitor's id or _NOT_SAMPLED, and the targets and referrers that the sample or a server error has."""
         users, user_of, _ = UserRule(self.options, self.dialect).users_of(batch.visitors)
-        kept = np.flatnonzero(in_sample(users, self.options.sample)[user_of])
+        kept, rows = np.flatnonzero(in_sample(users, fraction)[user_of]), batch.rows
         visitors = np.full(len(user_of), _NOT_SAMPLED, np.int32)
         visitors[kept] = self.visitors.add(select(batch.visitors, kept))
         read = np.flatnonzero(rows["outcome"] >= 0)
         rows = rows[read[(visitors[rows["visitor"][read]] >= 0) | (rows["status"][read] >= 500)]]
-        used = {name: np.flatnonzero(np.bincount(rows[name] + 1)[1:]) for name in ("target", "referrer")}
-        targets = self.targets.look_up(batch.targets, used["target"])
-        return _Verdicts(visitors, targets, agents, self.referrers.look_up(batch.referrers, used["referrer"]))
+        targets, referrers = (np.flatnonzero(np.bincount(rows[name] + 1)[1:]) for name in ("target", "referrer"))
+        return visitors, targets, referrers
 
 
 @inlined

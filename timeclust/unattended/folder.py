@@ -1,6 +1,5 @@
 """One step of `run`: bring a folder of results up to date with its logs."""
 
-import gc
 import json
 import os
 from collections.abc import Callable, Sequence
@@ -96,8 +95,6 @@ class Folder:
             self.held.pop(Events, None)
             self._keep(events)
         del stored
-        # The parser's tables are in reference cycles, and nothing else would free them in time.
-        gc.collect()
         require_room(RUN, Size(len(events.views), len(events.evidence)), options.sample, is_stored=True)
         return events
 

@@ -55,14 +55,15 @@ class AgentJudge:
     """Many agents differ only in their numbers. They are judged by their outline, in which those are zeros."""
 
     def __init__(self) -> None:
-        self.outlines = Judged(lambda keys: one_by_one(_judge_outline, keys))
+        self.outlines = Judged()
 
     def __call__(self, keys: Strings, escapes: Escapes) -> Iterator[Verdicts]:
         text, is_plain = padded(keys.data.copy()), np.zeros(len(keys), bool)
         # IIS and CloudFront spell even spaces their own way.
         if escapes not in (Escapes.PLUS, Escapes.PERCENT):
             _outline(text, keys.offsets, is_plain)
-        kinds, names = self.outlines.look_up(Strings(text[: len(keys.data)], keys.offsets), np.flatnonzero(is_plain)).T
+        outlines = Strings(text[: len(keys.data)], keys.offsets)
+        kinds, names = self.outlines.look_up(outlines, _judge_outlines, np.flatnonzero(is_plain)).T
         people, robots = (np.flatnonzero(is_plain & (kinds == kind)) for kind in (AGENT, DECLARED_ROBOT))
         yield Verdicts(people, AGENT, select(keys, people))
         yield Verdicts(robots, DECLARED_ROBOT, select(self.outlines.strings.strings(), names[robots]))
@@ -76,8 +77,8 @@ def judge_agent(agent: str) -> tuple[int, str]:
     return AGENT if agent else NO_AGENT, agent[:_LONGEST_AGENT]
 
 
-def _judge_outline(outline: bytes) -> tuple[int, str]:
-    return judge_agent(outline.decode())
+def _judge_outlines(outlines: Strings) -> Iterator[Verdicts]:
+    return one_by_one(lambda outline: judge_agent(outline.decode()), outlines)
 
 
 def judge_referrer(start: bytes) -> tuple[int, str]:

@@ -34,24 +34,24 @@ def one_by_one(
 class Judged:
     """Strings of one kind, and their verdicts. Keys and names share one table, since most keys are their own name."""
 
-    def __init__(self, judge: Judge, *names: str) -> None:
+    def __init__(self, *names: str) -> None:
         """The empty name has the id 0, and `names` the next ones."""
-        self.judge, self.strings = judge, Interner()
+        self.strings = Interner()
         self.strings.add(Strings.of(["", *names]))
         self.verdicts = np.empty((0, 2), np.int32)
 
-    def look_up(self, keys: Strings, wanted: Int64 | None = None) -> Int32:
+    def look_up(self, keys: Strings, judge: Judge, wanted: Int64 | None = None) -> Int32:
         """A kind and the id of a name for each key or, with zeros for the rest, for those that are `wanted`."""
         if wanted is not None:
             verdicts = np.zeros((len(keys), 2), np.int32)
-            verdicts[wanted] = self.look_up(select(keys, wanted))
+            verdicts[wanted] = self.look_up(select(keys, wanted), judge)
             return verdicts
         ids = self.strings.add(keys)
         if len(self.strings) > len(self.verdicts):
             self.verdicts = np.pad(self.verdicts, ((0, len(self.strings)), (0, 0)), constant_values=_UNJUDGED)
         verdicts = self.verdicts.take(ids, axis=0)
         if len(new := np.flatnonzero(verdicts[:, 0] == _UNJUDGED)):
-            for places, kinds, names in self.judge(select(keys, new)):
+            for places, kinds, names in judge(select(keys, new)):
                 verdicts[new[places], 0], verdicts[new[places], 1] = kinds, self.strings.add(names)
             self.verdicts[ids[new]] = verdicts[new]
         return verdicts
