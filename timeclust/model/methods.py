@@ -12,7 +12,7 @@ from timeclust.model.contest import wins_on_held_out, wins_on_silhouette
 from timeclust.model.fit import restarts
 from timeclust.model.fit.algorithms import PROBLEMS, Problem, k_means
 from timeclust.model.fit.growth import grow
-from timeclust.model.fit.mixture import Data, Mixture, from_labels, improve
+from timeclust.model.fit.mixture import Data, Mixture, from_labels, improve, one_step
 from timeclust.model.fit.objective import Objective, explained
 from timeclust.model.numbering import renamed_like
 from timeclust.model.options import LARGEST_K, MIXTURE, Count
@@ -238,9 +238,9 @@ class _Mixture(Method):
 
     def _polished(self, mixture: Mixture) -> Groups:
         rows = self.search.sample(self.data.n_rows, POLISHED_ROWS, 10)
-        mixture = improve(self.data.take(rows), mixture, POLISH_STEPS, TOLERANCE)
+        mixture = improve(self.data.take(rows).by_size(), mixture, POLISH_STEPS, TOLERANCE)
         if len(rows) < self.data.n_rows:
-            mixture = improve(self.data, mixture, 1)
+            mixture = one_step(self.data, mixture)
         return self._groups(mixture)
 
     def _groups(self, mixture: Mixture) -> Groups:

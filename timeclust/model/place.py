@@ -1,37 +1,44 @@
 """Placing users in groups that are already known. Every algorithm's model does it the same way."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from timeclust.model.rows import Rows, dot_columns, in_lanes
+from timeclust.model.lanes import BLOCK, add_lanes, exponentiate, highest, in_lanes, lane_table, position_of_highest
+from timeclust.model.rows import Rows, dot_columns
 from timeclust.model.tables import Tables
 from timeclust.runtime.kernels import kernel
+from timeclust.runtime.machine import LANES, lanes_at, store_lanes, with_lane
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import Groups
-from timeclust.store.record import Floats, Int32, Int64, Singles
+from timeclust.store.record import Floats, Int32, Singles
 
-_ROWS_AT_ONCE = 16_384
+_ROWS_AT_ONCE = 32_768
+
+
+class _Term(NamedTuple):
+    """One table's part in the scores."""
+
+    rows: Rows
+    weights: Floats  # Feature by group.
 
 
 def place(groups: Groups, tables: Tables, jobs: int = 1, given: Int32 | None = None) -> tuple[Int32, Singles]:
-    """Each row's group, as a place in `groups.ids`, and its probability. Only a mixture's is ever under 1.
+    """Each row's best group, as a position in `groups.ids`, and its probability. Only a mixture's is ever under 1.
 
-    With `given` groups, it is their probabilities.
+    With `given` labels, it gives those and their probabilities.
     """
-    scores_of = _scorer(groups, tables)
+    labels, probabilities = _placed(groups, tables, jobs, 1, given)
+    return labels[:, 0], probabilities[:, 0]
 
-    def best(start: int) -> tuple[Int32, Singles]:
-        scores = scores_of(rows := np.arange(start, min(start + _ROWS_AT_ONCE, tables.n_rows)))
-        labels = scores.argmax(axis=1).astype(np.int32) if given is None else given[rows]
-        return labels, _probability_of(groups, scores, labels)
 
-    labels, probabilities = zip(*on_threads(best, range(0, tables.n_rows, _ROWS_AT_ONCE), jobs), strict=True)
-    return np.concatenate(labels), np.concatenate(probabilities)
+def likeliest(groups: Groups, tables: Tables, most: int) -> tuple[Int32, Singles]:
+    """Each row's `most` best groups, best first, and their probabilities. Only a mixture gives more than one."""
+    return _placed(groups, tables, 1, min(most, len(groups.ids)) if groups.soft else 1, None)
 
 
 def place_in_some(groups: Groups, tables: Tables, jobs: int = 1) -> tuple[Int32, Singles, Groups]:
-    """The same for a mixture that has just been fitted, less the groups that are nobody's likeliest."""
+    """`place` for a mixture that has just been fitted, and that mixture without the groups that no row is placed in."""
     labels, probability = place(groups, tables, jobs)
     used, k = np.flatnonzero(np.bincount(labels)), len(groups.ids)
     if len(used) == k:
@@ -40,58 +47,80 @@ def place_in_some(groups: Groups, tables: Tables, jobs: int = 1) -> tuple[Int32,
     return place_in_some(groups.replace(ids=groups.ids[: len(used)], **kept), tables, jobs)
 
 
-def likeliest(groups: Groups, tables: Tables, most: int) -> tuple[Int32, Singles]:
-    """Each row's few best groups, best first, and their probabilities. There are fewer if the others have none."""
-    scores = _scorer(groups, tables)(np.arange(tables.n_rows))
-    left, labels = scores.copy(), []
-    for _ in range(min(most, len(groups.ids)) if groups.soft else 1):
-        labels.append(left.argmax(axis=1).astype(np.int32))
-        left[np.arange(len(left)), labels[-1]] = -np.inf
-    return np.column_stack(labels), np.column_stack([_probability_of(groups, scores, each) for each in labels])
+def _placed(groups: Groups, tables: Tables, jobs: int, n_best: int, given: Int32 | None) -> tuple[Int32, Singles]:
+    k, terms, shape = len(groups.ids), _terms(groups, tables), (tables.n_rows, n_best)
+    labels = np.empty(shape, np.int32) if given is None else given.astype(np.int32).reshape(shape)
+    probabilities, bias = np.ones(shape, np.float32), np.append(groups.bias, [-np.inf] * (in_lanes(k) - k))
+
+    def place_from(start: int) -> None:
+        own, scratch = slice(start, start + _ROWS_AT_ONCE), lane_table(BLOCK + 1, k)
+        first, last = (term._replace(rows=term.rows.take(own)) for term in (terms[0], terms[-1]))
+        _place(first, last, len(terms), bias, given is None, groups.soft, scratch, labels[own], probabilities[own])
+
+    list(on_threads(place_from, range(0, tables.n_rows, _ROWS_AT_ONCE), jobs))
+    return labels, probabilities
 
 
-def _probability_of(groups: Groups, scores: Floats, labels: Int32) -> Singles:
-    if not groups.soft:
-        return np.ones(len(labels), np.float32)
-    relative = np.minimum(scores - scores[np.arange(len(labels)), labels][:, None], 80).astype(np.float32)
-    return 1 / np.einsum("rg->r", np.exp(relative))
-
-
-def _scorer(groups: Groups, tables: Tables) -> Callable[[Int64], Floats]:
-    """A function from some rows to their score for each group. A page or frame that is new counts for none."""
-    k, terms = len(groups.ids), list[tuple[Rows, Floats]]()
+def _terms(groups: Groups, tables: Tables) -> list[_Term]:
+    """Pages, frames, both, or pairs of the two. A page, frame or pair that is new to the groups scores nothing."""
+    k, terms = len(groups.ids), []
     if tables.scale != groups.scale:
         tables = Tables(tables.counts, groups.scale)
-    if len(groups.of_page):
-        terms.append(_term(tables.pages, groups.of_page.reshape(-1, k)))
-    if len(groups.of_frame):
-        terms.append(_term(tables.time, groups.of_frame.reshape(-1, k)))
     if len(groups.of_pair):
         place_of = {
             pair: row
             for row, pair in enumerate(zip(groups.pair_page.tolist(), groups.pair_frame.tolist(), strict=True))
         }
         rows = [place_of.get(pair, -1) for pair in zip(*(ids.tolist() for ids in tables.pairs()), strict=True)]
-        terms.append(_term(tables.pages_over_time, np.append(groups.of_pair, np.zeros(k)).reshape(-1, k)[rows]))
-
-    def scores_of(chosen: Int64) -> Floats:
-        scores = np.tile(groups.bias, (len(chosen), 1))
-        for rows, table in terms:
-            _add_dots(rows.take(chosen), table, np.empty(table.shape[1]), scores)
-        return scores
-
-    return scores_of
+        return [_term(tables.pages_over_time, np.append(groups.of_pair, np.zeros(k)).reshape(-1, k)[rows])]
+    if len(groups.of_page) or not len(groups.of_frame):
+        terms.append(_term(tables.pages, groups.of_page.reshape(-1, k)))
+    if len(groups.of_frame):
+        terms.append(_term(tables.time, groups.of_frame.reshape(-1, k)))
+    return terms
 
 
-def _term(rows: Rows, weights: Floats) -> tuple[Rows, Floats]:
-    table = np.zeros((max(rows.n_features, len(weights)), in_lanes(weights.shape[1])))
+def _term(rows: Rows, weights: Floats) -> _Term:
+    table = lane_table(max(rows.n_features, len(weights)), weights.shape[1])
     table[: len(weights), : weights.shape[1]] = weights
-    return rows, table
+    return _Term(rows, table)
 
 
 @kernel
-def _add_dots(rows: Rows, table: Floats, dots: Floats, scores: Floats) -> None:
-    for row in range(len(scores)):
-        dot_columns(rows, row, table, dots)
-        for group in range(scores.shape[1]):
-            scores[row, group] += dots[group]
+def _place(
+    first: _Term,
+    second: _Term,
+    n_terms: int,
+    bias: Floats,
+    choose: bool,
+    soft: bool,
+    scratch: Floats,
+    labels: Int32,
+    probabilities: Singles,
+) -> None:
+    """Fill each row's line of `labels` if it is to `choose` them, and of `probabilities` if the groups are `soft`."""
+    spare = scratch[BLOCK]
+    for start in range(0, len(labels), BLOCK):
+        rows = range(start, min(start + BLOCK, len(labels)))
+        for row in rows:
+            scores = scratch[row - start]
+            dot_columns(first.rows, row, first.weights, scores)
+            if n_terms == 2:
+                dot_columns(second.rows, row, second.weights, spare)
+            for column in range(0, len(bias), LANES):
+                add_lanes(scores, column, lanes_at(bias, column))
+                if n_terms == 2:
+                    add_lanes(scores, column, lanes_at(spare, column))
+        for row in rows:
+            scores = scratch[row - start]
+            if choose:
+                labels[row, 0] = position_of_highest(scores)
+                for rank in range(1, labels.shape[1]):
+                    for column in range(0, len(bias), LANES):
+                        left = lanes_at(scores if rank == 1 else spare, column)
+                        store_lanes(spare, column, with_lane(left, labels[row, rank - 1] - column, -np.inf))
+                    labels[row, rank] = position_of_highest(spare)
+            if soft:
+                total = exponentiate(scores, highest(scores))
+                for rank in range(labels.shape[1]):
+                    probabilities[row, rank] = scores[labels[row, rank]] / total

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from timeclust.model.choose.silhouette import Silhouettes
-from timeclust.model.fit.mixture import NEVER
 from timeclust.model.known_states import KnownStates
+from timeclust.model.lanes import NEVER
 from timeclust.model.meanings import Register, meanings_of
 from timeclust.model.methods import Method
 from timeclust.model.names import named_states

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.model.options import MIXTURE, PAPER_ALGORITHMS
-from timeclust.model.rows import Rows, paired, scaled, sparse_rows
-from timeclust.store.record import Floats, Int32, sum_by
+from timeclust.model.rows import Rows, Values, paired, sparse_rows, totals_by
+from timeclust.store.record import Int32
 from timeclust.store.summary import Counts
 from timeclust.summary.counting import MOST_PAGES_A_VISIT
 
@@ -39,7 +39,7 @@ class Tables:
         """PV"""
         if self.scale != "visits":
             return self._rows(self.counts.page, self.counts.views)
-        return scaled(self._rows(self.counts.page, self.counts.readings), self._kept(MOST_PAGES_A_VISIT))
+        return self._rows(self.counts.page, self.counts.readings, self._kept(MOST_PAGES_A_VISIT))
 
     @cached_property
     def time(self) -> Rows:
@@ -47,7 +47,7 @@ class Tables:
         if self.scale != "visits":
             return self._rows(self.counts.frame, self.counts.views)
         visits = self.counts.visits if self.counts.visits.any() else self.counts.views
-        return scaled(self._rows(self.counts.frame, visits), self._kept(1))
+        return self._rows(self.counts.frame, visits, self._kept(1))
 
     @cached_property
     def pair(self) -> Int32:
@@ -65,16 +65,13 @@ class Tables:
         count_at[self.pair] = np.arange(len(self.pair))
         return self.counts.page[count_at], self.counts.frame[count_at]
 
-    @cached_property
-    def _visits(self) -> Floats:
-        return sum_by(self.counts.user, self.counts.visits)
+    def _kept(self, views_a_visit: int) -> Values:
+        """The share of each row that counts under MOST_VISITS. Without visits, this many views pass for one."""
+        visits = totals_by(self.counts.user, self.counts.visits, self.n_rows)
+        if not visits.any():
+            visits = totals_by(self.counts.user, self.counts.views, self.n_rows) / views_a_visit
+        return np.divide(MOST_VISITS, np.maximum(visits, MOST_VISITS, out=visits), out=visits).astype(np.float32)
 
-    def _kept(self, views_a_visit: int) -> Floats:
-        """The share of each row that counts. Without visits, this many views pass for one."""
-        visits = (
-            self._visits if self._visits.any() else np.bincount(self.counts.user, self.counts.views) / views_a_visit
-        )
-        return MOST_VISITS / np.maximum(visits, MOST_VISITS)
-
-    def _rows(self, feature: Int32, amounts: NDArray[Any]) -> Rows:
-        return sparse_rows(self.counts.user, feature, amounts, self.n_rows, profile=self.scale == "profile")
+    def _rows(self, feature: Int32, amounts: NDArray[Any], factors: Values | None = None) -> Rows:
+        profile = self.scale == "profile"
+        return sparse_rows(self.counts.user, feature, amounts, self.n_rows, profile=profile, factors=factors)

@@ -5,16 +5,15 @@ Under NUMBA_BOUNDSCHECK they check the whole of what they touch. Each has a plai
 for it under NUMBA_DISABLE_JIT.
 """
 
-import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 VECTOR = 64
 PADDING = 2 * VECTOR
@@ -23,9 +22,6 @@ DEPTH = 4
 _BYTES = ir.VectorType(ir.IntType(8), VECTOR)
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _HASH_KEYS = np.array([pow(0x9E3779B1, power, 1 << 32) for power in range(1, VECTOR // 4 + 1)], np.uint32)
-# exp(x) is exp(x / 64) squared six times, and for so small an argument a short series is enough.
-_SQUARINGS, _LEAST_EXPONENT = 6, -40.0
-_SERIES = [1 / math.factorial(order) for order in range(7, -1, -1)]
 
 
 def _intrinsic(plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
@@ -174,133 +170,6 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
     return types.none(array, position), emit
 
 
-def _lanes(context: Any, builder: Any, signature: Any, args: Any, at: int, position: Any) -> Any:
-    """A pointer to LANES doubles of the array `args[at]`."""
-    array = context.make_array(signature.args[at])(context, builder, args[at])
-    _check(context, builder, array, position, LANES)
-    return builder.bitcast(builder.gep(array.data, [position]), _DOUBLES.as_pointer())
-
-
-@contextmanager
-def _each_weighted_row(context: Any, builder: Any, signature: Any, args: Any) -> Iterator[tuple[Any, Any]]:
-    """For `args` of table, column, rows and weights: a loop over each weight, in every lane, and its row's cells."""
-    table, rows, weights = (context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, 2, 3))
-    width = builder.extract_value(table.shape, 1)
-    with cgutils.for_range(builder, weights.nitems) as loop:
-        _check(context, builder, rows, loop.index, 1)
-        row = builder.sext(builder.load(builder.gep(rows.data, [loop.index])), width.type)
-        weight = builder.fpext(builder.load(builder.gep(weights.data, [loop.index])), _DOUBLES.element)
-        cells = _lanes(context, builder, signature, args, 0, builder.add(builder.mul(row, width), args[1]))
-        yield _repeated(builder, weight, _DOUBLES), cells
-
-
-def _weighted_sum(table: Any, column: int, rows: Any, weights: Any, out: Any) -> None:
-    lines = np.asarray(table)[_span(rows, 0, len(weights)), column : column + LANES]
-    # Row by row, since a matrix product would add in another order and round differently.
-    _span(out, column, LANES)[:] = sum(np.asarray(weights)[:, None] * lines)
-
-
-@_intrinsic(plain=_weighted_sum)
-def weighted_sum(typing: Any, table: Any, column: Any, rows: Any, weights: Any, out: Any) -> Any:
-    """`out[column:][:LANES] = weights @ table[rows, column:][:, :LANES]`, summed in vector registers."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total = cgutils.alloca_once_value(builder, _DOUBLES([0.0] * LANES))
-        with _each_weighted_row(context, builder, signature, args) as (weight, cells):
-            builder.store(builder.fadd(builder.load(total), builder.fmul(weight, builder.load(cells, align=8))), total)
-        builder.store(builder.load(total), _lanes(context, builder, signature, args, 4, args[1]), align=8)
-        return context.get_dummy_value()
-
-    return types.none(table, types.int64, rows, weights, out), emit
-
-
-def _add_outer(table: Any, column: int, rows: Any, weights: Any, line: Any) -> None:
-    for row, weight in zip(_span(rows, 0, len(weights)), np.asarray(weights), strict=True):
-        _span(table[row], column, LANES)[:] += weight * _span(line, column, LANES)
-
-
-@_intrinsic(plain=_add_outer)
-def add_outer(typing: Any, table: Any, column: Any, rows: Any, weights: Any, line: Any) -> Any:
-    """`table[rows, column:][:, :LANES] += outer(weights, line[column:][:LANES])`: the reverse of `weighted_sum`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        line = builder.load(_lanes(context, builder, signature, args, 4, args[1]), align=8)
-        with _each_weighted_row(context, builder, signature, args) as (weight, cells):
-            builder.store(builder.fadd(builder.load(cells, align=8), builder.fmul(weight, line)), cells, align=8)
-        return context.get_dummy_value()
-
-    return types.none(table, types.int64, rows, weights, line), emit
-
-
-def _exponentiate(line: Any, column: int, shift: float) -> None:
-    values = _span(line, column, LANES)
-    small, power = np.maximum(values - shift, _LEAST_EXPONENT) * 0.5**_SQUARINGS, _SERIES[0]
-    for term in _SERIES[1:]:
-        power = power * small + term
-    for _ in range(_SQUARINGS):
-        power = power * power
-    values[:] = power
-
-
-@_intrinsic(plain=_exponentiate)
-def exponentiate(typing: Any, line: Any, column: Any, shift: Any) -> Any:
-    """`exp(x - shift)` in place, for LANES values no greater than `shift`. Each is right to within 1e-13."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values, least = _lanes(context, builder, signature, args, 0, args[1]), _DOUBLES([_LEAST_EXPONENT] * LANES)
-        small = builder.fsub(builder.load(values, align=8), _repeated(builder, args[2], _DOUBLES))
-        small = builder.select(builder.fcmp_ordered(">", small, least), small, least)
-        small, power = builder.fmul(small, _DOUBLES([0.5**_SQUARINGS] * LANES)), _DOUBLES([_SERIES[0]] * LANES)
-        for term in _SERIES[1:]:
-            power = builder.fadd(builder.fmul(power, small), _DOUBLES([term] * LANES))
-        for _ in range(_SQUARINGS):
-            power = builder.fmul(power, power)
-        builder.store(power, values, align=8)
-        return context.get_dummy_value()
-
-    return types.none(line, types.int64, types.float64), emit
-
-
-def _align(above: Any, below: Any, gains: Any, rows: Any) -> None:
-    line = np.asarray(above).reshape(-1, LANES)
-    for row in _span(rows, 0, DEPTH):
-        paired = np.vstack([np.zeros(LANES), line[:-1]]) + np.asarray(gains)[row].reshape(-1, LANES)
-        line = np.maximum.accumulate(np.maximum(paired, line))
-    _span(below, 0, line.size)[:] = line.ravel()
-
-
-@_intrinsic(plain=_align)
-def align(typing: Any, above: Any, below: Any, gains: Any, rows: Any) -> Any:
-    """From a line of LANES alignment tables to the one DEPTH below it, with the lines between kept in registers.
-
-    A cell is the greatest of the one above, the one to its left, and the one between those plus `gains[row]`, for the
-    first DEPTH of `rows` in turn. Lines are place by lane, and have zeros to their left.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def greater(one: Any, other: Any) -> Any:
-            return builder.select(builder.fcmp_ordered(">", one, other), one, other)
-
-        line, chosen = (context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, 3))
-        number = line.nitems.type
-        _check(context, builder, chosen, number(0), DEPTH)
-        cells = (builder.load(builder.gep(chosen.data, [number(depth)])) for depth in range(DEPTH))
-        starts = [builder.mul(builder.sext(row, number), line.nitems) for row in cells]
-        lefts = [cgutils.alloca_once_value(builder, _DOUBLES([0.0] * LANES)) for _ in range(DEPTH + 1)]
-        with cgutils.for_range_slice(builder, number(0), line.nitems, number(LANES)) as (place, _):
-            before = [builder.load(left) for left in lefts]
-            column = [builder.load(_lanes(context, builder, signature, args, 0, place), align=8)]
-            for depth, start in enumerate(starts):
-                gain = builder.load(_lanes(context, builder, signature, args, 2, builder.add(start, place)), align=8)
-                column.append(greater(greater(builder.fadd(before[depth], gain), before[depth + 1]), column[depth]))
-            for cell, left in zip(column, lefts, strict=True):
-                builder.store(cell, left)
-            builder.store(column[-1], _lanes(context, builder, signature, args, 1, place), align=8)
-        return context.get_dummy_value()
-
-    return types.none(above, below, gains, rows), emit
-
-
 def _lowest_bit(number: Any) -> np.int64:
     return _count_bits(~number & (number - 1))
 
@@ -328,3 +197,159 @@ def count_bits(typing: Any, number: Any) -> Any:
         return builder.ctpop(args[0])
 
     return number(number), emit
+
+
+# LANES doubles as one value, held in vector registers. `+`, `-`, `*` and `/` work lane by lane, also with a number on
+# either side. The plain twin is an array, so a kernel must not change such a value in place, as `+=` would.
+Lanes = Any
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_LANES = _LanesType("lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+
+
+def _as_lanes(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """Each argument as lanes. A number fills them all."""
+    return [
+        value if kind == _LANES else _repeated(builder, context.cast(builder, value, kind, types.float64), _DOUBLES)
+        for value, kind in zip(args, signature.args, strict=True)
+    ]
+
+
+def _define(operation: Callable[..., Any], instruction: str) -> None:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*_as_lanes(context, builder, signature, args))
+
+    type_callable(operation)(lambda context: lambda left, right: _LANES if _LANES in (left, right) else None)
+    for kinds in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
+        lower_builtin(operation, *kinds)(emit)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+@_intrinsic(plain=lambda number: np.full(LANES, number, np.float64))
+def lanes_of(typing: Any, number: Any) -> Any:
+    """One number in every lane."""
+    return _LANES(number), lambda *call: _as_lanes(*call)[0]
+
+
+def _lanes_at(table: Any, position: int) -> Lanes:
+    return _span(table.reshape(-1), position, LANES).copy()
+
+
+def _holds_doubles(array: Any) -> bool:
+    return bool(array.dtype == types.float64 and array.layout == "C")
+
+
+@_intrinsic(plain=_lanes_at)
+def lanes_at(typing: Any, table: Any, position: Any) -> Any:
+    """LANES doubles of a contiguous array of any shape, from a flat position."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, 0, _DOUBLES, LANES), align=8)
+
+    return (_LANES(table, position), emit) if _holds_doubles(table) else None
+
+
+def _store_lanes(table: Any, position: int, lanes: Lanes) -> None:
+    _span(table.reshape(-1), position, LANES)[:] = lanes
+
+
+@_intrinsic(plain=_store_lanes)
+def store_lanes(typing: Any, table: Any, position: Any, lanes: Any) -> Any:
+    """The reverse of `lanes_at`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, signature, args, 0, _DOUBLES, LANES), align=8)
+        return context.get_dummy_value()
+
+    return (types.none(table, position, _LANES), emit) if _holds_doubles(table) else None
+
+
+@_intrinsic(plain=lambda lanes, lane, number: np.where(np.arange(LANES) == lane, number, lanes))
+def with_lane(typing: Any, lanes: Any, lane: Any, number: Any) -> Any:
+    """`lanes` with one of them set to `number`, or unchanged if there is no such lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        old, lane, new = _as_lanes(context, builder, signature, args)
+        return builder.select(builder.fcmp_ordered("==", lane, _DOUBLES(list(map(float, range(LANES))))), new, old)
+
+    return _LANES(_LANES, lane, number), emit
+
+
+@_intrinsic(plain=lambda lanes, number: _as_bits(lanes == number))
+def lanes_equal_to(typing: Any, lanes: Any, number: Any) -> Any:
+    """One bit for each lane, set where it equals `number`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        equal = builder.fcmp_ordered("==", *_as_lanes(context, builder, signature, args))
+        return builder.zext(builder.bitcast(equal, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(_LANES, number), emit
+
+
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+@_intrinsic(plain=lambda left, right: np.where(left > right, left, right))
+def larger(typing: Any, left: Any, right: Any) -> Any:
+    """The larger in each lane. One of the two may be a number."""
+    return _LANES(left, right), lambda context, builder, *call: _larger(builder, *_as_lanes(context, builder, *call))
+
+
+def _folded(builder: Any, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """Combine the lower half of the lanes with the upper half, until one is left."""
+    for half in (4, 2, 1):
+        across = ir.VectorType(ir.IntType(32), LANES)([lane ^ half for lane in range(LANES)])
+        lanes = combine(lanes, builder.shuffle_vector(lanes, lanes, across))
+    return builder.extract_element(lanes, ir.IntType(32)(0))
+
+
+@_intrinsic(plain=np.max)
+def largest_lane(typing: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _folded(builder, args[0], lambda left, right: _larger(builder, left, right))
+
+    return types.float64(_LANES), emit
+
+
+def _sum_of_lanes(lanes: Lanes) -> np.float64:
+    # In the order of the compiled code, so that it rounds alike.
+    for half in (4, 2, 1):
+        lanes = lanes[:half] + lanes[half:]
+    return np.float64(lanes[0])
+
+
+@_intrinsic(plain=_sum_of_lanes)
+def sum_of_lanes(typing: Any, lanes: Any) -> Any:
+    return types.float64(_LANES), lambda context, builder, signature, args: _folded(builder, args[0], builder.fadd)
+
+
+def _split_exponent(lanes: Lanes) -> tuple[Lanes, Lanes]:
+    fraction, exponent = np.frexp(lanes)
+    low = fraction < np.sqrt(0.5)
+    return fraction * (1 + low), (exponent - low).astype(np.float64)
+
+
+@_intrinsic(plain=_split_exponent)
+def split_exponent(typing: Any, lanes: Any) -> Any:
+    """Positive, normal numbers as m·2^e, with m from √½ to √2: the lanes of m, and those of e."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words = ir.VectorType(ir.IntType(64), LANES)
+        bits, shift = builder.bitcast(args[0], words), words([52] * LANES)
+        exponent = builder.ashr(builder.sub(bits, words([int(np.sqrt(0.5).view(np.int64))] * LANES)), shift)
+        fraction = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), _DOUBLES)
+        exponent = builder.sitofp(builder.trunc(exponent, ir.VectorType(ir.IntType(32), LANES)), _DOUBLES)
+        return context.make_tuple(builder, signature.return_type, [fraction, exponent])
+
+    return types.UniTuple(_LANES, 2)(_LANES), emit

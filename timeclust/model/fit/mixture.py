@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.model.rows import Rows, column_sums, dot_columns, in_lanes, packed, spread_row
+from timeclust.model.lanes import BLOCK, NEVER, add_lanes, exponentiate, highest, in_lanes, lane_table, log, padded
+from timeclust.model.rows import Rows, column_sums, dot_columns, packed, spread_row, totals_by
 from timeclust.model.tables import Tables
 from timeclust.runtime.kernels import inlined, kernel
-from timeclust.runtime.machine import LANES, exponentiate
+from timeclust.runtime.machine import LANES, lanes_at, lanes_of, store_lanes
 from timeclust.store.record import Floats, Int32, sum_by
 
 # The pseudo-counts that each group's pages, frames and size start from.
 PAGE_PRIOR, FRAME_PRIOR, SIZE_PRIOR = 20.0, 8.0, 1.0
-NEVER = -1e30  # The bias of a group that no row may join, such as a column of padding.
 
 
 class Aspect(NamedTuple):
@@ -28,8 +28,8 @@ class Aspect(NamedTuple):
     n_parts: int = 1  # The features are this many equal runs, each with a distribution of its own.
 
     def log_shares(self, counts: Floats) -> Floats:
-        """Each feature's share of its part, for a table of feature by group."""
-        parts = counts.reshape(self.n_parts, len(counts) // self.n_parts, counts.shape[1])
+        """The log of each feature's share of its part, for counts by feature, or by feature and group."""
+        parts = counts.reshape(self.n_parts, len(counts) // self.n_parts, *counts.shape[1:])
         return np.log(parts / parts.sum(axis=1, keepdims=True)).reshape(counts.shape)
 
 
@@ -46,9 +46,7 @@ class Mixture:
     @classmethod
     def of(cls, of_page: Floats, of_frame: Floats, bias: Floats) -> "Mixture":
         k = len(bias)
-        tables = [np.zeros((len(table), in_lanes(k))) for table in (of_page, of_frame)]
-        tables[0][:, :k], tables[1][:, :k] = of_page, of_frame
-        return cls(k, tables[0], tables[1], np.append(bias, [NEVER] * (in_lanes(k) - k)))
+        return cls(k, padded(of_page), padded(of_frame), np.append(bias, [NEVER] * (in_lanes(k) - k)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,21 +79,41 @@ class Data:
         pages, frames = (aspect._replace(rows=aspect.rows.take(rows)) for aspect in (self.pages, self.frames))
         return Data(pages, frames, self.weights[rows] if weights is None else weights)
 
+    @property
+    def log_prior_of_site(self) -> float:
+        """The log prior of a group that is like the whole site.
+
+        A mixture's value leaves this out for each group, so that it does not fall merely with more groups.
+        """
+        return sum(
+            aspect.weight * float(np.sum(aspect.prior * aspect.log_shares(aspect.prior)))
+            for aspect in (self.pages, self.frames)
+        )
+
+    def packed(self) -> "Data":
+        """A copy whose rows lie together in memory."""
+        pages = self.pages._replace(rows=packed(self.pages.rows))
+        frames = self.frames._replace(rows=packed(self.frames.rows)) if self.frames.weight else _unused(pages)
+        return Data(pages, frames, self.weights)
+
+    def by_size(self) -> "Data":
+        """A packed copy with rows of one size side by side, so that the processor can tell where each one ends."""
+        pages, frames = (np.minimum(aspect.rows.sizes, 255).astype(np.uint16) for aspect in (self.pages, self.frames))
+        return self.take(np.argsort(pages << 8 | frames, kind="stable")).packed()
+
     def pooled(self, most_pages: int) -> tuple["Data", Int32]:
-        """A compact copy in which all but the commonest pages are one, and what each page became."""
+        """A packed copy in which all but the commonest pages count as one, and each page's new number."""
         prior, page_of = self.pages.prior, np.full(len(self.pages.prior), most_pages, np.int32)
         commonest = np.argsort(-prior, kind="stable")[:most_pages]
         page_of[commonest] = np.arange(len(commonest))
-        pages = self.pages._replace(rows=packed(self.pages.rows, page_of), prior=sum_by(page_of, prior))
-        if not self.frames.weight:
-            return replace(self, pages=pages, frames=_unused(pages)), page_of
-        same = np.arange(len(self.frames.prior), dtype=np.int32)
-        return replace(self, pages=pages, frames=self.frames._replace(rows=packed(self.frames.rows, same))), page_of
+        copy, prior = self.packed(), sum_by(page_of, prior)
+        rows = copy.pages.rows._replace(features=page_of[copy.pages.rows.features], n_features=len(prior))
+        return replace(copy, pages=copy.pages._replace(rows=rows, prior=prior)), page_of
 
 
 def _aspect(rows: Rows, weight: float, pseudo_counts: float) -> Aspect:
     # A feature that no row has still needs a chance above zero.
-    totals = np.bincount(rows.features, rows.values, rows.n_features) + 1e-6
+    totals = totals_by(rows.features, rows.values, rows.n_features) + 1e-6
     return Aspect(rows, weight, pseudo_counts * totals / totals.sum())
 
 
@@ -107,118 +125,170 @@ def from_labels(data: Data, labels: Int32, k: int) -> Mixture:
     """The likeliest mixture in which these rows are wholly in these groups. A row labelled -1 is in none."""
     tables = []
     for aspect in (data.pages, data.frames):
-        sums = column_sums(aspect.rows, labels, data.weights, k)[: len(aspect.prior), :k] + aspect.prior[:, None]
-        tables.append(aspect.log_shares(sums))
+        sums = column_sums(aspect.rows, labels, data.weights, k)[:, :k] if len(aspect.prior) else np.zeros((0, k))
+        tables.append(aspect.log_shares(sums + aspect.prior[:, None]))
     sizes = np.bincount(labels + 1, data.weights, k + 1)[1:] + SIZE_PRIOR
     return Mixture.of(tables[0], tables[1], np.log(sizes / sizes.sum()))
 
 
 def improve(data: Data, start: Mixture, steps: int, tolerance: float = 0.0) -> Mixture:
     """Take up to that many steps, until one gains less than `tolerance` for each user."""
-    of_page, of_frame, bias = start.of_page.copy(), start.of_frame.copy(), start.bias.copy()
-    sides = [
-        _Side(aspect, table, np.empty_like(table)) for aspect, table in ((data.pages, of_page), (data.frames, of_frame))
-    ]
-    least_gain = tolerance * float(data.weights.sum())
-    value = _improve(sides[0], sides[1], data.weights, bias, start.k, steps, least_gain, np.zeros((3, len(bias))))
-    # The prior is measured from the site's own distribution, so that it does not fall merely with more groups.
-    for aspect in (data.pages, data.frames):
-        value -= start.k * aspect.weight * float(np.sum(aspect.prior * aspect.log_shares(aspect.prior[:, None])[:, 0]))
-    return Mixture(start.k, of_page, of_frame, bias, value)
+    return _stepped(data, start, steps, tolerance, steps + 1)
+
+
+def one_step(data: Data, start: Mixture) -> Mixture:
+    """One step in one pass over the rows. Its `value` is that of `start`, since its own would take a second pass."""
+    return _stepped(data, start, 1, 0.0, 1)
+
+
+def _stepped(data: Data, start: Mixture, steps: int, tolerance: float, passes: int) -> Mixture:
+    pages, frames = (
+        _Side(aspect, padded(logs), lane_table(*logs.shape))
+        for aspect, logs in ((data.pages, start.of_page), (data.frames, start.of_frame))
+    )
+    bias, least_gain = start.bias.copy(), tolerance * float(data.weights.sum())
+    value = _improve(pages, frames, data.weights, bias, start.k, steps, passes, least_gain, _Block.of(start.k))
+    return Mixture(start.k, pages.logs, frames.logs, bias, value - start.k * data.log_prior_of_site)
 
 
 def memberships(data: Data, mixture: Mixture) -> tuple[Floats, Floats]:
     """Each row's probability of each group, and its log-likelihood."""
-    shares, likelihoods = np.empty((data.n_rows, len(mixture.bias))), np.empty(data.n_rows)
+    shares, likelihoods = np.empty((mixture.k, data.n_rows)), np.empty(data.n_rows)
     pages, frames = _Side(data.pages, *[mixture.of_page] * 2), _Side(data.frames, *[mixture.of_frame] * 2)
-    _memberships(pages, frames, mixture.bias, np.zeros(len(mixture.bias)), shares, likelihoods)
-    return shares[:, : mixture.k], likelihoods
+    _memberships(pages, frames, mixture.bias, _Block.of(mixture.k), shares, likelihoods)
+    return shares.T, likelihoods
 
 
 class _Side(NamedTuple):
-    """An aspect as the kernels see it."""
+    """An aspect as the kernels see it. Both tables are feature by group."""
 
     aspect: Aspect
     logs: Floats
     sums: Floats  # Scratch: each group's expected counts.
 
 
-@inlined
-def _expect(pages: _Side, frames: _Side, row: int, bias: Floats, shares: Floats, spare: Floats) -> tuple[float, float]:
-    """Fill `shares` in proportion to the row's memberships. Return their sum, and the row's log-likelihood."""
-    dot_columns(pages.aspect.rows, row, pages.logs, shares)
-    if frames.aspect.weight:
-        dot_columns(frames.aspect.rows, row, frames.logs, spare)
-    best, total = NEVER, 0.0
-    for group in range(len(shares)):
-        shares[group] = bias[group] + pages.aspect.weight * shares[group] + frames.aspect.weight * spare[group]
-        best = max(best, shares[group])
-    for column in range(0, len(shares), LANES):
-        exponentiate(shares, column, best)
-    for share in shares:
-        total += share
-    return total, best + np.log(total)
+class _Block(NamedTuple):
+    """Scratch for BLOCK rows."""
+
+    shares: Floats  # Row by group, in proportion to the row's memberships.
+    totals: Floats  # The sum of each row's shares.
+    likelihoods: Floats
+    spare: Floats  # One line of groups, as is the next.
+    sizes: Floats
+
+    @classmethod
+    def of(cls, k: int) -> "_Block":
+        lines = lane_table(BLOCK + 2, k)
+        return cls(lines[:BLOCK], np.ones(BLOCK), np.zeros(BLOCK), lines[-2], lines[-1])
 
 
 @inlined
-def _log_prior(side: _Side, k: int) -> float:
-    prior, value = side.aspect.prior, 0.0
-    for feature in range(len(prior)):
-        for group in range(k):
-            value += prior[feature] * side.logs[feature, group]
-    return side.aspect.weight * value
+def _expect(pages: _Side, frames: _Side, first: int, n_rows: int, bias: Floats, block: _Block) -> None:
+    """Fill the block's shares, totals and log-likelihoods for that many rows, from `first`."""
+    for at in range(n_rows):
+        scores = block.shares[at]
+        dot_columns(pages.aspect.rows, first + at, pages.logs, scores)
+        if frames.aspect.weight:
+            dot_columns(frames.aspect.rows, first + at, frames.logs, block.spare)
+        for column in range(0, len(bias), LANES):
+            score = lanes_at(bias, column) + pages.aspect.weight * lanes_at(scores, column)
+            if frames.aspect.weight:
+                score = score + frames.aspect.weight * lanes_at(block.spare, column)
+            store_lanes(scores, column, score)
+        block.likelihoods[at] = highest(scores)
+    for at in range(n_rows):
+        block.totals[at] = exponentiate(block.shares[at], block.likelihoods[at])
+    for at in range(0, n_rows, LANES):
+        add_lanes(block.likelihoods, at, log(lanes_at(block.totals, at)))
 
 
 @inlined
-def _maximise(side: _Side, k: int, totals: Floats) -> None:
-    prior, n_parts = side.aspect.prior, side.aspect.n_parts
+def _tally(pages: _Side, frames: _Side, first: int, n_rows: int, weights: Floats, block: _Block) -> None:
+    """Add the block's rows to each group's expected counts and size."""
+    for at in range(n_rows):
+        shares, factor = block.shares[at], weights[first + at] / block.totals[at]
+        for column in range(0, len(shares), LANES):
+            store_lanes(shares, column, factor * lanes_at(shares, column))
+            add_lanes(block.sizes, column, lanes_at(shares, column))
+    for at in range(n_rows):
+        spread_row(pages.aspect.rows, first + at, block.shares[at], pages.sums)
+        if frames.aspect.weight:
+            spread_row(frames.aspect.rows, first + at, block.shares[at], frames.sums)
+
+
+@inlined
+def _add_log_prior(side: _Side, out: Floats) -> None:
+    prior, width = side.aspect.prior, len(out)
+    for column in range(0, width, LANES):
+        total = lanes_of(0.0)
+        for feature in range(len(prior)):
+            total = total + prior[feature] * lanes_at(side.logs, feature * width + column)
+        add_lanes(out, column, side.aspect.weight * total)
+
+
+@inlined
+def _maximise(side: _Side) -> None:
+    """Set each group's log-probabilities from its expected counts, and clear those."""
+    prior, n_parts, width = side.aspect.prior, side.aspect.n_parts, side.logs.shape[1]
     for part in range(n_parts):
         features = range(part * len(prior) // n_parts, (part + 1) * len(prior) // n_parts)
-        totals[:] = 0
-        for feature in features:
-            for group in range(k):
-                totals[group] += side.sums[feature, group] + prior[feature]
-        for feature in features:
-            for group in range(k):
-                side.logs[feature, group] = np.log((side.sums[feature, group] + prior[feature]) / totals[group])
+        for column in range(0, width, LANES):
+            total = lanes_of(0.0)
+            for feature in features:
+                total = total + (lanes_at(side.sums, feature * width + column) + prior[feature])
+            for feature in features:
+                cell = feature * width + column
+                store_lanes(side.logs, cell, log((lanes_at(side.sums, cell) + prior[feature]) / total))
+                store_lanes(side.sums, cell, lanes_of(0.0))
 
 
 @kernel
 def _improve(
-    pages: _Side, frames: _Side, weights: Floats, bias: Floats, k: int, steps: int, least_gain: float, scratch: Floats
+    pages: _Side,
+    frames: _Side,
+    weights: Floats,
+    bias: Floats,
+    k: int,
+    steps: int,
+    passes: int,
+    least_gain: float,
+    block: _Block,
 ) -> float:
-    shares, spare, sizes, last = scratch[0], scratch[1], scratch[2], -np.inf
-    for step in range(steps + 1):
-        pages.sums[:] = frames.sums[:] = sizes[:] = 0
-        value = _log_prior(pages, k) + _log_prior(frames, k)
+    """Each pass finds the value, and the first `steps` of them then take a step. Return the last value."""
+    value = -np.inf
+    for step in range(passes):
+        block.spare[:] = block.sizes[:] = 0
+        _add_log_prior(pages, block.spare)
+        _add_log_prior(frames, block.spare)
+        last, value = value, 0.0
         for group in range(k):
-            value += SIZE_PRIOR * bias[group]
-        for row in range(len(weights)):
-            total, likelihood = _expect(pages, frames, row, bias, shares, spare)
-            value += weights[row] * likelihood
+            value += block.spare[group] + SIZE_PRIOR * bias[group]
+        for first in range(0, len(weights), BLOCK):
+            n_rows = min(BLOCK, len(weights) - first)
+            _expect(pages, frames, first, n_rows, bias, block)
+            for at in range(n_rows):
+                value += weights[first + at] * block.likelihoods[at]
             if step < steps:
-                factor = weights[row] / total
-                for group in range(len(shares)):
-                    shares[group] *= factor
-                    sizes[group] += shares[group]
-                spread_row(pages.aspect.rows, row, shares, pages.sums)
-                if frames.aspect.weight:
-                    spread_row(frames.aspect.rows, row, shares, frames.sums)
+                _tally(pages, frames, first, n_rows, weights, block)
         if step == steps or value - last < least_gain:
             break
-        _maximise(pages, k, shares)
-        _maximise(frames, k, shares)
-        whole, last = k * SIZE_PRIOR, value
+        _maximise(pages)
+        _maximise(frames)
+        whole = k * SIZE_PRIOR
         for group in range(k):
-            whole += sizes[group]
+            whole += block.sizes[group]
         for group in range(k):
-            bias[group] = np.log((sizes[group] + SIZE_PRIOR) / whole)
+            bias[group] = np.log((block.sizes[group] + SIZE_PRIOR) / whole)
     return value
 
 
 @kernel
-def _memberships(pages: _Side, frames: _Side, bias: Floats, spare: Floats, out: Floats, likelihoods: Floats) -> None:
-    for row in range(len(out)):
-        total, likelihoods[row] = _expect(pages, frames, row, bias, out[row], spare)
-        for group in range(len(bias)):
-            out[row, group] /= total
+def _memberships(pages: _Side, frames: _Side, bias: Floats, block: _Block, out: Floats, likelihoods: Floats) -> None:
+    for first in range(0, len(likelihoods), BLOCK):
+        n_rows = min(BLOCK, len(likelihoods) - first)
+        _expect(pages, frames, first, n_rows, bias, block)
+        for at in range(n_rows):
+            likelihoods[first + at] = block.likelihoods[at]
+        for group in range(len(out)):
+            for at in range(n_rows):
+                out[group, first + at] = block.shares[at, group] / block.totals[at]
