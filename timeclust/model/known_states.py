@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from timeclust.model.numbering import best_pairs, ids_like
+from timeclust.model.matching import best_pairs
+from timeclust.model.numbering import ids_like
 from timeclust.model.rows import column_sums
 from timeclust.model.tables import Tables
 from timeclust.store.record import Floats, Int32

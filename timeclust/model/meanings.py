@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from timeclust.model.numbering import LEAST_SHARED, best_pairs, ids_by_size, overlaps
+from timeclust.model.matching import best_pairs
+from timeclust.model.numbering import LEAST_SHARED, ids_by_size, overlaps
 from timeclust.model.times import frame_shares
 from timeclust.model.topics import Topics
 from timeclust.store.clusters import Meaning

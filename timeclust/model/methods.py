@@ -10,7 +10,7 @@ import numpy as np
 from timeclust.model.choose import likelihood, silhouette
 from timeclust.model.contest import wins_on_held_out, wins_on_silhouette
 from timeclust.model.fit import restarts
-from timeclust.model.fit.algorithms import PROBLEMS, Problem, k_means
+from timeclust.model.fit.algorithms import PROBLEMS, Problem
 from timeclust.model.fit.growth import grow
 from timeclust.model.fit.mixture import Data, Mixture, from_labels, improve, one_step
 from timeclust.model.fit.objective import Objective, explained
@@ -194,7 +194,7 @@ class _Mixture(Method):
     def completed(self, solution: Solution, k: Count) -> Solution:
         """The fit is measured from where the reassignment kernel's `pages` ends, and is never worse than that."""
         solution = self._with_at_least(solution, 1 if k == "auto" else k)
-        plain = restarts.fit(k_means(self.measured.pages), solution.k, self.search).labels
+        plain = restarts.fitted_labels(PROBLEMS["pages"](self.measured, 1.0), solution.k, self.search)
         initial, final = self.objective(plain), self.objective(solution.labels)
         if initial < final:
             rivals = (self._with_at_least(self.carry_on(plain), solution.k), self._as_labelled(plain))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from timeclust.model.matching import best_pairs
 from timeclust.store.record import Floats, Int32
 
 # Of the members that the old and the new group have between them, this share must be in both.
@@ -38,14 +39,6 @@ def renamed_like(labels: Int32, other: Int32) -> Int32:
     k = int(other.max()) + 1
     shared = np.bincount(labels.astype(np.int64) * k + other, minlength=k * k).reshape(k, k)
     return np.array([match for _, match in best_pairs(shared.astype(float) + 1)], np.int32)[labels]
-
-
-def best_pairs(gains: Floats) -> list[tuple[int, int]]:
-    """The one-to-one pairs of row and column with the greatest total gain, leaving out those that gain nothing."""
-    from scipy.optimize import linear_sum_assignment
-
-    rows, columns = linear_sum_assignment(gains, maximize=True)
-    return [(row, column) for row, column in zip(rows, columns, strict=True) if gains[row, column] > 0]
 
 
 def as_labels(old_ids: Int32, names: Int32) -> Int32:

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.model import held_out
+from timeclust.model.rows import totals_by
 from timeclust.model.samples import halves_of
 from timeclust.model.search import Search
+from timeclust.runtime.kernels import kernel
 from timeclust.store.clusters import Groups
 from timeclust.store.record import Floats, Int32
 from timeclust.store.summary import Counts, Summary
@@ -51,9 +53,15 @@ def usual_times(summary: Summary, groups: Groups, labels: Int32, earlier: list[l
 
 def frame_shares(counts: Counts, group: NDArray[np.integer], n_groups: int, n_frames: int) -> Floats:
     """Group by frame: the mean member's share of views, so that no heavy user speaks for a group."""
-    shares = counts.views / np.bincount(counts.user, counts.views)[counts.user]
-    table = np.bincount(group[counts.user] * n_frames + counts.frame, shares, n_groups * n_frames)
-    return table.reshape(n_groups, n_frames) / np.maximum(1, np.bincount(group, minlength=n_groups))[:, None]
+    table, totals = np.zeros((n_groups, n_frames)), totals_by(counts.user, counts.views, len(group))
+    _add_shares(counts.user, counts.frame, counts.views, totals, group.astype(np.int32, copy=False), table)
+    return table / np.maximum(1, np.bincount(group, minlength=n_groups))[:, None]
+
+
+@kernel
+def _add_shares(user: Int32, frame: Int32, views: Int32, totals: Floats, group: Int32, table: Floats) -> None:
+    for at in range(len(user)):
+        table[group[user[at]], frame[at]] += views[at] / totals[user[at]]
 
 
 def in_words(own: list[str], frames: list[str]) -> str:

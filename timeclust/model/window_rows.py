@@ -1,36 +1,50 @@
 """The rows that states are found among: one for each user and window."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from timeclust.errors import DataError
+from timeclust.runtime.kernels import kernel
+from timeclust.runtime.machine import lowest_bit
 from timeclust.runtime.ordering import order_by, starts_of
 from timeclust.store.clusters import States
-from timeclust.store.record import Int32, run_starts
+from timeclust.store.record import Int32, Int64, Singles, run_starts
 from timeclust.store.summary import Counts
 
 MOST_CUMULATIVE = 50_000_000
 
 
+class _Columns(NamedTuple):
+    """`Counts` as a kernel can take them."""
+
+    user: Int32
+    page: Int32
+    window: Int32
+    frame: Int32
+    views: Int32
+    readings: Singles
+    visits: Int32
+
+
 def window_rows(counts: Counts) -> tuple[States, Counts]:
     """The active pairs of user and window, and the counts with such a pair's number in place of the user."""
-    counts = counts.take(order_by(counts.user, counts.window))
-    first = run_starts(counts.user, counts.window)
-    rows = States(counts.user[first], counts.window[first], np.zeros(np.count_nonzero(first), np.int32))
-    return rows, counts.replace(user=np.cumsum(first, dtype=np.int32) - 1)
+    n_windows, out = int(counts.window.max()) + 1, Counts(*map(np.empty_like, counts.columns()))
+    # Only as much of these as is written takes memory.
+    users, windows = np.empty_like(counts.user), np.empty_like(counts.window)
+    scratch = np.zeros(n_windows, np.int64), np.zeros(n_windows // 64 + 1, np.int64)
+    n_rows = _by_window(_Columns(*counts.columns()), *scratch, _Columns(*out.columns()), users, windows)
+    return States(users[:n_rows].copy(), windows[:n_rows].copy(), np.zeros(n_rows, np.int32)), out
 
 
 def paired_up(rows: States, counts: Counts) -> tuple[Int32, Counts]:
-    """The counts with each row of one page joined to its user's next, and each resulting row's user.
+    """Join each row of one page to its user's next. Return each resulting row's user, and the counts by those rows.
 
     One page alone cannot show which pages go together, but a user's next window can.
     """
-    n_pages = np.bincount(counts.user[run_starts(counts.user, counts.page)])
-    joins = np.append((n_pages[:-1] == 1) & (rows.user[1:] == rows.user[:-1]), False)
-    # In a run of such rows, every other one is taken by the row before it.
-    places = np.arange(len(rows))
-    joins &= (places - np.maximum.accumulate(np.where(joins, 0, places + 1))) % 2 == 0
-    begins = ~np.roll(joins, 1)
-    return rows.user[begins], counts.replace(user=(np.cumsum(begins, dtype=np.int32) - 1)[counts.user])
+    owners, joined = np.empty_like(rows.user), np.empty_like(counts.user)
+    n_rows = _pair_up(rows.user, counts.user, counts.page, owners, joined)
+    return owners[:n_rows], counts.replace(user=joined)
 
 
 def accumulated(rows: States, counts: Counts) -> Counts:
@@ -54,3 +68,50 @@ def accumulated(rows: States, counts: Counts) -> Counts:
     spread = counts.replace(**totals).take(np.repeat(np.arange(len(counts)), spans))
     spread.user[:] += np.arange(len(spread)) - np.repeat(np.cumsum(spans) - spans, spans)
     return spread.take(order_by(spread.user))
+
+
+@kernel
+def _by_window(counts: _Columns, cursors: Int64, active: Int64, out: _Columns, users: Int32, windows: Int32) -> int:
+    """A counting sort of each user's counts by window. `active` has a bit for each window that the user was in."""
+    start = n_rows = 0
+    while start < len(counts.user):
+        end, user = start, counts.user[start]
+        while end < len(counts.user) and counts.user[end] == user:
+            cursors[counts.window[end]] += 1
+            active[counts.window[end] >> 6] |= 1 << (counts.window[end] & 63)
+            end += 1
+        at, first_row = start, n_rows
+        for word in range(len(active)):
+            while active[word]:
+                window = 64 * word + lowest_bit(active[word])
+                active[word] &= active[word] - 1
+                users[n_rows], windows[n_rows] = user, window
+                cursors[window], at = at, at + cursors[window]
+                n_rows += 1
+        for source in range(start, end):
+            to = cursors[counts.window[source]]
+            cursors[counts.window[source]] += 1
+            out.page[to], out.window[to], out.frame[to] = (
+                counts.page[source],
+                counts.window[source],
+                counts.frame[source],
+            )
+            out.views[to], out.readings[to] = counts.views[source], counts.readings[source]
+            out.visits[to] = counts.visits[source]
+        for row in range(first_row, n_rows):
+            out.user[start : cursors[windows[row]]] = row
+            start, cursors[windows[row]] = cursors[windows[row]], 0
+    return n_rows
+
+
+@kernel
+def _pair_up(users: Int32, row: Int32, page: Int32, owners: Int32, joined: Int32) -> int:
+    at, n_rows, waiting = 0, 0, False
+    for current in range(len(users)):
+        joins = waiting and users[current] == users[current - 1]
+        n_rows += not joins
+        owners[n_rows - 1], first_page, waiting = users[current], page[at], not joins
+        while at < len(row) and row[at] == current:
+            joined[at], waiting = n_rows - 1, waiting and page[at] == first_page
+            at += 1
+    return n_rows

@@ -170,6 +170,53 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
     return types.none(array, position), emit
 
 
+def _lanes(context: Any, builder: Any, signature: Any, args: Any, at: int, position: Any) -> Any:
+    """A pointer to LANES doubles of the array `args[at]`."""
+    array = context.make_array(signature.args[at])(context, builder, args[at])
+    _check(context, builder, array, position, LANES)
+    return builder.bitcast(builder.gep(array.data, [position]), _DOUBLES.as_pointer())
+
+
+def _align(above: Any, below: Any, gains: Any, rows: Any) -> None:
+    line = np.asarray(above).reshape(-1, LANES)
+    for row in _span(rows, 0, DEPTH):
+        paired = np.vstack([np.zeros(LANES), line[:-1]]) + np.asarray(gains)[row].reshape(-1, LANES)
+        line = np.maximum.accumulate(np.maximum(paired, line))
+    _span(below, 0, line.size)[:] = line.ravel()
+
+
+@_intrinsic(plain=_align)
+def align(typing: Any, above: Any, below: Any, gains: Any, rows: Any) -> Any:
+    """From a line of LANES alignment tables to the one DEPTH below it, with the lines between kept in registers.
+
+    A cell is the greatest of the one above, the one to its left, and the one between those plus `gains[row]`, for the
+    first DEPTH of `rows` in turn. Lines are place by lane, and have zeros to their left.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def greater(one: Any, other: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(">", one, other), one, other)
+
+        line, chosen = (context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, 3))
+        number = line.nitems.type
+        _check(context, builder, chosen, number(0), DEPTH)
+        cells = (builder.load(builder.gep(chosen.data, [number(depth)])) for depth in range(DEPTH))
+        starts = [builder.mul(builder.sext(row, number), line.nitems) for row in cells]
+        lefts = [cgutils.alloca_once_value(builder, _DOUBLES([0.0] * LANES)) for _ in range(DEPTH + 1)]
+        with cgutils.for_range_slice(builder, number(0), line.nitems, number(LANES)) as (place, _):
+            before = [builder.load(left) for left in lefts]
+            column = [builder.load(_lanes(context, builder, signature, args, 0, place), align=8)]
+            for depth, start in enumerate(starts):
+                gain = builder.load(_lanes(context, builder, signature, args, 2, builder.add(start, place)), align=8)
+                column.append(greater(greater(builder.fadd(before[depth], gain), before[depth + 1]), column[depth]))
+            for cell, left in zip(column, lefts, strict=True):
+                builder.store(cell, left)
+            builder.store(column[-1], _lanes(context, builder, signature, args, 1, place), align=8)
+        return context.get_dummy_value()
+
+    return types.none(above, below, gains, rows), emit
+
+
 def _lowest_bit(number: Any) -> np.int64:
     return _count_bits(~number & (number - 1))
 

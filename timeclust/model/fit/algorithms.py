@@ -18,6 +18,10 @@ class Problem:
     objective: Objective
     starts: tuple[Objective, ...]  # Restarts choose their seeds in these, in turn.
     as_published: bool = False  # Run k-means first, then at most ten sweeps, always on every row.
+    spare_seeds: bool = False  # Restarts on a sample begin with more than k clusters, and merge them.
+
+    def packed(self) -> "Problem":
+        return replace(self, objective=self.objective.packed(), starts=tuple(start.packed() for start in self.starts))
 
     def take(self, rows: NDArray[np.integer]) -> "Problem":
         return replace(
@@ -62,7 +66,7 @@ def binding(tables: Tables, alpha: float) -> Problem:
 
 
 def pages(tables: Tables, alpha: float) -> Problem:
-    return k_means(tables.pages)
+    return replace(k_means(tables.pages), spare_seeds=True)
 
 
 def balanced(tables: Tables, alpha: float) -> Problem:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.model.lanes import add_lanes, lane_table, position_of_highest
 from timeclust.model.rows import Rows, add_row, column_sums, dot_columns
 from timeclust.runtime.kernels import kernel
-from timeclust.runtime.machine import LANES
+from timeclust.runtime.machine import LANES, lanes_at, larger, store_lanes
 from timeclust.store.record import Floats, Int32, Int64
 
 
@@ -29,8 +30,10 @@ def rows_as_centres(rows: Rows, chosen: NDArray[np.integer]) -> Centres:
 
 
 def add_distances(rows: Rows, centres: Centres, coefficient: float, out: Floats) -> None:
-    """Add `coefficient` times the squared distance of each row to each centre."""
-    _add_distances(rows, centres, coefficient, np.empty(centres.table.shape[1]), out)
+    """Add `coefficient` times the squared distance of each row to each centre, to a `lane_table`."""
+    norms = np.full(out.shape[1], np.inf)
+    norms[: len(centres.norms)] = centres.norms
+    _add_distances(rows, centres._replace(norms=norms), coefficient, lane_table(1, len(norms))[0], out)
 
 
 def largest_distance(rows: Rows) -> float:
@@ -50,17 +53,29 @@ def largest_distance(rows: Rows) -> float:
 
 
 def _distances_to(rows: Rows, centre: Centres) -> Floats:
-    distances = np.zeros((rows.n_rows, 1))
+    distances = lane_table(rows.n_rows, 1)
     add_distances(rows, centre, 1.0, distances)
-    return distances[:, 0]
+    return distances[:, 0].copy()
 
 
 @kernel
 def _add_distances(rows: Rows, centres: Centres, coefficient: float, dots: Floats, out: Floats) -> None:
     for row in range(len(out)):
         dot_columns(rows, row, centres.table, dots)
-        for centre in range(len(centres.norms)):
-            out[row, centre] += coefficient * max(0.0, rows.norms[row] - 2 * dots[centre] + centres.norms[centre])
+        for column in range(0, len(dots), LANES):
+            squares = rows.norms[row] - 2.0 * lanes_at(dots, column) + lanes_at(centres.norms, column)
+            add_lanes(out[row], column, coefficient * larger(squares, 0.0))
+
+
+@kernel
+def find_least(distances: Floats, labels: Int32, least: Floats) -> None:
+    """Each line's least distance and the first column that has it. This spoils `distances`, a `lane_table`."""
+    for row in range(len(labels)):
+        line = distances[row]
+        for column in range(0, len(line), LANES):
+            store_lanes(line, column, 0.0 - lanes_at(line, column))
+        labels[row] = position_of_highest(line)
+        least[row] = 0.0 - line[labels[row]]
 
 
 @kernel

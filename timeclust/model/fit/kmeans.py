@@ -25,6 +25,31 @@ def choose_seeds(space: Objective, k: int, init: str, rng: np.random.Generator) 
     return np.array(seeds)
 
 
+def merged(space: Objective, labels: Int32, k: int) -> tuple[Int32, Int64]:
+    """Ward's method: join the two clusters whose union adds least to the sum of squares, until k are left.
+
+    Return the new labels, and for each of them the old label of its largest part.
+    """
+    n_clusters = int(labels.max()) + 1
+    sizes, kept = np.bincount(labels, space.weights), np.arange(n_clusters)
+    sums = [centres.table[:, :n_clusters] * sizes for centres in space.centres(labels, n_clusters)]
+    dots = np.sum([scale * (table.T @ table) for scale, table in zip(space.scales, sums, strict=True)], axis=0)
+    while len(kept) > k:
+        own = np.diag(dots)
+        costs = np.add.outer(own / sizes, own / sizes) - (np.add.outer(own, own) + 2 * dots) / np.add.outer(
+            sizes, sizes
+        )
+        np.fill_diagonal(costs, np.inf)
+        gone, into = sorted(np.unravel_index(costs.argmin(), costs.shape), key=sizes.__getitem__)
+        dots[into] += dots[gone]
+        dots[:, into] += dots[:, gone]
+        sizes[into] += sizes[gone]
+        labels = np.where(labels == kept[gone], kept[into], labels)
+        stays = np.arange(len(kept)) != gone
+        dots, sizes, kept = dots[stays][:, stays], sizes[stays], kept[stays]
+    return np.searchsorted(kept, labels).astype(np.int32), kept
+
+
 def assign(space: Objective, centres: list[Centres]) -> Int32:
     """Each row's nearest centre, except that every cluster gets a row."""
     return _fill_empty(*space.nearest(centres), len(centres[0].norms))

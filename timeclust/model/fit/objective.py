@@ -6,21 +6,22 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.model.fit.distances import Centres, add_distances, centres_of, rows_as_centres
+from timeclust.model.fit.distances import Centres, add_distances, centres_of, find_least, rows_as_centres
 from timeclust.model.fit.reassign import Aspect, Goal, sweep
-from timeclust.model.rows import Rows, column_sums
+from timeclust.model.lanes import NEVER, lane_table
+from timeclust.model.rows import Rows, column_sums, packed, totals_by
 from timeclust.store.record import Floats, Int32
 
 # A sum of squares below this share of the rows' squared lengths is what rounding leaves of zero.
 _NEGLIGIBLE = 1e-10
 # Distances are taken for this many rows at a time, so that no table of all rows by all centres exists.
-_CHUNK = 16_384
+_CHUNK = 4096
 
 
 def sums_of_squares(rows: Rows, labels: Int32, weights: Floats) -> tuple[float, float]:
     """Within the clusters, and in all."""
     sums = column_sums(rows, labels, weights, int(labels.max()) + 1)
-    sizes = np.bincount(labels, weights, sums.shape[1]).astype(float)
+    sizes = totals_by(labels, weights, sums.shape[1])
     return _within_and_total(rows, weights, sums, sizes)
 
 
@@ -50,8 +51,11 @@ class Objective:
     def n_rows(self) -> int:
         return len(self.weights)
 
-    def take(self, rows: NDArray[np.integer]) -> "Objective":
+    def take(self, rows: NDArray[np.integer] | slice) -> "Objective":
         return replace(self, aspects=tuple(aspect.take(rows) for aspect in self.aspects), weights=self.weights[rows])
+
+    def packed(self) -> "Objective":
+        return replace(self, aspects=tuple(map(packed, self.aspects)))
 
     def value(self, labels: Int32) -> float:
         terms = zip(self.aspects, self.coefficients, strict=True)
@@ -83,33 +87,37 @@ class Objective:
     def as_centres(self, chosen: NDArray[np.integer]) -> list[Centres]:
         return [rows_as_centres(rows, chosen) for rows in self.aspects]
 
-    def distances(self, centres: list[Centres], rows: NDArray[np.integer] | None = None) -> Floats:
-        """Squared, from `rows` or every row, to each centre."""
-        out = np.zeros((self.n_rows if rows is None else len(rows), len(centres[0].norms)))
-        for aspect, aspect_centres, scale in zip(self.aspects, centres, self.scales, strict=True):
-            if scale:
-                add_distances(aspect if rows is None else aspect.take(rows), aspect_centres, float(scale), out)
-        return out
+    def distances(self, centres: list[Centres]) -> Floats:
+        """The squared distance from each row to each centre."""
+        return self._distances(centres, slice(0, self.n_rows))[:, : len(centres[0].norms)]
 
     def nearest(self, centres: list[Centres]) -> tuple[Int32, Floats]:
         """Each row's nearest centre, and its squared distance."""
         labels, distances = np.empty(self.n_rows, np.int32), np.empty(self.n_rows)
         for start in range(0, self.n_rows, _CHUNK):
-            rows = np.arange(start, min(start + _CHUNK, self.n_rows))
-            table = self.distances(centres, rows)
-            labels[rows] = table.argmin(axis=1)
-            distances[rows] = table[rows - start, labels[rows]]
+            rows = slice(start, min(start + _CHUNK, self.n_rows))
+            find_least(self._distances(centres, rows), labels[rows], distances[rows])
         return labels, distances
+
+    def _distances(self, centres: list[Centres], rows: slice) -> Floats:
+        out = lane_table(rows.stop - rows.start, len(centres[0].norms))
+        for aspect, aspect_centres, scale in zip(self.aspects, centres, self.scales, strict=True):
+            if scale:
+                add_distances(aspect.take(rows), aspect_centres, float(scale), out)
+        return out
 
     def reassign(self, labels: Int32, sweeps: int, tolerance: float, *, relative: bool) -> Int32:
         """Sweep until one gains less than `tolerance`. Every cluster must have a row, and keeps one."""
         labels, k = labels.copy(), int(labels.max()) + 1
-        sizes = np.bincount(labels, self.weights).astype(float)
+        sizes, factors = lane_table(2, k)
+        sizes[:k], sizes[k:] = totals_by(labels, self.weights, k), 1
         aspects, within, between = [], 0.0, []
         for rows, coefficient in zip(self.aspects, self.coefficients, strict=True):
             sums = column_sums(rows, labels, self.weights, k)
-            aspects.append(Aspect(rows, sums, np.einsum("fc,fc->c", sums, sums), np.zeros(sums.shape[1]), np.zeros(k)))
-            aspect_within, total = _within_and_total(rows, self.weights, sums[:, :k], sizes)
+            norms, dots, changes = lane_table(3, k)
+            norms[:] = np.where(np.arange(len(norms)) < k, np.einsum("fc,fc->c", sums, sums), -NEVER)
+            aspects.append(Aspect(rows, sums, norms, dots, changes))
+            aspect_within, total = _within_and_total(rows, self.weights, sums[:, :k], sizes[:k])
             within += coefficient * aspect_within
             between.append(max(total - aspect_within, _NEGLIGIBLE * total) if total else np.inf)
         # With one aspect, the product rises exactly when the sum of squares falls.
@@ -117,7 +125,7 @@ class Objective:
         if relative and not goal.product:
             tolerance *= within
         for done in range(1, sweeps + 1):
-            gain = sweep(aspects[0], aspects[-1], goal, self.weights, labels, sizes, np.empty(k))
+            gain = sweep(aspects[0], aspects[-1], goal, self.weights, labels, k, sizes, factors)
             if gain == 0 or (done > 1 and gain < tolerance):
                 break
         return labels

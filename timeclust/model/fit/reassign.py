@@ -14,6 +14,7 @@ import numpy as np
 
 from timeclust.model.rows import Rows, add_row, dot_columns
 from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.machine import LANES, lanes_at, lanes_of, larger, largest_lane, store_lanes, with_lane
 from timeclust.store.record import Floats, Int32
 
 # A gain below this share of the row's own terms is rounding, and taking it could go round in circles.
@@ -21,11 +22,11 @@ _ROUNDING = 1e-11
 
 
 class Aspect(NamedTuple):
-    """One aspect's rows, and what the kernel keeps current about them."""
+    """One aspect's rows, and what the kernel keeps current about them. Lines of clusters are padded to whole lanes."""
 
     rows: Rows
     sums: Floats  # Feature by cluster.
-    sum_norms: Floats  # Squared.
+    sum_norms: Floats  # Squared, and huge for padding.
     dots: Floats  # Scratch: the current row with each sum.
     changes: Floats  # Scratch: what moving the current row to each cluster adds to the sum of squares.
 
@@ -40,17 +41,17 @@ class Goal(NamedTuple):
 
 @inlined
 def _price(aspect: Aspect, row: int, home: int, weight: float, sizes: Floats, factors: Floats) -> float:
-    """Fill `aspect.changes`, and return the size of the terms that went into them."""
+    """Fill `aspect.changes`. Return the magnitude of the terms in them, which bounds their rounding error."""
     dot_columns(aspect.rows, row, aspect.sums, aspect.dots)
     norm, size = aspect.rows.norms[row], sizes[home]
     leaving = (
         weight * (size * size * norm - 2 * size * aspect.dots[home] + aspect.sum_norms[home]) / (size * (size - weight))
     )
-    for cluster in range(len(sizes)):
-        size = sizes[cluster]
-        scaled_distance = size * (size * norm - 2 * aspect.dots[cluster]) + aspect.sum_norms[cluster]
-        aspect.changes[cluster] = factors[cluster] * scaled_distance - leaving
-    aspect.changes[home] = 0.0
+    for column in range(0, len(sizes), LANES):
+        others = lanes_at(sizes, column)
+        distances = others * (others * norm - 2.0 * lanes_at(aspect.dots, column)) + lanes_at(aspect.sum_norms, column)
+        changes = lanes_at(factors, column) * distances - leaving
+        store_lanes(aspect.changes, column, with_lane(changes, home - column, 0.0))
     return weight * norm + leaving
 
 
@@ -73,7 +74,7 @@ def _log_gain(goal: Goal, first_change: float, second_change: float) -> float:
 
 @kernel
 def sweep(
-    first: Aspect, second: Aspect, goal: Goal, weights: Floats, labels: Int32, sizes: Floats, factors: Floats
+    first: Aspect, second: Aspect, goal: Goal, weights: Floats, labels: Int32, k: int, sizes: Floats, factors: Floats
 ) -> float:
     """Move each row in turn to where the objective gains most. Return the whole gain."""
     two = len(goal.coefficients) == 2
@@ -84,16 +85,24 @@ def sweep(
             continue
         if weight != factors_for:
             factors_for = weight
-            for cluster in range(len(sizes)):
-                factors[cluster] = weight / (sizes[cluster] * (sizes[cluster] + weight))
+            for column in range(0, len(sizes), LANES):
+                store_lanes(factors, column, weight / (lanes_at(sizes, column) * (lanes_at(sizes, column) + weight)))
         first_slope, second_slope = goal.coefficients[0], goal.coefficients[1] if two else 0.0
         if goal.product:
             first_slope, second_slope = first_slope / goal.between[0], second_slope / goal.between[1]
         best = _ROUNDING * first_slope * _price(first, row, home, weight, sizes, factors)
         if two:
             best += _ROUNDING * second_slope * _price(second, row, home, weight, sizes, factors)
+        # Most rows stay, which is quicker to see for all clusters at once.
+        gains = lanes_of(0.0)
+        for column in range(0, len(sizes), LANES):
+            gains = larger(
+                gains, -first_slope * lanes_at(first.changes, column) - second_slope * lanes_at(second.changes, column)
+            )
+        if largest_lane(gains) <= best:
+            continue
         target = home
-        for cluster in range(len(sizes)):
+        for cluster in range(k):
             gain = -first_slope * first.changes[cluster] - second_slope * second.changes[cluster]
             # The logarithm is concave, so the slopes overstate a gain and need checking only when they win.
             if gain > best and goal.product:

@@ -1,11 +1,13 @@
 """Solving a problem for a given k: restarts on threads, and the best of them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from timeclust.model.fit.algorithms import Problem
-from timeclust.model.fit.kmeans import assign, choose_seeds, lloyd
+from timeclust.model.fit.kmeans import assign, choose_seeds, lloyd, merged
 from timeclust.model.fit.objective import Objective
 from timeclust.model.search import Search
 from timeclust.runtime.workers import on_threads
@@ -16,6 +18,8 @@ MOST_SWEEPS = 100
 TOLERANCE = 1e-5
 # Restarts only have to find the right basin, which a sample of about this many rows and values shows.
 RESTART_ROWS, RESTART_VALUES = 30_000, 4_000_000
+# Spare seeds are tried on one in THINNING of the sample's rows.
+MOST_SPARE_SEEDS, SPARE_SWEEPS, THINNING = 12, 3, 3
 
 
 @dataclass(frozen=True)
@@ -36,31 +40,64 @@ def sample_rows(space: Objective, most_rows: int, most_values: int, rng: np.rand
 
 
 def fit(problem: Problem, k: int, search: Search) -> Fit:
+    """The best of several restarts, beside the labels that it began with."""
+    best, labels, objective = *_searched(problem, k, search), problem.objective
+    start = problem.starts[best.number % len(problem.starts)]
+    initial = best.initial if len(best.initial) == len(labels) else assign(start, start.as_centres(best.seeds))
+    return Fit(initial, labels, objective.value(initial), objective.value(labels))
+
+
+def fitted_labels(problem: Problem, k: int, search: Search) -> Int32:
+    """The labels of `fit` alone."""
+    return _searched(problem, k, search)[1]
+
+
+class _Restart(NamedTuple):
+    value: float
+    number: int
+    seeds: Int64
+    initial: Int32
+    labels: Int32
+
+
+def _searched(problem: Problem, k: int, search: Search) -> tuple[_Restart, Int32]:
+    """The best restart, whose labels may be those of a sample, and the labels of all rows that it leads to."""
     objective = problem.objective
     sample = sample_rows(objective, RESTART_ROWS, RESTART_VALUES, search.rng(k), least=200 * k)
-    sampled = len(sample) < objective.n_rows and not problem.as_published
-    small = problem.take(sample) if sampled else problem
+    if len(sample) == objective.n_rows or problem.as_published:
+        best = min(on_threads(partial(_restart, problem, k, search), range(search.restarts), search.jobs))
+        return best, best.labels
+    small, restart = problem.take(sample), _restart
+    if problem.spare_seeds and search.init != "random":
+        small, restart = small.packed(), _restart_with_spares
+    best = min(on_threads(partial(restart, small, k, search), range(search.restarts), search.jobs))
+    space = replace(small.objective.near(best.labels), aspects=objective.aspects, weights=objective.weights)
+    labels = _reassign(problem, assign(space, small.objective.centres(best.labels, k)))
+    return best._replace(seeds=sample[best.seeds]), labels
 
-    def restart(number: int) -> tuple[float, int, Int64, Int32, Int32]:
-        start = small.starts[number % len(small.starts)]
-        seeds = choose_seeds(start, k, search.init, search.rng(k, number + 1))
-        initial = assign(start, start.as_centres(seeds))
-        if problem.as_published:
-            initial = lloyd(start, initial)
-        if problem.as_published and search.init != "random":
-            # Lloyd's method stops where single moves still gain, and that gain is not the other aspect's.
-            initial = start.reassign(initial, MOST_SWEEPS, 0, relative=False)
-        labels = _reassign(small, initial)
-        return small.objective.value(labels), number, seeds, initial, labels
 
-    final, number, seeds, initial, labels = min(on_threads(restart, range(search.restarts), search.jobs))
-    if sampled:
-        start = problem.starts[number % len(problem.starts)]
-        initial = assign(start, start.as_centres(sample[seeds]))
-        space = replace(small.objective.near(labels), aspects=objective.aspects, weights=objective.weights)
-        labels = _reassign(problem, assign(space, small.objective.centres(labels, k)))
-        final = objective.value(labels)
-    return Fit(initial, labels, objective.value(initial), final)
+def _restart(problem: Problem, k: int, search: Search, number: int) -> _Restart:
+    start = problem.starts[number % len(problem.starts)]
+    seeds = choose_seeds(start, k, search.init, search.rng(k, number + 1))
+    initial = assign(start, start.as_centres(seeds))
+    if problem.as_published:
+        initial = lloyd(start, initial)
+    if problem.as_published and search.init != "random":
+        # Lloyd's method stops where single moves still gain, and that gain is not the other aspect's.
+        initial = start.reassign(initial, MOST_SWEEPS, 0, relative=False)
+    labels = _reassign(problem, initial)
+    return _Restart(problem.objective.value(labels), number, seeds, initial, labels)
+
+
+def _restart_with_spares(problem: Problem, k: int, search: Search, number: int) -> _Restart:
+    """Among sparse rows, k seeds nearly always miss some good clusters, and no single move can start one."""
+    space = problem.objective
+    few = space.take(np.arange(0, space.n_rows, THINNING)).packed()
+    seeds = choose_seeds(few, k + min(k, MOST_SPARE_SEEDS), search.init, search.rng(k, number + 1))
+    labels, kept = merged(few, few.reassign(assign(few, few.as_centres(seeds)), SPARE_SWEEPS, 0, relative=False), k)
+    initial = assign(space, few.centres(labels, k))
+    labels = _reassign(problem, initial)
+    return _Restart(space.value(labels), number, seeds[kept] * THINNING, initial, labels)
 
 
 def refit(problem: Problem, initial: Int32) -> Fit:
