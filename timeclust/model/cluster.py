@@ -11,15 +11,17 @@ from timeclust.model.choose.likelihood import LARGEST_AUTO_K
 from timeclust.model.meanings import Register, meanings_of
 from timeclust.model.methods import Method, Solution
 from timeclust.model.names import named_clusters
-from timeclust.model.numbering import as_labels, letter_of
+from timeclust.model.numbering import as_labels, ids_in, letter_of
 from timeclust.model.options import MIXTURE, ClusterOptions
 from timeclust.model.previous import Previous, changed_options, reason_to_choose_afresh, turnover
 from timeclust.model.states import StateRows, find_states
 from timeclust.model.study import explained_by, method_for, require_enough, silhouette_of, solve
-from timeclust.model.trust import trust
+from timeclust.model.times import frame_shares
+from timeclust.model.topics import Topics
+from timeclust.model.trust import trust, with_ids
 from timeclust.runtime.messages import counted, log, progress
 from timeclust.runtime.settings import as_stored
-from timeclust.runtime.workers import on_threads
+from timeclust.runtime.workers import on_threads, side_by_side
 from timeclust.store.clusters import Clusters, Groups, States
 from timeclust.store.summary import Summary
 
@@ -59,14 +61,15 @@ def with_model(clusters: Clusters) -> Clusters:
     """Clusters whose file never held their rule, names or verdict, with those worked out from their labels."""
     if len(clusters.groups.ids):
         return clusters
-    summary, options, ids = clusters.summary, ClusterOptions(**clusters.options), np.unique(clusters.labels)
+    summary, options, ids = clusters.summary, ClusterOptions(**clusters.options), ids_in(clusters.labels)
     method, labels = method_for(summary, options, alpha=clusters.alpha), as_labels(clusters.labels, ids)
-    groups = named_clusters(method.groups_of(labels), labels, ids, summary)
-    clusters = clusters.replace(groups=groups, trust=trust(summary, method, labels, ids))
+    topics = Topics(summary.counts, labels, summary.pages.tolist())
+    groups = named_clusters(method.groups_of(labels), labels, ids, summary, topics)
+    clusters = clusters.replace(groups=groups, trust=with_ids(trust(summary, method, labels), ids))
     if not len(clusters.states):
         return clusters
     task = StateRows(summary, options, method.search)
-    return clusters.replace(state_groups=task.groups_of(clusters.states.state, task.method()))
+    return clusters.replace(state_groups=task.groups_of(clusters.states.state, task.method())[0])
 
 
 def _described(
@@ -74,14 +77,15 @@ def _described(
 ) -> Clusters:
     labels, fit, old = solution.labels, solution.fit, earlier.clusters if earlier else None
     assert fit is not None
-    register, old_ids = Register(), np.zeros_like(labels)
-    if earlier and old:
-        register, old_ids = earlier.register(old.groups.meanings, old.labels), earlier.ids_of_users(old.labels)
-    today = meanings_of(summary.counts, labels, summary, with_times=True)
-    ids = register.ids_for(labels, old_ids, today)
-    groups = named_clusters(solution.groups, labels, ids, summary, old.groups if old else None)
+    groups, evidence, (explained, silhouette, parents) = side_by_side(
+        method.search.jobs,
+        lambda: _numbered_and_named(summary, solution, earlier),
+        lambda: trust(summary, method, labels, old.trust.verdict if old else None),
+        lambda: (explained_by(labels, method.measured), silhouette_of(labels, method), summary.ancestry()),
+    )
+    ids = groups.ids
     return Clusters(
-        parents=summary.ancestry(),
+        parents=parents,
         summary=summary,
         options=as_stored(options),
         notices=[],
@@ -90,16 +94,28 @@ def _described(
         chosen_for=len(summary.users),
         initial_objective=fit.initial,
         final_objective=fit.final,
-        explained=explained_by(labels, method.measured),
-        silhouette=silhouette_of(labels, method),
-        trust=trust(summary, method, labels, ids, old.trust.verdict if old else None),
+        explained=explained,
+        silhouette=silhouette,
+        trust=with_ids(evidence, ids),
         labels=ids[labels],
         initial_labels=ids[fit.initial_labels],
         probability=solution.probability,
         states=States.zeros(0),
-        groups=groups.replace(meanings=register.with_groups(ids, today)),
+        groups=groups,
         state_groups=Groups.none(),
     )
+
+
+def _numbered_and_named(summary: Summary, solution: Solution, earlier: Previous | None) -> Groups:
+    labels, register, old_ids, old = solution.labels, Register(), np.zeros_like(solution.labels), None
+    if earlier:
+        old, old_ids = earlier.clusters.groups, earlier.ids_of_users(earlier.clusters.labels)
+        register = earlier.register(old.meanings, earlier.clusters.labels)
+    topics = Topics(summary.counts, labels, summary.pages.tolist())
+    today = meanings_of(topics, frame_shares(summary.counts, labels, solution.k, len(summary.frames)), summary.frames)
+    ids = register.ids_for(labels, old_ids, today)
+    groups = named_clusters(solution.groups, labels, ids, summary, topics, old)
+    return groups.replace(meanings=register.with_groups(ids, today))
 
 
 def _reason_to_choose_afresh(earlier: Previous, options: ClusterOptions) -> str:
@@ -112,7 +128,7 @@ def _kept_up(method: Method, earlier: Previous, options: ClusterOptions) -> Solu
     old_ids, k = earlier.ids_of_users(earlier.clusters.labels), options.k
     if k != "auto":
         require_enough(k, method.tables.n_rows, "user")
-    rival, ids = method.solve(k), np.unique(old_ids[old_ids > 0])
+    rival, ids = method.solve(k), ids_in(old_ids)
     if not len(ids) or k not in ("auto", len(ids)):
         return method.completed(rival, k)
     known = as_labels(old_ids, ids)
@@ -122,11 +138,8 @@ def _kept_up(method: Method, earlier: Previous, options: ClusterOptions) -> Solu
 
 
 def _turnover(old: Clusters, new: Clusters) -> list[str]:
-    states = [
-        np.setdiff1d(np.flatnonzero(np.bincount(each.states.state)), each.state_groups.retired).tolist()
-        for each in (old, new)
-    ]
-    return turnover("clusters", np.unique(old.labels).tolist(), new.groups.names) + turnover(
+    states = [np.setdiff1d(ids_in(each.states.state), each.state_groups.retired).tolist() for each in (old, new)]
+    return turnover("clusters", ids_in(old.labels).tolist(), new.groups.names) + turnover(
         "states", states[0], {id_: new.state_groups.names[id_] for id_ in states[1]}, letter_of
     )
 
@@ -145,7 +158,7 @@ def _choice_notices(clusters: Clusters, options: ClusterOptions) -> list[str]:
 
 
 def _state_notices(summary: Summary, options: ClusterOptions, states: States) -> list[str]:
-    n_states = int(np.count_nonzero(np.bincount(states.state)))
+    n_states = len(ids_in(states.state))
     if options.window_k == "auto" and n_states == 1 and len(summary.windows) > 1:
         return ["There is only one state: what users read within a window differs no more than by chance."]
     if options.window_k == "auto" or not 0 < n_states < options.window_k:

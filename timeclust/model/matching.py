@@ -14,7 +14,7 @@ def best_pairs(gains: Floats) -> list[tuple[int, int]]:
 
 
 def _row_of_each_column(costs: Floats) -> Int64:
-    """Rows join one at a time, each along the cheapest path that ends at a free column, which is marked -1."""
+    """The row that each column is matched to, or -1. Rows join one at a time, by the cheapest path to a free column."""
     n_rows, n_columns = costs.shape
     row_of, row_prices, prices = np.full(n_columns, -1), np.zeros(n_rows), np.zeros(n_columns)
     for new in range(n_rows):

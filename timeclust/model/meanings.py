@@ -2,18 +2,17 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from timeclust.model.matching import best_pairs
-from timeclust.model.numbering import LEAST_SHARED, ids_by_size, overlaps
-from timeclust.model.times import frame_shares
+from timeclust.model.numbering import LEAST_SHARED, ids_by_size, ids_in, overlaps
 from timeclust.model.topics import Topics
 from timeclust.store.clusters import Meaning
 from timeclust.store.events import split_page
-from timeclust.store.record import Int32
-from timeclust.store.summary import Counts, Summary
+from timeclust.store.record import Floats, Int32
 
 # The cosine with an id's meaning that a group needs if it has that id's members, and if it has not. Of two audiences
 # that once shared an id, only the larger reaches the first.
@@ -31,7 +30,7 @@ class Register:
 
     def ids_for(self, labels: Int32, old_ids: Int32, today: list[Meaning]) -> Int32:
         """An id for each group. `old_ids` is each row's earlier id or 0, and `today` is what each group means."""
-        known = np.union1d(np.array(list(self.meanings), np.int32), old_ids[old_ids > 0])
+        known = np.union1d(np.array(list(self.meanings), np.int32), ids_in(old_ids))
         shared, jaccard = overlaps(labels, len(today), old_ids, known)
         # An id with no meaning to compare goes by its members alone.
         meanings = [self.meanings.get(id_) if self.comparable else None for id_ in known.tolist()]
@@ -51,15 +50,16 @@ class Register:
         return {id_: {} for id_ in self.meanings} | given
 
 
-def meanings_of(counts: Counts, labels: Int32, summary: Summary, *, with_times: bool) -> list[Meaning]:
-    """Each group's share of reading on pages and on the folders above them, which outlast their pages."""
-    topics, k = Topics(counts, labels, summary.pages.tolist()), int(labels.max()) + 1
-    rhythms = frame_shares(counts, labels, k, len(summary.frames)) if with_times else np.zeros((k, 0))
-    meanings = []
-    for group, excess in enumerate(rhythms - np.bincount(labels) @ rhythms / len(labels)):
-        terms = defaultdict(
-            float, {f"at {summary.frames[frame]}": excess[frame] for frame in np.flatnonzero(excess > 0)}
-        )
+def meanings_of(topics: Topics, rhythms: Floats | None = None, frames: Sequence[str] = ()) -> list[Meaning]:
+    """Each group's share of reading on pages and on the folders above them, which outlast their pages.
+
+    With `rhythms`, the groups' `frame_shares`, the frames in which a group comes more than others count too.
+    """
+    sizes, meanings = np.array(topics.sizes), []
+    rhythms = np.zeros((len(sizes), 0)) if rhythms is None else rhythms
+    for group, excess in enumerate(rhythms - sizes @ rhythms / sizes.sum()):
+        own_times = {f"at {frame}": more for frame, more in zip(frames, excess, strict=True) if more > 0}
+        terms = defaultdict(float, own_times)
         for path, share in topics.most_read(group, MOST_TERMS):
             # Pages gain a site's name on the day that a second site is logged.
             terms[split_page(path)[1] or path] += share

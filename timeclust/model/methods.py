@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -20,6 +21,7 @@ from timeclust.model.place import place, place_in_some
 from timeclust.model.search import Search
 from timeclust.model.tables import Tables
 from timeclust.model.window_rows import paired_up
+from timeclust.runtime.workers import side_by_side
 from timeclust.store.clusters import Groups, States
 from timeclust.store.record import Floats, Int32, Singles
 from timeclust.store.summary import Counts
@@ -90,8 +92,11 @@ class Method(ABC):
         """Lower is better."""
 
     def completed(self, solution: Solution, k: Count) -> Solution:
-        """With exactly `k` groups, and with its `fit`."""
+        """The solution with exactly `k` groups, and with its `fit` filled in."""
         return solution
+
+    def solve_completely(self, k: Count) -> Solution:
+        return self.completed(self.solve(k), k)
 
     def solve_states(self, k: Count, rows: States) -> Solution:
         """The same as `solve`, where the rows are these users' windows."""
@@ -191,11 +196,26 @@ class _Mixture(Method):
         shares = np.log(data.pages.prior / sample.pages.prior[page_of])
         return self._polished(replace(best, of_page=best.of_page[page_of] + shares[:, None])), scores
 
+    def solve_completely(self, k: Count) -> Solution:
+        # With a given k, the baseline need not wait for the fit.
+        return super().solve_completely(k) if k == "auto" else self._beside_baseline(lambda: self.solve(k), k)
+
     def completed(self, solution: Solution, k: Count) -> Solution:
-        """The fit is measured from where the reassignment kernel's `pages` ends, and is never worse than that."""
-        solution = self._with_at_least(solution, 1 if k == "auto" else k)
-        plain = restarts.fitted_labels(PROBLEMS["pages"](self.measured, 1.0), solution.k, self.search)
-        initial, final = self.objective(plain), self.objective(solution.labels)
+        return self._beside_baseline(lambda: solution, solution.k if k == "auto" else k)
+
+    def _baseline(self, k: int) -> tuple[Int32, float]:
+        """The labels that `--algorithm pages` gives, and their objective as a mixture."""
+        labels = restarts.fitted_labels(PROBLEMS["pages"](self.measured, 1.0), k, self.search)
+        return labels, self.objective(labels)
+
+    def _beside_baseline(self, solve: Callable[[], Solution], k: int) -> Solution:
+        """A solution with k groups and the baseline as its start. If the baseline is better, it is made from that."""
+
+        def scored() -> tuple[Solution, float]:
+            solution = self._with_at_least(solve(), k)
+            return solution, self.objective(solution.labels)
+
+        (solution, final), (plain, initial) = side_by_side(self.search.jobs, scored, lambda: self._baseline(k))
         if initial < final:
             rivals = (self._with_at_least(self.carry_on(plain), solution.k), self._as_labelled(plain))
             solution = replace(min(rivals, key=lambda each: self.objective(each.labels)), k_scores=solution.k_scores)

@@ -8,44 +8,36 @@ from timeclust.model.times import in_words, usual_times
 from timeclust.model.topics import NO_TOPIC, Topics, numbered
 from timeclust.store.clusters import Groups
 from timeclust.store.record import Int32
-from timeclust.store.summary import Counts, Summary
+from timeclust.store.summary import Summary
 
 
-def named_clusters(groups: Groups, labels: Int32, ids: Int32, summary: Summary, old: Groups | None = None) -> Groups:
+def named_clusters(
+    groups: Groups, labels: Int32, ids: Int32, summary: Summary, topics: Topics, old: Groups | None = None
+) -> Groups:
+    """`groups` with these ids, and with names that say what each reads and, where it has a habit, when."""
     earlier = [old.own_frames.get(id_, []) if old and id_ in old.names else None for id_ in ids.tolist()]
     frames = usual_times(summary, groups, labels, earlier)
     times = [
         old.times.get(id_, "") if old and own == before else in_words(own, summary.frames)
         for id_, own, before in zip(ids.tolist(), frames, earlier, strict=True)
     ]
-    return _named(groups, summary.counts, labels, ids, summary, times, "everyone", old).replace(
+    return _named(groups, ids, topics, times, "everyone", old).replace(
         times={id_: when for id_, when in sorted(zip(ids.tolist(), times, strict=True)) if when},
         own_frames=dict(zip(ids.tolist(), frames, strict=True)),
     )
 
 
-def named_states(
-    groups: Groups, counts: Counts, labels: Int32, ids: Int32, summary: Summary, old: Groups | None = None
-) -> Groups:
-    """`counts` has a user's row in a window in place of the user."""
-    return _named(groups, counts, labels, ids, summary, [""] * len(ids), "all pages", old)
+def named_states(groups: Groups, ids: Int32, topics: Topics, old: Groups | None = None) -> Groups:
+    """`groups` with these ids, and with names that say what each reads."""
+    return _named(groups, ids, topics, [""] * len(ids), "all pages", old)
 
 
-def _named(
-    groups: Groups,
-    counts: Counts,
-    labels: Int32,
-    ids: Int32,
-    summary: Summary,
-    times: list[str],
-    if_alone: str,
-    old: Groups | None,
-) -> Groups:
+def _named(groups: Groups, ids: Int32, topics: Topics, times: list[str], if_alone: str, old: Groups | None) -> Groups:
     # In order of id, so that of two namesakes it is the later that gets a number.
     order = np.argsort(ids)
     in_order, times, names = ids[order].tolist(), [times[group] for group in order], [if_alone]
     if len(ids) > 1:
-        topics = Topics(counts, np.argsort(order).astype(np.int32)[labels], summary.pages.tolist())
+        topics = topics.in_order(order)
         names = topics.names(times)
         if old:
             pairs = enumerate(zip(in_order, times, strict=True))

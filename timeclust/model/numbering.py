@@ -9,6 +9,11 @@ from timeclust.store.record import Floats, Int32
 LEAST_SHARED = 0.2
 
 
+def ids_in(column: Int32) -> Int32:
+    """The ids that occur, in order. 0 is no id."""
+    return np.flatnonzero(np.bincount(column)[1:]).astype(np.int32) + 1
+
+
 def ids_by_size(labels: Int32, k: int, first_id: int = 1) -> Int32:
     ids = np.empty(k, np.int32)
     ids[np.argsort(-np.bincount(labels, minlength=k), kind="stable")] = np.arange(first_id, first_id + k)
@@ -17,7 +22,7 @@ def ids_by_size(labels: Int32, k: int, first_id: int = 1) -> Int32:
 
 def ids_like(labels: Int32, k: int, old_ids: Int32, first_new_id: int) -> Int32:
     """An id for each of the k groups. `old_ids` is each row's earlier id, or 0."""
-    names = np.unique(old_ids[old_ids > 0])
+    names = ids_in(old_ids)
     shared, jaccard = overlaps(labels, k, old_ids, names)
     ids = np.zeros(k, np.int32)
     for new, match in best_pairs(np.where(jaccard >= LEAST_SHARED, shared, 0)):

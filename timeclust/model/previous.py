@@ -9,6 +9,7 @@ import numpy as np
 from timeclust.errors import flag
 from timeclust.logs.options import TABLE_OPTIONS
 from timeclust.model.meanings import Register
+from timeclust.model.numbering import ids_in
 from timeclust.store.clusters import Clusters, Meaning, States
 from timeclust.store.interning import locate
 from timeclust.store.record import Int32
@@ -55,7 +56,7 @@ class Previous:
         """`ids` are those in use, which a file of version 1 holds no meaning for."""
         old, new = self.clusters.summary, self.summary
         changed = changed_options(old.options, new.options) + changed_options(old.origin.options, new.origin.options)
-        in_use: dict[int, Meaning] = {id_: {} for id_ in np.unique(ids[ids > 0]).tolist()}
+        in_use: dict[int, Meaning] = {id_: {} for id_ in ids_in(ids).tolist()}
         return Register(in_use | meanings, comparable=not {"--categories", "--keep-query", "--frame"} & set(changed))
 
     @cached_property

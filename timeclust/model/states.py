@@ -11,12 +11,13 @@ from timeclust.model.lanes import NEVER
 from timeclust.model.meanings import Register, meanings_of
 from timeclust.model.methods import Method
 from timeclust.model.names import named_states
-from timeclust.model.numbering import as_labels
+from timeclust.model.numbering import as_labels, ids_in
 from timeclust.model.options import MIXTURE, ClusterOptions, Count
 from timeclust.model.previous import Previous
 from timeclust.model.search import Search
 from timeclust.model.study import state_alpha
 from timeclust.model.tables import Tables, scale_for
+from timeclust.model.topics import Topics
 from timeclust.model.window_rows import accumulated, window_rows
 from timeclust.runtime.ordering import order_by, starts_of
 from timeclust.runtime.workers import on_threads
@@ -42,14 +43,14 @@ class StateRows:
         alpha = state_alpha(self.summary, self.options, self.search)
         return Method.of(self.options.window_algorithm, alpha, self.search, self.tables)
 
-    def groups_of(self, states: Int32, method: Method, old: Groups | None = None) -> Groups:
-        """The rule, with its names, that goes with each row's state."""
-        ids = np.flatnonzero(np.bincount(states)).astype(np.int32)
-        labels = as_labels(states, ids)
-        return named_states(method.groups_of(labels), self.counts, labels, ids, self.summary, old)
+    def topics(self, labels: Int32) -> Topics:
+        return Topics(self.counts, labels, self.summary.pages.tolist())
 
-    def meanings(self, labels: Int32) -> list[Meaning]:
-        return meanings_of(self.counts, labels, self.summary, with_times=False)
+    def groups_of(self, states: Int32, method: Method, old: Groups | None = None) -> tuple[Groups, list[Meaning]]:
+        """The named groups that these rows' states make, and what each means today."""
+        ids = ids_in(states)
+        topics = self.topics(labels := as_labels(states, ids))
+        return named_states(method.groups_of(labels), ids, topics, old), meanings_of(topics)
 
 
 def find_states(
@@ -69,11 +70,11 @@ def find_states(
         states, retired = _kept_up(task, method, register, np.where(np.isin(earlier, old.retired), 0, earlier), closed)
     else:
         states, retired = _per_window(method, rows, options, closed, earlier, max(register.meanings) + 1), []
-    groups = task.groups_of(states, method, old)
+    groups, today = task.groups_of(states, method, old)
     return rows.replace(state=states), groups.replace(
         bias=np.where(np.isin(groups.ids, retired), NEVER, groups.bias),
         retired=retired,
-        meanings=register.with_groups(groups.ids, task.meanings(as_labels(states, groups.ids))),
+        meanings=register.with_groups(groups.ids, today),
     )
 
 
@@ -87,9 +88,9 @@ def _afresh(
     else:
         labels = _per_window(method, rows, options, rows.state, rows.state, 1) - 1
         rule = method.groups_of(labels)
-    today = task.meanings(labels)
+    today = meanings_of(topics := task.topics(labels))
     ids = register.ids_for(labels, earlier, today)
-    groups = named_states(rule, task.counts, labels, ids, task.summary, old)
+    groups = named_states(rule, ids, topics, old)
     return rows.replace(state=ids[labels]), groups.replace(meanings=register.with_groups(ids, today))
 
 
@@ -102,14 +103,11 @@ def _kept_up(
     recent = (closed == 0) | (rows.window > rows.window.max() - RECENT_WINDOWS)
     labels = rival
     if live.any():
-        carried = np.unique(method.placed_by(as_labels(live, np.unique(live[live > 0]))), return_inverse=True)[1]
-        labels = (
-            rival if method.prefers(rival, carried.astype(np.int32), rows.user, recent) else carried.astype(np.int32)
-        )
-    ids = register.ids_for(labels, live, task.meanings(labels))
-    return np.where(closed > 0, closed, ids[labels]), np.setdiff1d(
-        np.flatnonzero(np.bincount(closed)), [0, *ids]
-    ).tolist()
+        carried = method.placed_by(as_labels(live, ids_in(live))) + 1
+        carried = as_labels(carried, ids_in(carried))
+        labels = rival if method.prefers(rival, carried, rows.user, recent) else carried
+    ids = register.ids_for(labels, live, meanings_of(task.topics(labels)))
+    return np.where(closed > 0, closed, ids[labels]), np.setdiff1d(ids_in(closed), ids).tolist()
 
 
 def _attainable(method: Method, options: ClusterOptions) -> Count:
@@ -126,7 +124,7 @@ def _attainable(method: Method, options: ClusterOptions) -> Count:
 
 def _placed_among(method: Method, known: Int32, keep: Int32) -> Int32:
     """Each row's state among those that some rows are known to have, unless it is to `keep` one."""
-    ids = np.flatnonzero(np.bincount(known)[1:]).astype(np.int32) + 1
+    ids = ids_in(known)
     return np.where(keep > 0, keep, ids[method.placed_by(as_labels(known, ids))])
 
 

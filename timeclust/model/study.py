@@ -42,7 +42,7 @@ def state_alpha(summary: Summary, options: ClusterOptions, search: Search) -> fl
 def solve(method: Method, k: Count) -> Solution:
     if k != "auto":
         require_enough(k, method.tables.n_rows, "user")
-    return method.completed(method.solve(k), k)
+    return method.solve_completely(k)
 
 
 def explained_by(labels: Int32, tables: Tables) -> Aspects:

@@ -22,12 +22,13 @@ _PLURALS |= {"weekday": "weekdays", "weekend": "weekends"}
 
 
 def usual_times(summary: Summary, groups: Groups, labels: Int32, earlier: list[list[str] | None]) -> list[list[str]]:
-    """The frames in which each group comes, if returning users placed in it by some visits make their others then.
+    """Each group's usual frames, the most usual first.
 
-    The best is first. A group that had `earlier` ones keeps them while it comes more than others do then.
+    A frame counts only if returning users who are placed in the group by half their visits make the others then too.
+    A group that had `earlier` frames keeps them while it comes more than others do then.
     """
-    k, frames = len(groups.ids), summary.frames
-    rhythms = frame_shares(summary.counts, labels, k, len(frames))
+    frames = summary.frames
+    rhythms = frame_shares(summary.counts, labels, len(groups.ids), len(frames))
     overall = np.average(rhythms, axis=0, weights=np.bincount(labels))
     split = held_out.by_visits(halves_of(summary, Search()), summary.counts)
     placed, later = held_out.placed(groups, split), split.second

@@ -1,5 +1,6 @@
 """Words for what a group reads. Whatever a name says, at least NAMED_SHARE of the group's members read."""
 
+import copy
 import itertools
 import re
 from collections import Counter
@@ -77,6 +78,12 @@ class Topics:
         members = np.split(order_by(labels + 1), np.cumsum(sizes)[:-1])[1:]
         self.readers = [_Readers.of(counts, each, topics_of) for each in members]
         self.totals = sum(size * self._attention(group) for group, size in enumerate(self.sizes))
+
+    def in_order(self, order: Int64) -> "Topics":
+        """The same, with each group numbered by its position in `order`."""
+        other = copy.copy(self)
+        other.sizes, other.readers = [self.sizes[group] for group in order], [self.readers[group] for group in order]
+        return other
 
     def names(self, times: list[str]) -> list[str]:
         """A name for each group, unlike the others' wherever what they read allows. `times` go after the topics."""

@@ -1,5 +1,7 @@
 """How far to trust the clusters: they are fitted again on half of the users, and tried on the others."""
 
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from timeclust.model.place import place
 from timeclust.model.samples import halves_of, sample_views, shuffled
 from timeclust.model.study import explained_by
 from timeclust.model.tables import Tables
-from timeclust.runtime.workers import on_threads
+from timeclust.runtime.workers import side_by_side
 from timeclust.store.clusters import Aspects, Gain, Groups, Trust
 from timeclust.store.record import Floats, Int32, run_starts
 from timeclust.store.summary import Counts, Summary
@@ -33,8 +35,9 @@ class _Refit(NamedTuple):
     held_out: Aspects | None
 
 
-def trust(summary: Summary, method: Method, labels: Int32, ids: Int32, earlier: str | None = None) -> Trust:
-    counts, search, k = summary.counts, method.search, len(ids)
+def trust(summary: Summary, method: Method, labels: Int32, earlier: str | None = None) -> Trust:
+    """The figures and the verdict for these labels, with stability by label. `earlier` is the last run's verdict."""
+    counts, search, k = summary.counts, method.search, int(labels.max()) + 1
     size = min(max(k, len(labels) // 2), max(5 * k, min(MOST_USERS, MOST_COUNTS * len(labels) // len(counts))))
     halves = halves_of(summary, search)
     # A cluster too small for the sample is still compared, through one of its members.
@@ -62,17 +65,17 @@ def trust(summary: Summary, method: Method, labels: Int32, ids: Int32, earlier: 
         fitter = method.on(views, search)
         return explained_by(place(sketch(views, REFITS), fitter.tables)[0], fitter.measured)
 
-    refits = list(on_threads(refit, range(REFITS), search.jobs))
     views = sample_views(counts, search)
     fake = shuffled(views, search.rng(6))
     versions = (views, views.replace(page=fake.page), views.replace(frame=fake.frame))
-    observed, no_pages, no_time = on_threads(explained_on, versions, search.jobs)
+    fits = [*(partial(refit, number) for number in range(REFITS)), *(partial(explained_on, each) for each in versions)]
+    *refits, observed, no_pages, no_time = side_by_side(search.jobs, *fits)
     stability, shares = np.mean([each.similarities for each in refits], axis=0), np.bincount(labels) / len(labels)
     gains, later = [each.gain for each in refits if each.gain], [each.held_out for each in refits if each.held_out]
     gain = Gain(*np.mean([list(vars(each).values()) for each in gains], axis=0).tolist()) if gains else None
     verdict = verdict_for(gain, shares, float(np.sum(shares * stability)), earlier)
     return Trust(
-        stability=dict(sorted(zip(ids.tolist(), stability.tolist(), strict=True))),
+        stability=dict(enumerate(stability.tolist())),
         observed=observed,
         shuffled=Aspects(no_pages.pages, no_time.time),
         held_out=Aspects(*np.mean([(each.pages, each.time) for each in later], axis=0).tolist()) if later else None,
@@ -80,6 +83,11 @@ def trust(summary: Summary, method: Method, labels: Int32, ids: Int32, earlier: 
         gain=gain,
         verdict=verdict,
     )
+
+
+def with_ids(by_label: Trust, ids: Int32) -> Trust:
+    """The result of `trust`, with stability by each label's id."""
+    return replace(by_label, stability=dict(sorted(zip(ids.tolist(), by_label.stability.values(), strict=True))))
 
 
 def _came_back(summary: Summary, sample: Counts, with_halves: Int32, users: np.ndarray) -> np.ndarray:

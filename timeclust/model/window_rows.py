@@ -91,13 +91,9 @@ def _by_window(counts: _Columns, cursors: Int64, active: Int64, out: _Columns, u
         for source in range(start, end):
             to = cursors[counts.window[source]]
             cursors[counts.window[source]] += 1
-            out.page[to], out.window[to], out.frame[to] = (
-                counts.page[source],
-                counts.window[source],
-                counts.frame[source],
-            )
-            out.views[to], out.readings[to] = counts.views[source], counts.readings[source]
-            out.visits[to] = counts.visits[source]
+            out.page[to], out.window[to] = counts.page[source], counts.window[source]
+            out.frame[to], out.views[to] = counts.frame[source], counts.views[source]
+            out.readings[to], out.visits[to] = counts.readings[source], counts.visits[source]
         for row in range(first_row, n_rows):
             out.user[start : cursors[windows[row]]] = row
             start, cursors[windows[row]] = cursors[windows[row]], 0

@@ -36,9 +36,8 @@ def merged(space: Objective, labels: Int32, k: int) -> tuple[Int32, Int64]:
     dots = np.sum([scale * (table.T @ table) for scale, table in zip(space.scales, sums, strict=True)], axis=0)
     while len(kept) > k:
         own = np.diag(dots)
-        costs = np.add.outer(own / sizes, own / sizes) - (np.add.outer(own, own) + 2 * dots) / np.add.outer(
-            sizes, sizes
-        )
+        united = (np.add.outer(own, own) + 2 * dots) / np.add.outer(sizes, sizes)
+        costs = np.add.outer(own / sizes, own / sizes) - united
         np.fill_diagonal(costs, np.inf)
         gone, into = sorted(np.unravel_index(costs.argmin(), costs.shape), key=sizes.__getitem__)
         dots[into] += dots[gone]
