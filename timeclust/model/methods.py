@@ -184,7 +184,7 @@ class _Mixture(Method):
     def _fitted(self, k: Count, owners: Int32, most: int) -> tuple[Groups, dict[int, float]]:
         data, search, scores = self.data, self.search, dict[int, float]()
         rows = search.sample(data.n_rows, GROWN_ROWS if k == "auto" else max(GROWN_ROWS, 50 * k), 9)
-        sample, page_of = data.take(rows).pooled(GROWN_PAGES)
+        sample, pool = data.take(rows).pooled(GROWN_PAGES)
         if k == "auto":
             mixtures, scores = likelihood.choose_k(sample, owners[rows], search, most)
         else:
@@ -192,9 +192,7 @@ class _Mixture(Method):
         if len(mixtures) > 1:
             mixtures = [improve(sample, mixture, POLISH_STEPS, TOLERANCE) for mixture in mixtures]
         best = max(mixtures, key=lambda mixture: mixture.value)
-        # A pooled page keeps its share of its pool, which is the same in every group.
-        shares = np.log(data.pages.prior / sample.pages.prior[page_of])
-        return self._polished(replace(best, of_page=best.of_page[page_of] + shares[:, None])), scores
+        return self._polished(pool.undone(best)), scores
 
     def solve_completely(self, k: Count) -> Solution:
         # With a given k, the baseline need not wait for the fit.
@@ -237,9 +235,9 @@ class _Mixture(Method):
         return Solution(labels, place(groups, self.tables, self.search.jobs, labels)[1], groups)
 
     def sketch(self, k: int) -> Groups:
-        sample, page_of = self.data.pooled(GROWN_PAGES)
+        sample, pool = self.data.pooled(GROWN_PAGES)
         (mixture,) = deque(grow(sample, k, self.search.restarts, self.search.rng(8), hurry=True), 1)
-        return self._groups(replace(mixture, of_page=mixture.of_page[page_of]))
+        return self._groups(pool.undone(mixture))
 
     def carry_on(self, labels: Int32) -> Solution:
         groups = self._polished(from_labels(self.data, labels, int(labels.max()) + 1))

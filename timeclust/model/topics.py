@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from timeclust.model.search import Search
+from timeclust.runtime.kernels import kernel
+from timeclust.runtime.machine import prefetch
 from timeclust.runtime.messages import shortened
-from timeclust.runtime.ordering import order_by
-from timeclust.store.record import Floats, Int32, Int64, sum_by
+from timeclust.runtime.ordering import order_by, starts_of
+from timeclust.store.record import Floats, Int32, Int64, Singles, n_distinct, sum_by
 from timeclust.store.summary import Counts
 from timeclust.summary.naming import DEEPEST_FOLD, RARE_PAGES
 
@@ -26,6 +28,7 @@ NEARLY = 0.8
 SECOND = 0.6
 _RARE = 0.01  # Below this share of a group's reading, a topic's lift is mostly noise.
 SAMPLED_MEMBERS = 3000
+_MARGIN = 0.03  # What a sample must show beyond NAMED_SHARE, for that to hold of all members.
 NO_TOPIC = "other pages"
 _WORDS = {"/": "the home page", RARE_PAGES: "rare pages"}
 
@@ -57,16 +60,19 @@ class _Readers:
     least_share: float  # NAMED_SHARE, and a margin if this is a sample.
 
     @classmethod
-    def of(cls, counts: Counts, everyone: Int64, topics_of: Int64) -> "_Readers":
+    def of(cls, counts: Counts, starts: Int64, everyone: Int64, topics_of: Int64) -> "_Readers":
+        """`starts` says where each user's counts begin."""
         members = everyone[Search().sample(len(everyone), SAMPLED_MEMBERS)]
-        own, n_topics = counts.of_users(members), int(topics_of.max()) + 1
-        row, depth = np.nonzero(topics_of[own.page] >= 0)
-        cells, cell = np.unique(
-            own.user[row] * np.int64(n_topics) + topics_of[own.page[row], depth], return_inverse=True
-        )
-        attention = sum_by(cell, (own.readings / np.bincount(own.user, own.readings)[own.user])[row])
-        margin = 0.03 * (len(members) < len(everyone))
-        return cls(cells // n_topics, cells % n_topics, attention, len(members), NAMED_SHARE + margin)
+        first, last = starts[members], starts[members + 1]
+        most, sums = int(np.sum(last - first)) * topics_of.shape[1], np.zeros(int(topics_of.max()) + 1)
+        member, topic, attention = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most)
+        size = _read(counts.page, counts.readings, first, last, topics_of, sums, member, topic, attention)
+        least_share = NAMED_SHARE + _MARGIN * (len(members) < len(everyone))
+        return cls(member[:size].copy(), topic[:size].copy(), attention[:size].copy(), len(members), least_share)
+
+    def n_reading(self, topics: list[int]) -> int:
+        """The members who read any of these topics."""
+        return n_distinct(self.member[np.isin(self.topic, topics)])
 
 
 class Topics:
@@ -76,7 +82,8 @@ class Topics:
         self.topics, topics_of = _topics_of(pages)
         _, *self.sizes = sizes = np.bincount(labels + 1).tolist()
         members = np.split(order_by(labels + 1), np.cumsum(sizes)[:-1])[1:]
-        self.readers = [_Readers.of(counts, each, topics_of) for each in members]
+        starts = starts_of(counts.user, len(labels))
+        self.readers = [_Readers.of(counts, starts, each, topics_of) for each in members]
         self.totals = sum(size * self._attention(group) for group, size in enumerate(self.sizes))
 
     def in_order(self, order: Int64) -> "Topics":
@@ -111,8 +118,7 @@ class Topics:
         parts, readers = re.split(", | and | or ", words), self.readers[group]
         named = [[at for at, name in enumerate(self._words) if name == part] for part in parts]
         needed = [list(itertools.chain(*named))] if " or " in words else named
-        n_readers = (len(np.unique(readers.member[np.isin(readers.topic, each)])) for each in needed)
-        return all(count >= NAMED_SHARE * readers.size for count in n_readers)
+        return all(readers.n_reading(each) >= NAMED_SHARE * readers.size for each in needed)
 
     @cached_property
     def _words(self) -> list[str]:
@@ -171,7 +177,7 @@ class Topics:
             if (best := self._best(telling, allowed, [self.topics[each] for each in chosen])) is None:
                 break
             chosen.append(best)
-            if len(np.unique(readers.member[np.isin(readers.topic, chosen)])) >= readers.least_share * readers.size:
+            if readers.n_reading(chosen) >= readers.least_share * readers.size:
                 *most, last = (str(self.topics[each]) for each in chosen)
                 return " or ".join(filter(None, [", ".join(most), last]))
         return NO_TOPIC
@@ -211,3 +217,36 @@ def _topics_of(pages: list[str]) -> tuple[list[Topic], Int64]:
     for page, each in enumerate(within):
         table[page, : len(each)] = [place[topic] for topic in each]
     return topics, table
+
+
+@kernel
+def _read(
+    page: Int32,
+    readings: Singles,
+    starts: Int64,
+    ends: Int64,
+    topics_of: Int64,
+    sums: Floats,
+    member: Int64,
+    topic: Int64,
+    attention: Floats,
+) -> int:
+    """Fill the columns of `_Readers` for the members whose counts lie in these ranges, and return their length."""
+    size = 0
+    for current in range(len(starts)):
+        prefetch(page, starts[min(current + 4, len(starts) - 1)])
+        prefetch(readings, starts[min(current + 4, len(starts) - 1)])
+        first, total = size, 0.0
+        for at in range(starts[current], ends[current]):
+            total += readings[at]
+        for at in range(starts[current], ends[current]):
+            for depth in range(topics_of.shape[1]):
+                each = topics_of[page[at], depth]
+                if each >= 0:
+                    topic[size] = each
+                    size += sums[each] == 0
+                    sums[each] += readings[at] / total
+        for place in range(first, size):
+            member[place], attention[place] = current, sums[topic[place]]
+            sums[topic[place]] = 0
+    return size

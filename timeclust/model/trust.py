@@ -68,8 +68,9 @@ def trust(summary: Summary, method: Method, labels: Int32, earlier: str | None =
     views = sample_views(counts, search)
     fake = shuffled(views, search.rng(6))
     versions = (views, views.replace(page=fake.page), views.replace(frame=fake.frame))
-    fits = [*(partial(refit, number) for number in range(REFITS)), *(partial(explained_on, each) for each in versions)]
-    *refits, observed, no_pages, no_time = side_by_side(search.jobs, *fits)
+    on_halves = (partial(refit, number) for number in range(REFITS))
+    on_views = (partial(explained_on, each) for each in versions)
+    *refits, observed, no_pages, no_time = side_by_side(search.jobs, *on_halves, *on_views)
     stability, shares = np.mean([each.similarities for each in refits], axis=0), np.bincount(labels) / len(labels)
     gains, later = [each.gain for each in refits if each.gain], [each.held_out for each in refits if each.held_out]
     gain = Gain(*np.mean([list(vars(each).values()) for each in gains], axis=0).tolist()) if gains else None

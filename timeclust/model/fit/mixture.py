@@ -101,14 +101,27 @@ class Data:
         pages, frames = (np.minimum(aspect.rows.sizes, 255).astype(np.uint16) for aspect in (self.pages, self.frames))
         return self.take(np.argsort(pages << 8 | frames, kind="stable")).packed()
 
-    def pooled(self, most_pages: int) -> tuple["Data", Int32]:
-        """A packed copy in which all but the commonest pages count as one, and each page's new number."""
-        prior, page_of = self.pages.prior, np.full(len(self.pages.prior), most_pages, np.int32)
-        commonest = np.argsort(-prior, kind="stable")[:most_pages]
-        page_of[commonest] = np.arange(len(commonest))
-        copy, prior = self.packed(), sum_by(page_of, prior)
+    def pooled(self, most_pages: int) -> tuple["Data", "Pool"]:
+        """A packed copy in which all but the commonest pages count as one."""
+        kept = np.argsort(-self.pages.prior, kind="stable")[:most_pages]
+        page_of = np.full(len(self.pages.prior), len(kept), np.int32)
+        page_of[kept] = np.arange(len(kept))
+        copy, prior = self.packed(), sum_by(page_of, self.pages.prior)
         rows = copy.pages.rows._replace(features=page_of[copy.pages.rows.features], n_features=len(prior))
-        return replace(copy, pages=copy.pages._replace(rows=rows, prior=prior)), page_of
+        pages = copy.pages._replace(rows=rows, prior=prior)
+        return replace(copy, pages=pages), Pool(page_of, self.pages.prior / prior[page_of])
+
+
+class Pool(NamedTuple):
+    """What became of each page in `Data.pooled`."""
+
+    page_of: Int32
+    shares: Floats  # Of the page that it became. They are the same in every group.
+
+    def undone(self, mixture: Mixture) -> Mixture:
+        """A mixture of the pooled data, as one of all the pages."""
+        of_page = mixture.of_page[self.page_of, : mixture.k] + np.log(self.shares)[:, None]
+        return replace(mixture, of_page=padded(of_page))
 
 
 def _aspect(rows: Rows, weight: float, pseudo_counts: float) -> Aspect:
