@@ -1,5 +1,6 @@
 """Slow, obvious versions, written from the papers' equations. Nothing here imports timeclust."""
 
+import itertools
 import re
 from datetime import datetime
 
@@ -197,3 +198,11 @@ def counts(views):
             reading = min(1, 6 / len(set(pages))) / pages.count(cell[1])
             cells[cell] = cells.get(cell, 0) + np.array([1, reading, place == 0])
     return [[*cell, *amounts] for cell, amounts in sorted(cells.items())]
+
+
+def ward(table, labels, k):
+    """Join the pair of clusters that leaves the least sum of squares, until there are k."""
+    while len(set(labels)) > k:
+        joined = [np.where(labels == gone, into, labels) for gone, into in itertools.combinations(set(labels), 2)]
+        labels = min(joined, key=lambda each: sum_of_squares(table, np.unique(each, return_inverse=True)[1]))
+    return labels

@@ -38,7 +38,7 @@ def test_a_new_audience_gets_a_cluster_and_a_state_and_closed_windows_stay():
         rows = zip(*(column.tolist() for column in clusters.states.columns()), strict=True)
         return {(clusters.summary.users[user], window): state for user, window, state in rows if window < 9}
 
-    assert closed(new) == closed(old)
+    assert closed(new) == closed(old) != {}
 
 
 def test_a_retired_id_goes_to_nobody_else_and_comes_back_with_its_audience():
@@ -92,6 +92,7 @@ def test_a_skipped_stage_keeps_its_ids(cli):
     write_log("b.log", audiences(4, 16, "garden", "forum", "shop"))
     cli("run", "b.log", "-o", "out")
     before = [named(kind) for kind in ("clusters", "states", "metaclusters")]
+    assert [len(names) for names in before] == [3, 3, 3]
     cli("run", "b.log", "-o", "out", "--since", "2052-01-01")
     assert sorted(path.name for path in Path("out").glob("*.npz")) == ["events.npz", "summary.npz"]
     cli("run", "b.log", "-o", "out")

@@ -9,8 +9,13 @@ import pytest
 from helpers import DAY, address, agreement, as_bytes, events_of, line, sparse, summary_of, table
 
 import timeclust
-from timeclust.model.fit.mixture import Data, from_labels, improve, memberships
+from timeclust.model.fit.mixture import Data, from_labels, improve, memberships, one_step
+from timeclust.model.fit.splitting import best_split
+from timeclust.model.place import likeliest as best_groups
+from timeclust.model.place import place
 from timeclust.model.tables import Tables
+from timeclust.model.window_rows import paired_up, window_rows
+from timeclust.store.clusters import Groups
 from timeclust.store.summary import Counts
 from timeclust.trajectories.metric import as_compared
 
@@ -52,6 +57,77 @@ def test_each_step_is_the_plain_one_and_the_objective_never_falls(seed, k, alpha
         values.append(mixture.value)
     assert np.all(np.diff(values) >= -1e-9)
     assert (values[-1] > values[0] + 0.1) == (k > 1)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(("alpha", "tries"), [(0.5, 5), (0.3, 11), (1.0, 2), (0.0, 3)])
+def test_a_split_takes_the_steps_of_a_mixture_of_two(monkeypatch, alpha, tries):
+    data, shares = random_data(5, alpha)[1], np.random.default_rng(0).uniform(0.1, 1, 40)
+    members = data.take(np.arange(40), shares)
+    whole = improve(members, from_labels(members, np.zeros(40, np.int32), 1), 0)
+    monkeypatch.setattr("timeclust.model.fit.splitting.TOLERANCE", -np.inf)
+
+    def split_after(steps, tries):
+        monkeypatch.setattr("timeclust.model.fit.splitting.SPLIT_STEPS", steps)
+        return best_split(data, shares, tries, np.random.default_rng(1))
+
+    start, end = split_after(0, tries), split_after(3, tries)
+    expected = improve(members, start.halves, 3)
+    assert end.gain == pytest.approx(expected.value - whole.value, abs=1e-9)
+    assert memberships(data, end.halves)[0] == pytest.approx(memberships(data, expected)[0], abs=1e-10)
+    assert start.gain >= max(split_after(0, fewer).gain for fewer in range(1, tries))
+
+
+@pytest.mark.kernels
+def test_one_step_is_the_first_of_many():
+    data = random_data(6, 0.5)[1]
+    start = from_labels(data, (np.arange(40) % 3).astype(np.int32), 3)
+    assert one_step(data, start).of_page.tolist() == improve(data, start, 1).of_page.tolist() != start.of_page.tolist()
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("k", [1, 8, 13, 24, 25, 50])
+def test_users_are_placed_by_their_highest_score(k):
+    rng = np.random.default_rng(k)
+    ptv = rng.integers(1, 3, (150, 5, 2))
+    user, page, frame = (ids.astype(np.int32) for ids in np.nonzero(ptv))
+    tables = Tables(Counts.without_visits(user, page, 0 * user, frame, ptv.ravel().astype(np.int32)), "counts")
+    # Whole numbers make ties, which go to the first group.
+    bias, of_page, of_frame = (rng.integers(-2, 1, shape).astype(float) for shape in (k, (5, k), (2, k)))
+    groups = Groups.none().replace(
+        ids=np.arange(k) + 1, soft=True, bias=bias, of_page=of_page.ravel(), of_frame=of_frame.ravel()
+    )
+    scores = bias + ptv.sum(axis=2) @ of_page + ptv.sum(axis=1) @ of_frame
+    chances, best = np.exp(scores) / np.exp(scores).sum(axis=1)[:, None], np.argsort(-scores, kind="stable")[:, :3]
+    labels, probabilities = best_groups(groups, tables, 3)
+    assert labels.tolist() == best.tolist()
+    assert probabilities == pytest.approx(np.take_along_axis(chances, best, 1), rel=1e-6)
+    assert place(groups, tables)[0].tolist() == best[:, 0].tolist()
+    assert place(groups, tables, given=np.zeros(150, np.int32))[1] == pytest.approx(chances[:, 0], rel=1e-6)
+
+
+@pytest.mark.kernels
+def test_rows_are_users_windows_and_one_of_a_single_page_joins_the_next():
+    rng = np.random.default_rng(0)
+    cells = sorted({(user, rng.integers(3), rng.integers(9) * 21, rng.integers(2)) for user in [*range(30)] * 8})
+    columns = np.array(cells, np.int32).T.copy()
+    counts = Counts(*columns, *(np.arange(len(cells), dtype=kind) + 1 for kind in (np.int32, np.float32, np.int32)))
+    rows, by_row = window_rows(counts)
+    expected = counts.take(np.lexsort((counts.window, counts.user)))
+    assert np.array_equal(by_row.replace(user=rows.user[by_row.user]).columns(), expected.columns())
+    assert np.array_equal(rows.window[by_row.user], expected.window)
+    assert list(zip(rows.user, rows.window, strict=True)) == sorted({(user, window) for user, _, window, _ in cells})
+
+    joined = []
+    for row, user in enumerate(rows.user):
+        last = joined[-1] if joined else []
+        if len(last) == 1 and rows.user[last[0]] == user and len(set(by_row.page[by_row.user == last[0]])) == 1:
+            last.append(row)
+        else:
+            joined.append([row])
+    owners, paired = paired_up(rows, by_row)
+    assert owners.tolist() == [rows.user[each[0]] for each in joined]
+    assert paired.user.tolist() == [next(at for at, each in enumerate(joined) if row in each) for row in by_row.user]
 
 
 @pytest.mark.kernels

@@ -29,6 +29,7 @@ def test_what_a_name_says_is_read_by_three_members_in_ten(options):
         (clusters.state_groups, rows, states.state),
     ):
         assert len(set(groups.names.values())) == len(groups.ids)
+        assert np.mean(["/" in name for name in groups.names.values()]) >= 0.75
         for id_, name in groups.names.items():
             own = [read[member] for member, label in zip(members, labels, strict=True) if label == id_]
             for claim in name.replace("the home page", "/").split(" and "):
@@ -79,6 +80,7 @@ def test_a_metacluster_is_named_after_what_most_members_did():
 
 def test_each_card_has_the_most_read_pages_beside_the_most_telling(cli, sample):
     found = json.loads(cli("report", sample / "clusters.npz", "--format", "json").stdout)
+    assert min(len(found["clusters"]), len(found["states"])) > 1
     for group in found["clusters"] + found["states"]:
         assert group["top_pages"][0]["share"] >= max(mark["share"] for mark in group["pages"] + group["top_pages"])
     html = cli("report", sample / "clusters.npz", "--format", "html").stdout

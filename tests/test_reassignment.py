@@ -3,12 +3,14 @@
 import naive
 import numpy as np
 import pytest
+from scipy.optimize import linear_sum_assignment
 
 from timeclust.model.choose.silhouette import Silhouettes
 from timeclust.model.fit.algorithms import PROBLEMS, k_means, plain
 from timeclust.model.fit.distances import largest_distance
-from timeclust.model.fit.kmeans import lloyd
-from timeclust.model.fit.restarts import fit
+from timeclust.model.fit.kmeans import lloyd, merged
+from timeclust.model.fit.restarts import fit, fitted_labels
+from timeclust.model.matching import best_pairs
 from timeclust.model.rows import dense_rows
 from timeclust.model.search import Search
 from timeclust.model.tables import Tables
@@ -116,3 +118,33 @@ def test_restarts_on_a_sample_find_what_restarts_on_everyone_do(monkeypatch):
     whole = fit(problem, 4, Search())
     monkeypatch.setattr("timeclust.model.fit.restarts.RESTART_ROWS", 800)
     assert fit(problem, 4, Search()).final == pytest.approx(whole.final, rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_merging_is_wards_method(seed):
+    table, labels = random_table(seed, 40).sum(axis=2), (np.arange(40) ** 2 // 170).astype(np.int32)
+    found, kept = merged(plain(dense_rows(table.astype(np.float32))), labels, 3)
+    assert len(set(zip(found, naive.ward(table, labels, 3), strict=True))) == len(set(found)) == 3
+    assert [found[labels == old][0] for old in kept] == [0, 1, 2]
+
+
+def test_spare_seeds_find_better_clusters_among_sparse_rows(monkeypatch):
+    monkeypatch.setattr("timeclust.model.fit.restarts.RESTART_ROWS", 3000)
+    zipf = 1 / np.arange(10, 210)
+    tables = tables_of(np.random.default_rng(0).multinomial(4, zipf / zipf.sum(), 4000)[:, :, None], "profile")
+    problem, search = PROBLEMS["pages"](tables, 1), Search(restarts=1)
+    spare = fit(problem, 12, search)
+    assert spare.final < 0.995 * fit(k_means(tables.pages), 12, search).final
+    assert spare.final < spare.initial
+    assert fitted_labels(problem, 12, Search(restarts=1, jobs=3)).tolist() == spare.labels.tolist()
+
+
+def test_best_pairs_gain_as_much_as_scipys():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        shape = rng.integers(0, 9, 2)
+        gains = rng.integers(0, 5, shape) * rng.choice([1, rng.random()], shape)
+        pairs = best_pairs(gains)
+        assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values()))
+        assert all(gains[pair] > 0 for pair in pairs)
+        assert sum(map(gains.__getitem__, pairs)) == pytest.approx(gains[linear_sum_assignment(-gains)].sum())

@@ -118,6 +118,11 @@ def test_any_algorithm_runs_in_windows_of_any_size(algorithm, states):
     )
     clusters = timeclust.cluster(summary, states=states, window_algorithm=algorithm, window_k=3, cumulative=True)
     assert len(clusters.states) == len({row[::2][:2] for row in counts(summary)})
+    page_of = np.zeros(len(summary.users), int)
+    page_of[summary.counts.user] = summary.counts.page
+    # In the last window there are enough users to tell the two pages' readers apart.
+    last = clusters.states.take(clusters.states.window == 3)
+    assert not set(last.state[page_of[last.user] == 0]) & set(last.state[page_of[last.user] == 1])
 
 
 def test_cumulative_rows_hold_everything_so_far(sample):

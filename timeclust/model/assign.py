@@ -1,4 +1,4 @@
-"""The `assign` stage, for clusters: new users in a model's groups, with nothing fitted again."""
+"""The `assign` stage for clusters: places new users in a stored model's clusters and states, without refitting."""
 
 import numpy as np
 
@@ -56,7 +56,10 @@ def assign(model: Clusters, events: Events, jobs: int = 1) -> Clusters:
 
 
 def _in_frames(groups: Groups, old: Summary, new: Summary) -> Groups:
-    """The same rule for another summary's frames. Parts of one log are not those of another, whatever their names."""
+    """`groups` with its weights moved from the old summary's frames to the new one's, by name.
+
+    `--frame parts:N` cuts up a log's own period, so those frames match only if the periods do.
+    """
     if not len(groups.ids):
         return groups
     comparable = not old.options["frame"].startswith("parts:") or old.period == new.period

@@ -30,7 +30,7 @@ def cluster(summary: Summary, options: ClusterOptions, previous: Clusters | None
     earlier = Previous(previous, summary) if previous else None
     afresh = _reason_to_choose_afresh(earlier, options) if earlier else ""
     carried = earlier if not afresh else None
-    # α stands until there are twice as many users to choose it by.
+    # The earlier α is kept until there are twice as many users to choose it by.
     settled = previous if carried and previous and len(summary.users) < 2 * previous.chosen_for else None
     method = method_for(summary, options, jobs, settled.alpha if settled else None)
 
@@ -58,7 +58,7 @@ def cluster(summary: Summary, options: ClusterOptions, previous: Clusters | None
 
 
 def with_model(clusters: Clusters) -> Clusters:
-    """Clusters whose file never held their rule, names or verdict, with those worked out from their labels."""
+    """Fill in the rule, names and verdict from the labels, if the clusters come from a file that lacks them."""
     if len(clusters.groups.ids):
         return clusters
     summary, options, ids = clusters.summary, ClusterOptions(**clusters.options), ids_in(clusters.labels)
@@ -75,6 +75,7 @@ def with_model(clusters: Clusters) -> Clusters:
 def _described(
     summary: Summary, options: ClusterOptions, method: Method, solution: Solution, earlier: Previous | None
 ) -> Clusters:
+    """The solution as a record, with its ids, names and scores, but no states yet."""
     labels, fit, old = solution.labels, solution.fit, earlier.clusters if earlier else None
     assert fit is not None
     groups, evidence, (explained, silhouette, parents) = side_by_side(
@@ -124,7 +125,7 @@ def _reason_to_choose_afresh(earlier: Previous, options: ClusterOptions) -> str:
 
 
 def _kept_up(method: Method, earlier: Previous, options: ClusterOptions) -> Solution:
-    """The earlier clusters carried on, unless a new fit wins."""
+    """Refine the earlier clusters on today's users, and keep them unless a new fit is clearly better."""
     old_ids, k = earlier.ids_of_users(earlier.clusters.labels), options.k
     if k != "auto":
         require_enough(k, method.tables.n_rows, "user")
@@ -138,6 +139,7 @@ def _kept_up(method: Method, earlier: Previous, options: ClusterOptions) -> Solu
 
 
 def _turnover(old: Clusters, new: Clusters) -> list[str]:
+    """Notices of the clusters and states that are new or gone."""
     states = [np.setdiff1d(ids_in(each.states.state), each.state_groups.retired).tolist() for each in (old, new)]
     return turnover("clusters", ids_in(old.labels).tolist(), new.groups.names) + turnover(
         "states", states[0], {id_: new.state_groups.names[id_] for id_ in states[1]}, letter_of

@@ -1,4 +1,4 @@
-"""Whether a new fit should take over from the groups that were carried on."""
+"""Under `--previous`: whether a new fit (the rival) should replace the earlier groups (carried)."""
 
 import numpy as np
 
@@ -16,9 +16,9 @@ LEAST_Z, FOLDS, MOST_ROWS = 3, 4, 40_000
 def wins_on_held_out(
     data: Data, owners: Int32, carried: Int32, rival: Int32, search: Search, recent: np.ndarray | None = None
 ) -> bool:
-    """The rival wins if it is clearly better, on all rows or the `recent` ones, or as good with fewer groups.
+    """Whether the rival is clearly better, on all rows or the `recent` ones, or is as good with fewer groups.
 
-    Between the two bars the groups stay as they are, so that they do not come and go from day to day.
+    A slightly better rival loses, so that groups do not come and go from day to day. `owners` is each row's user.
     """
     rows = search.sample(data.n_rows, MOST_ROWS, 15)
     data, owner = data.take(rows), np.unique(owners[rows], return_inverse=True)[1]
@@ -47,5 +47,5 @@ def _held_out_bits(data: Data, labels: Int32, fold: np.ndarray) -> Floats:
 
 
 def _mean(bits: Floats, owner: np.ndarray) -> tuple[float, float]:
-    """With its standard error, for which a user's rows go together."""
+    """The mean and its standard error. One user's rows are not taken as independent."""
     return float(bits.mean()), float(np.linalg.norm(sum_by(owner, bits - bits.mean())) / len(bits))

@@ -16,7 +16,7 @@ FEWEST_USERS = 20
 
 
 class Split(NamedTuple):
-    """Users, numbered from 0, in two halves."""
+    """Some users' counts, each user's cut into two halves. The counts number these users from 0."""
 
     users: Int32  # Their numbers in the summary.
     first: Counts
@@ -24,7 +24,7 @@ class Split(NamedTuple):
 
 
 def by_visits(halves: Halves, counts: Counts) -> Split:
-    """Returning users, whose first half is made to weigh as much as all their counts."""
+    """Split the users who have visits in both halves. Their first half is scaled up to all of their views."""
     n_halves = [np.bincount(halves.user, halves.half == half, len(counts) and counts.user[-1] + 1) for half in (0, 1)]
     halves = halves.take((n_halves[0] * n_halves[1] > 0)[halves.user])
     users, user = np.unique(halves.user, return_inverse=True)
@@ -40,7 +40,7 @@ def by_visits(halves: Halves, counts: Counts) -> Split:
 
 
 def by_pages(counts: Counts, users: Int32, rng: np.random.Generator) -> Split:
-    """Those of `users` who read two pages or more, with their pages dealt in turn."""
+    """Split those of `users` who read two pages or more, with a random half of their pages on each side."""
     whole = counts.of_users(users)
     users = users[np.bincount(whole.user, run_starts(whole.user, whole.page), len(users)) > 1]
     whole = counts.of_users(users)
@@ -55,17 +55,21 @@ def by_pages(counts: Counts, users: Int32, rng: np.random.Generator) -> Split:
 
 
 def _weighing_as(half: Counts, whole: Counts) -> Counts:
-    """On raw counts, half a user would be nearest to the centre of light users."""
+    """Scale each user's half up to all of their views. On raw counts, it would otherwise pass for a lighter user."""
     factors = np.rint(np.bincount(whole.user, whole.views) / np.bincount(half.user, half.views))
     return half.replace(views=(half.views * factors[half.user]).astype(np.int32))
 
 
 def placed(groups: Groups, split: Split) -> Int32:
+    """Each user's group, going by their first half alone."""
     return place(groups, Tables(split.first, groups.scale))[0] if len(split.users) else split.users
 
 
 def gain(groups: Groups, returning: Split, once: Split, share_returning: float) -> Gain | None:
-    """Links make one visit's pages go together on any site, so a user who came back is scored on other visits."""
+    """The bits by which the groups predict users' second halves better than popularity, or None for too few users.
+
+    Links make one visit's pages go together on any site, so users who came back are split by visits, not by pages.
+    """
     parts = [(split, share) for split, share in ((returning, share_returning), (once, 1 - share_returning))]
     parts = [(split, share) for split, share in parts if len(split.users) >= FEWEST_USERS and share]
     if not parts:

@@ -12,35 +12,47 @@ SAME_STATE_COSINE = 0.7
 
 
 class KnownStates:
-    """The sum of the page rows of every state so far."""
+    """The sum of the page rows of every state so far. Short windows can make thousands of states."""
 
     def __init__(self, tables: Tables, next_id: int) -> None:
         self.pages, self.next_id = tables.pages, next_id
-        self.sums: dict[int, Floats] = {}
+        self.ids: list[int] = []
+        self.column_of: dict[int, int] = {}
+        # Page by state, with spare columns, and the length of each column.
+        self.sums, self.lengths = np.zeros((self.pages.n_features, 1)), np.zeros(1)
 
     def add(self, rows: Int32, states: Int32) -> None:
+        """Count these rows toward their states."""
         ids, labels = np.unique(states, return_inverse=True)
         for state, total in zip(ids.tolist(), self._sums(rows, labels.astype(np.int32)), strict=True):
-            self.sums[state] = self.sums.get(state, 0) + total
+            column = self.column_of.setdefault(state, len(self.ids))
+            if column == len(self.ids):
+                self.ids.append(state)
+            if column == len(self.lengths):
+                self.sums, self.lengths = np.pad(self.sums, ((0, 0), (0, column))), np.pad(self.lengths, (0, column))
+            self.sums[:, column] += total
+            self.lengths[column] = np.linalg.norm(self.sums[:, column])
 
-    def name(self, rows: Int32, labels: Int32, earlier: Int32) -> Int32:
-        """An id for each of a window's clusters. A state that only the last run saw here keeps its id."""
-        sums = self._sums(rows, labels)
-        ids = np.zeros(len(sums), np.int32)
-        if self.sums:
-            names, cosines = list(self.sums), _unit(sums) @ _unit(np.array(list(self.sums.values()))).T
-            for cluster, match in best_pairs(np.where(cosines >= SAME_STATE_COSINE, cosines, 0)):
-                ids[cluster] = names[match]
-        again = ids_like(labels, len(sums), np.where(np.isin(earlier, list(self.sums)), 0, earlier), self.next_id)
+    def ids_for(self, rows: Int32, labels: Int32, earlier: Int32) -> Int32:
+        """An id for each of a window's clusters: a known state's, else the one it had in the last run, else a new one.
+
+        `earlier` is each row's state in the last run, or 0.
+        """
+        sums, n_known = self._sums(rows, labels), len(self.ids)
+        ids, read = np.zeros(len(sums), np.int32), np.flatnonzero(sums.any(axis=0))
+        units = sums[:, read] / np.linalg.norm(sums, axis=1, keepdims=True)
+        cosines = units @ self.sums[read, :n_known] / self.lengths[:n_known]
+        alike = np.flatnonzero((cosines >= SAME_STATE_COSINE).any(axis=0))
+        for cluster, match in best_pairs(np.where(cosines >= SAME_STATE_COSINE, cosines, 0)[:, alike]):
+            ids[cluster] = self.ids[alike[match]]
+        taken = [state for state in np.unique(earlier).tolist() if state in self.column_of]
+        again = ids_like(labels, len(sums), np.where(np.isin(earlier, taken), 0, earlier), self.next_id)
         for cluster in np.flatnonzero(ids == 0).tolist():
             ids[cluster] = again[cluster] if again[cluster] in earlier else self.next_id
             self.next_id = max(self.next_id, int(ids[cluster]) + 1)
         return ids
 
     def _sums(self, rows: Int32, labels: Int32) -> Floats:
+        """Cluster by page."""
         k = int(labels.max()) + 1
         return column_sums(self.pages.take(rows), labels, np.ones(len(rows)), k)[:, :k].T
-
-
-def _unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

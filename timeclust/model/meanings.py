@@ -1,4 +1,8 @@
-"""What each id stands for. It is set when the id is given, so that no drift can carry an id to another audience."""
+"""Giving groups the ids that they had in earlier runs.
+
+A group's meaning is a weight for each of the pages, folders and times that mark it. An id keeps the meaning that its
+group had when the id was given, so that slow drift cannot carry the id to another audience.
+"""
 
 import math
 from collections import defaultdict
@@ -14,8 +18,8 @@ from timeclust.store.clusters import Meaning
 from timeclust.store.events import split_page
 from timeclust.store.record import Floats, Int32
 
-# The cosine with an id's meaning that a group needs if it has that id's members, and if it has not. Of two audiences
-# that once shared an id, only the larger reaches the first.
+# To take an id, a group's meaning needs this cosine with the id's: ALIKE if it has that id's members, else SAME.
+# Of two audiences that once shared an id, only the larger reaches ALIKE.
 ALIKE, SAME = math.sqrt(0.5), 0.85
 MOST_TERMS = 30
 
@@ -44,6 +48,7 @@ class Register:
         return ids
 
     def with_groups(self, ids: Int32, today: list[Meaning]) -> dict[int, Meaning]:
+        """The meanings to store: each id's first, or `today`'s where it has none that can be compared."""
         given = dict(zip(ids.tolist(), today, strict=True))
         if self.comparable:
             return given | {id_: meaning or given.get(id_, {}) for id_, meaning in self.meanings.items()}
@@ -68,6 +73,7 @@ def meanings_of(topics: Topics, rhythms: Floats | None = None, frames: Sequence[
 
 
 def as_meaning(terms: dict[str, float]) -> Meaning:
+    """The heaviest terms, rounded."""
     return {term: round(float(terms[term]), 4) for term in sorted(terms, key=lambda term: -terms[term])[:MOST_TERMS]}
 
 

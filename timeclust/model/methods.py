@@ -1,4 +1,4 @@
-"""The two families of algorithms behind one face: choose k, fit, and give the groups as a rule for placing users."""
+"""One interface to the mixture and the reassignment algorithms: choose k, fit, and give the rule that places users."""
 
 from abc import ABC, abstractmethod
 from collections import deque
@@ -33,7 +33,7 @@ POLISH_STEPS, TOLERANCE = 100, 2e-5
 
 @dataclass(frozen=True)
 class Solution:
-    """Labels count from 0, and leave no group empty."""
+    """A fit's result: each row's label and its probability, and the rule. Labels count from 0, and each has a row."""
 
     labels: Int32
     probability: Singles
@@ -48,7 +48,7 @@ class Solution:
 
 @dataclass(frozen=True)
 class Method(ABC):
-    """An algorithm, set to work on some counts."""
+    """An algorithm with its settings, and the counts that it is to be fitted to."""
 
     algorithm: str
     alpha: float
@@ -60,6 +60,7 @@ class Method(ABC):
         return (_Mixture if algorithm == MIXTURE else _Reassignment)(algorithm, alpha, search, tables)
 
     def on(self, counts: Counts, search: Search) -> "Method":
+        """The same algorithm, for other counts."""
         return replace(self, tables=Tables(counts, self.tables.scale), search=search)
 
     @abstractmethod
@@ -73,7 +74,7 @@ class Method(ABC):
 
     @abstractmethod
     def solve(self, k: Count, most: int = LARGEST_K) -> Solution:
-        """`most` bounds `auto`. A mixture may give fewer groups than `k`."""
+        """Fit k groups, or choose a k of at most `most`. A mixture may give fewer groups than `k`."""
 
     @abstractmethod
     def carry_on(self, labels: Int32) -> Solution:
@@ -81,7 +82,7 @@ class Method(ABC):
 
     @abstractmethod
     def prefers(self, rival: Int32, carried: Int32, owners: Int32, recent: np.ndarray | None = None) -> bool:
-        """Whether a new fit's labels should take over, by the measure that k is chosen by."""
+        """Whether a new fit's labels should replace the `carried` ones, by the measure that k is chosen by."""
 
     @abstractmethod
     def groups_of(self, labels: Int32) -> Groups:
@@ -89,25 +90,26 @@ class Method(ABC):
 
     @abstractmethod
     def objective(self, labels: Int32) -> float:
-        """Lower is better."""
+        """The value of the algorithm's objective for these labels. Lower is better."""
 
     def completed(self, solution: Solution, k: Count) -> Solution:
         """The solution with exactly `k` groups, and with its `fit` filled in."""
         return solution
 
     def solve_completely(self, k: Count) -> Solution:
+        """`solve`, and then `completed`."""
         return self.completed(self.solve(k), k)
 
     def solve_states(self, k: Count, rows: States) -> Solution:
-        """The same as `solve`, where the rows are these users' windows."""
+        """`solve` for states, where `rows` gives the user and window of each row of the counts."""
         return self.solve(k)
 
     def sketch(self, k: int) -> Groups:
-        """The rule alone, for one of many fits."""
+        """A quick fit of k groups that gives only their rule, for the many refits that `trust` makes."""
         return self.solve(k).groups
 
     def placed_by(self, known: Int32) -> Int32:
-        """Every row's group, by the rule that the rows with a label make. Each label must have a row."""
+        """Make a rule from the rows whose label is not -1, and place every row by it. Each label must have a row."""
         return place(self.groups_of(known), self.tables, self.search.jobs)[0]
 
 
@@ -140,7 +142,7 @@ class _Reassignment(Method):
         return self.problem.objective.value(labels)
 
     def groups_of(self, labels: Int32) -> Groups:
-        """The nearest centre c has the highest 2x·c − |c|²."""
+        """The rule picks the nearest centre: the c with the highest 2x·c − |c|²."""
         k, tables, known = int(labels.max()) + 1, self.tables, np.flatnonzero(labels >= 0)
         objective = self.problem.objective.take(known).near(labels[known])
         bias, parts = np.zeros(k), dict[str, np.ndarray]()
@@ -168,7 +170,7 @@ class _Mixture(Method):
         return self.tables if self.tables.scale == "counts" else Tables(self.tables.counts, "profile")
 
     def space_for(self, labels: Int32) -> Objective:
-        """A mixture has no distances. Each aspect counts for as much as the groups explain of it."""
+        """A mixture has no distances, so these are between profiles, with each aspect weighted by its R²."""
         aspects = (self.measured.pages, self.measured.time)
         return Objective(aspects, tuple(explained(rows, labels) for rows in aspects), np.ones(len(labels)))
 
@@ -182,6 +184,7 @@ class _Mixture(Method):
         return Solution(*place_in_some(groups, self.tables, self.search.jobs), scores)
 
     def _fitted(self, k: Count, owners: Int32, most: int) -> tuple[Groups, dict[int, float]]:
+        """Grow on a sample and polish. Return the rule, and the score of each k tried. `owners` is each row's user."""
         data, search, scores = self.data, self.search, dict[int, float]()
         rows = search.sample(data.n_rows, GROWN_ROWS if k == "auto" else max(GROWN_ROWS, 50 * k), 9)
         sample, pool = data.take(rows).pooled(GROWN_PAGES)
@@ -223,7 +226,7 @@ class _Mixture(Method):
         )
 
     def _with_at_least(self, solution: Solution, k: int) -> Solution:
-        """Where the likelihood has no use for a group, it gets the least certain half of the largest."""
+        """Add groups until there are k, each from the half of the largest group whose membership is least certain."""
         labels = solution.labels.copy()
         for empty in range(solution.k, k):
             members = np.flatnonzero(labels == np.bincount(labels).argmax())
@@ -247,7 +250,7 @@ class _Mixture(Method):
         return wins_on_held_out(self.data, owners, carried, rival, self.search, recent)
 
     def objective(self, labels: Int32) -> float:
-        """The bits a user that it takes to tell what was read, under the mixture that these labels make."""
+        """The negative log-likelihood and log prior, in bits a user, of the mixture that these labels make."""
         value = improve(self.data, from_labels(self.data, labels, int(labels.max()) + 1), 0).value
         return float(-value / self.data.n_rows / np.log(2))
 

@@ -1,4 +1,4 @@
-"""Giving groups the ids and names that users see. A name stays for as long as it is true."""
+"""Naming clusters and states. An earlier run's name is kept for as long as it is true."""
 
 from collections import Counter
 
@@ -55,6 +55,6 @@ def _if_true(old: Groups, id_: int, when: str, topics: Topics, group: int) -> st
 
 
 def kept_where_unique(kept: list[str], fresh: list[str]) -> list[str]:
-    """The kept names, unless one is empty or would be another group's too."""
+    """For each group its `kept` name, or its `fresh` one if the kept one is empty or would be another group's too."""
     n_named = Counter(old or new for old, new in zip(kept, fresh, strict=True))
     return [old if old and n_named[old] == 1 else new for old, new in zip(kept, fresh, strict=True)]

@@ -15,13 +15,14 @@ def ids_in(column: Int32) -> Int32:
 
 
 def ids_by_size(labels: Int32, k: int, first_id: int = 1) -> Int32:
+    """An id for each of the k groups, with the lowest for the largest."""
     ids = np.empty(k, np.int32)
     ids[np.argsort(-np.bincount(labels, minlength=k), kind="stable")] = np.arange(first_id, first_id + k)
     return ids
 
 
 def ids_like(labels: Int32, k: int, old_ids: Int32, first_new_id: int) -> Int32:
-    """An id for each of the k groups. `old_ids` is each row's earlier id, or 0."""
+    """For each of the k groups, the earlier id that it best matches, or a new one. `old_ids` is each row's, or 0."""
     names = ids_in(old_ids)
     shared, jaccard = overlaps(labels, k, old_ids, names)
     ids = np.zeros(k, np.int32)
@@ -33,7 +34,7 @@ def ids_like(labels: Int32, k: int, old_ids: Int32, first_new_id: int) -> Int32:
 
 
 def overlaps(labels: Int32, k: int, old_ids: Int32, names: Int32) -> tuple[Floats, Floats]:
-    """Group by earlier id, among the rows that had one: the rows in both, and their share of those in either."""
+    """Two tables of group by earlier id: the rows in both, and their Jaccard similarity. New rows are left out."""
     cells = labels[old_ids > 0].astype(np.int64) * len(names) + np.searchsorted(names, old_ids[old_ids > 0])
     shared = np.bincount(cells, minlength=k * len(names)).reshape(k, len(names)).astype(float)
     return shared, shared / np.maximum(1, shared.sum(axis=0) + shared.sum(axis=1)[:, None] - shared)

@@ -21,7 +21,7 @@ MOST_TOLD = 4
 
 
 def changed_options(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    """A file that is older than an option was made without it."""
+    """The flags of the options that differ. One that `old` lacks counts as an empty list."""
     return [flag(name) for name in new if name not in _NOT_A_CHANGE and old.get(name, []) != new[name]]
 
 
@@ -38,7 +38,7 @@ def reason_to_choose_afresh(changed: list[str], old: Summary, new: Summary) -> s
 
 
 def turnover(noun: str, old: Collection[int], new: dict[int, str], label: Callable[[int], str] = str) -> list[str]:
-    """A notice of the groups that were born and that retired, if any did."""
+    """A list of one notice, of the ids that are new and those that are gone, or an empty list if there are none."""
     born = [f'{label(id_)}, "{name}"' for id_, name in new.items() if id_ not in old]
     born[MOST_TOLD:] = [f"and {len(born) - MOST_TOLD} more"] * (len(born) > MOST_TOLD)
     parts = {"new": "; ".join(born), "retired": ", ".join(label(id_) for id_ in old if id_ not in new)}
@@ -53,7 +53,7 @@ class Previous:
         self.clusters, self.summary = clusters, summary
 
     def register(self, meanings: dict[int, Meaning], ids: Int32) -> Register:
-        """`ids` are those in use, which a file of version 1 holds no meaning for."""
+        """A register of the earlier ids: those with `meanings`, and those in `ids`, since version 1 stored none."""
         old, new = self.clusters.summary, self.summary
         changed = changed_options(old.options, new.options) + changed_options(old.origin.options, new.origin.options)
         in_use: dict[int, Meaning] = {id_: {} for id_ in ids_in(ids).tolist()}
@@ -65,6 +65,7 @@ class Previous:
         return locate(self.summary.users, self.clusters.summary.users)
 
     def ids_of_users(self, old_ids: Int32) -> Int32:
+        """A column of ids for the earlier users, as one for today's. A new user gets 0."""
         return np.where(self.users >= 0, old_ids[self.users], 0)
 
     def states_of(self, rows: States) -> tuple[Int32, Int32]:
@@ -85,7 +86,7 @@ class Previous:
         return states, np.where(window < len(windows) - 1, states, 0)
 
     def _latest_states(self) -> Int32:
-        """Windows of another length cannot be paired, so each user's latest state stands for all of theirs."""
+        """Each user's last earlier state, or 0. It stands for all of theirs when the windows' length has changed."""
         latest = np.zeros(len(self.clusters.labels), np.int32)
         latest[self.clusters.states.user] = self.clusters.states.state
         return self.ids_of_users(latest)

@@ -17,7 +17,7 @@ Values = NDArray[np.float32]
 class Rows(NamedTuple):
     """Row i is `values[starts[i]:ends[i]]`, at the features that begin at `feature_starts[i]`.
 
-    So a sample of rows shares its source's values, and dense rows share one list of features.
+    This lets a sample of rows share its source's values, and dense rows share one list of features.
     """
 
     starts: Int64

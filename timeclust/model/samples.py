@@ -10,7 +10,7 @@ SAMPLE_VIEWS = 200_000
 
 
 def sample_views(counts: Counts, search: Search) -> Counts:
-    """One row per view. The heaviest users' views are thinned to bound the cost."""
+    """A sample of users' counts, with one row for each view. The heaviest users' are thinned to bound the cost."""
     users = search.sample(int(counts.user[-1]) + 1, SAMPLE_USERS, 2)
     counts = counts.of_users(users)
     kept = np.minimum(1, SAMPLE_VIEWS // len(users) / np.bincount(counts.user, counts.views))
@@ -24,7 +24,7 @@ def sample_views(counts: Counts, search: Search) -> Counts:
 
 
 def shuffled(views: Counts, rng: np.random.Generator) -> Counts:
-    """Each user keeps their number of views, and each page and frame its popularity."""
+    """Shuffle pages and frames among the views. Each user, page and frame keeps its number of views."""
     return views.replace(page=rng.permutation(views.page), frame=rng.permutation(views.frame))
 
 

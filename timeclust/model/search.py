@@ -1,4 +1,4 @@
-"""How hard to look, and where random numbers come from."""
+"""The settings of a fit's search: restarts, threads and random numbers."""
 
 from dataclasses import dataclass, replace
 
@@ -15,11 +15,11 @@ class Search:
     jobs: int = 1
 
     def rng(self, *purpose: int) -> np.random.Generator:
-        """Each task draws from its own stream, so results do not depend on which thread ran it."""
+        """The random stream for one purpose. Each task has its own, so results do not depend on which thread ran it."""
         return np.random.default_rng([self.seed, *purpose])
 
     def brief(self, restarts: int = 3) -> "Search":
-        """For one of many fits that are themselves spread over threads."""
+        """Few restarts on one thread, for one of many fits that are themselves spread over threads."""
         return replace(self, restarts=restarts, jobs=1)
 
     def reseeded(self, number: int) -> "Search":

@@ -56,6 +56,7 @@ class StateRows:
 def find_states(
     summary: Summary, options: ClusterOptions, search: Search, previous: Previous | None = None, carry_on: bool = False
 ) -> tuple[States, Groups]:
+    """Each row's state, and the states' rule. With `carry_on`, closed windows keep their `previous` states."""
     if summary.window_length == "none":
         return States.zeros(0), Groups.none()
     task = StateRows(summary, options, search)
@@ -81,6 +82,7 @@ def find_states(
 def _afresh(
     task: StateRows, method: Method, register: Register, earlier: Int32, old: Groups | None
 ) -> tuple[States, Groups]:
+    """Fit states from the start. Those that match `earlier` ones still take their ids."""
     rows, options = task.rows, task.options
     if options.states == "pooled":
         solution = method.solve_states(_attainable(method, options), rows)
@@ -97,7 +99,11 @@ def _afresh(
 def _kept_up(
     task: StateRows, method: Method, register: Register, live: Int32, closed: Int32
 ) -> tuple[Int32, list[int]]:
-    """Each row's state, by the `live` ones or by a new fit that wins, and the states that only closed windows hold."""
+    """Each row's state, and the retired states: those that only closed windows still hold.
+
+    `live` is each row's earlier state unless that is retired, and `closed` is the state that a row must keep; 0 is
+    none. Other rows are placed among the live states, or by a new fit if that is clearly better.
+    """
     rows = task.rows
     rival = method.solve_states(_attainable(method, task.options), rows).labels
     recent = (closed == 0) | (rows.window > rows.window.max() - RECENT_WINDOWS)
@@ -111,7 +117,7 @@ def _kept_up(
 
 
 def _attainable(method: Method, options: ClusterOptions) -> Count:
-    """A quiet window may have fewer different users than there are states to find."""
+    """`--window-k`, or fewer if there are not that many different rows, as in a quiet window."""
     if options.window_k == "auto":
         return "auto"
     if method.algorithm == MIXTURE:
@@ -122,10 +128,10 @@ def _attainable(method: Method, options: ClusterOptions) -> Count:
     )
 
 
-def _placed_among(method: Method, known: Int32, keep: Int32) -> Int32:
-    """Each row's state among those that some rows are known to have, unless it is to `keep` one."""
+def _placed_among(method: Method, known: Int32) -> Int32:
+    """Each row's `known` state or, where that is 0, the one of them that fits it best."""
     ids = ids_in(known)
-    return np.where(keep > 0, keep, ids[method.placed_by(as_labels(known, ids))])
+    return np.where(known > 0, known, ids[method.placed_by(as_labels(known, ids))])
 
 
 def _per_window(
@@ -142,12 +148,12 @@ def _per_window(
         own, row = np.unique(part.user, return_inverse=True)
         alone = method.on(part.replace(user=row.astype(np.int32)), replace(method.search, jobs=1))
         if closed[own].any():
-            return own, _placed_among(alone, closed[own], keep=closed[own])
+            return own, _placed_among(alone, closed[own])
         # There can be hundreds of windows, most of them small.
         return own, alone.solve(_attainable(alone, options), most=max(2, math.isqrt(len(own)))).labels
 
     states, known = np.zeros(len(rows), np.int32), KnownStates(method.measured, next_id)
     for own, labels in on_threads(cluster_window, range(n_windows), method.search.jobs):
-        states[own] = labels if closed[own].any() else known.name(own, labels, earlier[own])[labels]
+        states[own] = labels if closed[own].any() else known.ids_for(own, labels, earlier[own])[labels]
         known.add(own, states[own])
     return states

@@ -26,6 +26,7 @@ def method_for(summary: Summary, options: ClusterOptions, jobs: int = 1, alpha: 
 
 
 def alpha_for(algorithm: str, summary: Summary, options: ClusterOptions, search: Search) -> float:
+    """What `--alpha` comes to for an algorithm."""
     if algorithm == "pages":
         return 1.0
     if options.alpha != "auto":
@@ -34,7 +35,7 @@ def alpha_for(algorithm: str, summary: Summary, options: ClusterOptions, search:
 
 
 def state_alpha(summary: Summary, options: ClusterOptions, search: Search) -> float:
-    """Visits in one window are close in time whatever their user's habits, so a mixture of states leaves time out."""
+    """α for states. A mixture leaves time out by default: one window's visits are close in time, habit or not."""
     by_default = (options.window_algorithm, options.alpha) == (MIXTURE, "auto")
     return 1.0 if by_default else alpha_for(options.window_algorithm, summary, options, search)
 

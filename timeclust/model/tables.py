@@ -18,7 +18,7 @@ MOST_VISITS = 8
 
 
 def scale_for(algorithm: str, given: str | None) -> str:
-    """A mixture's profile of a user is their visits."""
+    """What `--scale` comes to: `counts`, `profile`, or `visits`, which is what `profile` means for a mixture."""
     scale = given or ("counts" if algorithm in PAPER_ALGORITHMS else "profile")
     return "visits" if (algorithm, scale) == (MIXTURE, "profile") else scale
 
@@ -36,14 +36,14 @@ class Tables:
 
     @cached_property
     def pages(self) -> Rows:
-        """PV"""
+        """The paper's PV: user by page."""
         if self.scale != "visits":
             return self._rows(self.counts.page, self.counts.views)
         return self._rows(self.counts.page, self.counts.readings, self._kept(MOST_PAGES_A_VISIT))
 
     @cached_property
     def time(self) -> Rows:
-        """TV"""
+        """The paper's TV: user by frame."""
         if self.scale != "visits":
             return self._rows(self.counts.frame, self.counts.views)
         visits = self.counts.visits if self.counts.visits.any() else self.counts.views
@@ -56,7 +56,7 @@ class Tables:
 
     @cached_property
     def pages_over_time(self) -> Rows:
-        """PTV"""
+        """The paper's PTV: user by pair of page and frame."""
         return self._rows(self.pair, self.counts.views)
 
     def pairs(self) -> tuple[Int32, Int32]:

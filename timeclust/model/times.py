@@ -66,6 +66,7 @@ def _add_shares(user: Int32, frame: Int32, views: Int32, totals: Floats, group: 
 
 
 def in_words(own: list[str], frames: list[str]) -> str:
+    """A group's `own` frames as part of a name, such as "mornings and evenings"."""
     runs = [list(run) for is_own, run in itertools.groupby(frames, set(own).__contains__) if is_own]
     if len(own) <= 2:
         return " and ".join(_PLURALS.get(frame, frame) for run in runs for frame in run)

@@ -1,9 +1,10 @@
 """Words for what a group reads. Whatever a name says, at least NAMED_SHARE of the group's members read."""
 
+import bisect
 import copy
 import itertools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -29,6 +30,7 @@ SECOND = 0.6
 _RARE = 0.01  # Below this share of a group's reading, a topic's lift is mostly noise.
 SAMPLED_MEMBERS = 3000
 _MARGIN = 0.03  # What a sample must show beyond NAMED_SHARE, for that to hold of all members.
+_MOST_RIVALS = 20  # The namesakes that a group is compared with.
 NO_TOPIC = "other pages"
 _WORDS = {"/": "the home page", RARE_PAGES: "rare pages"}
 
@@ -96,15 +98,16 @@ class Topics:
         """A name for each group, unlike the others' wherever what they read allows. `times` go after the topics."""
         chosen = [self._chosen(group) for group in range(len(self.sizes))]
         words = [" and ".join(map(str, topics)) or self._either(group) for group, topics in enumerate(chosen)]
+        named = defaultdict[tuple[str, str], list[int]](list)
+        for group, name in enumerate(zip(words, times, strict=True)):
+            named[name].append(group)
         # Of namesakes the smallest gives way first, so that the largest keeps the plain name.
         for group in np.argsort(self.sizes, kind="stable").tolist():
-            alike = [
-                other
-                for other, pair in enumerate(zip(words, times, strict=True))
-                if pair == (words[group], times[group])
-            ]
-            if rivals := [other for other in alike if other != group]:
-                words[group] = self._apart_from(rivals[:20], group, chosen[group]) or words[group]
+            namesakes = named[words[group], times[group]]
+            del namesakes[bisect.bisect_left(namesakes, group)]
+            if namesakes:
+                words[group] = self._apart_from(namesakes[:_MOST_RIVALS], group, chosen[group]) or words[group]
+            bisect.insort(named[words[group], times[group]], group)
         return [", ".join(filter(None, parts)) for parts in zip(words, times, strict=True)]
 
     def most_read(self, group: int, most: int) -> list[tuple[str, float]]:
@@ -114,7 +117,7 @@ class Topics:
         return [(self.topics[topic].path, float(attention[topic])) for topic in best]
 
     def are_true_of(self, words: str, group: int) -> bool:
-        """Whether enough members read the topics that `names` once put into these words."""
+        """Whether enough members still read the topics that an earlier name has in these words."""
         parts, readers = re.split(", | and | or ", words), self.readers[group]
         named = [[at for at, name in enumerate(self._words) if name == part] for part in parts]
         needed = [list(itertools.chain(*named))] if " or " in words else named
@@ -130,7 +133,7 @@ class Topics:
         return sum_by(readers.topic, readers.attention, len(self.topics)) / readers.size
 
     def _shares(self, group: int) -> Floats:
-        """Of the members who read each topic."""
+        """The share of the members who read each topic."""
         return np.bincount(self.readers[group].topic, minlength=len(self.topics)) / self.readers[group].size
 
     def _telling(self, group: int, others: Floats | None = None) -> Floats:
@@ -170,7 +173,7 @@ class Topics:
         return [self.topics[each] for each in (first, second) if each is not None]
 
     def _either(self, group: int) -> str:
-        """Two or three topics that enough members read between them."""
+        """Words for up to three topics that enough members read between them, as "a, b or c", or else NO_TOPIC."""
         readers, telling, chosen = self.readers[group], self._telling(group), list[int]()
         allowed = self._shares(group) >= max(NAMED_SHARE / 6, 2 / readers.size)
         for _ in range(3):
@@ -183,7 +186,7 @@ class Topics:
         return NO_TOPIC
 
     def _apart_from(self, rivals: list[int], group: int, chosen: list[Topic]) -> str:
-        """The name with what its namesakes read least, or nothing if they read it all as much."""
+        """The group's words, with a topic added that its `rivals` read less, or "" if there is no such topic."""
         telling = self._telling(group, np.max([self._attention(rival) for rival in rivals], axis=0))
         allowed = self._shares(group) >= self.readers[group].least_share
         for each in np.flatnonzero(allowed).tolist():

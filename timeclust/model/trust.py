@@ -22,7 +22,7 @@ MOST_USERS, MOST_COUNTS = 4000, 200_000
 FEWEST_RETURNING = 30
 # Bits gained on held-out users: for any structure, for more than a weak one, and for a strong one.
 LEAST_BITS, MODERATE_BITS, STRONG_BITS = 0.03, 0.25, 0.5
-# Strong groups are told apart by so much of what a user does that one page or time gives this share of the answer.
+# For "strong", the bits gained must also be this share of the entropy of the clusters' sizes.
 STRONG_SHARE = 0.5
 STABLE = 0.75
 VERDICTS = ("none", "weak", "moderate", "strong")
@@ -92,6 +92,7 @@ def with_ids(by_label: Trust, ids: Int32) -> Trust:
 
 
 def _came_back(summary: Summary, sample: Counts, with_halves: Int32, users: np.ndarray) -> np.ndarray:
+    """Marks the sample's users who made several visits or, in a summary without visits, who have halves."""
     return np.bincount(sample.user, sample.visits) > 1 if summary.counts.visits.any() else np.isin(users, with_halves)
 
 
@@ -113,7 +114,7 @@ def _explained_later(groups: Groups, returning: held_out.Split, method: Method) 
 
 
 def verdict_for(gain: Gain | None, shares: Floats, stability: float, earlier: str | None) -> str:
-    """An `earlier` verdict stays unless the scores have moved well past its bounds."""
+    """One of VERDICTS. An `earlier` one is kept unless the scores have moved well past its bounds."""
     strict, own, lenient = (_verdict(gain, shares, stability, leeway) for leeway in (-LEEWAY, 0, LEEWAY))
     return earlier if earlier and earlier in VERDICTS[VERDICTS.index(strict) : VERDICTS.index(lenient) + 1] else own
 

@@ -30,6 +30,7 @@ def balanced_alpha(summary: Summary, search: Search) -> float:
 
 
 def _beats_chance(views: Counts, aspect: Callable[[Tables], Rows], search: Search) -> bool:
+    """Whether k-means explains clearly more of an aspect than it does once the views are shuffled."""
     real = aspect(Tables(views, "profile"))
     fakes = [aspect(Tables(shuffled(views, search.rng(3, number)), "profile")) for number in range(SHUFFLES)]
     # With as many clusters as features, even shuffled views are explained almost whole.

@@ -23,7 +23,10 @@ class Choice(NamedTuple):
 
 
 def choose_k(data: Data, owners: Int32, search: Search, most: int) -> Choice:
-    """`owners` says which user each row is of, since a user's rows are too alike to be on both sides."""
+    """Grow a mixture on some users and score it on the rest, up to `most` groups.
+
+    `owners` is each row's user. A user's rows are held out together, since they are so alike.
+    """
     users, owner = np.unique(owners, return_inverse=True)
     most = min(most, LARGEST_AUTO_K, len(users) - 1)
     if most < 2:
@@ -58,6 +61,6 @@ def choose_k(data: Data, owners: Int32, search: Search, most: int) -> Choice:
 
 
 def _is_as_good(likelihoods: Floats, best: Floats) -> bool:
-    """The same users are scored by both, so the error is that of their differences."""
+    """Whether users' likelihoods are within a standard error of the `best`, as paired differences."""
     loss = best - likelihoods
     return bool(loss.mean() <= loss.std() / np.sqrt(len(loss)) + 1e-9)

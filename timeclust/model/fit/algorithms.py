@@ -15,6 +15,8 @@ from timeclust.store.record import Floats
 
 @dataclass(frozen=True)
 class Problem:
+    """What to minimise, and how restarts begin."""
+
     objective: Objective
     starts: tuple[Objective, ...]  # Restarts choose their seeds in these, in turn.
     as_published: bool = False  # Run k-means first, then at most ten sweeps, always on every row.
@@ -35,7 +37,7 @@ def plain(rows: Rows, weights: Floats | None = None) -> Objective:
 
 
 def k_means(rows: Rows, weights: Floats | None = None) -> Problem:
-    """The second paper's algorithm, in both of its phases."""
+    """Plain k-means, which the second paper uses for both states and metaclusters."""
     objective = plain(rows, weights)
     return Problem(objective, (objective,))
 

@@ -80,7 +80,9 @@ def find_least(distances: Floats, labels: Int32, least: Floats) -> None:
 
 @kernel
 def _largest_distance(rows: Rows, lengths: Floats, radii: Floats, by_radius: Int64, spread: Floats) -> float:
-    """Two bounds prune: |x−y|² ≤ |x|²+|y|², with lengths taken from the floor, and the triangle through the mean.
+    """Search all pairs of rows for the largest squared distance.
+
+    Two bounds prune: |x−y|² ≤ |x|²+|y|², with lengths taken from the floor, and the triangle through the mean.
 
     Rows come longest first, so the first bound ends the search. Partners come farthest out first, so the
     second ends each row's.

@@ -36,7 +36,7 @@ def grow(data: Data, most: int, tries: int, rng: np.random.Generator, *, hurry: 
 
 
 def _with_halves(mixture: Mixture, halves: list[Mixture | None]) -> Mixture:
-    """Halves take their group's place, so related groups stay side by side."""
+    """The mixture with some groups replaced by their halves, in place, so that related groups stay side by side."""
     columns = [
         (part.of_page[:, half], part.of_frame[:, half], mixture.bias[group] + part.bias[half])
         if part

@@ -5,6 +5,7 @@ the whole site's, and each step raises the log-likelihood plus the log of that p
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ PAGE_PRIOR, FRAME_PRIOR, SIZE_PRIOR = 20.0, 8.0, 1.0
 
 
 class Aspect(NamedTuple):
+    """Pages or frames, as a mixture reads them."""
+
     rows: Rows
     weight: float  # Of its log-likelihood.
     prior: Floats  # The pseudo-count of each feature.
@@ -59,7 +62,7 @@ class Data:
 
     @classmethod
     def of(cls, tables: Tables, alpha: float) -> "Data":
-        """The aspect with more weight counts in full, so that α = 0.5 is the plain likelihood."""
+        """Pages and frames, weighted by α. The heavier counts in full, so that α = 0.5 is the plain likelihood."""
         heavier = max(alpha, 1 - alpha)
         pages = _aspect(tables.pages, alpha / heavier, PAGE_PRIOR)
         frames = _aspect(tables.time, (1 - alpha) / heavier, FRAME_PRIOR) if alpha < 1 else _unused(pages)
@@ -79,7 +82,7 @@ class Data:
         pages, frames = (aspect._replace(rows=aspect.rows.take(rows)) for aspect in (self.pages, self.frames))
         return Data(pages, frames, self.weights[rows] if weights is None else weights)
 
-    @property
+    @cached_property
     def log_prior_of_site(self) -> float:
         """The log prior of a group that is like the whole site.
 
@@ -131,6 +134,7 @@ def _aspect(rows: Rows, weight: float, pseudo_counts: float) -> Aspect:
 
 
 def _unused(other: Aspect) -> Aspect:
+    """An aspect that counts for nothing. It borrows rows, which are never read, so that kernels see one type."""
     return Aspect(other.rows, 0.0, np.zeros(0))
 
 
@@ -155,6 +159,7 @@ def one_step(data: Data, start: Mixture) -> Mixture:
 
 
 def _stepped(data: Data, start: Mixture, steps: int, tolerance: float, passes: int) -> Mixture:
+    """Run the kernel on a copy of `start`."""
     pages, frames = (
         _Side(aspect, padded(logs), lane_table(*logs.shape))
         for aspect, logs in ((data.pages, start.of_page), (data.frames, start.of_frame))

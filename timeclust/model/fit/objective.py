@@ -19,7 +19,7 @@ _CHUNK = 4096
 
 
 def sums_of_squares(rows: Rows, labels: Int32, weights: Floats) -> tuple[float, float]:
-    """Within the clusters, and in all."""
+    """The sum of squares within the clusters, and the total one."""
     sums = column_sums(rows, labels, weights, int(labels.max()) + 1)
     sizes = totals_by(labels, weights, sums.shape[1])
     return _within_and_total(rows, weights, sums, sizes)

@@ -24,6 +24,8 @@ MOST_SPARE_SEEDS, SPARE_SWEEPS, THINNING = 12, 3, 3
 
 @dataclass(frozen=True)
 class Fit:
+    """The labels and the objective's value, at the start of a search and at its end."""
+
     initial_labels: Int32
     labels: Int32
     initial: float
@@ -90,7 +92,10 @@ def _restart(problem: Problem, k: int, search: Search, number: int) -> _Restart:
 
 
 def _restart_with_spares(problem: Problem, k: int, search: Search, number: int) -> _Restart:
-    """Among sparse rows, k seeds nearly always miss some good clusters, and no single move can start one."""
+    """Begin with more than k clusters on some of the rows, merge them down to k, and reassign all rows from there.
+
+    Among sparse rows, k seeds nearly always miss some good clusters, and no single move can start one.
+    """
     space = problem.objective
     few = space.take(np.arange(0, space.n_rows, THINNING)).packed()
     seeds = choose_seeds(few, k + min(k, MOST_SPARE_SEEDS), search.init, search.rng(k, number + 1))
