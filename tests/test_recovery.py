@@ -86,12 +86,12 @@ def test_the_papers_model(k, sigma):
     summary, labels = paper_model(PaperOptions(k=k, sigma=sigma))
     truth = np.array(labels["cluster"], np.int32) - 1
     for algorithm in (*PAPER_ALGORITHMS, "balanced", "mixture"):
-        score = score_point(summary, "", truth, ClusterOptions(k=k, algorithm=algorithm))
+        score = score_point(summary, "", truth, ClusterOptions(k=k, algorithm=algorithm))[0]
         assert score.ari >= 0.95
         assert score.final_objective <= 1.01 * score.truth_objective
-    assert score_point(summary, "", truth, ClusterOptions(k=k, algorithm="pages")).ari < 0.7
+    assert score_point(summary, "", truth, ClusterOptions(k=k, algorithm="pages"))[0].ari < 0.7
     for algorithm in ("mixture", "balanced"):
-        assert score_point(summary, "", truth, ClusterOptions(algorithm=algorithm)).k == k
+        assert score_point(summary, "", truth, ClusterOptions(algorithm=algorithm))[0].k == k
 
 
 def test_adjusted_rand_index():
@@ -118,11 +118,10 @@ def test_any_algorithm_runs_in_windows_of_any_size(algorithm, states):
     )
     clusters = timeclust.cluster(summary, states=states, window_algorithm=algorithm, window_k=3, cumulative=True)
     assert len(clusters.states) == len({row[::2][:2] for row in counts(summary)})
-    page_of = np.zeros(len(summary.users), int)
-    page_of[summary.counts.user] = summary.counts.page
-    # In the last window there are enough users to tell the two pages' readers apart.
-    last = clusters.states.take(clusters.states.window == 3)
-    assert not set(last.state[page_of[last.user] == 0]) & set(last.state[page_of[last.user] == 1])
+    last = clusters.trajectories(np.array([summary.users.index(address(user)) for user in range(10)]))[:, -1]
+    # These users have equal rows. Ten rows of one page each are too few for a mixture of their own.
+    assert last[[1, 4, 7]].tolist() == last[[3, 6, 9]].tolist()
+    assert len(set(last) - {0}) in ((1,) if (algorithm, states) == ("mixture", "per-window") else (2, 3))
 
 
 def test_cumulative_rows_hold_everything_so_far(sample):

@@ -332,7 +332,7 @@ def with_lane(typing: Any, lanes: Any, lane: Any, number: Any) -> Any:
     return _LANES(_LANES, lane, number), emit
 
 
-@_intrinsic(plain=lambda lanes, number: _as_bits(lanes == number))
+@_intrinsic(plain=lambda lanes, number: np.int64(np.packbits(lanes == number, bitorder="little")[0]))
 def lanes_equal_to(typing: Any, lanes: Any, number: Any) -> Any:
     """One bit for each lane, set where it equals `number`."""
 
