@@ -57,8 +57,11 @@ def compare(name, folder):
         return time.perf_counter() - start
 
     # With their costs, and with those that we found.
-    paths, theirs = result.clusters.trajectories(np.arange(n)), np.fromfile(folder / "distances").reshape(n, n)
-    ours = [timeclust.edit_distances(states, substitution=costs, indel=1.0), Metric.of(result).edits(paths, paths)]
+    theirs = np.fromfile(folder / "distances").reshape(n, n)
+    ours = [
+        timeclust.edit_distances(states, substitution=costs, indel=1.0),
+        Metric.of(result).matrix(result.clusters, np.arange(n)),
+    ]
     our_seconds = statistics.median(seconds() for _ in range(ROUNDS))
     result.labels.tofile(folder / "labels")
     print(np.abs(ours - theirs).max(), our_seconds, their_seconds, *in_r(SCORE.format(n=n), folder), their_width)

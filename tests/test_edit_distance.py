@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 
 import timeclust
 from timeclust.model.fit.algorithms import k_means
+from timeclust.store.clusters import States
 from timeclust.trajectories.edit_distance import distances_between
 from timeclust.trajectories.metric import Metric
-from timeclust.trajectories.vectors import Landmarks, collapse
+from timeclust.trajectories.runs import distinct_runs
+from timeclust.trajectories.vectors import Landmarks
 
 pytestmark = pytest.mark.kernels
 
@@ -48,9 +50,11 @@ def test_shapes_and_refusals():
     assert timeclust.edit_distances(np.zeros((2, 0), int)).tolist() == [[0, 0], [0, 0]]
     far = timeclust.edit_distances([[1] * 255, [2] * 255])
     assert ((far**2).max(), (-far).min()) == (255**2, -255)
-    for bad in ([1, 2], [[-1]], [[0.5]], np.zeros((50_001, 1), int)):
-        with pytest.raises(timeclust.DataError):
+    for bad in ([1, 2], [[-1]], [[0.5]]):
+        with pytest.raises(timeclust.DataError, match="array of non-negative integers"):
             timeclust.edit_distances(bad)
+    with pytest.raises(timeclust.DataError, match="at most 50,000"):
+        timeclust.edit_distances(np.zeros((50_001, 1), int))
 
 
 @pytest.mark.parametrize("distance", ["edit", "relative"])
@@ -61,10 +65,10 @@ def test_collapsed_equals_uncollapsed(distance):
     vectors, active = np.array(oracle(table, table), float), np.count_nonzero(table, axis=1)
     if distance == "relative":
         vectors /= active + active[:, None]
-    first, distinct = collapse(table)
-    landmarks = Landmarks.of(table, Metric(distance))
-    objective = k_means(landmarks.vectors(table[first]), landmarks.weights.astype(float)).objective
-    labels = (np.arange(len(first)) % 3).astype(np.int32)
+    runs, distinct = distinct_runs(States.of(table), np.arange(len(table)), 5, distance)
+    landmarks = Landmarks(runs, np.bincount(distinct), Metric(distance))
+    objective = k_means(landmarks.vectors(runs), landmarks.weights.astype(float)).objective
+    labels = (np.arange(runs.n_rows) % 3).astype(np.int32)
 
     def slow(labels):
         return naive.sum_of_squares(vectors, labels[distinct])

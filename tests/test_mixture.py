@@ -15,9 +15,9 @@ from timeclust.model.place import likeliest as best_groups
 from timeclust.model.place import place
 from timeclust.model.tables import Tables
 from timeclust.model.window_rows import paired_up, window_rows
-from timeclust.store.clusters import Groups
+from timeclust.store.clusters import Groups, States
 from timeclust.store.summary import Counts
-from timeclust.trajectories.metric import as_compared
+from timeclust.trajectories.runs import runs_of
 
 SHAPES = {
     "3 interests by 2 times": {"k": 3, "habits": 2, "views": 3, "once": 0, "punctual": 0.95},
@@ -229,9 +229,8 @@ def test_the_cap_on_k_is_told():
 @pytest.mark.parametrize("distance", ["nearest", "filled"])
 def test_absences_are_filled_in(distance):
     paths = np.array([path for path in itertools.product(range(3), repeat=6) if any(path)], np.uint8)
-    assert as_compared(paths, distance).tolist() == [
-        naive.filled(path, distance == "nearest") for path in paths.tolist()
-    ]
+    filled = runs_of(States.of(paths), np.arange(len(paths)), 6, distance).table()
+    assert filled.tolist() == [naive.filled(path, distance == "nearest") for path in paths.tolist()]
 
 
 @pytest.mark.parametrize(("distance", "expected"), [("nearest", 1), ("filled", 2), ("edit", 3), ("relative", 3 / 7)])

@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 
 import timeclust
 from timeclust.model.search import Search
+from timeclust.store.clusters import Costs, States
 from timeclust.trajectories import medoids
-from timeclust.trajectories.optimal_matching import matching_between
+from timeclust.trajectories.optimal_matching import Savings, matching_between
+from timeclust.trajectories.run_matching import matching_by_runs
+from timeclust.trajectories.runs import runs_of
 
 pytestmark = pytest.mark.kernels
 
@@ -18,6 +21,11 @@ def random_costs(rng, n_states):
     """These need not keep the triangle inequality, and some are 0."""
     lower = np.tril(rng.uniform(-0.3, 3, (n_states, n_states)).clip(0), -1)
     return lower + lower.T
+
+
+def savings_of(costs, indel, length):
+    states = np.arange(len(costs))
+    return Savings.of(Costs(states, costs.ravel(), indel), states, length)
 
 
 def textbook(rows, columns, costs, indel):
@@ -43,10 +51,28 @@ def test_many_blocks(jobs):
     rng = np.random.default_rng(0)
     table, costs = rng.integers(0, 3, (101, 7), np.int32).repeat(3, axis=1), random_costs(rng, 3)
     matrix = timeclust.edit_distances(table, substitution=costs, indel=0.8, jobs=jobs)
-    assert np.array_equal(matrix[::3], matching_between(table[::3], table, costs, 0.8, jobs))
+    assert np.array_equal(matrix[::3], matching_between(table[::3], table, savings_of(costs, 0.8, 21), jobs))
     assert matrix[::50, ::4] == pytest.approx(textbook(table[::50], table[::4], costs, 0.8))
     unit = timeclust.edit_distances(table, substitution=1 - np.eye(3), jobs=jobs)
     assert np.array_equal(unit, timeclust.edit_distances(table))
+
+
+@settings(max_examples=150)
+@given(
+    st.integers(1, 200),
+    st.sampled_from([1, 4, 30]),
+    st.sampled_from(["nearest", "edit"]),
+    st.sampled_from([0.1, 0.7, 1, 2.5, 1e12]),
+    st.integers(0, 2**32),
+)
+def test_runs_give_the_tables_very_bits(length, n_visits, distance, indel, seed):
+    rng = np.random.default_rng(seed)
+    visits = rng.integers(1, 5, (8, length)) * (rng.random((8, length)) < n_visits / length)
+    runs = runs_of(States.of(np.concatenate([visits, np.roll(visits[:3], 2, axis=1)])), np.arange(11), length, distance)
+    savings, table = savings_of(random_costs(rng, 5) * rng.choice([0.3, 1]), indel, length), runs.table()
+    expected = matching_between(table, table, savings)
+    assert np.array_equal(matching_by_runs(runs, runs, savings), expected)
+    assert np.array_equal(matching_by_runs(runs.take([9, 2, 4]), runs, savings, jobs=2), expected[[9, 2, 4]])
 
 
 def test_indels_alone_and_refusals():

@@ -263,12 +263,10 @@ def distances(record: Clusters | Metaclusters) -> Rows:
     if len(members) > MOST_MATRIX_USERS:
         remedy = "summarize with --top-users" if isinstance(paths, Clusters) else "use `timeclust.edit_distances`"
         raise DataError(f"the matrix is for at most {MOST_MATRIX_USERS:,} users, not {len(members):,}; {remedy}")
-    names = [paths.users[user] for user in members]
-    yield ("user", *names)
     metric = Metric.of(record) if isinstance(record, Metaclusters) else Metric("edit")
-    trajectories = paths.trajectories(members)
-    compare = metric.between if metric.distance == "relative" else metric.edits
-    for name, row in zip(names, compare(trajectories, trajectories), strict=True):
+    names, matrix = [paths.users[user] for user in members], metric.matrix(paths, members)
+    yield ("user", *names)
+    for name, row in zip(names, matrix, strict=True):
         yield (name, *(row.astype(float).round(6) if row.dtype.kind == "f" else row).tolist())
 
 

@@ -22,6 +22,7 @@ from timeclust.store.record import (
     is_sorted,
     listed_groups,
     n_distinct,
+    ranges,
 )
 from timeclust.store.summary import Summary
 
@@ -106,10 +107,26 @@ class States(Table):
     window: Int32
     state: Int32
 
+    @classmethod
+    def of(cls, table: NDArray[Any]) -> "States":
+        """From a table of user by window."""
+        user, window = np.nonzero(table != ABSENT)
+        return cls(*(column.astype(np.int32) for column in (user, window, table[user, window])))
+
+    def rows_of(self, users: NDArray[Any]) -> tuple[Int64, Int64]:
+        """Where each user's rows start, and where they end."""
+        users = np.asarray(users, np.int32)
+        return np.searchsorted(self.user, users), np.searchsorted(self.user, users, side="right")
+
+    def of_users(self, users: NDArray[Any]) -> "States":
+        """The rows of `users`, who are numbered by their place in it."""
+        starts, ends = self.rows_of(users)
+        user = np.arange(len(users), dtype=np.int32).repeat(ends - starts)
+        return self.take(ranges(starts, ends)).replace(user=user)
+
     def trajectories(self, users: NDArray[Any], n_windows: int) -> NDArray[np.unsignedinteger]:
         """One row for each of `users`, with one state per window."""
-        users = np.asarray(users, np.int32)
-        starts, ends = np.searchsorted(self.user, users), np.searchsorted(self.user, users, side="right")
+        starts, ends = self.rows_of(users)
         table = np.full((len(users), n_windows), ABSENT, np.min_scalar_type(self.state.max(initial=0)))
         # Each user's nth state at once, which needs no index as long as the states themselves.
         rows = np.flatnonzero(starts < ends)
@@ -257,21 +274,19 @@ class Exemplars(Record):
 
     windows: list[str]
     names: dict[int, str]  # With a state's id, between two U+001F, where its name goes.
-    trajectories: Int32  # A flat table, of exemplar by window.
+    trajectories: States  # Whose users are the exemplars.
     labels: Int32  # Empty where the file never held the rule.
     weights: Int64
-    landmarks: Int32  # The same; empty where every exemplar is one.
+    landmarks: States  # Empty where every exemplar is one.
     meanings: dict[int, Meaning] = field(default_factory=dict)  # Of every id that was ever given.
     algorithm: str = "k-means"
     costs: Costs = field(default_factory=Costs.unit)
 
     def check(self) -> None:
         expect(self.algorithm in ("k-means", "k-medoids"), "the algorithm is unknown")
-        n_windows = max(1, len(self.windows))
-        whole = len(self.trajectories) == n_windows * len(self.labels) and len(self.landmarks) % n_windows == 0
-        expect(whole and len(self.weights) == len(self.labels), "the exemplars are incomplete")
-        for states in (self.trajectories, self.landmarks):
-            expect_ids(states, LARGEST_ID, "state")
+        expect(len(self.weights) == len(self.labels), "the exemplars are incomplete")
+        self.trajectories.check_against(len(self.labels), len(self.windows))
+        self.landmarks.check_against(len(self.landmarks), len(self.windows))
         expect(set(self.names) >= set(np.unique(self.labels).tolist()), "the names do not match the metaclusters")
 
 

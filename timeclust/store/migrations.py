@@ -67,7 +67,9 @@ def _from_version_1(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
                 f"{groups}.retired": [],
             }
     elif kind == "metaclusters":
-        added |= _empty("exemplars", "trajectories labels weights landmarks")
+        added |= _empty("exemplars", "labels weights")
+        for states in ("trajectories", "landmarks"):
+            added |= _empty(f"exemplars.{states}", "user window state")
         added |= {"exemplars.windows": [], "exemplars.names": {}, "exemplars.meanings": {}}
         added |= _empty("exemplars.costs", "states substitution")
         added |= {"exemplars.algorithm": "k-means", "exemplars.costs.indel": 1.0}

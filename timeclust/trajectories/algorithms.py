@@ -7,20 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.model.choose import silhouette
+from timeclust.model.fit.algorithms import plain
 from timeclust.model.fit.kmeans import assign
 from timeclust.model.fit.objective import explained
 from timeclust.model.fit.restarts import fit, refit
 from timeclust.model.numbering import as_labels
 from timeclust.runtime.workers import on_threads
-from timeclust.store.clusters import Exemplars
 from timeclust.store.record import Int32, Int64
 from timeclust.trajectories import medoids
-from timeclust.trajectories.metric import Metric
-from timeclust.trajectories.population import LANDMARKS, Population, nearest_centres
-from timeclust.trajectories.vectors import Landmarks
+from timeclust.trajectories.population import Population
+from timeclust.trajectories.runs import Runs
+from timeclust.trajectories.vectors import Landmarks, nearest_among
 
 MEDOID_RESTARTS = 10
-_ROWS_AT_ONCE = 1 << 15
 
 
 class Solution(NamedTuple):
@@ -37,7 +36,7 @@ class KMeans:
     @property
     def landmarks(self) -> Int64:
         """The users whom distances are taken to, or none where that is everyone."""
-        return self.population.sample(0 if self.population.exact else LANDMARKS, 10)
+        return np.zeros(0, np.int64) if self.population.exact else self.population.landmark_users
 
     @property
     def fitted_users(self) -> Int64:
@@ -47,10 +46,11 @@ class KMeans:
         return silhouette.choose_k(self.population.scored[1], self.population.search)
 
     def solve(self, k: int) -> Solution:
-        return self._solution(fit(self.population.fitted[1], k, self.population.search).labels)
+        users, problem = self.population.fitted
+        return self._solution(fit(problem, min(k, len(users)), self.population.search).labels)
 
     def carry_on(self, old_ids: Int32, ids: Int32) -> Solution:
-        """From each user's earlier id or 0. `ids` are those that some fitted user has."""
+        """Refit, starting from each user's earlier id or 0. `ids` are those that some fitted user has."""
         users, problem = self.population.fitted
         known = as_labels(old_ids[users], ids)
         nearest = assign(problem.objective, problem.objective.centres(known, len(ids)))
@@ -66,19 +66,10 @@ class KMeans:
         return Solution(_dense(self.population.extend(fitted)), share, *self.population.standing_for_all)
 
     @staticmethod
-    def place(
-        trajectories: NDArray[Any],
-        known: NDArray[Any],
-        landmarks: NDArray[Any],
-        rule: Exemplars,
-        metric: Metric,
-        jobs: int,
-    ) -> Int32:
-        """Each trajectory's metacluster. `known` and `landmarks` are the rule's, over the same windows."""
-        columns = Landmarks.of(landmarks, metric) if len(landmarks) else Landmarks(known, rule.weights, metric)
-        ids, labels = np.unique(rule.labels, return_inverse=True)
-        fitted = columns.vectors(known, jobs), labels.astype(np.int32), rule.weights.astype(float)
-        return ids[nearest_centres(trajectories, columns, *fitted, jobs)]
+    def place(new: Runs, known: Landmarks, columns: Landmarks, labels: Int32, jobs: int) -> Int32:
+        """Each new trajectory's metacluster, from the `labels` of the `known` ones: that of the nearest centre."""
+        ids, fitted = np.unique(labels), plain(columns.vectors(known.runs, jobs), known.weights.astype(float))
+        return ids[columns.nearest(new, fitted.centres(_dense(labels), len(ids)), jobs)]
 
 
 @dataclass(frozen=True)
@@ -109,7 +100,7 @@ class KMedoids:
         return self._solution(medoids.k_medoids(distances, min(k, len(distances.weights)), search))
 
     def carry_on(self, old_ids: Int32, ids: Int32) -> Solution:
-        """From each user's earlier id or 0. `ids` are those that some fitted user has."""
+        """Refit, starting from each user's earlier id or 0. `ids` are those that some fitted user has."""
         users, distances = self.population.pairwise
         groups = (np.flatnonzero(old_ids[users] == id_) for id_ in ids)
         start = [
@@ -124,31 +115,18 @@ class KMedoids:
 
     def _solution(self, rows: Int64) -> Solution:
         population, (users, distances) = self.population, self.population.pairwise
-        distinct, chosen = (population.trajectories[each] for each in (population.first, users[rows]))
-        labels = _dense(_nearest(distinct, chosen, population.metric, population.search.jobs))[population.distinct]
+        chosen, jobs = population.runs_of(users[rows]), population.search.jobs
+        labels = _dense(nearest_among(population.runs, chosen, population.metric, jobs))[population.distinct]
         return Solution(labels, medoids.explained(distances, labels[users]), users[rows], np.ones(len(rows), int))
 
     @staticmethod
-    def place(
-        trajectories: NDArray[Any],
-        known: NDArray[Any],
-        landmarks: NDArray[Any],
-        rule: Exemplars,
-        metric: Metric,
-        jobs: int,
-    ) -> Int32:
-        return rule.labels[_nearest(trajectories, known, metric, jobs)]
+    def place(new: Runs, known: Landmarks, columns: Landmarks, labels: Int32, jobs: int) -> Int32:
+        """Each new trajectory's metacluster, from the `labels` of the `known` ones: that of the nearest medoid."""
+        return labels[nearest_among(new, known.runs, known.metric, jobs)]
 
 
 Algorithm = KMeans | KMedoids
 ALGORITHMS: dict[str, type[Algorithm]] = {"k-means": KMeans, "k-medoids": KMedoids}
-
-
-def _nearest(trajectories: NDArray[Any], chosen: NDArray[Any], metric: Metric, jobs: int) -> Int64:
-    def nearest(start: int) -> Int64:
-        return metric.between(trajectories[start : start + _ROWS_AT_ONCE], chosen).argmin(axis=1)
-
-    return np.concatenate(list(on_threads(nearest, range(0, len(trajectories), _ROWS_AT_ONCE), jobs)))
 
 
 def _dense(labels: NDArray[Any]) -> Int32:

@@ -3,23 +3,24 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from timeclust.errors import DataError
 from timeclust.model.search import Search
 from timeclust.runtime.messages import log, shortened
-from timeclust.store.clusters import ABSENT, Clusters, Metaclusters, Paths, Sequences
-from timeclust.store.record import Int32
+from timeclust.runtime.ordering import order_by
+from timeclust.store.clusters import Clusters, Metaclusters, Paths, Sequences, States
+from timeclust.trajectories import effort
 from timeclust.trajectories.algorithms import ALGORITHMS
 from timeclust.trajectories.metacluster import described, paths_in
 from timeclust.trajectories.metric import Metric
 from timeclust.trajectories.options import MetaclusterOptions
 from timeclust.trajectories.population import Population
-from timeclust.trajectories.vectors import collapse
+from timeclust.trajectories.runs import distinct_runs, runs_of
+from timeclust.trajectories.vectors import Landmarks
 
 
 def assign(model: Metaclusters, paths: Paths, jobs: int = 1) -> Metaclusters:
-    """`paths` are the new users', with the model's states."""
+    """Place new users in the model's metaclusters. Their `paths` must have the model's ids for states."""
     options, rule, metric = MetaclusterOptions(**model.options), model.exemplars, Metric.of(model)
     users = np.flatnonzero(np.bincount(paths.states.user) >= options.min_windows)
     labels = np.zeros(len(paths.users), np.int32)
@@ -27,19 +28,26 @@ def assign(model: Metaclusters, paths: Paths, jobs: int = 1) -> Metaclusters:
     if not len(users):
         notice = f"No user was active in {options.min_windows} windows, so none has a metacluster."
         return result.replace(notices=[notice], representatives={}, edits=labels.copy())
-    own, algorithm = paths.trajectories(users), ALGORITHMS[rule.algorithm]
+    algorithm = ALGORITHMS[rule.algorithm]
+    population = Population(paths, users, metric, Search(seed=options.seed, jobs=jobs))
     # A log's windows sort in time order. A table's further periods follow the model's.
     windows = list(dict.fromkeys(rule.windows + paths.windows))
     windows = sorted(windows) if isinstance(paths, Clusters) else windows
-    known, landmarks = (_over(windows, each, rule.windows) for each in (rule.trajectories, rule.landmarks))
-    first, distinct = collapse(own)
-    new = _over(windows, own[first], paths.windows)
-    labels[users] = algorithm.place(new, known, landmarks, rule, metric, jobs)[distinct]
-    return described(result, users, algorithm(Population(own, metric, Search(seed=options.seed, jobs=jobs))))
+    new, distinct = distinct_runs(_over(windows, paths.states, paths.windows), users, len(windows), metric.distance)
+    exemplars = _over(windows, rule.trajectories, rule.windows), np.arange(len(rule.labels))
+    columns = known = Landmarks(runs_of(*exemplars, len(windows), metric.distance), rule.weights, metric)
+    if len(rule.landmarks):
+        landmarks = _over(windows, rule.landmarks, rule.windows), np.unique(rule.landmarks.user)
+        runs, own = distinct_runs(*landmarks, len(windows), metric.distance)
+        columns = Landmarks(runs, np.bincount(own), metric)
+    population.require_feasible()
+    effort.require_feasible(new, columns.runs, columns.runs.n_rows, metric.costs.are_unit)
+    labels[users] = algorithm.place(new, known, columns, rule.labels, jobs)[distinct]
+    return described(result, algorithm(population))
 
 
 def assign_sequences(model: Metaclusters, source: Any, jobs: int = 1) -> Metaclusters:
-    """`source` is a table, a data frame or an array, whose periods and states go by the model's names."""
+    """Place the rows of a table, a data frame or an array. Periods and states are matched to the model's by name."""
     sequences, periods = paths_in(source, model), model.exemplars.windows
     assert isinstance(sequences, Sequences)
     if not set(sequences.windows) & set(periods):
@@ -54,9 +62,8 @@ def assign_sequences(model: Metaclusters, source: Any, jobs: int = 1) -> Metaclu
     return assign(model, sequences.replace(notices=[*sequences.notices, notice], parents=parents), jobs)
 
 
-def _over(windows: list[str], trajectories: NDArray[Any], own_windows: list[str]) -> Int32:
-    """The same trajectories, absent in the other windows."""
-    trajectories, place = trajectories.reshape(-1, len(own_windows)), {name: at for at, name in enumerate(windows)}
-    table = np.full((len(trajectories), len(windows)), ABSENT, np.int32)
-    table[:, [place[name] for name in own_windows]] = trajectories
-    return table
+def _over(windows: list[str], states: States, own_windows: list[str]) -> States:
+    """The same states, with `own_windows` numbered by their places in `windows`."""
+    place = {name: at for at, name in enumerate(windows)}
+    window = np.array([place[name] for name in own_windows], np.int32)[states.window]
+    return states.replace(window=window).take(order_by(states.user, window))

@@ -1,33 +1,31 @@
 """What swapping one state for another costs: found from the trajectories or their pages, or read from a table."""
 
 import re
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from timeclust.errors import DataError
 from timeclust.model.numbering import letter_of
+from timeclust.runtime.kernels import kernel
 from timeclust.runtime.messages import base_name, printable, shortened
 from timeclust.runtime.tables import read_cells
 from timeclust.store.clusters import ABSENT, Clusters, Costs, Paths, Sequences
-from timeclust.store.record import Floats, Int32, Int64, sum_by
-from timeclust.trajectories.metric import as_compared
+from timeclust.store.record import Floats, Int32, Int64, Singles
 from timeclust.trajectories.options import MetaclusterOptions
+from timeclust.trajectories.runs import END, STATE, Runs, runs_of
 from timeclust.trajectories.sequences import ABSENT_MARK, tidy
 
-_ROWS_AT_ONCE = 1 << 16
 _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?:\d{1,2}|\d{4,})")
 
 
-def find_costs(paths: Paths, trajectories: NDArray[Any], options: MetaclusterOptions) -> tuple[Costs, list[str]]:
-    """The costs for these trajectories of `paths`, and notices about them."""
+def find_costs(paths: Paths, users: Int64, options: MetaclusterOptions) -> tuple[Costs, list[str]]:
+    """The costs for these users' trajectories, and notices about them."""
     ids, notices = np.union1d([ABSENT], np.flatnonzero(np.bincount(paths.states.state))), list[str]()
     name = options.costs or ("similarity" if isinstance(paths, Clusters) and options.distance == "nearest" else "unit")
     if name == "unit":
         return Costs.unit(options.indel), notices
     if name == "transitions":
-        table = _by_transitions(as_compared(trajectories, options.distance), ids)
+        table = _by_transitions(runs_of(paths.states, users, len(paths.windows), options.distance), ids)
     elif name == "similarity":
         table = _by_similarity(_habits(paths, ids) if isinstance(paths, Clusters) else [_company(paths, ids)])
     else:
@@ -41,15 +39,29 @@ def find_costs(paths: Paths, trajectories: NDArray[Any], options: MetaclusterOpt
     return Costs(ids.astype(np.int32), table.ravel(), options.indel), notices
 
 
-def _by_transitions(trajectories: NDArray[Any], ids: Int64) -> Floats:
+def _by_transitions(runs: Runs, ids: Int64) -> Floats:
     """2 − p(b after a) − p(a after b), and 2 for an absence: TraMineR's TRATE."""
-    counts = np.zeros(len(ids) ** 2)
-    for start in range(0, len(trajectories), _ROWS_AT_ONCE):
-        states = np.searchsorted(ids, trajectories[start : start + _ROWS_AT_ONCE])
-        counts += np.bincount((states[:, :-1] * len(ids) + states[:, 1:]).ravel(), minlength=len(counts))
-    rates = _shares(counts.reshape(len(ids), -1))
+    counts = np.zeros((len(ids), len(ids)))
+    _count_transitions(runs, _rows_of(ids), counts)
+    rates = _shares(counts)
     rates[ABSENT] = rates[:, ABSENT] = 0
     return 2 - (rates + rates.T)
+
+
+@kernel
+def _count_transitions(runs: Runs, row_of: Int32, counts: Floats) -> None:
+    for user in range(len(runs.starts)):
+        start = before = 0
+        for run in range(runs.starts[user], runs.stops[user]):
+            state, end = row_of[runs.cells[run, STATE]], runs.cells[run, END]
+            counts[before, state] += start > 0
+            counts[state, state] += end - start - 1
+            start, before = end, state
+
+
+def _rows_of(ids: Int64) -> Int32:
+    """Each state's place among `ids`, by its id."""
+    return np.searchsorted(ids, np.arange(ids[-1] + 1)).astype(np.int32)
 
 
 def _by_similarity(aspects: list[Floats]) -> Floats:
@@ -65,13 +77,28 @@ def _shares(counts: Floats) -> Floats:
 
 def _habits(clusters: Clusters, ids: Int64) -> list[Floats]:
     """State by page and, where time had a part in finding the states, state by frame."""
-    summary, states, width = clusters.summary, clusters.states, np.int64(len(clusters.windows))
-    counts, rule = summary.counts, clusters.state_groups
-    row = np.searchsorted(states.user * width + states.window, counts.user * width + counts.window)
-    state, aspects = np.searchsorted(ids, states.state)[row], [(counts.page, len(summary.pages))]
+    summary, states, rule = clusters.summary, clusters.states, clusters.state_groups
+    counts, aspects = summary.counts, [(summary.counts.page, np.zeros((len(ids), len(summary.pages))))]
     if len(rule.of_frame) or len(rule.of_pair):
-        aspects.append((counts.frame, len(summary.frames)))
-    return [sum_by(state * size + own, counts.readings, len(ids) * size).reshape(-1, size) for own, size in aspects]
+        aspects.append((counts.frame, np.zeros((len(ids), len(summary.frames)))))
+    for column, table in aspects:
+        readings = counts.user, counts.window, column, counts.readings
+        now = np.zeros(len(clusters.windows), np.int32)
+        _add_readings((states.user, states.window, states.state), readings, _rows_of(ids), now, table)
+    return [table for _, table in aspects]
+
+
+@kernel
+def _add_readings(
+    states: tuple[Int32, ...], readings: tuple[Int32, Int32, Int32, Singles], row_of: Int32, now: Int32, table: Floats
+) -> None:
+    """Add each reading to the row of its user's state in its window. `now` is room for one user's rows, by window."""
+    (state_user, state_window, state), (user, window, column, amount), at = states, readings, 0
+    for row in range(len(user)):
+        while at < len(state) and state_user[at] <= user[row]:
+            now[state_window[at]] = row_of[state[at]]
+            at += 1
+        table[now[window[row]], column[row]] += amount[row]
 
 
 def _company(sequences: Sequences, ids: Int64) -> Floats:

@@ -19,10 +19,11 @@ from timeclust.store.record import Int32, Int64
 from timeclust.trajectories.algorithms import ALGORITHMS, Algorithm, KMeans, KMedoids, Solution
 from timeclust.trajectories.choose import choose_k, prefers
 from timeclust.trajectories.costs import find_costs
+from timeclust.trajectories.effort import BUDGET
 from timeclust.trajectories.metric import Metric
 from timeclust.trajectories.names import in_words, path_meaning, path_names
 from timeclust.trajectories.options import MetaclusterOptions
-from timeclust.trajectories.population import LANDMARKS, MOST_EXACT, PAIRED, Population
+from timeclust.trajectories.population import LANDMARKS, MOST_EXACT, Population
 from timeclust.trajectories.sequences import are_sequences, read_sequences, with_ids_of
 
 Grouped = TypeVar("Grouped", Clusters, Metaclusters)
@@ -47,7 +48,7 @@ def metacluster(
         if previous and not afresh:
             solution = _kept_up(algorithm, options, old_ids, solution)
     labels = solution.labels
-    today = [path_meaning(population.trajectories[labels == group]) for group in range(labels.max() + 1)]
+    today = [path_meaning(paths.states, users[labels == group]) for group in range(labels.max() + 1)]
     ids = register.ids_for(labels, old_ids, today)
     everyone = np.zeros(len(paths.users), np.int32)
     everyone[users] = ids[labels]
@@ -68,13 +69,13 @@ def metacluster(
         chosen_for=len(users),
         explained=solution.explained,
         silhouette=0.0,
-        landmarks=len(population.landmarks.weights) if len(algorithm.landmarks) else 0,
+        landmarks=len(algorithm.landmarks),
         representatives={},
         labels=everyone,
         edits=everyone,
         exemplars=exemplars.replace(meanings=register.with_groups(ids, today), algorithm=name),
     )
-    return described(result, users, algorithm)
+    return described(result, algorithm)
 
 
 def paths_in(source: Any, earlier: Metaclusters | None) -> Paths:
@@ -85,58 +86,61 @@ def paths_in(source: Any, earlier: Metaclusters | None) -> Paths:
     return with_ids_of(earlier.clusters.state_names, paths) if earlier and isinstance(paths, Sequences) else paths
 
 
-def described(result: Metaclusters, users: Int64, algorithm: Algorithm) -> Metaclusters:
-    """With the silhouette, the representatives and each user's edits. The algorithm's population is those `users`."""
+def described(result: Metaclusters, algorithm: Algorithm) -> Metaclusters:
+    """The result with its silhouette, its representatives and each user's number of edits from theirs."""
     population, plain = algorithm.population, Metric(algorithm.population.metric.distance)
+    users, jobs = population.users, population.search.jobs
     labels, edits, representatives = result.labels[users], np.zeros_like(result.labels), {}
     for id_ in np.unique(labels).tolist():
         members = np.flatnonzero(labels == id_)
         medoid = population.representative(members)
         representatives[id_] = int(users[medoid])
-        compared = population.trajectories[[medoid]], population.trajectories[members]
-        edits[users[members]] = plain.edits(*compared, population.search.jobs)[0]
+        distinct, own = np.unique(population.distinct[members], return_inverse=True)
+        compared = population.runs_of(np.array([medoid])), population.runs.take(distinct)
+        edits[users[members]] = plain.edits(*compared, jobs)[0, own]
     return result.replace(silhouette=algorithm.silhouette(labels), representatives=representatives, edits=edits)
 
 
 def with_model(result: Grouped) -> Grouped:
-    """A result whose file never held its rule or names, with those worked out from its labels."""
+    """The result with the names and the rule for placing users that a version 1 file lacks, found from its labels."""
     if isinstance(result, Clusters):
         return cluster.with_model(result)
     if len(result.exemplars.labels) or isinstance(result.clusters, Sequences):
         return result
     users, search = np.flatnonzero(result.labels), Search(seed=result.options["seed"])
-    population = Population(result.clusters.trajectories(users), Metric.of(result), search)
+    population = Population(result.clusters, users, Metric.of(result), search)
     solution = Solution(result.labels[users], result.explained, *population.standing_for_all)
     exemplars = _exemplars(KMeans(population), solution, result.clusters, result.labels, {})
     return result.replace(clusters=cluster.with_model(result.clusters), exemplars=exemplars)
 
 
 def label_trajectories(clusters: Clusters, options: MetaclusterOptions, jobs: int) -> Int32:
-    """Only each user's metacluster, or 0, and by landmarks: for a fit that is one of several."""
+    """Each user's metacluster or 0, from a quicker fit with no names or representatives, as a backtest needs."""
     users = _taking_part(clusters, options.min_windows)
-    _, algorithm, _ = _prepared(clusters, users, options, Search(3, options.seed, jobs=jobs), LANDMARKS)
+    _, algorithm, _ = _prepared(clusters, users, options, Search(3, options.seed, jobs=jobs), LANDMARKS, BUDGET / 4)
     labels = np.zeros(len(clusters.users), np.int32)
     labels[users] = _solved(algorithm, options)[0].labels + 1
     return labels
 
 
 def _prepared(
-    paths: Paths, users: Int64, options: MetaclusterOptions, search: Search, most_exact: int
+    paths: Paths, users: Int64, options: MetaclusterOptions, search: Search, most_exact: int, budget: float = BUDGET
 ) -> tuple[str, Algorithm, list[str]]:
     """The algorithm's name, the algorithm for these users, and notices."""
     name = options.meta_algorithm or ("k-medoids" if isinstance(paths, Sequences) else "k-means")
-    trajectories = paths.trajectories(users)
-    costs, notices = find_costs(paths, trajectories, options)
-    algorithm = ALGORITHMS[name](Population(trajectories, Metric(options.distance, costs), search, most_exact))
-    if isinstance(algorithm, KMedoids) and len(algorithm.population.first) > PAIRED:
-        notices.append(f"There are so many distinct paths that medoids were sought in a sample of {PAIRED:,}.")
+    costs, notices = find_costs(paths, users, options)
+    population = Population(paths, users, Metric(options.distance, costs), search, most_exact, budget)
+    population.require_feasible()
+    algorithm, size = ALGORITHMS[name](population), population.n_paired
+    if isinstance(algorithm, KMedoids) and population.runs.n_rows > size:
+        notices.append(f"There are so many distinct paths that medoids were sought in a sample of {size:,}.")
     return name, algorithm, notices
 
 
 def _exemplars(algorithm: Algorithm, solution: Solution, paths: Paths, labels: Int32, old: dict[int, str]) -> Exemplars:
-    """What it takes to place other trajectories as these were. `labels` has one for every user of `paths`."""
+    """The names, and the trajectories that `assign` places new users by. `labels` covers every user of `paths`."""
     population, users = algorithm.population, solution.exemplars
-    known, landmarks = (population.trajectories[each].astype(np.int32).ravel() for each in (users, algorithm.landmarks))
+    known, landmarks = population.states_of(users), population.states_of(algorithm.landmarks)
     names, own = path_names(paths, labels, old), labels[labels > 0][users]
     return Exemplars(paths.windows, names, known, own, solution.weights, landmarks, costs=population.metric.costs)
 
@@ -178,12 +182,12 @@ def _solved(algorithm: Algorithm, options: MetaclusterOptions) -> tuple[Solution
     k, scores = options.k, dict[int, float]()
     if k == "auto":
         k, scores = choose_k(algorithm)
-    require_enough(k, len(algorithm.population.first), "distinct path")
+    require_enough(k, algorithm.population.runs.n_rows, "distinct path")
     return algorithm.solve(k), scores
 
 
 def _kept_up(algorithm: Algorithm, options: MetaclusterOptions, old_ids: Int32, rival: Solution) -> Solution:
-    """The earlier metaclusters carried on, unless the new fit wins."""
+    """A refit that starts from the earlier metaclusters, or the `rival` new fit if that is clearly better."""
     ids = np.setdiff1d(old_ids[algorithm.fitted_users], [0])
     if not len(ids) or options.k not in ("auto", len(ids)):
         return rival

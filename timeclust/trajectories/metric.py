@@ -8,13 +8,19 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from timeclust.errors import DataError, OptionError
 from timeclust.runtime.kernels import kernel
-from timeclust.store.clusters import ABSENT, Costs, Metaclusters
-from timeclust.store.record import Floats, Singles
+from timeclust.store.clusters import Costs, Metaclusters, Paths, States
+from timeclust.store.record import Floats, Int64, Singles
+from timeclust.trajectories import effort
 from timeclust.trajectories.edit_distance import distances_between, levenshtein_matrix
-from timeclust.trajectories.optimal_matching import matching_between
-from timeclust.trajectories.options import FILLING, require_indel
+from timeclust.trajectories.optimal_matching import Savings, matching_between
+from timeclust.trajectories.options import require_indel
+from timeclust.trajectories.run_matching import matching_by_runs
+from timeclust.trajectories.runs import Runs, distinct_runs, runs_of
 
 LARGEST_MATRIX = 50_000
+# Up to this many windows, the whole table is quicker than even a few runs.
+_SHORT = 64
+_TILE = 1024
 
 
 @dataclass(frozen=True)
@@ -26,29 +32,64 @@ class Metric:
     def of(cls, model: Metaclusters) -> "Metric":
         return cls(model.options["distance"], model.exemplars.costs)
 
-    def edits(self, rows: NDArray[Any], columns: NDArray[Any], jobs: int = 1, dtype: DTypeLike = np.float64) -> Any:
-        """The cost of the cheapest edits from each row to each column: whole numbers where each costs 1."""
-        left = as_compared(rows, self.distance)
-        right = left if columns is rows else as_compared(columns, self.distance)
-        if self.costs.are_unit:
-            return distances_between(left, right, jobs)
-        states = np.union1d(np.unique(left), np.unique(right))
-        texts = np.searchsorted(states, left).astype(np.int32)
-        patterns = texts if right is left else np.searchsorted(states, right).astype(np.int32)
-        return matching_between(texts, patterns, self.costs.among(states), self.costs.indel, jobs, dtype)
+    def matrix(self, paths: Paths, users: Int64) -> Any:
+        """The distance between each two of these users."""
+        runs = runs_of(paths.states, users, len(paths.windows), self.distance)
+        effort.require_feasible(runs, runs, runs.n_rows / 2, self.costs.are_unit)
+        return self.between(runs, runs) if self.distance == "relative" else self.edits(runs, runs)
 
-    def between(
-        self, rows: NDArray[Any], columns: NDArray[Any], jobs: int = 1, scales: Floats | None = None
-    ) -> Singles:
+    def between(self, rows: Runs, columns: Runs, jobs: int = 1, scales: Floats | None = None) -> Singles:
         """The distance from each row to each column, times the column's scale."""
         edits = self.edits(rows, columns, jobs, np.float32)
         if self.distance == "relative":
-            sizes = [np.count_nonzero(each != ABSENT, axis=1).astype(np.float32) for each in (rows, columns)]
+            sizes = [each.present.astype(np.float32) for each in (rows, columns)]
         else:
-            sizes = [np.full(len(each), 0.5, np.float32) for each in (rows, columns)]
+            sizes = [np.full(each.n_rows, 0.5, np.float32) for each in (rows, columns)]
         table = edits if edits.dtype == np.float32 else np.empty(edits.shape, np.float32)
-        _scale(edits, sizes[0], sizes[1], np.asarray(np.ones(len(columns)) if scales is None else scales, "f4"), table)
+        scales = np.ones(columns.n_rows) if scales is None else scales
+        _scale(edits, sizes[0], sizes[1], scales.astype(np.float32), table)
         return table
+
+    def edits(self, rows: Runs, columns: Runs, jobs: int = 1, dtype: DTypeLike = np.float64) -> Any:
+        """The cost of the cheapest edits from each row to each column: whole numbers where each costs 1.
+
+        Long trajectories are compared tile by tile, each by the kernel that is quicker for it. Both give the same bits.
+        """
+        if rows.n_windows <= _SHORT:
+            return self._by_table(rows, columns, jobs, dtype)
+        dtype = np.min_scalar_type(rows.n_windows) if self.costs.are_unit else dtype
+        out, mirror, across = np.empty((rows.n_rows, columns.n_rows), dtype), rows is columns, _alike(columns)
+        for number, (down, some_rows) in enumerate(across if mirror else _alike(rows)):
+            for own, some_columns in across[number * mirror :]:
+                out[np.ix_(down, own)] = tile = self._tile(some_rows, some_columns, jobs)
+                if mirror:
+                    out[np.ix_(own, down)] = tile.T
+        return out
+
+    def _tile(self, rows: Runs, columns: Runs, jobs: int) -> NDArray[Any]:
+        if effort.by_runs(rows, columns).mean() < effort.by_table(rows.n_windows, self.costs.are_unit):
+            return matching_by_runs(rows, columns, self._savings(rows, columns), jobs)
+        # Columns are the lanes of vectors, which a few would leave half empty.
+        if columns.n_rows < min(rows.n_rows, 32):
+            return self._by_table(columns, rows, jobs, np.float64).T
+        return self._by_table(rows, columns, jobs, np.float64)
+
+    def _by_table(self, rows: Runs, columns: Runs, jobs: int, dtype: DTypeLike) -> NDArray[Any]:
+        texts = rows.table()
+        patterns = texts if columns is rows else columns.table()
+        if self.costs.are_unit:
+            return distances_between(texts, patterns, jobs)
+        return matching_between(texts, patterns, self._savings(rows, columns), jobs, dtype)
+
+    def _savings(self, rows: Runs, columns: Runs) -> Savings:
+        return Savings.of(self.costs, np.union1d(rows.states(), columns.states()), rows.n_windows)
+
+
+def _alike(runs: Runs) -> list[tuple[Int64, Runs]]:
+    """Groups of trajectories whose numbers of runs are within a factor of four: their places, and themselves."""
+    scale = np.frexp(runs.n_runs)[1] // 2
+    groups = (np.flatnonzero(scale == each) for each in np.unique(scale))
+    return [(part, runs.take(part)) for group in groups for part in np.array_split(group, -(-len(group) // _TILE))]
 
 
 def edit_distances(trajectories: ArrayLike, substitution: ArrayLike | None, indel: float, jobs: int) -> NDArray[Any]:
@@ -61,15 +102,21 @@ def edit_distances(trajectories: ArrayLike, substitution: ArrayLike | None, inde
     require_indel("indel", indel)
     if substitution is None and indel == 1:
         return levenshtein_matrix(table, jobs)
-    costs = Costs.unit(indel) if substitution is None else _checked(substitution, int(table.max(initial=0)), indel)
-    distinct, row = np.unique(table, axis=0, return_inverse=True)
-    metric = Metric("edit", costs)
-    if len(distinct) == len(table):
-        return np.asarray(metric.edits(table, table, jobs))
-    return np.asarray(metric.edits(distinct, distinct, jobs)).take(row.ravel(), axis=1).take(row.ravel(), axis=0)
+    substitution = None if substitution is None else _checked(substitution, int(table.max(initial=0)))
+    if not table.size:
+        return np.zeros((len(table), len(table)))
+    # States are numbered from 1, since none of them means absent.
+    used, states = np.unique(table.astype(np.uint64), return_inverse=True)
+    ids = np.arange(1, len(used) + 1, dtype=np.int32)
+    costs = Costs.unit(indel) if substitution is None else Costs(ids, substitution[np.ix_(used, used)].ravel(), indel)
+    runs, row = distinct_runs(
+        States.of(ids[states].reshape(table.shape)), np.arange(len(table)), table.shape[1], "edit"
+    )
+    matrix = np.asarray(Metric("edit", costs).edits(runs, runs, jobs))
+    return matrix if runs.n_rows == len(table) else matrix.take(row, axis=1).take(row, axis=0)
 
 
-def _checked(substitution: ArrayLike, largest_state: int, indel: float) -> Costs:
+def _checked(substitution: ArrayLike, largest_state: int) -> Floats:
     try:
         table = np.array(substitution, float)
     except (TypeError, ValueError) as error:
@@ -80,31 +127,7 @@ def _checked(substitution: ArrayLike, largest_state: int, indel: float) -> Costs
         )
     if not (np.all(np.isfinite(table) & (table >= 0)) and np.allclose(table, table.T)) or table.diagonal().any():
         raise OptionError("substitution must be symmetric, with finite costs of 0 or more, and 0 on its diagonal")
-    return Costs(np.arange(len(table), dtype=np.int32), ((table + table.T) / 2).ravel(), float(indel))
-
-
-def as_compared(trajectories: NDArray[Any], distance: str) -> NDArray[Any]:
-    """The trajectories that the distance counts edits between."""
-    if distance not in FILLING:
-        return trajectories
-    filled = np.array(trajectories, order="C")
-    _fill_in(filled, distance == "nearest")
-    return filled
-
-
-@kernel
-def _fill_in(trajectories: NDArray[Any], from_nearest: bool) -> None:
-    """Each absence takes the state before it or, `from_nearest`, the one after it where that is nearer."""
-    for states in trajectories:
-        last = -1
-        for window in range(len(states)):
-            if states[window] != ABSENT:
-                for between in range(last + 1, window):
-                    is_later = last < 0 or (from_nearest and window - between < between - last)
-                    states[between] = states[window if is_later else last]
-                last = window
-        for after in range(last + 1, len(states)):
-            states[after] = states[last]
+    return (table + table.T) / 2
 
 
 @kernel

@@ -2,9 +2,7 @@
 
 import itertools
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +11,9 @@ from timeclust.model.meanings import as_meaning
 from timeclust.model.names import kept_where_unique
 from timeclust.model.numbering import as_labels
 from timeclust.model.topics import NAMED_SHARE, NO_TOPIC, Topics, numbered
-from timeclust.store.clusters import ABSENT, Clusters, Meaning, Paths
-from timeclust.store.record import Floats, Int32, run_starts, sum_by
+from timeclust.runtime.kernels import kernel
+from timeclust.store.clusters import Clusters, Meaning, Paths, States
+from timeclust.store.record import Floats, Int32, Int64, distinct_rows, run_starts, sum_by
 
 SAMPLED_MEMBERS = 5000
 # A change of state is named if it accounts for this share of the members' time.
@@ -35,7 +34,7 @@ def path_names(paths: Paths, labels: Int32, old: dict[int, str]) -> dict[int, st
     kept = []
     for id_, topic in zip(ids, topics, strict=True):
         members = np.flatnonzero(labels == id_)
-        sample = paths.trajectories(members[:: 1 + len(members) // SAMPLED_MEMBERS])
+        sample = paths.states.of_users(members[:: 1 + len(members) // SAMPLED_MEMBERS])
         described.append(_described(sample, paths.windows, topic))
         true = (_described(sample, paths.windows, topic, stricter)[0] for stricter in STRICTER)
         kept.append(old[id_] if id_ in old and old[id_] in true else "")
@@ -47,16 +46,15 @@ def path_names(paths: Paths, labels: Int32, old: dict[int, str]) -> dict[int, st
     return dict(zip(ids, numbered(kept_where_unique(kept, names)), strict=True))
 
 
-def path_meaning(trajectories: NDArray[Any]) -> Meaning:
+def path_meaning(states: States, members: Int64) -> Meaning:
     """Members' shares of time in each state, and of each pair of a first state and a last."""
-    terms = defaultdict[str, float](float)
-    sample = trajectories[:: 1 + len(trajectories) // 500].tolist()
-    for path in sample:
-        states = [state for state in path if state != ABSENT]
-        terms[f"{states[0]} to {states[-1]}"] += 1 / len(sample)
-        for state in states:
-            terms[str(state)] += 1 / len(states) / len(sample)
-    return as_meaning(terms)
+    sample = states.of_users(members[:: 1 + len(members) // 500])
+    first, active = run_starts(sample.user), np.bincount(sample.user)
+    ids, state = np.unique(sample.state, return_inverse=True)
+    terms = dict(zip(map(str, ids), sum_by(state, 1 / active[sample.user]).tolist(), strict=True))
+    for start, end, count in zip(*distinct_rows(sample.state[first], sample.state[np.roll(first, -1)]), strict=True):
+        terms[f"{start} to {end}"] = float(count)
+    return as_meaning({term: weight / len(active) for term, weight in terms.items()})
 
 
 def in_words(name: str, state_names: dict[int, str]) -> str:
@@ -64,14 +62,14 @@ def in_words(name: str, state_names: dict[int, str]) -> str:
 
 
 def _described(
-    members: NDArray[Any], windows: list[str], topic: str | None, stricter: float = 0
+    members: States, windows: list[str], topic: str | None, stricter: float = 0
 ) -> tuple[str, str, str, str]:
     """What the members read, then when, then where they began, then how often they came.
 
     Sequences have no pages, and so no `topic`.
     """
-    member, window = np.nonzero(members != ABSENT)
-    ids, state = np.unique(members[member, window], return_inverse=True)
+    member, window = members.user, members.window
+    ids, state = np.unique(members.state, return_inverse=True)
     active = np.bincount(member)
     # State by window, with every member counting the same.
     time = sum_by(state * len(windows) + window, 1 / active[member], len(ids) * len(windows)).reshape(len(ids), -1)
@@ -115,13 +113,22 @@ def _state(id_: int) -> str:
 
 def _steps(time: Floats, least_change: float) -> list[tuple[int, slice]]:
     """The states in order, each with its windows, that cover most of the time with few changes (Viterbi)."""
-    scores, came_from = np.zeros(len(time)), []
-    for column in time.T:
-        changing = scores < scores.max() - least_change
-        came_from.append(np.where(changing, scores.argmax(), np.arange(len(time))))
-        scores = np.maximum(scores, scores.max() - least_change) + column
-    path = list(itertools.accumulate(came_from[:0:-1], lambda state, origins: origins[state], initial=scores.argmax()))[
-        ::-1
-    ]
+    path = np.empty(time.shape[1], np.int64)
+    _best_path(time, least_change, np.zeros(len(time)), np.empty(time.shape, bool), path)
     starts = np.flatnonzero(np.diff(path, prepend=-1)).tolist()
     return [(int(path[start]), slice(start, stop)) for start, stop in itertools.pairwise([*starts, len(path)])]
+
+
+@kernel
+def _best_path(time: Floats, least_change: float, scores: Floats, changed: NDArray[np.bool_], path: Int64) -> None:
+    """On the way forward, `path` holds each window's best state so far, which is where a change after it comes from."""
+    for window in range(len(path)):
+        floor, path[window] = scores[path[window - 1] if window else 0] - least_change, 0
+        for state in range(len(scores)):
+            changed[state, window] = scores[state] < floor
+            scores[state] = max(scores[state], floor) + time[state, window]
+            if scores[state] > scores[path[window]]:
+                path[window] = state
+    for window in range(len(path) - 1, 0, -1):
+        if not changed[path[window], window]:
+            path[window - 1] = path[window]

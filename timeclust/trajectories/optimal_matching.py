@@ -5,21 +5,25 @@ their substitution. The table holds the greatest saving, which takes one additio
 three. A few trajectories are the patterns, one to each lane of a vector, and each other one in turn is the text.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from timeclust.model.rows import in_lanes
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.machine import DEPTH, LANES, align
 from timeclust.runtime.workers import on_threads
+from timeclust.store.clusters import Costs
 from timeclust.store.record import Floats, Int32, Int64
 
 _PATTERNS_A_TASK = 4 * LANES
+_MOST_KEPT_LINES = 32
 
 
 class _Texts(NamedTuple):
-    """In sorted order, where each begins much as the one before it did, so that the top of its table stands."""
+    """The texts in sorted order. Where one begins as the one before it did, the top of that table is reused."""
 
     rows: Int64  # Each one's row of the result.
     states: Int32  # Padded to whole steps of DEPTH, with a state that saves nothing.
@@ -27,29 +31,40 @@ class _Texts(NamedTuple):
     lines: Int64  # Which line of the table holds the result of each number of steps.
 
 
+class Savings(NamedTuple):
+    """What pairing two states saves, against deleting one and inserting the other."""
+
+    row_of: Int32  # Each state's row and column of the table.
+    table: Floats
+    step: float  # Each saving is a multiple of this power of two, so that sums are exact in any order.
+
+    @classmethod
+    def of(cls, costs: Costs, states: Int64, n_windows: int) -> "Savings":
+        substitution, row_of = costs.among(states), np.zeros(states[-1] + 1, np.int32)
+        row_of[states] = np.arange(len(states))
+        # A dearer indel would go just as unused, and its savings would drown the costs in rounding.
+        indel = min(costs.indel, n_windows * substitution.max())
+        step = math.ulp(2.0 * indel * n_windows) * 2
+        return cls(row_of, np.round(np.maximum(0.0, 2.0 * indel - substitution) / step) * step, step)
+
+
 def matching_between(
-    rows: Int32, columns: Int32, substitution: Floats, indel: float, jobs: int = 1, dtype: DTypeLike = np.float64
+    rows: Int32, columns: Int32, savings: Savings, jobs: int = 1, dtype: DTypeLike = np.float64
 ) -> NDArray[Any]:
-    """The cost from each of `rows` to each of `columns`. Their states index `substitution`, which is symmetric."""
+    """The cost from each of `rows` to each of `columns`."""
     out, length, symmetric = np.zeros((len(rows), len(columns)), dtype), rows.shape[1], rows is columns
-    if not out.size or not length:
-        return out
-    # A dearer indel would go just as unused, and its savings would drown the costs in rounding.
-    indel = min(indel, length * substitution.max())
-    savings = np.ascontiguousarray(2.0 * indel - substitution)
-    # Added up as the table does, so that equal trajectories come to exactly 0.
-    whole = float(np.cumsum(np.full(length, 2.0 * indel))[-1])
-    texts = _sorted(rows, len(savings))
+    texts, whole = _sorted(savings.row_of[rows], len(savings.table)), float(length * savings.table[0, 0])
     places = texts.rows if symmetric else np.arange(len(columns))
+    size = min(_PATTERNS_A_TASK, in_lanes(-(-len(places) // jobs)))
 
     def fill(start: int) -> None:
-        gains, table = (_aligned(size, length * LANES) for size in (len(savings) + 1, int(texts.lines.max()) + 1))
-        for first in range(start, min(start + _PATTERNS_A_TASK, len(places)), LANES):
+        gains, table = (_aligned(n, length * LANES) for n in (len(savings.table) + 1, int(texts.lines.max()) + 1))
+        for first in range(start, min(start + size, len(places)), LANES):
             own = places[first : first + LANES]
-            _lay_out(np.ascontiguousarray(columns[own]), savings, gains)
+            _lay_out(savings.row_of[columns[own]], savings.table, gains)
             _fill(texts, first if symmetric else 0, gains, table, whole, own, symmetric, out)
 
-    list(on_threads(fill, range(0, len(places), _PATTERNS_A_TASK), jobs))
+    list(on_threads(fill, range(0, len(places), size), jobs))
     return out
 
 
@@ -58,6 +73,7 @@ def _sorted(rows: Int32, padding: int) -> _Texts:
     states = np.full((len(rows), n_steps * DEPTH), padding, np.int32)
     states[:, : rows.shape[1]] = rows[order]
     shared = np.append(0, np.logical_and.accumulate(states[1:] == states[:-1], axis=1).sum(axis=1) // DEPTH)
+    shared -= shared % -(-n_steps // _MOST_KEPT_LINES)
     # A line that some text starts from is kept. The others overwrite one another.
     lines, kept = np.zeros(n_steps + 1, np.int64), np.unique(shared)
     lines[kept] = 1 + np.arange(len(kept))

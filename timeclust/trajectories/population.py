@@ -1,113 +1,136 @@
-"""The users who are meta-clustered, as vectors: exact where they are few, and by landmarks where they are many."""
+"""The users who are meta-clustered, and the samples that stand for them where their distances would take too long."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from timeclust.model.fit.algorithms import Problem, k_means, plain
-from timeclust.model.rows import Rows
+from timeclust.model.fit.algorithms import Problem, k_means
 from timeclust.model.search import Search
 from timeclust.runtime.ordering import order_by
-from timeclust.runtime.workers import on_threads
-from timeclust.store.record import Floats, Int32, Int64
+from timeclust.store.clusters import Paths, States
+from timeclust.store.record import Int32, Int64
+from timeclust.trajectories import effort
 from timeclust.trajectories.medoids import Distances
-from timeclust.trajectories.metric import Metric, as_compared
-from timeclust.trajectories.vectors import Landmarks, collapse
+from timeclust.trajectories.metric import Metric
+from timeclust.trajectories.runs import Runs, distinct_runs
+from timeclust.trajectories.vectors import Landmarks
 
-# Past `most_exact` distinct trajectories, this many users are landmarks and centres are fitted on a sample.
-MOST_EXACT, LANDMARKS, FITTED_USERS = 10_000, 256, 20_000
-SCORED_USERS, MEDOID_USERS = 2000, 2000
-# Medoids are sought among this many distinct trajectories or, past that, as many users.
-PAIRED = 5000
-_CELLS_AT_ONCE = 1 << 21
+# The most trajectories in a whole matrix: for k-means' vectors, for medoids, and for a representative.
+MOST_EXACT, PAIRED, MEDOID_USERS = 10_000, 5000, 2000
+# Without a whole matrix, distances are taken to some users as landmarks, and centres are fitted on a sample.
+FEWEST_LANDMARKS, LANDMARKS, FITTED_USERS = 48, 256, 20_000
+SCORED_USERS = 2000
 
 
 @dataclass
 class Population:
-    """The trajectories of the users who take part, with equal ones collapsed."""
+    """Equal trajectories are collapsed into one of `runs`. Here a user is a place in `users`."""
 
-    trajectories: NDArray[Any]
+    paths: Paths
+    users: Int64
     metric: Metric
     search: Search
     most_exact: int = MOST_EXACT
+    budget: float = effort.BUDGET
 
     def __post_init__(self) -> None:
-        self.first, self.distinct = collapse(as_compared(self.trajectories, self.metric.distance))
+        states, n_windows = self.paths.states, len(self.paths.windows)
+        self.runs, self.distinct = distinct_runs(states, self.users, n_windows, self.metric.distance)
         # Of users whose trajectories compare as equal, the one who came most often stands for them.
-        active = np.count_nonzero(self.trajectories, axis=1).astype(np.int32)
-        order = order_by(active)
+        self.first, order = np.empty(self.runs.n_rows, np.int64), order_by(np.bincount(states.user)[self.users])
         self.first[self.distinct[order]] = order
-        self.exact = len(self.first) <= self.most_exact
+        n_distinct, pair_work = self.runs.n_rows, effort.of_a_pair(self.runs, self.runs, self.metric.costs.are_unit)
+        # How many distances a fit may take.
+        self.n_pairs = max(int(self.budget / pair_work), n_distinct * FEWEST_LANDMARKS)
+        self.exact = n_distinct <= min(self.most_exact, _side(self.n_pairs))
+        self.n_landmarks = min(LANDMARKS, self.n_pairs // n_distinct, len(self.users))
+        self.n_paired = min(PAIRED, _side(self.n_pairs))
+
+    def require_feasible(self) -> None:
+        fewest = min(FEWEST_LANDMARKS, self.runs.n_rows / 2)
+        effort.require_feasible(self.runs, self.runs, fewest, self.metric.costs.are_unit)
 
     def sample(self, size: int, purpose: int) -> Int64:
-        return self.search.sample(len(self.trajectories), size, purpose)
+        return self.search.sample(len(self.users), size, purpose)
+
+    def states_of(self, users: Int64) -> States:
+        return self.paths.states.of_users(self.users[users])
+
+    def runs_of(self, users: Int64) -> Runs:
+        return self.runs.take(self.distinct[users])
+
+    def collapsed(self, users: Int64) -> tuple[Int64, Int64]:
+        """One user for each distinct trajectory among these, and how many of them have it."""
+        distinct, weights = np.unique(self.distinct[users], return_counts=True)
+        return self.first[distinct], weights
+
+    @property
+    def landmark_users(self) -> Int64:
+        return self.sample(self.n_landmarks, 10)
 
     @cached_property
     def landmarks(self) -> Landmarks:
-        return Landmarks.of(self.trajectories[self.sample(LANDMARKS, 10)], self.metric)
+        users, weights = self.collapsed(self.landmark_users)
+        return Landmarks(self.runs_of(users), weights, self.metric)
 
     @cached_property
-    def scored(self) -> tuple[Int64, Problem]:
-        """A sample of users for silhouettes. Landmarks rank each k as the full vectors do, at a bounded cost."""
-        users = self.sample(SCORED_USERS, 11)
-        few = len(self.first) <= LANDMARKS
-        columns = Landmarks.of(self.trajectories, self.metric) if few else self.landmarks
-        return users, k_means(columns.vectors(self.trajectories[users]))
+    def _fitted_sample(self) -> Int64:
+        return self.sample(len(self.users) if self.exact else FITTED_USERS, 12)
 
-    @property
+    @cached_property
     def standing_for_all(self) -> tuple[Int64, Int64]:
-        """One user for each distinct trajectory, or else a sample, and how many each stands for."""
-        users = self.first if self.exact else self.sample(FITTED_USERS, 12)
-        return users, np.bincount(self.distinct) if self.exact else np.ones(len(users), np.int64)
+        """The users whom k-means is fitted on, collapsed."""
+        return self.collapsed(self._fitted_sample)
 
     @cached_property
     def fitted(self) -> tuple[Int64, Problem]:
         """One user for each row that k-means runs on, and its problem."""
         users, weights = self.standing_for_all
-        rows = self.trajectories[users]
+        rows = self.runs_of(users)
         columns = Landmarks(rows, weights, self.metric) if self.exact else self.landmarks
         return users, k_means(columns.vectors(rows, self.search.jobs), weights.astype(float))
 
+    @cached_property
+    def scored(self) -> tuple[Int64, Problem]:
+        """A sample of users for silhouettes. In place of long vectors it has landmarks, which rank each k alike."""
+        users = self._fitted_sample[self.search.sample(len(self._fitted_sample), SCORED_USERS, 11)]
+        if self.exact and self.runs.n_rows > 2 * LANDMARKS:
+            return users, k_means(self.landmarks.vectors(self.runs_of(users), self.search.jobs))
+        fitted, problem = self.fitted
+        rows = np.searchsorted(self.distinct[fitted], self.distinct[users])
+        return users, k_means(problem.objective.aspects[0].take(rows))
+
     def extend(self, labels: Int32) -> Int32:
         """Every user's label, from those of the fitted rows."""
-        if self.exact:
-            return labels[self.distinct]
         users, problem = self.fitted
-        vectors, weights = problem.objective.aspects[0], problem.objective.weights
-        distinct = self.trajectories[self.first]
-        of_distinct = nearest_centres(distinct, self.landmarks, vectors, labels, weights, self.search.jobs)
+        of_distinct = np.full(self.runs.n_rows, -1, np.int32)
         of_distinct[self.distinct[users]] = labels
+        others, centres = np.flatnonzero(of_distinct < 0), problem.objective.centres(labels, int(labels.max()) + 1)
+        of_distinct[others] = self.landmarks.nearest(self.runs.take(others), centres, self.search.jobs)
         return of_distinct[self.distinct]
 
     @cached_property
     def pairwise(self) -> tuple[Int64, Distances]:
         """One user for each distinct trajectory, of all or of a sample, and the distances between those."""
-        sampled = self.distinct if len(self.first) <= PAIRED else self.distinct[self.sample(PAIRED, 15)]
-        distinct, weights = np.unique(sampled, return_counts=True)
-        rows = self.trajectories[self.first[distinct]]
-        return self.first[distinct], Distances(self.metric.between(rows, rows, self.search.jobs), weights.astype(float))
+        size = len(self.users) if self.runs.n_rows <= self.n_paired else self.n_paired
+        users, weights = self.collapsed(self.sample(size, 15))
+        rows = self.runs_of(users)
+        return users, Distances(self.metric.between(rows, rows, self.search.jobs), weights.astype(float))
 
     def representative(self, members: Int64) -> int:
-        """The member with the least total cost of edits to the others."""
-        if not self.exact and len(members) > MEDOID_USERS:
-            members = self.search.rng(13).choice(members, MEDOID_USERS, replace=False)
-        distinct, weights = np.unique(self.distinct[members], return_counts=True)
-        candidates = self.trajectories[self.first[distinct]]
+        """The member with the least total cost of edits to the others, or to a sample of them."""
+        # All groups' samples together take a quarter as many distances as the fit.
+        size = min(MEDOID_USERS, max(FEWEST_LANDMARKS, _side(self.n_pairs * len(members) // (4 * len(self.users)))))
+        if not self.exact and len(members) > size:
+            members = self.search.rng(13).choice(members, size, replace=False)
+        users, weights = self.collapsed(members)
+        candidates = self.runs_of(users)
         totals = np.einsum("rc,c->r", self.metric.edits(candidates, candidates, self.search.jobs), weights)
-        return int(self.first[distinct[totals.argmin()]])
+        return int(users[totals.argmin()])
 
 
-def nearest_centres(
-    trajectories: NDArray[Any], columns: Landmarks, fitted: Rows, labels: Int32, weights: Floats, jobs: int
-) -> Int32:
-    """The label of each trajectory's nearest centre, among those of the `fitted` vectors."""
-    centres = plain(fitted, weights).centres(labels, int(labels.max()) + 1)
-    size = max(1, _CELLS_AT_ONCE // len(columns.weights))
-
-    def nearest(start: int) -> Int32:
-        return plain(columns.vectors(trajectories[start : start + size])).nearest(centres)[0]
-
-    return np.concatenate(list(on_threads(nearest, range(0, len(trajectories), size), jobs)))
+def _side(n_pairs: int) -> int:
+    """The side of the largest symmetric matrix that takes this many distances."""
+    return math.isqrt(2 * n_pairs)

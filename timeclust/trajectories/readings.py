@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from timeclust.store.clusters import ABSENT, Clusters, Metaclusters, Paths, Sequences, States
 from timeclust.store.record import Floats, Int32, Int64, distinct_rows
-from timeclust.trajectories.metric import as_compared
+from timeclust.trajectories.runs import runs_of
 
 MOVEMENTS = ("stable", "switching", "arriving", "leaving", "passing")
 STABLE_SHARE = 0.8
@@ -138,7 +138,8 @@ def edits_of(metaclusters: Metaclusters, users: Int64) -> list[list[str]]:
     """What turns the representative's trajectory into each user's, as their distance compares the two."""
     paths, distance = metaclusters.clusters, metaclusters.options["distance"]
     medoids = np.array([metaclusters.representatives[id_] for id_ in metaclusters.labels[users].tolist()], int)
-    pairs = zip(*(as_compared(paths.trajectories(each), distance) for each in (medoids, users)), strict=True)
+    tables = (runs_of(paths.states, each, len(paths.windows), distance).table() for each in (medoids, users))
+    pairs = zip(*tables, strict=True)
     names = paths.state_names if isinstance(paths, Sequences) else None
     return [edits_between(representative, own, paths.windows, names) for representative, own in pairs]
 
