@@ -16,6 +16,7 @@ import timeclust
 from timeclust.experiments.options import PaperOptions
 from timeclust.experiments.paper_model import paper_model
 from timeclust.experiments.scores import adjusted_rand_index
+from timeclust.runtime.ordering import order_by
 from timeclust.store.clusters import States
 from timeclust.store.record import Strings
 from timeclust.store.summary import Counts
@@ -66,13 +67,13 @@ def planted_paths(n_users):
     table = np.where(rng.random(table.shape) < 0.1, rng.integers(1, 5, table.shape, np.int8), table)
     user, window = (ids.astype(np.int32) for ids in np.nonzero(rng.random(table.shape) > 1 / 3))
     clusters = timeclust.cluster(paper_model(PaperOptions(users=8))[0], k=1)
-    zeros, ones = np.zeros_like(user), np.ones(n_users, np.int32)
+    zeros, ones, state = np.zeros_like(user), np.ones(n_users, np.int32), table[user, window].astype(np.int32)
+    # Each state reads a page of its own, or `--costs similarity` would find every path the same.
+    counts = Counts.without_visits(user, state, window, zeros, zeros + 1).take(order_by(user, state))
     summary = clusters.summary.replace(
-        users=Strings.of(map(str, range(n_users))),
-        windows=[f"{window:02}" for window in range(52)],
-        counts=Counts.without_visits(user, zeros, window, zeros, zeros + 1),
+        users=Strings.of(map(str, range(n_users))), windows=[f"{window:02}" for window in range(52)], counts=counts
     )
-    states = States(user, window, table[user, window].astype(np.int32))
+    states = States(user, window, state)
     return clusters.replace(
         summary=summary, labels=ones, initial_labels=ones, probability=ones.astype(np.float32), states=states
     )
@@ -84,7 +85,10 @@ def paths(n_users, output):
 
 def landmarks(n_users):
     clusters = planted_paths(n_users)
-    exact, sampled = (metacluster(clusters, MetaclusterOptions(), jobs=2, most_exact=most) for most in (10**6, 0))
+    # With no budget there are the fewest landmarks that any input gets.
+    exact, sampled = (metacluster(clusters, MetaclusterOptions(), jobs=2, budget=budget) for budget in (1e12, 0))
+    assert not exact.landmarks
+    assert sampled.landmarks
     print(adjusted_rand_index(exact.labels, sampled.labels))
 
 

@@ -150,6 +150,10 @@ def test_every_table_is_the_same_in_every_format(cli, sample, name):
     assert list(csv.DictReader(io.StringIO(cli("export", name, source, "--format", "csv").stdout))) == rows
     records = [json.loads(text) for text in cli("export", name, source, "--format", "jsonl").stdout.splitlines()]
     assert [list(record) for record in records] == [list(row) for row in rows]
+    for record, row in zip(records, rows, strict=True):
+        for cell, value in zip(row.values(), record.values(), strict=True):
+            is_number = isinstance(value, int | float)
+            assert float(cell) == pytest.approx(value, rel=1e-5) if is_number else cell == (value or "")
     assert rows or name in ("moved", "state-events", "restructure")
 
 
@@ -163,7 +167,8 @@ def test_tables_agree_with_each_other(cli, sample):
         own = [row["state"] for row in states if row["user"] == user["user"]]
         assert [state for state in user["trajectory"].split() if state != "0"] == own
     assert sum(int(row["size"]) for row in windows) == len(states)
-    assert all(row[row["user"]] == "0" for row in distances)
+    assert [row["user"] for row in distances] == [user["user"] for user in users if user["metacluster"]]
+    assert all(row[row["user"]] == "0" < max(list(row.values())[1:]) for row in distances)
 
 
 def test_moved_lists_the_users_that_reassignment_moved(cli, sample):

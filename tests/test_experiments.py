@@ -38,8 +38,13 @@ def test_sweep_scores_every_point_alike_on_any_number_of_threads(cli, sample):
     text = cli(*grid, "-j", 1).stdout
     rows = table(text)
     assert (len(rows), list(rows[0])[:5]) == (16, ["algorithm", "k", "alpha", "frame", "improvement"])
+    points = {(row["algorithm"], row["k"], row["alpha"], row["frame"]) for row in rows}
+    assert points == set(itertools.product(("binding", "balanced"), "23", ("0.3", "0.7"), ("1d", "parts:1")))
+    one_frame = [row for row in rows if (row["algorithm"], row["frame"]) == ("binding", "parts:1")]
+    assert [float(row["improvement"]) for row in one_frame] == [0] * 4
     assert all(
-        float(row["improvement"]) == 0 for row in rows if (row["algorithm"], row["frame"]) == ("binding", "parts:1")
+        float(two["r2_pages"]) < float(three["r2_pages"])
+        for two, three in zip(one_frame[::2], one_frame[1::2], strict=True)
     )
     assert cli(*grid, "-j", 2).stdout == text
 

@@ -89,7 +89,7 @@ def test_tables_keep_the_names(cli, grouped):
     assert ["Jan", "at school", "work"] in [row[:3] for row in table(cli, "flows")]
     assert {row[1] for row in table(cli, "windows")[1:]} == names
     events = table(cli, "state-events")[1:]
-    assert {row[2] for row in events} <= names
+    assert ["Jan", "appears", "work"] in [row[:3] for row in events]
     assert events == sorted(events, key=lambda row: PERIODS.index(row[0])) != []
     assert table(cli, "movement")[46][:3] == ["nobody", "passing", "0"]
     assert " ".join(["0"] * 4 + ["'<b>state 1'"] * 4) in [row[4] for row in table(cli, "metaclusters")]
@@ -176,6 +176,7 @@ def test_medoids_of_a_sample(monkeypatch):
     one, two = (timeclust.metacluster(careers(150), k=3, costs="similarity", jobs=jobs) for jobs in (1, 2))
     assert are_the_kinds(one.labels)
     assert one.digest == two.digest
+    assert one.notices == ["There are so many distinct paths that medoids were sought in a sample of 20."]
 
 
 def test_transition_costs():

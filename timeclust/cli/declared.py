@@ -20,6 +20,7 @@ _NO = "no_"
 
 
 def flag_for(option: Option, *short: str, **changes: Any) -> shared.Decorator:
+    """The click flag for a declared option. `changes` override its keywords."""
     form: dict[str, Any] = {"help": option.help + " Repeatable." * option.repeatable, "metavar": option.metavar}
     if option.kind is bool:
         form["is_flag"] = True
@@ -49,7 +50,10 @@ scheduler_option = flags(WorkOptions, "scheduler")
 
 
 def config_option(command: Any) -> Any:
-    """Adds --config, and --no-NAME for each flag below it that is off by default, since no value turns those off."""
+    """Add --config, and a hidden --no-NAME for each flag below it that is off by default.
+
+    Without that, the command line could not turn off what a settings file turns on.
+    """
     for name in [each.name for each in command.__click_params__ if each.expose_value and each.name in SETTINGS]:
         if SETTINGS[name].default is False or SETTINGS[name].default in (None, ()):
             command = click.option(flag(_NO + name), is_flag=True, hidden=True)(command)
@@ -63,7 +67,7 @@ def own_file(folder: PathLike) -> Path | None:
 
 
 def from_files(paths: Iterable[PathLike | None]) -> dict[str, Any]:
-    """What these settings files hold. A later one wins."""
+    """The options in these settings files. A later file wins."""
     root: Any = click.get_current_context().find_root().command
     commands = [each for each in root.commands.values() if any(param.name == "config" for param in each.params)]
     known = {name[2:] for each in commands for param in each.params for name in param.opts if name.startswith("--")}

@@ -44,6 +44,8 @@ class AutoOr(click.ParamType):
 
 
 def together(*decorators: Decorator) -> Decorator:
+    """One decorator that applies these, as if they were written one above another."""
+
     def apply(command: Any) -> Any:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -76,7 +78,7 @@ previous_option = click.option(
 
 
 def check_output(output: str, inputs: Iterable[PathLike | None] = (), *, binary: bool, over_log: bool = False) -> None:
-    """Refuse before the work is done, not after."""
+    """Refuse an output that cannot be written, or that would replace an input or a log, before any work is done."""
     if output == "-":
         if binary and sys.stdout.isatty():
             raise OptionError("the output is binary; pipe it to the next command, or give -o FILE")
@@ -99,7 +101,7 @@ def output_format(
     *,
     over_log: bool = False,
 ) -> str:
-    """`check_output`, and then the one of `formats` to write: as the name's suffix says, or as --format `asked`."""
+    """Check the output, and return which of `formats` to write: by its suffix, or as --format `asked`."""
     check_output(output, inputs, binary=(asked or formats[0]) in BINARY_FORMATS, over_log=over_log)
     chosen = format_for(output, formats, asked)
     if chosen == "parquet":
@@ -118,6 +120,7 @@ def format_option(name: str, formats: Sequence[str]) -> Decorator:
 
 @contextmanager
 def writing(output: str, *, private: bool) -> Iterator[BinaryIO]:
+    """Open the output, or stdout for "-". A `private` file is closed to other users."""
     if output != "-":
         with written(output, private=private) as file:
             yield file

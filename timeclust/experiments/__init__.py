@@ -1,1 +1,1 @@
-"""Synthetic data and sweeps."""
+"""Synthetic data, sweeps and pictures."""

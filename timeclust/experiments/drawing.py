@@ -78,7 +78,7 @@ def swatch(colour: str, **style: Any) -> Any:
 def draw_bars(
     axis: Any, labels: Sequence[str], values: Sequence[float], notes: Sequence[str], colour: Any = ACCENT
 ) -> None:
-    """A row for each label, from the top down. The notes give the values, so there is no scale."""
+    """Draw a bar for each label, from the top down. The notes give the values, so there is no scale."""
     axis.bar_label(axis.barh(range(len(labels)), values, 0.7, color=colour), notes, padding=3, fontsize=8)
     label_rows(axis, labels)
     axis.set(xticks=[], xlim=(0, 1.3 * (max(values) or 1)))
@@ -92,7 +92,7 @@ def label_rows(axis: Any, labels: Sequence[str]) -> None:
 
 
 def draw_shares(axis: Any, shares: Any, notes: Sequence[Sequence[str]] | None, about: str) -> None:
-    """A table of shares as colours on one scale, with a note in each cell."""
+    """Draw a table of shares as colours on one scale, with a note in each cell."""
     top = float(shares.max()) or 1
     image = axis.imshow(100 * shares, aspect="auto", cmap="Blues", vmin=0, vmax=100 * top, interpolation="none")
     axis.figure.colorbar(image, ax=axis, label=about, aspect=30, pad=0.02)
@@ -108,7 +108,7 @@ def panels(figure: Any, n_rows: Sequence[int], **sharing: Any) -> Any:
 
 
 def first_of(shown: int, whole: int) -> str:
-    """For a title, where a list is cut."""
+    """An ending for a title that says how many are shown, or nothing if all are."""
     return f" ({shown:,} of {whole:,} are shown)" * (whole > shown)
 
 
@@ -128,7 +128,7 @@ def label_periods(axis: Any, names: Sequence[str], most: int) -> None:
 
 
 def label_ends(axis: Any, names: Sequence[str]) -> None:
-    """Name only the first and last of those periods, for a narrow panel."""
+    """Name only the first and last period along the x axis, for a narrow panel."""
     axis.set_xticks([-0.5, len(names) - 0.5], [plain(name, 16) for name in (names[0], names[-1])], fontsize=8)
     for label, side in zip(axis.get_xticklabels(), ("left", "right"), strict=True):
         label.set_horizontalalignment(side)

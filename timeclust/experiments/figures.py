@@ -107,7 +107,7 @@ def _most_viewed(summary: Summary, users: Any, most: int) -> Int64:
 
 
 def _mean_table(summary: Summary, users: Any, pages: Int64) -> Floats:
-    """The mean of these users' PTV tables, at these pages."""
+    """These users' mean views, page by frame: the first paper's PTV table."""
     counts = summary.counts.take(users[summary.counts.user])
     rows = [np.bincount(counts.frame, counts.views * (counts.page == page), len(summary.frames)) for page in pages]
     return np.array(rows) / max(1, int(users.sum()))

@@ -102,7 +102,7 @@ def _by_column(time: TimeAxis, users: Sequence[int], out_of: Sequence[int] | Non
 
 
 def _draw_stack(axis: Any, time: TimeAxis, series: dict[str, Floats]) -> None:
-    """A series is one shape, with a step down between its bars, which draws far faster than a shape for each."""
+    """Draw stacked bars. Each series is one stepped shape, which is far quicker than a shape for each bar."""
     edges = np.add.outer(np.arange(time.width), [-0.45, 0.45] if time.width <= 60 else [-0.5, 0.5]).ravel()
     low = np.zeros(len(edges) - 1)
     for colour, heights in series.items():
@@ -216,7 +216,7 @@ def _draw_rows(axis: Any, findings: Findings, trajectories: list[list[int]], ext
 
 
 def broadest_user(paths: Paths) -> str:
-    """The first of those who ranged over the most states, as in `export movement`."""
+    """The user with the greatest breadth in `export movement`, or the first of several."""
     return paths.users[int(breadth(paths).round(5).argmax())]
 
 

@@ -96,7 +96,7 @@ class Grid:
 
 
 def _distinct(name: str, values: Any) -> list[Any]:
-    """One value of an option, or several, each checked."""
+    """An option's value or values as a list, each checked, without repeats."""
     option, values = (ClusterOptions.declared() | SummaryOptions.declared())[name], plain(values)
     values = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     if not (distinct := list(dict.fromkeys(map(option.checked, values)))):
@@ -113,7 +113,7 @@ def text_format(output: PathLike) -> str:
 
 
 def _format_of(output: PathLike, noun: str, formats: tuple[str, ...]) -> str:
-    """The one that the suffix names, or the first for stdout."""
+    """The format that the output's suffix names, or the first of `formats` for stdout."""
     suffix = formats[0] if output == "-" else Path(output).suffix.lower()[1:]
     if suffix not in formats:
         raise OptionError(f"the name of {noun} must end in {either('.' + each for each in formats)}; got {output}")

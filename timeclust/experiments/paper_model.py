@@ -11,7 +11,7 @@ from timeclust.store.summary import Counts, Halves, Origin, Step, Summary
 
 
 def paper_model(options: PaperOptions) -> tuple[Summary, dict[str, list[Any]]]:
-    """k/2 page profiles, each split in two by time, and each user's true cluster."""
+    """A summary with k/2 page profiles, each split in two by time, and each user's true cluster."""
     rng, k = np.random.default_rng(options.seed), options.k
     shares = rng.uniform(0.75, 1.25, k // 2).repeat(2)
     label = rng.choice(k, options.users, p=shares / shares.sum())
@@ -24,7 +24,10 @@ def paper_model(options: PaperOptions) -> tuple[Summary, dict[str, list[Any]]]:
 
 
 def _frame_shares(k: int, n_frames: int, rng: np.random.Generator) -> Floats:
-    """The paper says only that times are normal. One half of a profile comes early, and the other late."""
+    """Each cluster's share of views in each frame.
+
+    The paper says only that times are normal. Here one half of a profile comes early, and the other late.
+    """
     centres = (rng.uniform(0.1, 0.4, k) + 0.5 * (np.arange(k) % 2)) * n_frames
     density = np.exp(-0.5 * ((np.arange(n_frames) + 0.5 - centres[:, None]) / (0.1 * n_frames)) ** 2)
     return density / density.sum(axis=1, keepdims=True)

@@ -47,7 +47,7 @@ _LINE = np.dtype([(name, np.int32) for name in ("time", "user", "url", "status",
 
 
 def planted_log(options: PlantedOptions) -> tuple[Iterator[bytes], dict[str, list[Any]]]:
-    """The log in chunks, and who is who.
+    """The log in chunks, and the columns of the table of true labels.
 
     Each audience reads its own section, at its own time of day. Drifters change audience halfway.
     """
@@ -78,7 +78,7 @@ def planted_log(options: PlantedOptions) -> tuple[Iterator[bytes], dict[str, lis
 
 
 def is_planted(path: str) -> bool:
-    """Whether the file is a log from here, which can be made again and so may be replaced."""
+    """Whether `synth log` wrote this file, which can then be made again and so may be replaced."""
     with suppress(DataError, OSError):
         return os.path.isfile(path) and all(map(_OUR_LINE.match, first_lines(path)))
     return False
@@ -132,7 +132,7 @@ def _sparse_people(options: PlantedOptions, audience: Audience, rng: np.random.G
 
 
 def _robots(options: PlantedOptions, n_robots: int, rng: np.random.Generator) -> np.ndarray:
-    """In turn: a declared crawler, and scanners that read robots.txt, probe, race, and poll."""
+    """Robots' lines. Five kinds take turns: a declared crawler, and ones that read robots.txt, probe, race or poll."""
     robots_txt, first_page = len(_SHARED) + len(_ASSETS), len(_SHARED) + len(_ASSETS) + 1 + len(_PROBES)
     robot = np.repeat(np.arange(n_robots), np.resize([10, 5, 6, 40, 4], n_robots))
     step, kind = np.arange(len(robot)) - np.searchsorted(robot, robot), robot % 5
@@ -172,7 +172,7 @@ def _numbered(names: tuple[str, ...], index: int) -> str:
 
 
 def _addresses(count: int) -> list[str]:
-    """From the range set aside for benchmarks and then the reserved range, so that none is anyone's."""
+    """IPv4 addresses that are nobody's: from the range set aside for benchmarks, and then the reserved range."""
     blocks = ((198 << 16 | 18 << 8) + b if b < 512 else (240 << 16) + b for b in range(count // 254 + 1))
     names = (f"{block >> 16}.{block >> 8 & 255}.{block & 255}.{host}" for block in blocks for host in range(1, 255))
     return [name for name, _ in zip(names, range(count), strict=False)]

@@ -65,7 +65,7 @@ def _cells(scores: Sequence[Score]) -> list[str]:
 
 
 def _span(*ends: float) -> str:
-    """As in the paper, a small improvement keeps its tenths."""
+    """A range such as "1.5% – 4%". As in the paper, a small improvement keeps its tenths."""
     return " – ".join(dict.fromkeys(f"{round(100 * end, 1 if abs(end) < 0.02 else 0) + 0:g}%" for end in ends))
 
 

@@ -17,7 +17,7 @@ from timeclust.store.npz import name_of
 
 
 def read_scores(path: str) -> list[Score]:
-    """Columns may be in any order, and others may stand among them."""
+    """The scores in a table. Columns may be in any order, and unknown ones are ignored."""
     name = name_of(path)
     header, rows = _cells(path)
     header = [column.strip().lower() for column in header]
@@ -30,7 +30,7 @@ def read_scores(path: str) -> list[Score]:
 
 
 def _cells(path: str) -> tuple[list[str], Sequence[Sequence[str]]]:
-    """TSV and CSV are read here, so that they need no extra."""
+    """A table's header and rows. TSV and CSV are read without DuckDB, so that they need no extra."""
     if path == "-" and sys.stdin.isatty():
         raise OptionError("no input: name a file, or pipe one in")
     try:

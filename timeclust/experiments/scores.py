@@ -45,13 +45,13 @@ class Point(NamedTuple):
 
 
 def as_table(scores: Sequence[Score]) -> Iterator[Sequence[Any]]:
-    """A column appears only if some row has a value for it."""
+    """The header and rows, without the columns that no row has a value for."""
     filled = [any(value is not None for value in column) for column in zip(*scores, strict=True)]
     return (tuple(itertools.compress(row, filled)) for row in (Score._fields, *scores))
 
 
 def by_point(scores: Sequence[Score]) -> dict[Point, list[Score]]:
-    """An algorithm that has no use for α gives the same clusters at each, and they count once."""
+    """Each point's scores, one for each seed. An algorithm that ignores α has one point for all values of it."""
     points: dict[Point, dict[int | None, Score]] = {}
     for score in scores:
         k = "auto" if score.auto in ("k", "both") else score.k
@@ -62,7 +62,7 @@ def by_point(scores: Sequence[Score]) -> dict[Point, list[Score]]:
 
 
 def adjusted_rand_index(left: Int32, right: Int32) -> float:
-    """Hubert and Arabie's: 1 for the same grouping, and 0 on average for unrelated ones."""
+    """Hubert and Arabie's index: 1 for the same grouping, and 0 on average for unrelated ones."""
     groups = (distinct_rows(left, right)[-1], distinct_rows(left)[-1], distinct_rows(right)[-1], np.array(len(left)))
     both, in_left, in_right, in_all = (float(np.sum(sizes * (sizes - 1.0))) for sizes in groups)
     expected = in_left * in_right / in_all if in_all else 0.0

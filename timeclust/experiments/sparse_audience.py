@@ -25,7 +25,7 @@ class Audience(NamedTuple):
 
 
 def sparse_audience(options: PlantedOptions, before: Int64, after: Int64, rng: np.random.Generator) -> Audience:
-    """`before` and `after` are each user's interest in the first and the second half of the log."""
+    """Draw everyone's views. `before` and `after` are each user's interest in the two halves of the log."""
     habit = rng.integers(0, max(1, options.habits), options.users)
     of_page, of_part = _page_chances(options), _part_chances(options)
     visitor, day, n_views = _visits(options, rng)
@@ -69,7 +69,7 @@ def _visits(options: PlantedOptions, rng: np.random.Generator) -> tuple[Int64, I
 
 
 def _page_chances(options: PlantedOptions) -> Floats:
-    """Interest by page. Popularity within a section follows Zipf's law, and stray views go anywhere."""
+    """Each interest's chance of each page. A section's pages follow Zipf's law, and stray views go anywhere."""
     per_section = options.pages // options.k
     zipf = 1 / np.arange(1, per_section + 1)
     own = np.kron(np.eye(options.k), zipf / zipf.sum())
@@ -78,13 +78,14 @@ def _page_chances(options: PlantedOptions) -> Floats:
 
 
 def _part_chances(options: PlantedOptions) -> Floats:
-    """Habit by day part."""
+    """Each habit's chance of each day part."""
     if not options.habits:
         return np.full((1, 4), 0.25)
     return options.punctual * np.eye(4)[_HABITS[: options.habits]] + (1 - options.punctual) / 4 + 1e-12
 
 
 def _draw(chances: Floats, rows: Int64, rng: np.random.Generator) -> Int64:
+    """A random column for each of `rows`, by that row's chances."""
     running = np.cumsum(chances / chances.sum(axis=1, keepdims=True))
     columns = np.searchsorted(running, rows + rng.random(len(rows)), side="right") - rows * chances.shape[1]
     return columns.clip(0, chances.shape[1] - 1)

@@ -58,7 +58,7 @@ def sweep(
 
 
 def _names_of(inputs: Sequence[Stored | PathLike]) -> list[str]:
-    """Files go by their stems, unless two have the same."""
+    """A name for each input: its file's stem, or the whole name if two stems are the same."""
     names = [f"input {n}" if isinstance(each, Record) else storable(name_of(each)) for n, each in enumerate(inputs, 1)]
     stems = [Path(name).stem or name for name in names]
     return stems if len(set(stems)) == len(set(names)) else names
@@ -89,6 +89,7 @@ def _compared(fits: Sequence[tuple[Score, Int32]], point: Sequence[ClusterOption
 
 
 def score_point(summary: Summary, data: str, truth: Int32 | None, options: ClusterOptions) -> tuple[Score, Int32]:
+    """Cluster the summary under these options, and return the score and the labels."""
     method = method_for(summary, options)
     fit = solve(method, options.k).fit
     assert fit is not None
@@ -134,7 +135,7 @@ def _true_labels(given: Labels, summary: Summary) -> Int32:
 
 
 def _read_labels(path: PathLike) -> dict[str, str]:
-    """From the first two columns of a file such as `synth` writes."""
+    """Each user's label, from the first two columns of a file such as `synth` writes."""
     truth = {}
     for place, line in written_lines(path):
         cells = line.split(next((separator for separator in "\t,;" if separator in line), None))

@@ -23,7 +23,7 @@ class _Across(NamedTuple):
 
 
 def draw_sweep(scores: Sequence[Score], image_format: str) -> bytes:
-    """Objectives where the truth is known, and else improvements. Several seeds add their spread and agreement."""
+    """Draw objectives if the truth is known, and else improvements. Several seeds add their spread and agreement."""
     points = by_point(scores)
     across = _across(points)
     lines = {
@@ -66,7 +66,7 @@ def draw_sweep(scores: Sequence[Score], image_format: str) -> bytes:
 
 
 def _across(points: Points) -> _Across:
-    """The first of data, frame, k and α to vary. Datasets go by their σ or their k, where that tells them apart."""
+    """The x axis: the first of data, frame, k and α to vary. Datasets go by σ or k, if that tells them apart."""
     values = {name: list(dict.fromkeys(getattr(point, name) for point in points)) for name in _SYMBOLS}
     values["alpha"] = [alpha for alpha in values["alpha"] if alpha is not None]
     name = next((name for name in ("data", "frame", "k") if len(values[name]) > 1), "k")
@@ -98,7 +98,7 @@ def _written(value: Any) -> str:
 
 
 def _lines(points: Points, across: str) -> dict[str, Points]:
-    """One algorithm's points, by those of their settings that it takes to tell them apart."""
+    """Group one algorithm's points into lines, each labelled with just the settings that tell it from the others."""
     telling = [name for name in _SYMBOLS if name != across]
     for name in reversed(telling.copy()):
         others = [other for other in (across, *telling) if other != name]

@@ -25,8 +25,8 @@ MEDOID_RESTARTS = 10
 class Solution(NamedTuple):
     labels: Int32  # Every user's, from 0, with none unused.
     explained: float
-    exemplars: Int64  # The users whom new trajectories are placed by...
-    weights: Int64  # ...and how many each stands for.
+    exemplars: Int64  # The users whose trajectories are stored, for `assign` to compare new ones with.
+    weights: Int64  # How many users each exemplar stands for.
 
 
 @dataclass(frozen=True)

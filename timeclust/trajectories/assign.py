@@ -14,7 +14,7 @@ from timeclust.trajectories.algorithms import ALGORITHMS
 from timeclust.trajectories.metacluster import described, paths_in
 from timeclust.trajectories.metric import Metric
 from timeclust.trajectories.options import MetaclusterOptions
-from timeclust.trajectories.population import Population
+from timeclust.trajectories.population import Population, active_users
 from timeclust.trajectories.runs import distinct_runs, runs_of
 from timeclust.trajectories.vectors import Landmarks
 
@@ -22,7 +22,7 @@ from timeclust.trajectories.vectors import Landmarks
 def assign(model: Metaclusters, paths: Paths, jobs: int = 1) -> Metaclusters:
     """Place new users in the model's metaclusters. Their `paths` must have the model's ids for states."""
     options, rule, metric = MetaclusterOptions(**model.options), model.exemplars, Metric.of(model)
-    users = np.flatnonzero(np.bincount(paths.states.user) >= options.min_windows)
+    users = active_users(paths, options.min_windows)
     labels = np.zeros(len(paths.users), np.int32)
     result = model.replace(parents=paths.ancestry(), made_by=paths.made_by, clusters=paths, notices=[], labels=labels)
     if not len(users):

@@ -21,7 +21,7 @@ USERS_EACH = 8
 def choose_k(algorithm: Algorithm) -> tuple[int, dict[int, float]]:
     """The k to use, and the score of each one tried.
 
-    By likelihood, it is the number of kinds of journey that a mixture finds in held-out users' states.
+    The score is a silhouette, or the held-out likelihood of a mixture of k groups over users' states in each period.
     """
     population = algorithm.population
     if not _goes_by_likelihood(algorithm):
@@ -53,7 +53,7 @@ def _goes_by_likelihood(algorithm: Algorithm) -> bool:
 
 
 def _journeys(population: Population, users: Int64) -> Data:
-    """Each user's states in each of a few periods."""
+    """Data for a mixture: how often each user was in each state, in each of a few periods of the log."""
     states, n_windows = population.states_of(users), population.runs.n_windows
     user, window, (ids, state) = states.user, states.window.astype(int), np.unique(states.state, return_inverse=True)
     n_periods = min(MOST_PERIODS, n_windows)

@@ -8,6 +8,7 @@ from timeclust.errors import DataError
 from timeclust.model.numbering import letter_of
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.messages import base_name, printable, shortened
+from timeclust.runtime.ordering import starts_of
 from timeclust.runtime.tables import read_cells
 from timeclust.store.clusters import ABSENT, Clusters, Costs, Paths, Sequences
 from timeclust.store.record import Floats, Int32, Int64, Singles
@@ -20,7 +21,8 @@ _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?:\d{1,2}|\d{4,})")
 
 def find_costs(paths: Paths, users: Int64, options: MetaclusterOptions) -> tuple[Costs, list[str]]:
     """The costs for these users' trajectories, and notices about them."""
-    ids, notices = np.union1d([ABSENT], np.flatnonzero(np.bincount(paths.states.state))), list[str]()
+    state = paths.states.state
+    ids, notices = np.union1d([ABSENT], np.flatnonzero(np.diff(starts_of(state, state.max() + 1)))), list[str]()
     name = options.costs or ("similarity" if isinstance(paths, Clusters) and options.distance == "nearest" else "unit")
     if name == "unit":
         return Costs.unit(options.indel), notices
@@ -76,7 +78,7 @@ def _shares(counts: Floats) -> Floats:
 
 
 def _habits(clusters: Clusters, ids: Int64) -> list[Floats]:
-    """State by page and, where time had a part in finding the states, state by frame."""
+    """Tables of readings: state by page and, where time had a part in finding the states, state by frame."""
     summary, states, rule = clusters.summary, clusters.states, clusters.state_groups
     counts, aspects = summary.counts, [(summary.counts.page, np.zeros((len(ids), len(summary.pages))))]
     if len(rule.of_frame) or len(rule.of_pair):
@@ -102,7 +104,7 @@ def _add_readings(
 
 
 def _company(sequences: Sequences, ids: Int64) -> Floats:
-    """State by state: for each period that anyone spends in the one, all of their periods in the other."""
+    """Which states share their users: for each two, the sum over users of periods in one times periods in the other."""
     from scipy.sparse import coo_array
 
     states = sequences.states
@@ -112,7 +114,11 @@ def _company(sequences: Sequences, ids: Int64) -> Floats:
 
 
 def _from_file(path: str, paths: Paths, ids: Int64) -> tuple[Floats, list[str]]:
-    """A state that the file leaves out costs as much as its dearest swap. Only a log's may, since those come and go."""
+    """The file's costs among `ids`, and notices.
+
+    A log's states come and go, so one that the file lacks costs as much as its dearest swap. For sequences that is an
+    error.
+    """
     names, given = _square(path)
     place = _places(names, paths, ids)
     lacking = [paths.state_names[id_] for id_ in ids[1:][place[1:] < 0].tolist()]

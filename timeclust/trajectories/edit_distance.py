@@ -23,7 +23,7 @@ Words = NDArray[Any]
 
 
 class _Block(NamedTuple):
-    """Arrays are word by lane."""
+    """A block of patterns, and their state while one text is read. Arrays are word by lane."""
 
     row_of: Int32  # Each symbol's row of `matches`. Row 0 matches nothing.
     matches: Words  # Where each pattern holds a symbol.
@@ -108,7 +108,7 @@ def _step(word: Any, match: Any, plus: Any, minus: Any, flat_in: Any, minus_in: 
 
 @inlined
 def _advance_by_four(block: _Block, symbols: Int32) -> None:
-    """Patterns of one word, over four symbols of the text, for a quarter of the loads and stores."""
+    """Advance one-word patterns over four symbols of the text at once, for a quarter of the loads and stores."""
     plus, minus, word = block.plus[0], block.minus[0], block.plus.dtype.type
     first, second = block.matches[block.row_of[symbols[0]], 0], block.matches[block.row_of[symbols[1]], 0]
     third, fourth = block.matches[block.row_of[symbols[2]], 0], block.matches[block.row_of[symbols[3]], 0]

@@ -31,9 +31,9 @@ class _Nearest(NamedTuple):
 
 
 def k_medoids(distances: Distances, k: int, search: Search) -> Int64:
-    """Of PAM's medoids and those of eager searches from random ones, the ones with the best silhouette.
+    """Run PAM once and FasterPAM from random starts, and return the medoids with the best silhouette.
 
-    Their totals are seldom far apart, and the least may come from halving a large group at a small one's expense.
+    Total distance is a worse judge: the least may come from halving a large group at a small one's expense.
     """
 
     def restart(number: int) -> tuple[float, int, Int64]:
@@ -45,7 +45,7 @@ def k_medoids(distances: Distances, k: int, search: Search) -> Int64:
 
 
 def swapped(distances: Distances, start: Int64, *, eager: bool) -> Int64:
-    """Where swaps lead from these medoids, in order."""
+    """Swap medoids for other rows until no swap gains, and return them sorted. `eager` is FasterPAM."""
     medoids, n_rows = start.astype(np.int64), len(distances.weights)
     nearest = _Nearest(np.empty(n_rows, np.int32), np.empty(n_rows), np.empty(n_rows))
     _swap(distances, medoids, eager, nearest, np.empty(len(medoids)))
@@ -57,7 +57,7 @@ def nearest_of(distances: Distances, medoids: Int64) -> Int32:
 
 
 def silhouette(distances: Distances, labels: Int32) -> float:
-    """The mean over users, as if each row were repeated by its weight."""
+    """The mean silhouette over users, as if each row were repeated by its weight."""
     own, sizes, totals = _by_group(distances, labels)
     if len(sizes) < 2:
         return 0.0
@@ -76,7 +76,10 @@ def explained(distances: Distances, labels: Int32) -> float:
 
 
 def _by_group(distances: Distances, labels: Int32) -> tuple[tuple[Int64, Int64], Floats, Floats]:
-    """Each row's own cell of the table, each group's size, and a table of each group's total distance to each row."""
+    """Returns the index of each row's own group in `totals`, the groups' sizes, and `totals`.
+
+    That is a table of each group's total distance to each row.
+    """
     groups = np.unique(labels, return_inverse=True)[1]
     sizes = np.bincount(groups, distances.weights).astype(float)
     totals = np.zeros((len(sizes), len(groups)))
@@ -85,7 +88,7 @@ def _by_group(distances: Distances, labels: Int32) -> tuple[tuple[Int64, Int64],
 
 
 def _start(distances: Distances, k: int, rng: np.random.Generator | None) -> Int64:
-    """Medoids one at a time: the row that leaves the least total, or else one drawn by its part in the total."""
+    """The first k medoids: greedily as in PAM or, with `rng`, each drawn by its distance from those before it."""
     matrix, weights = distances
     medoids, nearest, scores = list[int](), np.full(len(weights), np.inf), np.empty(len(weights))
     for _ in range(k):
@@ -119,7 +122,7 @@ def _add_by_group(distances: Distances, groups: Int64, totals: Floats) -> None:
 
 @inlined
 def _find_nearest(distances: Distances, medoids: Int64, nearest: _Nearest) -> float:
-    """Gives the total distance."""
+    """Fill in `nearest`, and return the total distance to the nearest medoids."""
     total = 0.0
     for row in range(len(distances.weights)):
         label, first, second = 0, np.inf, np.inf

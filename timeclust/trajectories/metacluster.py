@@ -23,7 +23,7 @@ from timeclust.trajectories.effort import BUDGET
 from timeclust.trajectories.metric import Metric
 from timeclust.trajectories.names import in_words, path_meaning, path_names
 from timeclust.trajectories.options import MetaclusterOptions
-from timeclust.trajectories.population import LANDMARKS, MOST_EXACT, Population
+from timeclust.trajectories.population import LANDMARKS, MOST_EXACT, Population, active_users
 from timeclust.trajectories.sequences import are_sequences, read_sequences, with_ids_of
 
 Grouped = TypeVar("Grouped", Clusters, Metaclusters)
@@ -35,9 +35,11 @@ def metacluster(
     previous: Metaclusters | None = None,
     jobs: int = 1,
     most_exact: int = MOST_EXACT,
+    budget: float = BUDGET,
 ) -> Metaclusters:
     users = _taking_part(paths, options.min_windows)
-    name, algorithm, notices = _prepared(paths, users, options, Search(seed=options.seed, jobs=jobs), most_exact)
+    search = Search(seed=options.seed, jobs=jobs)
+    name, algorithm, notices = _prepared(paths, users, options, search, most_exact, budget)
     population, register, old_ids, afresh = algorithm.population, Register(), np.zeros(len(users), np.int32), ""
     if previous:
         register, old_ids, afresh = _handed_down(previous, paths, options, population.metric)
@@ -79,7 +81,7 @@ def metacluster(
 
 
 def paths_in(source: Any, earlier: Metaclusters | None) -> Paths:
-    """The sequences in a table, or the clusters or sequences in a stage's result. States keep their `earlier` ids."""
+    """Read a table of sequences, or load the clusters or sequences in a result. States keep their `earlier` ids."""
     paths: Paths = read_sequences(source) if are_sequences(source) else load_as((Sequences, Clusters), source)
     if earlier and earlier.clusters.kind != paths.kind:
         raise DataError("metaclusters of a log and of a table of sequences share no states, so one cannot carry over")
@@ -124,9 +126,9 @@ def label_trajectories(clusters: Clusters, options: MetaclusterOptions, jobs: in
 
 
 def _prepared(
-    paths: Paths, users: Int64, options: MetaclusterOptions, search: Search, most_exact: int, budget: float = BUDGET
+    paths: Paths, users: Int64, options: MetaclusterOptions, search: Search, most_exact: int, budget: float
 ) -> tuple[str, Algorithm, list[str]]:
-    """The algorithm's name, the algorithm for these users, and notices."""
+    """Find the costs and set up the algorithm for these users. Returns its name, the algorithm and any notices."""
     name = options.meta_algorithm or ("k-medoids" if isinstance(paths, Sequences) else "k-means")
     costs, notices = find_costs(paths, users, options)
     population = Population(paths, users, Metric(options.distance, costs), search, most_exact, budget)
@@ -151,7 +153,7 @@ def _taking_part(paths: Paths, min_windows: int) -> Int64:
             f"trajectories need at least two windows, and the log has one with --window {paths.summary.window_length}; "
             "give summarize a shorter --window, or a longer log"
         )
-    users = np.flatnonzero(np.bincount(paths.states.user) >= min_windows)
+    users = active_users(paths, min_windows)
     if not len(users):
         raise TooLittleData(
             f"no user was active in {min_windows} of the {len(paths.windows)} windows; lower --min-windows"
@@ -162,7 +164,7 @@ def _taking_part(paths: Paths, min_windows: int) -> Int64:
 def _handed_down(
     previous: Metaclusters, paths: Paths, options: MetaclusterOptions, metric: Metric
 ) -> tuple[Register, Int32, str]:
-    """The ids given so far, each user's earlier one or 0, and the reason to choose afresh if there is one."""
+    """What `previous` passes on: every id given so far, each user's id or 0, and any reason to choose afresh."""
     old, meanings = previous.clusters, previous.exemplars.meanings
     changed = changed_options(as_stored(MetaclusterOptions(**previous.options)), as_stored(options))
     if options.costs_file and "--costs" not in changed:

@@ -1,4 +1,7 @@
-"""Names for metaclusters, from what most of their members did. A state stands as its id between two MARKs."""
+"""Names for metaclusters, from what most of their members did.
+
+A stored name holds each state's id between two MARKs. `in_words` puts in the states' names, which users may change.
+"""
 
 import itertools
 import re
@@ -19,7 +22,8 @@ SAMPLED_MEMBERS = 5000
 # A change of state is named if it accounts for this share of the members' time.
 LEAST_CHANGE = 0.08
 MOST_STEPS = 3
-# A name is still true if it would be given with its bars this much higher: any modest one is, and one that just misses.
+# An old name is kept if it would be given with its thresholds moved by one of these: if it claims less than it could,
+# or only just misses.
 STRICTER = (0, -0.1, 0.1, 0.2, 0.3)
 MARK = "\x1f"  # No page's name can hold a control character.
 
@@ -64,9 +68,9 @@ def in_words(name: str, state_names: dict[int, str]) -> str:
 def _described(
     members: States, windows: list[str], topic: str | None, stricter: float = 0
 ) -> tuple[str, str, str, str]:
-    """What the members read, then when, then where they began, then how often they came.
+    """A name for these members, and three endings that can tell it from a namesake: when, first state and how often.
 
-    Sequences have no pages, and so no `topic`.
+    `topic` names the pages that they read, and is None for sequences. `stricter` is added to each threshold.
     """
     member, window = members.user, members.window
     ids, state = np.unique(members.state, return_inverse=True)
@@ -94,7 +98,7 @@ def _described(
 
 
 def _without_order(shares: list[tuple[float, int]], topic: str | None) -> str:
-    """From each state's share of the members' time, largest first. Failing those, from the pages that they read."""
+    """A name such as "mostly A", from each state's share of the time, largest first. If none leads, from `topic`."""
     (largest, first), main = shares[0], [(share, _state(id_)) for share, id_ in shares if share >= 0.25]
     if largest >= 0.7:
         return _state(first)

@@ -8,7 +8,7 @@ import numpy as np
 
 from timeclust.model.fit.algorithms import Problem, k_means
 from timeclust.model.search import Search
-from timeclust.runtime.ordering import order_by
+from timeclust.runtime.ordering import order_by, starts_of
 from timeclust.store.clusters import Paths, States
 from timeclust.store.record import Int32, Int64
 from timeclust.trajectories import effort
@@ -39,7 +39,7 @@ class Population:
         states, n_windows = self.paths.states, len(self.paths.windows)
         self.runs, self.distinct = distinct_runs(states, self.users, n_windows, self.metric.distance)
         # Of users whose trajectories compare as equal, the one who came most often stands for them.
-        self.first, order = np.empty(self.runs.n_rows, np.int64), order_by(np.bincount(states.user)[self.users])
+        self.first, order = np.empty(self.runs.n_rows, np.int64), order_by(_active_windows(self.paths)[self.users])
         self.first[self.distinct[order]] = order
         n_distinct, pair_work = self.runs.n_rows, effort.of_a_pair(self.runs, self.runs, self.metric.costs.are_unit)
         # How many distances a fit may take.
@@ -129,6 +129,15 @@ class Population:
         candidates = self.runs_of(users)
         totals = np.einsum("rc,c->r", self.metric.edits(candidates, candidates, self.search.jobs), weights)
         return int(users[totals.argmin()])
+
+
+def active_users(paths: Paths, min_windows: int) -> Int64:
+    """The users who have a state in at least this many windows."""
+    return np.flatnonzero(_active_windows(paths) >= min_windows)
+
+
+def _active_windows(paths: Paths) -> Int64:
+    return np.diff(starts_of(paths.states.user, len(paths.users)))
 
 
 def _side(n_pairs: int) -> int:

@@ -81,7 +81,10 @@ def users_by_window(paths: Paths) -> tuple[Int64, Int64]:
 
 
 def state_events(paths: Paths) -> list[StateEvent]:
-    """A state splits when it feeds one that appears, and merges when it takes in one that vanishes."""
+    """When each state appears, vanishes, splits or merges, in order of window.
+
+    A state splits when it feeds one that appears, and merges when it takes in one that vanishes.
+    """
     ids, table = users_by_window(paths)
     in_window, moves, names = table.sum(axis=0), flows(paths.states), paths.windows
     # A part window may lack the very hours in which a state's users come, so nothing is due in it.
@@ -112,6 +115,7 @@ def state_events(paths: Paths) -> list[StateEvent]:
 
 
 def _is_missing(users: Int64, in_window: Int64, usual_share: float) -> bool:
+    """Whether a state has far fewer users in these windows than its usual share would give it."""
     expected = usual_share * in_window.sum()
     return bool(expected >= TELLING_USERS and users.sum() <= expected / 5)
 

@@ -30,7 +30,7 @@ def are_sequences(source: object) -> bool:
 
 
 def read_sequences(source: Any) -> Sequences:
-    """From a table's file, a data frame or an array. States are numbered largest first."""
+    """Read sequences from a table's file, a data frame or an array. States are numbered largest first."""
     if isinstance(source, str | os.PathLike):
         name, (users, periods, cells) = os.fspath(source), _with_ids(*read_cells(source))
     elif is_frame(source):
@@ -74,7 +74,7 @@ def tidy(name: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """With control characters spelled out, since they would break a row of TSV or drive a terminal."""
+    """The text with control characters spelled out, since they would break a row of TSV or drive a terminal."""
     return _CONTROL.sub(lambda found: printable(found[0]), storable(text))
 
 
@@ -84,7 +84,7 @@ def _with_ids(header: list[str], rows: list[list[str]]) -> tuple[list[str], list
 
 
 def _of_frame(frame: Any) -> tuple[list[str], list[str], NDArray[Any]]:
-    """The ids are the first column, as in a file, unless they are plainly in the index."""
+    """A frame's ids, periods and cells. The ids are its first column, unless they are plainly in its index."""
     if not hasattr(frame, "index"):
         return _with_ids(*read_cells(frame))
     frame = frame.astype(object).where(frame.notna(), None)
@@ -99,7 +99,7 @@ def _of_frame(frame: Any) -> tuple[list[str], list[str], NDArray[Any]]:
 
 
 def _of_array(source: Any) -> tuple[list[str], list[str], NDArray[Any]]:
-    """Rows and periods are numbered from 0, as pandas would."""
+    """An array's ids, periods and cells. Rows and periods are numbered from 0, as pandas would."""
     cells = source if isinstance(source, np.ndarray) else np.array(source, object)
     if cells.ndim != 2:
         raise DataError(
@@ -151,7 +151,7 @@ def _require_shape(name: str, users: list[str], periods: list[str]) -> None:
 
 
 def _notices(names: list[str], periods: list[str], window: Int32, state: Int32) -> list[str]:
-    """Of what was taken as it stands, and may not have been meant so."""
+    """Warnings of likely slips: words for absent, near-equal spellings, and columns that may not be periods."""
     notices = [
         f'"{name}" counts as a state. If it means absent, leave those cells empty.'
         for name in names
