@@ -85,7 +85,6 @@ def paths(n_users, output):
 
 def landmarks(n_users):
     clusters = planted_paths(n_users)
-    # With no budget there are the fewest landmarks that any input gets.
     exact, sampled = (metacluster(clusters, MetaclusterOptions(), jobs=2, budget=budget) for budget in (1e12, 0))
     assert not exact.landmarks
     assert sampled.landmarks

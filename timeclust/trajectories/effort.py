@@ -11,8 +11,9 @@ import numpy as np
 from timeclust.errors import TooLittleData
 from timeclust.trajectories.runs import Runs
 
-# What a fit aims to spend on its matrix, and the most that any may need.
-BUDGET, MOST_WORK = 6e9, 6e11
+# A fit may spend the budget on its distances or, if that is more, this much for each distinct trajectory.
+BUDGET, A_TRAJECTORY = 6e9, 64e3
+MOST_WORK = 6e11
 _A_CELL, _A_WORD, _A_BLOCK = 0.06, 0.6, 80
 _SAMPLED = 256
 

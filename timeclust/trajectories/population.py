@@ -42,8 +42,9 @@ class Population:
         self.first, order = np.empty(self.runs.n_rows, np.int64), order_by(_active_windows(self.paths)[self.users])
         self.first[self.distinct[order]] = order
         n_distinct, pair_work = self.runs.n_rows, effort.of_a_pair(self.runs, self.runs, self.metric.costs.are_unit)
-        # How many distances a fit may take.
-        self.n_pairs = max(int(self.budget / pair_work), n_distinct * FEWEST_LANDMARKS)
+        # How many distances a fit may take. Few landmarks give rougher groups, so only dear distances get few.
+        for_each = max(FEWEST_LANDMARKS, min(LANDMARKS, int(effort.A_TRAJECTORY / pair_work)))
+        self.n_pairs = max(int(self.budget / pair_work), n_distinct * for_each)
         self.exact = n_distinct <= min(self.most_exact, _side(self.n_pairs))
         self.n_landmarks = min(LANDMARKS, self.n_pairs // n_distinct, len(self.users))
         self.n_paired = min(PAIRED, _side(self.n_pairs))
