@@ -89,7 +89,7 @@ def test_tables_keep_the_names(cli, grouped):
     assert ["Jan", "at school", "work"] in [row[:3] for row in table(cli, "flows")]
     assert {row[1] for row in table(cli, "windows")[1:]} == names
     events = table(cli, "state-events")[1:]
-    assert ["Jan", "appears", "work"] in [row[:3] for row in events]
+    assert [row[1:3] for row in events] == [["appears", "work"], ["appears", "<b>state 1"]]
     assert events == sorted(events, key=lambda row: PERIODS.index(row[0])) != []
     assert table(cli, "movement")[46][:3] == ["nobody", "passing", "0"]
     assert " ".join(["0"] * 4 + ["'<b>state 1'"] * 4) in [row[4] for row in table(cli, "metaclusters")]
