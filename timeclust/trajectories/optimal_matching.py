@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from timeclust.model.rows import in_lanes
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.machine import DEPTH, LANES, align
 from timeclust.runtime.workers import on_threads
@@ -55,7 +54,7 @@ def matching_between(
     out, length, symmetric = np.zeros((len(rows), len(columns)), dtype), rows.shape[1], rows is columns
     texts, whole = _sorted(savings.row_of[rows], len(savings.table)), float(length * savings.table[0, 0])
     places = texts.rows if symmetric else np.arange(len(columns))
-    size = min(_PATTERNS_A_TASK, in_lanes(-(-len(places) // jobs)))
+    size = min(_PATTERNS_A_TASK, LANES * -(-len(places) // (jobs * LANES)))
 
     def fill(start: int) -> None:
         gains, table = (_aligned(n, length * LANES) for n in (len(savings.table) + 1, int(texts.lines.max()) + 1))
