@@ -10,8 +10,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from timeclust.logs.rules.private import without_private_parts
-from timeclust.people import endpoints, texts, urls
+from timeclust.people import endpoints, urls
 from timeclust.people.ids import patterns_of
+from timeclust.store import texts
 from timeclust.store.events import split_page
 from timeclust.store.record import Strings
 from timeclust.store.summary import DEVICES
@@ -63,7 +64,7 @@ def test_strings_are_numbered_and_found(pages, others):
     ids, distinct = texts.numbered(Strings.of(pages * 2))
     assert (distinct.tolist(), distinct[ids].tolist()) == (list(dict.fromkeys(pages)), pages * 2)
     place = {page: at for at, page in enumerate(pages)}
-    found = texts.places(Strings.of(others + pages), Strings.of(pages))
+    found = texts.locate(Strings.of(others + pages), Strings.of(pages))
     assert found.tolist() == [place.get(page, -1) for page in others + pages]
 
 

@@ -13,7 +13,6 @@ from timeclust.advice.prefetch import prefetch, prefetch_hit_rate
 from timeclust.advice.recommender import PLAIN_METHODS, Recommender
 from timeclust.advice.trail import Trail, follow_people
 from timeclust.model.cluster import with_model
-from timeclust.people.texts import taken
 from timeclust.runtime.messages import progress
 from timeclust.runtime.settings import as_stored
 from timeclust.runtime.workers import on_threads, side_by_side
@@ -22,6 +21,7 @@ from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.events import Events
 from timeclust.store.npz import load_as
 from timeclust.store.record import Floats, Int32, Int64
+from timeclust.store.texts import taken
 
 TESTED_VIEWS = 1_500_000
 

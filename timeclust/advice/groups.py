@@ -14,9 +14,9 @@ from timeclust.model.study import method_for
 from timeclust.model.tables import Tables
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import Clusters, Groups, Metaclusters
-from timeclust.store.interning import select
 from timeclust.store.record import Int32, Int64, Singles, ranges, run_starts
 from timeclust.store.summary import Reached, Summary, Visits
+from timeclust.store.texts import taken
 from timeclust.summary.counting import count
 from timeclust.summary.periods import Calendar
 from timeclust.summary.visits import study_visits
@@ -92,7 +92,7 @@ def _summary_of(past: Trail, whole: Summary) -> tuple[Int32, Summary]:
     windows = Calendar(views.time, views.offset, past.options.tz).windows(whole.window_length)
     habit, halves = study_visits(user, views.time, page, past.own_frame)
     counts = count(user, views.time, page, windows.ids, past.own_frame)
-    users = select(whole.users, views.user[first])
+    users = taken(whole.users, views.user[first])
     return views.user[first], whole.replace(
         users=users,
         windows=windows.names,

@@ -14,7 +14,6 @@ from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
 from timeclust.people.select import select_people
 from timeclust.people.selection import visit_starts
-from timeclust.people.texts import numbered, places, taken
 from timeclust.people.urls import folders_of, paths_of
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.ordering import counts_of, keep_in_place, order_by
@@ -22,6 +21,7 @@ from timeclust.runtime.settings import options_from
 from timeclust.store.events import GET, NO_QUERY, Events, Views
 from timeclust.store.record import Int16, Int32, Int64, Strings, Table, is_sorted, run_starts
 from timeclust.store.summary import Summary
+from timeclust.store.texts import locate, numbered, taken
 from timeclust.summary import naming
 from timeclust.summary.alike import names_like
 from timeclust.summary.options import CYCLES, SummaryOptions
@@ -164,7 +164,7 @@ def follow_people(events: Events, summary: Summary, counted: Views | None = None
 
 def _people_of(events: Events, summary: Summary, options: SummaryOptions) -> TrailViews:
     """The views of the summary's users, selected again."""
-    selection, user_of = select_people(events, options, summary.embedded), places(events.users, summary.users)
+    selection, user_of = select_people(events, options, summary.embedded), locate(events.users, summary.users)
     views = keep_in_place(TrailViews.of(selection.views), selection.kept & (user_of >= 0)[selection.views.user])
     views.user[:] = user_of[views.user]
     if np.count_nonzero(run_starts(views.user)) < len(summary.users):
@@ -193,7 +193,7 @@ def _answers(views: TrailViews, events: Events, summary: Summary) -> Int64:
     """The view that each post's redirect led to, where there is one."""
     if not (len(events.posts) and len(views)):
         return np.zeros(0, np.int64)
-    posts = events.posts.replace(user=places(taken(events.users, events.posts.user), summary.users))
+    posts = events.posts.replace(user=locate(taken(events.users, events.posts.user), summary.users))
     viewed, posted = (table.user.astype(np.int64) << 34 | table.time for table in (views, posts))
     after = np.minimum(np.searchsorted(viewed, posted), len(views) - 1)
     return after[np.abs(viewed[after] - posted) <= REDIRECT_SECONDS]

@@ -20,8 +20,8 @@ from timeclust.store.hourly import (
     Hourly,
     HourRows,
 )
-from timeclust.store.interning import locate, select
 from timeclust.store.record import Floats, Int32, Int64, Strings
+from timeclust.store.texts import locate, taken
 
 _SLOTS = 1024
 
@@ -44,7 +44,7 @@ class HourCounter:
         for strings, own in ((pages, rows.kind != ROBOTS), (agents, rows.kind == ROBOTS)):
             used, places = np.unique(rows.name[own], return_inverse=True)
             rows.name[own] = len(names) + places
-            names += select(strings, used).tolist()
+            names += taken(strings, used).tolist()
         return Hourly.of(rows, names)
 
 

@@ -13,8 +13,8 @@ from timeclust.logs.review import Review
 from timeclust.logs.sources import Reading
 from timeclust.runtime.messages import counted, storable
 from timeclust.store.events import DAY, Events, Evidence, Source
-from timeclust.store.interning import locate, select
 from timeclust.store.record import Bytes, Int64
+from timeclust.store.texts import locate, taken
 
 # A log of fewer views than this, all of them repeats, may yet prove to be another server's that only starts alike.
 FEWEST_SETTLED = 20
@@ -86,7 +86,7 @@ def _forget_probes(events: Events, part: Events, days: Int64) -> None:
     """Subtract the probes that a repeating part added on these days. Other evidence can be seen twice without harm."""
     probing = part.evidence.take((part.evidence.probes > 0) & np.isin(part.evidence.day, days))
     if len(probing):
-        probing = probing.replace(user=locate(select(part.users, probing.user), events.users))
+        probing = probing.replace(user=locate(taken(part.users, probing.user), events.users))
         rows = np.searchsorted(_user_days(events.evidence), _user_days(probing))
         left = events.evidence.probes[rows] - probing.probes
         events.evidence.probes[rows] = np.maximum(left, probing.probes)

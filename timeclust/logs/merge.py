@@ -14,8 +14,9 @@ from timeclust.logs.logins import latest_of
 from timeclust.runtime.ordering import by_user_and, renumber
 from timeclust.store.events import Events, Evidence, Logins, Posts, Views
 from timeclust.store.hourly import Hourly
-from timeclust.store.interning import Interner, select
+from timeclust.store.interning import Interner
 from timeclust.store.record import Int32, Int64, run_starts
+from timeclust.store.texts import taken
 
 
 def merge(parts: Sequence[Events]) -> Events:
@@ -82,7 +83,7 @@ def without_repeats(merged: Events, parts: Sequence[Events], rows: Int64) -> Eve
 def compact(events: Events) -> Events:
     """Drop the strings that no row uses. The id columns of `events` are renumbered in place."""
     strings = {
-        name: select(getattr(events, name), renumber(len(getattr(events, name)), *columns))
+        name: taken(getattr(events, name), renumber(len(getattr(events, name)), *columns))
         for name, columns in _id_columns(events).items()
     }
     return events.replace(**strings, evidence=_sum_by_day(events.evidence), posts=_distinct(events.posts))

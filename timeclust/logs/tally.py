@@ -24,8 +24,9 @@ from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.machine import prefetch
 from timeclust.store import events as signs
 from timeclust.store.events import DAY, Events, Evidence, Posts, Views
-from timeclust.store.interning import Interner, select
+from timeclust.store.interning import Interner
 from timeclust.store.record import Bytes, Int32, Int64, Strings, Table
+from timeclust.store.texts import taken
 
 # The ids of two hosts that every tally has.
 _NO_HOST, _UNKNOWN_HOST = 0, 1
@@ -150,7 +151,7 @@ class Tally:
         users, user_of, _ = UserRule(self.options, self.dialect).users_of(batch.visitors)
         kept, rows = np.flatnonzero(in_sample(users, fraction)[user_of]), batch.rows
         visitors = np.full(len(user_of), _NOT_SAMPLED, np.int32)
-        visitors[kept] = self.visitors.add(select(batch.visitors, kept))
+        visitors[kept] = self.visitors.add(taken(batch.visitors, kept))
         read = np.flatnonzero(rows["outcome"] >= 0)
         rows = rows[read[(visitors[rows["visitor"][read]] >= 0) | (rows["status"][read] >= 500)]]
         targets, referrers = (np.flatnonzero(np.bincount(rows[name] + 1)[1:]) for name in ("target", "referrer"))

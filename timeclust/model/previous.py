@@ -11,9 +11,9 @@ from timeclust.logs.options import TABLE_OPTIONS
 from timeclust.model.meanings import Register
 from timeclust.model.numbering import ids_in
 from timeclust.store.clusters import Clusters, Meaning, States
-from timeclust.store.interning import locate
 from timeclust.store.record import Int32
 from timeclust.store.summary import Summary
+from timeclust.store.texts import locate
 
 # These move with the data or only describe it, and do not change what a cluster means.
 _NOT_A_CHANGE = ("since", "until", "retain", "goal", "sample", *TABLE_OPTIONS)

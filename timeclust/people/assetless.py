@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from timeclust.people.embedded import STEADY_SHARE, are_steady
 from timeclust.people.own_hosts import own_hosts
 from timeclust.people.selection import Selection
-from timeclust.people.texts import numbered, taken
 from timeclust.people.urls import sites_of, without_queries
 from timeclust.store import events as signs
 from timeclust.store.codes import mixed
 from timeclust.store.events import DAY, NO_HOST, POST, UNKNOWN_HOST, Evidence
 from timeclust.store.record import Int32, Int64, distinct_rows, run_starts
+from timeclust.store.texts import numbered, taken
 
 MANY_VIEWS, MANY_POLLS = 20, 100
 FLEET_ADDRESSES, FLEET_SHARE = 10, 0.9

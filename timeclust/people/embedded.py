@@ -13,11 +13,11 @@ from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
 from timeclust.people.ids import patterns_of
 from timeclust.people.selection import VISIT_GAP, Selection, visit_starts
-from timeclust.people.texts import numbered, places
 from timeclust.people.urls import without_last_slashes, without_www
 from timeclust.store.events import ASSET, POST, Views
 from timeclust.store.record import Floats, Int32, Int64, Strings, run_starts, sum_by
 from timeclust.store.summary import Embedded
+from timeclust.store.texts import locate, numbered
 
 Flags = NDArray[np.bool_]
 
@@ -60,7 +60,7 @@ def find_embedded(
     views, logins = selection.views, logins_of(selection.events)
     kinds = _kinds(views.take(_sampled(selection, in_play)), url_of, len(names))
     if known:
-        urls = places(Strings.of(each.page for each in known), names).tolist()
+        urls = locate(Strings.of(each.page for each in known), names).tolist()
         kinds |= {url: each.kind for url, each in zip(urls, known, strict=True) if url >= 0}
     embedded = np.isin(url_of, list(kinds)) & ~wanted
     rows = np.flatnonzero(embedded[views.page] & in_play) if embedded.any() else np.zeros(0, int)

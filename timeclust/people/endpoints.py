@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from timeclust.logs.rules.agents import is_search_engine
 from timeclust.people.selection import Selection
-from timeclust.people.texts import search
 from timeclust.people.urls import paths_of, without_queries
+from timeclust.store.texts import search
 
 # Each pattern for a path, under the words of which a match holds one.
 _ENDPOINTS = {

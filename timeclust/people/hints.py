@@ -11,13 +11,13 @@ from timeclust.logs.rules.users import read_address
 from timeclust.people.own_hosts import own_hosts
 from timeclust.people.patterns import user_pattern
 from timeclust.people.selection import Selection, visit_starts
-from timeclust.people.texts import numbered, taken
 from timeclust.people.urls import paths_of, sites_of, without_www
 from timeclust.runtime.messages import base_name
 from timeclust.store.codes import mixed
 from timeclust.store.events import Events, Views
 from timeclust.store.record import Int64, distinct_rows
 from timeclust.store.summary import Hint
+from timeclust.store.texts import numbered, taken
 
 FEWEST_USERS, FEWEST_VIEWS = 15, 50
 HEAVY_SHARE = 0.1

@@ -5,9 +5,9 @@ import sys
 
 import numpy as np
 
-from timeclust.people.texts import copy_range
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.store.record import Bytes, Int64, Strings
+from timeclust.store.texts import copy_range
 
 # A token is this many hexadecimal digits and dashes, or this many letters and digits. Either has a digit.
 SHORTEST_HEX, SHORTEST_TOKEN = 8, 16

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.people.selection import visit_starts
-from timeclust.people.texts import numbered
 from timeclust.people.urls import sites_of, without_www
 from timeclust.store.events import Events, Views, is_named
+from timeclust.store.texts import numbered
 
 # Of the users' days with an asset, a host of the site's own has at least this share.
 LEAST_SHARE = 0.05

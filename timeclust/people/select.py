@@ -16,13 +16,13 @@ from timeclust.people.options import PeopleOptions, moment
 from timeclust.people.patterns import Matcher, agent_matcher, page_matcher, text_matcher, user_matcher
 from timeclust.people.robots import drop_robots
 from timeclust.people.selection import Selection
-from timeclust.people.texts import numbered
 from timeclust.people.urls import sites_of, without_www
 from timeclust.runtime.messages import log
 from timeclust.runtime.zones import wall_clock
 from timeclust.store.events import MACHINE_QUERY, Events
 from timeclust.store.record import Strings
 from timeclust.store.summary import Embedded
+from timeclust.store.texts import numbered
 
 
 def select_people(events: Events, options: PeopleOptions, known: Sequence[Embedded] = (), jobs: int = 1) -> Selection:

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.ordering import by_user_and, counts_of, keep_in_place
 from timeclust.store.events import FROM_TABLE, Events, Views
-from timeclust.store.interning import select
 from timeclust.store.record import Int32, Int64
 from timeclust.store.summary import Dropped, Embedded, Step, line_steps
+from timeclust.store.texts import taken
 
 VISIT_GAP = 30 * 60
 
@@ -61,7 +61,7 @@ class Selection:
     def dropped(self) -> Dropped:
         """The users with no view left, and the step that took their last."""
         gone = np.flatnonzero((self.last_step >= 0) & (self.per_user() == 0))
-        return Dropped(select(self.events.users, gone), self.last_step[gone])
+        return Dropped(taken(self.events.users, gone), self.last_step[gone])
 
     def users_showing(self, sign: int) -> NDArray[np.bool_]:
         evidence, showing = self.events.evidence, np.zeros(len(self.events.users), bool)

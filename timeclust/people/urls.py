@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from timeclust.people.texts import copy_range, sliced
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.store.record import Bytes, Int64, Strings
+from timeclust.store.texts import copy_range, sliced
 
 _SLASH, _QUESTION, _COLON, _SPACE, _DOT, _STAR, _W = b"/?: .*w"
 _AMPERSAND, _SEMICOLON, _EQUALS = b"&;="

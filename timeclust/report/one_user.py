@@ -6,9 +6,9 @@ from timeclust.errors import DataError
 from timeclust.report.findings import User
 from timeclust.runtime.messages import storable
 from timeclust.store.clusters import Clusters, Metaclusters, Paths, Sequences
-from timeclust.store.interning import locate
 from timeclust.store.record import Strings
 from timeclust.store.summary import Summary
+from timeclust.store.texts import locate
 from timeclust.trajectories import readings
 
 MOST_PAGES = 20

@@ -103,7 +103,7 @@ def add_visits(
 
 
 def add_to_cards(cards: list[Cluster], clusters: Clusters) -> None:
-    """The same for the clusters' cards alone."""
+    """Add each cluster's visits and goals to its card."""
     if len(clusters.summary.visits):
         _describe_cards(_Study(clusters.summary), cards, clusters.labels)
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.machine import PADDING, VECTOR, bytes_alike, copy_vector, hash_vector, prefetch
@@ -70,30 +69,8 @@ class Interner:
             _move_slots(old.slots, self.table.slots)
 
 
-def locate(strings: Strings, among: Strings) -> Int32:
-    """Where each string stands in `among`, which are distinct, or -1."""
-    interner = Interner()
-    interner.add(among)
-    ids = interner.add(strings)
-    ids[ids >= len(among)] = -1
-    return ids
-
-
-def select(strings: Strings, ids: NDArray[np.integer]) -> Strings:
-    return cut(strings.data, strings.offsets[ids], strings.offsets[ids + 1])
-
-
-def cut(text: Bytes, starts: Int64, ends: Int64) -> Strings:
-    """The strings that these ranges of `text` hold."""
-    offsets = np.zeros(len(starts) + 1, np.int64)
-    np.cumsum(ends - starts, out=offsets[1:])
-    data = np.empty(offsets[-1] + PADDING, np.uint8)
-    _gather(padded(text), starts, offsets, data)
-    return Strings(data[: offsets[-1]], offsets)
-
-
 def padded(data: Bytes) -> Bytes:
-    """`data` with PADDING spare bytes. Strings that were made here have them already."""
+    """`data` with PADDING spare bytes. A table's strings have them already."""
     whole = data.base
     has_room = isinstance(whole, np.ndarray) and whole.dtype == np.uint8 and len(whole) >= len(data) + PADDING
     if has_room and whole.ctypes.data == data.ctypes.data:  # type: ignore[union-attr]
@@ -195,10 +172,3 @@ def _move_slots(old: Int64, new: Int64) -> None:
             while new[slot]:
                 slot = (slot + 1) & (len(new) - 1)
             new[slot] = entry
-
-
-@kernel
-def _gather(text: Bytes, starts: Int64, offsets: Int64, out: Bytes) -> None:
-    for index in range(len(starts)):
-        length = offsets[index + 1] - offsets[index]
-        copy_bytes(text, starts[index], starts[index] + length, out, offsets[index])

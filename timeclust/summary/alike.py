@@ -12,13 +12,13 @@ from timeclust.errors import DataError, flag
 from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
 from timeclust.people.select import select_people
-from timeclust.people.texts import joined, places, taken
 from timeclust.people.urls import outlines_of, paths_of, without_last_slashes
 from timeclust.runtime.settings import as_stored, options_from
 from timeclust.store.codes import string_codes
 from timeclust.store.events import Events
 from timeclust.store.record import Int32, Int64, Strings
 from timeclust.store.summary import Summary
+from timeclust.store.texts import joined, locate, taken
 from timeclust.summary import naming
 from timeclust.summary.categories import Categories, read_categories
 from timeclust.summary.naming import RARE_PAGES, Naming
@@ -77,7 +77,7 @@ def _are_among(codes: Int64, among: Int64) -> NDArray[np.bool_]:
 
 
 def _place_in(known: Strings, names: Strings) -> Int32:
-    found = [places(form, known) for form in _forms(names)]
+    found = [locate(form, known) for form in _forms(names)]
     return np.where(found[0] >= 0, found[0], found[-1])
 
 

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from timeclust.people.texts import search, taken
 from timeclust.store.record import Bytes, Int32, Strings
 from timeclust.store.summary import DEVICES
+from timeclust.store.texts import search, taken
 
 # The first match wins. Android's browsers say "Mobile" on a phone, and leave it out on a tablet.
 _SIGNS = [

@@ -14,12 +14,12 @@ from timeclust.logs.rules.private import without_private_parts
 from timeclust.people.ids import patterns_of
 from timeclust.people.patterns import page_matcher, page_pattern
 from timeclust.people.selection import VISIT_GAP, Selection
-from timeclust.people.texts import numbered, taken
 from timeclust.people.urls import paths_of, sites_of, without_last_slashes, without_queries, without_www
 from timeclust.runtime.messages import counted
 from timeclust.store.events import MACHINE_QUERY, POST, Events
 from timeclust.store.record import Bytes, Int32, Int64, Strings, Table, distinct_rows
 from timeclust.store.summary import Hint, Reached, Visits
+from timeclust.store.texts import numbered, taken
 from timeclust.summary.naming import Naming
 from timeclust.summary.options import GoalRule
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from timeclust.logs.strays import LEAST_SILENCE
-from timeclust.people.texts import places
 from timeclust.runtime import settings
 from timeclust.runtime.zones import offsets_at
 from timeclust.store.events import Events, Views
 from timeclust.store.hourly import HOUR, SERVER_ERRORS, Hourly
 from timeclust.store.summary import Hours
+from timeclust.store.texts import locate
 from timeclust.summary.naming import Naming
 from timeclust.summary.options import SummaryOptions
 
@@ -37,6 +37,6 @@ def hourly_of(events: Events, hours: Hours, names: Naming, options: SummaryOptio
     rows = rows.take((rows.hour >= hours.hour[0]) & (rows.hour <= last))
     is_page = rows.kind == SERVER_ERRORS
     if is_page.any():
-        counted_as = np.append(names.ids, -1)[places(logged, events.pages)]
+        counted_as = np.append(names.ids, -1)[locate(logged, events.pages)]
         rows.name[is_page] = len(logged) + 1 + counted_as[rows.name[is_page]]
     return Hourly.of(rows, [*logged.tolist(), "", *names.names])

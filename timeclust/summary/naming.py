@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import without_private_parts
 from timeclust.people.ids import patterns_of
-from timeclust.people.texts import joined, numbered, places, taken
 from timeclust.people.urls import depth_of, folded_at, paths_of, sites_of, without_last_slashes, without_www
 from timeclust.runtime.kernels import kernel
 from timeclust.store.events import Events
 from timeclust.store.record import Int32, Int64, Strings
+from timeclust.store.texts import joined, locate, numbered, taken
 
 DEEPEST_FOLD = 8
 RARE_PAGES = "/*"
@@ -61,7 +61,7 @@ def own_names(events: Events, merge_sites: bool) -> Naming:
     if (bare := without_last_slashes(spelt.names)) is spelt.names:
         return spelt
     has_slash = np.diff(bare.offsets) < np.diff(spelt.names.offsets)
-    twin = places(taken(bare, has_slash), taken(bare, ~has_slash))
+    twin = locate(taken(bare, has_slash), taken(bare, ~has_slash))
     slashed, plain = np.flatnonzero(has_slash)[twin >= 0], np.flatnonzero(~has_slash)[twin[twin >= 0]]
     if not len(slashed):
         return spelt
@@ -113,7 +113,7 @@ def with_placeholders(naming: Naming, events: Events) -> Naming:
 
 def without_lone_site(naming: Naming, page: Int32 | slice) -> Naming:
     """Without the site, if these pages have only one. Some may have none: HAProxy logs it only on some lines."""
-    used = _are_used(naming, page) & (places(naming.names, Strings.of([RARE_PAGES])) < 0)
+    used = _are_used(naming, page) & (locate(naming.names, Strings.of([RARE_PAGES])) < 0)
     sites = numbered(taken(sites_of(naming.names), used))[1]
     return naming.renamed(paths_of(naming.names)) if np.count_nonzero(np.diff(sites.offsets)) <= 1 else naming
 

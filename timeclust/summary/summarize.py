@@ -20,9 +20,9 @@ from timeclust.runtime.settings import as_stored
 from timeclust.runtime.workers import side_by_side
 from timeclust.store.codes import string_codes
 from timeclust.store.events import ASSET, ASSETS_LOGGED, ICON, Events, Source, Views
-from timeclust.store.interning import select
 from timeclust.store.record import Bytes, Int32, Int64, Strings, run_starts
 from timeclust.store.summary import Dropped, Embedded, Folding, Hint, Origin, Step, Summary
+from timeclust.store.texts import taken
 from timeclust.summary import naming
 from timeclust.summary.categories import read_categories
 from timeclust.summary.counting import count
@@ -103,7 +103,7 @@ def people_in(selection: Selection, options: SummaryOptions) -> People:
     number = np.full(len(selection.events.users), -1, np.int32)
     number[users] = np.arange(len(users))
     traces = Traces(is_own, wanted, requests.replace(user=number[requests.user]))
-    names, signs = select(selection.events.users, users), assetless[users].astype(np.uint8)
+    names, signs = taken(selection.events.users, users), assetless[users].astype(np.uint8)
     return People(views, names, selection.funnel, selection.notices, selection.embedded, hints, dropped, signs, traces)
 
 

@@ -13,9 +13,9 @@ from timeclust.model.study import require_enough
 from timeclust.runtime.messages import log, progress
 from timeclust.runtime.settings import as_stored
 from timeclust.store.clusters import Clusters, Exemplars, Metaclusters, Paths, Sequences
-from timeclust.store.interning import locate
 from timeclust.store.npz import load_as
 from timeclust.store.record import Int32, Int64
+from timeclust.store.texts import locate
 from timeclust.trajectories.algorithms import ALGORITHMS, Algorithm, KMeans, KMedoids, Solution
 from timeclust.trajectories.choose import choose_k, prefers
 from timeclust.trajectories.costs import find_costs

@@ -13,9 +13,10 @@ from timeclust.logs.rules.pages import site_name
 from timeclust.logs.rules.verdicts import Judged, Verdicts, one_by_one
 from timeclust.logs.scanner.search import BACKSLASH, SPACE, ZERO
 from timeclust.runtime.kernels import kernel
+from timeclust.runtime.machine import PADDING
 from timeclust.store.events import AGENT, NO_AGENT, NO_HOST, NO_REFERRER, OTHER_HOST, REFERRER, SEARCH_REFERRER
-from timeclust.store.interning import padded, select
 from timeclust.store.record import Bytes, Int64, Strings
+from timeclust.store.texts import taken
 
 # In place of an agent's signs.
 DECLARED_ROBOT = -1
@@ -58,15 +59,15 @@ class AgentJudge:
         self.outlines = Judged()
 
     def __call__(self, keys: Strings, escapes: Escapes) -> Iterator[Verdicts]:
-        text, is_plain = padded(keys.data.copy()), np.zeros(len(keys), bool)
+        text, is_plain = np.pad(keys.data, (0, PADDING)), np.zeros(len(keys), bool)
         # IIS and CloudFront spell even spaces their own way.
         if escapes not in (Escapes.PLUS, Escapes.PERCENT):
             _outline(text, keys.offsets, is_plain)
         outlines = Strings(text[: len(keys.data)], keys.offsets)
         kinds, names = self.outlines.look_up(outlines, _judge_outlines, np.flatnonzero(is_plain)).T
         people, robots = (np.flatnonzero(is_plain & (kinds == kind)) for kind in (AGENT, DECLARED_ROBOT))
-        yield Verdicts(people, AGENT, select(keys, people))
-        yield Verdicts(robots, DECLARED_ROBOT, select(self.outlines.strings.strings(), names[robots]))
+        yield Verdicts(people, AGENT, taken(keys, people))
+        yield Verdicts(robots, DECLARED_ROBOT, taken(self.outlines.strings.strings(), names[robots]))
         yield from one_by_one(lambda key: judge_agent(escapes.header(key).strip()), keys, ~is_plain)
 
 

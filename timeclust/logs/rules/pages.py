@@ -13,8 +13,9 @@ from timeclust.logs.scanner.search import FAIL, NEWLINE, SLASH, find, is_digit, 
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.machine import word_at
 from timeclust.store.events import joined_page
-from timeclust.store.interning import cut, padded
+from timeclust.store.interning import padded
 from timeclust.store.record import Bytes, Int64, Strings
+from timeclust.store.texts import sliced
 
 # What a target is...
 PAGE, STATIC, FAVICON, ROBOTS_FILE, NOT_A_PATH = range(5)
@@ -76,7 +77,7 @@ def judge_targets(keys: Strings, dialect: Dialect) -> Iterator[Verdicts]:
     if len(places := np.flatnonzero(path_ends != FAIL)):
         starts, path_ends, ends = keys.offsets[places], path_ends[places], keys.offsets[places + 1]
         bounds = ([np.minimum(path_ends + 1, ends), starts], [ends, path_ends])
-        parts = cut(keys.data, *(np.column_stack(each).ravel() for each in bounds))
+        parts = sliced(keys, *(np.column_stack(each).ravel() for each in bounds))
         yield Verdicts(places, PAGE, Strings(parts.data, parts.offsets[::2].copy()))
 
 

@@ -14,8 +14,9 @@ from timeclust.logs.rules.pages import AS_WRITTEN
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.messages import printable
 from timeclust.store.events import FROM_TABLE, MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY
-from timeclust.store.interning import Interner, cut, select
+from timeclust.store.interning import Interner
 from timeclust.store.record import Bytes, Int16, Int32, Int64, Strings
+from timeclust.store.texts import sliced, taken
 
 # Listed here because `ipaddress` also calls the documentation ranges private.
 _PRIVATE = (
@@ -103,9 +104,9 @@ class UserRule:
             return visitors, np.arange(len(visitors), dtype=np.int32), signs
         starts = np.where(behind, peer_ends + 1, visitors.offsets[:-1])
         ends = np.where(behind, visitors.offsets[1:] - 1, peer_ends)
-        judged = [self.user_of(key) for key in select(visitors, others).raw()]
+        judged = [self.user_of(key) for key in taken(visitors, others).raw()]
         users, ids = Interner(), np.empty(len(visitors), np.int32)
-        ids[plain] = users.add(cut(visitors.data, starts[plain], ends[plain]))
+        ids[plain] = users.add(sliced(visitors, starts[plain], ends[plain]))
         ids[others] = users.add(Strings.of(name for name, _ in judged))
         signs[others] = [user_signs for _, user_signs in judged]
         return users.strings(), ids, signs

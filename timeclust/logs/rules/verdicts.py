@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.store.interning import Interner, select
+from timeclust.store.interning import Interner
 from timeclust.store.record import Int32, Int64, Strings
+from timeclust.store.texts import taken
 
 _UNJUDGED = np.iinfo(np.int32).min
 
@@ -27,7 +28,7 @@ def one_by_one(
     judge: Callable[[bytes], tuple[int, str]], keys: Strings, among: NDArray[np.bool_] | None = None
 ) -> Iterator[Verdicts]:
     if len(places := np.arange(len(keys)) if among is None else np.flatnonzero(among)):
-        kinds, names = zip(*map(judge, select(keys, places).raw()), strict=True)
+        kinds, names = zip(*map(judge, taken(keys, places).raw()), strict=True)
         yield Verdicts(places, list(kinds), Strings.of(names))
 
 
@@ -44,14 +45,14 @@ class Judged:
         """A kind and the id of a name for each key or, with zeros for the rest, for those that are `wanted`."""
         if wanted is not None:
             verdicts = np.zeros((len(keys), 2), np.int32)
-            verdicts[wanted] = self.look_up(select(keys, wanted), judge)
+            verdicts[wanted] = self.look_up(taken(keys, wanted), judge)
             return verdicts
         ids = self.strings.add(keys)
         if len(self.strings) > len(self.verdicts):
             self.verdicts = np.pad(self.verdicts, ((0, len(self.strings)), (0, 0)), constant_values=_UNJUDGED)
         verdicts = self.verdicts.take(ids, axis=0)
         if len(new := np.flatnonzero(verdicts[:, 0] == _UNJUDGED)):
-            for places, kinds, names in judge(select(keys, new)):
+            for places, kinds, names in judge(taken(keys, new)):
                 verdicts[new[places], 0], verdicts[new[places], 1] = kinds, self.strings.add(names)
             self.verdicts[ids[new]] = verdicts[new]
         return verdicts

@@ -47,7 +47,7 @@ def numbered(strings: Strings) -> tuple[Int32, Strings]:
     return ids, strings if n_distinct == len(strings) else taken(strings, firsts[:n_distinct])
 
 
-def places(strings: Strings, among: Strings) -> Int32:
+def locate(strings: Strings, among: Strings) -> Int32:
     """Where each string last stands in `among`, or -1."""
     found = np.empty(len(strings), np.int32)
     _find(strings.data, strings.offsets, among.data, among.offsets, _slots_for(among), found)
