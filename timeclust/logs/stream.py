@@ -19,7 +19,8 @@ from timeclust.logs.scanner.blocks import LONGEST_LINE
 from timeclust.runtime.machine import PADDING
 from timeclust.store.events import Source
 
-BLOCK_SIZE = 4 << 20
+# Each block costs a millisecond of Python, during which the other threads may wait.
+BLOCK_SIZE = 8 << 20
 # How many bytes a mark is a digest of.
 MARK_SPAN = 1024
 # Where marks are taken. Each is an eighth past the last, so about a hundred cover a file of any size.
@@ -192,8 +193,8 @@ class LogStream:
 
         A buffer is never resized, because a profiler or the compiler may still hold a view of it.
         """
-        # Small files and small additions are common, and need only a small buffer.
-        size = min(largest, 1 << 18)
+        # Small files and small additions are common, so blocks grow with what has been read.
+        size, first = min(largest, 1 << 17), self.read_to
         while True:
             start = len(self.held)
             block = self.spare.pop() if self.spare else bytearray()
@@ -211,7 +212,8 @@ class LogStream:
                 yield memoryview(block)[: cut + PADDING]
             if not n_read:
                 return
-            size = largest if n_read == size else size
+            if self.read_to - first >= 8 * size:
+                size = min(largest, 4 * size)
 
     def recycle(self, block: memoryview) -> None:
         """Keep a finished block's buffer for the next, since clearing a new one costs as much as reading into it."""

@@ -99,7 +99,8 @@ class _Workspace(threading.local):
             self.tables = _Tables(*(string_table(self.n_lines, each) for each in (room, room, *[self.size] * 3)))
             self.key = np.empty(room + PADDING, np.uint8)
         for table in self.tables:
-            table.slots[:] = table.size[0] = 0
+            if table.size[0]:
+                table.slots[:] = table.size[0] = 0
         return self.tables, self.key
 
 
