@@ -17,7 +17,7 @@ from timeclust.trajectories.metric import Metric
 from timeclust.trajectories.runs import Runs, distinct_runs
 from timeclust.trajectories.vectors import Landmarks
 
-# The most trajectories in a whole matrix: for k-means' vectors, for medoids, and for a representative.
+# The most trajectories in a whole matrix: with unit costs, for medoids or other costs, and for a representative.
 MOST_EXACT, PAIRED, MEDOID_USERS = 10_000, 5000, 2000
 # Without a whole matrix, distances are taken to some users as landmarks, and centres are fitted on a sample.
 FEWEST_LANDMARKS, LANDMARKS, FITTED_USERS = 48, 256, 20_000
@@ -41,13 +41,14 @@ class Population:
         # Of users whose trajectories compare as equal, the one who came most often stands for them.
         self.first, order = np.empty(self.runs.n_rows, np.int64), order_by(_active_windows(self.paths)[self.users])
         self.first[self.distinct[order]] = order
-        n_distinct, pair_work = self.runs.n_rows, effort.of_a_pair(self.runs, self.runs, self.metric.costs.are_unit)
+        n_distinct, are_unit = self.runs.n_rows, self.metric.costs.are_unit
+        pair_work = effort.of_a_pair(self.runs, self.runs, are_unit)
         # How many distances a fit may take. Few landmarks give rougher groups, so only dear distances get few.
         for_each = max(FEWEST_LANDMARKS, min(LANDMARKS, int(effort.A_TRAJECTORY / pair_work)))
         self.n_pairs = max(int(self.budget / pair_work), n_distinct * for_each)
-        self.exact = n_distinct <= min(self.most_exact, _side(self.n_pairs))
         self.n_landmarks = min(LANDMARKS, self.n_pairs // n_distinct, len(self.users))
         self.n_paired = min(PAIRED, _side(self.n_pairs))
+        self.exact = n_distinct <= min(self.most_exact, _side(self.n_pairs) if are_unit else self.n_paired)
 
     def require_feasible(self) -> None:
         fewest = min(FEWEST_LANDMARKS, self.runs.n_rows / 2)
