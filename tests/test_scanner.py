@@ -217,17 +217,68 @@ def test_agents_are_judged_by_their_outline_as_they_are_whole():
     assert verdicts == [judge_agent(Escapes.SERVER.header(key).strip()) for key in keys.raw()]
 
 
-ADDRESSES = st.sampled_from(["10.0.0.1", "192.0.2.0", "192.0.2.7", "192.0.2.07", "1.2.3", "1..2.3", "256.1.1.1", "::1"])
+GROUPS = st.sampled_from(
+    [
+        "0",
+        "1",
+        "00",
+        "0a",
+        "ff",
+        "100",
+        "123",
+        "2ff",
+        "300",
+        "5efe",
+        "a1ff",
+        "fe12",
+        "ffff",
+        "7c4d",
+        "9e21",
+        "b3f0",
+        "C4D1",
+        "12345",
+    ]
+)
+ADDRESSES = st.one_of(
+    st.sampled_from(
+        ["10.0.0.1", "10.0.0.2", "192.0.2.0", "192.0.2.7", "198.51.100.1", "192.0.2.07", "1.2.3", "1..2.3", "256.1.1.1"]
+    ),
+    st.sampled_from(
+        ["::1", "localhost", "a-1.example.net", "A.example.net", "192.0.2.xxx", "unknown", "192.0.2.7:80", "-"]
+    ),
+    st.builds(
+        "{}:{}".format,
+        st.sampled_from(
+            ["2001:db8:1:2", "2001:db8:0:0", "2001:db8:0:1", "2001:db8:9:9", "2001:0:1:2", "fd00:1:2:3", "2001:db8:"]
+        ),
+        st.just("7c4d:9e21:b3f0:300") | st.lists(GROUPS, min_size=3, max_size=5).map(":".join),
+    ),
+)
+KEYS = ADDRESSES | st.builds(
+    lambda peer, hops, comma, identity: f"{peer}\n{comma.join(hops)}\n{identity}",
+    ADDRESSES,
+    st.lists(ADDRESSES, max_size=3),
+    st.sampled_from([", ", ",", ",+", " ", ",,"]),
+    st.sampled_from(["", "", "", "ann"]),
+)
 
 
-@given(st.lists(st.tuples(ADDRESSES, st.none() | ADDRESSES | st.just("192.0.2.9, 10.0.0.2")), max_size=10, unique=True))
-def test_users_are_found_alike_together_and_one_by_one(pairs):
-    keys = [peer if forwarded is None else f"{peer}\n{forwarded}\n" for peer, forwarded in pairs]
-    rule = UserRule(ParseOptions(), Dialect())
+@given(st.lists(KEYS, max_size=40, unique=True))
+def test_users_are_found_alike_together_and_one_by_one(keys):
+    proxies = ("198.51.100.0/24", "2001:db8:9:9:7c4d:9e21:b3f0:300")
+    rule = UserRule(ParseOptions(trusted_proxy=proxies), Dialect())
     users, ids, signs = rule.users_of(Strings.of(keys))
     assert [(users[user], own) for user, own in zip(ids, signs, strict=True)] == [
         rule.user_of(key.encode()) for key in keys
     ]
+    assert len(set(users.tolist())) == len(users)
+
+
+def test_the_commonest_keys_need_no_python(monkeypatch):
+    monkeypatch.delattr(UserRule, "user_of")
+    keys = ["192.0.2.7", "a.example.net", "10.0.0.1\n192.0.2.1, 2001:db8:1:0:7c4d:9e21:b3f0:300, 10.0.0.2\n"]
+    users, _, _ = UserRule(ParseOptions(), Dialect()).users_of(Strings.of(keys))
+    assert users.tolist() == ["192.0.2.7", "a.example.net", "2001:db8:1::/64"]
 
 
 @given(st.lists(st.lists(st.text("abé", max_size=140), max_size=30), max_size=5))

@@ -3,7 +3,7 @@
 import ipaddress
 import re
 import socket
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from timeclust.logs.formats.layout import Dialect
 from timeclust.logs.formats.rows import LACKING, OMITTED
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.rules.pages import AS_WRITTEN
-from timeclust.runtime.kernels import inlined, kernel
+from timeclust.logs.rules.plain_users import FIRST_NETWORK, LAST_NETWORK, NOT_PLAIN, plain_users
+from timeclust.logs.rules.verdicts import one_by_one
 from timeclust.runtime.messages import printable
 from timeclust.store.events import FROM_TABLE, MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY
 from timeclust.store.interning import Interner
-from timeclust.store.record import Bytes, Int16, Int32, Int64, Strings
-from timeclust.store.texts import sliced, taken
+from timeclust.store.record import Int16, Int32, Int64, Strings
 
 # Listed here because `ipaddress` also calls the documentation ranges private.
 _PRIVATE = (
@@ -36,7 +36,6 @@ _SHARED_PREFIXES = [ipaddress.IPv6Network(text) for text in ("fc00::/7", "fe80::
 # Last halves that are not random though they fill their groups: one made of a card's own address (EUI-64),
 # and an IPv4 address after ISATAP's or SIIT's mark, or spelt in decimal.
 _PATTERNED = re.compile(r"......fffe.{6}|(?:0[0-3]005efe|ffff0000).{8}|(?:0[0-2]\d\d){4}")
-_ZERO, _DOT, _NEWLINE = b"0.\n"
 
 
 class Address(NamedTuple):
@@ -81,10 +80,9 @@ class UserRule:
     def __init__(self, options: ParseOptions, dialect: Dialect) -> None:
         self.options, self.escapes, self.is_table = options, dialect.escapes, dialect.is_table
         networks = [ipaddress.ip_network(text) for text in (*_PRIVATE, *options.trusted_proxy)]
-        self.proxies = {
-            version: [(base + int(net[0]), base + int(net[-1])) for net in networks if net.version == version]
-            for version, base in ((4, 0), (6, _IPV6))
-        }
+        self.proxies = [
+            (int(net[0]) + _IPV6 * (net.version == 6), int(net[-1]) + _IPV6 * (net.version == 6)) for net in networks
+        ]
 
     def users_of(self, visitors: Strings) -> tuple[Strings, Int32, Int16]:
         """The distinct users behind the scanner's visitor keys, and each key's user and address signs."""
@@ -92,23 +90,13 @@ class UserRule:
             users, keys = Interner(), (key.lstrip(b"\n")[len(AS_WRITTEN) :] for key in visitors.raw())
             ids = users.add(Strings.of(printable(self.escapes.header(key)) for key in keys))
             return users.strings(), ids, np.full(len(ids), FROM_TABLE, np.int16)
-        # Most keys are an IPv4 address, alone or with one that it forwards, and one of those is the user's name.
-        (peer, forwarded), peer_ends = np.empty((2, len(visitors)), np.int64), np.empty(len(visitors), np.int64)
-        _plain_addresses(visitors.data, visitors.offsets, peer, forwarded, peer_ends)
-        behind = (forwarded >= 0) & self._is_proxy(peer, 4)
-        number = np.where(behind, forwarded, peer)
-        signs = PRIVATE_ADDRESS * self._is_proxy(number, 4) | MASKED_ADDRESS * (number & 0xFF == 0)
-        signs = (signs | UNTRUSTED_PROXY * ((forwarded >= 0) & (forwarded != number))).astype(np.int16)
-        plain, others = np.flatnonzero(peer >= 0), np.flatnonzero(peer < 0)
-        if not len(others) and np.all(forwarded < 0):
+        names, signs = plain_users(visitors, self._plain_proxies())
+        if np.array_equal(names.offsets, visitors.offsets) and np.array_equal(names.data, visitors.data):
             return visitors, np.arange(len(visitors), dtype=np.int32), signs
-        starts = np.where(behind, peer_ends + 1, visitors.offsets[:-1])
-        ends = np.where(behind, visitors.offsets[1:] - 1, peer_ends)
-        judged = [self.user_of(key) for key in taken(visitors, others).raw()]
-        users, ids = Interner(), np.empty(len(visitors), np.int32)
-        ids[plain] = users.add(sliced(visitors, starts[plain], ends[plain]))
-        ids[others] = users.add(Strings.of(name for name, _ in judged))
-        signs[others] = [user_signs for _, user_signs in judged]
+        users, ids, is_plain = Interner(), np.empty(len(visitors), np.int32), signs != NOT_PLAIN
+        ids[is_plain] = users.add(names)
+        for places, own_signs, own_names in one_by_one(lambda key: self.user_of(key)[::-1], visitors, ~is_plain):
+            ids[places], signs[places] = users.add(own_names), own_signs
         return users.strings(), ids, signs
 
     def user_of(self, key: bytes) -> tuple[str, int]:
@@ -131,45 +119,17 @@ class UserRule:
     def _hides_client(self, address: Address) -> bool:
         if address.number is None:
             return address.name in _LOCAL_NAMES
-        return bool(self._is_proxy(address.number, 6 if address.number >= _IPV6 else 4))
+        return any(first <= address.number <= last for first, last in self.proxies)
 
-    def _is_proxy(self, number: Any, version: int) -> Any:
-        """For one address, or an array of them."""
-        inside = False
-        for first, last in self.proxies[version]:
-            inside = inside | ((first <= number) & (number <= last))
-        return inside
+    def _plain_proxies(self) -> Int64:
+        """The proxies' ranges, in the numbers of plain addresses."""
+        ipv4 = [(first, last) for first, last in self.proxies if first < _IPV6]
+        networks = [[number - _IPV6 >> 64 for number in each] for each in self.proxies if each[0] >= _IPV6]
+        public = [(max(first, FIRST_NETWORK), min(last, LAST_NETWORK)) for first, last in networks]
+        return np.array([(first, last) for first, last in ipv4 + public if first <= last], np.int64)
 
 
 def _is_masked(address: Address) -> bool:
     if address.number is None:
         return _MASKED_NAME.fullmatch(address.name) is not None
     return address.number % (1 << 64 if address.number >= _IPV6 else 256) == 0
-
-
-@inlined
-def _read_ipv4(text: Bytes, at: int, end: int) -> tuple[int, int]:
-    """The number of the line that starts here if it is four dotted octets, or else -1; and where that line ends."""
-    number = octet = digits = dots = 0
-    valid = True
-    while at < end and text[at] != _NEWLINE:
-        if text[at] == _DOT:
-            valid = valid and digits > 0
-            number, octet, digits, dots = number << 8 | octet, 0, 0, dots + 1
-        else:
-            valid = valid and _ZERO <= text[at] <= _ZERO + 9 and (octet > 0 or digits == 0)
-            octet, digits = min(octet, 256) * 10 + text[at] - _ZERO, digits + 1
-            valid = valid and octet < 256
-        at += 1
-    return number << 8 | octet if valid and dots == 3 and digits > 0 else -1, at
-
-
-@kernel
-def _plain_addresses(text: Bytes, offsets: Int64, peers: Int64, forwarded: Int64, peer_ends: Int64) -> None:
-    """Each key's two addresses. A peer of -1 marks a key that holds anything else."""
-    for key in range(len(peers)):
-        end = offsets[key + 1]
-        peers[key], peer_ends[key] = _read_ipv4(text, offsets[key], end)
-        forwarded[key], stop = _read_ipv4(text, peer_ends[key] + 1, end)
-        if peer_ends[key] < end and (forwarded[key] < 0 or stop != end - 1):
-            peers[key] = -1
