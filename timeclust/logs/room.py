@@ -28,7 +28,7 @@ class Cost(NamedTuple):
         return self.a_view * size.views + self.a_user_day * size.user_days
 
 
-PARSE, RUN = Cost("parse", 45, 75), Cost("run", 130, 400)
+PARSE, RUN = Cost("parse", 50, 120), Cost("run", 100, 250)
 
 
 def fits(cost: Cost, size: Size, allowed: float) -> bool:
