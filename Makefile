@@ -3,16 +3,17 @@ BIN := .venv/bin
 TIMECLUST := $(BIN)/timeclust
 LOGS ?= $(wildcard sample_logs/access.log*)
 
-.PHONY: demo test lint fuzz bench digest-rates experiments wheel docs sample-logs clean
+.PHONY: demo test bounds lint fuzz bench digest-rates experiments wheel docs sample-logs clean
 
 demo: .venv/.run
 	$(TIMECLUST) run sample_logs -o build/demo --fresh --goal 'signup=POST /signup'
 	@$(TIMECLUST) report build/demo
 	@echo; echo "The full report: $(CURDIR)/build/demo/report.html"
 
-# The second pass runs the kernels with every index checked.
 test: .venv/.dev
 	$(BIN)/pytest -n 2
+
+bounds: .venv/.dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 -m kernels
 
 lint: .venv/.dev
@@ -21,7 +22,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 fuzz: .venv/.dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --hypothesis-profile long tests/test_scanner.py tests/test_format_strings.py
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist worksteal --hypothesis-profile long -m hypothesis
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/bench.py $(ONLY)
