@@ -20,6 +20,8 @@ settings.load_profile("quick")
 
 # Tests that start other processes find the same `timeclust`, and Debian's daemons.
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"])
+# Without bytecode, each of those processes would take twice as long to start.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture

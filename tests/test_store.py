@@ -16,7 +16,8 @@ from timeclust import DataError
 from timeclust.runtime.files import replacing
 
 KINDS = ["events", "summary", "clusters", "metaclusters", "advice"]
-VERSION_1 = Path(__file__).parent / "stored" / "1"
+STORED = Path(__file__).parent / "stored"
+VERSION_1, VERSION_2 = STORED / "1", STORED / "2"
 
 
 def holds(new, old):
@@ -32,15 +33,42 @@ def rewritten(source, target, **changes):
     return target
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_version_1_opens_whole(kind):
-    """Every array and every value of the released format comes back. These files are never made again."""
-    with np.load(VERSION_1 / f"{kind}.npz") as old, np.load(io.BytesIO(as_bytes(timeclust.load(old.fid.name)))) as new:
-        assert (old["kind"], old["version"]) == (kind, 1)
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/*.npz")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_released_file_opens_whole(path):
+    """Every array and every value comes back. These files are never made again."""
+    with np.load(path) as old, np.load(io.BytesIO(as_bytes(timeclust.load(path)))) as new:
+        assert old["version"] == int(path.parent.name)
         assert all(np.array_equal(old[name], new[name]) for name in set(old.files) - {"meta", "version"})
         old_meta, new_meta = (json.loads(archive["meta"].tobytes()) for archive in (old, new))
         assert holds(new_meta, old_meta)
-        assert (new_meta["made_by"], new_meta["parents"]) == (None, {})
+        assert (new_meta["made_by"], new_meta["parents"]) == (old_meta.get("made_by"), old_meta.get("parents", {}))
+
+
+def test_version_2_serves_every_command(cli):
+    events, *_, model, advice = files = [VERSION_2 / f"{kind}.npz" for kind in KINDS]
+    # This also checks each file's digest against the one that its children hold.
+    assert "signup" in cli("report", *files).stdout
+    assert "The week of 2025-03-24" in cli("digest", model).stdout
+    assert timeclust.assign(model, events).labels.tolist() == timeclust.load(model).labels.tolist()
+    assert timeclust.advise(events, model).users.tolist() == timeclust.load(advice).users.tolist()
+    assert table(cli("export", "users", VERSION_2 / "sequences.npz").stdout)[2]["trajectory"] == "school work work work"
+
+
+def test_a_version_2_folder_carries_on_with_each_view_once_and_its_ids(cli):
+    shutil.copytree(VERSION_2, "out")
+    lines = gzip.decompress((VERSION_2 / "access.log.gz").read_bytes()).splitlines(keepends=True)
+    Path("access.log").write_bytes(b"".join([*lines[100:], line("198.18.0.1", "/", 32 * 86_400).encode()]))
+    cli("run", "access.log", "-o", "out", "--goal", "signup=POST /signup")
+    assert views(timeclust.load("out/events.npz"))[:-1] == views(timeclust.load(VERSION_2 / "events.npz"))
+    old, new = (table(cli("export", "users", Path(place, "metaclusters.npz")).stdout) for place in (VERSION_2, "out"))
+    now = {row["user"]: row["cluster"] for row in new}
+    assert sum(now[row["user"]] == row["cluster"] for row in old) >= 0.95 * len(old)
+
+
+def test_a_version_2_sample_keeps_its_users():
+    stored, log = timeclust.load(VERSION_2 / "sampled.npz"), VERSION_2 / "access.log.gz"
+    assert timeclust.parse(log, sample=0.25).users.tolist() == stored.users.tolist()
+    assert timeclust.parse(log, sample=0.25, to=stored).lines == stored.lines
 
 
 def test_version_1_serves_every_command(cli):
