@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -96,12 +97,41 @@ def test_a_samples_model_labels_everyone_and_its_report_says_what_is_estimated(c
 
 def test_assign_takes_a_file_at_a_time(cli, sample, sample_logs):
     model, logs = sample / "clusters.npz", sorted(sample_logs.iterdir())[:2]
+    logs = [Path(shutil.copy(log, Path.cwd())) for log in logs]
     Path("quiet.log").write_text(line(agent=CRAWLER))
     assert "quiet.log has no users" in cli("assign", model, *logs, "quiet.log", "-o", "each/").stderr
     for log in logs:
         alone = timeclust.assign(model, timeclust.parse(log))
         assert Path("each", f"{log.name}.clusters.npz").read_bytes() == as_bytes(alone)
-    assert "distinct names" in cli("assign", model, logs[0], logs[0], "-o", "each", code=2).stderr
+    assert "two inputs" in cli("assign", model, logs[0], logs[0], "-o", "each", code=2).stderr
+    assert "no file has users" in cli("assign", model, "quiet.log", "-o", "each", code=1).stderr
+
+
+def test_assign_keeps_servers_folders_apart_and_takes_a_run_folder(cli, sample):
+    for number in (1, 2):
+        write_log(f"logs/web{number}/access.log", [line(f"198.18.0.{number}")])
+    cli("assign", sample, "logs", "-o", "each/")
+    for number in (1, 2):
+        placed = timeclust.load(f"each/web{number}/access.log.metaclusters.npz")
+        assert placed.clusters.summary.users.tolist() == [f"198.18.0.{number}"]
+
+
+def test_a_proxy_outside_the_sample_is_noticed_and_the_site_not_called_quiet(cli):
+    write_log("a.log", [line("10.0.0.1", f"/{day}", day * 86_400) for day in range(30)])
+    cli("run", "a.log", "--sample", 0.0001, "--retain", "7d", "-o", "out")
+    text = " ".join(Path("out/report.txt").read_text().split())
+    assert "far less than its share of the lines" in text
+    assert "Nobody who counts fell in the sample" in text
+    assert "quiet" not in text
+    assert timeclust.load("out/events.npz").hourly.rows.lines.sum() == 8
+    assert "outside --sample" in cli("report", "out", "--user", "10.0.0.1", code=1).stderr
+
+
+def test_a_crawler_outside_the_sample_is_not_noticed():
+    crawled = [line("192.0.2.1", agent=CRAWLER)] * 40_000
+    events = events_of(busy_lines() + crawled, sample=0.2)
+    assert events.dropped["outside --sample"] > 40_000
+    assert events.notices == []
 
 
 def test_assign_keeps_a_models_users_pseudonymous(tmp_path, sample_logs):
@@ -118,7 +148,7 @@ def little_memory(monkeypatch):
     """As if each view took a megabyte, on a machine with a gigabyte."""
     for module in (room, parse):
         monkeypatch.setattr(module, "memory_allowed", lambda: 1e9)
-    monkeypatch.setattr(room.Cost, "of", lambda cost, size: size.views * (1e6 if cost is room.RUN else 1e4))
+    monkeypatch.setattr(room.Cost, "of", lambda cost, size: size.views * (1e6 if cost != room.PARSE else 1e4))
 
 
 @pytest.mark.parametrize("name", ["a.log", "a.log.gz"])
@@ -128,6 +158,13 @@ def test_a_run_that_cannot_fit_names_a_sample_that_does(cli, little_memory, name
     assert re.search(r"run would need about 3\.\d GB for 3,3\d\d views, and 1.0 GB is available", said)
     assert not Path("out/events.npz").exists()
     cli("run", name, "-o", "out", *re.search(r"--sample [\d.]*\d", said)[0].split())
+
+
+def test_assign_refuses_a_file_that_cannot_fit_and_names_its_own_remedy(cli, sample, little_memory):
+    write_log("logs/a.log", busy_lines())
+    said = cli("assign", sample, "logs", "-o", "each/", code=1).stderr
+    assert "assign would need" in said
+    assert "--sample" not in said
 
 
 def test_a_folder_that_outgrows_its_memory_still_keeps_its_lines(cli, little_memory):

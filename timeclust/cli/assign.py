@@ -21,9 +21,9 @@ from timeclust.runtime.workers import worker_count
 def assign(model: str, events: tuple[str, ...], output: str, pseudonymize: str | None, **work: Any) -> None:
     """Place new users in groups that were found before.
 
-    MODEL is a clusters or metaclusters file. The result is of the same kind, with the same ids and names. Nothing is
-    fitted again. EVENTS may also be logs or, for metaclusters of sequences, a table of new ones. If -o is a folder,
-    each file is placed by itself, and has its own result there.
+    MODEL is a clusters or metaclusters file, or a folder that `run` wrote. The result is of the same kind, with the
+    same ids and names. Nothing is fitted again. EVENTS may also be logs or, for metaclusters of sequences, a table of
+    new ones. If -o is a folder, each file is placed by itself, and has its own result there.
 
     \b
     Examples:
@@ -31,9 +31,9 @@ def assign(model: str, events: tuple[str, ...], output: str, pseudonymize: str |
         timeclust export users
       timeclust assign metaclusters.npz sample_logs -o labelled/
     """
-    from timeclust.unattended.assigning import Assigner
+    from timeclust.unattended.assigning import Assigner, model_file
 
-    to_folder = output.endswith("/") or os.path.isdir(output)
+    model, to_folder = model_file(model), output.endswith("/") or os.path.isdir(output)
     if not to_folder:
         shared.output_format(output, [model, *events, pseudonymize])
     assigner = Assigner.of(model, pseudonymize, worker_count(work["jobs"]), work["scheduler"])
@@ -42,6 +42,7 @@ def assign(model: str, events: tuple[str, ...], output: str, pseudonymize: str |
         return
     Path(output).mkdir(parents=True, exist_ok=True)
     for name, result in assigner.each(events or ["-"]):
-        shared.check_output(path := os.path.join(output, name), [model, *events], binary=True)
+        Path(path := os.path.join(output, name)).parent.mkdir(parents=True, exist_ok=True)
+        shared.check_output(path, [model, *events], binary=True)
         shared.write_record(result, path)
         log.info("wrote %s", path)

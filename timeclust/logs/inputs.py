@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from timeclust.errors import OptionError
+from timeclust.errors import DataError, OptionError
 from timeclust.logs.stream import is_pipe, is_url
 from timeclust.runtime.files import PathLike
 from timeclust.runtime.tables import is_frame
@@ -82,8 +82,10 @@ def size_of(path: str) -> int:
 
 def _at_url(url: str, with_results: bool) -> list[Input]:
     system, pattern = _file_system(url)
-    inputs = []
-    for path in sorted(system.glob(pattern)) or [pattern] if glob.has_magic(pattern) else [pattern]:
+    inputs, paths = [], sorted(system.glob(pattern)) if glob.has_magic(pattern) else [pattern]
+    if not paths:
+        raise DataError(f"no file matches {url}")
+    for path in paths:
         if system.isdir(path):
             files = (each for each in sorted(system.find(path)) if "/." not in each.removeprefix(path.rstrip("/")))
             inputs += [Input(system.unstrip_protocol(each), False) for each in files if _is_wanted(each, with_results)]

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from timeclust.logs import reasons as why
 from timeclust.store.events import FROM_TABLE, MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY, Events
+from timeclust.store.hourly import LINES, ROBOTS
 
 NEARLY_ALL = 0.8
 FEWEST_VIEWS = 20
@@ -12,12 +14,32 @@ MOST_PROXIES = 20
 
 
 def coverage_notices(events: Events) -> list[str]:
+    if notice := _about_sample(events):
+        return [notice]
     if len(events.views) < FEWEST_VIEWS:
         return []
     # Shares this large show in any sample.
     step = 1 + len(events.views) // SAMPLED_VIEWS
     events = events.replace(views=events.views.take(slice(None, None, step)))
     return [notice for notice in (_about_users(events), _about_pages(events)) if notice]
+
+
+def _about_sample(events: Events) -> str:
+    """A proxy that falls outside the sample shows only by the lines that the sample lacks."""
+    hours, fraction = events.hourly.rows, events.options["sample"]
+    if not fraction or not len(hours):
+        return ""
+    dropped = {reason: events.dropped.get(name, 0) for reason, name in enumerate(why.REASONS)}
+    n_requests = events.lines - dropped[why.BLANK_LINE] - dropped[why.LONG_LINE] - dropped[why.MALFORMED_LINE]
+    # One crawler often makes most lines, and that does the sample no harm.
+    n_all = n_requests * (1 - hours.lines[hours.kind == ROBOTS].sum() / hours.lines[hours.kind == LINES].sum())
+    n_sampled = n_requests - dropped[why.OUTSIDE] - dropped[why.ROBOT]
+    if n_all < FEWEST_VIEWS or n_sampled >= (1 - NEARLY_ALL) * fraction * n_all:
+        return ""
+    return (
+        "The sample has far less than its share of the lines, so it is too small or a few addresses, such as a "
+        "proxy's, make most of them. Try part of the log without --sample."
+    )
 
 
 def _about_users(events: Events) -> str:

@@ -15,8 +15,8 @@ EXPIRED = "older than --retain"
 
 
 def retention_start(events: Events, seconds: float) -> int:
-    """The oldest time to keep, counted back from the newest view that is not wrongly dated."""
-    times = events.views.time
+    """The oldest time to keep, counted back from the newest view, or else line, that is not wrongly dated."""
+    times = events.views.time if len(events.views) else events.hourly.rows.hour.astype(np.int64) * HOUR
     return int(times.max(initial=0, where=times < min(time.time() + DAY, true_span(times).stop)) - seconds)
 
 

@@ -12,6 +12,10 @@ _BASE = 200e6
 _DOUBT, _SPARE = 0.85, 0.6
 
 
+class NoRoom(DataError):
+    """The work would not fit in memory."""
+
+
 class Size(NamedTuple):
     views: float
     user_days: float  # Unlike users, these grow in step with the lines.
@@ -28,7 +32,7 @@ class Cost(NamedTuple):
         return self.a_view * size.views + self.a_user_day * size.user_days
 
 
-PARSE, RUN = Cost("parse", 50, 120), Cost("run", 100, 250)
+PARSE, RUN, ASSIGN = Cost("parse", 50, 120), Cost("run", 100, 250), Cost("assign", 100, 250)
 
 
 def fits(cost: Cost, size: Size, allowed: float) -> bool:
@@ -41,11 +45,15 @@ def require_room(
     """`size` is within the `sample`. It is the size `so_far` of a stream whose length cannot be known."""
     if fits(cost, size, allowed := memory_allowed()):
         return
+    needed = f"about {(_BASE + cost.of(size)) / 1e9:,.1f} GB for {size.views:,.0f} views{' so far' * so_far}"
+    problem = f"{cost.command} would need {needed}, and {allowed / 1e9:,.1f} GB is available"
+    if allowed < _BASE:
+        raise NoRoom(f"{problem}, which is too little even for a sample")
+    if cost == ASSIGN:
+        raise NoRoom(f"{problem}. Give -o a folder, to take a file at a time, and cut large files with `split -C`")
     most = (sample or 1) * _SPARE * max(allowed - _BASE, _BASE / 10) / cost.of(size)
     fraction = f"{next((each for each in _FRACTIONS if each <= most), _FRACTIONS[-1]):.7f}".rstrip("0")
-    needed = f"about {(_BASE + cost.of(size)) / 1e9:,.1f} GB for {size.views:,.0f} views{' so far' * so_far}"
-    raise DataError(
-        f"{cost.command} would need {needed}, and {allowed / 1e9:,.1f} GB is available. "
-        f"{'Start afresh with' if is_stored else 'Give'} --sample {fraction}{' or less' * so_far}, which keeps that "
-        "share of users; `timeclust assign` can label the rest"
+    raise NoRoom(
+        f"{problem}. {'Start afresh with' if is_stored else 'Give'} --sample {fraction}{' or less' * so_far}, which "
+        "keeps that share of users; `timeclust assign` can label the rest"
     )

@@ -29,8 +29,8 @@ def assign(model: Clusters, events: Events, jobs: int = 1) -> Clusters:
         task = StateRows(summary, options, Search())
         states = task.rows.replace(state=state_groups.ids[place(state_groups, task.tables, jobs)[0]])
     notice = (
-        f"These users were placed in groups that were fitted on {model.chosen_for:,} others, and {unseen:.1%} of their "
-        "views were of pages that the model has not seen."
+        f"These users were placed in the groups of an earlier fit on {model.chosen_for:,} users, and {unseen:.1%} of "
+        "their views were of pages that the model has not seen."
     )
     log.info("%s", notice)
     return Clusters(

@@ -150,9 +150,10 @@ def _trend(findings: Findings, found: Trend) -> str:
 
 def gaps(findings: Findings) -> str:
     missing = findings.audience.timeline.missing if findings.audience and findings.audience.timeline else []
+    whose = "The sample" if findings.sample else "The log"
     if len(missing) > 3:
-        return f"The log has no view in {len(missing):,} {window_noun(findings)}s, the first being {missing[0]}."
-    return f"The log has no view for {listed(missing)}." if missing else ""
+        return f"{whose} has no view in {len(missing):,} {window_noun(findings)}s, the first being {missing[0]}."
+    return f"{whose} has no view for {listed(missing)}." if missing else ""
 
 
 def part_windows(findings: Findings) -> str:

@@ -19,7 +19,9 @@ def find_user(name: str, summary: Summary | None) -> int:
         raise DataError("--user needs a summary or a later file; pass the events through `timeclust summarize`")
     if (index := _place_of(name, summary.users)) is None:
         step = step_that_dropped(name, summary)
-        cause = f'they were dropped at the step "{step}"' if step else "they made no view, or are a declared robot"
+        unsampled = "are outside --sample, " * bool(summary.origin.options.get("sample"))
+        cause = f'they were dropped at the step "{step}"'
+        cause = cause if step else f"they {unsampled}made no view, or are a declared robot"
         raise DataError(f"there is no user {name!r}: {cause}; see `timeclust export users`")
     return index
 

@@ -120,6 +120,8 @@ def title(findings: Findings) -> str:
 def coverage(findings: Findings) -> str:
     if not (sample := findings.sample):
         return _counted_from(findings)
+    if not sample.users:
+        return f"Nobody who counts fell in the sample of {100 * sample.fraction:g}% of users. Take a larger one."
     return (
         f"{_counted_from(findings)} This is a sample of {100 * sample.fraction:g}% of users: the whole site had an "
         f"estimated {sample.users:,} users and {sample.views:,} views. Counts of users, visits and views below are the "

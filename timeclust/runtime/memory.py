@@ -12,6 +12,9 @@ _CGROUPS = (
     (r"^0::/(.*)", "sys/fs/cgroup", "memory.max", "memory.current"),
     (r":memory:/(.*)", "sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes"),
 )
+# `ulimit` also counts addresses that are never touched: libraries, threads' stacks and the spare ends of buffers.
+# For each limit: what it counts, and how much of that is untouched at a run's peak.
+_LIMITS = ((resource.RLIMIT_AS, "VmSize", 600_000_000), (resource.RLIMIT_DATA, "VmData", 400_000_000))
 
 
 def memory_allowed(root: Path = Path("/")) -> float:
@@ -19,10 +22,10 @@ def memory_allowed(root: Path = Path("/")) -> float:
     with suppress(OSError, KeyError):
         system, own = _amounts(root / "proc/meminfo"), _amounts(root / "proc/self/status")
         free = [system["MemAvailable"] + system["SwapFree"], *_free_in_cgroups(root)]
-        for limit, used in ((resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")):
+        for limit, used, untouched in _LIMITS:
             if (most := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
-                free.append(most - own[used])
-        return min(free) + own["VmRSS"]
+                free.append(most - max(own[used], own["VmRSS"] + untouched))
+        return max(0, min(free) + own["VmRSS"])
     return math.inf
 
 

@@ -3,6 +3,7 @@
 import functools
 import os
 import zipfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,15 +13,17 @@ from timeclust.errors import DataError, OptionError, TooLittleData
 from timeclust.logs.inputs import Input, find_inputs
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.parse import parse
+from timeclust.logs.room import ASSIGN, NoRoom
 from timeclust.logs.stream import is_pipe, is_url
 from timeclust.model import assign as in_clusters
 from timeclust.runtime.files import PathLike
-from timeclust.runtime.messages import base_name, log
+from timeclust.runtime.messages import log
 from timeclust.runtime.settings import options_from
 from timeclust.runtime.tables import is_frame
 from timeclust.runtime.workers import spread
 from timeclust.store.clusters import Clusters, Metaclusters, Sequences
 from timeclust.store.events import Events
+from timeclust.store.folder import file_with
 from timeclust.store.npz import Stored, load_as, name_of
 from timeclust.store.record import Record
 from timeclust.summary.summarize import combine
@@ -40,7 +43,8 @@ class Assigner:
 
     @classmethod
     def of(cls, model: Stored | PathLike, key_file: PathLike | None, jobs: int, scheduler: str | None) -> "Assigner":
-        return cls(with_model(load_as((Metaclusters, Clusters), model)), key_file, jobs, scheduler)
+        source = model_file(model) if isinstance(model, str | os.PathLike) else model
+        return cls(with_model(load_as((Metaclusters, Clusters), source)), key_file, jobs, scheduler)
 
     @property
     def is_of_sequences(self) -> bool:
@@ -58,36 +62,42 @@ class Assigner:
             f"input {place}" if isinstance(each, Record) else name_of(each) for place, each in enumerate(stored, 1)
         ]
         if logs:
-            parts.append(parse(logs, self._parse_options(), jobs=self.jobs, scheduler=self.scheduler))
+            parts.append(parse(logs, self._parse_options(), jobs=self.jobs, scheduler=self.scheduler, cost=ASSIGN))
         [result] = spread(self._place, [combine(parts, [*names, "the logs"][: len(parts)])], 1, self.scheduler)
         return result
 
     def each(self, inputs: Sequence[PathLike]) -> Iterator[tuple[str, Model]]:
-        """For each file that has users, a name for its result, and that result. Memory follows the largest file."""
+        """For each file that has users, a path for its result, and that result. Memory follows the largest file."""
         files = find_inputs(inputs, with_results=True)
-        names = [base_name(file.path).removesuffix(".npz") + f".{self.model.kind}.npz" for file in files]
-        if any(is_pipe(file.path) for file in files) or len(set(names)) < len(names):
-            raise OptionError("assign names each result in a folder after its input, so those need distinct names")
-        has_logs = not self.is_of_sequences and any(_is_log(file.path) for file in files)
-        task = functools.partial(replace(self, scheduler=None)._place_file, self._parse_options() if has_logs else None)
+        if not files or any(is_pipe(file.path) for file in files):
+            raise OptionError("assign names each result in a folder after its input, so it needs some files")
         # A worker has its own working folder.
         whole = [file if is_url(file.path) else replace(file, path=os.path.abspath(file.path)) for file in files]
+        names = [f"{name.removesuffix('.npz')}.{self.model.kind}.npz" for name in _relative_paths(whole)]
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise OptionError(f"two inputs would both be written to {twice[0]}; give each once, under its own name")
+        has_logs = not self.is_of_sequences and any(_is_log(file.path) for file in files)
+        task = functools.partial(replace(self, scheduler=None)._place_file, self._parse_options() if has_logs else None)
+        n_skipped = 0
         for file, name, result in zip(files, names, spread(task, whole, 1, self.scheduler), strict=True):
             if isinstance(result, str):
                 log.warning("%s %s; skipped", file.path, result)
+                n_skipped += 1
             else:
                 yield name, result
+        if n_skipped == len(files):
+            raise TooLittleData("no file has users to place")
 
     def _place_file(self, options: ParseOptions | None, file: Input) -> Model | str:
         """Or why it is skipped. A file that was found in a folder need not be a log."""
         try:
             if options and _is_log(file.path):
-                return self._place(parse([file.path], options, jobs=self.jobs))
+                return self._place(parse([file.path], options, jobs=self.jobs, cost=ASSIGN))
             return self.together([file.path])
         except TooLittleData:
             return "has no users to place"
         except DataError as error:
-            if file.named:
+            if file.named or isinstance(error, NoRoom):
                 raise
             return f"cannot be read ({error})"
 
@@ -103,6 +113,22 @@ class Assigner:
         if own.get("pseudonymize") not in (None, options.stored()["pseudonymize"]):
             raise OptionError("the model's users are pseudonyms, so logs need the same key file as --pseudonymize")
         return options
+
+
+def model_file(path: PathLike) -> str:
+    return file_with((Metaclusters, Clusters), os.fspath(path))
+
+
+def _relative_paths(files: list[Input]) -> list[str]:
+    """Each file's path below the folder that holds them all, so that web1/access.log and web2/access.log stay apart."""
+    paths = [
+        os.path.normpath("/" + file.path.partition("://")[2].partition("?")[0].lstrip("/"))
+        if is_url(file.path)
+        else file.path
+        for file in files
+    ]
+    folder = os.path.commonpath([os.path.dirname(path) for path in paths])
+    return [os.path.relpath(path, folder) for path in paths]
 
 
 def _is_log(source: Any) -> bool:
