@@ -2,10 +2,12 @@
 
 import gzip
 import io
+import itertools
 import random
 import tarfile
 import tempfile
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,7 @@ class Server:
     def __init__(self, folder, rng):
         self.folder, self.rng, self.events = folder, rng, None
         self.stream, self.at, self.seen = [], 0, set()
+        self.versions = set()  # Of every file, at each run.
         self.files = {"live": []}  # Each file's lines, as places in the stream.
 
     def write(self):
@@ -47,7 +50,6 @@ class Server:
         self.files[f"log{self.rng.random()}{suffix}"] = list(places)
 
     def cut_at(self, places):
-        """Well inside, since a single view in common cannot be told from a true repeat."""
         return self.rng.randint(len(places) // 3, 2 * len(places) // 3) if len(places) >= 24 else 0
 
     def rotate(self):
@@ -97,7 +99,14 @@ class Server:
         for name, places in self.files.items():
             write_log(self.folder / name, map(self.stream.__getitem__, places))
             self.seen.update(places)
+            self.versions.add(frozenset(places))
         self.events = timeclust.parse(self.folder, append=True, to=self.events, jobs=1)
+
+    def lone_views(self):
+        """Those that are all that two files have in common, which cannot be told from true repeats."""
+        common = {first & second for first, second in itertools.combinations(self.versions, 2)}
+        lines = [{self.stream[place] for place in places if ".css" not in self.stream[place]} for places in common]
+        return {views(events_of(each))[0] for each in lines if len(each) == 1}
 
 
 STEPS = "write run " * 3 + "rotate archive copy copy_part compress join trim lose_tail delete_line delete_file"
@@ -110,7 +119,9 @@ def test_whatever_is_done_to_the_files_each_view_counts_once(steps, seed):
         for step in ["write", "run", *steps, "run"]:
             getattr(server, step)()
         seen = [server.stream[place] for place in sorted(server.seen)]
-        assert sorted(views(server.events)) == sorted(views(events_of(seen)))
+        found, due = Counter(views(server.events)), Counter(views(events_of(seen)))
+        assert not due - found
+        assert set(found - due) <= server.lone_views()
         assert timeclust.parse(folder, to=server.events).lines == server.events.lines
         server.events.check()
 

@@ -89,7 +89,7 @@ def test_scanner_equals_the_reference_at_any_block_size(lines, block_size, jobs)
 
 
 @given(st.lists(damaged_lines() | st.binary(max_size=80), max_size=8), st.sampled_from(NAMES))
-def test_every_format_gives_one_row_for_each_line_of_anything(lines, name):
+def test_every_format_gives_each_line_of_anything_the_row_that_it_has_alone(lines, name):
     lines = b"\n".join(lines).split(b"\n")
     layout = layout_for(name, "address+agent")
     batch = scan(as_block(lines, layout), layout.program, ["id", "x"])
@@ -97,6 +97,8 @@ def test_every_format_gives_one_row_for_each_line_of_anything(lines, name):
     assert len(batch.rows) == len(lines)
     assert all(matched["visitor"] < len(batch.visitors))
     assert all(matched["target"] < len(batch.targets))
+    alone = [scan(as_block([line], layout), layout.program, ["id", "x"]) for line in lines]
+    assert contents(batch) == [row for each in alone for row in contents(each)]
 
 
 @given(
@@ -112,6 +114,23 @@ def test_damage_leaves_a_log_readable_and_adding_up(lines, block_size, user_by):
     assert any(user.startswith("192.0.2.99") for user in events.users.tolist())
     assert all(page.count("/") for page in events.pages.tolist())
     assert all(user.isprintable() for user in events.users.tolist())
+
+
+def test_json_entries_that_the_library_tidies_leave_the_others_whole():
+    entry = {"time_iso8601": "2025-03-12T10:00:00Z", "remote_addr": "192.0.2.1", "status": 200}
+    pages = [f"/page-{number}" for number in range(9)]
+    # The kernel leaves a line that starts with a space.
+    text = "".join(
+        " " * (page[-1] in "37") + json.dumps(entry | {"request": f"GET {page} HTTP/1.1"}) + "\n" for page in pages
+    )
+    events = parse_bytes(text.encode())
+    assert events.pages[events.views.page].tolist() == pages
+
+
+def test_every_part_of_a_log_that_changed_format_twice_is_read():
+    parts = [COMBINED_LINES[0], *(next(line for line in REAL_LINES if sign in line) for sign in (b"[Client ", b"arn:"))]
+    events = parse_bytes(b"\n".join([*parts, b""]))
+    assert (events.lines, events.malformed) == (3, 0)
 
 
 def contents(batch):

@@ -158,9 +158,9 @@ class Reader:
         unread = np.flatnonzero(rows["outcome"] < 0) if batch.n_read < len(rows) else np.zeros(0, np.int64)
         return _Scanned(block, layout, batch, inner, repeats, unread)
 
-    def _add(self, scanned: _Scanned, rescued: _Scanned | None) -> None:
-        if rescued:
-            self._tally(rescued)
+    def _add(self, scanned: _Scanned, rescued: list[_Scanned]) -> None:
+        for other in rescued:
+            self._tally(other)
         _excuse_messages(scanned)
         self._note_bad_lines(scanned)
         self._tally(scanned)
@@ -182,10 +182,13 @@ class Reader:
             batch = replace(batch, rows=batch.rows.repeat(counts))
         self.tally.add(batch, scanned.layout.dialect if scanned.layout is not _UNKNOWN else self.tally.dialect)
 
-    def _rescue(self, scanned: _Scanned) -> _Scanned | None:
-        """Move to a batch of their own any malformed lines that are in another format, as after a change of config."""
+    def _rescue(self, scanned: _Scanned) -> list[_Scanned]:
+        """Move to batches of their own any malformed lines that are in other formats, as after a change of config."""
         if ("auto" not in self.formats and len(self.formats) == 1) or scanned.layout in (_UNKNOWN, TABLE):
-            return None
+            return []
+        return list(iter(lambda: self._in_another_format(scanned), None))
+
+    def _in_another_format(self, scanned: _Scanned) -> _Scanned | None:
         bad = scanned.with_outcome(MALFORMED)
         lines = list(map(scanned.line, bad))
         requests = lines if len(self.formats) > 1 else list(filter(mentions_request, lines))
@@ -195,7 +198,7 @@ class Reader:
         read = other.batch.rows["outcome"] >= BLANK
         scanned.batch.rows["outcome"][np.array(bad)[read]] = MOVED
         other.repeats |= dict.fromkeys(np.flatnonzero(~read).tolist(), 0)
-        return other
+        return other if read.any() else None
 
     def _note_bad_lines(self, scanned: _Scanned) -> None:
         if room := MOST_EXAMPLES - len(self.bad_lines):

@@ -57,6 +57,8 @@ def rewritten(
     size = 0 if has_nul else quickly(text, ends, out, places)
     left, pieces, done = np.flatnonzero(places != WRITTEN), list[Any](), 0
     if len(left):
+        # `slowly` may call this function too, and so write to the same buffer.
+        out = out[: size + PADDING].copy()
         starts = np.append(0, ends + 1)
         lines = [bytes(block[start:end]) for start, end in zip(starts[left].tolist(), ends[left].tolist(), strict=True)]
         for place, line in zip(places[left].tolist(), slowly(lines), strict=True):
