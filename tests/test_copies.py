@@ -122,7 +122,10 @@ def test_whatever_is_done_to_the_files_each_view_counts_once(steps, seed):
         found, due = Counter(views(server.events)), Counter(views(events_of(seen)))
         assert not due - found
         assert set(found - due) <= server.lone_views()
-        assert timeclust.parse(folder, to=server.events).lines == server.events.lines
+        again = timeclust.parse(folder, to=server.events)
+        assert Counter(views(again)) == found
+        # Where two copies differ only by a last asset, no view shows that it was counted before.
+        assert 0 <= again.lines - server.events.lines <= len(server.files)
         server.events.check()
 
 

@@ -86,10 +86,10 @@ class Reader:
             log.warning("%s names a time zone that is unknown or ambiguous; give --log-tz", self.stream.name)
 
     def read_if_whole(self, text: bytes) -> bool:
-        """Count the unterminated `text` only if its last line parses."""
+        """Count what is left at a log's end only if its last line has ended, or parses."""
         parts = [self._scan(*item) for item in self._prepare(_padded(text.removesuffix(b"\n") + b"\n"))]
         rescued = list(map(self._rescue, parts))
-        whole = parts[-1].batch.rows["outcome"][-1] != MALFORMED
+        whole = text.endswith(b"\n") or parts[-1].batch.rows["outcome"][-1] != MALFORMED
         for scanned, other in zip(parts, rescued, strict=True):
             if whole:
                 self._add(scanned, other)

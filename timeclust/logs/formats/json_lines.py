@@ -86,6 +86,10 @@ def _flatten(name: str, user_by: str, block: Block) -> Block:
         return write_rows(shape, found, cells, *arguments)
 
     def by_library(lines: list[bytes]) -> list[bytes]:
+        if any(b"\0" in line for line in lines):
+            # One NUL keeps the kernel from its whole block.
+            cleared = [flattened(line, bytes) if b"\0" in line else line for line in lines]
+            return lines_of(_flatten(name, user_by, block_of(cleared)))
         tidy = block_of([flattened(line, _as_plain_json) for line in lines])
         rows, _ = rewritten(tidy, by_kernel, lambda left: [flattened(line, _explained) for line in left], GROWTH)
         return lines_of(rows)
