@@ -129,6 +129,12 @@ def test_whatever_is_done_to_the_files_each_view_counts_once(steps, seed):
         server.events.check()
 
 
+def test_two_splices_of_one_log_count_each_view_once(tmp_path):
+    write_log(tmp_path / "a.log", WEEK[:400] + WEEK[700:900])
+    write_log(tmp_path / "b.log", WEEK[:100] + WEEK[400:900])
+    assert sorted(views(timeclust.parse(tmp_path))) == sorted(views(events_of(WEEK[:900])))
+
+
 EDITS = {
     "a line deleted": WEEK[:500] + WEEK[501:],
     "the first line deleted": WEEK[1:],

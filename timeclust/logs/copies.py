@@ -141,8 +141,13 @@ class _Comparison:
         for part, parts in enumerate(zip(*map(itertools.pairwise, bounds), strict=True)):
             if all(start < stop for start, stop in parts):
                 left, right = map(self._unmatched_times, logs, parts, (new.place, old.place))
-                among = min(_count_between(side, first, last) for side in (left, right))
-                conflicts += among if part == 1 else _interleaved(left, right, min(DISORDER, last - first))
+                if part != 1:
+                    conflicts += _interleaved(left, right, min(DISORDER, last - first))
+                elif _has_one_break(new.place) and _has_one_break(old.place):
+                    # Two files that were spliced from one log can each lack a different stretch of it.
+                    conflicts += _interleaved(left, right, 0)
+                else:
+                    conflicts += min(_count_between(side, first, last) for side in (left, right))
         return MATCHES_A_CONFLICT * conflicts <= n_matches
 
     def _unmatched_times(self, held: Held, part: tuple[int, int], matched: Int64) -> Int64:
@@ -249,6 +254,10 @@ def _interleaved(left: Int64, right: Int64, disorder: int) -> int:
     counts = sorted(_count_between(times, first, last) for times in (left, right))
     # A few views that fall between two of the other log's conflict with it all the same.
     return counts[0] or min(1, counts[1])
+
+
+def _has_one_break(places: Int64) -> bool:
+    return np.count_nonzero(np.diff(np.sort(places)) > 1) == 1
 
 
 def _count_between(times: Int64, first: int, last: int) -> int:
