@@ -149,7 +149,7 @@ def metacluster():
     made("million.npz", f"{WORKLOADS} paths 1000000 million.npz")
     (ours,) = race("timeclust metacluster million.npz -o paths.npz -q")
     yield within(f"metacluster, 1M users, memory (in {ours.seconds:.0f} s)", ours.megabytes, 2000, " MB")
-    (index,) = run(f"{WORKLOADS} landmarks 10000").output
+    (index,) = run(f"{WORKLOADS} landmarks 5000").output
     yield "metacluster, landmarks against exact", f"adjusted Rand index {index:.3f}", "0.95", index >= 0.95
 
 
