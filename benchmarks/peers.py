@@ -42,7 +42,9 @@ def polars_caddy(log):
     request["headers"] = pl.Struct({"User-Agent": pl.List(pl.String)})
     agent = pl.col("headers").struct.field("User-Agent").list.first()
     views = (
-        pl.scan_ndjson(log, schema={"ts": pl.Float64, "request": pl.Struct(request), "status": pl.Int16})
+        pl.scan_ndjson(
+            log, schema={"ts": pl.Float64, "request": pl.Struct(request), "status": pl.Int16}, batch_size=16384
+        )
         .filter(pl.col("status").is_in([200, 304]))
         .unnest("request")
         .with_columns(page=pl.col("uri").str.splitn("?", 2).struct[0])

@@ -18,8 +18,8 @@ from timeclust.trajectories.run_matching import matching_by_runs
 from timeclust.trajectories.runs import Runs, distinct_runs, runs_of
 
 LARGEST_MATRIX = 50_000
-# Up to this many windows, the whole table is quicker than even a few runs.
-_SHORT = 64
+# Up to this many windows, the whole table is about as quick as even a few runs.
+_SHORT = 128
 _TILE = 1024
 
 
