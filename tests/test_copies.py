@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import xopen
 from helpers import DAY, audiences, events_of, line, n_views, report_in, views, write_log
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import timeclust
@@ -113,6 +113,7 @@ STEPS = "write run " * 3 + "rotate archive copy copy_part compress join trim los
 
 
 @given(st.lists(st.sampled_from(STEPS.split()), min_size=8, max_size=25), st.integers(0, 10**6))
+@example(["write", "join", "write", "write", "run", "lose_tail", "copy", "write"], 1760)
 def test_whatever_is_done_to_the_files_each_view_counts_once(steps, seed):
     with tempfile.TemporaryDirectory() as folder:
         server = Server(Path(folder), random.Random(seed))

@@ -124,8 +124,11 @@ class _Comparison:
         sizes, spans = list(map(size_of, logs)), [(side.place.min(), side.place.max() + 1) for side in (new, old)]
         is_lone = np.ptp(new.key) == 0
         # Other users often read one page in one second, so without them it takes nearly all of the old log.
-        if not self.by_user and np.count_nonzero(is_new) <= max(1, MATCHES_A_CONFLICT * (sizes[1] - n_matches)):
-            return False
+        if not self.by_user:
+            # Where the rest matched with their users, a few more are chance, as beside a lost tail.
+            is_chance = len(np.unique(new.key[is_new])) < (2 if is_new.all() else MATCHES_A_CONFLICT)
+            if is_chance or np.count_nonzero(is_new) <= MATCHES_A_CONFLICT * (sizes[1] - n_matches):
+                return False
         # One view in common is a true repeat on each side of a rotation, or a chance, unless more speaks for a copy.
         at_seam = self.events.views.time[logs[1][-1] - 1] == old.key[0] >> _KEY_BITS
         is_whole = sizes[1] == n_matches or (sizes[0] == n_matches and not at_seam)
