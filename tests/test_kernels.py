@@ -1,5 +1,6 @@
 """The compile cache, and kernels without the compiler."""
 
+import ast
 import json
 import os
 import shutil
@@ -12,6 +13,7 @@ import pytest
 from helpers import planted
 
 import timeclust
+from timeclust.runtime.imports import with_imports
 
 PROBE = """
 from timeclust import constants
@@ -63,13 +65,29 @@ def call(package, change=""):
     return int(result), cached == "True", "does not know Numba" in done.stderr
 
 
-def test_an_edit_to_any_module_compiles_again(package):
-    assert [call(package), call(package)] == [(2, False, False), (2, True, False)]
-    (package / "constants.py").write_text("STEP = 5\n")
+def test_only_an_edit_to_what_a_kernel_imports_compiles_it_again(package):
+    (package / "constants.py").write_text("from timeclust.first import STEP\n")
+    (package / "first.py").write_text("STEP = 1\n")
+    assert call(package) == (2, False, False)
+    (package / "report" / "prose.py").write_text("")
+    assert call(package) == (2, True, False)
+    (package / "first.py").write_text("STEP = 5\n")
     assert call(package) == (6, False, False)
-    start = package / "__init__.py"
-    start.write_text(start.read_text().replace(timeclust.__version__, "99.0"))
-    assert call(package) == (6, False, False)
+
+
+def test_every_import_that_python_would_parse_is_in_the_key():
+    root = Path(timeclust.__file__).parent.parent
+    for file in root.glob("timeclust/**/*.py"):
+        names = []
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0
+                names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+        paths = [root.joinpath(*name.split(".")) for name in names if name.startswith("timeclust")]
+        files = {each for path in paths for each in (path.with_suffix(".py"), path / "__init__.py") if each.exists()}
+        assert files <= with_imports(file)
 
 
 def test_an_upgrade_under_a_running_process_leaves_no_stale_kernel(package):

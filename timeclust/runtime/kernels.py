@@ -22,6 +22,7 @@ import numba
 
 from timeclust.runtime.cache import is_ours, private_cache
 from timeclust.runtime.files import replacing
+from timeclust.runtime.imports import digest_with_imports
 from timeclust.runtime.interpreted import as_compiled
 from timeclust.runtime.messages import log
 
@@ -79,14 +80,14 @@ def _without_literals(template: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _KernelCache:
-    """One file per kernel and signature, behind a digest of itself and of the package's source."""
+    """One file per kernel and signature, behind a digest of itself and of the source that the kernel could hold."""
 
     def __init__(self, function: Callable[..., Any], no_cache: Any) -> None:
         self.no_cache = no_cache
         self.name = function.__name__
         self.source = Path(inspect.getfile(function))
         # By the first call, an upgrade may have replaced the source that this process imported.
-        _stamp()
+        self.stamp = f"{numba.__version__} {sys.version}".encode() + digest_with_imports(self.source)
 
     def __getattr__(self, name: str) -> Any:
         """Whatever else Numba asks of a cache, its own empty one answers."""
@@ -107,7 +108,7 @@ class _KernelCache:
             with suppress(OSError):
                 stored = path.read_bytes()
                 digest, code = stored[:32], stored[32:]
-                if is_ours(path.stat()) and digest == _digest(code):
+                if is_ours(path.stat()) and digest == self._digest(code):
                     return numba.core.compiler.CompileResult._rebuild(context, *pickle.loads(code))
         _announce_compiling()
         return None
@@ -117,27 +118,15 @@ class _KernelCache:
         if path is not None:
             code = numba.core.serialize.dumps(result._reduce())
             with suppress(OSError), replacing(path, private=True) as file:
-                file.write(_digest(code) + code)
+                file.write(self._digest(code) + code)
 
     def _path(self, signature: Any, codegen: Any) -> Path | None:
         folder = private_cache()
         build = (self.source, signature, codegen.magic_tuple(), numba.config.BOUNDSCHECK)
         return folder and folder / f"{self.name}-{hashlib.sha256(os.fsencode(repr(build))).hexdigest()[:16]}"
 
-
-def _digest(code: bytes) -> bytes:
-    return hashlib.sha256(_stamp() + code).digest()
-
-
-@functools.cache
-def _stamp() -> bytes:
-    """A digest of every module of the package, since a kernel can hold a constant from any of them."""
-    digest = hashlib.sha256(f"{numba.__version__} {sys.version}".encode())
-    package = Path(__file__).parent.parent
-    # A name that starts with a dot is an editor's lock, which cannot be read.
-    for path in sorted(package.rglob("[!.]*.py")):
-        digest.update(os.fsencode(path.relative_to(package)) + hashlib.sha256(path.read_bytes()).digest())
-    return digest.digest()
+    def _digest(self, code: bytes) -> bytes:
+        return hashlib.sha256(self.stamp + code).digest()
 
 
 @contextmanager
