@@ -38,16 +38,16 @@ def cli(tmp_path, monkeypatch):
     return run
 
 
+def find_program(name):
+    """The path of a program that a test drives."""
+    if path := shutil.which(name):
+        return path
+    return (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(f"{name} is not installed")
+
+
 @pytest.fixture
 def program():
-    """The path of a program that a test drives."""
-
-    def find(name):
-        if path := shutil.which(name):
-            return path
-        return (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(f"{name} is not installed")
-
-    return find
+    return find_program
 
 
 @pytest.fixture(scope="session")

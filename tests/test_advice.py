@@ -75,7 +75,7 @@ def test_changing_the_test_part_cannot_change_the_fitted_model(monkeypatch):
 
 
 def test_a_small_log_is_too_small_to_tell():
-    advice = advice_for(walks(by_group, n_users=9))
+    advice = advice_for(walks(by_group, n_users=9), min_page_users=3)
     assert advice.backtest is None
     assert set(advice.for_users.subject) == set(range(9))
 

@@ -19,7 +19,7 @@ VERSION_1 = Path(__file__).parent / "stored" / "1"
 
 def hourly(events):
     rows, names = events.hourly.rows, events.hourly.names.tolist()
-    columns = (column.tolist() for column in rows.columns())
+    columns = (column.tolist() for column in rows.columns()[:4])
     return {(hour - FIRST_HOUR, kind, names[name]): lines for hour, kind, name, lines in zip(*columns, strict=True)}
 
 

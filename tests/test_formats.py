@@ -10,6 +10,7 @@ import timeclust
 from timeclust import DataError
 from timeclust.logs.formats.detect import as_block, candidates, detect
 from timeclust.logs.formats.w3c import w3c_layout
+from timeclust.logs.scanner.marks import BY_PERSON, UNMARKED
 from timeclust.logs.scanner.scan import scan
 from timeclust.store import events as signs
 
@@ -260,7 +261,7 @@ def embedded(line, layout=None):
     layout = layout or detect([line.encode()], candidates("auto", "address"))[1]
     (row,) = scan(as_block([line.encode()], layout), layout.program).rows
     assert row["outcome"] >= 0
-    return row["embedded"]
+    return row["asker"] not in (UNMARKED, BY_PERSON)
 
 
 @pytest.mark.parametrize(

@@ -322,7 +322,7 @@ def test_phones_and_in_app_browsers_are_people(phone, app):
         ([line(f"10.0.0.{n % 3 + 1}", f"/p{n}") for n in range(40)], "--trusted-proxy"),
         ([f'{line(n, f"/p{n}")[:-1]} "203.0.113.{n + 1}"\n' for n in range(40)], "--trusted-proxy"),
         ([line(f"198.18.{n}.0", f"/p{n}") for n in range(40)], "address+agent"),
-        ([line(n, f"/index.php?page={n}") for n in range(40)], "--keep-query"),
+        ([line(n, f"/index.php?seite={n}") for n in range(40)], "--keep-query"),
     ],
 )
 def test_notices_name_the_option_that_helps(lines, option):

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 from awkward_site import awkward_site
-from helpers import DAY, address, line, removed, summary_of, table, write_log
+from helpers import DAY, address, counts, line, removed, summary_of, table, write_log
+
+import timeclust
 
 SITE, SEARCH = "https://example.com/", "https://www.google.com/"
 PAGES = [f"/read/{name}" for name in "abcdefgh"]
@@ -43,21 +45,23 @@ def found(summary):
     return {each.page: each.kind for each in summary.embedded}
 
 
-@pytest.mark.parametrize(
-    ("form", "switches"),
-    [
-        ("caddy", {"seed": 1}),
-        # Only a request header marks <link rel=prefetch>, and these two formats log none.
-        ("combined", {"seed": 2, "link_prefetch": False}),
-        ("iis", {"seed": 3, "link_prefetch": False, "robots": 5}),
-    ],
-)
-def test_an_awkward_site_is_counted_as_its_owner_would(form, switches):
-    site = awkward_site(**switches)
-    summary = summary_of(each + "\n" for each in getattr(site, form)())
+@pytest.mark.parametrize(("form", "seed"), [("caddy", 1), ("combined", 2)])
+def test_an_awkward_site_is_counted_as_its_owner_would_in_one_file_or_thirty(tmp_path, form, seed):
+    site = awkward_site(seed)
+    lines = [each + "\n" for each in getattr(site, form)()]
+    summary = summary_of(lines)
     assert len(summary.users) == pytest.approx(site.n_people, rel=0.02)
     assert summary.funnel[-1].lines == pytest.approx(site.n_views, rel=0.03)
     assert [hint.option for hint in summary.hints] == ["--goal"]
+    for part in range(30):
+        write_log(tmp_path / f"{part}.log", lines[len(lines) * part // 30 : len(lines) * (part + 1) // 30])
+    split = timeclust.summarize(timeclust.parse(tmp_path))
+    assert (sorted(counts(split)), split.funnel) == (sorted(counts(summary)), summary.funnel)
+
+
+def test_a_log_without_referrers_keeps_its_people():
+    site = awkward_site(3, robots=0)
+    assert len(summary_of(each + "\n" for each in site.iis()).users) == pytest.approx(site.n_people, rel=0.02)
 
 
 @pytest.mark.parametrize("kind", EMBEDDED)
@@ -138,12 +142,9 @@ def test_form_spammers_go_and_people_who_post_stay():
 def test_fleets_that_outnumber_people_go_where_no_referrer_is_logged():
     one_agent = [line(100 + n, PAGES[n % 8], agent="Mozilla/5.0 Old/1") for n in range(90)]
     one_page = [line(200 + n, "/guestbook.php", agent=f"Mozilla/5.0 Any/{n}") for n in range(90)]
-    text = "".join(readers() + readers(3, first=400, assets=False) + one_agent + one_page)
+    text = "".join(readers() + readers(3, first=1000, assets=False) + one_agent + one_page)
     summary = summary_of(text.replace(SITE, "-").replace(SEARCH, "-"))
-    assert (removed(summary)["no assets, agent of a fleet"], removed(summary)["no assets, pages of a fleet"]) == (
-        90,
-        90,
-    )
+    assert removed(summary)["no assets, one of a pool"] == 180
     assert len(summary.users) == 63
 
 

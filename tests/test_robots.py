@@ -3,11 +3,13 @@
 import re
 
 import pytest
-from helpers import DAY, address, events_of, line, planted, removed, summary_of
+from helpers import BROWSER, DAY, address, events_of, line, planted, removed, summary_of
 
 import timeclust
+from timeclust.people.robots import RULES
+from timeclust.report.reasons import reason
 
-SITE = "https://example.com/"
+SITE, SEARCH = "https://example.com/", "https://www.google.com/"
 ROBOT = "192.0.2.66"
 
 
@@ -25,16 +27,24 @@ ROBOTS = {
         *visit(ROBOT),
         *(line(ROBOT, page, status=404) for page in ("/.env", "/wp-login.php", "/pma/")),
     ],
-    "no assets, no referrer": [line(ROBOT, page) for page in ("/a", "/b")],
-    "no assets in 20 views": [line(ROBOT, "/a", 99 * n, referrer=SITE) for n in range(20)],
+    "60 refused posts in 10 minutes": [
+        *visit(ROBOT),
+        *(line(ROBOT, "/b", 20 + 2 * n, method="POST", status=403) for n in range(60)),
+    ],
+    "no assets, came to post a form": [line(ROBOT, "/b"), line(ROBOT, "/b", 2, method="POST", status=302)],
+    "no assets, one of a pool": [line(ROBOT, "/a", 9 * n, referrer=SEARCH, agent=f"{BROWSER}{n}") for n in range(8)],
+    "a false referrer": [line(ROBOT, "/a", referrer=SITE + "b")],
+    "no assets in many views": [line(ROBOT, page, 99 * n) for n, page in enumerate(["/a", "/b", "/a"])],
+    "no assets, polled a page": [line(ROBOT, "/a", 300 * n, referrer=SEARCH) for n in range(100)],
 }
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("rule", ROBOTS)
+@pytest.mark.parametrize("rule", [rule.name for rule in RULES])
 def test_each_rule_is_a_line_of_the_funnel(rule):
     lines = PEOPLE + ROBOTS[rule]
-    assert removed(summary_of(lines))[rule] == 1
+    [step] = (step for step in summary_of(lines).funnel if step.name == rule)
+    assert (step.removed, reason(step)) == (1, next(each.explanation for each in RULES if each.name == rule))
     assert sorted(summary_of(lines).users.tolist()) == sorted(map(address, range(40)))
     assert ROBOT in summary_of(lines, keep_robots=True).users.tolist()
 
@@ -45,7 +55,7 @@ def test_a_fleet_that_outnumbers_the_people():
         line(200 + n, page, agent="Mozilla/5.0 Fleet/2", referrer=SITE) for n in range(10) for page in ("/a", "/b")
     ]
     found = removed(summary_of(PEOPLE + fleet + referred))
-    assert (found["no assets, no referrer"], found["no assets, agent of a fleet"]) == (60, 10)
+    assert found["no assets, one of a pool"] == 70
 
 
 @pytest.mark.parametrize(
@@ -104,8 +114,43 @@ def test_one_stray_asset_does_not_make_assets_usual():
     assert len(summary_of(plain + visit(ROBOT)).users) == 16
 
 
-def test_a_second_log_whose_site_is_on_a_cdn_loses_no_one():
+def test_a_second_site_whose_assets_are_on_a_cdn_loses_no_one():
     on_cdn = [
         line(100 + n, page, 5, referrer=SITE, agent="Mozilla/5.0 Other/1") for n in range(20) for page in ("/a", "/b")
     ]
-    assert len(timeclust.summarize(events_of(PEOPLE), events_of(on_cdn)).users) == 60
+    lines = [f"{site}:443 {each}" for site, own in (("example.com", PEOPLE), ("cdn.test", on_cdn)) for each in own]
+    assert len(summary_of(lines).users) == 60
+
+
+def test_people_stay_after_the_assets_move_to_a_cdn():
+    later = [each for user in range(100, 140) for each in visit(user, day=14) if "/s.css" not in each]
+    assert len(summary_of(PEOPLE + [each.replace("128.0", "129.0") for each in later]).users) == 80
+
+
+def test_a_crowd_on_a_page_with_nothing_to_fetch_stays():
+    crowd = [line(100 + n, "/essay.html", n, referrer="https://news.example.net/" * (n % 3 > 0)) for n in range(600)]
+    assert len(summary_of(PEOPLE + crowd).users) == 640
+
+
+def test_a_few_readers_with_bookmarks_and_warm_caches_stay():
+    readers = [line(1000 * n, "/a", day * DAY) for n in range(1, 7) for day in range(4)]
+    assert len(summary_of(PEOPLE + readers).users) == 46
+
+
+def test_a_heartbeat_that_keeps_failing_is_no_scanner():
+    beats = [line(ROBOT, "/beat", 20 + 5 * n, method="POST", status=403, referrer=SITE) for n in range(200)]
+    assert ROBOT in summary_of([*PEOPLE, *visit(ROBOT), *beats]).users.tolist()
+
+
+def test_a_forms_one_script_does_not_make_a_browser():
+    spam = [line(ROBOT, "/b", referrer=SEARCH), line(ROBOT, "/form.js", referrer=SITE + "b")]
+    spam.append(line(ROBOT, "/b", 3, method="POST", status=302, referrer=SITE + "b"))
+    assert removed(summary_of(PEOPLE + spam))["no assets, came to post a form"] == 1
+
+
+@pytest.mark.parametrize("key", [None, "a secret of some length"])
+def test_a_network_is_a_pool_under_pseudonyms_too(tmp_path, key):
+    (tmp_path / "key").write_text(key or "")
+    pool = [line(f"203.0.113.{n}", f"/p{n}", referrer=SEARCH, agent=f"{BROWSER}{n}") for n in range(1, 20)]
+    events = events_of(PEOPLE + pool, pseudonymize=key and tmp_path / "key")
+    assert len(timeclust.summarize(events).users) == 40

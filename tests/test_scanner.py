@@ -26,6 +26,7 @@ from timeclust.logs.rules.pages import judge_target, judge_targets
 from timeclust.logs.rules.users import UserRule
 from timeclust.logs.rules.verdicts import Judged
 from timeclust.logs.scanner.blocks import block_of, lines_of
+from timeclust.logs.scanner.queries import Kept
 from timeclust.logs.scanner.scan import scan
 from timeclust.store.interning import Interner
 from timeclust.store.record import Strings
@@ -92,12 +93,12 @@ def test_scanner_equals_the_reference_at_any_block_size(lines, block_size, jobs)
 def test_every_format_gives_each_line_of_anything_the_row_that_it_has_alone(lines, name):
     lines = b"\n".join(lines).split(b"\n")
     layout = layout_for(name, "address+agent")
-    batch = scan(as_block(lines, layout), layout.program, ["id", "x"])
+    batch = scan(as_block(lines, layout), layout.program, Kept.of(["id", "x"]))
     matched = batch.rows[batch.rows["outcome"] >= 0]
     assert len(batch.rows) == len(lines)
     assert all(matched["visitor"] < len(batch.visitors))
     assert all(matched["target"] < len(batch.targets))
-    alone = [scan(as_block([line], layout), layout.program, ["id", "x"]) for line in lines]
+    alone = [scan(as_block([line], layout), layout.program, Kept.of(["id", "x"])) for line in lines]
     assert contents(batch) == [row for each in alone for row in contents(each)]
 
 

@@ -160,10 +160,10 @@ def test_a_hint_names_its_user_only_when_asked_and_its_line_works(cli, site):
 
 
 def test_the_goal_line_matches_an_awkward_form():
-    posts = [line(user, "/a[1]/%22%2541%5C", 20, method="POST", status=303) for user in range(5)]
+    posts = [line(user, "/a[1]/%22%2541%5C", 20, method="POST", status=303) for user in range(10)]
     lines = [line(user) for user in range(20)] + posts
     (hint,) = summary_of(lines).hints
-    assert len(summary_of(lines, **tomllib.loads(hint.setting)).reached) == 5
+    assert len(summary_of(lines, **tomllib.loads(hint.setting)).reached) == 10
 
 
 def test_report_and_digest_read_a_folders_settings(cli):

@@ -151,8 +151,8 @@ def test_any_damage_is_refused_by_name_or_harmless(sample, tmp_path, kind):
 
 
 def test_newer_foreign_and_inconsistent_files_are_refused(sample, tmp_path):
-    with pytest.raises(DataError, match="version 3"):
-        timeclust.load(rewritten(sample / "events.npz", tmp_path / "a.npz", version=np.array(3)))
+    with pytest.raises(DataError, match="version 4"):
+        timeclust.load(rewritten(sample / "events.npz", tmp_path / "a.npz", version=np.array(4)))
     pages = timeclust.load(sample / "summary.npz").counts.page + 1
     with pytest.raises(DataError, match="a page is out of range"):
         timeclust.load(rewritten(sample / "summary.npz", tmp_path / "b.npz", **{"counts.page": pages}))

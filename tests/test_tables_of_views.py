@@ -184,7 +184,7 @@ def test_urls_names_and_the_optional_columns(cli):
 def test_names_stay_whole_and_private_ones_are_hidden(read):
     pages = ["Home", "Shoes/Red", "products/42", "Step 1: pay", "Inbox of ann@example.com"]
     events = read(rows(*((user, AT, page) for user in "abc" for page in pages)))
-    assert timeclust.summarize(events).pages.tolist() == sorted([*pages[:-1], ":email"])
+    assert sorted(timeclust.summarize(events, min_page_users=3).shown_pages) == sorted([*pages[:-1], ":email"])
     assert {row[1] for row in counts(timeclust.summarize(events, include_page="Shoes/*"))} == {"Shoes/Red"}
 
 

@@ -5,17 +5,16 @@ import re
 import naive
 import numpy as np
 import pytest
-from helpers import BROWSER, line, summary_of
+from helpers import BROWSER, events_of, line, summary_of
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from timeclust.logs.rules.private import without_private_parts
 from timeclust.people import endpoints, urls
 from timeclust.people.ids import patterns_of
 from timeclust.store import texts
 from timeclust.store.events import split_page
 from timeclust.store.record import Strings
-from timeclust.store.summary import DEVICES
+from timeclust.store.summary import DEVICES, Folding
 from timeclust.summary import devices
 from timeclust.summary.alike import names_like
 
@@ -103,12 +102,12 @@ def test_a_page_is_counted_under_the_first_name_on_its_way_up_that_the_model_has
     }
 
     def forms(page):
-        names = (each for name in naive.way_up(page) for each in (name, without_private_parts(name, {"ann"})))
+        names = naive.way_up(page)
         return [naive.without_last_slash(form) for name in names for form in (name, split_page(name)[1])]
 
     pages = sorted(pages)
     known = [name for name in sorted({name for page in pages for name in forms(page)}) if rng.random() < 0.3]
-    named, _ = names_like(model.replace(pages=Strings.of(known)), Strings.of(pages), {"ann"})
+    named, _ = names_like(model.replace(pages=Strings.of(known), folding=Folding()), Strings.of(pages), events_of([]))
     expected = [next((name for name in forms(page) if name in known), "/*") for page in pages]
     assert named.names[named.ids].tolist() == expected
-    assert all(any(kind in name for name in expected) for kind in (":id", ":ip", ":email", ":login", "*"))
+    assert all(any(kind in name for name in expected) for kind in (":id", "*"))

@@ -142,10 +142,12 @@ def test_a_log_without_referrers_or_agents_shows_neither():
     assert (audience.visits, audience.sources, audience.referrers, audience.devices) == (5, None, None, None)
 
 
-def test_a_host_is_reported_only_if_it_sent_enough_users():
-    lines = [line(user, referrer="https://big.example/") for user in range(3)]
-    lines += [line(9, at=visit * HOUR, referrer="https://small.example/") for visit in range(5)]
-    assert findings_of(summary_of(lines)).audience.referrers == {"big.example": 3 / 8}
+def test_a_host_is_reported_only_if_it_has_a_public_name_and_sent_ten_people():
+    hosts = ["big.example", "wiki.corp.internal", "intranet", "nas.local", "10.1.2.3"]
+    lines = [line(10 * n + user, referrer=f"https://{host}/") for n, host in enumerate(hosts) for user in range(10)]
+    lines += [line(99, at=visit * HOUR, referrer="https://small.example/") for visit in range(20)]
+    lines += [line(100 + user, referrer="https://own.example/").replace(" - - ", " - ann ") for user in range(10)]
+    assert findings_of(summary_of(lines)).audience.referrers == {"big.example": 10 / 80}
 
 
 @pytest.mark.parametrize(
@@ -224,9 +226,9 @@ def test_with_no_goal_a_hint_lists_the_forms(events, clusters):
 def test_the_hint_has_no_beacon_rare_form_or_private_part():
     lines = [line(user) for user in range(20)]
     lines += [line(user, "/seen", 1, method="POST", status=204) for user in range(20)]
-    lines += [line(user, f"/invite/u{user}@a.example", 9, method="POST", status=303) for user in range(5)]
+    lines += [line(user, f"/invite/u{user}@a.example", 9, method="POST", status=303) for user in range(10)]
     (hint,) = summary_of([*lines, line(1, "/rare", 20, method="POST", status=303)]).hints
-    assert "are POST /invite/* (5 users)." in hint.text
+    assert "are POST /invite/* (10 users)." in hint.text
 
 
 def test_older_files_have_no_visits(cli):

@@ -9,7 +9,7 @@ from timeclust.errors import DataError, OptionError, TimeclustError
 # A folder takes its name here only when it is first imported. That is now over, so the function can have the name.
 del report
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Advice",
     "Clusters",

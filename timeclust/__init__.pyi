@@ -209,7 +209,8 @@ def parse(
         log_format: A format's name, or an Apache LogFormat or nginx log_format string.
         log_tz: The zone of times that are logged without one.
         user_by: address, address+agent, auth, or a field of the format, such as a cookie.
-        keep_query: A query parameter that is part of the page.
+        keep_query: A query parameter that is part of the page. By default, p, id, title and their like,
+            on scripts and the home page.
         trusted_proxy: A proxy whose forwarded list is believed.
         retain: Drop views this much older than the newest, such as 90d.
         pseudonymize: Store a keyed hash in place of each user.

@@ -10,15 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.errors import DataError
-from timeclust.logs.logins import logins_of
-from timeclust.logs.rules.private import without_private_parts
+from timeclust.people.endpoints import is_login
+from timeclust.people.public import Publicity, users_by_name
 from timeclust.people.select import select_people
-from timeclust.people.selection import visit_starts
+from timeclust.people.sources import search_engines
 from timeclust.people.urls import folders_of, paths_of
+from timeclust.people.visits import visit_starts
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.ordering import counts_of, keep_in_place, order_by
 from timeclust.runtime.settings import options_from
-from timeclust.store.events import GET, NO_QUERY, Events, Views
+from timeclust.store.events import NO_QUERY, POST, Events, Views
 from timeclust.store.record import Int16, Int32, Int64, Strings, Table, is_sorted, run_starts
 from timeclust.store.summary import Summary
 from timeclust.store.texts import locate, numbered, taken
@@ -50,10 +51,14 @@ class TrailViews(Table):
     offset: Int16
     page: Int32
     is_plain: Flags  # A GET with no query, and not the answer to a form.
+    is_searched: Flags  # A search engine sent it.
 
     @classmethod
-    def of(cls, views: Views) -> "TrailViews":
-        return cls(views.user, views.time, views.offset, views.page, (views.method == GET) & (views.query == NO_QUERY))
+    def of(cls, views: Views, events: Events) -> "TrailViews":
+        is_plain = (views.method != POST) & (views.query == NO_QUERY)
+        # A view with no request may have an unknown host, which comes after the events' own.
+        is_searched = np.append(search_engines(events.hosts), False)[views.referrer]
+        return cls(views.user, views.time, views.offset, views.page, is_plain, is_searched)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +73,7 @@ class Trail:
     counted_as: Int32  # Each page's name in the summary, or -1 if it does not count there.
     frames: list[str]
     options: SummaryOptions
-    is_shareable: Callable[[str], bool]
+    publicity: Publicity
     is_action: Callable[[str], bool]
 
     def __len__(self) -> int:
@@ -117,19 +122,21 @@ class Trail:
 
     @cached_property
     def readers(self) -> Int64:
-        return naming.users_by_name(self.views.user, self.views.page, len(self.pages))
+        return users_by_name(self.views.user, self.views.page, len(self.pages))
 
     @cached_property
     def nameable(self) -> Flags:
-        """The pages with enough users to be named, and no private part."""
-        n_users = len(self.user_starts) - 1
-        nameable = self.readers >= (self.options.min_page_users or naming.default_min_page_users(n_users))
-        nameable[nameable] = list(map(self.is_shareable, taken(self.pages, nameable)))
+        """The public pages, less those with a single reader, which no advice would name."""
+        is_widely_read = self.publicity.widely_read(self.views.user, self.views.page, len(self.pages))
+        is_searched = counts_of(self.views.page, len(self.pages), self.views.is_searched) > 0
+        nameable = is_widely_read | (is_searched & (self.readers > 1))
+        signs = zip(taken(self.pages, nameable), is_widely_read[nameable], is_searched[nameable], strict=True)
+        nameable[nameable] = [self.publicity.shown(page, *more) == page for page, *more in signs]
         return nameable
 
     @cached_property
     def safe(self) -> Flags:
-        """The pages that are safe to fetch: often seen by a plain GET, and not named like an action."""
+        """The pages that are safe to fetch: often seen by a plain GET, and not named like an action or a login."""
         n_plain = counts_of(self.views.page, len(self.pages), self.views.is_plain)
         safe = (self.nameable | (self.readers > 1)) & (3 * n_plain >= self.n_views)
         safe[safe] = [not self.is_action(path) for path in paths_of(taken(self.pages, safe))]
@@ -144,11 +151,14 @@ def follow_people(events: Events, summary: Summary, counted: Views | None = None
     """The trail of a summary's users. `counted` are the views that it counted, if still at hand; they are used up."""
     options = options_from(SummaryOptions, summary.options)
     # --top-pages limits what is counted, and not what people did.
-    views = _people_of(events, summary, options) if counted is None or options.top_pages else TrailViews.of(counted)
+    publicity = Publicity.of(events, options.min_page_users)
+    if counted is None or options.top_pages:
+        views = _people_of(events, summary, options, publicity)
+    else:
+        views = TrailViews.of(counted, events)
     # Where a form leads is part of its post: to fetch a page of thanks would fake a sign-up.
     views.is_plain[_answers(views, events, summary)] = False
-    logins = logins_of(events)
-    pages, counted_as = _number_pages(views, events, summary, options, logins)
+    pages, counted_as = _number_pages(views, events, summary, options)
     # Advice is about times to come, and a calendar frame never comes again.
     cycle = options.frame if options.frame in CYCLES else "daypart"
     calendar = Calendar(views.time, views.offset, options.tz)
@@ -156,16 +166,21 @@ def follow_people(events: Events, summary: Summary, counted: Views | None = None
         raise DataError(_OTHER_EVENTS)
     frame = calendar.frames(cycle).ids
     own_frame = frame if cycle == options.frame else calendar.frames(options.frame).ids
-    is_shareable = functools.cache(lambda page: without_private_parts(page, logins) == page)
-    is_action = functools.cache(lambda path: bool(_ACTION.search(_CAMEL_CASE.sub("-", path).lower())))
+    publicity = publicity.of_users(locate(summary.users, events.users))
+    is_action = functools.cache(_is_action)
     folder, frames = numbered(folders_of(pages))[0], CYCLE_NAMES[cycle]
-    return Trail(views, frame, own_frame, pages, folder, counted_as, frames, options, is_shareable, is_action)
+    return Trail(views, frame, own_frame, pages, folder, counted_as, frames, options, publicity, is_action)
 
 
-def _people_of(events: Events, summary: Summary, options: SummaryOptions) -> TrailViews:
+def _is_action(path: str) -> bool:
+    return is_login(path) or bool(_ACTION.search(_CAMEL_CASE.sub("-", path).lower()))
+
+
+def _people_of(events: Events, summary: Summary, options: SummaryOptions, publicity: Publicity) -> TrailViews:
     """The views of the summary's users, selected again."""
-    selection, user_of = select_people(events, options, summary.embedded), locate(events.users, summary.users)
-    views = keep_in_place(TrailViews.of(selection.views), selection.kept & (user_of >= 0)[selection.views.user])
+    selection = select_people(events, options, publicity, summary.embedded)
+    user_of = locate(events.users, summary.users)
+    views = keep_in_place(TrailViews.of(selection.views, events), selection.kept & (user_of >= 0)[selection.views.user])
     views.user[:] = user_of[views.user]
     if np.count_nonzero(run_starts(views.user)) < len(summary.users):
         raise DataError(_OTHER_EVENTS)
@@ -173,14 +188,14 @@ def _people_of(events: Events, summary: Summary, options: SummaryOptions) -> Tra
 
 
 def _number_pages(
-    views: TrailViews, events: Events, summary: Summary, options: SummaryOptions, logins: set[str]
+    views: TrailViews, events: Events, summary: Summary, options: SummaryOptions
 ) -> tuple[Strings, Int32]:
     """Number the views' pages from 0, in place. Return their names, and what each is counted as in the summary."""
     own = naming.in_use(naming.own_names(events, options.merge_sites), views.page)
     # The alphabet settles ties, and sorting is slow, so only those that could be offered are sorted.
-    readers = naming.users_by_name(views.user, own.ids[views.page], len(own.names))
+    readers = users_by_name(views.user, own.ids[views.page], len(own.names))
     own = naming.in_order(own, readers >= min(2, options.min_page_users or 2))
-    counted, unseen = names_like(summary, own.names, logins)
+    counted, unseen = names_like(summary, own.names, events)
     left_out = (counted.ids >= len(summary.pages)) | (unseen & bool(options.top_pages))
     shown = naming.without_lone_site(naming.Naming.of_distinct(own.names), slice(None))
     views.page[:] = own.then(shown).ids[views.page]

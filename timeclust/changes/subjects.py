@@ -52,7 +52,7 @@ class Attendance:
         self.subjects: list[Subject] = []
         self.members: list[Int32] = []  # The calls of each, in order.
         self._add("goal", summary.goals, call_of[summary.reached.visit], summary.reached.goal)
-        every, pages = np.arange(len(self.day), dtype=np.int32), summary.pages.tolist()
+        every, pages = np.arange(len(self.day), dtype=np.int32), summary.shown_pages.tolist()
         has_groups = clusters is not None and clusters.trust.verdict != "none"
         if clusters and has_groups:
             self._add_groups("cluster", clusters.groups.names, given, clusters.labels[self.first.user])

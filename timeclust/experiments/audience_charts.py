@@ -23,6 +23,7 @@ from timeclust.report.findings import MOST_DRAWN, Cluster, Findings, Rate
 from timeclust.report.headlines import DEVICES
 from timeclust.report.palette import ACCENT, MUTED
 from timeclust.report.reasons import reason
+from timeclust.store.summary import Step
 
 PALE = "#a9c1d3"
 MOST_NOTED_FRAMES, MOST_GOALS = 24, 4
@@ -183,12 +184,21 @@ def draw_funnel(findings: Findings, image_format: str) -> bytes:
     units = {step.unit: [each for each in steps if each.unit == step.unit] for step in steps}
     with new_figure(9, 0.5 + 0.4 * len(units) + 0.26 * len(steps)) as figure:
         for axis, (unit, own) in zip(panels(figure, list(map(len, units.values()))), units.items(), strict=True):
-            labels = [reason(step) if step.opens else f"less: {step.name}" for step in own]
-            notes = [f"{step.remaining:,}" + f" (−{step.removed:,})" * bool(step.removed) for step in own]
+            labels = [reason(step) if step.opens else f"{_less_or_plus(step)}: {step.name}" for step in own]
+            notes = [_with_change(step) for step in own]
             draw_bars(axis, labels, [step.remaining for step in own], notes)
             axis.set_title(f"{unit} that remain", loc="left", weight="bold")
         figure.suptitle("From lines to people")
         return as_bytes(figure, image_format)
+
+
+def _less_or_plus(step: Step) -> str:
+    return "less" if step.removed > 0 else "plus"
+
+
+def _with_change(step: Step) -> str:
+    change = f" ({-step.removed:+,})".replace("-", "−") if step.removed else ""
+    return f"{step.remaining:,}{change}"
 
 
 def draw_k(findings: Findings, image_format: str) -> bytes:

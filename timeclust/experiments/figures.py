@@ -114,7 +114,7 @@ def _mean_table(summary: Summary, users: Any, pages: Int64) -> Floats:
 
 
 def _page_label(summary: Summary, page: int) -> str:
-    return plain(summary.pages[page], 36)
+    return plain(summary.shown_pages[page], 36)
 
 
 def _draw_curves(axis: Any, rows: Floats) -> None:

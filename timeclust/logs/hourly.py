@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from timeclust.logs.rules.agents import DECLARED_ROBOT
+from timeclust.logs.rules.pages import KIND, PAGE
 from timeclust.logs.scanner.scan import Rows
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.store.events import Events
@@ -24,20 +25,24 @@ from timeclust.store.record import Floats, Int32, Int64, Strings
 from timeclust.store.texts import locate, taken
 
 _SLOTS = 1024
+# The row of each recent key, and the rows' keys and amounts.
+_Table = tuple[Int64, Int64, Int64]
 
 
 class HourCounter:
     def __init__(self) -> None:
         self.parts: list[HourRows] = []
-        self.keys = self.lines = np.empty(0, np.int64)
+        self.keys = np.empty(0, np.int64)
+        self.amounts = np.empty((0, 2), np.int64)  # Each key's lines and bytes.
 
     def add(self, rows: Rows, targets: Int32, agents: Int32) -> None:
         """`targets` and `agents` have a kind and a name's id for each of the batch's strings."""
         # A line is of three kinds at most. Spare rows take no memory until they are written.
         if len(self.keys) < 3 * len(rows) + 2:
-            self.keys, self.lines = np.empty((2, 4 * len(rows) + 2), np.int64)
-        size = _count(rows, targets, agents, np.zeros(_SLOTS, np.int64), self.keys, self.lines)
-        self.parts.append(HourRows.summed(self.keys[1:size], self.lines[1:size]))
+            self.keys = np.empty(4 * len(rows) + 2, np.int64)
+            self.amounts = np.empty((len(self.keys), 2), np.int64)
+        size = _count(rows, targets, agents, (np.zeros(_SLOTS, np.int64), self.keys, self.amounts))
+        self.parts.append(HourRows.summed(self.keys[1:size], *self.amounts[1:size].T))
 
     def hourly(self, pages: Strings, agents: Strings) -> Hourly:
         rows, names = HourRows.concatenate(self.parts), list[str]()
@@ -62,8 +67,10 @@ def total_once(parts: Sequence[Events], times: Int64, repeats: Int64) -> Hourly:
             counted = [Hourly.total(counted)]
             earlier = times[:start][~is_repeat[:start]]
             share = _share_in_common(hourly.rows.hour, earlier // HOUR, times[own] // HOUR, is_repeat[own])
-            common = np.rint(share * np.minimum(hourly.rows.lines, _lines_like(hourly, counted[0]))).astype(np.int64)
-            hourly = hourly.replace(rows=hourly.rows.replace(lines=hourly.rows.lines - common))
+            rows = hourly.rows
+            common = np.rint(share * np.minimum(rows.lines, _lines_like(hourly, counted[0]))).astype(np.int64)
+            common_bytes = np.rint(rows.bytes * (common / rows.lines)).astype(np.int64)
+            hourly = hourly.replace(rows=rows.replace(lines=rows.lines - common, bytes=rows.bytes - common_bytes))
         counted.append(hourly)
         start = own.stop
     return Hourly.total(counted)
@@ -90,34 +97,43 @@ def _lines_like(own: Hourly, other: Hourly) -> Int64:
 
 
 @inlined
-def _note(hour: int, kind: int, name: int, n_lines: int, slots: Int64, keys: Int64, lines: Int64, size: int) -> int:
-    """Add lines to a key's row, and return the number of rows. A key that `slots` has forgotten takes a new one."""
-    key, slot = (hour << KIND_BITS | kind) << NAME_BITS | name, (hour * 148 + name * 4 + kind) & (_SLOTS - 1)
-    if keys[slots[slot]] == key:
-        lines[slots[slot]] += n_lines
-        return size
-    slots[slot], keys[size], lines[size] = size, key, n_lines
-    return size + 1
+def _note(hour: int, kind: int, name: int, n_lines: int, n_bytes: int, table: _Table, size: int) -> int:
+    """Add to a key's row, and return the number of rows. A key that the slots have forgotten takes a new one."""
+    slots, keys, amounts = table
+    key = (hour << KIND_BITS | kind) << NAME_BITS | name
+    slot = (hour * 148 + name * 4 + kind) & (_SLOTS - 1)
+    if keys[slots[slot]] != key:
+        slots[slot] = size
+        keys[size] = key
+        amounts[size, 0] = amounts[size, 1] = 0
+        size += 1
+    amounts[slots[slot], 0] += n_lines
+    amounts[slots[slot], 1] += n_bytes
+    return size
 
 
 @kernel
-def _count(rows: Any, targets: Int32, agents: Int32, slots: Int64, keys: Int64, lines: Int64) -> int:
+def _count(rows: Any, targets: Int32, agents: Int32, table: _Table) -> int:
     # Empty slots point at row 0, which matches no key.
-    keys[0], size = -1, 1
+    table[1][0] = -1
+    size = 1
     # Nearly every line is in the hour of the one before, and is only counted here until the hour changes.
-    hour = n_waiting = 0
+    hour = waiting_lines = waiting_bytes = 0
     for row in rows:
         if row["outcome"] < 0:
             continue
         time, status = int(row["time"]), row["status"]
         if not hour * HOUR <= time < (hour + 1) * HOUR:
-            size = _note(hour, LINES, 0, n_waiting, slots, keys, lines, size)
-            hour, n_waiting = time // HOUR, 0
-        n_waiting += 1
+            size = _note(hour, LINES, 0, waiting_lines, waiting_bytes, table, size)
+            hour = time // HOUR
+            waiting_lines = waiting_bytes = 0
+        waiting_lines += 1
+        waiting_bytes += row["size"]
         if 500 <= status < 600:
-            size = _note(hour, SERVER_ERRORS, int(targets[row["target"], 1]), 1, slots, keys, lines, size)
+            page = int(targets[row["target"], 1]) if targets[row["target"], 0] & KIND == PAGE else 0
+            size = _note(hour, SERVER_ERRORS, page, 1, row["size"], table, size)
         elif 400 <= status < 500:
-            size = _note(hour, CLIENT_ERRORS, 0, 1, slots, keys, lines, size)
+            size = _note(hour, CLIENT_ERRORS, 0, 1, row["size"], table, size)
         if row["agent"] >= 0 and agents[row["agent"], 0] == DECLARED_ROBOT:
-            size = _note(hour, ROBOTS, int(agents[row["agent"], 1]), 1, slots, keys, lines, size)
-    return _note(hour, LINES, 0, n_waiting, slots, keys, lines, size)
+            size = _note(hour, ROBOTS, int(agents[row["agent"], 1]), 1, row["size"], table, size)
+    return _note(hour, LINES, 0, waiting_lines, waiting_bytes, table, size)

@@ -12,9 +12,8 @@ from timeclust.logs.reasons import MALFORMED_LINE, REASONS, VIEW, lines_by_reaso
 from timeclust.logs.review import Review
 from timeclust.logs.sources import Reading
 from timeclust.runtime.messages import counted, storable
-from timeclust.store.events import DAY, Events, Evidence, Source
+from timeclust.store.events import Events, Source
 from timeclust.store.record import Bytes, Int64
-from timeclust.store.texts import locate, taken
 
 # A log of fewer views than this, all of them repeats, may yet prove to be another server's that only starts alike.
 FEWEST_SETTLED = 20
@@ -38,7 +37,7 @@ def take_in(
         return events
 
     dropped, unsettled = Counter(events.dropped), set()
-    for reading, part, piece in zip(accepted, parts, pieces, strict=True):
+    for reading, piece in zip(accepted, pieces, strict=True):
         if own := [each for each in repeats if each.piece == piece]:
             rows = np.concatenate([each.rows for each in own]) - piece.start
             originals = [sources[each.of_log] for each in own if each.of_log < len(sources)]
@@ -47,7 +46,6 @@ def take_in(
             for source in mended:
                 dropped["malformed"] -= source.malformed
                 source.malformed, source.stalled = 0, ""
-            _forget_probes(events, part, part.views.time[rows] // DAY)
             _announce(review, reading.path, len(rows), originals)
             if len(rows) == size_of(sources[piece.log].held) < FEWEST_SETTLED and not replaced:
                 unsettled.add(piece.log)
@@ -80,20 +78,6 @@ def _lines_with(views: Int64, reasons: Bytes, *, with_malformed: bool) -> dict[s
     counts = lines_by_reason(reasons[chosen[np.maximum(np.cumsum(is_view, dtype=np.int32) - 1, 0)]])
     counts[MALFORMED_LINE] *= with_malformed
     return {reason: count for reason, count in zip(REASONS, counts.tolist(), strict=False) if count}
-
-
-def _forget_probes(events: Events, part: Events, days: Int64) -> None:
-    """Subtract the probes that a repeating part added on these days. Other evidence can be seen twice without harm."""
-    probing = part.evidence.take((part.evidence.probes > 0) & np.isin(part.evidence.day, days))
-    if len(probing):
-        probing = probing.replace(user=locate(taken(part.users, probing.user), events.users))
-        rows = np.searchsorted(_user_days(events.evidence), _user_days(probing))
-        left = events.evidence.probes[rows] - probing.probes
-        events.evidence.probes[rows] = np.maximum(left, probing.probes)
-
-
-def _user_days(evidence: Evidence) -> Int64:
-    return evidence.user.astype(np.int64) << 32 | evidence.day
 
 
 def _announce(review: Review, path: str, n_views: int, originals: list[Source]) -> None:

@@ -45,5 +45,10 @@ def logins_of(events: Events) -> set[str]:
     return {*events.logins_in_pages, *logins_among(events.users, events.options)}
 
 
+def short_code(login: str, options: ParseOptions) -> int:
+    """For `Evidence.login`. Apache logs an empty name as two quotes, and that is no login."""
+    return 0 if login == '""' else 1 + _code(login.lower(), options) % (2**31 - 1)
+
+
 def _code(login: str, options: ParseOptions) -> int:
     return int(options.pseudonym(b"login " + login.encode())[:15], 16)

@@ -1,5 +1,6 @@
 """Joining events."""
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -7,15 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import timeclust
 from timeclust.logs.copies import Piece, find_repeats
+from timeclust.logs.evidence import added_up, less_known
 from timeclust.logs.held import with_each_held, without_rows
 from timeclust.logs.hourly import total_once
 from timeclust.logs.logins import latest_of
-from timeclust.runtime.ordering import by_user_and, renumber
-from timeclust.store.events import Events, Evidence, Logins, Posts, Views
+from timeclust.runtime.ordering import renumber
+from timeclust.store.events import STRING_NOUNS, Events, Logins, Views
 from timeclust.store.hourly import Hourly
 from timeclust.store.interning import Interner
-from timeclust.store.record import Int32, Int64, run_starts
+from timeclust.store.record import Int64
 from timeclust.store.texts import taken
 
 
@@ -23,40 +26,25 @@ def merge(parts: Sequence[Events]) -> Events:
     """The views of `parts`, one after the other, under the first one's options."""
     if len(parts) == 1:
         return parts[0]
-    strings = {name: Interner() for name in ("users", "pages", "agents", "hosts")}
-    views = Views.zeros(sum(len(part.views) for part in parts))
-    evidence, posts, shifted, dropped, start = [], [], [], Counter[str](), 0
+    views = Views.concatenate([part.views for part in parts])
+    starts = np.cumsum([0, *(len(part.views) for part in parts)]).tolist()
+    own_views = [views.take(slice(start, stop)) for start, stop in itertools.pairwise(starts)]
+    shifted = list(map(_shifted, parts, starts))
+    dropped = Counter[str]()
     for part in parts:
-        place = views.take(slice(start, start + len(part.views)))
-        for column, values in zip(place.columns(), part.views.columns(), strict=True):
-            column[:] = values
-        own = part.replace(views=place, evidence=part.evidence.copy(), posts=part.posts.copy())
-        for name, columns in _id_columns(own).items():
-            id_of = strings[name].add(getattr(part, name))
-            for column in columns:
-                translate(column, id_of)
-        evidence.append(own.evidence)
-        posts.append(own.posts)
         dropped.update(part.dropped)
-        shifted.append(_shifted(part, start))
-        start += len(place)
-    return Events(
-        options=parts[0].options,
+    return _evidence_of(_with_shared_ids(parts, own_views)).replace(
         sources=[source for part in shifted for source in part.sources],
         unreadable=[seal for part in parts for seal in part.unreadable],
         dropped=dict(dropped),
         notices=list(dict.fromkeys(notice for part in parts for notice in part.notices)),
-        users=strings["users"].strings(),
-        pages=strings["pages"].strings(),
-        agents=strings["agents"].strings(),
-        hosts=strings["hosts"].strings(),
-        posts=_distinct(Posts.concatenate(posts)),
         views=views,
-        evidence=_sum_by_day(Evidence.concatenate(evidence)),
+        content_queries=any(part.content_queries for part in parts),
         logins=latest_of(Logins.concatenate([part.logins for part in parts])),
         logins_in_pages=sorted({login for part in parts for login in part.logins_in_pages}),
         unsourced=[bound for part in shifted for bound in part.unsourced],
         hourly=Hourly.total([part.hourly for part in parts]),
+        made_by=timeclust.__version__,
     )
 
 
@@ -74,36 +62,50 @@ def merge_once(parts: Sequence[Events]) -> tuple[Events, int]:
 
 
 def without_repeats(merged: Events, parts: Sequence[Events], rows: Int64) -> Events:
-    """The merged parts less these views, whose rows are given in order, and less their share of the hourly counts."""
+    """The merged parts less these views, whose rows are given in order, and less the evidence that goes with them."""
     if not len(rows):
         return merged
-    return without_rows(merged, rows).replace(hourly=total_once(parts, merged.views.time, rows))
+    starts = np.searchsorted(rows, np.cumsum([len(part.views) for part in parts]))
+    once = _with_shared_ids(parts, [Views.zeros(0)] * len(parts))
+    for place, repeats in enumerate(np.split(rows, starts[:-1])):
+        if len(repeats):
+            once[place] = less_known(once[place], once[:place], merged.views.time[repeats])
+    known = _evidence_of(once)
+    hourly = total_once(parts, merged.views.time, rows)
+    return without_rows(merged, rows).replace(hourly=hourly, evidence=known.evidence, **known.beside_views())
 
 
 def compact(events: Events) -> Events:
     """Drop the strings that no row uses. The id columns of `events` are renumbered in place."""
     strings = {
         name: taken(getattr(events, name), renumber(len(getattr(events, name)), *columns))
-        for name, columns in _id_columns(events).items()
+        for name, columns in events.id_columns().items()
     }
-    return events.replace(**strings, evidence=_sum_by_day(events.evidence), posts=_distinct(events.posts))
+    return added_up(events.replace(**strings))
 
 
-def _id_columns(events: Events) -> dict[str, list[Int32]]:
-    """For each kind of string, the columns that refer to it."""
-    views, evidence, posts = events.views, events.evidence, events.posts
-    return {
-        "users": [views.user, evidence.user, posts.user],
-        "pages": [views.page, posts.page],
-        "agents": [views.agent, evidence.agent],
-        "hosts": [views.referrer, evidence.asset_referrer],
+def _with_shared_ids(parts: Sequence[Events], own_views: Sequence[Views]) -> list[Events]:
+    """Copies of the parts that share one set of strings. `own_views` stand for their views, and change in place."""
+    interners = {name: Interner() for name in STRING_NOUNS}
+    copies = []
+    for part, views in zip(parts, own_views, strict=True):
+        tables = {name: table.copy() for name, table in part.beside_views().items()}
+        copies.append(part.replace(views=views, evidence=part.evidence.copy(), **tables))
+        for name, columns in copies[-1].id_columns().items():
+            id_of = interners[name].add(getattr(part, name))
+            for column in columns:
+                translate(column, id_of)
+    strings = {name: interner.strings() for name, interner in interners.items()}
+    return [copy.replace(**strings) for copy in copies]
+
+
+def _evidence_of(parts: Sequence[Events]) -> Events:
+    """The first of these parts, which share their ids, with the evidence of them all."""
+    tables = {
+        name: getattr(parts[0], name).concatenate([getattr(part, name) for part in parts])
+        for name in ("evidence", *parts[0].beside_views())
     }
-
-
-def _distinct(posts: Posts) -> Posts:
-    """The posts, sorted and each once, so that a copy of a log adds none."""
-    posts = posts.take(np.lexsort(posts.columns()[::-1]))
-    return posts.take(run_starts(*posts.columns()))
+    return added_up(parts[0].replace(**tables))
 
 
 def translate(column: NDArray[Any], id_of: NDArray[Any]) -> None:
@@ -113,15 +115,3 @@ def translate(column: NDArray[Any], id_of: NDArray[Any]) -> None:
 
 def _shifted(part: Events, n_rows: int) -> Events:
     return with_each_held(part, lambda held: [bound + n_rows for bound in held])
-
-
-def _sum_by_day(evidence: Evidence) -> Evidence:
-    evidence = by_user_and(evidence, "day")
-    first = run_starts(evidence.user, evidence.day)
-    if first.all():
-        return evidence
-    summed, repeats = evidence.take(first), np.flatnonzero(~first)
-    into = repeats - np.arange(1, len(repeats) + 1)
-    np.bitwise_or.at(summed.signs, into, evidence.signs[repeats])
-    np.add.at(summed.probes, into, evidence.probes[repeats])
-    return summed

@@ -1,5 +1,6 @@
 """The options of `parse`."""
 
+import copy
 import hashlib
 import ipaddress
 import re
@@ -49,7 +50,13 @@ class ParseOptions(Options):
     log_format: str = option("auto", "A format's name, or an Apache LogFormat or nginx log_format string.", "FORMAT")
     log_tz: str = option("UTC", "The zone of times that are logged without one.", "ZONE", check=settings.zone)
     user_by: str = option("address", "address, address+agent, auth, or a field of the format, such as a cookie.", "KEY")
-    keep_query: tuple[str, ...] = option((), "A query parameter that is part of the page.", "NAME", tidy=_distinct)
+    keep_query: tuple[str, ...] = option(
+        (),
+        "A query parameter that is part of the page.",
+        "NAME",
+        shown_default="p, id, title and their like, on scripts and the home page",
+        tidy=_distinct,
+    )
     trusted_proxy: tuple[str, ...] = option((), "A proxy whose forwarded list is believed.", "NETWORK", tidy=_networks)
     retain: str | None = option(
         None, "Drop views this much older than the newest, such as 90d.", "AGE", check=settings.age
@@ -69,13 +76,21 @@ class ParseOptions(Options):
         None, "Keep only this share of users, the same ones every time.", "FRACTION", check=_require_fraction
     )
     key: bytes = field(init=False, default=b"", repr=False, metadata={"stored": False})
+    # Whether pages have the parameters that are kept by default. Stored events decide that for the lines added to them.
+    content_queries: bool = field(init=False, default=True, metadata={"stored": False})
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.content_queries = not self.keep_query
         if self.sample == 1:
             self.sample = None
         if self.pseudonymize is not None:
             self.key = _read_key(Path(self.pseudonymize))
+
+    def with_content_queries(self, content_queries: bool) -> "ParseOptions":
+        options = copy.copy(self)
+        options.content_queries = content_queries
+        return options
 
     def column_names(self) -> dict[str, str]:
         return {role: name for role, _, name in (pair.partition("=") for pair in self.columns)}

@@ -61,6 +61,7 @@ def parse(
     candidates(options.log_format, options.user_by)
     if stored is not None:
         _require_same_options(stored, options)
+        options = options.with_content_queries(stored.content_queries)
     inputs, known = find_inputs(logs), [replace(source) for source in (stored.sources if stored else [])]
     template = Group(
         "",

@@ -16,6 +16,7 @@ from timeclust.logs.formats.w3c import FIELDS_HEADER, fields_in, w3c_layout
 from timeclust.logs.formats.wrappers import Layers, mentions_request, unwrap, unwrap_lines
 from timeclust.logs.scanner.blocks import Block, block_of, line_ends, lines_of, pad
 from timeclust.logs.scanner.program import DETAIL, IGNORED, NAMED, READS, UNSET, ZONE, assemble
+from timeclust.logs.scanner.queries import CONTENT_PARAMETERS, Kept
 from timeclust.logs.scanner.scan import BLANK, MALFORMED, MOVED, TOO_LONG, Batch, scan
 from timeclust.logs.stream import LogStream, buffer_of
 from timeclust.logs.tables.lines import TABLE, bad_row
@@ -74,6 +75,8 @@ class Reader:
         self.stream, self.source, self.tally, self.formats, self.options = stream, source, tally, formats, tally.options
         self.layout = TABLE if stream.is_table else _UNKNOWN
         self.layers: Layers = ()
+        by_default = self.options.content_queries
+        self.kept = Kept.of(CONTENT_PARAMETERS if by_default else self.options.keep_query, by_default=by_default)
         self.bad_lines: list[BadLine] = []
         self.has_unknown_zone = False
 
@@ -147,7 +150,7 @@ class Reader:
 
     def _scan(self, block: Block, layers: Layers, layout: Layout) -> _Scanned:
         inner, repeats = unwrap(layers, block)
-        batch = scan(layout.flatten(inner) if layout.flatten else inner, layout.program, self.options.keep_query)
+        batch = scan(layout.flatten(inner) if layout.flatten else inner, layout.program, self.kept)
         rows = batch.rows
         if batch.n_zoneless:
             zoneless, fields = np.flatnonzero((rows["offset"] == UNSET) & (rows["outcome"] >= 0)), layout.program.fields

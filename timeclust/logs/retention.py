@@ -29,9 +29,9 @@ def expire(events: Events, start: int, present: Collection[str] = ()) -> Events:
         events.replace(
             sources=[source for source in events.sources if source.last_time >= start or source.fingerprint in present],
             evidence=events.evidence.take(events.evidence.day >= start // DAY),
-            posts=events.posts.take(events.posts.time >= start),
             logins=events.logins.take(events.logins.day >= start // DAY),
             hourly=events.hourly.take(events.hourly.rows.hour >= start // HOUR),
             dropped=events.dropped | {EXPIRED: events.dropped.get(EXPIRED, 0) + len(expired)},
+            **{name: table.take(table.time >= start) for name, table in events.beside_views().items()},
         )
     )

@@ -22,7 +22,7 @@ from timeclust.logs.tables.columns import holds_views
 from timeclust.logs.tables.lines import as_lines
 from timeclust.logs.tally import Tally
 from timeclust.runtime.messages import storable
-from timeclust.store.events import ASSET, ASSETS_LOGGED, Events, Evidence, Source
+from timeclust.store.events import Events, Source
 from timeclust.store.record import Bytes
 
 # The fingerprint of every table, since its first line is not known until it has been read whole.
@@ -157,7 +157,6 @@ def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group
             source.stalled, reading.stopped_parsing = group.options.log_format, True
     if source.offset > start or tally.dropped.any():
         reading.events = tally.events()
-        _note_assets(reading.events.evidence, source)
 
 
 def _stopped_parsing(reasons: Bytes, has_parsed: bool) -> bool:
@@ -168,13 +167,6 @@ def _stopped_parsing(reasons: Bytes, has_parsed: bool) -> bool:
     lines = lines_by_reason(reasons)
     mostly = has_parsed and 2 * lines[MALFORMED_LINE] > lines.sum()
     return bool(mostly or np.any(runs[-1:] >= STALLED_AT_END) or np.any(runs >= STALLED_WITHIN))
-
-
-def _note_assets(evidence: Evidence, source: Source) -> None:
-    source.user_days += len(evidence)
-    source.asset_days += int(np.count_nonzero(evidence.signs & ASSET))
-    if source.fingerprint != TABLES and 20 * source.asset_days >= source.user_days:
-        evidence.signs[:] |= ASSETS_LOGGED
 
 
 def _blocks(stream: LogStream, group: Group, tally: Tally) -> Iterator[memoryview]:

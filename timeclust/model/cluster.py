@@ -63,7 +63,7 @@ def with_model(clusters: Clusters) -> Clusters:
         return clusters
     summary, options, ids = clusters.summary, ClusterOptions(**clusters.options), ids_in(clusters.labels)
     method, labels = method_for(summary, options, alpha=clusters.alpha), as_labels(clusters.labels, ids)
-    topics = Topics(summary.counts, labels, summary.pages.tolist())
+    topics = Topics(summary.counts, labels, summary.shown_pages.tolist())
     groups = named_clusters(method.groups_of(labels), labels, ids, summary, topics)
     clusters = clusters.replace(groups=groups, trust=with_ids(trust(summary, method, labels), ids))
     if not len(clusters.states):
@@ -112,7 +112,7 @@ def _numbered_and_named(summary: Summary, solution: Solution, earlier: Previous 
     if earlier:
         old, old_ids = earlier.clusters.groups, earlier.ids_of_users(earlier.clusters.labels)
         register = earlier.register(old.meanings, earlier.clusters.labels)
-    topics = Topics(summary.counts, labels, summary.pages.tolist())
+    topics = Topics(summary.counts, labels, summary.shown_pages.tolist())
     today = meanings_of(topics, frame_shares(summary.counts, labels, solution.k, len(summary.frames)), summary.frames)
     ids = register.ids_for(labels, old_ids, today)
     groups = named_clusters(solution.groups, labels, ids, summary, topics, old)

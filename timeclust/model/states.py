@@ -44,7 +44,7 @@ class StateRows:
         return Method.of(self.options.window_algorithm, alpha, self.search, self.tables)
 
     def topics(self, labels: Int32) -> Topics:
-        return Topics(self.counts, labels, self.summary.pages.tolist())
+        return Topics(self.counts, labels, self.summary.shown_pages.tolist())
 
     def groups_of(self, states: Int32, method: Method, old: Groups | None = None) -> tuple[Groups, list[Meaning]]:
         """The named groups that these rows' states make, and what each means today."""

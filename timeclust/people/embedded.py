@@ -1,6 +1,6 @@
-"""URLs that pages ask for by themselves, learnt from when they are asked for: frames, scripts' endpoints and polls.
+"""What pages ask for by themselves, where the log does not mark it: frames, scripts' endpoints, polls and prefetches.
 
-Nobody begins a visit at one. Every user counts the same, so that no monitor or flood can speak for a URL.
+Nobody begins a visit at such a URL. Every user counts the same, so that no monitor or flood can speak for one.
 """
 
 from collections.abc import Sequence
@@ -9,22 +9,29 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.logs.logins import logins_of
-from timeclust.logs.rules.private import without_private_parts
 from timeclust.people.ids import patterns_of
-from timeclust.people.selection import VISIT_GAP, Selection, visit_starts
-from timeclust.people.urls import without_last_slashes, without_www
-from timeclust.store.events import ASSET, POST, Views
-from timeclust.store.record import Floats, Int32, Int64, Strings, run_starts, sum_by
+from timeclust.people.public import Publicity
+from timeclust.people.referrers import QUICK_SECONDS, Referrers
+from timeclust.people.selection import Selection
+from timeclust.people.urls import are_documents, without_last_slashes, without_www
+from timeclust.people.visits import visit_starts
+from timeclust.store.events import ASSET, GET, MARKED_VIEW, NO_QUERY, POST, UNREQUESTED, VISIT_GAP, Views
+from timeclust.store.record import Floats, Int32, Int64, Strings, distinct_rows, run_starts, sum_by
 from timeclust.store.summary import Embedded
-from timeclust.store.texts import locate, numbered
+from timeclust.store.texts import joined, locate, numbered, taken
 
 Flags = NDArray[np.bool_]
 
 FEWEST_USERS, MOST_ENTRIES = 8, 0.05
-# A frame follows another page this soon, this often. Real pages seldom do so in over two thirds of their views.
-QUICK_SECONDS, QUICK_SHARE = 3, 0.8
-# A script's endpoint is posted to this often, and asked for this many times by a user.
+# A frame follows another page at once, this often. Real pages seldom do so in over two thirds of their views.
+QUICK_SHARE = 0.8
+# So does a page that is always prefetched, but this share of its users then open it.
+OPENED_SHARE = 0.1
+# A fifth of a page's readers confirm it, or more, and next to none of an endpoint's users.
+PAGE_SHARE, ENDPOINT_SHARE = 0.2, 0.02
+# A browser prefetches a link within this many seconds of the page.
+PREFETCH_SECONDS = 2
+# Where referrers do not tell, a script's endpoint is posted to this often, and this many times by a user.
 POSTED_SHARE, MANY_REQUESTS = 0.4, 5
 # A poll's interval is within this share of the one before, this often.
 JITTER, STEADY_SHARE = 0.2, 0.6
@@ -53,24 +60,50 @@ class _Requests(NamedTuple):
 
 
 def find_embedded(
-    selection: Selection, in_play: Flags, wanted: Flags, known: Sequence[Embedded]
+    selection: Selection, in_play: Flags, wanted: Flags, known: Sequence[Embedded], publicity: Publicity
 ) -> tuple[Flags, list[Embedded]]:
     """Marks each of the events' pages that is embedded and not `wanted`, and lists them by pattern."""
-    url_of, names = numbered(patterns_of(without_last_slashes(without_www(selection.events.pages))))
-    views, logins = selection.views, logins_of(selection.events)
-    kinds = _kinds(views.take(_sampled(selection, in_play)), url_of, len(names))
+    views = selection.views
+    url_of, names = _urls(selection.events.pages)
+    kinds = _kinds(selection, _sampled(selection, in_play & (views.method != UNREQUESTED)), url_of, names)
     if known:
         urls = locate(Strings.of(each.page for each in known), names).tolist()
         kinds |= {url: each.kind for url, each in zip(urls, known, strict=True) if url >= 0}
     embedded = np.isin(url_of, list(kinds)) & ~wanted
     rows = np.flatnonzero(embedded[views.page] & in_play) if embedded.any() else np.zeros(0, int)
     url, user = url_of[views.page[rows]], views.user[rows]
-    found = [
-        Embedded(without_private_parts(names[each], logins), kinds[each], len(own), len(np.unique(own)))
-        for each in np.unique(url).tolist()
-        for own in [user[url == each]]
-    ]
+    found = []
+    for each in np.unique(url).tolist():
+        users = user[url == each]
+        n_users, is_public = len(np.unique(users)), publicity.are_many(users)
+        found.append(Embedded(publicity.with_placeholders(names[each]), kinds[each], len(users), n_users, is_public))
     return embedded, sorted(found, key=lambda each: (-each.views, each.page))
+
+
+def unopened_prefetches(selection: Selection, in_play: Flags) -> Flags:
+    """Marks the views that a browser made too soon after their referrer to be clicks, and never confirmed."""
+    views, referrers = selection.views, selection.referrers
+    is_quick = referrers.since_referrer <= PREFETCH_SECONDS
+    clicks = referrers.confirmed & (referrers.since_referrer <= VISIT_GAP) & in_play
+    # Where most clicks are as quick, the log's times are not those of people reading.
+    if 2 * np.count_nonzero(clicks & is_quick) >= np.count_nonzero(clicks):
+        return np.zeros(len(views), bool)
+    rows = np.flatnonzero(is_quick & ~referrers.confirmed & in_play)
+    is_prefetch = np.zeros(len(views), bool)
+    unmarked_browsers = selection.users_showing(ASSET) & ~selection.users_showing(MARKED_VIEW)
+    is_prefetch[rows] = (views.method[rows] == GET) & unmarked_browsers[views.user[rows]]
+    # A download is never confirmed.
+    is_prefetch[rows] &= ~are_documents(taken(selection.events.pages, views.page[rows]))
+    return is_prefetch
+
+
+def _urls(pages: Strings) -> tuple[Int32, Strings]:
+    """Each page's URL, and the URLs. Pages that differ only in an id are one, but those that a word names are not."""
+    pages = without_last_slashes(without_www(pages))
+    n_digits = np.append(0, np.cumsum((pages.data >= ord("0")) & (pages.data <= ord("9")), dtype=np.int32))
+    has_id = np.diff(n_digits[pages.offsets]) > 0
+    url_of, names = numbered(joined(taken(pages, ~has_id), patterns_of(taken(pages, has_id))))
+    return url_of[np.argsort(np.argsort(has_id, kind="stable"))], names
 
 
 def _sampled(selection: Selection, in_play: Flags) -> Int64:
@@ -82,10 +115,11 @@ def _sampled(selection: Selection, in_play: Flags) -> Int64:
     return np.flatnonzero(in_play & users[selection.views.user])
 
 
-def _kinds(views: Views, url_of: Int32, n_urls: int) -> dict[int, str]:
-    """The URLs that are embedded, each with its kind: frame, script or poll."""
-    if not len(views):
+def _kinds(selection: Selection, rows: Int64, url_of: Int32, names: Strings) -> dict[int, str]:
+    """The URLs that these views show to be embedded, each with its kind: frame, script or poll."""
+    if not len(rows):
         return {}
+    views, n_urls = selection.views.take(rows), len(names)
     url = url_of[views.page]
     by_url = np.argsort(views.user.astype(np.int64) << 32 | url, kind="stable")
     firsts = np.flatnonzero(run_starts(views.user[by_url], url[by_url]))
@@ -98,13 +132,36 @@ def _kinds(views: Views, url_of: Int32, n_urls: int) -> dict[int, str]:
     inside &= 2 * np.bincount(url[run_starts(views.user)], minlength=n_urls) < requests.n_users
     if not inside.any():
         return {}
+    confirmed = selection.referrers.confirmed[rows]
+    confirming = np.logical_or.reduceat(confirmed[by_url], firsts)
+    confirming_share = sum_by(url[by_url[firsts]], confirming, n_urls) / np.maximum(1, requests.n_users)
+    may_be_call = inside & (confirming_share < PAGE_SHARE)
     is_busy = np.bincount(url, minlength=n_urls) >= MANY_REQUESTS * requests.n_users
-    scripts = inside & is_busy & (requests.share(views.method == POST) >= POSTED_SHARE)
+    scripts = may_be_call & is_busy & (requests.share(views.method == POST) >= POSTED_SHARE)
+    never_confirmed = inside & (confirming_share <= ENDPOINT_SHARE)
+    never_confirmed[never_confirmed] = ~are_documents(taken(names, never_confirmed))
+    calls = never_confirmed & _are_calls(requests, views, selection.referrers)
     by_url = by_url[inside[url[by_url]]]
-    polls = inside & _are_polled(views.take(by_url), url[by_url], requests.n_users)
-    frames = _are_frames(requests, inside, ~(scripts | polls), ~entering & run_starts(url))
-    found = {"frame": frames, "script": scripts, "poll": polls}
+    polls = may_be_call & _are_polled(views.take(by_url), url[by_url], requests.n_users)
+    may_be_frame = inside & (requests.share(selection.referrers.opened_later[rows]) < OPENED_SHARE)
+    frames = _are_frames(requests, may_be_frame, ~(scripts | calls | polls), ~entering & run_starts(url))
+    found = {"script": scripts | calls, "frame": frames, "poll": polls}
     return {each: kind for kind, flags in found.items() for each in np.flatnonzero(flags).tolist()}
+
+
+def _are_calls(requests: _Requests, views: Views, referrers: Referrers) -> Flags:
+    """Marks the URLs that many users could have confirmed, and that are asked for as scripts ask.
+
+    A page with nothing to fetch goes unconfirmed too, if its readers leave or go back. But they ask for it by a plain
+    link, and at a person's pace.
+    """
+    gaps, same_user = np.diff(views.time), views.user[1:] == views.user[:-1]
+    names_a_page = referrers.is_own[views.referrer] & referrers.has_path[views.referrer_path]
+    had_chance = np.flatnonzero(same_user & (gaps <= VISIT_GAP) & names_a_page[1:])
+    url, _, _ = distinct_rows(requests.url[had_chance], views.user[had_chance])
+    is_quick = np.append(False, same_user & (gaps <= QUICK_SECONDS))
+    is_scripted = is_quick | (views.method == POST) | (views.query != NO_QUERY)
+    return (np.bincount(url, minlength=len(requests.n_users)) >= FEWEST_USERS) & (requests.share(is_scripted) > 0.5)
 
 
 def _are_frames(requests: _Requests, inside: Flags, is_page: Flags, steps: Flags) -> Flags:

@@ -1,12 +1,12 @@
-"""URLs that are known by their names to be for programs, and not pages."""
+"""URLs that are known by their names to be for programs, or for logging in."""
 
 import re
 
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.logs.rules.agents import is_search_engine
 from timeclust.people.selection import Selection
+from timeclust.people.sources import search_engines
 from timeclust.people.urls import paths_of, without_queries
 from timeclust.store.texts import search
 
@@ -29,8 +29,20 @@ _ENDPOINTS = {
 }
 _RULES = [(word, re.compile(pattern, re.IGNORECASE)) for words, pattern in _ENDPOINTS.items() for word in words.split()]
 _UNDER_API = [("/api/", re.compile(r"^/api/(?!.*\.html?$).", re.IGNORECASE))]
+# Where people log in, and what they see only then.
+_LOGIN = re.compile(
+    r"(?:^|[/=])(?:(?:wp-|user[-_]?)?(?:log|sign)[-_]?(?:in|on)|sessions?(?:/new)?$|auth|oauth2?|sso|saml|anmelden"
+    r"|connexion|(?:forgot|lost|reset)[-_]?password|(?:wp-)?admin(?:istrator|istration|cp)?|back(?:end|office)|cpanel)"
+    r"(?:$|[/?&;.])",
+    re.IGNORECASE,
+)
 # A site's /api/ is its documentation if this share of the users there were sent by a search engine.
 SOUGHT_SHARE = 0.05
+
+
+def is_login(path: str) -> bool:
+    """Whether a page is for logging in or for administration."""
+    return _LOGIN.search(path) is not None
 
 
 def machine_endpoints(selection: Selection) -> NDArray[np.bool_]:
@@ -40,6 +52,6 @@ def machine_endpoints(selection: Selection) -> NDArray[np.bool_]:
     if not api.any():
         return machine
     views = selection.views.take(api[selection.views.page])
-    searching = np.array([is_search_engine(b"//" + host) for host in selection.events.hosts.raw()], bool)
+    searching = search_engines(selection.events.hosts)
     n_sought, n_users = len(np.unique(views.user[searching[views.referrer]])), len(np.unique(views.user))
     return machine if n_sought >= max(2, SOUGHT_SHARE * n_users) else machine | api

@@ -5,13 +5,14 @@ import itertools
 from collections import Counter, defaultdict
 
 import numpy as np
+from numpy.typing import NDArray
 
 from timeclust.logs.held import rows_of, size_of
 from timeclust.logs.rules.users import read_address
-from timeclust.people.own_hosts import own_hosts
 from timeclust.people.patterns import user_pattern
-from timeclust.people.selection import Selection, visit_starts
+from timeclust.people.selection import Selection
 from timeclust.people.urls import paths_of, sites_of, without_www
+from timeclust.people.visits import visit_starts
 from timeclust.runtime.messages import base_name
 from timeclust.store.codes import mixed
 from timeclust.store.events import Events, Views
@@ -44,7 +45,7 @@ def hints_about(selection: Selection, *, merge_sites: bool) -> list[Hint]:
     views = selection.views.take(np.flatnonzero(selection.kept & sampled[selection.views.user]))
     hints = [
         _heavy_user(events, n_views),
-        None if selection.from_table.any() else _edges(events, views),
+        None if selection.from_table.any() else _edges(events, views, selection.referrers.is_own),
         _twin_logs(events),
     ]
     return [hint for hint in [*hints, None if merge_sites else _twin_sites(events, views)] if hint]
@@ -58,7 +59,7 @@ def _heavy_user(events: Events, n_views: Int64) -> Hint | None:
     return Hint.to_set(text, "exclude_user", [user_pattern(events.users[n_views.argmax()])])
 
 
-def _edges(events: Events, views: Views) -> Hint | None:
+def _edges(events: Events, views: Views, is_own: NDArray[np.bool_]) -> Hint | None:
     """A hint if users look like a CDN's edge servers, which carry many agents and take over each other's visits."""
     if events.options.get("user_by") != "address" or not len(views):
         return None
@@ -69,7 +70,7 @@ def _edges(events: Events, views: Views) -> Hint | None:
     shares = {
         "of views come from a CDN's own networks": np.mean(list(map(bool, networks))),
         f"of views come from addresses with {MANY_AGENTS} browsers or more": np.mean(is_shared[views.user]),
-        "of visits begin with a link from the site itself": own_hosts(events, views)[views.referrer[entering]].mean()
+        "of visits begin with a link from the site itself": is_own[views.referrer[entering]].mean()
         * (len(np.unique(views.agent)) >= MANY_AGENTS),
     }
     for sign, share in shares.items():

@@ -24,12 +24,16 @@ def text_matcher(pattern: str, flags: int = 0) -> Matcher:
         raise OptionError(f"{pattern} is not a regular expression: {error}") from None
 
 
-def page_matcher(pattern: str) -> Matcher:
-    """Matches a page by its path, or by its site and path."""
+def page_matcher(pattern: str, *, any_query: bool = False) -> Matcher:
+    """Matches a page by its path, or by its site and path. With `any_query`, /forum.php matches /forum.php?t=7."""
     if not pattern.startswith("re:"):
         pattern = unquote(re.sub(r"^https?://", "", pattern)).removeprefix("www.")
     matches = text_matcher(pattern)
-    return lambda page: matches(split_page(page)[1]) or matches(page.removeprefix("www."))
+
+    def matches_whole(page: str) -> object:
+        return matches(split_page(page)[1]) or matches(page.removeprefix("www."))
+
+    return (lambda page: matches_whole(page) or matches_whole(page.partition("?")[0])) if any_query else matches_whole
 
 
 def agent_matcher(pattern: str) -> Matcher:

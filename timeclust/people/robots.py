@@ -1,74 +1,146 @@
-"""The behavioural robot rules, for scanners and monitors that carry a browser's agent."""
+"""The rules for robots that carry a browser's agent. Each is a line of the funnel."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.people.assetless import drop_assetless
+from timeclust.people.embedded import STEADY_SHARE, are_steady
+from timeclust.people.forms import AllPosts
 from timeclust.people.selection import Selection
+from timeclust.people.unconfirmed import Viewers
 from timeclust.runtime.kernels import kernel
 from timeclust.store import events as signs
 from timeclust.store.events import DAY
-from timeclust.store.record import Int32, Int64
-
-BURST_PAGES, BURST_SECONDS = 30, 60
-PROBES = 3
+from timeclust.store.record import Int32, Int64, sum_by
 
 Flags = NDArray[np.bool_]
 
-
-def drop_robots(selection: Selection) -> None:
-    """Apply each rule as a step of the funnel."""
-    days = _Days(selection)
-    evidence = days.evidence
-    days.drop("fetched robots.txt", days.showing(signs.ROBOTS_TXT))
-
-    sent, withheld = days.users_showing(signs.AGENT), days.users_showing(signs.NO_AGENT)
-    viewers = selection.per_user() > 0
-    most_send_one = np.count_nonzero(sent & viewers) > np.count_nonzero(withheld & ~sent & viewers)
-    days.drop("sent no agent", days.showing(signs.NO_AGENT) & ~days.showing(signs.AGENT) & most_send_one)
-
-    days.drop(f"{BURST_PAGES} pages in a minute", _burst_days(selection, days))
-    probes = np.bincount(evidence.user, evidence.probes, days.n_users)
-    days.drop("probed for exploits", (evidence.probes > 0) & (probes >= PROBES)[evidence.user])
-    drop_assetless(selection, evidence.take(days.counted))
+BURST_PAGES, BURST_SECONDS = 30, 60
+PROBES = 3
+REFUSED_POSTS, REFUSED_MINUTES = 60, 10
+# A page's timer that posts, and keeps failing, waits at least this many seconds.
+SHORTEST_TIMER = 4
 
 
-class _Days:
-    """The evidence by user and day, and the day that each view belongs to."""
+class Suspects:
+    """The users that rules are tried on. A test of days marks rows of the evidence, and one of users marks viewers."""
 
-    def __init__(self, selection: Selection) -> None:
-        self.selection, self.evidence = selection, selection.events.evidence
+    def __init__(self, selection: Selection, posts: AllPosts) -> None:
+        self.selection, self.posts, self.evidence = selection, posts, selection.events.evidence
         self.n_users = len(selection.events.users)
-        self.of_view = np.zeros(len(selection.views), np.int32)
-        views = selection.views
-        _find_days(views.user, views.time, self.evidence.user, self.evidence.day, self.of_view)
-        self.counted = np.ones(len(self.evidence), bool)
+        self.day_of_view = self._days_of(selection.views.user, selection.views.time)
+        self.counted = np.ones(len(self.evidence), bool)  # The days that no rule has taken.
 
-    def showing(self, sign: int) -> Flags:
-        return self.evidence.signs & sign != 0
+    def fetched_robots_txt(self) -> Flags:
+        return self._showing(signs.ROBOTS_TXT)
 
-    def per_user(self, days: Flags) -> Int64:
-        return np.bincount(self.evidence.user[days & self.counted], minlength=self.n_users)
+    def sent_no_agent(self) -> Flags:
+        """Only in a log where most users send one."""
+        sent, withheld = self._users_showing(signs.AGENT), self._users_showing(signs.NO_AGENT)
+        viewers = self.selection.per_user() > 0
+        most_send_one = np.count_nonzero(sent & viewers) > np.count_nonzero(withheld & ~sent & viewers)
+        return self._showing(signs.NO_AGENT) & ~self._showing(signs.AGENT) & most_send_one
 
-    def users_showing(self, sign: int) -> Flags:
-        return self.per_user(self.showing(sign)) > 0
+    def read_in_a_burst(self) -> Flags:
+        views, bursts = self.selection.views, np.zeros(len(self.evidence), bool)
+        in_minute = np.zeros(len(self.selection.events.pages), np.int32)
+        rows = np.flatnonzero(self.selection.kept)
+        _find_bursts(rows, views.user, views.time, views.page, self.day_of_view, in_minute, bursts)
+        return bursts & ~self._showing(signs.FROM_TABLE)
 
-    def drop(self, name: str, robot_days: Flags) -> None:
+    def probed(self) -> Flags:
+        probes = np.bincount(self.evidence.user, self.evidence.probes, self.n_users)
+        return (self.evidence.probes > 0) & (probes >= PROBES)[self.evidence.user]
+
+    def posted_in_a_burst(self) -> Flags:
+        """Refused posts, but for those of a timer, such as a heartbeat after its session has ended."""
+        refused, bursts = self.posts.take(self.posts.status >= 400), np.zeros(len(self.evidence), bool)
+        user, time, gaps = refused.user, refused.time, np.diff(refused.time)
+        if len(refused) < REFUSED_POSTS:
+            return bursts
+        is_timed = are_steady(gaps) & (gaps[1:] >= SHORTEST_TIMER)
+        has_timer = sum_by(user[2:], is_timed, self.n_users) >= STEADY_SHARE * np.bincount(user, minlength=self.n_users)
+        first, last = slice(None, 1 - REFUSED_POSTS), slice(REFUSED_POSTS - 1, None)
+        is_burst = (user[first] == user[last]) & (time[last] - time[first] <= 60 * REFUSED_MINUTES)
+        day = self._days_of(user, time)
+        for end in (first, last):
+            bursts[day[end][is_burst & ~has_timer[user[end]]]] = True
+        return bursts
+
+    @cached_property
+    def viewers(self) -> Viewers:
+        return Viewers(self.selection, self.evidence.take(self.counted), self.posts)
+
+    def drop_days(self, name: str, robot_days: Flags) -> None:
         """Drop the views of those days, and their users' other days too unless those look like a person's."""
-        n_robot_days = self.per_user(robot_days)
+        n_robot_days = self._per_user(robot_days)
         if n_robot_days.any():
             self.counted &= ~robot_days
-            n_other_days = self.per_user(self.counted)
-            person = self.users_showing(signs.ASSET | signs.REFERRER) | (n_other_days > n_robot_days)
+            n_other_days = self._per_user(self.counted)
+            person = self._users_showing(signs.ASSET | signs.SCRIPT | signs.REFERRER) | (n_other_days > n_robot_days)
             self.counted &= ((n_robot_days == 0) | person)[self.evidence.user]
-        self.selection.drop(name, ~self.counted[self.of_view])
+        self.selection.drop(name, ~self.counted[self.day_of_view])
+
+    def drop_users(self, name: str, test: Callable[[Viewers], Flags]) -> None:
+        robots = np.zeros(self.n_users, bool)
+        if len(self.viewers.ids):
+            robots[self.viewers.ids] = test(self.viewers)
+        self.selection.drop_users(name, robots)
+
+    def _days_of(self, user: Int32, time: Int64) -> Int32:
+        """The row of the evidence for each of some requests, which are sorted by user and time."""
+        rows = np.zeros(len(user), np.int32)
+        _find_days(user, time, self.evidence.user, self.evidence.day, rows)
+        return rows
+
+    def _showing(self, sign: int) -> Flags:
+        return self.evidence.signs & sign != 0
+
+    def _per_user(self, days: Flags) -> Int64:
+        return np.bincount(self.evidence.user[days & self.counted], minlength=self.n_users)
+
+    def _users_showing(self, sign: int) -> Flags:
+        return self._per_user(self._showing(sign)) > 0
 
 
-def _burst_days(selection: Selection, days: _Days) -> Flags:
-    views, bursts = selection.views, np.zeros(len(days.evidence), bool)
-    in_minute = np.zeros(len(selection.events.pages), np.int32)
-    _find_bursts(np.flatnonzero(selection.kept), views.user, views.time, views.page, days.of_view, in_minute, bursts)
-    return bursts & ~days.showing(signs.FROM_TABLE)
+class Rule(NamedTuple):
+    """A rule has one test: of days, for what a robot did, or of users, for what a browser would have done."""
+
+    name: str
+    explanation: str
+    of_days: Callable[[Suspects], Flags] | None = None
+    of_users: Callable[[Viewers], Flags] | None = None
+
+
+# In the order in which they apply. Those of days come first, since users are judged by the days that are left.
+RULES = [
+    Rule("fetched robots.txt", "read the rules for crawlers", of_days=Suspects.fetched_robots_txt),
+    Rule("sent no agent", "named no browser", of_days=Suspects.sent_no_agent),
+    Rule(f"{BURST_PAGES} pages in a minute", "faster than a person reads", of_days=Suspects.read_in_a_burst),
+    Rule("probed for exploits", "looked for ways to break in", of_days=Suspects.probed),
+    Rule(
+        f"{REFUSED_POSTS} refused posts in {REFUSED_MINUTES} minutes",
+        "tried a form again and again",
+        of_days=Suspects.posted_in_a_burst,
+    ),
+    Rule("no assets, came to post a form", "form spammers and password guessers", of_users=Viewers.came_to_post),
+    Rule("no assets, one of a pool", "swarms, fleets and prefetch proxies", of_users=Viewers.in_pools),
+    Rule("a false referrer", "claimed links that no browser followed", of_users=Viewers.made_a_false_claim),
+    Rule("no assets in many views", "read on and on with no image or style", of_users=Viewers.read_on_and_on),
+    Rule("no assets, polled a page", "monitors that ask at steady intervals", of_users=Viewers.polled),
+]
+
+
+def drop_robots(selection: Selection, posts: AllPosts) -> None:
+    suspects = Suspects(selection, posts)
+    for rule in RULES:
+        if rule.of_days:
+            suspects.drop_days(rule.name, rule.of_days(suspects))
+        elif rule.of_users:
+            suspects.drop_users(rule.name, rule.of_users)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Which views are people's views of pages, within what the operator asked for."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC
 
@@ -10,10 +11,12 @@ from timeclust.errors import DataError, OptionError, flag
 from timeclust.logs.options import PSEUDONYM
 from timeclust.logs.rules.pages import site_name
 from timeclust.logs.strays import stray_notices, true_span
-from timeclust.people.embedded import find_embedded
+from timeclust.people.embedded import find_embedded, unopened_prefetches
 from timeclust.people.endpoints import machine_endpoints
+from timeclust.people.forms import all_posts, automatic_urls
 from timeclust.people.options import PeopleOptions, moment
 from timeclust.people.patterns import Matcher, agent_matcher, page_matcher, text_matcher, user_matcher
+from timeclust.people.public import Publicity
 from timeclust.people.robots import drop_robots
 from timeclust.people.selection import Selection
 from timeclust.people.urls import sites_of, without_www
@@ -25,7 +28,9 @@ from timeclust.store.summary import Embedded
 from timeclust.store.texts import numbered
 
 
-def select_people(events: Events, options: PeopleOptions, known: Sequence[Embedded] = (), jobs: int = 1) -> Selection:
+def select_people(
+    events: Events, options: PeopleOptions, publicity: Publicity, known: Sequence[Embedded] = (), jobs: int = 1
+) -> Selection:
     """Apply the filters and the robot rules, in the order of the funnel. `known` URLs are taken to be embedded."""
     selection = Selection(events, jobs)
     _require_pseudonyms(events, options)
@@ -37,25 +42,31 @@ def select_people(events: Events, options: PeopleOptions, known: Sequence[Embedd
     if options.site:
         selection.on_site = _on_sites(events.pages, options.site)
         selection.drop("other sites", ~selection.on_site[views.page])
+    match_page = functools.partial(page_matcher, any_query=events.content_queries)
     # Before the operator's patterns, which may take away the pages that embed the others.
-    wanted = _matching(page_matcher, options.keep_page, events.pages)
+    wanted = _matching(match_page, options.keep_page, events.pages)
     endpoints = machine_endpoints(selection) & ~wanted
     machine = selection.from_logs(endpoints[views.page] | (views.query == MACHINE_QUERY))
-    wanted |= _matching(page_matcher, options.include_page, events.pages)
+    wanted |= _matching(match_page, options.include_page, events.pages)
     in_play = selection.from_logs(selection.kept & ~machine)
-    embedded, selection.embedded = find_embedded(selection, in_play, wanted, known)
+    embedded, selection.embedded = find_embedded(selection, in_play, wanted, known, publicity)
     selection.is_page = ~(endpoints | embedded) | only_tables
-    _apply_patterns(selection, options, "page", page_matcher, events.pages, views.page)
+    selection.is_endpoint = endpoints & (not only_tables)
+    posts = all_posts(selection)
+    selection.is_form = ~automatic_urls(selection, posts)
+    _apply_patterns(selection, options, "page", match_page, events.pages, views.page)
     _apply_patterns(selection, options, "agent", agent_matcher, events.agents, views.agent)
     selection.drop("machine endpoints", machine, by_page=True)
     selection.drop("embedded in pages", selection.from_logs(embedded[views.page]), by_page=True)
+    selection.drop("prefetched and not opened", unopened_prefetches(selection, in_play & ~wanted[views.page]))
 
     selection.count_users_from_here()
     # A table's ids are opaque, so their case counts.
     matcher = text_matcher if only_tables else user_matcher
     _apply_patterns(selection, options, "user", matcher, events.users, views.user)
     if not (options.keep_robots or only_tables):
-        drop_robots(selection)
+        drop_robots(selection, posts)
+    selection.drop_second_addresses()
     return selection
 
 

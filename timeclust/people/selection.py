@@ -1,34 +1,69 @@
 """The views that are still in play, and the funnel that says where the others went."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.runtime.kernels import kernel
+from timeclust.people.matching import NEVER
+from timeclust.people.referrers import Referrers
+from timeclust.people.unrequested import unrequested_views
 from timeclust.runtime.ordering import by_user_and, counts_of, keep_in_place
-from timeclust.store.events import FROM_TABLE, Events, Views
-from timeclust.store.record import Int32, Int64
+from timeclust.store.events import FROM_TABLE, UNKNOWN_HOST, UNREQUESTED, Events, Views
+from timeclust.store.record import Strings
 from timeclust.store.summary import Dropped, Embedded, Step, line_steps
-from timeclust.store.texts import taken
+from timeclust.store.texts import joined, locate, taken
 
-VISIT_GAP = 30 * 60
+ADDED = "shown without a request"
 
 
 class Selection:
     """The events' views, sorted by user and then time. A view is in play where `kept` is set, until `drop`."""
 
     def __init__(self, events: Events, jobs: int = 1) -> None:
-        self.events = events
+        self.events = events = with_unknown_host(events)
         self.views = by_user_and(events.views, "time", jobs)
+        self.referrers = Referrers.of(events, self.views)
+        self.funnel = line_steps(events.lines, events.dropped)
+        self._add_unrequested()
         self.kept = np.ones(len(self.views), bool)
         self.in_scope = self.kept.copy()  # Those, and the views that are out of play only for their page.
         self._n_views = counts_of(self.views.user, len(events.users))
-        self.funnel = line_steps(events.lines, events.dropped)
         self.notices: list[str] = []
         self.embedded: list[Embedded] = []
         self.is_page = np.ones(len(events.pages), bool)  # Not a machine endpoint, and not embedded.
+        self.is_endpoint = np.zeros(len(events.pages), bool)  # A machine endpoint, by its name.
+        self.is_form = np.ones(len(events.pages), bool)  # Whether a post to it is a form that a person sent.
         self.on_site = np.ones(len(events.pages), bool)
         self.from_table = self.users_showing(FROM_TABLE)  # Rules that need a server's evidence pass these users by.
         self.last_step = np.full(len(events.users), -1, np.int32)  # The last that took any of a user's views.
+
+    def _add_unrequested(self) -> None:
+        """Add the pages that were shown with no request. Each goes before any view of its second, which it led to."""
+        views, referrers = self.views, self.referrers
+        [unknown] = locate(Strings.of([UNKNOWN_HOST]), self.events.hosts)
+        added, self._asked_by = unrequested_views(self.events, views, referrers, unknown)
+        if not len(added):
+            return
+        # A time needs 33 bits.
+        keys, added_keys = (each.user.astype(np.int64) << 33 | each.time for each in (views, added))
+        places = np.searchsorted(keys, added_keys)
+        self.views = Views(*map(np.insert, views.columns(), [places] * len(views.columns()), added.columns()))
+        self.referrers = replace(
+            referrers,
+            confirmed=np.insert(referrers.confirmed, places, True),
+            opened_later=np.insert(referrers.opened_later, places, False),
+            since_referrer=np.insert(referrers.since_referrer, places, NEVER),
+        )
+        self.funnel.append(Step(ADDED, "views", -len(added), len(self.views), len(self.views)))
+
+    def drop_second_addresses(self) -> None:
+        """Where one address asks for a page and another for its assets, the page counts once: for the first."""
+        is_twice = (self._asked_by >= 0) & (self._n_views[self._asked_by] > 0)
+        if is_twice.any():
+            twice = np.zeros(len(self.views), bool)
+            twice[self.views.method == UNREQUESTED] = is_twice
+            self.drop("counted under another address", twice)
 
     def per_user(self) -> NDArray[np.int64]:
         """Each user's number of views in play. The array changes as views are dropped."""
@@ -76,14 +111,7 @@ class Selection:
         return int(np.count_nonzero(self._n_views))
 
 
-def visit_starts(user: Int32, time: Int64) -> NDArray[np.bool_]:
-    """Marks the first view of each visit, among views sorted by user and time."""
-    starts = np.ones(len(user), bool)
-    _mark_visits(user, time, starts)
-    return starts
-
-
-@kernel
-def _mark_visits(user: Int32, time: Int64, starts: NDArray[np.bool_]) -> None:
-    for view in range(1, len(user)):
-        starts[view] = (user[view] != user[view - 1]) | (time[view] - time[view - 1] > VISIT_GAP)
+def with_unknown_host(events: Events) -> Events:
+    """With UNKNOWN_HOST among the hosts, as the referrer of a view that no request logs."""
+    unknown = Strings.of([UNKNOWN_HOST])
+    return events if locate(unknown, events.hosts)[0] >= 0 else events.replace(hosts=joined(events.hosts, unknown))

@@ -1,13 +1,18 @@
 """The parts and spellings of pages, worked out for many pages at once."""
 
+import re
+
 import numpy as np
+from numpy.typing import NDArray
 
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.store.record import Bytes, Int64, Strings
-from timeclust.store.texts import copy_range, sliced
+from timeclust.store.texts import copy_range, numbered, sliced, taken
 
 _SLASH, _QUESTION, _COLON, _SPACE, _DOT, _STAR, _W = b"/?: .*w"
-_AMPERSAND, _SEMICOLON, _EQUALS = b"&;="
+_DOCUMENT = re.compile(
+    r"\.(?!s?html?$|xhtml$|php\d?$|as[hpm]x?$|jsp$|cgi$|pl$|do$|cfm$)[a-z][a-z\d]{0,3}$", re.IGNORECASE
+)
 
 
 def sites_of(pages: Strings) -> Strings:
@@ -60,14 +65,13 @@ def folded_at(depth: int, pages: Strings) -> Strings:
     return Strings(data[: offsets[-1]], offsets)
 
 
-def outlines_of(pages: Strings, blanks: int) -> Int64:
-    """A hash of each page without some of its parts, which are segments and parameters' names and values.
-
-    `blanks` has a bit for each part that is left out, counted from the start. The 63rd stands for all later ones too.
-    """
-    codes = np.empty(len(pages), np.int64)
-    _hash_outlines(pages.data, pages.offsets, blanks, codes)
-    return codes
+def are_documents(pages: Strings) -> NDArray[np.bool_]:
+    """Marks the files, such as PDFs, that are not web pages. They ask for no assets, and are never a referrer."""
+    path_of, paths = numbered(without_queries(paths_of(pages)))
+    is_document = np.zeros(len(paths), bool)
+    has_dot = np.diff(np.searchsorted(np.flatnonzero(paths.data == _DOT), paths.offsets)) > 0
+    is_document[has_dot] = [bool(_DOCUMENT.search(path)) for path in taken(paths, has_dot)]
+    return is_document[path_of]
 
 
 def _split(pages: Strings) -> tuple[Int64, Int64]:
@@ -159,16 +163,3 @@ def _fold_at(depth: int, text: Bytes, offsets: Int64, out: Bytes, bounds: Int64)
         if n_slashes > depth:
             out[bounds[row + 1]] = _STAR
             bounds[row + 1] += 1
-
-
-@kernel
-def _hash_outlines(text: Bytes, offsets: Int64, blanks: int, codes: Int64) -> None:
-    for row in range(len(codes)):
-        code = part = 0
-        for at in range(offsets[row], offsets[row + 1]):
-            byte = text[np.uint64(at)]
-            parts = byte in (_SLASH, _QUESTION, _AMPERSAND, _SEMICOLON, _EQUALS)
-            if parts or not blanks >> part & 1:
-                code = (code * 1_000_003 + byte) & (1 << 42) - 1
-            part = min(part + parts, 62)
-        codes[row] = code

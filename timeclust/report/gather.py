@@ -33,7 +33,6 @@ from timeclust.store.events import Events
 from timeclust.store.npz import Stored, load_as, parts_of
 from timeclust.store.record import Strings, run_starts
 from timeclust.store.summary import Summary, line_steps
-from timeclust.summary.naming import default_min_page_users
 from timeclust.trajectories.metacluster import with_model
 
 MOST_SUGGESTIONS = 10
@@ -68,9 +67,8 @@ class Records:
         summary, clusters, metaclusters, advice = self.summary, self.clusters, self.metaclusters, self.advice
         if summary and not summary.made_by:
             logins = logins_among(summary.users, summary.origin.options)
-            summary = summary.replace(
-                pages=Strings.of(without_private_parts(page, logins) for page in summary.pages.tolist())
-            )
+            shown = Strings.of(without_private_parts(page, logins) for page in summary.pages.tolist())
+            summary = summary.replace(shown_as=shown)
             clusters = clusters and clusters.replace(summary=summary)
             metaclusters = metaclusters and metaclusters.replace(clusters=clusters)
         if advice and not advice.made_by:
@@ -146,6 +144,7 @@ def _add_summary(findings: Findings, summary: Summary) -> None:
     findings.sources, findings.funnel = list(map(base_name, origin.sources)), summary.funnel
     findings.parse = found.ParseCounts(lines=origin.lines, malformed=origin.malformed, views=origin.views)
     readers = np.bincount(counts.page[run_starts(counts.user, counts.page)])
+    most_read = np.argsort(-readers, kind="stable")[:10]
     findings.audience = found.Audience(
         users=len(summary.users),
         views=int(counts.views.sum()),
@@ -155,15 +154,14 @@ def _add_summary(findings: Findings, summary: Summary) -> None:
         windows=summary.windows,
         frames=summary.frames,
         frame_shares=frame_shares(counts, np.zeros(len(summary.users), np.int32), 1, len(summary.frames))[0].tolist(),
-        top_pages={summary.pages[page]: int(readers[page]) for page in np.argsort(-readers, kind="stable")[:10]},
+        top_pages={summary.shown_pages[page]: int(readers[page]) for page in most_read},
         left_out=sum(step.removed for step in summary.funnel if step.unit == "users"),
         habit=summary.habit,
         timeline=summary.timeline,
     )
     findings.notices += summary.notices
     findings.hints += summary.hints
-    fewest = summary.options.get("min_page_users") or default_min_page_users(len(summary.users))
-    findings.embedded = [each for each in summary.embedded if each.users >= fewest]
+    findings.embedded = [each for each in summary.embedded if each.public]
     findings.options |= {"parse": origin.options, "summarize": summary.options}
 
 

@@ -50,7 +50,7 @@ def describe_user(
     user = User(
         name=summary.users[index],
         views=int(by_page.sum()),
-        pages={summary.pages[page]: int(by_page[page]) for page in pages},
+        pages={summary.shown_pages[page]: int(by_page[page]) for page in pages},
         frames=dict(zip(summary.frames, by_frame.tolist(), strict=True)),
     )
     if clusters is None:

@@ -36,12 +36,14 @@ class Readership:
     def of_clusters(cls, clusters: Clusters) -> "Readership":
         counts = clusters.summary.counts
         first = run_starts(counts.user, counts.page)
-        return cls.of(clusters.labels, clusters.labels[counts.user[first]], counts.page[first], clusters.summary.pages)
+        return cls.of(
+            clusters.labels, clusters.labels[counts.user[first]], counts.page[first], clusters.summary.shown_pages
+        )
 
     @classmethod
     def of_states(cls, clusters: Clusters) -> "Readership":
         state, _, page = state_readings(clusters)
-        return cls.of(clusters.states.state, state, page, clusters.summary.pages)
+        return cls.of(clusters.states.state, state, page, clusters.summary.shown_pages)
 
     @cached_property
     def overall(self) -> Floats:

@@ -58,7 +58,7 @@ _COSTS = {
 }
 EMBEDDED = {
     "frame": "loads at once with another page",
-    "script": "is posted to again and again",
+    "script": "is called by a script",
     "poll": "is asked for at steady intervals",
 }
 ABOUT_EMBEDDED = "These URLs are asked for by pages themselves, so they are not views. --keep-page overrules that."

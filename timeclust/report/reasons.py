@@ -1,5 +1,6 @@
 """What each step of the funnel means, in plain words."""
 
+from timeclust.people.robots import RULES
 from timeclust.store.summary import Step
 
 _REASONS = {
@@ -19,20 +20,17 @@ _REASONS = {
     "other sites": "not on the site that you chose",
     "machine endpoints": "feeds, APIs and other URLs for programs",
     "embedded in pages": "frames, polls and calls that pages make",
-    "fetched robots.txt": "read the rules for crawlers",
-    "sent no agent": "named no browser",
-    "30 pages in a minute": "faster than a person reads",
-    "probed for exploits": "looked for ways to break in",
-    "no assets, no referrer": "loaded no image or style, and followed no link",
-    "no assets, came to post a form": "form spammers and password guessers",
-    "no assets in 20 views": "read on and on with no image or style",
-    "no assets, agent of a fleet": "one program at many addresses",
-    "no assets, pages of a fleet": "many addresses after the same pages",
-    "no assets, polled a page": "monitors that ask at steady intervals",
+    "prefetched and not opened": "links that a browser fetched at once, and never showed",
+    "shown without a request": "opened from a prefetch, a cache or a script",
+    "counted under another address": "loaded only the assets of another user's page",
+    **{rule.name: rule.explanation for rule in RULES},
 }
 _OPENINGS = {"lines": "Lines in the logs", "views": "Requests for pages", "users": "Users who made them"}
 
 
 def reason(step: Step) -> str:
-    """A step that is not listed is named after the operator's own option."""
-    return _OPENINGS[step.unit] if step.opens else _REASONS.get(step.name, "by your options")
+    if step.opens:
+        return _OPENINGS[step.unit]
+    if "--" in step.name or step.name.startswith("fewer than"):
+        return _REASONS.get(step.name, "by your options")
+    return _REASONS.get(step.name, "a robot rule of an earlier release")

@@ -206,7 +206,7 @@ def _windows_of_log(clusters: Clusters) -> Rows:
     yield ("window", "state", "size", "pages")
     for (in_window, in_state), group in itertools.groupby(cells, lambda cell: cell[:2]):
         most_read = sorted(group, key=lambda cell: -cell[3])[:3]
-        pages = ", ".join(summary.pages[cell[2]] for cell in most_read if 2 * cell[3] >= most_read[0][3])
+        pages = ", ".join(summary.shown_pages[cell[2]] for cell in most_read if 2 * cell[3] >= most_read[0][3])
         yield (summary.windows[in_window], in_state, int(sizes[np.searchsorted(ids, in_state), in_window]), pages)
 
 

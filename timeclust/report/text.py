@@ -254,7 +254,7 @@ def _funnel(findings: Findings) -> Lines:
             if step.opens:
                 yield f"{step.remaining:>12,}  {reason(step)}"
             elif step.removed:
-                yield from wrap(f"{reason(step)} ({step.name})", 14, f"{-step.removed:>12,}")
+                yield from wrap(f"{reason(step)} ({step.name})", 14, f"{-step.removed:>+12,}")
         yield from wrap(prose.in_groups(findings))
     if findings.embedded:
         yield from ("", *wrap(prose.ABOUT_EMBEDDED))

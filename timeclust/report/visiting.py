@@ -43,8 +43,8 @@ class _Study:
             return {name(each): int(counts[each]) / len(visits) for each in order.tolist()}
 
         found.visits, found.depth = len(visits), int(visits.views.sum()) / len(visits)
-        found.entries = shares(np.bincount(visits.entry), self.summary.pages.__getitem__)
-        found.exits = shares(np.bincount(visits.exit), self.summary.pages.__getitem__)
+        found.entries = shares(np.bincount(visits.entry), self.summary.shown_pages.__getitem__)
+        found.exits = shares(np.bincount(visits.exit), self.summary.shown_pages.__getitem__)
         if self.has_referrers:
             found.sources = shares(np.bincount(visits.source), SOURCES.__getitem__, None)
             sent = np.bincount(visits.referrer, minlength=len(self.hosts)) * self.is_listed

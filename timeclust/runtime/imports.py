@@ -28,7 +28,7 @@ def with_imports(file: Path) -> set[Path]:
 
 @functools.cache
 def _imported_by(file: Path) -> set[Path]:
-    files = set()
+    files = set[Path]()
     for module, names in _IMPORT.findall(_source(file)):
         path = _ROOT.joinpath(*module.split("."))
         if path.is_dir():

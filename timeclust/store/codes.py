@@ -30,6 +30,15 @@ def mixed(*columns: NDArray[Any]) -> Codes:
     return codes
 
 
+def unmatched(codes: Codes, others: Codes) -> NDArray[np.bool_]:
+    """Marks the codes that are left once each of `others` has taken away one that equals it."""
+    order, others = np.argsort(codes), np.sort(others)
+    codes, left = codes[order], np.empty(len(codes), bool)
+    n_equals = np.searchsorted(others, codes, side="right") - np.searchsorted(others, codes)
+    left[order] = np.arange(len(codes)) - np.searchsorted(codes, codes) >= n_equals
+    return left
+
+
 @kernel
 def _hash_strings(text: Bytes, offsets: Int64, codes: Int64) -> None:
     for index in range(len(codes)):

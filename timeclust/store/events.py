@@ -14,7 +14,11 @@ from timeclust.store.record import Bytes, Int16, Int32, Int64, Result, Strings, 
 DAY = 86_400
 LAST_TIME = 7_258_118_400  # 2200-01-01; a later stamp is a misread field.
 
-GET, POST = 1, 2
+VISIT_GAP = 30 * 60
+
+OTHER_METHOD, GET, POST = range(3)
+# In place of a method, for a page that was shown with no request of its own. Only `summarize` makes such views.
+UNREQUESTED = 3
 # No referrer was sent; it named no host; or referrers are not logged.
 NO_HOST, OTHER_HOST, UNKNOWN_HOST = "", "-", "?"
 NO_QUERY, QUERY, MACHINE_QUERY = range(3)
@@ -25,19 +29,29 @@ NO_TAG, REFERRAL_TAG, SEARCH_TAG, SOCIAL_TAG, AI_TAG, EMAIL_TAG, ADS_TAG = range
 ROBOTS_TXT = 1 << 0
 AGENT = 1 << 1
 NO_AGENT = 1 << 2  # The format logs agents, and a view had none.
-ASSET = 1 << 3
+ASSET = 1 << 3  # A style, an image, a font or media. In format versions 1 and 2, also a script.
 ICON = 1 << 4  # Or a page's own request. Apart from other assets, because a site on a CDN still serves these.
+SCRIPT = 1 << 13  # Apart from other assets, because form spammers fetch a form's script.
+MARKED_VIEW = 1 << 14  # Its logged headers said that it was one, so they would have marked a prefetch too.
 REFERRER = 1 << 5
 NO_REFERRER = 1 << 6  # The format logs referrers, and a view had none.
-SEARCH_REFERRER = 1 << 7
 # ...and what their address was, which a pseudonym would hide.
 PRIVATE_ADDRESS = 1 << 8
 MASKED_ADDRESS = 1 << 9
 UNTRUSTED_PROXY = 1 << 10
-# Whether the log that it came from shows assets at all, which one site among several may not.
-ASSETS_LOGGED = 1 << 11
 # It came from a table of views, which holds none of a server's evidence.
 FROM_TABLE = 1 << 12
+# Bits 7 and 11 are taken: files of format versions 1 and 2 have them set.
+
+# The fields of `Events` that hold strings, and what one of each is called.
+STRING_NOUNS = {
+    "users": "user",
+    "pages": "page",
+    "agents": "agent",
+    "hosts": "host",
+    "referrer_paths": "referrer",
+    "error_urls": "URL",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,8 +65,9 @@ class Views(Table):
     agent: Int32
     method: Bytes
     query: Bytes  # What the URL had beyond its page: NO_QUERY, QUERY or MACHINE_QUERY.
-    referrer: Int32  # Of `Events.hosts`.
+    referrer: Int32  # Of `Events.hosts`...
     tag: Bytes
+    referrer_path: Int32  # ...and of `Events.referrer_paths`.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +80,50 @@ class Evidence(Table):
     probes: Int32
     agent: Int32  # The day's first...
     asset_referrer: Int32  # ...and the first host that an asset was referred from, or else NO_HOST.
+    # The rest are 0 for days that format versions 1 and 2 stored.
+    requests: Int32
+    bytes: Int64  # Also 0 where sizes are not logged.
+    network: Int32  # A hash of the address's /24 or /48, which is keyed under --pseudonymize...
+    login: Int32  # ...and one of the login, or 0.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class References(Table):
+    """The pages that requests other than views name as their referrer. Equal rows in one half hour are the first."""
+
+    user: Int32
+    time: Int64
+    offset: Int16
+    agent: Int32
+    referrer: Int32
+    referrer_path: Int32
+    by_asset: Bytes  # 1 for an asset or a frame, and 0 for such requests as a form, a prefetch or a script's call.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fetches(Table):
+    """Pages that the log marks as prefetched, framed or fetched by a script. Again, only a half hour's first."""
+
+    user: Int32
+    time: Int64
+    page: Int32
+    referrer: Int32
+    tag: Bytes
+    framed: Bytes  # 1 where it was to be part of another page.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Errors(Table):
+    """One row for each 4xx and 5xx, but for those of declared robots, icons and prefetches."""
+
+    user: Int32
+    time: Int64
+    url: Int32  # Of `Events.error_urls`.
+    status: Int16
+    method: Bytes
+    is_asset: Bytes
+    referrer: Int32
+    referrer_path: Int32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +133,7 @@ class Posts(Table):
     user: Int32
     time: Int64
     page: Int32
+    status: Int16  # 0 where format version 2 stored the row.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,8 +159,8 @@ class Source:
     seals: list[str] = field(default_factory=list)  # Archives known to hold nothing more.
     layout: str = ""
     fields: str = ""  # The W3C #Fields in force at `offset`.
-    user_days: int = 0
-    asset_days: int = 0  # Those of them with an asset.
+    user_days: int = 0  # Only format versions 1 and 2 count these two, and their files open whole.
+    asset_days: int = 0
     first_time: int = 0
     last_time: int = 0
     held: list[int] = field(default_factory=list)  # Its views in order, as each run of rows' start and stop.
@@ -124,6 +184,12 @@ class Events(Result):
     evidence: Evidence
     hosts: Strings  # Referrers' hosts without "www.", or one of NO_HOST, OTHER_HOST and UNKNOWN_HOST.
     posts: Posts
+    referrer_paths: Strings  # Digests, as in `logs/referrer_paths.py`. Empty for the home page, or for no path.
+    references: References
+    fetches: Fetches
+    errors: Errors
+    error_urls: Strings  # Spelt as `pages` are.
+    content_queries: bool  # Whether pages have the parameters that are kept by default.
     logins: Logins = field(default_factory=lambda: Logins.zeros(0))
     logins_in_pages: list[str] = field(default_factory=list)  # Parts of `pages` and `hosts`, in lower case.
     unsourced: list[int] = field(default_factory=list)  # Like `Source.held`, for views whose log is unknown.
@@ -158,16 +224,29 @@ class Events(Result):
             bounds = np.array(held, np.int64).reshape(-1, 2)
             expect(np.all(bounds[:, 0] < bounds[:, 1]), "a log holds an empty run of views")
             expect_ids(bounds, len(self.views) + 1, "log's view")
-        for requests in (self.views, self.posts):
-            expect_ids(requests.page, len(self.pages), "page")
-            expect_ids(requests.time, LAST_TIME, "time")
-        for hosts in (self.views.referrer, self.evidence.asset_referrer):
-            expect_ids(hosts, len(self.hosts), "host")
-        expect_ids(self.posts.user, len(self.users), "user")
+        for name, columns in self.id_columns().items():
+            for column in columns:
+                expect_ids(column, len(getattr(self, name)), STRING_NOUNS[name])
+        for table in (self.views, *self.beside_views().values()):
+            expect_ids(table.time, LAST_TIME, "time")
         expect_ids(self.evidence.day, LAST_TIME // DAY, "day")
-        for table in (self.views, self.evidence):
-            expect_ids(table.user, len(self.users), "user")
-            expect_ids(table.agent, len(self.agents), "agent")
+
+    def beside_views(self) -> dict[str, Any]:
+        """The other tables of requests, by their fields' names. Each has a user and a time."""
+        return {"posts": self.posts, "references": self.references, "fetches": self.fetches, "errors": self.errors}
+
+    def id_columns(self) -> dict[str, list[Int32]]:
+        """For each field of strings, the columns that refer to it."""
+        views, evidence, references, errors = self.views, self.evidence, self.references, self.errors
+        other_hosts = [references.referrer, self.fetches.referrer, errors.referrer]
+        return {
+            "users": [views.user, evidence.user, *(table.user for table in self.beside_views().values())],
+            "pages": [views.page, self.posts.page, self.fetches.page],
+            "agents": [views.agent, evidence.agent, references.agent],
+            "hosts": [views.referrer, evidence.asset_referrer, *other_hosts],
+            "referrer_paths": [views.referrer_path, references.referrer_path, errors.referrer_path],
+            "error_urls": [errors.url],
+        }
 
 
 def is_named(host: str) -> bool:

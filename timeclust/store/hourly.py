@@ -24,18 +24,20 @@ class HourRows(Table):
     kind: Bytes
     name: Int32  # The page of a server error, or the robot; otherwise the empty string.
     lines: Int64
+    bytes: Int64  # 0 where sizes are not logged, or were not kept, as by format version 2.
 
     def keys(self) -> Int64:
         return (self.hour.astype(np.int64) << KIND_BITS | self.kind) << NAME_BITS | self.name
 
     @classmethod
-    def summed(cls, keys: Int64, lines: Int64) -> "HourRows":
+    def summed(cls, keys: Int64, lines: Int64, n_bytes: Int64) -> "HourRows":
         order = np.argsort(keys)
         starts = np.flatnonzero(run_starts(keys[order]))
-        keys, lines = keys[order[starts]], np.add.reduceat(lines[order], starts)
+        keys = keys[order[starts]]
+        lines, n_bytes = (np.add.reduceat(amounts[order], starts) for amounts in (lines, n_bytes))
         hour, kind = np.divmod(keys >> NAME_BITS, 1 << KIND_BITS)
         name = keys & ((1 << NAME_BITS) - 1)
-        return cls(hour.astype(np.int32), kind.astype(np.uint8), name.astype(np.int32), lines).take(lines > 0)
+        return cls(hour.astype(np.int32), kind.astype(np.uint8), name.astype(np.int32), lines, n_bytes).take(lines > 0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +55,8 @@ class Hourly(Record):
         place = {name: at for at, name in enumerate(sorted({names[each] for each in used}))}
         id_of = np.zeros(len(names), np.int32)
         id_of[used] = [place[names[each]] for each in used]
-        return cls(HourRows.summed(rows.replace(name=id_of[rows.name]).keys(), rows.lines), Strings.of(place))
+        keys = rows.replace(name=id_of[rows.name]).keys()
+        return cls(HourRows.summed(keys, rows.lines, rows.bytes), Strings.of(place))
 
     @classmethod
     def total(cls, parts: Sequence["Hourly"]) -> "Hourly":

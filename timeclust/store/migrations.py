@@ -10,7 +10,7 @@ import numpy as np
 
 from timeclust.store.events import UNKNOWN_HOST
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # Takes a kind of result and a way to read its fields, and gives the fields to add.
 Migration = Callable[[str, Callable[[str], Any]], dict[str, Any]]
@@ -76,6 +76,30 @@ def _from_version_1(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
     return added
 
 
+def _from_version_2(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
+    def zeros(table: str, like: str, columns: str) -> dict[str, Any]:
+        return {f"{table}.{column}": np.zeros(len(stored(f"{table}.{like}")), np.int8) for column in columns.split()}
+
+    added: dict[str, Any] = {}
+    if kind in ("events", "summary"):
+        added |= zeros("hourly.rows", "hour", "bytes")
+    if kind == "events":
+        added |= zeros("views", "user", "referrer_path")
+        added |= zeros("evidence", "user", "requests bytes network login")
+        added |= zeros("posts", "user", "status")
+        # The one path is the empty one.
+        added |= _no_strings("referrer_paths") | {"referrer_paths.offsets": np.zeros(2, np.int8)}
+        added |= _empty("references", "user time offset agent referrer referrer_path")
+        added |= _empty("fetches", "user time page referrer")
+        added |= _empty("errors", "user time url status referrer referrer_path") | _no_strings("error_urls")
+        for name in ("references.by_asset", "fetches.tag", "fetches.framed", "errors.method", "errors.is_asset"):
+            added[name] = np.zeros(0, np.uint8)
+        added["content_queries"] = False
+    elif kind == "summary":
+        added |= _empty("folding", "counted") | _no_strings("shown_as") | {"public_hosts": None}
+    return added
+
+
 def _no_strings(name: str) -> dict[str, Any]:
     return {f"{name}.data": np.zeros(0, np.uint8), f"{name}.offsets": np.zeros(1, np.int8)}
 
@@ -84,4 +108,4 @@ def _empty(record: str, columns: str) -> dict[str, Any]:
     return {f"{record}.{column}": np.zeros(0, np.int8) for column in columns.split()}
 
 
-_FROM_VERSION: dict[int, Migration] = {1: _from_version_1}
+_FROM_VERSION: dict[int, Migration] = {1: _from_version_1, 2: _from_version_2}

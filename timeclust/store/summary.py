@@ -33,7 +33,7 @@ DEVICES = ("mobile", "tablet", "desktop", "unknown")
 
 @dataclass(frozen=True)
 class Step:
-    """One line of the funnel. Within a unit, `remaining` is the last one's less `removed`."""
+    """One line of the funnel. Within a unit, `remaining` is the last one's less `removed`, which may be negative."""
 
     name: str
     unit: str  # "lines", "views" or "users".
@@ -65,6 +65,7 @@ class Origin:
     lines: int
     malformed: int
     views: int
+    content_queries: bool = False
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ class Embedded:
     kind: str  # frame, script or poll.
     views: int
     users: int
+    public: bool = True  # Whether a report may name it.
 
 
 @dataclass(frozen=True)
@@ -190,6 +192,8 @@ class Folding(Record):
 
     seen: Int64 = field(default_factory=lambda: np.zeros(0, np.int64))  # The code of each real page; empty if unknown.
     categories: list[tuple[str, str]] | None = None  # Each rule's pattern and name.
+    # The code of each of `Summary.pages`, from before it took placeholders. Empty if that is unknown.
+    counted: Int64 = field(default_factory=lambda: np.zeros(0, np.int64))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -223,7 +227,14 @@ class Summary(Result):
     reached: Reached = field(default_factory=lambda: Reached.zeros(0))
     viewed: Int32 = field(default_factory=lambda: np.zeros(0, np.int32))  # Each view's page, visit after visit.
     hours: Hours = field(default_factory=lambda: Hours.zeros(0))
-    hourly: Hourly = field(default_factory=Hourly)  # Of all lines, with pages named as in `pages`.
+    hourly: Hourly = field(default_factory=Hourly)  # Of all lines, with pages named as in `shown_pages`.
+    shown_as: Strings = field(default_factory=lambda: Strings.of([]))  # As `shown_pages`; empty if they are `pages`.
+    public_hosts: list[str] | None = None  # Those of `hosts` that a report may name. None if that was not stored.
+
+    @property
+    def shown_pages(self) -> Strings:
+        """What reports, digests and groups' names call each of `pages`."""
+        return self.shown_as if len(self.shown_as) else self.pages
 
     def matrix(self) -> Any:
         """Views as a `scipy.sparse.csr_array`, with a row for each of `users` and a column for each of `pages`."""
@@ -255,6 +266,8 @@ class Summary(Result):
         expect_ids(self.dropped.step, len(self.funnel), "step")
         expect(len(self.dropped.step) == len(self.dropped.users), "the dropped users do not match their steps")
         expect(len(self.assetless) in (0, len(self.users)), "the signs do not match the users")
+        for n_names in (len(self.shown_as), len(self.folding.counted)):
+            expect(n_names in (0, len(self.pages)), "the pages do not match their other names")
         self._check_visits()
         users = self.counts.user
         n_counted = np.count_nonzero(users[1:] != users[:-1]) + (len(users) > 0)

@@ -56,9 +56,17 @@ class Categories:
     def as_pairs(self) -> list[tuple[str, str]]:
         return [(rule.pattern, rule.name) for rule in self.rules]
 
-    def name(self, pages: list[str]) -> tuple[list[str], list[str]]:
-        """The name beside the first pattern that matches each page, and notices of lines that did nothing."""
-        firsts = [next((rule for rule in self.rules if rule.matches(page)), None) for page in pages]
+    def name(self, pages: list[str], *, any_query: bool = False) -> tuple[list[str], list[str]]:
+        """The name beside the first pattern that matches each page, and notices of lines that did nothing.
+
+        With `any_query`, a page that no pattern matches is tried again without its query.
+        """
+
+        def first_for(page: str) -> _Rule | None:
+            first = next((rule for rule in self.rules if rule.matches(page)), None)
+            return first or (first_for(page.partition("?")[0]) if any_query and "?" in page else None)
+
+        firsts = list(map(first_for, pages))
         used, notices = set(firsts), list(self.notices)
         for rule in self.rules:
             if rule not in used:

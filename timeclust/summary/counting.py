@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from timeclust.people.selection import VISIT_GAP
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.ordering import starts_of
+from timeclust.store.events import VISIT_GAP
 from timeclust.store.record import Int32, Int64, Singles
 from timeclust.store.summary import Counts
 

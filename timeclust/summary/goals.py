@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.logs.logins import logins_of
-from timeclust.logs.rules.private import without_private_parts
+from timeclust.people.endpoints import is_login
 from timeclust.people.ids import patterns_of
 from timeclust.people.patterns import page_matcher, page_pattern
-from timeclust.people.selection import VISIT_GAP, Selection
+from timeclust.people.public import Publicity
+from timeclust.people.selection import Selection
 from timeclust.people.urls import paths_of, sites_of, without_last_slashes, without_queries, without_www
 from timeclust.runtime.messages import counted
-from timeclust.store.events import MACHINE_QUERY, POST, Events
+from timeclust.store.events import MACHINE_QUERY, POST, VISIT_GAP, Events
 from timeclust.store.record import Bytes, Int32, Int64, Strings, Table, distinct_rows
 from timeclust.store.summary import Hint, Reached, Visits
-from timeclust.store.texts import numbered, taken
+from timeclust.store.texts import locate, numbered, taken
 from timeclust.summary.naming import Naming
 from timeclust.summary.options import GoalRule
 
@@ -27,9 +27,7 @@ from timeclust.summary.options import GoalRule
 READ, ANSWERED, REDIRECTED = range(3)
 # A form that took over half an hour to fill in belongs to the visit that its redirect begins, within this time.
 REDIRECT_SECONDS = 60
-MOST_CANDIDATES = 3
-# A script's beacon is posted this many times in a visit, or in this share of all visits. A form is not.
-BEACON_POSTS, BEACON_SHARE = 3, 0.8
+MOST_CANDIDATES, FEWEST_SENDERS = 3, 3
 _PLACEHOLDER = re.compile(r":(?:id|ip|email|login)\b")
 _INDEX = re.compile(r"(?<=/)index\.(?:html?|php)$")
 
@@ -72,7 +70,7 @@ def _spellings(pages: Strings) -> list[set[str]]:
 def requests_for(wanted: Sequence[Wanted], selection: Selection) -> Requests:
     """Accepted posts, and views of the pages that are wanted, even where those pages are not counted.
 
-    With no goal, they are the posts to pages, of which one could be a goal.
+    With no goal, they are the forms that people sent, of which one could be a goal.
     """
     views, posts, is_read = selection.views, selection.events.posts, np.zeros(len(selection.is_page), bool)
     for each in wanted:
@@ -88,7 +86,7 @@ def requests_for(wanted: Sequence[Wanted], selection: Selection) -> Requests:
         rows = np.flatnonzero(flags & selection.in_scope)
         parts.append(Requests(views.user[rows], views.time[rows], views.page[rows], np.full(len(rows), how, np.uint8)))
     requests = Requests.concatenate(parts)
-    return requests if wanted else requests.take(selection.is_page[requests.page])
+    return requests if wanted else requests.take((selection.is_form & ~selection.is_endpoint)[requests.page])
 
 
 def visit_of(requests: Requests, visits: Visits) -> Int64:
@@ -136,19 +134,22 @@ def _notices(name: str, hits: Requests) -> list[str]:
     ]
 
 
-def candidates(events: Events, posts: Requests, visit: Int64, n_visits: int, fewest: int) -> list[Hint]:
-    """A hint with the forms that most users sent."""
+def candidates(events: Events, posts: Requests, publicity: Publicity, shown: Strings) -> list[Hint]:
+    """A hint with the forms that most users sent, if they are public by their senders or as `shown` pages."""
     if not len(posts):
         return []
-    logins, (used, place) = logins_of(events), np.unique(posts.page, return_inverse=True)
+    used, place = np.unique(posts.page, return_inverse=True)
     spelt = without_last_slashes(without_www(taken(events.pages, used)))
     patterns = Naming.of(patterns_of(paths_of(spelt) if len(numbered(sites_of(spelt))[1]) == 1 else spelt))
     # With a wildcard for each id and private part, a form can be given as a goal.
-    forms = patterns.renamed(_PLACEHOLDER.sub("*", without_private_parts(each, logins)) for each in patterns.names)
+    forms = patterns.renamed(_PLACEHOLDER.sub("*", publicity.with_placeholders(each)) for each in patterns.names)
     form, n_forms = forms.ids[place], len(forms.names)
-    n_users, n_posting = (np.bincount(distinct_rows(form, each)[0], minlength=n_forms) for each in (posts.user, visit))
-    is_form = (np.bincount(form) < BEACON_POSTS * n_posting) & (n_posting < BEACON_SHARE * n_visits)
-    chosen = [each for each in np.argsort(-n_users, kind="stable") if is_form[each] and n_users[each] >= fewest]
+    n_users = np.bincount(distinct_rows(form, posts.user)[0], minlength=n_forms)
+    is_page = locate(forms.names, without_last_slashes(shown)) >= 0
+    is_public = publicity.widely_read(posts.user, form, n_forms) | (is_page & (n_users >= FEWEST_SENDERS))
+    chosen = [
+        each for each in np.argsort(-n_users, kind="stable") if is_public[each] and not is_login(forms.names[each])
+    ]
     if not chosen:
         return []
     listed = ", ".join(

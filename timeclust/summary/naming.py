@@ -7,13 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.logs.logins import logins_of
-from timeclust.logs.rules.private import without_private_parts
 from timeclust.people.ids import patterns_of
+from timeclust.people.public import users_by_name
 from timeclust.people.urls import depth_of, folded_at, paths_of, sites_of, without_last_slashes, without_www
-from timeclust.runtime.kernels import kernel
 from timeclust.store.events import Events
-from timeclust.store.record import Int32, Int64, Strings
+from timeclust.store.record import Int32, Strings
 from timeclust.store.texts import joined, locate, numbered, taken
 
 DEEPEST_FOLD = 8
@@ -71,13 +69,6 @@ def own_names(events: Events, merge_sites: bool) -> Naming:
     return in_use(spelt.then(Naming(better, spelt.names)), slice(None))
 
 
-def users_by_name(user: Int32, name: Int32, n_names: int) -> Int64:
-    """How many distinct users each name has, from views that are sorted by user."""
-    counts = np.zeros(n_names, np.int64)
-    _count_users(user, name, np.full(n_names, -1, np.int32), counts)
-    return counts
-
-
 def folds(names: Strings) -> list[Callable[[Strings], Strings]]:
     """The steps by which these names are folded, in order."""
     depths = reversed(range(min(DEEPEST_FOLD + 1, depth_of(names))))
@@ -105,12 +96,6 @@ def fold(naming: Naming, user: Int32, page: Int32, min_users: int) -> Naming:
     return naming
 
 
-def with_placeholders(naming: Naming, events: Events) -> Naming:
-    """With a placeholder, such as :email, for each private part of a name."""
-    logins = logins_of(events)
-    return naming.renamed(without_private_parts(name, logins) for name in naming.names)
-
-
 def without_lone_site(naming: Naming, page: Int32 | slice) -> Naming:
     """Without the site, if these pages have only one. Some may have none: HAProxy logs it only on some lines."""
     used = _are_used(naming, page) & (locate(naming.names, Strings.of([RARE_PAGES])) < 0)
@@ -136,10 +121,3 @@ def _are_used(naming: Naming, page: Int32 | slice) -> NDArray[np.bool_]:
     viewed[page] = True
     used[naming.ids[viewed]] = True
     return used
-
-
-@kernel
-def _count_users(user: Int32, name: Int32, last_user: Int32, counts: Int64) -> None:
-    for view in range(len(user)):
-        counts[name[view]] += last_user[name[view]] != user[view]
-        last_user[name[view]] = user[view]

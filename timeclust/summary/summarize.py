@@ -11,15 +11,14 @@ from timeclust.errors import DataError, flag
 from timeclust.logs.merge import merge_once
 from timeclust.logs.notices import coverage_notices
 from timeclust.people.hints import hints_about
-from timeclust.people.own_hosts import own_hosts
+from timeclust.people.public import Publicity
 from timeclust.people.select import select_people
 from timeclust.people.selection import Selection
-from timeclust.people.urls import without_last_slashes
+from timeclust.people.sources import search_engines
 from timeclust.runtime.messages import counted, log
 from timeclust.runtime.settings import as_stored
 from timeclust.runtime.workers import side_by_side
-from timeclust.store.codes import string_codes
-from timeclust.store.events import ASSET, ASSETS_LOGGED, ICON, Events, Source, Views
+from timeclust.store.events import ASSET, FROM_TABLE, ICON, SCRIPT, Events, Source, Views
 from timeclust.store.record import Bytes, Int32, Int64, Strings, run_starts
 from timeclust.store.summary import Dropped, Embedded, Folding, Hint, Origin, Step, Summary
 from timeclust.store.texts import taken
@@ -31,6 +30,7 @@ from timeclust.summary.hours import hourly_of, hours_of
 from timeclust.summary.naming import Naming
 from timeclust.summary.options import SummaryOptions
 from timeclust.summary.periods import Calendar
+from timeclust.summary.shown import hidden_pages_hint, name_codes, page_names
 from timeclust.summary.visit_list import Traces, list_visits
 from timeclust.summary.visits import study_visits
 
@@ -47,31 +47,38 @@ def summarize_with_views(
     `earlier_window` is what `--window auto` came to last time.
     """
     categories = read_categories(options.categories) if options.categories else None
-    selection = select_people(events, options, jobs=jobs)
+    publicity = Publicity.of(events, options.min_page_users)
+    selection = select_people(events, options, publicity, jobs=jobs)
+    events = selection.events
     names = naming.own_names(events, options.merge_sites)
     if options.top_pages:
         page = names.ids[selection.views.page]
         n_views = np.bincount(page[selection.kept], minlength=len(names.names))
         selection.drop("outside --top-pages", _outside_top(n_views, options.top_pages)[page], by_page=True)
-    people = people_in(selection, options)
+    people = people_in(selection, options, publicity)
     del selection
     views, notices = people.views, list[str]()
     folding = Folding(_codes_of(names, views.page), categories.as_pairs() if categories else None)
     if categories:
-        category_names, notices = categories.name(names.names.tolist())
-        names = names.renamed(category_names)
-    else:
-        min_users = options.min_page_users or naming.default_min_page_users(len(people.users))
-        names = naming.without_lone_site(naming.fold(names, views.user, views.page, min_users), views.page)
-        names = naming.with_placeholders(naming.in_use(names, views.page), events)
+        category_names, notices = categories.name(names.names.tolist(), any_query=events.content_queries)
+        names = naming.in_order(naming.in_use(names.renamed(category_names), views.page))
+        summary = summary_of(events, people, names, names.names, options, earlier_window, notices, jobs)
+        return summary.replace(folding=folding), views
+    min_users = options.min_page_users or naming.default_min_page_users(len(people.users))
+    names = naming.without_lone_site(naming.fold(names, views.user, views.page, min_users), views.page)
     names = naming.in_order(naming.in_use(names, views.page))
-    return summary_of(events, people, names, options, earlier_window, notices, jobs).replace(folding=folding), views
+    name, searched = names.ids[views.page], search_engines(events.hosts)[views.referrer]
+    stored, shown, codes = page_names(names.names, views, name, searched, people.traces.publicity)
+    hints = hidden_pages_hint(shown, name, publicity.fewest)
+    del name, searched
+    summary = summary_of(events, people, Naming(names.ids, stored), shown, options, earlier_window, notices, jobs)
+    return summary.replace(folding=folding.replace(counted=codes), hints=summary.hints + hints), views
 
 
 def _codes_of(names: Naming, page: Int32) -> Int64:
     """The sorted codes by which `names_like` knows these pages again."""
     seen = naming.in_use(naming.without_lone_site(names, page), page)
-    codes = np.sort(string_codes(without_last_slashes(seen.names)))
+    codes = np.sort(name_codes(seen.names))
     return codes[run_starts(codes)]
 
 
@@ -89,20 +96,20 @@ class People(NamedTuple):
     traces: Traces
 
 
-def people_in(selection: Selection, options: SummaryOptions) -> People:
+def people_in(selection: Selection, options: SummaryOptions, publicity: Publicity) -> People:
     """Apply the limits on users, and take what is needed from the selection, which is used up."""
     selection.drop_users(f"fewer than {options.min_views} views", selection.per_user() < options.min_views)
     if options.top_users:
         selection.drop_users("outside --top-users", _outside_top(selection.per_user(), options.top_users))
     hints, dropped = hints_about(selection, merge_sites=options.merge_sites), selection.dropped()
-    assetless = selection.users_showing(ASSETS_LOGGED) & ~selection.users_showing(ASSET | ICON)
+    assetless = ~selection.users_showing(ASSET | SCRIPT | ICON | FROM_TABLE)
     wanted = wanted_by(options.goal_rules(), selection)
     requests, views = requests_for(wanted, selection), selection.remaining()
-    is_own = own_hosts(selection.events, views)
     users = _number_users(views)
     number = np.full(len(selection.events.users), -1, np.int32)
     number[users] = np.arange(len(users))
-    traces = Traces(is_own, wanted, requests.replace(user=number[requests.user]))
+    requests = requests.replace(user=number[requests.user])
+    traces = Traces(selection.referrers.is_own, wanted, requests, publicity.of_users(users))
     names, signs = taken(selection.events.users, users), assetless[users].astype(np.uint8)
     return People(views, names, selection.funnel, selection.notices, selection.embedded, hints, dropped, signs, traces)
 
@@ -111,30 +118,31 @@ def summary_of(
     events: Events,
     people: People,
     names: Naming,
+    shown: Strings,
     options: SummaryOptions,
     earlier_window: str | None,
     notices: list[str],
     jobs: int = 1,
 ) -> Summary:
-    """Count the people's views under these names."""
+    """Count the people's views under these names, which reports are to give as `shown`."""
     views, page = people.views, names.ids[people.views.page]
-    min_users = options.min_page_users or naming.default_min_page_users(len(people.users))
     calendar = Calendar(views.time, views.offset, options.tz)
     window_length = calendar.window_length(options.window, earlier_window)
     windows, frames = calendar.windows(window_length), calendar.frames(options.frame)
     counts, visited, (habit, halves), hours = side_by_side(
         jobs,
         lambda: count(views.user, views.time, page, windows.ids, frames.ids),
-        lambda: list_visits(events, views, page, people.traces, min_users),
+        lambda: list_visits(events, views, page, shown, people.traces),
         lambda: study_visits(views.user, views.time, page, frames.ids),
         lambda: hours_of(views, options.tz),
     )
     notices, sources = people.notices + notices + visited.notices, [source.name for source in events.sources]
     for notice in notices:
         log.warning("%s", notice)
+    origin = Origin(events.options, sources, events.lines, events.malformed, len(events.views), events.content_queries)
     return Summary(
         parents=events.ancestry(),
-        origin=Origin(events.options, sources, events.lines, events.malformed, len(events.views)),
+        origin=origin,
         options=as_stored(options),
         funnel=people.funnel,
         notices=events.notices + notices,
@@ -146,6 +154,7 @@ def summary_of(
         habit=habit,
         users=people.users,
         pages=names.names,
+        shown_as=shown,
         counts=counts,
         halves=halves,
         embedded=people.embedded,
@@ -155,11 +164,12 @@ def summary_of(
         visits=visited.visits,
         hosts=visited.hosts,
         own_hosts=visited.own_hosts,
+        public_hosts=visited.public_hosts,
         goals=visited.goals,
         reached=visited.reached,
         viewed=page,
         hours=hours,
-        hourly=hourly_of(events, hours, names, options),
+        hourly=hourly_of(events, hours, Naming(names.ids, shown), options),
     )
 
 

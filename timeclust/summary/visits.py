@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from timeclust.people.selection import visit_starts
+from timeclust.people.visits import visit_starts
 from timeclust.store.record import Int32, Int64, ranges, run_starts
 from timeclust.store.summary import Habit, Halves
 

@@ -33,7 +33,7 @@ def path_names(paths: Paths, labels: Int32, old: dict[int, str]) -> dict[int, st
     ids, described = np.unique(labels[labels > 0]).tolist(), []
     topics: Sequence[str | None] = [None] * len(ids)
     if isinstance(paths, Clusters):
-        counts, pages = paths.summary.counts, paths.summary.pages.tolist()
+        counts, pages = paths.summary.counts, paths.summary.shown_pages.tolist()
         topics = Topics(counts, as_labels(labels, np.array(ids)), pages).names([""] * len(ids))
     kept = []
     for id_, topic in zip(ids, topics, strict=True):

@@ -108,11 +108,12 @@ class Assigner:
 
     def _parse_options(self) -> ParseOptions:
         """The model's own, but for everyone."""
-        own = load_as(Clusters, self.model).summary.origin.options
+        origin = load_as(Clusters, self.model).summary.origin
+        own = origin.options
         options = options_from(ParseOptions, own | {"sample": None, "retain": None, "pseudonymize": self.key_file})
         if own.get("pseudonymize") not in (None, options.stored()["pseudonymize"]):
             raise OptionError("the model's users are pseudonyms, so logs need the same key file as --pseudonymize")
-        return options
+        return options.with_content_queries(origin.content_queries)
 
 
 def model_file(path: PathLike) -> str:

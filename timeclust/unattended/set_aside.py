@@ -14,7 +14,7 @@ from timeclust.people.urls import without_queries
 from timeclust.runtime import settings
 from timeclust.runtime.files import remove_drafts
 from timeclust.runtime.messages import counted, log
-from timeclust.store.codes import Codes, mixed, string_codes
+from timeclust.store.codes import Codes, mixed, string_codes, unmatched
 from timeclust.store.events import Events
 from timeclust.store.npz import load_as, save
 from timeclust.store.record import Strings
@@ -81,23 +81,19 @@ class SetAside:
             sources=[replace(source, **blank) for source in old.sources],  # type: ignore[arg-type]
             unreadable=[],
             logins=old.logins.take(slice(0)),
+            evidence=old.evidence.replace(network=0 * old.evidence.network, login=0 * old.evidence.login),
             users=Strings.of(map(options.pseudonym, old.users.raw())),
         )
 
 
 def _meaning(events: Events) -> dict[str, object]:
-    return {name: value for name, value in events.options.items() if name != "retain"}
+    return events.options | {"retain": None, "content_queries": events.content_queries}
 
 
 def _lacking(old: Events, new: Events) -> np.ndarray:
     """Marks the views of `old` that `new` has no equal left for, whatever options each was parsed with."""
     by_user = all(old.options[name] == new.options[name] for name in _ABOUT_USERS)
-    codes, others = _codes(old, by_user), np.sort(_codes(new, by_user))
-    order = np.argsort(codes)
-    codes, lacking = codes[order], np.empty(len(codes), bool)
-    n_equals = np.searchsorted(others, codes, side="right") - np.searchsorted(others, codes)
-    lacking[order] = np.arange(len(codes)) - np.searchsorted(codes, codes) >= n_equals
-    return lacking
+    return unmatched(_codes(old, by_user), _codes(new, by_user))
 
 
 def _codes(events: Events, by_user: bool) -> Codes:

@@ -23,31 +23,40 @@ class Directive:
 Part = Directive | str
 
 ANYTHING = Directive(op.TEXT)
-_SIZE = Directive(op.NUMBER)
+_NUMBER = Directive(op.NUMBER)
+_BODY_SIZE, _WHOLE_SIZE = (Directive(op.NUMBER, op.SIZE, rank=rank) for rank in range(2))
 
 # The headers in which a proxy names its client, best first. X-Real-IP is often just the proxy before.
 FORWARDING_HEADERS = (
     *("x_forwarded_for", "cf_connecting_ip", "true_client_ip", "fastly_client_ip"),
     *("x_real_ip", "x_client_ip", "forwarded"),
 )
-PURPOSE_HEADERS = ("sec_purpose", "purpose", "x_moz", "x_purpose", "next_router_prefetch")
-DESTINATION_HEADER = "sec_fetch_dest"
-
+# The headers that say who asked for a URL, under the name of their cell in a row, and with how each is read.
+MARKING_HEADERS = {
+    "purpose": (op.PURPOSE, ("sec_purpose", "purpose", "x_moz", "x_purpose")),
+    "destination": (op.DESTINATION, ("sec_fetch_dest",)),
+    "navigation": (op.NAVIGATION, ("upgrade_insecure_requests", "sec_fetch_mode")),
+    "router": (op.ROUTER, ("next_router_prefetch",)),
+}
 _HEADERS = {
     "user_agent": Directive(op.TEXT, op.AGENT, op.ELASTIC),
     "referer": Directive(op.TEXT, op.REFERRER),
     "referrer": Directive(op.TEXT, op.REFERRER),
     "host": Directive(op.TEXT, op.SITE, rank=1),
     **{name: Directive(op.LIST, op.FORWARDED, rank=rank) for rank, name in enumerate(FORWARDING_HEADERS)},
-    **dict.fromkeys(PURPOSE_HEADERS, Directive(op.LIST, detail=op.ELASTIC | op.PURPOSE)),
-    DESTINATION_HEADER: Directive(op.LIST, detail=op.DESTINATION),
+    **{
+        name: Directive(op.LIST, detail=op.ELASTIC | detail)
+        for detail, names in MARKING_HEADERS.values()
+        for name in names
+    },
 }
 
 # What the named formats need and neither server has, written `%{name}_` or `$_name`.
 _OWN = {
     "login": Directive(op.LIST, op.AUTH),
     "start": Directive(op.STAMP),
-    "number": _SIZE,
+    "number": _NUMBER,
+    "size": Directive(op.TEXT, detail=op.BYTES),
     "word": Directive(op.LIST),
 }
 
@@ -62,7 +71,9 @@ _APACHE = {
     "s": Directive(op.NUMBER, op.STATUS, rank=1),
     "v": Directive(op.TEXT, op.SITE),
     "V": Directive(op.TEXT, op.SITE, rank=1),
-    **dict.fromkeys("bBIOS", _SIZE),
+    **dict.fromkeys("bB", _BODY_SIZE),
+    "O": _WHOLE_SIZE,
+    **dict.fromkeys("IS", _NUMBER),
     **dict.fromkeys("AfHkLpPRX", ANYTHING),
     "l": Directive(op.LIST, detail=op.IDENT),
     **dict.fromkeys(("C", "e", "n", "o", "x", "c", "^ti", "^to", "^FB"), Directive(op.LIST, detail=op.ELASTIC)),
@@ -80,7 +91,8 @@ NGINX = {
     **dict.fromkeys(("uri", "document_uri"), _APACHE["U"]),
     **dict.fromkeys(("args", "query_string"), _APACHE["q"]),
     "status": Directive(op.NUMBER, op.STATUS),
-    **dict.fromkeys(("body_bytes_sent", "bytes_sent"), _SIZE),
+    "body_bytes_sent": _BODY_SIZE,
+    "bytes_sent": _WHOLE_SIZE,
     "host": Directive(op.TEXT, op.SITE),
     "server_name": Directive(op.TEXT, op.SITE, rank=2),
     "time_local": Directive(op.CLF_TIME, at_end=True),

@@ -14,7 +14,7 @@ from timeclust.logs.scanner.blocks import Block, block_of, lines_of
 _START = rb"(\S{1,64}):\d+ \[(\d\d/\w{3}/[\d:]{13})(?:\.\d+)?( [+-]\d{4})?\] "
 # The frontend, server and timers; the status; the size, cookies, state and queues; the captures; the request.
 # syslog-ng escapes the quotes, and a line that is cut at the length limit has no second one.
-_LINE = re.compile(_START + rb'(?:\S+ ){3}(-?\d+) (?:\S+ ){6}(?:\{([^}]*)\} )?(?:\{[^}]*\} )?\\?"([^"]*)("?)')
+_LINE = re.compile(_START + rb'(?:\S+ ){3}(-?\d+) (\S+) (?:\S+ ){5}(?:\{([^}]*)\} )?(?:\{[^}]*\} )?\\?"([^"]*)("?)')
 _MESSAGE = re.compile(_START + rb'[^"{]*$|\[(?:NOTICE|WARNING|ALERT)\]|(?:Proxy|Server|Backup Server|backend) ')
 _ESCAPE = re.compile(rb"#([0-9A-F]{2})")
 _LOOKS = re.compile(
@@ -26,6 +26,7 @@ _LOOKS = re.compile(
     | (?P<site>(?:(?:[\w-]+\.)+[A-Za-z][\w-]+|localhost)(?::\d+)?)
     | (?P<purpose>pre(?:fetch|render).*)
     | (?P<destination>document|i?frame|empty|embed|object|image|script|style|font|manifest)
+    | (?P<navigation>navigate)
     # The braces look the same when only the response's headers are captured.
     | (?P<response>(?i:text|application|image|nginx|openresty|apache|microsoft-iis|gunicorn|werkzeug|jetty)(?:[/(].*)?)
     """,
@@ -50,7 +51,7 @@ def _flatten(block: Block) -> Block:
 def _row_of(line: bytes) -> bytes:
     if not (found := _LINE.match(line)):
         return MESSAGE if _MESSAGE.match(line) else UNREADABLE
-    client, time, zone, status, captures, request, closed = found.groups(b"")
+    client, time, zone, status, size, captures, request, closed = found.groups(b"")
     if not closed and b"?" not in request:
         return UNREADABLE  # The path itself was cut.
     method, _, url = _unescaped(request.removesuffix(b"\\")).partition(" ")
@@ -61,7 +62,8 @@ def _row_of(line: bytes) -> bytes:
             method=method,
             url=url.rpartition(" HTTP/")[0] or url,
             status="-" if status.startswith(b"-") else status.decode(),
-            **(_captured(captures) if found[5] is not None else {}),
+            size=_unescaped(size).lstrip("+"),
+            **(_captured(captures) if found[6] is not None else {}),
         )
     )
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from timeclust.logs.formats.directives import DESTINATION_HEADER, FORWARDING_HEADERS, PURPOSE_HEADERS
+from timeclust.logs.formats.directives import FORWARDING_HEADERS, MARKING_HEADERS
 from timeclust.logs.formats.layout import Dialect, Escapes
 from timeclust.logs.formats.rows import OMITTED
 
@@ -20,7 +20,7 @@ def _headers(names: tuple[str, ...], *prefixes: str) -> str:
 
 
 def _marks(*prefixes: str) -> dict[str, str]:
-    return {"purpose": _headers(PURPOSE_HEADERS, *prefixes), "destination": _headers((DESTINATION_HEADER,), *prefixes)}
+    return {role: _headers(names, *prefixes) for role, (_, names) in MARKING_HEADERS.items()}
 
 
 _OMITS_HEADERS = {"referrer": OMITTED, "agent": OMITTED}
@@ -38,11 +38,13 @@ SERVERS = {
             "referrer": "request/headers/referer",
             "agent": "request/headers/user_agent",
             "status": "status",
+            "size": "size",
             "logger": "logger",
             **_marks("request/headers/"),
         },
         "time client method url status",
-        _OMITS_HEADERS,
+        # It logs every header, so one that is missing was not sent.
+        _OMITS_HEADERS | {"router": ""},
     ),
     "traefik": Server(
         {
@@ -56,6 +58,7 @@ SERVERS = {
             "referrer": "request_referer",
             "agent": "request_user_agent",
             "status": "DownstreamStatus",
+            "size": "DownstreamContentSize",
             **_marks("request_"),
         },
         "time client method url status",
@@ -70,6 +73,7 @@ SERVERS = {
             "referrer": "httpRequest/referer",
             "agent": "httpRequest/userAgent",
             "status": "httpRequest/status",
+            "size": "httpRequest/responseSize",
         },
         "time client method url",
         _OMITS_HEADERS,
@@ -89,6 +93,7 @@ SERVERS = {
             "referrer": "cs(referer)",
             "agent": "cs(user_agent)",
             "status": "sc_status",
+            "size": "sc_bytes",
             **_marks(),
         },
         "time url",
@@ -109,6 +114,7 @@ SERVERS = {
             "referrer": "http_referer http_referrer referer referrer",
             "agent": "http_user_agent user_agent useragent agent ua",
             "status": "status status_code response_status response code",
+            "size": "body_bytes_sent bytes_sent bytes size response_size",
             "line": "request",
             **_marks(),
         },
@@ -126,6 +132,7 @@ SERVERS = {
             "referrer": "referer referrer",
             "agent": "user_agent",
             "status": "response_code",
+            "size": "bytes_sent",
             **_marks(),
         },
         "time url status",

@@ -24,13 +24,13 @@ _NCSA = {
     "forwarded-combined": (_FORWARDED, True),
 }
 
-_ELB = '$elb $remote_addr:$port $target $a $b $c $status $target_status $received $sent "$request" "$http_user_agent"'
-_ENVOY = '$_number $_number $_word $_word "$http_x_forwarded_for" "$http_user_agent" "$id" "$host" "$upstream"'
+_ELB = '$elb $remote_addr:$port $target $a $b $c $status $target_status $received $_size "$request" "$http_user_agent"'
+_ENVOY = '$_number $bytes_sent $_word $_word "$http_x_forwarded_for" "$http_user_agent" "$id" "$host" "$upstream"'
 _ENVOY_START = '[$_start] "$request" $status'
-_NPM = '$status - $request_method $scheme $host "$request_uri" [Client $remote_addr] [Length $length] [Gzip $ratio]'
+_NPM = '$status - $request_method $scheme $host "$request_uri" [Client $remote_addr] [Length $_size] [Gzip $ratio]'
 _NPM_END = '"$http_user_agent" "$http_referer"'
 _S3 = (
-    '[$time_local] $remote_addr $_word $_word $_word $_word "$request" $status $_word $_number $_number $_number '
+    '[$time_local] $remote_addr $_word $_word $_word $_word "$request" $status $_word $bytes_sent $_number $_number '
     '$_number "$http_referer" "$http_user_agent"'
 )
 

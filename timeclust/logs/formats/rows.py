@@ -6,17 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from timeclust.logs.formats.directives import MARKING_HEADERS
 from timeclust.logs.formats.layout import IDENTITY_SLOTS
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.blocks import LONGEST_LINE
 from timeclust.logs.scanner.program import Field, Program, assemble
-from timeclust.logs.scanner.scan import NOT_LOGGED, Batch
+from timeclust.logs.scanner.scan import Batch
 from timeclust.store.record import Strings
 
 # In place of a row: the scanner takes the first for a comment, and finds the second malformed.
 MESSAGE, UNREADABLE = b"#", b"?"
 # In place of a header: one that is not logged, and one that is either that or was not sent.
-LACKING, OMITTED = chr(NOT_LOGGED), "\x02"
+LACKING, OMITTED = chr(op.NOT_LOGGED), "\x02"
 OMISSIBLE = ("agent", "referrer")
 _ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\0": "\\x00"})
 
@@ -35,6 +36,9 @@ class Request(NamedTuple):
     agent: Any = LACKING
     purpose: Any = ""
     destination: Any = ""
+    navigation: Any = ""
+    router: Any = LACKING
+    size: Any = ""
     status: Any = "-"
 
 
@@ -43,7 +47,8 @@ _ROW = [
     Field(op.STAMP, then=b"\t"),
     Field(op.DECIMAL, op.DURATION, b"\t", 1_000_000),
     *(Field(op.TEXT, slot, b"\t") for slot in _TEXT_SLOTS),
-    *(Field(op.TEXT, then=b"\t", detail=mark) for mark in (op.PURPOSE, op.DESTINATION)),
+    *(Field(op.TEXT, then=b"\t", detail=mark) for mark, _ in MARKING_HEADERS.values()),
+    Field(op.TEXT, then=b"\t", detail=op.BYTES),
     Field(op.NUMBER, op.STATUS, b"\t"),
     Field(op.TEXT, op.IDENTITY, b"\t."),  # The full stop keeps an empty last field from being trimmed.
     Field(op.END),

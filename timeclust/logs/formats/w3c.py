@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from timeclust.logs.formats.directives import DESTINATION_HEADER, FORWARDING_HEADERS, PURPOSE_HEADERS
+from timeclust.logs.formats.directives import FORWARDING_HEADERS, MARKING_HEADERS
 from timeclust.logs.formats.layout import IDENTITY_SLOTS, Dialect, Escapes, Layout, field_name, names_field
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.program import Field, assemble
@@ -31,7 +31,7 @@ USUAL_FIELDS = {
     ),
 }
 # Without a header, only these tell one choice from another.
-_NUMBERS = ("s_port", "sc_substatus", "sc_win32_status", "sc_bytes", "cs_bytes")
+_NUMBERS = ("s_port", "sc_substatus", "sc_win32_status", "cs_bytes")
 _ONLY_CLOUDFRONT = ("x_edge_", "x_host_header", "timestamp(ms)", "distributionid", "fle_", "time_to_first_byte")
 
 
@@ -52,8 +52,7 @@ _COLUMNS = {
 }
 _FORWARDED = [*_spellings(*FORWARDING_HEADERS), "originalip"]
 _MARKS = {
-    **dict.fromkeys(_spellings(*PURPOSE_HEADERS), Field(op.CELL, detail=op.PURPOSE)),
-    **dict.fromkeys(_spellings(DESTINATION_HEADER), Field(op.CELL, detail=op.DESTINATION)),
+    name: Field(op.CELL, detail=detail) for detail, headers in MARKING_HEADERS.values() for name in _spellings(*headers)
 }
 
 
@@ -94,6 +93,7 @@ def _cells(names: list[str], user_by: str, checks: dict[str, Field]) -> tuple[li
     )
     clock = next((clock for clock in clocks if clock.keys() <= set(names)), {})
     meanings = checks | _MARKS | clock | {"sc_status": Field(op.NUMBER, op.STATUS)}
+    meanings["sc_bytes"] = Field(op.NUMBER, op.SIZE) if checks else Field(op.CELL, detail=op.BYTES)
     for slot, columns in _COLUMNS.items():
         meanings |= {name: Field(op.CELL, slot) for name in [c for c in columns if c in names][:1]}
     for rank, name in enumerate(name for name in _FORWARDED if name in names):

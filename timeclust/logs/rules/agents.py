@@ -1,4 +1,4 @@
-"""Agents and referrers: which are declared robots, and which are search engines."""
+"""Agents and referrers: which agents are declared robots, and which host a referrer names."""
 
 import functools
 import itertools
@@ -14,7 +14,7 @@ from timeclust.logs.rules.verdicts import Judged, Verdicts, one_by_one
 from timeclust.logs.scanner.search import BACKSLASH, SPACE, ZERO
 from timeclust.runtime.kernels import kernel
 from timeclust.runtime.machine import PADDING
-from timeclust.store.events import AGENT, NO_AGENT, NO_HOST, NO_REFERRER, OTHER_HOST, REFERRER, SEARCH_REFERRER
+from timeclust.store.events import AGENT, NO_AGENT, NO_HOST, NO_REFERRER, OTHER_HOST, REFERRER
 from timeclust.store.record import Bytes, Int64, Strings
 from timeclust.store.texts import taken
 
@@ -45,11 +45,6 @@ _READ_AT_EACH_END = 1024
 _CONTACT = re.compile(r"\S*(?:@|://|\[at\]|\(at\))\S*")
 _WORD = re.compile(r"(?<![\w./-])[A-Za-z][A-Za-z_-]{1,38}(?:\d{1,2}[A-Za-z]{1,9})?(?![\w.-])")
 _ROBOT_WORD = re.compile(r"bot|crawl|spider|agent|fetch|scan|monitor|-user", re.IGNORECASE)
-
-_SEARCH = re.compile(
-    rb"[/.](google|bing|yahoo|duckduckgo|yandex|baidu|ecosia|qwant|startpage|naver|seznam|sogou|kagi|ask)\."
-    rb"|//search\."
-)
 
 
 class AgentJudge:
@@ -87,23 +82,23 @@ def judge_referrer(start: bytes) -> tuple[int, str]:
     if not start:
         return NO_REFERRER, NO_HOST
     host = site_name(start.partition(b"//")[2].partition(b"#")[0]).removeprefix("www.")
-    return REFERRER | SEARCH_REFERRER * is_search_engine(start), host or OTHER_HOST
-
-
-def is_search_engine(referring_host: bytes) -> bool:
-    return _SEARCH.search(referring_host) is not None
+    return REFERRER, host or OTHER_HOST
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def is_declared_robot(agent: str) -> bool:
     agent = agent.strip().lower()
-    if not agent or agent.startswith(_TEXT_BROWSERS):
+    if not agent or is_text_browser(agent):
         return False
     if len(agent) > 2 * _READ_AT_EACH_END:
         agent = f"{agent[:_READ_AT_EACH_END]} {agent[-_READ_AT_EACH_END:]}"
     browser_words, names, patterns = _crawler_lists()
     rest = browser_words.sub("", agent)
     return bool(names.search(rest) or patterns.search(rest))
+
+
+def is_text_browser(agent: str) -> bool:
+    return agent.lower().startswith(_TEXT_BROWSERS)
 
 
 def robot_name(agent: str) -> str:

@@ -8,8 +8,7 @@ import numpy as np
 
 from timeclust.logs.formats.layout import Dialect
 from timeclust.logs.rules.verdicts import Verdicts, one_by_one
-from timeclust.logs.scanner.keys import is_word
-from timeclust.logs.scanner.search import FAIL, NEWLINE, SLASH, find, is_digit, is_letter
+from timeclust.logs.scanner.search import FAIL, NEWLINE, SLASH, find, is_digit, is_letter, is_word
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.machine import word_at
 from timeclust.store.events import joined_page
@@ -18,7 +17,7 @@ from timeclust.store.record import Bytes, Int64, Strings
 from timeclust.store.texts import sliced
 
 # What a target is...
-PAGE, STATIC, FAVICON, ROBOTS_FILE, NOT_A_PATH = range(5)
+PAGE, STATIC, SCRIPT, FAVICON, ROBOTS_FILE, NOT_A_PATH = range(6)
 KIND = 7
 # ...and whether asking for it is a probe: always, or only where the site has no such thing.
 PROBE, PROBE_IF_MISSING = 8, 16
@@ -28,12 +27,13 @@ AS_WRITTEN = "="
 
 _ASSETS = frozenset(
     """
-    css js mjs cjs map wasm webmanifest swf class
+    css webmanifest swf class
     png apng jpg jpeg jpe jfif gif webp avif heic jxl svg svgz ico cur bmp tif tiff xbm xpm
     woff woff2 ttf otf eot
     mp3 mp4 m4a m4v m4s m3u8 mpd ts mpg mpeg mov avi wmv flv mkv webm ogg ogv oga opus aac flac wav au mid vtt
     """.split()  # noqa: SIM905
 )
+_SCRIPTS = ("js", "mjs", "cjs", "map", "wasm")
 _INDEXES = ("index.html", "index.htm", "index.php")
 _ICONS = ("favicon", "apple-touch-icon", "android-chrome")
 _PROBE = re.compile(
@@ -81,8 +81,13 @@ def judge_targets(keys: Strings, dialect: Dialect) -> Iterator[Verdicts]:
         yield Verdicts(places, PAGE, Strings(parts.data, parts.offsets[::2].copy()))
 
 
+def judge_referrer_paths(keys: Strings, dialect: Dialect) -> Iterator[Verdicts]:
+    """The same for what follows the hosts of referrers, which no server decodes."""
+    return judge_targets(keys, Dialect(dialect.escapes))
+
+
 def judge_target(key: bytes, dialect: Dialect) -> tuple[int, str]:
-    """What a scanner's target key is, and the page's name, site first, if it is one."""
+    """What a scanner's target key is, and its name, site first."""
     url, site, *parameters = key.split(b"\n") if b"\n" in key else (key, b"")
     url = dialect.escapes.undo(url)
     if dialect.is_table and url.startswith(AS_WRITTEN.encode()):
@@ -99,8 +104,6 @@ def judge_target(key: bytes, dialect: Dialect) -> tuple[int, str]:
         path = _SLASHES.sub("/", path)
     folder, _, file = path.rpartition("/")
     kind = PAGE if dialect.is_table else _kind(path.lower(), file.lower())
-    if kind & KIND != PAGE:
-        return kind, ""
     if file in _INDEXES:
         path = folder + "/"
     if parameters:
@@ -121,6 +124,8 @@ def _table_site(cell: bytes) -> str:
 def _kind(path: str, file: str) -> int:
     # A file's name may have parameters, such as ";v=2".
     stem, dot, extension = file.partition(";")[0].rpartition(".")
+    if dot and extension in _SCRIPTS:
+        return SCRIPT
     if dot and extension in _ASSETS:
         return FAVICON if stem.startswith(_ICONS) else STATIC
     if path == "/robots.txt":

@@ -14,9 +14,11 @@ from timeclust.logs.rules.pages import AS_WRITTEN
 from timeclust.logs.rules.plain_users import FIRST_NETWORK, LAST_NETWORK, NOT_PLAIN, plain_users
 from timeclust.logs.rules.verdicts import one_by_one
 from timeclust.runtime.messages import printable
+from timeclust.store.codes import mixed, string_codes
 from timeclust.store.events import FROM_TABLE, MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY
 from timeclust.store.interning import Interner
 from timeclust.store.record import Int16, Int32, Int64, Strings
+from timeclust.store.texts import numbered, sliced, taken
 
 # Listed here because `ipaddress` also calls the documentation ranges private.
 _PRIVATE = (
@@ -74,6 +76,18 @@ def user_name(address: Address) -> str:
     if any(number & int(network.netmask) == int(network.network_address) for network in _SHARED_PREFIXES):
         return address.name
     return socket.inet_ntop(socket.AF_INET6, (number >> 64 << 64).to_bytes(16)) + "/64"
+
+
+def network_codes(users: Strings, options: ParseOptions) -> Int32:
+    """For `Evidence.network`. A network is an address up to its third dot or colon, which is its /24 or /48."""
+    starts, ends = users.offsets[:-1], users.offsets[1:]
+    separators = np.flatnonzero((users.data == ord(".")) | (users.data == ord(":")))
+    third = np.append(separators, [len(users.data)] * 3)[np.searchsorted(separators, starts) + 2]
+    networks = sliced(users, starts, np.minimum(third, ends))
+    if options.key:
+        network_of, networks = numbered(networks)
+        networks = taken(Strings.of(options.pseudonym(b"network " + each) for each in networks.raw()), network_of)
+    return (mixed(string_codes(networks)) >> np.uint64(33)).astype(np.int32) | 1
 
 
 class UserRule:

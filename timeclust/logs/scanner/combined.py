@@ -7,8 +7,7 @@ import numpy as np
 
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.clock import instant, read_clf
-from timeclust.logs.scanner.keys import is_word
-from timeclust.logs.scanner.search import BACKSLASH, COMMA, DASH, FAIL, QUOTE, SPACE, find, read_digits
+from timeclust.logs.scanner.search import BACKSLASH, COMMA, DASH, FAIL, QUOTE, SPACE, find, is_word, read_digits
 from timeclust.runtime.kernels import inlined
 from timeclust.runtime.machine import bytes_alike, word_at
 from timeclust.store.events import DAY
@@ -79,5 +78,5 @@ def _read_stamp(text: Bytes, at: int, end: int, slots: Int64) -> bool:
 
 @inlined
 def _size_end(text: Bytes, start: int, end: int, slots: Int64) -> int:
-    stop = read_digits(text, start, end, slots, op.IGNORED)
+    stop = read_digits(text, start, end, slots, op.SIZE)
     return start + 1 if stop == FAIL and text[start] == DASH else stop

@@ -6,8 +6,7 @@ import numpy as np
 
 from timeclust.logs.scanner.blocks import WRITTEN
 from timeclust.logs.scanner.json_values import END, LINE, START, Keys, copy_value, find_values
-from timeclust.logs.scanner.keys import is_word
-from timeclust.logs.scanner.scan import NOT_LOGGED
+from timeclust.logs.scanner.program import NOT_LOGGED
 from timeclust.logs.scanner.search import (
     CLOSE,
     COLON,
@@ -22,6 +21,7 @@ from timeclust.logs.scanner.search import (
     find,
     find_last,
     is_digit,
+    is_word,
     read_digits,
 )
 from timeclust.runtime.kernels import inlined, kernel
@@ -32,7 +32,7 @@ from timeclust.store.record import Bytes, Int32, Int64
 # A row's cells, and then what else is read to make them.
 CELLS = (
     *("time", "duration", "client", "forwarded", "auth", "site", "method", "url", "query", "referrer", "agent"),
-    *("purpose", "destination", "status", "identity"),
+    *("purpose", "destination", "navigation", "router", "size", "status", "identity"),
 )
 ROLES = (*CELLS, "line", "date", "logger")
 _TIME, _DURATION, _CLIENT, _FORWARDED = map(ROLES.index, ("time", "duration", "client", "forwarded"))

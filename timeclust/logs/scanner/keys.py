@@ -1,4 +1,4 @@
-"""From a line's fields to the strings that are judged once each: visitor, target and referring host.
+"""From a line's fields to the strings that are judged once each: visitor, target and referrer.
 
 Keys leave out whatever differs from request to request (ports, queries), so tables stay small.
 A key is an array and a range of it: of the line itself where that will do, since a fresh copy is slow to read back.
@@ -7,7 +7,9 @@ A key is an array and a range of it: of the line itself where that will do, sinc
 import numpy as np
 
 from timeclust.logs.scanner import program as op
+from timeclust.logs.scanner.marks import FROM_ROUTER, mark
 from timeclust.logs.scanner.program import Program
+from timeclust.logs.scanner.queries import Kept, copy_kept, may_keep
 from timeclust.logs.scanner.search import (
     AMPERSAND,
     CLOSE,
@@ -26,27 +28,22 @@ from timeclust.logs.scanner.search import (
     find,
     find_last,
     is_letter,
+    is_word,
     read_digits,
 )
 from timeclust.logs.scanner.tags import tag_of
 from timeclust.runtime.kernels import inlined
-from timeclust.runtime.machine import PADDING, bytes_equal_to, word_at
-from timeclust.store.events import GET, MACHINE_QUERY, NO_QUERY, NO_TAG, POST, QUERY
+from timeclust.runtime.machine import PADDING, bytes_equal_to
+from timeclust.store.events import GET, MACHINE_QUERY, NO_QUERY, NO_TAG, OTHER_METHOD, POST, QUERY
 from timeclust.store.interning import copy_bytes, same_bytes
 from timeclust.store.record import Bytes, Int64
 
-OTHER_METHOD = 0
 _GET, _POST, _HTTP, _RSC = (int.from_bytes(word, "little") for word in (b"GET", b"POST", b"HTTP/", b"_rsc"))
 # WordPress reaches its machine endpoints through the home page too.
 _MACHINE_NAMES = (b"feed", b"rest_route", b"wc-ajax", b"doing_wp_cron")
 _MACHINE_TEXT = np.array([*b"".join(_MACHINE_NAMES), *bytes(PADDING)], np.uint8)
 _MACHINE_STARTS = np.cumsum([0, *map(len, _MACHINE_NAMES)])
 _IN_CLIENT = np.array([chr(byte) in ".:-_%[], +=/*" or bytes([byte]).isalnum() for byte in range(256)])
-
-
-@inlined
-def is_word(text: Bytes, at: int, length: int, word: int) -> bool:
-    return int(np.int64(word_at(text, at))) & ((1 << 8 * length) - 1) == word
 
 
 @inlined
@@ -139,25 +136,6 @@ def _is_host(text: Bytes, start: int, end: int) -> bool:
 
 
 @inlined
-def _copy_kept(text: Bytes, start: int, end: int, kept: Bytes, key: Bytes, length: int) -> int:
-    """Append the first value of each parameter that `kept` names, in the order of `kept`."""
-    name = 0
-    while kept[name]:
-        name_end = find(kept, name, len(kept), NEWLINE)
-        at = start
-        while at < end:
-            stop = find(text, at, end, AMPERSAND)
-            size = find(text, at, stop, EQUALS) - at
-            if size == name_end - name and same_bytes(text, at, kept, name, size):
-                key[length] = NEWLINE
-                length = copy_bytes(text, at, stop, key, length + 1)
-                break
-            at = stop + 1
-        name = name_end + 1
-    return length
-
-
-@inlined
 def judge_query(text: Bytes, slots: Int64, n_kept: int) -> tuple[int, int]:
     """The kind of what is dropped of a query, and its tag. `n_kept` is how many of its bytes `target_key` took.
 
@@ -169,7 +147,7 @@ def judge_query(text: Bytes, slots: Int64, n_kept: int) -> tuple[int, int]:
         stop = find(text, at, end, AMPERSAND)
         size = find(text, at, stop, EQUALS) - at
         if size == 4 and is_word(text, at, 4, _RSC):
-            slots[op.EMBEDDED] = 1
+            mark(slots, FROM_ROUTER)
         for name in range(len(_MACHINE_STARTS) - 1):
             first = _MACHINE_STARTS[name]
             if size == _MACHINE_STARTS[name + 1] - first and same_bytes(text, at, _MACHINE_TEXT, first, size):
@@ -193,15 +171,16 @@ def split_url(text: Bytes, slots: Int64, program: Program) -> None:
 
 
 @inlined
-def target_key(text: Bytes, slots: Int64, kept: Bytes, key: Bytes) -> tuple[Bytes, int, int, int]:
+def target_key(text: Bytes, slots: Int64, kept: Kept, key: Bytes) -> tuple[Bytes, int, int, int]:
     """The path and, if there is more, a line each for the site and every kept parameter. Last, the bytes of those."""
     has_site = is_given(text, slots, op.SITE) and _is_host(text, slots[op.SITE], slots[op.SITE + 1])
-    if not (has_site or kept[0]):
+    has_more = slots[op.QUERY] < slots[op.QUERY + 1] and may_keep(text, slots[op.URL], slots[op.URL + 1], kept)
+    if not (has_site or has_more):
         return text, slots[op.URL], slots[op.URL + 1], 0
     length = copy_bytes(text, slots[op.URL], slots[op.URL + 1], key, 0)
     key[length] = NEWLINE
     length = copy_bytes(text, slots[op.SITE], slots[op.SITE + 1], key, length + 1) if has_site else length + 1
-    whole = _copy_kept(text, slots[op.QUERY], slots[op.QUERY + 1], kept, key, length)
+    whole = copy_kept(text, slots[op.QUERY], slots[op.QUERY + 1], kept, key, length) if has_more else length
     return key, 0, whole, whole - length
 
 
@@ -215,3 +194,17 @@ def referring_host(text: Bytes, slots: Int64) -> tuple[int, int]:
     if host >= end or text[host - 1] != SLASH:
         return start, start + 1
     return start, find(text, host, find(text, host, end, SLASH), QUESTION)
+
+
+@inlined
+def referring_path(text: Bytes, start: int, end: int, kept: Kept, key: Bytes) -> tuple[Bytes, int, int]:
+    """The target key, with no site, of what follows a referrer's host. Empty where that is no more than a slash."""
+    if start + 1 >= end or text[np.uint64(start)] != SLASH:
+        return text, 0, 0
+    end = find(text, start, end, HASH)
+    path_end = find(text, start, end, QUESTION)
+    if path_end == end or not may_keep(text, start, path_end, kept):
+        return text, start, path_end
+    length = copy_bytes(text, start, path_end, key, 0)
+    key[length] = NEWLINE
+    return key, 0, copy_kept(text, path_end + 1, end, kept, key, length + 1)

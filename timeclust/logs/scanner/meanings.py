@@ -1,7 +1,8 @@
-"""Fields whose meaning depends on what they hold: unlabelled addresses, and headers that mark a request."""
+"""Fields whose meaning depends on what they hold, such as unlabelled addresses."""
 
 from timeclust.logs.scanner import program as op
-from timeclust.logs.scanner.keys import is_given, is_word
+from timeclust.logs.scanner.keys import is_given
+from timeclust.logs.scanner.marks import read_header
 from timeclust.logs.scanner.search import (
     CLOSE,
     COLON,
@@ -10,18 +11,15 @@ from timeclust.logs.scanner.search import (
     LOWER_CASE,
     OPEN,
     SPACE,
-    ZERO,
     count,
     find,
     find_last,
     is_digit,
-    is_letter,
     read_digits,
 )
 from timeclust.runtime.kernels import inlined
 from timeclust.store.record import Bytes, Int64
 
-_PRE, _DOCUMENT = (int.from_bytes(word, "little") for word in (b"pre", b"documen"))
 _F = ord("f")
 
 
@@ -68,6 +66,8 @@ def interpret(text: Bytes, slots: Int64, slot: int, detail: int) -> None:
     start, end = slots[slot], slots[slot + 1]
     if detail & op.WITH_PORT:
         slots[slot + 1] = end = max(start, find_last(text, start, end, COLON))
+    if detail & (op.PURPOSE | op.DESTINATION | op.NAVIGATION | op.ROUTER):
+        read_header(text, start, end, slots, detail)
     if not is_given(text, slots, slot):
         return
     target = op.IGNORED
@@ -78,14 +78,7 @@ def interpret(text: Bytes, slots: Int64, slot: int, detail: int) -> None:
             target = op.FORWARDED
         elif find(text, start, end, DOT) < end:
             target = op.SITE
-    elif detail & op.PURPOSE:
-        # "prefetch", "prerender" or "preview"; Next.js sends a number.
-        if is_word(text, start, 3, _PRE) or (is_digit(text[start]) and text[start] != ZERO):
-            slots[op.EMBEDDED] = 1
-    elif detail & op.DESTINATION:
-        # Browsers write it in small letters, so anything else is a placeholder, such as REDACTED.
-        named = is_letter(text[start]) and text[start] & LOWER_CASE != 0
-        if named and not is_word(text, start, 7, _DOCUMENT):
-            slots[op.EMBEDDED] = 1
+    elif detail & op.BYTES:
+        read_digits(text, start, end, slots, op.SIZE)
     if target != op.IGNORED and (slots[target] == op.UNSET or detail & op.BEST_FORWARDED):
         slots[target], slots[target + 1] = start, end

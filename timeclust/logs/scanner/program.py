@@ -42,17 +42,22 @@ SPARE_FORWARDED = 32  # The same, if there is no other.
 IDENT = 64  # The second field of Common, where hosts put the site or a forwarded list.
 PURPOSE = 128  # A header that marks a prefetch.
 DESTINATION = 256  # Sec-Fetch-Dest.
+NAVIGATION = 512  # Sec-Fetch-Mode or Upgrade-Insecure-Requests.
+ROUTER = 1024  # Next-Router-Prefetch.
+BYTES = 2048  # The size of the response, where anything else may stand in its place.
 # `detail` for a zone.
 NAMED = 1
 
 # Slots for text, each a start and an end.
 IGNORED, CLIENT, FORWARDED, AUTH, IDENTITY, SITE, REQUEST, METHOD, URL, QUERY, REFERRER, AGENT = range(0, 24, 2)
 # Slots for numbers.
-STATUS, YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, MICROS, EPOCH, OFFSET, AFTERNOON, DURATION, EMBEDDED = range(24, 37)
-N_SLOTS = 37
+SIZE, STATUS, YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, MICROS, EPOCH, OFFSET, AFTERNOON, DURATION, MARKS = range(24, 38)
+N_SLOTS = 38
 # These outlast a line: the last stamp whose date was read in full, and what it came to.
 LAST_STAMP, LAST_MIDNIGHT, LAST_OFFSET, ALL_SLOTS = range(N_SLOTS, N_SLOTS + 4)
 UNSET = -10_000
+# Stands for a field that a JSON entry lacks, as against one that is empty.
+NOT_LOGGED = 0x01
 
 WORD_BYTES = 7  # Of a word's eight, so that it stays positive.
 # The columns of `Program.fields`.

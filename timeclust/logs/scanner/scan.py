@@ -1,7 +1,6 @@
 """Scanning a block of whole lines into a `Batch`."""
 
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.logs.scanner import program as op
-from timeclust.logs.scanner.blocks import LONGEST_LINE, Block, line_ends, pad
+from timeclust.logs.scanner.blocks import LONGEST_LINE, Block, line_ends
 from timeclust.logs.scanner.clock import instant
 from timeclust.logs.scanner.combined import match_combined
 from timeclust.logs.scanner.fields import match
@@ -19,12 +18,15 @@ from timeclust.logs.scanner.keys import (
     judge_query,
     method_of,
     referring_host,
+    referring_path,
     split_request,
     split_url,
     target_key,
     visitor_key,
 )
+from timeclust.logs.scanner.marks import asker
 from timeclust.logs.scanner.program import Program
+from timeclust.logs.scanner.queries import Kept
 from timeclust.logs.scanner.search import ESCAPE, FAIL, HASH, NUL, OPEN, SPACE, find, find_last
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.machine import PADDING
@@ -32,8 +34,7 @@ from timeclust.store.interning import StringTable, forget_last, intern, string_t
 from timeclust.store.record import Bytes, Int32, Int64, Strings
 
 _SHORTEST_LINE = 8  # Of those that can match: it takes more than that to tell the time.
-# Stands for a field that a JSON entry lacks, as against one that is empty.
-NOT_LOGGED = 0x01
+_LARGEST_SIZE = 1 << 40  # So that no sum of sizes can overflow.
 # A colour code runs from ESCAPE to this.
 _COLOUR_END, _LONGEST_COLOUR = ord("m"), 12
 
@@ -44,18 +45,21 @@ MOVED = -4  # Counted in another batch.
 ROW = np.dtype(
     [
         ("time", np.int64),
+        ("size", np.int64),
         ("start", np.int32),
         ("visitor", np.int32),
         ("target", np.int32),
         ("agent", np.int32),  # -1 where not logged, as for the referrer.
         ("referrer", np.int32),
+        ("referrer_path", np.int32),  # -1 where there is none, as for the login.
+        ("login", np.int32),
         ("offset", np.int16),
         ("status", np.int16),
         ("outcome", np.int8),
         ("method", np.uint8),
         ("query", np.uint8),
         ("tag", np.uint8),
-        ("embedded", np.uint8),  # 1 where the line says that a page made the request for itself.
+        ("asker", np.uint8),  # As in marks.py.
     ],
     align=True,
 )
@@ -73,6 +77,7 @@ class Batch:
     targets: Strings
     agents: Strings
     referrers: Strings
+    referrer_paths: Strings
     logins: Strings
 
 
@@ -81,6 +86,7 @@ class _Tables(NamedTuple):
     targets: StringTable
     agents: StringTable
     referrers: StringTable
+    referrer_paths: StringTable
     logins: StringTable
 
 
@@ -96,7 +102,7 @@ class _Workspace(threading.local):
             self.n_lines, self.size = n_lines + n_lines // 4, size + size // 4
             # A key holds a field at most twice, and a few separators. The other strings are one field.
             room = 2 * self.size + 4 * self.n_lines
-            self.tables = _Tables(*(string_table(self.n_lines, each) for each in (room, room, *[self.size] * 3)))
+            self.tables = _Tables(*(string_table(self.n_lines, each) for each in (room, room, *[self.size] * 4)))
             self.key = np.empty(room + PADDING, np.uint8)
         for table in self.tables:
             if table.size[0]:
@@ -107,15 +113,17 @@ class _Workspace(threading.local):
 _WORKSPACE = _Workspace()
 
 
-def scan(block: Block, program: Program, kept: Sequence[str] = ()) -> Batch:
-    """Scan a padded block. `kept` names the query parameters that are part of a page."""
+_NOTHING_KEPT = Kept.of([])
+
+
+def scan(block: Block, program: Program, kept: Kept = _NOTHING_KEPT) -> Batch:
+    """Scan a padded block."""
     text = np.frombuffer(block, np.uint8)
     size = len(text) - PADDING
     ends, has_nul = line_ends(text)
     rows = np.empty(len(ends), ROW)
     tables, key = _WORKSPACE.cleared(len(rows), size)
-    names = np.frombuffer(pad("".join(name + "\n" for name in kept).encode()), np.uint8)
-    n_read, n_zoneless = _scan(text, ends, has_nul, program, names, rows, tables, np.full(op.ALL_SLOTS, op.UNSET), key)
+    n_read, n_zoneless = _scan(text, ends, has_nul, program, kept, rows, tables, np.full(op.ALL_SLOTS, op.UNSET), key)
     return Batch(rows, n_read, n_zoneless, *map(strings_in, tables))
 
 
@@ -138,11 +146,11 @@ def _trim(text: Bytes, start: int, end: int) -> tuple[int, int]:
 @inlined
 def _is_logged(text: Bytes, slots: Int64, slot: int) -> bool:
     start = slots[slot]
-    return start != op.UNSET and not (slots[slot + 1] == start + 1 and text[start] == NOT_LOGGED)
+    return start != op.UNSET and not (slots[slot + 1] == start + 1 and text[start] == op.NOT_LOGGED)
 
 
 @inlined
-def _fill(row: Any, text: Bytes, program: Program, kept: Bytes, tables: _Tables, slots: Int64, key: Bytes) -> bool:
+def _fill(row: Any, text: Bytes, program: Program, kept: Kept, tables: _Tables, slots: Int64, key: Bytes) -> bool:
     row["time"] = instant(slots, program.utc)
     if row["time"] == FAIL or (slots[op.REQUEST] != op.UNSET and not split_request(text, slots)):
         return False
@@ -160,8 +168,9 @@ def _fill(row: Any, text: Bytes, program: Program, kept: Bytes, tables: _Tables,
     row["query"], row["tag"] = judge_query(text, slots, n_kept)
     row["offset"], row["method"] = slots[op.OFFSET], method_of(text, slots)
     row["status"] = 200 if slots[op.STATUS] == op.UNSET else min(slots[op.STATUS], 999)
-    row["embedded"] = slots[op.EMBEDDED] != op.UNSET
-    row["agent"] = row["referrer"] = -1
+    row["size"] = min(max(0, slots[op.SIZE]), _LARGEST_SIZE)
+    row["asker"] = asker(slots)
+    row["agent"] = row["referrer"] = row["referrer_path"] = row["login"] = -1
     if _is_logged(text, slots, op.AGENT):
         start = slots[op.AGENT]
         end = slots[op.AGENT + 1] if is_given(text, slots, op.AGENT) else start
@@ -169,9 +178,12 @@ def _fill(row: Any, text: Bytes, program: Program, kept: Bytes, tables: _Tables,
     if _is_logged(text, slots, op.REFERRER):
         start, end = referring_host(text, slots)
         row["referrer"] = intern(tables.referrers, text, start, end)
+        source, start, end = referring_path(text, end, slots[op.REFERRER + 1], kept, key)
+        if start < end:
+            row["referrer_path"] = intern(tables.referrer_paths, source, start, end)
     # With 401, the name is only what the client claimed.
     if is_given(text, slots, op.AUTH) and row["status"] != 401:
-        intern(tables.logins, text, slots[op.AUTH], slots[op.AUTH + 1])
+        row["login"] = intern(tables.logins, text, slots[op.AUTH], slots[op.AUTH + 1])
     return True
 
 
@@ -181,7 +193,7 @@ def _scan(
     ends: Int32,
     has_nul: bool,
     program: Program,
-    kept: Bytes,
+    kept: Kept,
     rows: Rows,
     tables: _Tables,
     slots: Int64,

@@ -44,6 +44,11 @@ def count(text: Bytes, start: int, end: int, byte: int) -> int:
 
 
 @inlined
+def is_word(text: Bytes, at: int, length: int, word: int) -> bool:
+    return int(np.int64(word_at(text, at))) & ((1 << 8 * length) - 1) == word
+
+
+@inlined
 def is_digit(byte: int) -> bool:
     return ZERO <= byte <= NINE
 

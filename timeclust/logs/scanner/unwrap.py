@@ -4,8 +4,7 @@ import numpy as np
 
 from timeclust.logs.scanner.blocks import LONGEST_LINE, WRITTEN
 from timeclust.logs.scanner.json_values import END, LINE, START, Keys, copy_value, find_values
-from timeclust.logs.scanner.keys import is_word
-from timeclust.logs.scanner.search import BACKSLASH, FAIL, NEWLINE, QUOTE, SPACE, ZERO, is_digit
+from timeclust.logs.scanner.search import BACKSLASH, FAIL, NEWLINE, QUOTE, SPACE, ZERO, is_digit, is_word
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.store.interning import copy_bytes
 from timeclust.store.record import Bytes, Int32, Int64

@@ -1,12 +1,13 @@
 """Where a visit came from, by its first view's tag and referrer."""
 
+import functools
 import re
 
 import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.store import events
-from timeclust.store.record import Bytes, Int32
+from timeclust.store.record import Bytes, Int32, Strings
 from timeclust.store.summary import SOURCES
 
 _COUNTRY = r"(?:com?\.)?[a-z]{2,3}"
@@ -53,9 +54,15 @@ _OF_TAG = {
 }
 
 
+@functools.lru_cache(maxsize=1 << 16)
 def source_of_host(host: str) -> str:
     """The source that a referrer's host stands for, if it is not the site's own."""
     return _UNNAMED.get(host) or next((source for source, known in _KNOWN if known.search(host)), "referral")
+
+
+def search_engines(hosts: Strings) -> NDArray[np.bool_]:
+    """Marks the hosts that are search engines."""
+    return np.array([source_of_host(host) == "search" for host in hosts.tolist()], bool)
 
 
 def sources_of(hosts: list[str], is_own: NDArray[np.bool_], host: Int32, tag: Bytes) -> Bytes:

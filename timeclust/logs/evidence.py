@@ -1,0 +1,94 @@
+"""Adding up the evidence beside the views, so that it is the same however the lines were split or copied."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from timeclust.runtime.ordering import by_user_and
+from timeclust.store.codes import Codes, mixed, unmatched
+from timeclust.store.events import DAY, NO_HOST, VISIT_GAP, Events, Evidence, Posts
+from timeclust.store.record import Int64, Strings, run_starts
+from timeclust.store.texts import locate
+
+_COUNTS = ("probes", "requests", "bytes")
+
+
+def added_up(events: Events) -> Events:
+    """The events with one row wherever their tables are to have only one."""
+    references, fetches = events.references, events.fetches
+    named = (references.referrer, references.referrer_path, references.by_asset)
+    return events.replace(
+        evidence=_sum_by_day(events.evidence, events.hosts),
+        posts=_distinct(events.posts),
+        references=_first_in_half_hour(references, *named),
+        fetches=_first_in_half_hour(fetches, fetches.page, fetches.framed),
+    )
+
+
+def less_known(copy: Events, earlier: Sequence[Events], repeated: Int64) -> Events:
+    """A copy of a log, less the evidence that the `earlier` events have. All share their ids.
+
+    `repeated` are the times of the views that it repeats. Users are not compared, since it may have been masked.
+    """
+    tables = {}
+    for name, table in copy.beside_views().items():
+        known = [_codes_without_user(each.beside_views()[name]) for each in earlier]
+        tables[name] = table.take(unmatched(_codes_without_user(table), np.concatenate(known)))
+    evidence = copy.evidence.copy()
+    rows = np.flatnonzero((evidence.day >= repeated.min() // DAY) & (evidence.day <= repeated.max() // DAY))
+    known_days = _sum_by_day(Evidence.concatenate([each.evidence for each in earlier]), copy.hosts)
+    _, own, other = np.intersect1d(_user_days(evidence)[rows], _user_days(known_days), return_indices=True)
+    for name in _COUNTS:
+        counts = getattr(evidence, name)
+        counts[rows[own]] = np.maximum(0, counts[rows[own]] - getattr(known_days, name)[other])
+    return copy.replace(evidence=evidence, **tables)
+
+
+def _codes_without_user(table: Any) -> Codes:
+    return mixed(*table.columns()[1:])
+
+
+def _user_days(evidence: Evidence) -> Int64:
+    return evidence.user.astype(np.int64) << 32 | evidence.day
+
+
+def _distinct(posts: Posts) -> Posts:
+    posts = posts.take(np.lexsort(posts.columns()[::-1]))
+    return posts.take(run_starts(*posts.columns()))
+
+
+def _first_in_half_hour(table: Any, *columns: np.ndarray) -> Any:
+    """Of a user's rows in one half hour that agree in these columns, only the earliest."""
+    codes = mixed(table.user, table.time // VISIT_GAP, *columns)
+    ordered = np.sort(codes)
+    twice = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(twice):
+        return table
+    # Few rows have an equal, so only those that could are put in order.
+    may_be_twice = np.zeros(1 << 22, bool)
+    may_be_twice[twice >> np.uint64(42)] = True
+    rows = np.flatnonzero(may_be_twice[codes >> np.uint64(42)])
+    rows = rows[np.lexsort((table.time[rows], codes[rows]))]
+    kept = np.ones(len(table), bool)
+    kept[rows] = run_starts(codes[rows])
+    return table.take(kept)
+
+
+def _sum_by_day(evidence: Evidence, hosts: Strings) -> Evidence:
+    evidence = by_user_and(evidence, "day")
+    first = run_starts(evidence.user, evidence.day)
+    if first.all():
+        return evidence
+    summed, repeats = evidence.take(first), evidence.take(~first)
+    into = np.cumsum(first)[~first] - 1
+    np.bitwise_or.at(summed.signs, into, repeats.signs)
+    for name in _COUNTS:
+        np.add.at(getattr(summed, name), into, getattr(repeats, name))
+    np.maximum.at(summed.network, into, repeats.network)
+    np.maximum.at(summed.login, into, repeats.login)
+    [no_host] = locate(Strings.of([NO_HOST]), hosts)
+    fills = np.flatnonzero((summed.asset_referrer[into] == no_host) & (repeats.asset_referrer != no_host))
+    fills = fills[run_starts(into[fills])]
+    summed.asset_referrer[into[fills]] = repeats.asset_referrer[fills]
+    return summed
