@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from timeclust.errors import DataError
 from timeclust.people.endpoints import is_login
-from timeclust.people.public import Publicity, users_by_name
+from timeclust.people.public import Publicity
 from timeclust.people.select import select_people
 from timeclust.people.sources import search_engines
 from timeclust.people.urls import folders_of, paths_of
 from timeclust.people.visits import visit_starts
-from timeclust.runtime.kernels import kernel
-from timeclust.runtime.ordering import counts_of, keep_in_place, order_by
+from timeclust.runtime.ordering import counts_of, first_of_user, keep_in_place, order_by, users_by_name
 from timeclust.runtime.settings import options_from
 from timeclust.store.events import NO_QUERY, POST, Events, Views
 from timeclust.store.record import Int16, Int32, Int64, Strings, Table, is_sorted, run_starts
@@ -116,9 +115,7 @@ class Trail:
     @cached_property
     def is_new(self) -> Flags:
         """Whether a view is its user's first of that page."""
-        new = np.empty(len(self), bool)
-        _mark_new(self.views.user, self.views.page, np.full(len(self.pages), -1, np.int32), new)
-        return new
+        return first_of_user(self.views.user, self.views.page)
 
     @cached_property
     def readers(self) -> Int64:
@@ -212,10 +209,3 @@ def _answers(views: TrailViews, events: Events, summary: Summary) -> Int64:
     viewed, posted = (table.user.astype(np.int64) << 34 | table.time for table in (views, posts))
     after = np.minimum(np.searchsorted(viewed, posted), len(views) - 1)
     return after[np.abs(viewed[after] - posted) <= REDIRECT_SECONDS]
-
-
-@kernel
-def _mark_new(user: Int32, page: Int32, last_user: Int32, new: Flags) -> None:
-    for view in range(len(user)):
-        new[view] = last_user[page[view]] != user[view]
-        last_user[page[view]] = user[view]

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from timeclust.runtime.ordering import by_user_and
-from timeclust.store.codes import Codes, mixed, unmatched
+from timeclust.runtime.ordering import by_user_and, keep_in_place
+from timeclust.runtime.workers import side_by_side
+from timeclust.store.codes import Codes, may_be_among, mixed, unmatched
 from timeclust.store.events import DAY, NO_HOST, VISIT_GAP, Events, Evidence, Posts
 from timeclust.store.record import Int64, Strings, run_starts
 from timeclust.store.texts import locate
@@ -14,16 +15,17 @@ from timeclust.store.texts import locate
 _COUNTS = ("probes", "requests", "bytes")
 
 
-def added_up(events: Events) -> Events:
-    """The events with one row wherever their tables are to have only one."""
+def added_up(events: Events, jobs: int = 1) -> Events:
+    """The events with one row wherever their tables are to have only one. Those tables are used up."""
     references, fetches = events.references, events.fetches
     named = (references.referrer, references.referrer_path, references.by_asset)
-    return events.replace(
-        evidence=_sum_by_day(events.evidence, events.hosts),
-        posts=_distinct(events.posts),
-        references=_first_in_half_hour(references, *named),
-        fetches=_first_in_half_hour(fetches, fetches.page, fetches.framed),
+    evidence, references = side_by_side(
+        jobs,
+        lambda: _sum_by_day(events.evidence, events.hosts),
+        lambda: _first_in_half_hour(events.references, *named),
     )
+    fetches = _first_in_half_hour(fetches, fetches.page, fetches.framed)
+    return events.replace(evidence=evidence, posts=_distinct(events.posts), references=references, fetches=fetches)
 
 
 def less_known(copy: Events, earlier: Sequence[Events], repeated: Int64) -> Events:
@@ -60,19 +62,17 @@ def _distinct(posts: Posts) -> Posts:
 
 def _first_in_half_hour(table: Any, *columns: np.ndarray) -> Any:
     """Of a user's rows in one half hour that agree in these columns, only the earliest."""
-    codes = mixed(table.user, table.time // VISIT_GAP, *columns)
+    codes = mixed(table.user, (table.time // VISIT_GAP).astype(np.int32), *columns)
     ordered = np.sort(codes)
     twice = ordered[1:][ordered[1:] == ordered[:-1]]
+    del ordered
     if not len(twice):
         return table
-    # Few rows have an equal, so only those that could are put in order.
-    may_be_twice = np.zeros(1 << 22, bool)
-    may_be_twice[twice >> np.uint64(42)] = True
-    rows = np.flatnonzero(may_be_twice[codes >> np.uint64(42)])
+    rows = np.flatnonzero(may_be_among(codes, twice))
     rows = rows[np.lexsort((table.time[rows], codes[rows]))]
     kept = np.ones(len(table), bool)
     kept[rows] = run_starts(codes[rows])
-    return table.take(kept)
+    return keep_in_place(table, kept)
 
 
 def _sum_by_day(evidence: Evidence, hosts: Strings) -> Evidence:

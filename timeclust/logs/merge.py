@@ -75,13 +75,13 @@ def without_repeats(merged: Events, parts: Sequence[Events], rows: Int64) -> Eve
     return without_rows(merged, rows).replace(hourly=hourly, evidence=known.evidence, **known.beside_views())
 
 
-def compact(events: Events) -> Events:
-    """Drop the strings that no row uses. The id columns of `events` are renumbered in place."""
+def compact(events: Events, jobs: int = 1) -> Events:
+    """Drop the strings that no row uses. The tables of `events` change in place."""
     strings = {
         name: taken(getattr(events, name), renumber(len(getattr(events, name)), *columns))
         for name, columns in events.id_columns().items()
     }
-    return added_up(events.replace(**strings))
+    return added_up(events.replace(**strings), jobs)
 
 
 def _with_shared_ids(parts: Sequence[Events], own_views: Sequence[Views]) -> list[Events]:

@@ -156,7 +156,7 @@ def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group
         if may_stall and not source.stalled and _stopped_parsing(reading.reasons, has_parsed):
             source.stalled, reading.stopped_parsing = group.options.log_format, True
     if source.offset > start or tally.dropped.any():
-        reading.events = tally.events()
+        reading.events = tally.events(group.jobs if source.offset - start > group.block_size else 1)
 
 
 def _stopped_parsing(reasons: Bytes, has_parsed: bool) -> bool:

@@ -21,7 +21,7 @@ from timeclust.logs.rules.users import UserRule, network_codes
 from timeclust.logs.rules.verdicts import Judged, one_by_one
 from timeclust.logs.scanner.scan import Batch
 from timeclust.logs.tally_rows import N_LATEST, NOT_SAMPLED, Tables, Verdicts, tally_rows
-from timeclust.runtime.ordering import renumber
+from timeclust.runtime.ordering import keep_in_place, renumber
 from timeclust.store.events import DAY, UNKNOWN_HOST, Errors, Events, Evidence, Fetches, Posts, References, Views
 from timeclust.store.interning import Interner
 from timeclust.store.record import Int32, Int64, Strings, Table
@@ -92,7 +92,7 @@ class Tally:
         self.dropped[BLANK_LINE] += n_lines
         self.reasons.append(np.full(n_lines, BLANK_LINE, np.uint8))
 
-    def events(self) -> Events:
+    def events(self, jobs: int = 1) -> Events:
         users, user_of, address_signs = UserRule(self.options, self.dialect).users_of(self.visitors.strings())
         views, evidence, posts, references, fetches, errors = tables = [each.table() for each in self.tables]
         evidence.signs[:] |= address_signs[evidence.user]
@@ -105,7 +105,7 @@ class Tally:
         urls, agents = self.targets.strings.strings(), self.agents.strings.strings()
         digests = self._as_digests(views.referrer_path, references.referrer_path, errors.referrer_path)
         # /index.html has turned out to be the home page.
-        references = references.take(np.diff(digests.offsets)[references.referrer_path] > 0)
+        references = keep_in_place(references, (np.diff(digests.offsets) > 0)[references.referrer_path])
         last_days = {self.dialect.escapes.header(login): day for login, day in self.logins.items()}
         events = Events(
             options=self.options.stored(),
@@ -129,7 +129,7 @@ class Tally:
             logins=logins.hashed(last_days, self.options),
             hourly=self.hours.hourly(urls, agents),
         )
-        events = compact(events)
+        events = compact(events, jobs)
         if self.options.key:
             return events.replace(users=Strings.of(map(self.options.pseudonym, events.users.raw())))
         return events

@@ -31,14 +31,19 @@ class Pools(NamedTuple):
 
     def robots(self, suspects: Flags, confirmed: Flags) -> Flags:
         """Marks the suspects whose pool is confirmed far too seldom. Users who are neither take no part."""
-        n_suspects, n_confirmed = (sum_by(self.pool, each * self.trials) for each in (suspects, confirmed))
+        # Most pools have no suspect, and need no test.
+        pools = np.unique(self.pool[suspects])
+        number = np.full(int(self.pool.max(initial=0)) + 1, len(pools))
+        number[pools] = np.arange(len(pools))
+        pool = number[self.pool]
+        n_suspects, n_confirmed = (sum_by(pool, each * self.trials) for each in (suspects, confirmed))
         size = np.maximum(n_suspects + n_confirmed, 1)
-        expected = np.maximum(sum_by(self.pool, (suspects | confirmed) * self.trials * self.chance) / size, 1e-9)
+        expected = np.maximum(sum_by(pool, (suspects | confirmed) * self.trials * self.chance) / size, 1e-9)
         rate = np.clip(n_confirmed / size, 1e-9, 1 - 1e-9)
         is_far = n_suspects * expected > self.least_excess * n_confirmed * (1 - expected)
         # Chernoff's bound on the binomial's tail, which is exact where nobody is confirmed.
         surprise = size * (rate * np.log(rate / expected) + (1 - rate) * np.log((1 - rate) / (1 - expected)))
-        return suspects & (is_far & (surprise > np.log(ODDS_AGAINST)))[self.pool]
+        return suspects & (is_far & (surprise > np.log(ODDS_AGAINST)))[pool]
 
 
 def cautious_rates(group: Ids, shows_sign: Flags, counted: Flags) -> Floats:

@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 
 from timeclust.logs.logins import logins_of
 from timeclust.logs.rules.private import host_without_private_parts, without_private_parts
-from timeclust.runtime.kernels import kernel
-from timeclust.runtime.ordering import order_by
+from timeclust.runtime.ordering import order_by, users_by_name
 from timeclust.store.events import Events, split_page
-from timeclust.store.record import Int32, Int64, Strings, is_sorted
+from timeclust.store.record import Int32, Strings, is_sorted
 
 Flags = NDArray[np.bool_]
 
@@ -83,13 +82,6 @@ class Publicity:
         return host_without_private_parts(host, self.logins)
 
 
-def users_by_name(user: Int32, name: Int32, n_names: int) -> Int64:
-    """How many distinct users each name has, from rows that are sorted by user."""
-    counts = np.zeros(n_names, np.int64)
-    _count_users(user, name, np.full(n_names, -1, np.int32), counts)
-    return counts
-
-
 def _has_public_name(host: str) -> bool:
     return bool(_PUBLIC_HOST.fullmatch(host)) and not _PRIVATE_LABEL.search(host)
 
@@ -121,10 +113,3 @@ def _sections(events: Events, logins: set[str], person: Int32) -> set[str]:
     user, section = events.views.user[rows], section_of[events.views.page[rows]]
     is_public = Publicity(person).widely_read(user, section, len(candidates))
     return {login for login, is_section in zip(candidates, is_public.tolist(), strict=True) if is_section}
-
-
-@kernel
-def _count_users(user: Int32, name: Int32, last_user: Int32, counts: Int64) -> None:
-    for view in range(len(user)):
-        counts[name[view]] += last_user[name[view]] != user[view]
-        last_user[name[view]] = user[view]

@@ -48,7 +48,10 @@ class Selection:
         # A time needs 33 bits.
         keys, added_keys = (each.user.astype(np.int64) << 33 | each.time for each in (views, added))
         places = np.searchsorted(keys, added_keys)
-        self.views = Views(*map(np.insert, views.columns(), [places] * len(views.columns()), added.columns()))
+        # A column at a time, so that each old one is let go before the next is made.
+        columns = views.columns()
+        del views, keys, self.views
+        self.views = Views(*(np.insert(columns.pop(0), places, column) for column in added.columns()))
         self.referrers = replace(
             referrers,
             confirmed=np.insert(referrers.confirmed, places, True),

@@ -18,10 +18,11 @@ from timeclust.people.selection import Selection
 from timeclust.people.sources import search_engines
 from timeclust.people.urls import are_documents, paths_of, sites_of, without_www
 from timeclust.people.visits import visit_starts
+from timeclust.runtime.ordering import first_of_user
 from timeclust.store import events as signs
 from timeclust.store.codes import mixed
 from timeclust.store.events import DAY, GET, NO_HOST, UNKNOWN_HOST, VISIT_GAP, Evidence
-from timeclust.store.record import Floats, Int32, Int64, Strings, distinct_rows, run_starts, sum_by
+from timeclust.store.record import Floats, Int32, Int64, Strings, run_starts, sum_by
 from timeclust.store.texts import locate, numbered, taken
 
 Flags = NDArray[np.bool_]
@@ -85,23 +86,24 @@ class Viewers:
 
     def in_pools(self) -> Flags:
         """Those who share an address, a network, an agent, a set of pages or a lack of referrers with such a pool."""
+        if not self._suspects.any():
+            return self._suspects
         each_user = np.arange(len(self.ids))
         network = np.zeros(len(self.events.users), np.int32)
         network[self.evidence.user] = self.evidence.network
         # A network's users can share a cache, and without referrers nothing shows that they followed links.
         may_share_cache = (self._arrival == NOT_LOGGED) & (self._n_views > 1)
-        # Users with no known network or agent share none.
-        networks = np.where((network[self.ids] > 0) & ~may_share_cache, network[self.ids], -1 - each_user)
-        agents = np.where(self._showing(signs.AGENT), self.first.agent, -1 - each_user)
+        networks = _numbered(network[self.ids], (network[self.ids] > 0) & ~may_share_cache)
+        agents = _numbered(self.first.agent, self._showing(signs.AGENT))
         # A prefetch proxy is a few addresses that stand for many browsers, so there each browser is a trial.
-        n_agents = np.bincount(distinct_rows(self.user, self.views.agent[self.rows])[0])[self.ids]
-        without_referrer = np.where(self._arrival == DIRECT, -1, each_user)
+        n_agents = self._count(self.user[first_of_user(self.user, self.views.agent[self.rows])])
+        without_referrer = np.where(self._arrival == DIRECT, 0, 1 + each_user)
         # Narrow pools come first, so that a wide one is judged without their robots.
         pools = [
             Pools(each_user, self._chance, NARROW, n_agents),
             Pools(self._by_arrival(networks), self._chance, NARROW, n_agents),
-            Pools(self._by_arrival(self._page_set), np.minimum(self._chance, CHANCE_ON_ANY_PAGE), WIDE),
-            Pools(self._by_arrival(without_referrer), self._chance_of(self._confirmed, CHANCE_OF_ANY_SIGN), WIDE),
+            Pools(self._by_arrival(_numbered(self._page_set)), np.minimum(self._chance, CHANCE_ON_ANY_PAGE), WIDE),
+            Pools(without_referrer, self._chance_of(self._confirmed, CHANCE_OF_ANY_SIGN), WIDE),
             Pools(self._by_arrival(agents), self._chance, NARROW),
         ]
         robots = self._in_fleet(agents)
@@ -254,8 +256,8 @@ class Viewers:
     @cached_property
     def _distinct_pages(self) -> tuple[Int64, Int64]:
         """Where each user's pages start, among the distinct pages of each in turn, and those pages."""
-        user, page, _ = distinct_rows(self.user, self.page)
-        return np.flatnonzero(run_starts(user)), page
+        is_first = first_of_user(self.user, self.page)
+        return np.flatnonzero(run_starts(self.user[is_first])), self.page[is_first]
 
     @cached_property
     def _page_counts(self) -> Int64:
@@ -268,16 +270,15 @@ class Viewers:
         starts, pages = self._distinct_pages
         return np.add.reduceat(mixed(pages + 1), starts)
 
-    def _in_fleet(self, agents: NDArray[np.integer]) -> Flags:
+    def _in_fleet(self, agent: Int64) -> Flags:
         """The users of an agent that seldom loads assets, even if they forge their links or read only documents."""
-        agent = np.unique(agents, return_inverse=True)[1]
         is_fleet = sum_by(agent, Pools(agent, self._chance, WIDE).robots(self._suspects, self.loaded)) > 0
         is_fleet &= sum_by(agent, self._suspects & self._confirmed & ~self._runs_pages) >= sum_by(agent, self.loaded)
         return is_fleet[agent] & ~(self.loaded | self._runs_pages | self._showing(signs.ICON)) & self._should_load
 
-    def _by_arrival(self, shared: NDArray[np.integer]) -> Int64:
+    def _by_arrival(self, shared: Int64) -> Int64:
         """A pool for each value and way of arriving, so that robots take with them only the people who look alike."""
-        return np.unique(shared, return_inverse=True)[1] * len(ARRIVALS) + self._arrival
+        return shared * len(ARRIVALS) + self._arrival
 
     def _are_logins(self, posts: AllPosts) -> Flags:
         """Marks the posts that logged someone in. A browser fills that form in at once."""
@@ -297,3 +298,9 @@ class Viewers:
 
     def _showing(self, sign: int) -> Flags:
         return self._among(self.evidence.user[self.evidence.signs & sign != 0])
+
+
+def _numbered(values: NDArray[np.integer], is_known: Flags | bool = True) -> Int64:
+    """A small number for each value. One that is not known is shared with no other."""
+    distinct, numbers = np.unique(values, return_inverse=True)
+    return np.where(is_known, numbers, len(distinct) + np.arange(len(values)))

@@ -13,6 +13,7 @@ from timeclust.people.matching import Keyed, latest
 from timeclust.people.referrers import CLOCK_SLACK, Referrers, paths_in
 from timeclust.people.urls import sites_of, without_www
 from timeclust.runtime.ordering import by_user_and, counts_of
+from timeclust.store.codes import Codes, may_be_among, mixed
 from timeclust.store.events import ASSET, NO_QUERY, UNREQUESTED, VISIT_GAP, Events, Fetches, References, Views
 from timeclust.store.record import Int32, Int64
 from timeclust.store.texts import locate
@@ -142,13 +143,12 @@ def _take_source_from_others(shown: Views, events: Events, views: Views, referre
 def _just_before(shown: Views, requests: Views | Fetches, *, by_agent: bool) -> tuple[Int64, Int64]:
     """The rows of `shown` whose page anyone asked for within a prefetch's life, and the last such request of each."""
 
-    def cells(table: Views | Fetches, time: Int64) -> Int64:
-        return table.page.astype(np.int64) << 32 | time // PREFETCH_LIFE
+    def cells(table: Views | Fetches, shift: int) -> Codes:
+        return mixed(table.page, (table.time + shift) // PREFETCH_LIFE)
 
     # Only the requests of those pages at about those times are worth sorting.
-    close = np.unique([cells(shown, shown.time + shift) for shift in (-PREFETCH_LIFE, 0, CLOCK_SLACK)])
-    own = cells(requests, requests.time)
-    near = np.flatnonzero(close[np.minimum(np.searchsorted(close, own), len(close) - 1)] == own)
+    close = np.concatenate([cells(shown, shift) for shift in (-PREFETCH_LIFE, 0, CLOCK_SLACK)])
+    near = np.flatnonzero(may_be_among(cells(requests, 0), close))
     near = near[np.lexsort((requests.time[near], requests.page[near]))]
     order = np.lexsort((shown.time, shown.page))
 

@@ -63,8 +63,22 @@ def counts_of(ids: Ids, n_ids: int, counted: NDArray[np.bool_] | None = None) ->
     return counts
 
 
+def first_of_user(user: Ids, ids: Ids) -> NDArray[np.bool_]:
+    """Marks the first row of each user with each id, among rows that are sorted by user."""
+    is_first = np.empty(len(user), bool)
+    _mark_first(user, ids, np.full(int(ids.max(initial=0)) + 1, -1, np.int32), is_first)
+    return is_first
+
+
+def users_by_name(user: Ids, name: Ids, n_names: int) -> NDArray[np.int64]:
+    """How many distinct users each name has, among rows that are sorted by user."""
+    return counts_of(name, n_names, first_of_user(user, name))
+
+
 def keep_in_place(table: Any, kept: NDArray[np.bool_]) -> Any:
     """The kept rows of a table, moved up within its own columns, which saves a copy."""
+    if kept.all():
+        return table
     for column in table.columns():
         n_kept = _move_up(column, kept)
     return table.take(slice(n_kept))
@@ -89,6 +103,13 @@ def _count(ids: Ids, counts: NDArray[np.int64]) -> None:
 def _count_some(ids: Ids, counted: NDArray[np.bool_], counts: NDArray[np.int64]) -> None:
     for row in range(len(ids)):
         counts[ids[row]] += counted[row]
+
+
+@kernel
+def _mark_first(user: Ids, ids: Ids, last_user: Ids, is_first: NDArray[np.bool_]) -> None:
+    for row in range(len(user)):
+        is_first[row] = last_user[ids[row]] != user[row]
+        last_user[ids[row]] = user[row]
 
 
 @kernel

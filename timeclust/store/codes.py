@@ -10,6 +10,8 @@ from timeclust.store.record import Bytes, Int64, Strings
 
 Codes = NDArray[np.uint64]
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+_ROWS_AT_ONCE = 1 << 15  # So that temporary arrays stay in the cache.
+_FILTER_BITS = 22
 _BASE, _BITS = 1_000_003, (1 << 42) - 1
 
 
@@ -23,11 +25,21 @@ def string_codes(strings: Strings) -> Int64:
 def mixed(*columns: NDArray[Any]) -> Codes:
     """A well-spread number for each row of these integer columns."""
     codes = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        codes += column.astype(np.uint64)
-        codes *= _ODD
-        codes ^= codes >> np.uint64(32)
+    for start in range(0, len(codes), _ROWS_AT_ONCE):
+        some = codes[start : start + _ROWS_AT_ONCE]
+        for column in columns:
+            some += column[start : start + _ROWS_AT_ONCE].astype(np.uint64)
+            some *= _ODD
+            some ^= some >> np.uint64(32)
     return codes
+
+
+def may_be_among(codes: Codes, few: Codes) -> NDArray[np.bool_]:
+    """Marks all of the well-spread codes that are among a few, and some others. It is quicker than any search."""
+    shift = np.uint64(64 - _FILTER_BITS)
+    is_there = np.zeros(1 << _FILTER_BITS, bool)
+    is_there[few >> shift] = True
+    return is_there[(codes >> shift).view(np.int64)]
 
 
 def unmatched(codes: Codes, others: Codes) -> NDArray[np.bool_]:

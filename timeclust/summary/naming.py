@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.people.ids import patterns_of
-from timeclust.people.public import users_by_name
 from timeclust.people.urls import depth_of, folded_at, paths_of, sites_of, without_last_slashes, without_www
+from timeclust.runtime.ordering import users_by_name
 from timeclust.store.events import Events
 from timeclust.store.record import Int32, Strings
 from timeclust.store.texts import joined, locate, numbered, taken
