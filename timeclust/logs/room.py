@@ -32,7 +32,7 @@ class Cost(NamedTuple):
         return self.a_view * size.views + self.a_user_day * size.user_days
 
 
-PARSE, RUN, ASSIGN = Cost("parse", 50, 120), Cost("run", 100, 250), Cost("assign", 100, 250)
+PARSE, RUN, ASSIGN = Cost("parse", 70, 160), Cost("run", 110, 250), Cost("assign", 110, 250)
 
 
 def fits(cost: Cost, size: Size, allowed: float) -> bool:
