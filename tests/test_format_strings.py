@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from timeclust import OptionError
-from timeclust.logs.formats.detect import as_block
+from timeclust.logs.formats.check import as_block
 from timeclust.logs.formats.known import layout_for
 from timeclust.logs.scanner.scan import scan
 

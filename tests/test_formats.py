@@ -8,7 +8,9 @@ from helpers import BROWSER, events_of, views
 
 import timeclust
 from timeclust import DataError
-from timeclust.logs.formats.detect import as_block, candidates, detect
+from timeclust.logs.formats.check import as_block
+from timeclust.logs.formats.detect import Detector
+from timeclust.logs.formats.known import layout_for
 from timeclust.logs.formats.w3c import w3c_layout
 from timeclust.logs.scanner.marks import BY_PERSON, UNMARKED
 from timeclust.logs.scanner.scan import scan
@@ -176,9 +178,7 @@ def test_colours_around_a_line_hide_nothing():
 
 
 def test_one_message_does_not_send_a_plain_log_through_python():
-    layers, layout = detect(
-        [b"web-1  | GET ready", b"nginx: started", COMBINED.encode()], candidates("auto", "address")
-    )
+    layers, layout = Detector().detect([b"web-1  | GET ready", b"nginx: started", COMBINED.encode()])
     assert (layers, layout.name) == ((), "combined")
 
 
@@ -210,7 +210,7 @@ def test_what_is_no_visit_is_neither_a_view_nor_malformed(lines):
     [
         caddy({}, ts="yesterday"),
         caddy({}, request={"uri": "/a"}),
-        traefik({}).replace("StartUTC", "Begun"),
+        traefik({}).replace(TIME, "today"),
         '{"level":30,"msg":"request completed","req":{"url":"/a"}}',
         f"{USER}:5 [12/Mar/2025:10:00:02.000] tcp app/one 0/0/5 212 -- 0/0/0/0/3 0/0",
     ],
@@ -258,7 +258,7 @@ def test_a_json_line_in_a_w3c_log_leaves_its_columns_alone(cli):
 
 
 def embedded(line, layout=None):
-    layout = layout or detect([line.encode()], candidates("auto", "address"))[1]
+    layout = layout or Detector().detect([line.encode()]).layout
     (row,) = scan(as_block([line.encode()], layout), layout.program).rows
     assert row["outcome"] >= 0
     return row["asker"] not in (UNMARKED, BY_PERSON)
@@ -284,7 +284,7 @@ def embedded(line, layout=None):
 def test_headers_mark_embedded_requests(header, value, expected):
     variable = "$http_" + header.lower().replace("-", "_")
     apache, nginx = (
-        candidates(text, "address")[0]
+        layout_for(text, "address")
         for text in (f'%h %l %u %t "%r" %>s %b "%{{{header}}}i"', f"$remote_addr $msec {variable} $request_uri")
     )
     iis = w3c_layout(f"date time c-ip cs({header}) cs-uri-stem", "address")

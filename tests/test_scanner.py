@@ -14,7 +14,7 @@ from helpers import BROWSER
 from hypothesis import given
 from hypothesis import strategies as st
 
-from timeclust.logs.formats.detect import as_block
+from timeclust.logs.formats.check import as_block
 from timeclust.logs.formats.json_keys import SERVERS
 from timeclust.logs.formats.known import NAMES, layout_for
 from timeclust.logs.formats.layout import Dialect, Escapes

@@ -214,7 +214,8 @@ def parse(
         trusted_proxy: A proxy whose forwarded list is believed.
         retain: Drop views this much older than the newest, such as 90d.
         pseudonymize: Store a keyed hash in place of each user.
-        columns: A table's columns, such as user=visitor_id,time=timestamp,page=url.
+        columns: A table's columns or a JSON log's keys, such as
+            user=visitor_id,time=timestamp,page=url.
         date_order: How a table's dates such as 01/02/2025 read.
         sample: Keep only this share of users, the same ones every time.
         scheduler: Run on the Dask cluster at this address.

@@ -15,6 +15,7 @@ stalled      Of a source whose new lines stopped parsing. Another --log-format r
 block        Whole lines and some spare bytes, as kernels take them.
 layer        A wrapper around each line, such as Docker's JSON.
 layout       How a format is read: its program for the scanner, and the dialect of its strings.
+look         What a value seems to be, such as an address or a URL. Fields with no known name get their roles by it.
 batch        A scanned block: a row for each line, and the block's distinct strings.
 key          One of those strings, as it was logged. A visitor key becomes a user, and a target key a page or an asset.
 verdict      What a key is, and its name. Each distinct key is judged once.

@@ -55,6 +55,6 @@ def _may_hold_requests(path: str) -> bool:
 
 
 def _in_known_format(lines: list[bytes]) -> bool:
-    from timeclust.logs.formats.detect import candidates, detect
+    from timeclust.logs.formats.detect import is_access_log
 
-    return detect(lines, candidates("auto", "address")) is not None
+    return is_access_log(lines)

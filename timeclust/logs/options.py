@@ -19,6 +19,8 @@ PSEUDONYM = re.compile("[0-9a-f]{24}")
 # What a table's columns can hold.
 NEEDED_ROLES = ("user", "time", "page")
 ROLES = (*NEEDED_ROLES, "site", "referrer", "agent", "date")
+# These are only a server's, so a file that is given one is a log.
+SERVER_ROLES = ("client", "forwarded", "method", "status")
 TABLE_OPTIONS = ("columns", "date_order")
 
 
@@ -31,8 +33,9 @@ def _roles(value: Any) -> list[str]:
     pairs = map("{0[0]}={0[1]}".format, value.items()) if isinstance(value, Mapping) else settings.several(value)
     found = [pair.partition("=") for each in pairs for pair in re.split(r",(?=\s*\w+\s*=)", each)]
     for role, _, name in found:
-        if role.strip() not in ROLES or not name.strip():
-            raise OptionError(f"--columns takes ROLE=NAME, for the roles {', '.join(ROLES)}; got {role + _ + name!r}")
+        if role.strip() not in ROLES + SERVER_ROLES or not name.strip():
+            roles = ", ".join(ROLES + SERVER_ROLES)
+            raise OptionError(f"--columns takes ROLE=NAME, for the roles {roles}; got {role + _ + name!r}")
     return sorted(f"{role}={name}" for role, name in {role.strip(): name.strip() for role, _, name in found}.items())
 
 
@@ -64,7 +67,7 @@ class ParseOptions(Options):
     pseudonymize: PathLike | None = option(None, "Store a keyed hash in place of each user.", "KEYFILE", stored=False)
     columns: tuple[str, ...] = option(
         (),
-        "A table's columns, such as user=visitor_id,time=timestamp,page=url.",
+        "A table's columns or a JSON log's keys, such as user=visitor_id,time=timestamp,page=url.",
         "ROLE=NAME",
         tidy=_roles,
         also=Mapping[str, str],
@@ -94,6 +97,10 @@ class ParseOptions(Options):
 
     def column_names(self) -> dict[str, str]:
         return {role: name for role, _, name in (pair.partition("=") for pair in self.columns)}
+
+    @property
+    def has_server_roles(self) -> bool:
+        return not self.column_names().keys().isdisjoint(SERVER_ROLES)
 
     def pseudonym(self, user: bytes) -> str:
         return hashlib.blake2b(user, key=self.key, digest_size=12).hexdigest()

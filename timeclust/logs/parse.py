@@ -12,7 +12,7 @@ from typing import Any
 import timeclust
 from timeclust.errors import OptionError, flag
 from timeclust.logs.forecast import MOST_VIEWS_A_BYTE, forecast, unread_bytes
-from timeclust.logs.formats.detect import candidates
+from timeclust.logs.formats.detect import Detector
 from timeclust.logs.guard import is_log
 from timeclust.logs.inputs import Input, find_inputs
 from timeclust.logs.intake import take_in
@@ -58,7 +58,7 @@ def parse(
 
     Logs are refused at once if the whole command, at this `cost`, would not fit in memory.
     """
-    candidates(options.log_format, options.user_by)
+    Detector([options.log_format], options.user_by).named_layouts()  # A bad format is refused before any work.
     if stored is not None:
         _require_same_options(stored, options)
         options = options.with_content_queries(stored.content_queries)

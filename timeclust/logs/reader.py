@@ -1,6 +1,7 @@
 """Reading one log from its position to its end: detect, scan on threads, tally in order."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,12 +9,14 @@ import numpy as np
 
 from timeclust.errors import OptionError
 from timeclust.logs.formats import json_lines
-from timeclust.logs.formats.detect import SAMPLE_LINES, candidates, detect
-from timeclust.logs.formats.json_keys import SERVERS
+from timeclust.logs.formats.check import traits
+from timeclust.logs.formats.detect import SAMPLE_LINES, Detector, Found
 from timeclust.logs.formats.layout import IDENTITY_SLOTS, Layout
+from timeclust.logs.formats.repeated_entries import RepeatedEntries
 from timeclust.logs.formats.rows import OMISSIBLE, with_omitted_headers
-from timeclust.logs.formats.w3c import FIELDS_HEADER, fields_in, w3c_layout
+from timeclust.logs.formats.w3c import FIELDS_HEADER, fields_in, w3c_layout, with_forwarded_by_look
 from timeclust.logs.formats.wrappers import Layers, mentions_request, unwrap, unwrap_lines
+from timeclust.logs.options import ParseOptions
 from timeclust.logs.scanner.blocks import Block, block_of, line_ends, lines_of, pad
 from timeclust.logs.scanner.program import DETAIL, IGNORED, NAMED, READS, UNSET, ZONE, assemble
 from timeclust.logs.scanner.queries import CONTENT_PARAMETERS, Kept
@@ -30,6 +33,11 @@ from timeclust.store.events import Source
 from timeclust.store.record import Int64
 
 MOST_EXAMPLES = 3
+# The lines at a block's end that are looked at for a change of format, and the bytes in which they are sought.
+_LAST_LINES, _LAST_BYTES = 4, 1 << 14
+# A few malformed lines are likelier to be damaged than to be in a new format that is known only by its look.
+_FEWEST_BY_LOOK = 5
+_W3C = ("w3c", "cloudfront")
 # Until a format is found, every line is malformed.
 _UNKNOWN = Layout("", assemble([], IGNORED))
 
@@ -71,8 +79,14 @@ class _Scanned:
 class Reader:
     """Adds a stream's lines to a tally, and notes in `source` what they were. They may be in any of `formats`."""
 
-    def __init__(self, stream: LogStream, source: Source, tally: Tally, formats: list[str]) -> None:
-        self.stream, self.source, self.tally, self.formats, self.options = stream, source, tally, formats, tally.options
+    def __init__(
+        self, stream: LogStream, source: Source, tally: Tally, formats: list[str], first_lines: Sequence[bytes] = ()
+    ) -> None:
+        """`first_lines` are the log's own, if it is being read on from later ones."""
+        self.stream, self.source, self.tally, self.options = stream, source, tally, tally.options
+        self.detector = _detector(formats, self.options, first_lines)
+        self.traits = Counter[object]()  # Of the lines that have been looked at.
+        self.repeated = RepeatedEntries(stream.before)
         self.layout = TABLE if stream.is_table else _UNKNOWN
         self.layers: Layers = ()
         by_default = self.options.content_queries
@@ -102,9 +116,9 @@ class Reader:
 
     def _prepare(self, block: memoryview) -> Iterator[tuple[Block, Layers, Layout]]:
         # Only W3C logs have headers, so others are spared the search.
-        may_have_headers = self.layout.name in ("", "w3c", "cloudfront")
+        may_have_headers = self.layout.name in ("", *_W3C)
         for segment in self._split_at_headers(block) if may_have_headers else [block]:
-            if self.layout is _UNKNOWN:
+            if self.layout is _UNKNOWN or self._has_new_trait(segment):
                 self._detect(segment)
             yield segment, self.layers, self.layout
 
@@ -121,26 +135,43 @@ class Reader:
             header = block.find(FIELDS_HEADER, block.find(b"\n", header), end)
         yield _padded(block[start:end]) if start else whole
 
-    def _candidates(self, first: str = "") -> list[Layout]:
-        return [layout for name in self.formats for layout in candidates(name, self.options.user_by, first)]
-
     def _has_w3c_header(self) -> bool:
         """Whether `fields` is a W3C header. In other logs it names the request headers that they were seen to log."""
         return not set(self.stream.fields.split()) <= set(OMISSIBLE)
 
     def _detect(self, block: memoryview) -> None:
-        user_by, layouts = self.options.user_by, self._candidates(self.source.layout)
-        if self._has_w3c_header() and any(layout.name in ("w3c", "cloudfront") for layout in layouts):
-            layouts = [w3c_layout(self.stream.fields, user_by)]
+        layouts = self.detector.named_layouts(self.source.layout)
+        has_header = self._has_w3c_header() and any(layout.name in _W3C for layout in layouts)
         lines = lines_of(block)
-        if found := detect(lines, layouts):
+        if has_header:
+            detector = Detector(["w3c"], self.detector.user_by)
+            header = with_forwarded_by_look(self.stream.fields, lines[:SAMPLE_LINES])
+            found = detector.detect(lines, [w3c_layout(header, detector.user_by)])
+        else:
+            found = self.detector.detect(lines, layouts)
+        if found:
             self.layers, self.layout = found
             self.source.layout = self.layout.name
             self._require_identity(unwrap_lines(self.layers, lines[:SAMPLE_LINES]) if self.layers else lines)
+            self.traits.update(self._last_traits(block))
+        elif self.detector.is_misread:
+            self.layout = _UNKNOWN
+
+    def _has_new_trait(self, block: memoryview) -> bool:
+        """Whether the block's last lines have a new field, which the layout might pass over in silence."""
+        if self.layout is TABLE or self.layout.name in _W3C or not self.detector.goes_by_look:
+            return False
+        # One line alone changes no layout, so a trait is new until it has been met twice.
+        return any(self.traits[trait] < 2 for trait in self._last_traits(block))
+
+    def _last_traits(self, block: memoryview) -> list[object]:
+        is_whole = len(block) <= _LAST_BYTES
+        lines = lines_of(block[-_LAST_BYTES:])[0 if is_whole else 1 :][-_LAST_LINES:]
+        return [trait for line in unwrap_lines(self.layers, lines) for trait in traits(line)]
 
     def _require_identity(self, lines: list[bytes]) -> None:
-        user_by, known = self.options.user_by, self.layout.has_identity
-        if self.layout.name in SERVERS and user_by not in IDENTITY_SLOTS and not self.source.lines:
+        user_by, known = self.detector.user_by, self.layout.has_identity
+        if self.layout.flatten and known and user_by not in IDENTITY_SLOTS and not self.source.lines:
             known = any(json_lines.has_field(line, user_by) for line in lines)
         if not known:
             raise OptionError(
@@ -179,6 +210,8 @@ class Reader:
             batch, logged = with_omitted_headers(batch, self.stream.fields.split())
             if not self._has_w3c_header():
                 self.stream.fields = " ".join(logged)
+        if scanned.layout.request_id:
+            self.repeated.mark(scanned.lines, batch, scanned.layout.request_id)
         if scanned.repeats:
             counts = np.ones(len(batch.rows), np.int64)
             counts[list(scanned.repeats)] = list(scanned.repeats.values())
@@ -187,15 +220,15 @@ class Reader:
 
     def _rescue(self, scanned: _Scanned) -> list[_Scanned]:
         """Move to batches of their own any malformed lines that are in other formats, as after a change of config."""
-        if ("auto" not in self.formats and len(self.formats) == 1) or scanned.layout in (_UNKNOWN, TABLE):
+        has_one_format = len(self.detector.formats) == 1 and not self.detector.goes_by_look
+        if has_one_format or scanned.layout in (_UNKNOWN, TABLE):
             return []
         return list(iter(lambda: self._in_another_format(scanned), None))
 
     def _in_another_format(self, scanned: _Scanned) -> _Scanned | None:
         bad = scanned.with_outcome(MALFORMED)
         lines = list(map(scanned.line, bad))
-        requests = lines if len(self.formats) > 1 else list(filter(mentions_request, lines))
-        if not requests or not (found := detect(requests[:: 1 + len(requests) // 50], self._candidates())):
+        if not (found := self._format_of(lines, scanned.layout)):
             return None
         other = self._scan(block_of(lines), *found)
         read = other.batch.rows["outcome"] >= BLANK
@@ -203,12 +236,34 @@ class Reader:
         other.repeats |= dict.fromkeys(np.flatnonzero(~read).tolist(), 0)
         return other if read.any() else None
 
+    def _format_of(self, lines: list[bytes], usual: Layout) -> Found | None:
+        """The format of some lines that the `usual` layout could not read."""
+        may_lack_method = len(self.detector.formats) > 1 or bool(usual.roles and not usual.roles & {"method", "line"})
+        requests = lines if may_lack_method else list(filter(mentions_request, lines))
+        found = (
+            replace(self.detector, first_lines=()).detect(requests[:: 1 + len(requests) // 50]) if requests else None
+        )
+        if found and found.layout.roles and len(requests) < _FEWEST_BY_LOOK:
+            lacks_nothing = bool(usual.roles) and found.layout.roles >= usual.roles - {"referrer", "forwarded", "query"}
+            return found if lacks_nothing else None
+        return found
+
     def _note_bad_lines(self, scanned: _Scanned) -> None:
         if room := MOST_EXAMPLES - len(self.bad_lines):
             for row in scanned.with_outcome(MALFORMED, TOO_LONG)[:room]:
                 text = scanned.line(row)[:512]
                 place = bad_row(text) if scanned.layout is TABLE else (self.source.lines + row + 1, text)
                 self.bad_lines.append(BadLine(self.stream.name, *place))
+
+
+def _detector(formats: list[str], options: ParseOptions, first_lines: Sequence[bytes]) -> Detector:
+    given = options.column_names()
+    if "user" in given and not options.has_server_roles:
+        given = {}  # They are a table's.
+    user_by = given.pop("user").rpartition(".")[2] if "user" in given else options.user_by
+    if "page" in given:
+        given["url"] = given.pop("page")
+    return Detector(formats, user_by, given, first_lines[:SAMPLE_LINES])
 
 
 def _excuse_messages(scanned: _Scanned) -> None:

@@ -16,6 +16,7 @@ from timeclust.runtime.tables import is_table
 from timeclust.store.events import Events, Source
 
 _EXAMPLE = '192.0.2.1 - - [12/Mar/2025:10:00:01 +0000] "GET /about HTTP/1.1" 200 512'
+_REMEDY = "Give the server's format with --log-format, or name the keys of JSON with --columns"
 _HEADER = re.compile(rb"\{.*|(?:[^,;\t:/]*[,;\t]){2,}[^:/]*")
 
 
@@ -115,6 +116,9 @@ class Review:
             else f"--log-format {self.options.log_format}"
         )
         line = bad_lines[0]
+        if problem := next((each.problem for each in readings if line in each.bad_lines), ""):
+            where = f"{line.file}:{line.number}{self._quoted(line)}"
+            raise DataError(f"no line could be parsed; {where}; {problem}. {_REMEDY}")
         if is_table(line.file) or _HEADER.fullmatch(line.text.strip()):
             expected += ". If it is a table, name its columns, as in --columns user=visitor_id,time=timestamp,page=url"
         raise DataError(f"no line could be parsed; {line.file}:{line.number}{self._quoted(line)}; expected {expected}")
@@ -125,7 +129,8 @@ class Review:
         if not self._is_named(reading) and os.path.abspath(reading.path) not in self.known:
             self.notice(f"{reading.path} is not an access log in a known format; skipped.", reading.path)
         else:
-            notice = f"No line of {reading.path} could be parsed; see --log-format."
+            cause = f": {reading.problem}. {_REMEDY}." if reading.problem else "; see --log-format."
+            notice = f"No line of {reading.path} could be parsed{cause}"
             self.notice(notice, reading.path, level=logging.ERROR)
             if not self.appending:
                 return True

@@ -62,6 +62,7 @@ class Reading:
     reasons: Bytes = field(default_factory=lambda: np.zeros(0, np.uint8))  # As in `Tally.reasons`.
     stopped_parsing: bool = False
     bad_lines: list[BadLine] = field(default_factory=list)
+    problem: str = ""  # Why no format was found for its lines, if that is known.
     copy_of: str = ""
     error: Exception | None = None
     seal: str = ""
@@ -90,6 +91,7 @@ def read_group(group: Group) -> Outcome:
 def _read_file(reading: Reading, sources: list[Source], group: Group) -> None:
     """Go on from the known source that reaches furthest into the file, or else read it whole as a new one."""
     with _opened(reading, group) as stream:
+        first_lines = [] if stream.is_table or not sources else stream.start().split(b"\n")[:-1]
         if not stream.identify() and (stream.is_table or not group.fingerprint):
             return
         fingerprint = TABLES if stream.is_table else stream.fingerprint
@@ -98,7 +100,7 @@ def _read_file(reading: Reading, sources: list[Source], group: Group) -> None:
         known = stream.catch_up([source for source in sources if can_resume(source, group.options)])
         # A source changes only once the whole file has been read.
         source = replace(known) if known else Source(stream.name, fingerprint)
-        _read_rest(reading, stream, source, group)
+        _read_rest(reading, stream, source, group, first_lines if source.offset else [])
     if known:
         vars(known).update(vars(source))
     else:
@@ -130,12 +132,12 @@ def can_resume(source: Source, options: ParseOptions) -> bool:
     return source.stalled in ("", options.log_format)
 
 
-def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group) -> None:
+def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group, first_lines: list[bytes]) -> None:
     tally, start, has_parsed = Tally(group.options), source.offset, source.first_time > 0
     if not source.lines:
         source.lines = stream.header_lines
         tally.count_headers(stream.header_lines)
-    reader = Reader(stream, source, tally, group.formats)
+    reader = Reader(stream, source, tally, group.formats, first_lines)
     reader.read(_blocks(stream, group, tally), group.jobs)
     _read_last_line(reader, group, reading.path)
     if group.fingerprint and not stream.compressed:
@@ -150,6 +152,7 @@ def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group
     if reading.seal and reading.seal not in source.seals:
         source.seals = [*source.seals[-3:], reading.seal]
     reading.bad_lines, reading.reasons = reader.bad_lines, np.concatenate(tally.reasons)
+    reading.problem = reader.detector.problem
     if tally.dropped[MALFORMED_LINE]:
         source.malformed += int(tally.dropped[MALFORMED_LINE])
         may_stall = group.appending and not stream.is_table

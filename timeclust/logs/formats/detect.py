@@ -2,51 +2,129 @@
 
 import itertools
 import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from timeclust.logs.formats.by_look import layout_by_look
+from timeclust.logs.formats.check import as_block, parts_read, reads_more, unread_part
 from timeclust.logs.formats.known import NAMES, layout_for, with_site_in_url
 from timeclust.logs.formats.layout import Layout
+from timeclust.logs.formats.roles import Unclear
 from timeclust.logs.formats.wrappers import Layers, mentions_request, possible_layers, unwrap_lines
-from timeclust.logs.scanner.blocks import Block, block_of
 from timeclust.logs.scanner.scan import BLANK, scan
 
 SAMPLE_LINES = 200
+_LOOKED_AT = 50
+_ANY_JSON = ("json", "nginx-json", "envoy-json")
 _FORWARDED_FIRST = re.compile(rb"(-|[\d.]{7,15}|[\da-fA-F:]*::[\da-fA-F:]*|(?:\w+:){7}\w+)(?:,.*?)? (\S+) - \S+ \[")
-_ABSOLUTE = re.compile(rb"(?:GET|POST) https?://")
+_MAY_HAVE_URL = re.compile(rb"(?<!\w)/")
 
 
-def candidates(log_format: str, user_by: str, first: str = "") -> list[Layout]:
-    """The layouts to try. `first` names the one that wins a tie, having read this log before."""
-    if log_format != "auto":
-        return [layout_for(log_format, user_by)]
-    return [layout_for(name, user_by) for name in sorted(NAMES, key=lambda name: name != first)]
+class Found(NamedTuple):
+    layers: Layers
+    layout: Layout
 
 
-def detect(lines: list[bytes], layouts: list[Layout]) -> tuple[Layers, Layout] | None:
-    """The wrappers and layout that read most of the first lines or, past junk, most of all of them."""
-    best = _best(lines[:SAMPLE_LINES], layouts, least=min(len(lines), SAMPLE_LINES) // 2)
-    if not (best := best or _best(lines, layouts, least=0)):
-        return None
-    # Varnish logs every URL whole. In other logs, the odd whole URL is a search for an open proxy.
-    requests = _requests(lines)
-    whole_urls = 2 * sum(map(bool, map(_ABSOLUTE.search, requests))) > len(requests)
-    return (best[0], with_site_in_url(best[1])) if whole_urls else best
+@dataclass
+class Detector:
+    """Finds the layouts of one log. Where it finds none, `problem` may say why."""
+
+    formats: Sequence[str] = ("auto",)
+    user_by: str = "address"
+    given: Mapping[str, str] = field(default_factory=dict)  # The fields of some roles, from --columns.
+    first_lines: Sequence[bytes] = ()  # The log's own, since a few later ones may not show their fields' roles.
+    problem: str = ""
+    is_misread: bool = False  # Whether the last lines matched a layout that fails the check.
+
+    @property
+    def is_auto(self) -> bool:
+        return "auto" in self.formats
+
+    @property
+    def goes_by_look(self) -> bool:
+        return self.is_auto or any(map(_is_any_json, self.formats))
+
+    def named_layouts(self, first: str = "") -> list[Layout]:
+        """`first` names the one that wins a tie, having read this log before."""
+        usual = sorted(NAMES, key=lambda name: name != first)
+        names = [name for each in self.formats for name in (usual if each == "auto" else [each])]
+        return [layout_for(name, self.user_by) for name in names if not _is_any_json(name)]
+
+    def detect(self, lines: list[bytes], named: list[Layout] | None = None) -> Found | None:
+        """The `named` layout that reads most lines, unless more is read from them by the look of their fields."""
+        self.is_misread = False
+        named = self.named_layouts() if named is None else named
+        found = _best(lines[:SAMPLE_LINES], named, least=min(len(lines), SAMPLE_LINES) // 2)
+        sample = _sample(lines)
+        found = found or _best(lines[:SAMPLE_LINES] + sample, named, least=0)
+        inner = unwrap_lines(found.layers, sample) if found else sample
+        read = parts_read(inner, found.layout) if found else {}
+        is_described = found is not None and found.layout.name in ("custom", "haproxy")
+        if self.goes_by_look and not is_described:
+            for layers in [found.layers] if found and read else _likely_layers(sample):
+                with suppress(Unclear):
+                    layout = self._by_look(layers, sample)
+                    own_inner = unwrap_lines(layers, sample)
+                    own = parts_read(own_inner, layout)
+                    is_by_look = found is not None and bool(found.layout.roles)
+                    if reads_more(own, read) or (len(own) > len(read) if is_by_look else own and self.given):
+                        found, inner, read = Found(layers, layout), own_inner, own
+        if found is None:
+            return None
+        part = unread_part(inner, read) if self.is_auto else ""
+        self.is_misread = bool(part)
+        if part:
+            self.problem = f"its lines hold {part}, which no field of a known format reads"
+            return None
+        self.first_lines = self.first_lines or sample
+        # Varnish and CDNs log every URL whole. In other logs, the odd whole URL is a search for an open proxy.
+        has_whole_urls = 2 * sum(parts.whole_url for parts in read.values()) > len(read)
+        return Found(found.layers, with_site_in_url(found.layout)) if has_whole_urls else found
+
+    def _by_look(self, layers: Layers, sample: list[bytes]) -> Layout:
+        lines = unwrap_lines(layers, [*self.first_lines, *sample])
+        try:
+            return layout_by_look(lines, self.user_by, self.given, only_json=not self.is_auto)
+        except Unclear as problem:
+            self.problem = self.problem or str(problem)
+            raise
 
 
-def as_block(lines: list[bytes], layout: Layout) -> Block:
-    """Unwrapped lines as the scanner takes them."""
-    return layout.flatten(block_of(lines)) if layout.flatten else block_of(lines)
+def is_access_log(lines: list[bytes]) -> bool:
+    return Detector().detect(lines) is not None
 
 
-def _requests(lines: list[bytes]) -> list[bytes]:
-    return list(itertools.islice(filter(mentions_request, lines), SAMPLE_LINES))
+def _is_any_json(log_format: str) -> bool:
+    return log_format.strip().lower().replace("_", "-") in _ANY_JSON
 
 
-def _best(lines: list[bytes], layouts: list[Layout], least: int) -> tuple[Layers, Layout] | None:
+def _sample(lines: list[bytes]) -> list[bytes]:
+    """Lines that may be requests: some from all over, since the first may be alike, and the last, which may be new."""
+    if len(lines) > 2 * _LOOKED_AT:
+        requests = list(filter(_MAY_HAVE_URL.search, lines[:: 1 + len(lines) // SAMPLE_LINES]))
+        requests = requests or list(itertools.islice(filter(_MAY_HAVE_URL.search, lines), SAMPLE_LINES))
+        lines = requests[:: 1 + len(requests) // _LOOKED_AT] + lines[-_LOOKED_AT // 2 :]
+    # A crash can leave NULs before a line, and joining files a byte-order mark.
+    return [line.rstrip(b"\0").rpartition(b"\0")[2].removeprefix(b"\xef\xbb\xbf") for line in lines]
+
+
+def _likely_layers(lines: list[bytes]) -> list[Layers]:
+    """Those with most taken off first, since a prefix can pass for fields."""
+    requests = list(filter(_MAY_HAVE_URL.search, lines))
+    # Quoted fields look like OpenLiteSpeed's quotes, and the first of several bars like the end of a service's name.
+    unlikely = {"litespeed", "service"} if any(line.count(b" | ") > 2 for line in requests) else {"litespeed"}
+    likely = filter(unlikely.isdisjoint, possible_layers(requests))
+    return sorted(likely, key=len, reverse=True) if requests else []
+
+
+def _best(lines: list[bytes], layouts: list[Layout], least: int) -> Found | None:
     best, best_score = None, (least + 1, 0, 0)
     # Much else looks like a prefix, so layers within layers are sought only around requests.
-    requests = _requests(lines)
+    requests = list(filter(mentions_request, lines))
     for layers in possible_layers(requests) if requests else possible_layers(lines, depth=1):
         inner = unwrap_lines(layers, lines)
         taken_off = np.array([max(0, len(line) - len(text)) for line, text in zip(lines, inner, strict=True)], int)
@@ -64,7 +142,7 @@ def _best(lines: list[bytes], layouts: list[Layout], least: int) -> tuple[Layers
             n_read = int(np.sum(outcomes >= 0))
             score = (max(n_read, quiet), int(taken_off[outcomes >= 0].sum()), at_first_try)
             if score > best_score or (best is None and score == best_score):
-                best, best_score = (layers, layout), score
+                best, best_score = Found(layers, layout), score
             if layout is layouts[0] and at_first_try >= len(lines):
                 break
     return best

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from timeclust.errors import OptionError
 from timeclust.logs.formats.directives import Directive, Part, apache_directive, nginx_variable
 from timeclust.logs.formats.layout import IDENTITY_SLOTS, Dialect, Escapes, names_field
+from timeclust.logs.formats.names import is_about_servers
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.program import Field
 
@@ -21,6 +22,7 @@ _CUSTOM_LOG = re.compile(
     rf"(?i:CustomLog|GlobalLog)\s+(?:{_QUOTED}|\S+)\s+({_QUOTED}|[\w.-]+)(?:\s+\"?(?:env|expr)=.*)?", re.DOTALL
 )
 _PORT = re.compile(r"\$\w*port|%(?:\{\w+\})?p|%\{REMOTE_PORT\}e")
+_CLIENT_NAME = re.compile(r"addr|anon|mask|(?<![a-z])ip|(?:client|real|remote)ip|client\b", re.IGNORECASE)
 _ESCAPES = {"json": Escapes.JSON, "none": Escapes.NONE}
 _CLOCK_SLOTS = range(op.YEAR, op.SECOND + 1)
 
@@ -37,14 +39,18 @@ def compile_format(text: str, user_by: str, ending: int = op.END) -> Compiled:
     pattern, escapes = _unquote(text)
     nginx = bool(_NGINX_VARIABLE.search(pattern))
     parts = _join_ports(_join_urls(_nginx_parts(pattern) if nginx else _apache_parts(pattern)))
-    parts = _one_per_slot(_one_clock(parts))
-    parts, identity = _identify(parts, user_by)
+    compiled = compile_parts(_with_mapped_client(_one_clock(parts)), ending, user_by, escapes)
+    _require_essentials(compiled.fields, text)
+    return compiled
+
+
+def compile_parts(parts: list[Part], ending: int, user_by: str, escapes: Escapes) -> Compiled:
+    parts, identity = _identify(_one_per_slot(parts), user_by)
     directives = [part for part in parts if isinstance(part, Directive)]
-    _require_essentials(directives, text)
     slots = {directive.slot for directive in directives}
     decoded = [d for d in directives if d.decoded and d.slot == op.URL and op.REQUEST not in slots]
     marks = b"?#" if not decoded else b"?" if decoded[0].with_query else b""
-    return Compiled([*_fields(parts, escapes), Field(ending)], Dialect(escapes, bool(decoded)), identity, marks)
+    return Compiled([*fields_for(parts, escapes), Field(ending)], Dialect(escapes, bool(decoded)), identity, marks)
 
 
 def without_custom_log(text: str) -> str:
@@ -120,6 +126,16 @@ def _join_ports(parts: list[Part]) -> list[Part]:
     return joined
 
 
+def _with_mapped_client(parts: list[Part]) -> list[Part]:
+    """Where no directive is a client, it is the first variable that is named like one, as $remote_addr_anon is."""
+    directives = [part for part in parts if isinstance(part, Directive)]
+    if any(each.slot in (op.CLIENT, op.FORWARDED) for each in directives):
+        return parts
+    unread = [each for each in directives if each.slot == op.IGNORED and each.reads <= op.LIST]
+    named = [each for each in unread if _CLIENT_NAME.search(each.name) and not is_about_servers((each.name,))]
+    return [replace(part, slot=op.CLIENT) if named and part is named[0] else part for part in parts]
+
+
 def _is_time(part: Part) -> bool:
     return isinstance(part, Directive) and (
         op.CLF_TIME <= part.reads <= op.FRACTION or op.YEAR <= part.slot <= op.EPOCH
@@ -158,13 +174,13 @@ def _one_per_slot(parts: list[Part]) -> list[Part]:
 
 def _identify(parts: list[Part], user_by: str) -> tuple[list[Part], int | None]:
     for index, part in enumerate(parts):
-        if isinstance(part, Directive) and part.reads <= op.LIST and names_field(user_by, part.name):
+        if isinstance(part, Directive) and part.reads <= op.CELL and names_field(user_by, part.name):
             slot = part.slot or op.IDENTITY
             return [*parts[:index], replace(part, slot=slot), *parts[index + 1 :]], slot
     return parts, IDENTITY_SLOTS.get(user_by)
 
 
-def _require_essentials(directives: list[Directive], text: str) -> None:
+def _require_essentials(directives: list[Field], text: str) -> None:
     slots = {directive.slot for directive in directives}
     chosen = any(directive.reads <= op.LIST and directive.detail & op.BEST_FORWARDED for directive in directives)
     whole_time = op.EPOCH in slots or any(directive.reads in (op.CLF_TIME, op.STAMP) for directive in directives)
@@ -177,7 +193,7 @@ def _require_essentials(directives: list[Directive], text: str) -> None:
         raise OptionError(f"--log-format lacks {' and '.join(missing)}: {text}")
 
 
-def _fields(parts: list[Part], escapes: Escapes) -> list[Field]:
+def fields_for(parts: list[Part], escapes: Escapes) -> list[Field]:
     """Give each directive the literal text that follows it."""
     directives, literals = [Directive(op.NOTHING)], [""]
     for part in parts:

@@ -7,8 +7,10 @@ import functools
 import re
 
 from timeclust.logs.formats.layout import IDENTITY_SLOTS, Dialect, Layout
+from timeclust.logs.formats.looks import look_of
 from timeclust.logs.formats.rows import LACKING, MESSAGE, OMITTED, UNREADABLE, Request, as_row, flattened, row_program
 from timeclust.logs.rules.agents import is_declared_robot
+from timeclust.logs.rules.users import public_addresses
 from timeclust.logs.scanner.blocks import Block, block_of, lines_of
 
 _START = rb"(\S{1,64}):\d+ \[(\d\d/\w{3}/[\d:]{13})(?:\.\d+)?( [+-]\d{4})?\] "
@@ -17,14 +19,9 @@ _START = rb"(\S{1,64}):\d+ \[(\d\d/\w{3}/[\d:]{13})(?:\.\d+)?( [+-]\d{4})?\] "
 _LINE = re.compile(_START + rb'(?:\S+ ){3}(-?\d+) (\S+) (?:\S+ ){5}(?:\{([^}]*)\} )?(?:\{[^}]*\} )?\\?"([^"]*)("?)')
 _MESSAGE = re.compile(_START + rb'[^"{]*$|\[(?:NOTICE|WARNING|ALERT)\]|(?:Proxy|Server|Backup Server|backend) ')
 _ESCAPE = re.compile(rb"#([0-9A-F]{2})")
-_LOOKS = re.compile(
-    r"""(?P<agent>(?:Mozilla|Opera)/.*)
-    | (?P<referrer>[a-z][a-z-]*://.*)
-    # One private address is likelier the Host than a client.
-    | (?P<other>(?:10|127|172\.(?:1[6-9]|2\d|3[01])|192\.168)\.[\d.:]+ | \[[\da-f:]+\](?::\d+)?)
-    | (?P<forwarded>(?:(?:\d+\.\d+\.\d+\.\d+|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*)(?:,\ ?|$))+)
-    | (?P<site>(?:(?:[\w-]+\.)+[A-Za-z][\w-]+|localhost)(?::\d+)?)
-    | (?P<purpose>pre(?:fetch|render).*)
+_ROLES = {"browser": "agent", "robot": "agent", "url": "referrer", "host": "site", "addresses": "forwarded"}
+_OTHER_HEADERS = re.compile(
+    r"""(?P<purpose>pre(?:fetch|render).*)
     | (?P<destination>document|i?frame|empty|embed|object|image|script|style|font|manifest)
     | (?P<navigation>navigate)
     # The braces look the same when only the response's headers are captured.
@@ -80,9 +77,18 @@ def _captured(captures: bytes) -> dict[str, str]:
     values = [_unescaped(value) for value in captures.split(b"|")]
     parts: dict[str, str] = {}
     for value in filter(None, values):
-        look = _LOOKS.fullmatch(value)
-        parts.setdefault(str(look.lastgroup) if look else "agent" if is_declared_robot(value) else "unknown", value)
+        parts.setdefault(_role_of(value), value)
     # An empty capture is a header that was not sent. But an agent of no known look may be in another.
     absent = OMITTED if "" in values else LACKING
     defaults = {"referrer": absent, "agent": LACKING if "unknown" in parts else absent}
     return defaults | {part: value for part, value in parts.items() if part in Request._fields}
+
+
+def _role_of(value: str) -> str:
+    if header := _OTHER_HEADERS.fullmatch(value):
+        return str(header.lastgroup)
+    look = look_of(value)
+    if look == "address":
+        # One private address is likelier the Host than a client.
+        return "forwarded" if public_addresses(value) and not value.startswith("[") else "other"
+    return _ROLES.get(look) or ("agent" if is_declared_robot(value) else "unknown")

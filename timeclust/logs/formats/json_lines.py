@@ -4,16 +4,19 @@ import functools
 import itertools
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from timeclust.logs.formats.json_keys import SERVERS, Server
-from timeclust.logs.formats.layout import IDENTITY_SLOTS, Layout, field_name
+from timeclust.logs.formats.directives import Part
+from timeclust.logs.formats.json_keys import ACCESS_LOGGER, Server
+from timeclust.logs.formats.layout import IDENTITY_SLOTS, Escapes, Layout, field_name
+from timeclust.logs.formats.names import Name
 from timeclust.logs.formats.rows import MESSAGE, UNREADABLE, Request, flattened, row_program
-from timeclust.logs.scanner.blocks import Block, block_of, lines_of, rewritten
-from timeclust.logs.scanner.json_rows import ACCESS_LOGGER, GROWTH, NEEDED, ROLES, Shape, write_rows
+from timeclust.logs.scanner.blocks import Block, block_of, lines_of, pad, rewritten
+from timeclust.logs.scanner.json_rows import GROWTH, NEEDED, ROLES, Shape, write_rows
 from timeclust.logs.scanner.json_values import keys_of
 
 _BYTE_ESCAPE = re.compile(r"\\(?:\\|x([0-9a-fA-F]{2}))")
@@ -29,9 +32,11 @@ _REQUEST_KEYS = frozenset(
 _MOST_DASHES = 4
 
 
-def json_layout(name: str, user_by: str) -> Layout:
-    flatten = functools.partial(_flatten, name, user_by)
-    return Layout(name, row_program(user_by), SERVERS[name].dialect, flatten=flatten, sign=_may_be_entry)
+def json_layout(name: str, server: Server, user_by: str, time: Sequence[Part] = ()) -> Layout:
+    flatten = functools.partial(_flatten, _shape(server, user_by))
+    # CloudFront's date and time are in UTC, and do not say so.
+    program = row_program(user_by, time)._replace(utc=server.dialect.escapes is Escapes.PERCENT)
+    return Layout(name, program, server.dialect, flatten=flatten, sign=_may_be_entry)
 
 
 def decode(line: bytes) -> Any:
@@ -48,12 +53,13 @@ def decode(line: bytes) -> Any:
 
 
 def has_field(line: bytes, user_by: str) -> bool:
-    """Whether an entry has the key that `--user-by` names, or such a header."""
+    """Whether an entry has the key that `--user-by` names."""
     if not isinstance(entry := _entry(line), dict):
         return False
-    headers = entry["request"].get("headers") if isinstance(entry.get("request"), dict) else None
-    keys = [*entry, *(headers if isinstance(headers, dict) else ())]
-    return not set(_identity_keys(user_by)).isdisjoint(map(field_name, keys))
+    wanted, objects = set(_identity_keys(user_by)), [entry]
+    for each in objects:
+        objects += [inner for inner in each.values() if isinstance(inner, dict)]
+    return any(field_name(key) in wanted for each in objects for key in each)
 
 
 def _as_json_escape(escape: re.Match[str]) -> str:
@@ -78,9 +84,7 @@ def _entry(line: bytes) -> Any:
     return {"ts": stamp, "level": level, "logger": logger or ACCESS_LOGGER, "msg": message} | entry
 
 
-def _flatten(name: str, user_by: str, block: Block) -> Block:
-    shape = _shape(name, user_by)
-
+def _flatten(shape: Shape, block: Block) -> Block:
     def by_kernel(*arguments: Any) -> int:
         found, cells = np.zeros((len(shape.keys.parents), 3), np.int64), np.empty((len(ROLES), 2), np.int64)
         return write_rows(shape, found, cells, *arguments)
@@ -89,7 +93,7 @@ def _flatten(name: str, user_by: str, block: Block) -> Block:
         if any(b"\0" in line for line in lines):
             # One NUL keeps the kernel from its whole block.
             cleared = [flattened(line, bytes) if b"\0" in line else line for line in lines]
-            return lines_of(_flatten(name, user_by, block_of(cleared)))
+            return lines_of(_flatten(shape, block_of(cleared)))
         tidy = block_of([flattened(line, _as_plain_json) for line in lines])
         rows, _ = rewritten(tidy, by_kernel, lambda left: [flattened(line, _explained) for line in left], GROWTH)
         return lines_of(rows)
@@ -127,11 +131,11 @@ def _identity_keys(user_by: str) -> list[str]:
     return [] if user_by in IDENTITY_SLOTS else [first + second + field_name(user_by) for first, second in prefixes]
 
 
-@functools.lru_cache(maxsize=64)
-def _shape(name: str, user_by: str) -> Shape:
-    server, numbers = SERVERS[name], dict[tuple[str, ...], int]({(): 0})
-    paths = {role: [tuple(key.lower().split("/")) for key in keys.split()] for role, keys in server.keys.items()}
-    paths["identity"] = [(*within, key) for within in ((), ("request", "headers")) for key in _identity_keys(user_by)]
+def _shape(server: Server, user_by: str) -> Shape:
+    numbers = dict[Name, int]({(): 0})
+    paths = {role: [tuple(key.lower() for key in name) for name in names] for role, names in server.keys.items()}
+    objects = dict.fromkeys([(), *(name[:-1] for names in paths.values() for name in names)])
+    paths.setdefault("identity", [(*within, key) for within in objects for key in _identity_keys(user_by)])
     choices = [paths.get(role, []) for role in ROLES]
     for path in itertools.chain(*choices):
         for length in range(1, len(path) + 1):
@@ -141,13 +145,14 @@ def _shape(name: str, user_by: str) -> Shape:
         np.array([numbers[path] for path in itertools.chain(*choices)]),
         np.cumsum([0, *map(len, choices)]),
         np.array([_default(server, role) for role in ROLES]),
+        np.frombuffer(pad(server.visitors_kind.encode()), np.uint8),
     )
 
 
 def _spellings(key: str) -> list[str]:
     *heads, tail = key.split("_", _MOST_DASHES)
     parts = [*((head + "_", head + "-") for head in heads), (tail, tail.replace("_", "-"))]
-    return [*dict.fromkeys(map("".join, itertools.product(*parts))), "$" + key]
+    return list(dict.fromkeys([key, *map("".join, itertools.product(*parts)), "$" + key]))
 
 
 def _default(server: Server, role: str) -> int:

@@ -68,7 +68,6 @@ _ALIASES = {
     "iis": "w3c",
     "elb": "alb",
     "istio": "envoy",
-    "json": "nginx-json",
     "vhost": "vhost-combined",
     "clf": "common",
 }
@@ -90,10 +89,10 @@ def layout_for(log_format: str, user_by: str) -> Layout:
     if name == "haproxy":
         return haproxy.haproxy_layout(user_by)
     if name in SERVERS:
-        return json_lines.json_layout(name, user_by)
+        return json_lines.json_layout(name, SERVERS[name], user_by)
     if "%" not in log_format and "$" not in log_format:
         raise OptionError(
-            f"--log-format must be one of auto, {', '.join(NAMES)}, or the server's format string "
+            f"--log-format must be one of auto, {', '.join([*NAMES, 'json'])}, or the server's format string "
             f"in single quotes; got {log_format!r}"
         )
     return _layout("custom", [(log_format, op.END)], user_by)

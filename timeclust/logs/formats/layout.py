@@ -67,6 +67,8 @@ class Layout:
     has_identity: bool = True  # False when `--user-by` names a field that the format lacks.
     flatten: Callable[[Block], Block] | None = None  # Turns each line into one that `program` reads.
     sign: Callable[[bytes], object] | None = None  # A quick test for such a line, since flattening is slow.
+    roles: frozenset[str] = frozenset()  # Those that were found, where fields were known by their look.
+    request_id: str = ""  # The JSON key that entries for one request share, where it can have several.
 
 
 def field_name(text: str) -> str:

@@ -1,13 +1,14 @@
 """JSON and HAProxy lines are flattened to tab-separated rows, so that the one scanner serves these too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from timeclust.logs.formats.directives import MARKING_HEADERS
-from timeclust.logs.formats.layout import IDENTITY_SLOTS
+from timeclust.logs.formats.directives import MARKING_HEADERS, Directive, Part
+from timeclust.logs.formats.format_string import fields_for
+from timeclust.logs.formats.layout import IDENTITY_SLOTS, Escapes
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.blocks import LONGEST_LINE
 from timeclust.logs.scanner.program import Field, Program, assemble
@@ -43,8 +44,7 @@ class Request(NamedTuple):
 
 
 _TEXT_SLOTS = (op.CLIENT, op.FORWARDED, op.AUTH, op.SITE, op.METHOD, op.URL, op.QUERY, op.REFERRER, op.AGENT)
-_ROW = [
-    Field(op.STAMP, then=b"\t"),
+_AFTER_TIME = [
     Field(op.DECIMAL, op.DURATION, b"\t", 1_000_000),
     *(Field(op.TEXT, slot, b"\t") for slot in _TEXT_SLOTS),
     *(Field(op.TEXT, then=b"\t", detail=mark) for mark, _ in MARKING_HEADERS.values()),
@@ -55,8 +55,11 @@ _ROW = [
 ]
 
 
-def row_program(user_by: str) -> Program:
-    return assemble([_ROW], IDENTITY_SLOTS.get(user_by, op.IDENTITY))
+def row_program(user_by: str, time: Sequence[Part] = ()) -> Program:
+    """`time` is how to read a time in a form that the scanner does not know by itself."""
+    times = [time, [Directive(op.STAMP)]] if len(time) > 1 else [[Directive(op.STAMP)]]
+    rows = [[*fields_for([*parts, "\t"], Escapes.SERVER), *_AFTER_TIME] for parts in times]
+    return assemble(rows, IDENTITY_SLOTS.get(user_by, op.IDENTITY))
 
 
 def as_row(request: Request) -> bytes:

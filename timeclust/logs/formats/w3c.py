@@ -4,8 +4,11 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from timeclust.logs.formats.directives import FORWARDING_HEADERS, MARKING_HEADERS
+from timeclust.logs.formats.directives import MARKING_HEADERS
 from timeclust.logs.formats.layout import IDENTITY_SLOTS, Dialect, Escapes, Layout, field_name, names_field
+from timeclust.logs.formats.looks import look_of
+from timeclust.logs.formats.names import UNUSUAL, is_about_servers, ranks_of
+from timeclust.logs.rules.users import public_addresses
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.program import Field, assemble
 
@@ -50,7 +53,6 @@ _COLUMNS = {
     op.REFERRER: ["cs(referer)", "cs(referrer)"],
     op.AGENT: ["cs(user_agent)"],
 }
-_FORWARDED = [*_spellings(*FORWARDING_HEADERS), "originalip"]
 _MARKS = {
     name: Field(op.CELL, detail=detail) for detail, headers in MARKING_HEADERS.values() for name in _spellings(*headers)
 }
@@ -60,6 +62,18 @@ _MARKS = {
 def w3c_layout(header: str, user_by: str) -> Layout:
     """The layout that a `#Fields:` line declares. It matches nothing if an essential column is missing."""
     return _layout([header], user_by, {})
+
+
+def with_forwarded_by_look(header: str, lines: list[bytes]) -> str:
+    """The header, with a usual name for any column of the operator's own that holds visitors' addresses."""
+    names = header.split()
+    rows = [cells for line in lines if len(cells := line.decode(errors="replace").split()) == len(names)]
+    for place, name in enumerate(names):
+        values = {row[place] for row in rows if look_of(row[place]) in ("address", "addresses")}
+        is_known = bool(ranks_of((name,))) or is_about_servers((name,))
+        if not is_known and len(set(public_addresses(" ".join(values)))) > 1:
+            names[place] = "forwarded"
+    return " ".join(names)
 
 
 def headerless_layout(name: str, user_by: str) -> Layout:
@@ -96,7 +110,8 @@ def _cells(names: list[str], user_by: str, checks: dict[str, Field]) -> tuple[li
     meanings["sc_bytes"] = Field(op.NUMBER, op.SIZE) if checks else Field(op.CELL, detail=op.BYTES)
     for slot, columns in _COLUMNS.items():
         meanings |= {name: Field(op.CELL, slot) for name in [c for c in columns if c in names][:1]}
-    for rank, name in enumerate(name for name in _FORWARDED if name in names):
+    lists = sorted((ranks_of((name,)).get("forwarded", UNUSUAL), name) for name in names)
+    for rank, name in enumerate(name for usual, name in lists if usual != UNUSUAL):
         meanings[name] = Field(op.CELL, detail=op.SPARE_FORWARDED if rank else op.BEST_FORWARDED)
     identity = IDENTITY_SLOTS.get(user_by)
     for name in [name for name in names if names_field(user_by, name)][:1]:

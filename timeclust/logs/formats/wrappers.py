@@ -29,7 +29,7 @@ _SYSLOG_TIME = rb"""(?:
 _SYSLOG = re.compile(
     rb"""(?:\d{1,6}\ )?<\d{1,3}>1\ (?:\S+\ ){5}(?:-|(?:\[(?:[^\]\\]|\\.)*\])+)\ (?:\xef\xbb\xbf)?
     | (?:(?:\d{1,6}\ )?<\d{1,3}>)? %b \ (?:
-        (?:\S{1,255}\ (?:[a-z\d]+\.[a-z]+\ )?)?? (?:[^\s:]{1,255}:|[^\s:\[]{1,255}\[\d+\])  # BusyBox adds the facility.
+        (?:\S{1,255}\ (?:[a-z\d]+\.[a-z]+\ )?)?? (?:\S{1,255}:|[^\s\[]{1,255}\[\d+\])  # BusyBox adds the facility.
         | \S{1,255}\ [A-Za-z][\w/-]{0,47}  # rsyslog gives the tag of an RFC 5424 message no colon.
       )\ +
     | <\d{1,3}> | --\ (?:Boot|Reboot|Logs\ begin|Journal\ begins|No\ entries).*"""
@@ -48,6 +48,8 @@ _PREFIXES = {
 }
 # OpenLiteSpeed logs the quotes around its format, and in a shared file it puts the site first.
 _LITESPEED = re.compile(rb'(?:\["([^"\s]*)"\] (?:"(.*)"|(.*?))|"(.*)")')
+# Heroku's lines, as `heroku logs` prints them and as a drain gets them. The router's only time is this one.
+_HEROKU = re.compile(rb"(?:(?:\d+ )?<\d+>1 )?(%b) (?:\S+ )?(?:heroku|app)(?:\[(\S+)\]:| (\S+) -) (?:- )?" % _ISO_TIME)
 _STARTS_WITH_CLIENT = re.compile(rb"\S+ \S+ \S+ \[")
 _PADDING = b"\xef\xbb\xbf\0\x1e "
 _REQUEST = re.compile(rb"GET|POST|HEAD|HTTP/")
@@ -108,6 +110,13 @@ def _litespeed(line: bytes) -> Piece | None:
     return Piece(b"%b %b" % (site, text) if site and _STARTS_WITH_CLIENT.match(text) else text)
 
 
+def _heroku(line: bytes) -> Piece | None:
+    """An app logs the same requests again, from a router's address, so only the router's lines count."""
+    if not (found := _HEROKU.match(line)):
+        return None
+    return Piece(b"%b %b" % (found[1], line[found.end() :]) if b"router" in found.groups() else b"")
+
+
 def _after(pattern: bytes) -> Callable[[bytes], Piece | None]:
     prefix = re.compile(pattern)
     return lambda line: (found := prefix.match(line)) and Piece(line[found.end() :])
@@ -119,6 +128,7 @@ WRAPPERS: dict[str, Callable[[bytes], Piece | None]] = {
     "cri": _cri,
     "syslog": _syslog,
     "litespeed": _litespeed,
+    "heroku": _heroku,
     **{name: _after(pattern) for name, pattern in _PREFIXES.items()},
 }
 
@@ -129,6 +139,9 @@ def mentions_request(line: bytes) -> bool:
 
 def possible_layers(lines: list[bytes], depth: int = MOST_LAYERS) -> Iterator[Layers]:
     """Each way of unwrapping that changes some of the lines at every step, after the way that does nothing."""
+    if any((piece := _heroku(line.lstrip(_PADDING))) and piece.text for line in lines):
+        yield ("heroku",)
+        return
     yield ()
     for name, take_off in WRAPPERS.items() if depth else ():
         if inner := [piece.text for line in lines if (piece := take_off(line.lstrip(_PADDING)))]:

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import socket
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -78,6 +79,26 @@ def user_name(address: Address) -> str:
     return socket.inet_ntop(socket.AF_INET6, (number >> 64 << 64).to_bytes(16)) + "/64"
 
 
+def public_addresses(text: str) -> list[str]:
+    """Those in a list of addresses that are not private."""
+    addresses = map(read_address, _SEPARATORS.split(text))
+    return [name for name, number in addresses if number is not None and not _is_within(number, _PRIVATE_RANGES)]
+
+
+def _ranges(networks: Iterable[str]) -> list[tuple[int, int]]:
+    """The first and last number of each network."""
+    starts = {4: 0, 6: _IPV6}
+    parsed = map(ipaddress.ip_network, networks)
+    return [(starts[each.version] + int(each[0]), starts[each.version] + int(each[-1])) for each in parsed]
+
+
+_PRIVATE_RANGES = _ranges(_PRIVATE)
+
+
+def _is_within(number: int, ranges: list[tuple[int, int]]) -> bool:
+    return any(first <= number <= last for first, last in ranges)
+
+
 def network_codes(users: Strings, options: ParseOptions) -> Int32:
     """For `Evidence.network`. A network is an address up to its third dot or colon, which is its /24 or /48."""
     starts, ends = users.offsets[:-1], users.offsets[1:]
@@ -93,10 +114,7 @@ def network_codes(users: Strings, options: ParseOptions) -> Int32:
 class UserRule:
     def __init__(self, options: ParseOptions, dialect: Dialect) -> None:
         self.options, self.escapes, self.is_table = options, dialect.escapes, dialect.is_table
-        networks = [ipaddress.ip_network(text) for text in (*_PRIVATE, *options.trusted_proxy)]
-        self.proxies = [
-            (int(net[0]) + _IPV6 * (net.version == 6), int(net[-1]) + _IPV6 * (net.version == 6)) for net in networks
-        ]
+        self.proxies = _PRIVATE_RANGES + _ranges(options.trusted_proxy)
 
     def users_of(self, visitors: Strings) -> tuple[Strings, Int32, Int16]:
         """The distinct users behind the scanner's visitor keys, and each key's user and address signs."""
@@ -133,7 +151,7 @@ class UserRule:
     def _hides_client(self, address: Address) -> bool:
         if address.number is None:
             return address.name in _LOCAL_NAMES
-        return any(first <= address.number <= last for first, last in self.proxies)
+        return _is_within(address.number, self.proxies)
 
     def _plain_proxies(self) -> Int64:
         """The proxies' ranges, in the numbers of plain addresses."""

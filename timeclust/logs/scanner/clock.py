@@ -154,6 +154,7 @@ def _read_epoch(text: Bytes, start: int, end: int, slots: Int64) -> int:
 
 @inlined
 def _read_stamp(text: Bytes, start: int, end: int, slots: Int64) -> int:
+    slots[op.EPOCH] = op.UNSET  # An earlier try at this line may have taken a word for a time.
     if text[start + 2] == SLASH:
         return read_clf(text, start, end, slots)
     if is_digit(text[start + 4]):

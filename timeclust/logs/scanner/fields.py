@@ -44,7 +44,7 @@ def _text_end(text: Bytes, start: int, at: int, end: int, literals: Bytes, field
     while True:
         at = find(text, at, end, byte)
         if at == end:
-            return end if is_last else FAIL
+            return end if is_last or detail & op.OR_END else FAIL
         before = text[np.uint64(at - 1)] if at > start else SPACE
         is_list = byte == SPACE and field[op.READS] == op.LIST
         if not (before == BACKSLASH and detail & op.ESCAPED and _is_escaped(text, start, at)) and not (
@@ -117,7 +117,7 @@ def match(text: Bytes, at: int, end: int, program: Program, field: int, slots: I
             if detail >= op.WITH_PORT and stop != FAIL:
                 interpret(text, slots, slot, detail)
             if stop != FAIL and not detail & op.PEEK:
-                stop += length
+                stop = min(stop + length, end)
         elif reads >= op.END:
             if at == end:
                 return True
@@ -128,6 +128,10 @@ def match(text: Bytes, at: int, end: int, program: Program, field: int, slots: I
         else:
             if reads == op.NOTHING:
                 stop = at
+            elif reads == op.SPACES:
+                stop = at
+                while stop < end and text[stop] == SPACE:
+                    stop += 1
             elif reads == op.NUMBER:
                 stop = _read_number(text, at, end, slots, slot, detail)
             elif reads == op.CLF_TIME:

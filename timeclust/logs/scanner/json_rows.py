@@ -13,6 +13,7 @@ from timeclust.logs.scanner.search import (
     DASH,
     DOT,
     FAIL,
+    HASH,
     NEWLINE,
     OPEN,
     SLASH,
@@ -34,19 +35,18 @@ CELLS = (
     *("time", "duration", "client", "forwarded", "auth", "site", "method", "url", "query", "referrer", "agent"),
     *("purpose", "destination", "navigation", "router", "size", "status", "identity"),
 )
-ROLES = (*CELLS, "line", "date", "logger")
+ROLES = (*CELLS, "line", "date", "kind")
 _TIME, _DURATION, _CLIENT, _FORWARDED = map(ROLES.index, ("time", "duration", "client", "forwarded"))
 _METHOD, _URL, _REFERRER, _AGENT, _STATUS = map(ROLES.index, ("method", "url", "referrer", "agent", "status"))
-_LINE, _DATE, _LOGGER = range(len(CELLS), len(ROLES))
+_LINE, _DATE, _KIND = range(len(CELLS), len(ROLES))
 _N_CELLS, _N_ROLES = len(CELLS), len(ROLES)
 # In place of a default: an entry without this role is no request.
 NEEDED = -1
 # One value can fill three cells, each of which can grow fourfold.
 GROWTH = 12
-ACCESS_LOGGER = "http.log.access"
 
-_REDACTED, _ACCESS = (np.array([*word, *bytes(PADDING)], np.uint8) for word in (b"REDACTED", ACCESS_LOGGER.encode()))
-_ACCESS_LENGTH, _HTTP, _Z = len(ACCESS_LOGGER), int.from_bytes(b"HTTP", "little"), ord("Z")
+_REDACTED = np.array([*b"REDACTED", *bytes(PADDING)], np.uint8)
+_HTTP = int.from_bytes(b"HTTP", "little")
 
 
 class Shape(NamedTuple):
@@ -56,6 +56,7 @@ class Shape(NamedTuple):
     choices: Int64  # The values that can fill each role in turn, best first.
     starts: Int64  # Of each role's choices.
     defaults: Int64  # For each role, NEEDED or a few bytes as a number.
+    visitors_kind: Bytes  # Padded. An entry whose kind starts otherwise is not a visitor's request.
 
 
 @inlined
@@ -108,20 +109,25 @@ def _split_line(text: Bytes, cells: Int64) -> None:
 
 
 @inlined
-def _is_request(text: Bytes, cells: Int64) -> bool:
-    """Whether the entry logs an access. If so, its time, duration and request line are made ready to write."""
-    logger = cells[_LOGGER, 0]
-    # Caddy's error and debug entries repeat a request that it also logs as an access.
-    if logger != FAIL and not same_bytes(text, logger, _ACCESS, 0, _ACCESS_LENGTH):
-        return False
+def _is_of_other_kind(text: Bytes, cells: Int64, visitors_kind: Bytes) -> bool:
+    kind = cells[_KIND, 0]
+    return kind != FAIL and not same_bytes(text, kind, visitors_kind, 0, len(visitors_kind) - PADDING)
+
+
+@inlined
+def _tidy(text: Bytes, cells: Int64) -> bool:
+    """Make the time, duration, request line and status ready to write. False if the time is not in plain digits."""
     if text[cells[_TIME, 0]] == OPEN:  # Apache's %t brings its brackets.
         cells[_TIME, 0], cells[_TIME, 1] = cells[_TIME, 0] + 1, cells[_TIME, 1] - 1
-    # Only a plain decimal is surely in seconds. The logger's cell has served, and takes the digits.
+    # Only a plain decimal is surely in seconds. The kind's cell has served, and takes the digits.
     start, end = cells[_DURATION, 0], cells[_DURATION, 1]
-    point = FAIL if start == FAIL else read_digits(text, start, end, cells[_LOGGER], 0)
-    if point == FAIL or text[point] != DOT or read_digits(text, point + 1, end, cells[_LOGGER], 0) != end:
+    point = FAIL if start == FAIL else read_digits(text, start, end, cells[_KIND], 0)
+    if point == FAIL or text[point] != DOT or read_digits(text, point + 1, end, cells[_KIND], 0) != end:
         cells[_DURATION, 0] = FAIL
     _split_line(text, cells)
+    # A status of -1 means that there was no answer.
+    if cells[_STATUS, 0] != FAIL and text[cells[_STATUS, 0]] == DASH:
+        cells[_STATUS, 1] = cells[_STATUS, 0]
     # A time with an exponent is for the library to spell out.
     return is_digit(text[cells[_TIME, 0]]) and text[cells[_TIME, 0] + 1] != DOT
 
@@ -140,7 +146,7 @@ def _write_row(text: Bytes, cells: Int64, defaults: Int64, out: Bytes, size: int
             word = NOT_LOGGED if cell in (_REFERRER, _AGENT) else 0
         else:
             size = copy_value(text, start, end, out, size, True)
-            word = _Z if is_dated and cell == _TIME else DASH if start == end and cell == _STATUS else 0
+            word = DASH if start == end and cell == _STATUS else 0
         while word:
             out[np.uint64(size)], size, word = word & 0xFF, size + 1, word >> 8
         out[np.uint64(size)] = TAB
@@ -156,7 +162,11 @@ def write_rows(shape: Shape, found: Int64, cells: Int64, text: Bytes, ends: Int3
     for line in range(len(ends)):
         places[line], end = size, int(ends[line])
         is_whole = find_values(text, start, end, shape.keys, found, line + 1)
-        if is_whole and _choose(text, shape, found, line + 1, cells) and _is_request(text, cells):
-            places[line], size = WRITTEN, _write_row(text, cells, shape.defaults, out, size)
+        if is_whole and _choose(text, shape, found, line + 1, cells):
+            if _is_of_other_kind(text, cells, shape.visitors_kind):
+                out[size], out[size + 1] = HASH, NEWLINE
+                places[line], size = WRITTEN, size + 2
+            elif _tidy(text, cells):
+                places[line], size = WRITTEN, _write_row(text, cells, shape.defaults, out, size)
         start = end + 1
     return size

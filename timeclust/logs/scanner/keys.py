@@ -17,6 +17,7 @@ from timeclust.logs.scanner.search import (
     DASH,
     DOT,
     EQUALS,
+    ESCAPE,
     HASH,
     NEWLINE,
     OPEN,
@@ -30,6 +31,7 @@ from timeclust.logs.scanner.search import (
     is_letter,
     is_word,
     read_digits,
+    trimmed,
 )
 from timeclust.logs.scanner.tags import tag_of
 from timeclust.runtime.kernels import inlined
@@ -57,6 +59,8 @@ def is_given(text: Bytes, slots: Int64, slot: int) -> bool:
 def split_request(text: Bytes, slots: Int64) -> bool:
     """Find the method and URL in a request line, which may lack its protocol or hold spaces."""
     start, end = slots[op.REQUEST], slots[op.REQUEST + 1]
+    if text[start] == ESCAPE:
+        start, end = trimmed(text, start, end)
     quote = find(text, start, end, QUOTE)
     if start + 2 <= quote < end and text[quote - 1] == SPACE and text[quote - 2] == CLOSE:
         return False  # A line that was cut short, with the next one run into it.
@@ -162,8 +166,12 @@ def split_url(text: Bytes, slots: Int64, program: Program) -> None:
     """Leave the path in the URL's slot, and any query in its own."""
     start = slots[op.URL]
     end = find(text, start, slots[op.URL + 1], program.fragment_mark)
-    slots[op.URL + 1] = find(text, start, end, program.query_mark)
-    query = slots[op.URL + 1] + 1
+    query = find(text, start, end, program.query_mark) + 1
+    if program.may_be_decoded and query < end:
+        is_logged_query = end - query == slots[op.QUERY + 1] - slots[op.QUERY] and text[query] == text[slots[op.QUERY]]
+        if not is_logged_query and find(text, query, end, EQUALS) == end:
+            query = end + 1
+    slots[op.URL + 1] = query - 1
     if query >= end and is_given(text, slots, op.QUERY):
         query = slots[op.QUERY] + (text[slots[op.QUERY]] == QUESTION)
         end = find(text, query, slots[op.QUERY + 1], HASH)

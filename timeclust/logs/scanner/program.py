@@ -28,9 +28,10 @@ MERIDIEM = 10
 ZONE = 11  # An offset or, if `detail` is NAMED, also a zone's abbreviation.
 FRACTION = 12
 DECIMAL = 13  # A duration. `detail` is its unit in microseconds.
-END = 14  # The end of the line, or a space and anything.
-EXACT_END = 15
-TRAILER = 16  # Like END, and looks among the unlabelled fields for a forwarded list.
+SPACES = 14  # Any number of them.
+END = 15  # The end of the line, or a space and anything.
+EXACT_END = 16
+TRAILER = 17  # Like END, and looks among the unlabelled fields for a forwarded list.
 
 # Bits of `detail` for text.
 ESCAPED = 1  # A quote after a backslash does not end it.
@@ -45,6 +46,7 @@ DESTINATION = 256  # Sec-Fetch-Dest.
 NAVIGATION = 512  # Sec-Fetch-Mode or Upgrade-Insecure-Requests.
 ROUTER = 1024  # Next-Router-Prefetch.
 BYTES = 2048  # The size of the response, where anything else may stand in its place.
+OR_END = 4096  # The end of the line does as well as the literal.
 # `detail` for a zone.
 NAMED = 1
 
@@ -81,6 +83,7 @@ class Program(NamedTuple):
     # The bytes that start a URL's query and its fragment. A newline, which no field holds, means that it has none.
     query_mark: int
     fragment_mark: int
+    may_be_decoded: bool = False  # The query is logged apart, so a question mark may be part of the path.
     is_combined: bool = False  # Whether the first alternative is Combined, for which there is a short cut.
 
 

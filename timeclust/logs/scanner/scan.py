@@ -27,7 +27,7 @@ from timeclust.logs.scanner.keys import (
 from timeclust.logs.scanner.marks import asker
 from timeclust.logs.scanner.program import Program
 from timeclust.logs.scanner.queries import Kept
-from timeclust.logs.scanner.search import ESCAPE, FAIL, HASH, NUL, OPEN, SPACE, find, find_last
+from timeclust.logs.scanner.search import FAIL, HASH, NUL, find_last, trimmed
 from timeclust.runtime.kernels import inlined, kernel
 from timeclust.runtime.machine import PADDING
 from timeclust.store.interning import StringTable, forget_last, intern, string_table, strings_in
@@ -35,8 +35,6 @@ from timeclust.store.record import Bytes, Int32, Int64, Strings
 
 _SHORTEST_LINE = 8  # Of those that can match: it takes more than that to tell the time.
 _LARGEST_SIZE = 1 << 40  # So that no sum of sizes can overflow.
-# A colour code runs from ESCAPE to this.
-_COLOUR_END, _LONGEST_COLOUR = ord("m"), 12
 
 # A row's outcome is one of these, or else the number of the alternative that matched.
 BLANK, TOO_LONG, MALFORMED = -1, -2, -3
@@ -128,22 +126,6 @@ def scan(block: Block, program: Program, kept: Kept = _NOTHING_KEPT) -> Batch:
 
 
 @inlined
-def _trim(text: Bytes, start: int, end: int) -> tuple[int, int]:
-    while end > start and text[end - 1] <= SPACE:
-        end -= 1
-    if end > start and text[end - 1] == _COLOUR_END:
-        end = find(text, max(start, end - _LONGEST_COLOUR), end, ESCAPE)
-    # Files that were joined end to end keep a byte-order mark at each joint.
-    if end - start >= 3 and text[start] == 0xEF and text[start + 1] == 0xBB and text[start + 2] == 0xBF:
-        start += 3
-    while start < end and text[start] <= SPACE:
-        if text[start] == ESCAPE and text[start + 1] == OPEN:
-            start = find(text, start, min(end - 1, start + _LONGEST_COLOUR), _COLOUR_END)
-        start += 1
-    return start, end
-
-
-@inlined
 def _is_logged(text: Bytes, slots: Int64, slot: int) -> bool:
     start = slots[slot]
     return start != op.UNSET and not (slots[slot + 1] == start + 1 and text[start] == op.NOT_LOGGED)
@@ -206,11 +188,11 @@ def _scan(
         next_line = end + 1
         if has_nul:
             # A crash or `copytruncate` leaves a run of NULs, and the next whole line follows it.
-            start = find_last(text, start, _trim(text, start, end)[1], NUL) + 1
+            start = find_last(text, start, trimmed(text, start, end)[1], NUL) + 1
         if end - start > LONGEST_LINE:
             row["outcome"] = TOO_LONG
             continue
-        start, end = _trim(text, start, end)
+        start, end = trimmed(text, start, end)
         if start == end or text[start] == HASH:
             row["outcome"] = BLANK
             continue

@@ -10,6 +10,8 @@ FAIL = -1
 NUL, TAB, NEWLINE, ESCAPE, SPACE, QUOTE, HASH, AMPERSAND, PLUS, COMMA, DASH, DOT, SLASH = b'\0\t\n\x1b "#&+,-./'
 ZERO, NINE, COLON, EQUALS, QUESTION, OPEN, BACKSLASH, CLOSE = b"09:=?[\\]"
 LOWER_CASE = 0x20
+# A colour code runs from ESCAPE to this.
+_COLOUR_END, _LONGEST_COLOUR = ord("m"), 12
 _ZEROS, _PAST_NINE, _HIGH_BITS = (np.uint64(byte * 0x0101010101010101) for byte in (ZERO, 0x80 - 10, 0x80))
 
 
@@ -79,3 +81,20 @@ def read_digits(text: Bytes, start: int, end: int, slots: Int64, slot: int) -> i
         position += 1
     slots[slot] = value
     return position
+
+
+@inlined
+def trimmed(text: Bytes, start: int, end: int) -> tuple[int, int]:
+    """The range without the spaces, controls and colour codes around it."""
+    while end > start and text[end - 1] <= SPACE:
+        end -= 1
+    if end > start and text[end - 1] == _COLOUR_END:
+        end = find(text, max(start, end - _LONGEST_COLOUR), end, ESCAPE)
+    # Files that were joined end to end keep a byte-order mark at each joint.
+    if end - start >= 3 and text[start] == 0xEF and text[start + 1] == 0xBB and text[start + 2] == 0xBF:
+        start += 3
+    while start < end and text[start] <= SPACE:
+        if text[start] == ESCAPE and text[start + 1] == OPEN:
+            start = find(text, start, min(end - 1, start + _LONGEST_COLOUR), _COLOUR_END)
+        start += 1
+    return start, end

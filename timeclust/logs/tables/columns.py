@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from timeclust.errors import DataError
-from timeclust.logs.formats.detect import candidates, detect
+from timeclust.logs.formats.detect import is_access_log
+from timeclust.logs.formats.wrappers import mentions_request
 from timeclust.logs.options import NEEDED_ROLES, ROLES, ParseOptions
 from timeclust.runtime.messages import shortened
 from timeclust.runtime.tables import HEADER_ROWS, PARQUET_START, is_json, is_table
@@ -15,14 +16,17 @@ _KEY = re.compile(r'"([^"]*)"\s*:')
 
 def holds_views(name: str, start: bytes, options: ParseOptions) -> bool:
     """Whether a file that starts with these bytes is a table of views."""
-    if start.startswith(PARQUET_START) or (options.columns and is_table(name)):
+    if is_json(start) and options.has_server_roles:
+        return False
+    names_a_table = "user" in options.column_names() or not is_json(start)
+    if start.startswith(PARQUET_START) or (options.columns and is_table(name) and names_a_table):
         return True
     text, wanted = start.decode("utf-8-sig", "replace"), {_plain(_name_of(role, options)) for role in NEEDED_ROLES}
     if options.log_format != "auto" and not options.columns:
         return False
     if is_json(start):
         has_keys = {name.rpartition(".")[2] for name in wanted} <= set(map(_plain, _KEY.findall(text)))
-        return has_keys and bool(options.columns or not detect(start.split(b"\n"), candidates("auto", "address")))
+        return has_keys and bool(options.columns or not (mentions_request(start) and is_access_log(start.split(b"\n"))))
     rows = [list(map("".join, _CELL.findall(line))) for line in text.splitlines()[:HEADER_ROWS]]
     return header_among(rows, options) is not None
 

@@ -1,0 +1,94 @@
+"""Checking what a layout reads from a sample against what the lines hold."""
+
+import re
+from typing import NamedTuple
+
+from timeclust.logs.formats.columns import fields_of
+from timeclust.logs.formats.layout import Layout
+from timeclust.logs.formats.looks import is_agent, look_of
+from timeclust.logs.formats.names import Name, is_about_servers
+from timeclust.logs.rules.users import public_addresses
+from timeclust.logs.scanner.blocks import Block, block_of
+from timeclust.logs.scanner.scan import scan
+from timeclust.store.events import OTHER_METHOD
+
+_METHOD = re.compile(rb"""(?:^|[\s"'=:|,;\[m])(?:GET|POST)[\s"'|,;\]]""")
+_BROWSER = re.compile(rb"Mozilla\\?/\d")
+_WHOLE_URL = re.compile(rb"https?://")
+_TELLING_LOOKS = ("browser", "robot", "url", "address", "addresses", "host", "request", "method")
+
+
+class Read(NamedTuple):
+    """Which parts of a request were read from a line."""
+
+    method: bool
+    agent: bool
+    referrer: bool
+    site: bool
+    public_address: bool
+    whole_url: bool
+
+
+def as_block(lines: list[bytes], layout: Layout) -> Block:
+    """Unwrapped lines as the scanner takes them."""
+    return layout.flatten(block_of(lines)) if layout.flatten else block_of(lines)
+
+
+def parts_read(lines: list[bytes], layout: Layout) -> dict[int, Read]:
+    """For each line that the layout reads, by its place."""
+    batch = scan(as_block(lines, layout), layout.program)
+    # A row has -1 for a header that is not logged.
+    agents = [*(is_agent(layout.dialect.escapes.header(agent)) for agent in batch.agents.raw()), False]
+    referrers = [*(b"//" in referrer for referrer in batch.referrers.raw()), False]
+    visitors = [key.decode(errors="replace").split("\n")[:2] for key in batch.visitors.raw()]
+    are_public = [bool(public_addresses(" ".join(addresses))) for addresses in visitors]
+    targets = [(*key.split(b"\n"), b"")[:2] for key in batch.targets.raw()]
+    are_whole = [_WHOLE_URL.match(url) is not None for url, _ in targets]
+    have_sites = [look_of(site.decode(errors="replace")) == "host" for _, site in targets]
+    columns = batch.rows[["outcome", "method", "agent", "referrer", "visitor", "target"]].tolist()
+    return {
+        place: Read(
+            method=method != OTHER_METHOD and (targets[target][0].startswith(b"/") or are_whole[target]),
+            agent=agents[agent],
+            referrer=referrers[referrer],
+            site=have_sites[target] or are_whole[target],
+            public_address=are_public[visitor],
+            whole_url=are_whole[target],
+        )
+        for place, (outcome, method, agent, referrer, visitor, target) in enumerate(columns)
+        if outcome >= 0
+    }
+
+
+def reads_more(one: dict[int, Read], other: dict[int, Read]) -> bool:
+    """Whether one reading has far more lines or, beyond the odd line, more parts of those that both have."""
+    both = one.keys() & other.keys()
+    gains = [sum(one[place][:-1]) - sum(other[place][:-1]) for place in both]
+    n_better = sum(gain > 0 for gain in gains) - sum(gain < 0 for gain in gains)
+    return len(one) > 2 * len(other) or n_better >= 2 or 10 * n_better > len(both)
+
+
+def unread_part(lines: list[bytes], read: dict[int, Read]) -> str:
+    """What a fifth of the lines hold that was not read, and that the counts would be wrong without."""
+    no_method = [place for place, parts in read.items() if not parts.method and _METHOD.search(lines[place])]
+    if 5 * len(no_method) > len(read) and not any(parts.method for parts in read.values()):
+        return "a method and a URL"
+    if 5 * sum(not parts.agent and bool(_BROWSER.search(lines[place])) for place, parts in read.items()) > len(read):
+        return "an agent"
+    behind_proxy = [_other_addresses(lines[place]) for place, parts in read.items() if not parts.public_address]
+    # A server's own public address is the same in every line.
+    if 5 * sum(map(bool, behind_proxy)) > len(read) and len(set(filter(None, behind_proxy))) > 1:
+        return "a public address beside a private client"
+    return ""
+
+
+def traits(line: bytes) -> set[tuple[Name | int, str]]:
+    """Where a line has fields that a layout should read, and their looks. A new one may mean a new format."""
+    looks = [(field.name or place, look_of(field.value)) for place, field in enumerate(fields_of(line))]
+    return {(where, look) for where, look in looks if look in _TELLING_LOOKS}
+
+
+def _other_addresses(line: bytes) -> tuple[str, ...]:
+    fields = [field for field in fields_of(line) if look_of(field.value) in ("address", "addresses")]
+    values = [field.value for field in fields if not is_about_servers(field.name)]
+    return tuple(public_addresses(" ".join(value for value in values if value.count(":") != 1)))
