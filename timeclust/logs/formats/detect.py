@@ -21,6 +21,8 @@ SAMPLE_LINES = 200
 _LOOKED_AT = 50
 _ANY_JSON = ("json", "nginx-json", "envoy-json")
 _FORWARDED_FIRST = re.compile(rb"(-|[\d.]{7,15}|[\da-fA-F:]*::[\da-fA-F:]*|(?:\w+:){7}\w+)(?:,.*?)? (\S+) - \S+ \[")
+# Most logs are of such lines, which leave nothing to look for or to check.
+_PLAIN_COMBINED = re.compile(rb'[\w.:]+ - - \[[^]]*\] "[A-Z]+ /[^"]*" \d+ \S+ "(?:-|https?://[^"]*)" "[^"]*"')
 _MAY_HAVE_URL = re.compile(rb"(?<!\w)/")
 
 
@@ -62,6 +64,8 @@ class Detector:
         sample = _sample(lines)
         found = found or _best(lines[:SAMPLE_LINES] + sample, named, least=0)
         inner = unwrap_lines(found.layers, sample) if found else sample
+        if found and found.layout.name == "combined" and not self.given and all(map(_PLAIN_COMBINED.fullmatch, inner)):
+            return found
         read = parts_read(inner, found.layout) if found else {}
         is_described = found is not None and found.layout.name in ("custom", "haproxy")
         if self.goes_by_look and not is_described:
