@@ -11,9 +11,10 @@ import naive
 import pytest
 from crawlerdetect.providers import crawlers
 from helpers import BROWSER
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from timeclust import DataError
 from timeclust.logs.formats.check import as_block
 from timeclust.logs.formats.json_keys import SERVERS
 from timeclust.logs.formats.known import NAMES, layout_for
@@ -108,8 +109,13 @@ def test_every_format_gives_each_line_of_anything_the_row_that_it_has_alone(line
     st.sampled_from(["address", "address+agent", "auth"]),
 )
 def test_damage_leaves_a_log_readable_and_adding_up(lines, block_size, user_by):
-    text = b"\n".join([COMBINED_LINES[0].replace(b"192.0.2.1", b"192.0.2.99"), *lines]) + b"\n"
-    events = parse_bytes(text, block_size, user_by=user_by, keep_query=["x"])
+    text = b"\n".join([*[COMBINED_LINES[0].replace(b"192.0.2.1", b"192.0.2.99")] * 4, *lines]) + b"\n"
+    try:
+        events = parse_bytes(text, block_size, user_by=user_by, keep_query=["x"])
+    except DataError as error:
+        # In so short a log, two damaged lines can be enough to show a part that no field reads.
+        assume("which no field" not in str(error))
+        raise
     events.check()
     assert events.lines == text.count(b"\n")
     assert any(user.startswith("192.0.2.99") for user in events.users.tolist())

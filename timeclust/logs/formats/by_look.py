@@ -23,6 +23,7 @@ from timeclust.logs.formats.looks import look_of, time_parts
 from timeclust.logs.formats.names import USUAL_NAMES, Name, plain
 from timeclust.logs.formats.roles import Roles, Unclear, give_roles
 from timeclust.logs.formats.rows import OMITTED
+from timeclust.logs.formats.wrappers import mentions_request
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.program import assemble
 
@@ -62,7 +63,8 @@ _BARE_PATHS = ("path", "uri", "documenturi", "csuristem")
 def layout_by_look(lines: list[bytes], user_by: str, given: Mapping[str, str], *, only_json: bool = False) -> Layout:
     """Raises Unclear if the lines do not show how to read them. `given` names the fields of some roles."""
     entries = list(filter(_has_target, map(json_fields, lines)))
-    if entries or only_json:
+    n_text = sum(not line.lstrip().startswith(b"{") and mentions_request(line) for line in lines)
+    if len(entries) > n_text or only_json:
         return _json_layout(columns_by_name(entries), user_by, given)
     problems = []
     for separator in SEPARATORS:
@@ -149,9 +151,19 @@ def _text_layout(lines: list[bytes], separator: str, user_by: str, given: Mappin
         raise problems[0] if problems else Unclear("")
     roles, usual = read[0]
     # A line can also match a shape that is only the start of its own.
-    alternatives = sorted((compiled.fields for _, compiled in read), key=len, reverse=True)
+    alternatives = sorted((_strict(compiled.fields) for _, compiled in read), key=len, reverse=True)
     program = assemble(alternatives, usual.identity or op.IGNORED)
     return Layout(TEXT, program, usual.dialect, has_identity=usual.identity is not None, roles=frozenset(roles))
+
+
+def _strict(fields: list[op.Field]) -> list[op.Field]:
+    """With no quoted field that runs on past its closing quote, and so takes in the fields of another shape."""
+    return [
+        replace(field, detail=field.detail & ~op.ELASTIC)
+        if field.reads <= op.LIST and field.detail & op.ESCAPED
+        else field
+        for field in fields
+    ]
 
 
 def _parts(lines: list[list[Field]], roles: Roles, separator: str) -> tuple[list[Part], int]:
@@ -174,10 +186,11 @@ def _parts(lines: list[list[Field]], roles: Roles, separator: str) -> tuple[list
             reads = [Directive(op.ISO_TIME)] if "date" in roles else _time_parts(column, separator)
         else:
             rank = roles[role].index(column) if column else 0
-            reads = [_directive(role, fields, rank, has_open_agent)]
+            reads = [_directive(role, fields, rank, separator, has_open_agent)]
         parts += [*_literal(fields), quote, *reads, quote]
     if not is_whole:
-        return [*parts, columns[n_needed][0].before.partition(" ")[0]], op.END
+        closing, space, _ = columns[n_needed][0].before.partition(" ")
+        return [*parts, closing + space, Directive(op.TEXT)], op.END
     last = parts[-2]
     if separator != " " and not (parts[-1] or ends[0].before) and isinstance(last, Directive) and last.reads <= op.CELL:
         # So that a line with a separator inside a field has one field too many, and is not misread.
@@ -197,18 +210,18 @@ def _literal(fields: tuple[Field, ...]) -> list[Part]:
     return parts
 
 
-def _directive(role: str, fields: tuple[Field, ...], rank: int, has_open_agent: bool) -> Directive:
+def _directive(role: str, fields: tuple[Field, ...], rank: int, separator: str, has_open_agent: bool) -> Directive:
     if role == "status":
         return Directive(op.NUMBER, op.STATUS)
     if role == "date":
         return Directive(op.ISO_DATE)
     n_quoted = sum(field.is_quoted for field in fields)
-    is_list = role == "forwarded" or any(", " in field.value for field in fields)
+    is_one_word = not n_quoted and all(" " not in field.value.replace(", ", "") for field in fields)
+    # Some logs quote a value only where it needs it, which the sample may not have shown.
+    may_need_quotes = role in ("url", "query", "referrer", "agent") and not has_open_agent
     if n_quoted == len(fields) or (role == "agent" and has_open_agent and not n_quoted):
         reads = op.TEXT
-    elif not n_quoted and (is_list or has_open_agent) and all(" " not in f.value.replace(", ", "") for f in fields):
-        reads = op.LIST
     else:
-        reads = op.CELL
+        reads = op.LIST if is_one_word and separator == " " and not may_need_quotes else op.CELL
     detail = op.ELASTIC if role == "agent" and has_open_agent else _DETAILS.get(role, 0)
     return Directive(reads, _SLOTS.get(role, op.IGNORED), detail, rank, name="".join(fields[0].name))

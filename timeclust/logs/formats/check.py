@@ -1,6 +1,7 @@
 """Checking what a layout reads from a sample against what the lines hold."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from timeclust.logs.formats.columns import fields_of
@@ -69,15 +70,20 @@ def reads_more(one: dict[int, Read], other: dict[int, Read]) -> bool:
 
 
 def unread_part(lines: list[bytes], read: dict[int, Read]) -> str:
-    """What a fifth of the lines hold that was not read, and that the counts would be wrong without."""
-    no_method = [place for place, parts in read.items() if not parts.method and _METHOD.search(lines[place])]
-    if 5 * len(no_method) > len(read) and not any(parts.method for parts in read.values()):
+    """What many of the lines hold that was not read, and that the counts would be wrong without."""
+
+    def are_many(flags: Iterable[object]) -> bool:
+        """A fifth, but not one line among several, which may be damaged."""
+        count = sum(map(bool, flags))
+        return 5 * count > len(read) and count >= min(2, len(read))
+
+    if not any(parts.method for parts in read.values()) and are_many(_METHOD.search(lines[place]) for place in read):
         return "a method and a URL"
-    if 5 * sum(not parts.agent and bool(_BROWSER.search(lines[place])) for place, parts in read.items()) > len(read):
+    if are_many(_BROWSER.search(lines[place]) for place, parts in read.items() if not parts.agent):
         return "an agent"
     behind_proxy = [_other_addresses(lines[place]) for place, parts in read.items() if not parts.public_address]
     # A server's own public address is the same in every line.
-    if 5 * sum(map(bool, behind_proxy)) > len(read) and len(set(filter(None, behind_proxy))) > 1:
+    if are_many(behind_proxy) and len(set(filter(None, behind_proxy))) > 1:
         return "a public address beside a private client"
     return ""
 
