@@ -171,6 +171,50 @@ def test_previous_and_assign_go_by_names(cli, algorithm):
     assert "none of the model's periods" in cli("assign", "m.npz", "other.csv", code=1).stderr
 
 
+def lasting(columns, states):
+    """A frame of careers with one change each."""
+    rng = np.random.default_rng(0)
+    first, then = rng.choice(states, (2, 60, 1))
+    changed = np.arange(len(columns)) >= rng.integers(1, len(columns), (60, 1))
+    return pd.DataFrame(np.where(changed, then, first), columns=columns).rename_axis("id")
+
+
+def drawn(columns, values):
+    return pd.DataFrame(np.random.default_rng(1).choice(values, (60, len(columns))), columns=columns)
+
+
+MONTHS = [f"{month}.93" for month in PERIODS]
+AGES = [f"a{age}" for age in range(15, 31)]
+WORDS = ["school", "work", "NA"]
+
+
+@pytest.mark.parametrize(
+    ("periods", "states", "before", "values"),
+    [
+        (MONTHS, WORDS, [*"abcdefghi", "gcse5eq"], ["yes", "no", "NA"]),
+        (AGES, range(8), ["sex", "p02r01", "p02r04"], ["man", "woman"]),
+        (["baseline", *AGES, "exit"], range(8), ["born"], range(1940, 1960)),
+        (["first", "then", "later", "last"], WORDS, ["sex"], ["f", "m"]),
+    ],
+)
+def test_covariates_are_left_out(periods, states, before, values):
+    alone = lasting(periods, states)
+    frame = pd.concat([drawn(before, values), alone], axis=1).assign(weight=np.arange(60) / 7).rename_axis("id")
+    result = timeclust.metacluster(frame, k=2)
+    assert (result.clusters.windows, result.digest) == (periods, timeclust.metacluster(alone, k=2).digest)
+    assert f'"{before[0]}"' in result.clusters.notices[-1]
+
+
+@pytest.mark.parametrize(("before", "values"), [(["sex"], [1, 2]), ([f"q{n}" for n in range(9)], ["yes", "no"])])
+def test_a_column_in_doubt_is_named_and_periods_settles_it(cli, before, values):
+    pd.concat([drawn(before, values), lasting(AGES, range(8))], axis=1).to_csv("s.csv", index_label="id")
+    said = cli("metacluster", "s.csv", "-o", "m.npz", code=1).stderr
+    assert f"{before[0]!r} could be a period or a covariate" in said
+    cli("metacluster", "s.csv", "--periods", "a15..a30", "-k", 2, "-o", "m.npz")
+    assert timeclust.assign("m.npz", "s.csv").clusters.windows == AGES
+    assert "FIRST..LAST" in cli("metacluster", "s.csv", "--periods", "a30..a15", "-o", "m.npz", code=2).stderr
+
+
 def test_medoids_of_a_sample(monkeypatch):
     monkeypatch.setattr(population, "PAIRED", 20)
     one, two = (timeclust.metacluster(careers(150), k=3, costs="similarity", jobs=jobs) for jobs in (1, 2))

@@ -155,6 +155,7 @@ def load(
 def metacluster(
     clusters: Stored | PathLike | DataFrame | ArrayLike,
     *,
+    periods: str | None = None,
     previous: Stored | PathLike | None = None,
     jobs: int | None = None,
     k: int | Literal['auto'] = 'auto',
@@ -169,6 +170,7 @@ def metacluster(
 
     In place of clusters, it takes sequences: a table or a data frame with an id and then a column for each period, or
     an array of user by period. An empty cell, None or NaN is absent. The result's `labels` are in the rows' order.
+    Covariates are left out; `periods`, such as "a15..a30", names the first and last period where they are in doubt.
 
     Keyword Args:
         k: The number of metaclusters.

@@ -100,6 +100,7 @@ def cluster(
 def metacluster(
     clusters: Stored | PathLike | DataFrame | ArrayLike,
     *,
+    periods: str | None = None,
     previous: Stored | PathLike | None = None,
     jobs: int | None = None,
     **options: Any,
@@ -108,12 +109,13 @@ def metacluster(
 
     In place of clusters, it takes sequences: a table or a data frame with an id and then a column for each period, or
     an array of user by period. An empty cell, None or NaN is absent. The result's `labels` are in the rows' order.
+    Covariates are left out; `periods`, such as "a15..a30", names the first and last period where they are in doubt.
     """
     from timeclust.trajectories import metacluster as stage
 
     settings = MetaclusterOptions(**options)
     earlier = None if previous is None else load_as(Metaclusters, previous)
-    return stage.metacluster(stage.paths_in(clusters, earlier), settings, earlier, worker_count(jobs))
+    return stage.metacluster(stage.paths_in(clusters, earlier, periods), settings, earlier, worker_count(jobs))
 
 
 @keywords_of()

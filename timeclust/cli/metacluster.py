@@ -14,6 +14,7 @@ from timeclust.trajectories.options import MetaclusterOptions
 @shared.output_option
 @declared.config_option
 @declared.flags(MetaclusterOptions)
+@click.option("--periods", metavar="FIRST..LAST", help="A table's first and last period, if covariates are in doubt.")
 @shared.previous_option
 @declared.jobs_option
 @shared.message_options

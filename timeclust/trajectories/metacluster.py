@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from timeclust.errors import DataError, TooLittleData
+from timeclust.errors import DataError, OptionError, TooLittleData
 from timeclust.model import cluster
 from timeclust.model.meanings import Register
 from timeclust.model.previous import Previous, changed_options, reason_to_choose_afresh, turnover
@@ -80,9 +80,15 @@ def metacluster(
     return described(result, algorithm)
 
 
-def paths_in(source: Any, earlier: Metaclusters | None) -> Paths:
+def paths_in(source: Any, earlier: Metaclusters | None, periods: str | None = None) -> Paths:
     """Read a table of sequences, or load the clusters or sequences in a result. States keep their `earlier` ids."""
-    paths: Paths = read_sequences(source) if are_sequences(source) else load_as((Sequences, Clusters), source)
+    paths: Paths
+    if are_sequences(source):
+        paths = read_sequences(source, periods, earlier.clusters.windows if earlier else ())
+    elif periods is None:
+        paths = load_as((Sequences, Clusters), source)
+    else:
+        raise OptionError("--periods names columns, so it needs a table of sequences")
     if earlier and earlier.clusters.kind != paths.kind:
         raise DataError("metaclusters of a log and of a table of sequences share no states, so one cannot carry over")
     return with_ids_of(earlier.clusters.state_names, paths) if earlier and isinstance(paths, Sequences) else paths

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from timeclust.model.numbering import ids_by_size
 from timeclust.runtime.messages import base_name, log, printable, shortened, storable
 from timeclust.runtime.tables import is_frame, is_table, read_cells
 from timeclust.store.clusters import Sequences, States
-from timeclust.store.record import Int32, Record, Strings, distinct_rows
+from timeclust.store.record import Int32, Record, Strings
+from timeclust.trajectories.periods import find_periods, named_periods
 
 MOST_STATES = 1000
 # How an absence is written where a cell cannot be left empty, as in TraMineR.
@@ -29,8 +31,11 @@ def are_sequences(source: object) -> bool:
     return is_table(source) if isinstance(source, str | os.PathLike) else not isinstance(source, Record)
 
 
-def read_sequences(source: Any) -> Sequences:
-    """Read sequences from a table's file, a data frame or an array. States are numbered largest first."""
+def read_sequences(source: Any, span: str | None = None, known: Collection[str] = ()) -> Sequences:
+    """Read sequences from a table's file, a data frame or an array. States are numbered largest first.
+
+    The periods are the columns in `span`, or else are found, with the help of the `known` ones of an earlier result.
+    """
     if isinstance(source, str | os.PathLike):
         name, (users, periods, cells) = os.fspath(source), _with_ids(*read_cells(source))
     elif is_frame(source):
@@ -40,11 +45,24 @@ def read_sequences(source: Any) -> Sequences:
     users, periods = list(map(_plain, users)), list(map(tidy, periods))
     _require_shape(name, users, periods)
     codes, names = _coded(cells)
+    columns = periods
+    if span is None:
+        # R writes NA in every kind of column, so it does not show that two are alike.
+        like_absent = [code for code, state in enumerate(names) if state.lower() in _LIKE_ABSENT]
+        places = find_periods(columns, np.where(np.isin(codes, like_absent), -1, codes), name, set(known))
+    else:
+        places = named_periods(columns, span, name)
+    periods = [columns[place] for place in places]
+    if len(periods) < len(columns):
+        codes, names = _coded(cells[:, places])
     if not 0 < len(names) <= MOST_STATES:
         raise DataError(f"{name} has {len(names):,} distinct states, and must have 1 to {MOST_STATES:,}; {_SHAPE}")
     user, window = (each.astype(np.int32) for each in np.nonzero(codes >= 0))
     state = codes[user, window]
-    ids, notices = ids_by_size(state, len(names)), _notices(names, periods, window, state)
+    ids = ids_by_size(state, len(names))
+    notices = _notices(names)
+    if span is None and len(periods) < len(columns):
+        notices.append(_covariates_notice(columns, periods))
     if isinstance(source, str | os.PathLike) and set(periods) <= set(names):
         notices.append("The first row counts as the header, but it names only states. If it is data, add a header.")
     for notice in notices:
@@ -150,8 +168,8 @@ def _require_shape(name: str, users: list[str], periods: list[str]) -> None:
             raise DataError(f"{name} has the {kind} {shortened(commonest)!r} {times:,} times; {remedy}")
 
 
-def _notices(names: list[str], periods: list[str], window: Int32, state: Int32) -> list[str]:
-    """Warnings of likely slips: words for absent, near-equal spellings, and columns that may not be periods."""
+def _notices(names: list[str]) -> list[str]:
+    """Warnings of likely slips: words for absent, and near-equal spellings."""
     notices = [
         f'"{name}" counts as a state. If it means absent, leave those cells empty.'
         for name in names
@@ -161,9 +179,13 @@ def _notices(names: list[str], periods: list[str], window: Int32, state: Int32) 
     spellings = Counter(words.values())
     if alike := [f'"{shortened(name)}"' for name in sorted(words, key=words.__getitem__) if spellings[words[name]] > 1]:
         notices.append(f"These are spelled almost alike, and count as different states: {', '.join(alike[:6])}.")
-    column, value, _ = distinct_rows(window, state)
-    alone = np.setdiff1d(column, column[np.bincount(value)[value] > 1])
-    if 0 < len(alone) < len(periods) / 2:
-        columns = ", ".join(f'"{shortened(periods[each])}"' for each in alone[:6])
-        notices.append(f"No other column has the values of {columns}. Every column after the id counts as a period.")
     return notices
+
+
+def _covariates_notice(columns: list[str], periods: list[str]) -> str:
+    kept = set(periods)
+    others = ", ".join(f'"{shortened(column)}"' for column in columns if column not in kept)
+    return (
+        f'The {len(periods):,} periods run from "{shortened(periods[0])}" to "{shortened(periods[-1])}", so the values '
+        f"of {shortened(others, 300)} are left out. To choose otherwise, give --periods FIRST..LAST."
+    )
