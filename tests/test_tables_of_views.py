@@ -6,11 +6,13 @@ import gzip
 import io
 import json
 import lzma
+import os
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pandas as pd
+import polars as pl
 import pytest
 from helpers import counts, events_of, line, removed, views, write_log
 from hypothesis import given, settings
@@ -256,3 +258,147 @@ def test_any_tables_columns_keep_their_order_and_their_header(tmp_path):
     (tmp_path / "t.csv").write_text("id,a,b,\n1,x,y,z\n2,x,y,z\n")
     with pytest.raises(DataError, match="row 2 has more cells than the header"):
         read_cells(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    "time", ["19970101", "1997010110", "199701011030", "19970101103000", "852112800", "852112800000", "852112800000000"]
+)
+def test_times_before_2001(read, time):
+    assert times(read(rows(("u", time, "/a"))))[0].startswith("1997-01-01")
+
+
+def test_a_number_is_a_date_only_if_its_like_are(read):
+    epochs = read(rows(*(("u", 1971010110 + 10**4 * step, "/a") for step in (0, 20, 40))))
+    assert {time[:4] for time in times(epochs)} == {"2032"}
+    dates = read(rows(*(("u", time, "/a") for time in (199701011030, 199701021030, 199702311030))))
+    assert (len(dates.views), dates.malformed) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("1741964645.{}", "1741964645{}00", "174196464500000000{}", "852112800{}00", "20250314150405{}00"),
+        *("2025-03-14T15:04:05.00000000{}Z", "14.03.2025 15:04:05,{}", "3/14/2025 3:04:05.{} PM", "45730.6278356{}"),
+        "2025-03-14T1{0}:04:05.{0}+0{0}:00",
+    ],
+)
+def test_views_within_a_second_keep_their_order(read, form):
+    events = read(rows(*(("u", form.format(step), f"/{step}") for step in (2, 3, 1, 4))))
+    assert [view[3] for view in views(events)] == ["/1", "/2", "/3", "/4"]
+    assert len(set(times(events))) == 1
+
+
+def test_an_apps_routes_are_pages_and_anchors_are_not(read):
+    pages = {
+        "/#/orders": "/#/orders",
+        "#/orders?sort=date#top": "/#/orders",
+        "/index.html?lang=en#!/reports/7": "/#/reports/7",
+        "/app/#!inbox": "/app/#/inbox",
+        "/#/": "/",
+        "/#/access_token=secret&state=1": "/",
+        "/help#install": "/help",
+        "/help#a#/b": "/help",
+    }
+    events = read(rows(*(("u", AT, f"https://app.example{url}") for url in pages)))
+    assert [view[3] for view in views(events)] == list(pages.values())
+    tagged = read(rows(("u", AT, "/#/offer?utm_medium=email")))
+    assert SOURCES[timeclust.summarize(tagged).visits.source[0]] == "email"
+
+
+def test_a_source_in_words(read):
+    sources = {
+        "search": ["google", "Organic Search", "bing / organic"],
+        "email": ["newsletter", "E-mail"],
+        "social": ["Facebook", "Organic Social"],
+        "ads": ["google / cpc", "Paid Social", "facebook_ads"],
+        "ai": ["ChatGPT"],
+        "referral": ["partner_site", "directory", "友達"],
+        "direct": ["", "-", "Direct", "(direct) / (none)"],
+        "unknown": ["(not set)"],
+    }
+    cells = [(word, AT, "/a", word) for words in sources.values() for word in words]
+    events = read(rows(*((f"u{user}", *rest) for user, *rest in cells), header="user,time,page,referrer\n"))
+    visits = timeclust.table(timeclust.summarize(events), "visits")
+    expected = {f"u{word}": source for source, words in sources.items() for word in words}
+    assert dict(zip(visits.user, visits.source, strict=True)) == expected
+
+
+def test_a_source_on_every_row_is_not_the_site_itself(read):
+    cells = [(user, 1741964645 + step, f"/{step}", "newsletter") for user in "abc" for step in range(4)]
+    summary = timeclust.summarize(read(rows(*cells, header="user,time,page,referrer\n")))
+    assert {SOURCES[each] for each in summary.visits.source} == {"email"}
+
+
+@pytest.mark.parametrize("event", ["purchase", "Post created", "[Shop] Paid", "Step 2: pay"])
+def test_a_goal_names_an_event(read, event):
+    events = read(rows(("a", AT, event), ("b", AT, f"{event} failed"), ("c", AT, "/cart")))
+    visits = timeclust.table(timeclust.summarize(events, goal={"done": event}), "visits")
+    assert visits.user[visits.goals == "done"].tolist() == ["a"]
+    with pytest.raises(OptionError, match="a log has paths and no names of events"):
+        timeclust.summarize(events_of([line()]), goal={"done": event})
+
+
+RECORDS = [{"user": "u", "time": 1741964645 + step, "page": f"/shop/{step}/é"} for step in range(4)]
+WHOLE_CSV = HEADER + "".join("{user},{time},{page}\n".format(**record) for record in RECORDS)
+WHOLE_JSON_LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
+
+
+@pytest.mark.parametrize(
+    ("whole", "n_missing", "n_views"),
+    [
+        (WHOLE_CSV.encode(), 5, 3),
+        (WHOLE_CSV.encode(), 2, 0),
+        (f'{WHOLE_CSV}u,{AT},"two\nlines"\n'.encode(), 7, 0),
+        (gzip.compress(WHOLE_CSV.encode(), mtime=0), 9, 0),
+        (WHOLE_JSON_LINES.encode(), 5, 3),
+        (WHOLE_JSON_LINES.encode(), 1, 4),
+        (json.dumps(RECORDS).encode(), 5, 0),
+    ],
+    ids=["row", "character", "quote", "archive", "record", "line end", "array"],
+)
+def test_what_is_half_written_waits(tmp_path, whole, n_missing, n_views):
+    path = tmp_path / "t.csv"
+    path.write_bytes(whole[:-n_missing])
+    first = timeclust.parse(path, append=True)
+    assert (len(first.views), first.malformed) == (n_views, 0)
+    path.write_bytes(whole)
+    assert views(timeclust.parse(path, to=first)) == views(timeclust.parse(path))
+
+
+def test_a_last_row_with_no_line_end_counts_once_the_file_is_idle(read, tmp_path):
+    assert len(read(WHOLE_CSV[:-1]).views) == 4
+    first = read(WHOLE_CSV[:-1], append=True)
+    os.utime(tmp_path / "t.csv", (0, 0))
+    assert (len(first.views), len(timeclust.parse(tmp_path / "t.csv", to=first).views)) == (3, 4)
+
+
+def test_a_broken_json_line_is_malformed(read):
+    events = read(WHOLE_JSON_LINES[:-5], "t.jsonl")
+    assert (len(events.views), events.malformed) == (3, 1)
+
+
+def test_a_polars_frame_keeps_its_zone_and_needs_no_pyarrow(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    frame = pl.DataFrame(
+        {"user": [7.0], "time": [datetime.fromisoformat(AT)], "url": [{"path": "/a"}], "raw": [b"\xff"]}
+    )
+    frame = frame.with_columns(
+        pl.col("time").dt.convert_time_zone("Asia/Tokyo"), odd=pl.Series([object()], dtype=pl.Object)
+    )
+    for source in (frame, frame.lazy()):
+        events = timeclust.parse(source, columns={"page": "url.path"})
+        assert (views(events), events.views.offset.tolist()) == ([("7", AT, "", "/a")], [540])
+    careers = pl.DataFrame({"id": [1, 2], "tags": [["a"], []], "t1": ["x", "y"], "t2": ["x", None]})
+    assert timeclust.metacluster(careers, k=1).clusters.windows == ["t1", "t2"]
+
+
+def test_a_frames_unused_columns_may_be_of_any_type():
+    frame = pd.DataFrame({"user": ["a", "b"], "time": pd.Timestamp("2025-03-14"), "page": "/a"})
+    unused = {
+        "month": frame.time.dt.to_period("M"),
+        "band": pd.cut([20, 60], 2),
+        "dummy": pd.arrays.SparseArray([0, 1]),
+        "raw": [b"\xff", b""],
+        "complex": [1j, 2j],
+    }
+    assert views(timeclust.parse(frame.assign(**unused))) == views(timeclust.parse(frame))

@@ -207,9 +207,7 @@ def test_one_name_can_have_several_patterns_and_an_idle_goal_gets_a_notice():
     assert findings_of(summary).goals["idle"].rate == 0
 
 
-@pytest.mark.parametrize(
-    "goal", ["/a", "=/a", "g=", "g=POST", "g=GET /a", "g=thanks", "a,b=/a", "/a?b=/c", "g=re:(", 3]
-)
+@pytest.mark.parametrize("goal", ["/a", "=/a", "g=", "g=POST", "g=GET /a", "a,b=/a", "/a?b=/c", "g=re:(", 3])
 def test_a_bad_goal_is_refused(goal):
     with pytest.raises(OptionError, match=r"^(--)?goal "):
         SummaryOptions(goal=[goal])

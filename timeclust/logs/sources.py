@@ -17,11 +17,12 @@ from timeclust.logs.options import ParseOptions
 from timeclust.logs.reader import BadLine, Reader
 from timeclust.logs.reasons import BLANK_LINE, MALFORMED_LINE, lines_by_reason
 from timeclust.logs.room import PARSE, Cost, require_room
-from timeclust.logs.stream import BLOCK_SIZE, LogStream, Unreadable, is_url, open_log
+from timeclust.logs.stream import BLOCK_SIZE, LogStream, NotText, Unreadable, is_url, open_log
 from timeclust.logs.tables.columns import holds_views
 from timeclust.logs.tables.lines import as_lines
 from timeclust.logs.tally import Tally
-from timeclust.runtime.messages import storable
+from timeclust.runtime.messages import log, storable
+from timeclust.runtime.tables import CutShort
 from timeclust.store.events import Events, Source
 from timeclust.store.record import Bytes
 
@@ -81,7 +82,7 @@ def read_group(group: Group) -> Outcome:
         reading = Reading(path)
         try:
             _read_file(reading, sources, group)
-        except (Unreadable, OSError) as error:
+        except (NotText, Unreadable, OSError) as error:
             reading.error = error
         readings.append(reading)
     return Outcome(sources, readings)
@@ -120,7 +121,16 @@ def _opened(reading: Reading, group: Group) -> Iterator[LogStream]:
                 yield stream
                 return
             table, name = stream.content, stream.name
-        stream = LogStream(name, io.BytesIO(), stack.enter_context(as_lines(table, name, options)), options.key)
+        is_growing = group.appending and reading.path not in group.frames and not _is_idle(reading.path, group.folder)
+        try:
+            lines, has_waiting_row = stack.enter_context(as_lines(table, name, options, is_growing))
+        except CutShort as error:
+            raise Unreadable(str(error)) if is_growing else error from None
+        if has_waiting_row:
+            # With a seal, the file would not be opened again until it had changed.
+            reading.seal = ""
+            log.warning("the last row of %s has no line end yet; it counts once the file is idle for a minute", name)
+        stream = LogStream(name, io.BytesIO(), lines, options.key)
         stream.is_table = True
         yield stream
 
@@ -211,6 +221,10 @@ def _seems_finished(stream: LogStream, path: str, folder: str) -> bool:
     line_before = stream.before.rstrip(b"\n").rpartition(b"\n")[2]
     if line_before.count(b'"') == stream.held.count(b'"') > 0:
         return True
+    return _is_idle(path, folder)
+
+
+def _is_idle(path: str, folder: str) -> bool:
     return is_url(path) or time.time() - os.stat(os.path.join(folder, path)).st_mtime > IDLE
 
 

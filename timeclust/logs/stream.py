@@ -28,6 +28,12 @@ MARK_OFFSETS = list(itertools.accumulate(range(320), lambda offset, _: offset + 
 _SEAL_SPAN, _START_SPAN = 8192, 1 << 15
 # How much of a container's other stream may come between two pieces of a line.
 _BETWEEN_PIECES = 8192
+# A line takes far more memory than its bytes, so text is read in small blocks where its lines average fewer than this.
+SHORT_LINE = 16
+MOST_SHORT_LINES = 2_000_000
+_SMALL_BLOCK = 1 << 17
+# Line ends are sampled this far apart. It is a prime, so that lines of one short length cannot all be missed.
+_SAMPLE_STEP = 1009
 
 
 class Unreadable(DataError):
@@ -35,7 +41,7 @@ class Unreadable(DataError):
 
 
 class NotText(DataError):
-    """A file is binary, a bundle of files, or in an encoding that no server writes."""
+    """A file is binary, a bundle of files, in an encoding that no server writes, or full of tiny lines."""
 
 
 def is_url(path: str) -> bool:
@@ -102,6 +108,8 @@ class LogStream:
         self.marks: list[str] = []
         self.fingerprint = ""
         self.spare: list[bytearray] = []
+        self.put_off = io.BytesIO()  # Read from the file, but kept for later blocks.
+        self.n_short_lines = 0
 
     def digest(self, data: bytes) -> str:
         # Keyed under --pseudonymize: an address could be guessed from a plain digest of its line.
@@ -143,6 +151,7 @@ class LogStream:
                 self.fields = fields_in(line)
             self.origin += len(line)
             self.header_lines += line.endswith(b"\n")
+            self._count_short_lines(len(line) < SHORT_LINE)
         return self.fingerprint
 
     def catch_up(self, sources: Sequence[Source]) -> Source | None:
@@ -194,7 +203,7 @@ class LogStream:
         A buffer is never resized, because a profiler or the compiler may still hold a view of it.
         """
         # Small files and small additions are common, so blocks grow with what has been read.
-        size, first = min(largest, 1 << 17), self.read_to
+        size, first = min(largest, _SMALL_BLOCK), self.read_to
         while True:
             start = len(self.held)
             block = self.spare.pop() if self.spare else bytearray()
@@ -202,7 +211,7 @@ class LogStream:
                 # With room to spare, so that it can serve again after a longer `held`.
                 block = bytearray(2 * start + size + _BETWEEN_PIECES)
             block[:start] = self.held
-            n_read = self._guarded(self.content.readinto, memoryview(block)[start : start + size])  # type: ignore[attr-defined]
+            n_read = self._fill(memoryview(block)[start : start + size])
             self._note(memoryview(block)[start:], n_read)
             end = start + n_read
             cut = _whole_lines_end(block, end)
@@ -214,6 +223,27 @@ class LogStream:
                 return
             if self.read_to - first >= 8 * size:
                 size = min(largest, 4 * size)
+
+    def _fill(self, space: memoryview) -> int:
+        """Read into `space`, and return how much. Of text that is crowded with lines, it takes only a small block."""
+        if n_read := self.put_off.readinto(space[:_SMALL_BLOCK]):
+            return n_read
+        n_read = self._guarded(self.content.readinto, space)  # type: ignore[attr-defined]
+        sample = bytes(space[:n_read:_SAMPLE_STEP])
+        if sample.count(b"\n") * SHORT_LINE <= len(sample):
+            return n_read
+        text = bytes(space[:n_read])
+        n_lines = text.count(b"\n")
+        if n_lines * SHORT_LINE <= n_read:
+            return n_read
+        self._count_short_lines(n_lines)
+        self.put_off = io.BytesIO(text)
+        return self.put_off.readinto(space[:_SMALL_BLOCK])
+
+    def _count_short_lines(self, n_lines: int) -> None:
+        self.n_short_lines += n_lines
+        if self.n_short_lines > MOST_SHORT_LINES:
+            raise NotText(f"{self.name} has more than the limit of {MOST_SHORT_LINES:,} blank or very short lines")
 
     def recycle(self, block: memoryview) -> None:
         """Keep a finished block's buffer for the next, since clearing a new one costs as much as reading into it."""

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from timeclust.logs.referrer_paths import path_digests
 from timeclust.people.matching import NEVER, Keyed, latest
-from timeclust.people.sources import search_engines
+from timeclust.people.sources import are_words, search_engines
 from timeclust.people.urls import paths_of, sites_of, without_www
 from timeclust.people.visits import visit_starts
 from timeclust.runtime.ordering import by_user_and, counts_of
-from timeclust.store.events import VISIT_GAP, Events, References, Views, is_named
+from timeclust.store.events import FROM_TABLE, VISIT_GAP, Events, References, Views, is_named
 from timeclust.store.record import Int32, Strings, run_starts
 from timeclust.store.texts import locate, taken
 
@@ -119,5 +119,8 @@ def _own_hosts(events: Events, views: Views, by_paths: Flags) -> Flags:
         entering = visit_starts(views.user, views.time)
         within, entries = (counts_of(views.referrer, n_hosts, each) * named for each in (~entering, entering))
         by_company = (2 * within > within.sum()) & (within > entries)
+    if np.any(evidence.signs & FROM_TABLE):
+        # A table repeats a visit's source, such as newsletter, on each of its views.
+        by_company &= ~np.fromiter(map(are_words, events.hosts.tolist()), bool)
     by_company[by_company] = ~search_engines(taken(events.hosts, by_company))
     return (is_logged | by_paths | by_company) & named

@@ -43,6 +43,14 @@ _KNOWN = [
     (source, re.compile(rf"(?:^|(?<=\.))(?:{sites})$ | ^(?:{_APPS.get(source, '(?!)')})$", re.VERBOSE))
     for source, sites in _SITES.items()
 ]
+# What a table's column of sources may say in place of a host. The first match wins, since paid social is ads.
+_WORDS = {
+    "ads": r"ads? | paid\w* | cp[acmv] | ppc | sem | display | banner | retargeting | adwords | (?:google|bing)ads",
+    "email": r"[eg]?mails? | newsletters? | mailchimp | klaviyo | sendgrid | brevo",
+    "ai": r"ai | perplexity | claude | gemini",
+    "social": r"social\w* | ig | mastodon | bluesky | telegram | hacker-?news",
+    "search": r"search | organic | seo | ecosia | naver | brave",
+}
 _UNNAMED = {events.NO_HOST: "direct", events.UNKNOWN_HOST: "unknown"}
 _OF_TAG = {
     events.REFERRAL_TAG: "referral",
@@ -60,6 +68,20 @@ def source_of_host(host: str) -> str:
     return _UNNAMED.get(host) or next((source for source, known in _KNOWN if known.search(host)), "referral")
 
 
+def source_of_words(words: str) -> str:
+    """The source that words such as google or paid-search stand for. The first may be the name of a known site."""
+    of_site = source_of_host(words.partition("-")[0] + ".com")
+    for source, known in _WORDS.items():
+        if source == of_site or re.search(rf"(?<![a-z])(?:{known})(?![a-z])", words, re.VERBOSE):
+            return source
+    return "referral"
+
+
+def are_words(host: str) -> bool:
+    """Whether a host has no dot, as when a table names a source in words."""
+    return events.is_named(host) and "." not in host
+
+
 def search_engines(hosts: Strings) -> NDArray[np.bool_]:
     """Marks the hosts that are search engines."""
     return np.array([source_of_host(host) == "search" for host in hosts.tolist()], bool)
@@ -67,7 +89,8 @@ def search_engines(hosts: Strings) -> NDArray[np.bool_]:
 
 def sources_of(hosts: list[str], is_own: NDArray[np.bool_], host: Int32, tag: Bytes) -> Bytes:
     """The place in SOURCES of each view, from its referrer's place in `hosts` and its tag."""
-    names = ("internal" if own else source_of_host(each) for each, own in zip(hosts, is_own.tolist(), strict=True))
+    outside = (source_of_words(each) if are_words(each) else source_of_host(each) for each in hosts)
+    names = ("internal" if own else name for name, own in zip(outside, is_own.tolist(), strict=True))
     source = np.fromiter(map(SOURCES.index, names), np.uint8)[host]
     for code, name in _OF_TAG.items():
         source[tag == code] = SOURCES.index(name)

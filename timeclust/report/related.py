@@ -5,6 +5,7 @@ import math
 from collections import Counter
 
 from timeclust.report.findings import MOST_DRAWN, Cluster
+from timeclust.summary.naming import DEEPEST_FOLD
 
 
 def related_order(clusters: list[Cluster]) -> list[int]:
@@ -28,10 +29,10 @@ def related_order(clusters: list[Cluster]) -> list[int]:
 
 
 def _folders(cluster: Cluster) -> dict[str, float]:
-    """A unit vector over its most read pages and each folder above them."""
+    """A unit vector over its most read pages and the folders above them, as deep as pages are folded."""
     weights: Counter[str] = Counter()
     for mark in cluster.top_pages:
-        parts = mark.page.strip("/*").split("/")
+        parts = mark.page.strip("/*").split("/", DEEPEST_FOLD)
         weights.update(dict.fromkeys(("/".join(parts[: depth + 1]) for depth in range(len(parts))), mark.share))
     length = math.hypot(*weights.values())
     return {folder: weight / length for folder, weight in weights.items()}

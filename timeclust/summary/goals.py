@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.errors import OptionError
 from timeclust.people.endpoints import is_login
 from timeclust.people.ids import patterns_of
 from timeclust.people.patterns import page_matcher, page_pattern
@@ -57,6 +58,14 @@ def wanted_by(rules: Sequence[GoalRule], selection: Selection) -> list[Wanted]:
     for rule in rules:
         matches = page_matcher(_INDEX.sub("", rule.pattern))
         pages = np.fromiter((any(map(matches, each)) for each in spellings), bool)
+        paths = paths_of(selection.events.pages)
+        # An event's name may hold what a pattern takes for wildcards, as in "[Shop] Paid".
+        pages |= locate(paths, Strings.of([rule.pattern])) >= 0
+        if rule.is_event and len(paths) and not selection.from_table.any():
+            raise OptionError(
+                f"--goal must have a page pattern, such as {rule.name}=/thanks*, since a log has paths and no "
+                f"names of events; got {rule.pattern!r}"
+            )
         wanted.append(Wanted(rule.name, rule.posted, pages & (selection.is_page | rule.posted)))
     return wanted
 

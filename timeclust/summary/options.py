@@ -13,7 +13,10 @@ from timeclust.runtime.files import PathLike
 CYCLES = ("daypart", "hour", "weekday", "weekpart")
 LENGTH = re.compile(r"([1-9]\d{0,3})(h|d|w|mo)")
 PARTS = re.compile(r"parts:([1-9]\d{0,3})")
-_GOAL = re.compile(r"\s*(\w[\w .-]*?)\s*=\s*((?i:POST)(?:\s+|(?=/)))?(re:.+?|[^\s/]*[/*].*?)\s*")
+_PAGE_PATTERN = r"re:.|[^\s/]*[/*]"
+# Only a path can be posted to, so an event such as "Post created" is a name.
+_GOAL = re.compile(rf"\s*(\w[\w .-]*?)\s*=\s*((?i:POST)(?:\s+(?={_PAGE_PATTERN})|(?=/)))?(\S.*?)\s*")
+_OTHER_REQUEST = re.compile(r"POST$|(?:GET|HEAD|PUT|PATCH|DELETE)\s+/")
 
 
 class GoalRule(NamedTuple):
@@ -23,14 +26,20 @@ class GoalRule(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "GoalRule":
-        if not (found := isinstance(text, str) and _GOAL.fullmatch(text)):
+        found = isinstance(text, str) and _GOAL.fullmatch(text)
+        if not found or _OTHER_REQUEST.match(found[3]):
             raise OptionError(
-                "--goal must be a name and a page pattern, such as booked=/booking/thanks* or "
-                f"'signup=POST /user/register'; got {text!r}"
+                "--goal must be a name and a page pattern or an event, such as booked=/thanks*, bought=purchase "
+                f"or 'signup=POST /user/register'; got {text!r}"
             )
         name, posted, pattern = found.groups()
         check_pattern("goal", pattern)
         return cls(name, bool(posted), pattern)
+
+    @property
+    def is_event(self) -> bool:
+        """Whether the pattern is a bare name, which no page of a log can have."""
+        return not re.match(_PAGE_PATTERN, self.pattern)
 
 
 def _check_frame(name: str, frame: str) -> None:

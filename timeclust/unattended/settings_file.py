@@ -26,6 +26,8 @@ _CAUSES = {
 }
 # What \b, \f, \n and \r turn into between double quotes, where a regular expression's own were meant.
 _ESCAPED = re.compile("[\b\f\n\r]")
+MOST_LEVELS = 20
+_TEXT_OR_COMMENT = re.compile(r"""(?s:"{3}.*?"{3}|'{3}.*?'{3})|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*'?|#.*""")
 
 
 def read_settings(path: PathLike, flags: Collection[str] = ()) -> dict[str, Any]:
@@ -51,6 +53,9 @@ def read_settings(path: PathLike, flags: Collection[str] = ()) -> dict[str, Any]
 
 def _table(path: PathLike) -> dict[str, Any]:
     text = written_text(path)
+    # tomllib recurses into each bracket, and takes memory by the square of a dotted key's length.
+    if _n_levels(text) > MOST_LEVELS:
+        raise OptionError(f"{path} is nested deeper than the limit of {MOST_LEVELS} levels; settings are flat")
     try:
         return tomllib.loads(text + "\n")
     except tomllib.TOMLDecodeError as error:
@@ -58,6 +63,18 @@ def _table(path: PathLike) -> dict[str, Any]:
         line = text.split("\n")[int(place[1]) - 1].strip() if place else ""
         cause = next(cause for sign, cause in _CAUSES.items() if re.search(sign, f"{error} {line}"))
         raise OptionError(f"{path}: {error}{f' in `{shortened(line)}`' * bool(line)}; {cause}") from None
+
+
+def _n_levels(text: str) -> int:
+    """How deep the brackets and dotted keys of some TOML go."""
+    deepest = 0
+    n_open = 0
+    n_dots = 0
+    for mark in re.findall(r"[][{}.,=\n]", _TEXT_OR_COMMENT.sub("", text)):
+        n_open = max(0, n_open + (mark in "[{") - (mark in "]}"))
+        n_dots = n_dots + 1 if mark == "." else 0
+        deepest = max(deepest, n_open + n_dots)
+    return deepest
 
 
 def _unknown(key: str, flags: Collection[str]) -> str:

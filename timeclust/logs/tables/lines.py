@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from timeclust.errors import DataError
 from timeclust.logs.formats.layout import Dialect, Layout
@@ -26,17 +26,27 @@ _LINE = [
 ]
 TABLE = Layout("table", assemble([_LINE], op.IDENTITY, url_marks=b""), Dialect(site_in_url=True, is_table=True))
 _HOST = r"[\w-]+(\.[\w-]+)*\.[a-zA-Z]{2,}(:\d+)?"
+# What follows #/ or #! in an app's address.
+_ROUTE = r"^[^#]*#(?:!/?|/)([^?#]*)"
+# What analytics tools write in place of a source.
+_NO_SOURCE = r"[^\pL\d]*((direct|none|null|nan|n/?a|typed|bookmark(s|ed)?|traffic|entry|no referr?er)[^\pL\d]*)*"
+_UNKNOWN_SOURCE = r"\W*(not set|not provided|unknown|unassigned|undefined)\W*|/.*"
+
+
+class Rewritten(NamedTuple):
+    lines: IO[bytes]
+    has_waiting_row: bool  # As in `Cells`.
 
 
 @contextmanager
-def as_lines(source: Any, name: str, options: ParseOptions) -> Iterator[IO[bytes]]:
+def as_lines(source: Any, name: str, options: ParseOptions, is_growing: bool) -> Iterator[Rewritten]:
     """`source` is a data frame or a file's unpacked bytes. Faulty rows come first, as `bad_row` reads them."""
     with tempfile.TemporaryFile() as lines:
-        with open_table(source, name, lambda rows: header_among(rows, options)) as table:
+        with open_table(source, name, lambda rows: header_among(rows, options), is_growing=is_growing) as table:
             if table.header:
                 _write(table, name, options, path_of(lines))
         lines.seek(0)
-        yield lines
+        yield Rewritten(lines, table.has_waiting_row)
 
 
 def bad_row(line: bytes) -> tuple[int, bytes]:
@@ -51,28 +61,33 @@ def _write(table: Cells, name: str, options: ParseOptions, path: str) -> None:
     if "date" in places:
         date, time = cells["date"], cells["time"]
         cells["time"] = rf"if(regexp_matches({time}, '^\d\d?:'), {date} || ' ', '') || {time}"
-    named = ", ".join(f'{cell} AS "{role}"' for role, cell in cells.items())
-    database.execute(f"CREATE TABLE cells AS SELECT line, spills, {named} FROM ({table.rows})")
+    # A role that has no column would take as much memory as one that has.
+    stored = [role for role in ROLES if role in places and role != "date"]
+    named = ", ".join(f'{cells[role]} AS "{role}"' for role in stored)
+    rows = table.rows(sorted(set(places.values())))
+    filled = f"""concat({", ".join(cells[role] for role in NEEDED_ROLES)}) != '' OR fault IS NOT NULL"""
+    database.execute(f"CREATE TABLE cells AS SELECT line, fault, {named} FROM ({rows}) WHERE {filled}")
     _refuse_rounded_numbers(database, name)
-    filled = """FROM cells WHERE concat("user", time, page) != '' """
     lacks = " ".join(f"""WHEN "{role}" = '' THEN 'no {role}'""" for role in NEEDED_ROLES)
     database.execute(
         f"""CREATE TABLE views AS
-        SELECT * EXCLUDE (clock, suffix), CASE WHEN spills THEN 'more cells than the header' {lacks}
-            WHEN moment IS NULL OR year(moment) NOT BETWEEN 1971 AND 2198 THEN 'no such time as ' || time END AS fault
-        FROM ({with_times(database, filled, name, options.date_order)});
+        SELECT * EXCLUDE (time) REPLACE (
+            coalesce(fault, CASE {lacks} WHEN position IS NULL THEN 'no such time as ' || time END) AS fault)
+        FROM ({with_times(database, "FROM cells", name, options.date_order)});
         DROP TABLE cells"""
     )
     [(n_views, first_fault, newest_first)] = database.sql(
         """SELECT count() FILTER (fault IS NULL), arg_min('row ' || line || ' has ' || fault, line),
-            arg_min(moment, line) > arg_max(moment, line) FROM views"""
+            arg_min(position, line) > arg_max(position, line) FROM views"""
     ).fetchall()
     if first_fault and not n_views:
         raise DataError(f"no row of {name} is a view: {first_fault[:200]}")
+    empty = "".join(f""", '' AS "{role}" """ for role in ROLES if role not in places)
     line = _line(exported="site" in places and not options.columns, has_referrer="referrer" in places)
+    order_of_ties = "-line" if newest_first else "line"
     database.execute(
-        f"""COPY (SELECT coalesce('?' || line || ' ' || {_escaped("fault")}, {line}) FROM views
-            ORDER BY fault IS NULL, if(fault IS NULL, moment, NULL), {"-" * bool(newest_first)}line)
+        f"""COPY (SELECT coalesce('?' || line || ' ' || {_escaped("fault")}, {line}) FROM (SELECT *{empty} FROM views)
+            ORDER BY fault IS NULL, if(fault IS NULL, position, NULL), {order_of_ties})
         TO '{path}' (FORMAT csv, HEADER false, QUOTE '', ESCAPE '', USE_TMP_FILE false, COMPRESSION none)"""
     )
 
@@ -90,20 +105,44 @@ def _refuse_rounded_numbers(database: Any, name: str) -> None:
 
 def _line(*, exported: bool, has_referrer: bool) -> str:
     """The SQL for a view's line. In a table that is `exported` by timeclust, a path is already a page."""
-    is_url = f"regexp_matches(page, '^(https?://|{_HOST}/{'' if exported else '|/'})')"
-    url = "if(regexp_matches(page, '^(https?://|/)'), '', 'http://') || regexp_extract(page, '^[^?#]*')"
-    referrer = f"""CASE WHEN contains(referrer, '://') THEN referrer
-        WHEN regexp_full_match(referrer, '{_HOST}(/.*)?') THEN 'http://' || referrer ELSE '' END"""
+    starts = f"https?://|{_HOST}/" if exported else f"https?://|{_HOST}/|/"
+    is_url = f"regexp_matches(page, '^({starts})')"
     fields = [
         # The scanner would take "-" for no user.
         f"""'{AS_WRITTEN}' || "user" """,
         "regexp_replace(site, '^https?://|/$', '', 'g')",
-        f"if({is_url}, {url}, '{AS_WRITTEN}' || page)",
-        rf"if({is_url}, regexp_extract(page, '^[^?#]*\?([^#]*)', 1), '')",
-        referrer if has_referrer else quoted(LACKING),
+        f"if({is_url}, {_url()}, '{AS_WRITTEN}' || page)",
+        f"if({is_url}, {_query()}, '')",
+        _referrer() if has_referrer else quoted(LACKING),
         f"if(agent = '', {quoted(LACKING)}, agent)",
     ]
     return f"concat_ws(chr(9), strftime(moment, '%Y-%m-%dT%H:%M:%S') || zone, {', '.join(map(_escaped, fields))}, '.')"
+
+
+def _url() -> str:
+    """The SQL for a page's URL without its query. An app's route is kept, and an anchor is not."""
+    url = "if(regexp_matches(page, '^(https?://|/)'), '', 'http://') || regexp_extract(page, '^[^?#]*')"
+    # A part with = in it holds parameters, such as the token of a login.
+    route = f"regexp_replace(regexp_extract(page, '{_ROUTE}', 1), '[^/;]*=.*', '')"
+    app = rf"regexp_replace({url}, '^(https?://[^/]*)$|/index\.(?:html?|php)$', '\1/')"
+    return f"CASE WHEN contains(page, '#') AND {route} != '' THEN {app} || '#/' || {route} ELSE {url} END"
+
+
+def _query() -> str:
+    """The SQL for a page's query, with that of its route."""
+    own = r"regexp_extract(page, '^[^?#]*\?([^#]*)', 1)"
+    of_route = rf"regexp_extract(page, '{_ROUTE}\?([^#]*)', 2)"
+    return f"if(contains(page, '#'), concat_ws('&', nullif({own}, ''), nullif({of_route}, '')), {own})"
+
+
+def _referrer() -> str:
+    """The SQL for a referrer's URL. Words, such as Paid Search, become a host with no dot: paid-search."""
+    words = "trim(left(regexp_replace(lower(referrer), '[^a-z0-9]+', '-', 'g'), 63), '-')"
+    return f"""CASE WHEN referrer = '' OR contains(referrer, '://') THEN referrer
+        WHEN regexp_full_match(referrer, '{_HOST}(/.*)?') THEN 'http://' || referrer
+        WHEN regexp_full_match(lower(referrer), '{_UNKNOWN_SOURCE}') THEN {quoted(LACKING)}
+        WHEN regexp_full_match(lower(referrer), '{_NO_SOURCE}') THEN ''
+        ELSE 'http://' || coalesce(nullif({words}, ''), 'other') END"""
 
 
 def _escaped(text: str) -> str:
