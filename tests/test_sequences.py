@@ -215,6 +215,12 @@ def test_a_column_in_doubt_is_named_and_periods_settles_it(cli, before, values):
     assert "FIRST..LAST" in cli("metacluster", "s.csv", "--periods", "a30..a15", "-o", "m.npz", code=2).stderr
 
 
+def test_a_long_questionnaire_is_not_taken_for_the_periods():
+    frame = pd.concat([drawn([f"q{n}" for n in range(40)], ["yes", "no"]), lasting(AGES, range(8))], axis=1)
+    with pytest.raises(timeclust.DataError, match="'a15' could be a period"):
+        timeclust.metacluster(frame.rename_axis("id"))
+
+
 def test_medoids_of_a_sample(monkeypatch):
     monkeypatch.setattr(population, "PAIRED", 20)
     one, two = (timeclust.metacluster(careers(150), k=3, costs="similarity", jobs=jobs) for jobs in (1, 2))

@@ -375,6 +375,8 @@ def test_a_last_row_with_no_line_end_counts_once_the_file_is_idle(read, tmp_path
 def test_a_broken_json_line_is_malformed(read):
     events = read(WHOLE_JSON_LINES[:-5], "t.jsonl")
     assert (len(events.views), events.malformed) == (3, 1)
+    spread = read(WHOLE_JSON_LINES.replace("}", ', "more": {}\n}'), "t.json")
+    assert (len(spread.views), spread.malformed) == (4, 0)
 
 
 def test_a_polars_frame_keeps_its_zone_and_needs_no_pyarrow(monkeypatch):

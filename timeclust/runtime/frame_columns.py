@@ -61,7 +61,13 @@ def plain_polars(columns: dict[str, Any]) -> Any:
         if series.dtype.is_float():
             return series.cast(pl.Float64)
         if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
-            return pl.Series([None if value is None else str(value) for value in series.to_list()], dtype=pl.String)
+            return pl.Series(list(map(_text, series.to_list())), dtype=pl.String)
         return series.cast(pl.String)
 
     return pl.DataFrame({name: plain(series) for name, series in columns.items()})
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return None if value is None else str(value)

@@ -30,10 +30,9 @@ LONGEST_RECORD = 16_000_000
 _SHORT_ROW = 8
 MOST_SHORT_ROWS = 2_000_000
 # DuckDB sets memory aside for thousands of rows at each step of each column, however few rows there are.
-_COLUMNS_AT_ONCE = 250
+_COLUMNS_AT_ONCE = 1000
 _SUFFIX = re.compile(r"\.(?:csv|tsv|tab|parquet|jsonl|ndjson|json)(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{")
-_JSON_LINE = re.compile(rb"\s*\{.*\}[ \t]*(?:\n|$)")
 _SEPARATORS = ",\t;|"
 _SPARE_CELLS = 8
 _CSV_OPTIONS = "auto_detect = false, header = false, compression = 'none', null_padding = true, parallel = false"
@@ -87,7 +86,8 @@ def is_table(path: str | os.PathLike[str]) -> bool:
 
 
 def is_frame(source: object) -> bool:
-    return hasattr(source, "columns") and hasattr(source, "dtypes")
+    # Asking the class spares a lazy frame from working out its schema.
+    return hasattr(type(source), "columns") and hasattr(type(source), "dtypes")
 
 
 def is_json(start: bytes) -> bool:
@@ -264,8 +264,7 @@ def _text(database: Any, source: Any, copy: IO[bytes], name: str, find_header: H
     """A table of delimited text or of JSON."""
     holds_json = is_json(source.peek(64))
     last_line_start = _copy_text(source, copy, name, holds_json)
-    copy.seek(0)
-    is_json_lines = holds_json and _JSON_LINE.match(copy.read(LONGEST_ROW)) is not None
+    is_json_lines = holds_json and _starts_with_a_record_line(copy)
     has_waiting_row = False
     if is_growing and (is_json_lines or not holds_json):
         copy.seek(last_line_start)
@@ -301,6 +300,13 @@ def _copy_text(source: IO[bytes], copy: IO[bytes], name: str, holds_json: bool) 
     finally:
         text.detach()
     return line_start
+
+
+def _starts_with_a_record_line(copy: IO[bytes]) -> bool:
+    """Whether JSON has a record to a line, as against an array or records that are spread over lines."""
+    copy.seek(0)
+    first_line = next(filter(bytes.strip, iter(lambda: copy.readline(LONGEST_RECORD), b"")), b"")
+    return first_line.lstrip().startswith(b"{") and _record(first_line) is not None
 
 
 def _json(database: Any, path: str, name: str, is_json_lines: bool) -> Cells:

@@ -3,6 +3,7 @@
 Periods stand together, draw on one set of states, and mostly have names of one form, such as Jul.93 or a15.
 """
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Collection
@@ -58,7 +59,7 @@ def find_periods(columns: list[str], codes: Int32, name: str, known: Collection[
             periods.add(place)
             place += step
     for rival in groups[1:]:
-        if 2 * len(rival) >= len(core) and periods.isdisjoint(rival):
+        if periods.isdisjoint(rival) and _could_replace(codes, rival, core):
             raise _doubt(name, columns, rival[0], core)
     return sorted(periods)
 
@@ -103,6 +104,18 @@ def _hold_states_of(codes: Int32, periods: list[int]) -> NDArray[np.bool_]:
     return 2 * is_state.sum(axis=0) > is_filled.sum(axis=0)
 
 
+def _could_replace(codes: Int32, rival: list[int], core: list[int]) -> bool:
+    """Whether other columns are as likely the periods: they are nearly as many, or only their values last."""
+    if 2 * len(rival) >= len(core):
+        return True
+    return len(rival) > 2 and _values_last(codes, rival) and not _values_last(codes, core)
+
+
+def _values_last(codes: Int32, places: list[int]) -> bool:
+    agreements = [_agreement(codes[:, first], codes[:, second]) for first, second in itertools.pairwise(places)]
+    return bool(np.median(agreements) >= _LEAST_AGREEMENT)
+
+
 def _agreement(first: Int32, second: Int32) -> float:
     """Cohen's kappa of two columns, over the rows that fill both."""
     both = (first >= 0) & (second >= 0)
@@ -119,5 +132,5 @@ def _doubt(name: str, columns: list[str], place: int, core: list[int]) -> DataEr
     span = f"{shortened(columns[core[0]])}..{shortened(columns[core[-1]])}"
     return DataError(
         f"{name}: the column {shortened(columns[place])!r} could be a period or a covariate. "
-        f"Name the first and last period, as in --periods {span!r}"
+        f"Name the first and last period: --periods {span!r} would leave it out"
     )
