@@ -230,6 +230,14 @@ def test_columns_name_the_keys_of_a_json_log(cli):
     assert "no field 'c'" in cli("parse", "log.json", "--columns", "client=c", "-o", "e.npz", code=1).stderr
 
 
+def test_a_table_that_is_given_a_client_is_a_log(tmp_path):
+    rows = [("/a?x=1", 200, BROWSER), ("/a.css", 200, BROWSER), ("/b", 404, BROWSER), ("/c", 200, ROBOTS[0])]
+    lines = [f'10.0.0.2,192.0.2.1,2025-03-12 10:00:01,GET {url} HTTP/1.1,{code},"{ua}"\n' for url, code, ua in rows]
+    write_log(tmp_path / "log.csv", ["peer,via,time,line,status,agent\n", *lines])
+    events = timeclust.parse(tmp_path / "log.csv", columns="client=peer,forwarded=via,page=line")
+    assert (views(events), len(events.errors)) == ([("192.0.2.1", "2025-03-12T10:00:01Z", "", "/a")], 1)
+
+
 def test_a_w3c_column_of_the_operators_own_may_be_the_forwarded_list():
     rows = [f"2025-03-12 10:00:0{n} 10.0.0.2 /a 203.0.113.{n}\n" for n in (1, 2)]
     events = events_of(["#Fields: date time c-ip cs-uri-stem Visitor\n", *rows])

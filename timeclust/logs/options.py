@@ -17,8 +17,7 @@ from timeclust.runtime.files import PathLike
 SHORTEST_KEY = 16
 PSEUDONYM = re.compile("[0-9a-f]{24}")
 # What a table's columns can hold.
-NEEDED_ROLES = ("user", "time", "page")
-ROLES = (*NEEDED_ROLES, "site", "referrer", "agent", "date")
+ROLES = ("user", "time", "page", "site", "referrer", "agent", "date")
 # These are only a server's, so a file that is given one is a log.
 SERVER_ROLES = ("client", "forwarded", "method", "status")
 TABLE_OPTIONS = ("columns", "date_order")
@@ -101,6 +100,16 @@ class ParseOptions(Options):
     @property
     def has_server_roles(self) -> bool:
         return not self.column_names().keys().isdisjoint(SERVER_ROLES)
+
+    @property
+    def needed_roles(self) -> tuple[str, ...]:
+        """Those that a table must have."""
+        return ("client" if "client" in self.column_names() else "user", "time", "page")
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """Those that a table may have."""
+        return ROLES + SERVER_ROLES if self.has_server_roles else ROLES
 
     def pseudonym(self, user: bytes) -> str:
         return hashlib.blake2b(user, key=self.key, digest_size=12).hexdigest()

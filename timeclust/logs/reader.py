@@ -22,7 +22,7 @@ from timeclust.logs.scanner.program import DETAIL, IGNORED, NAMED, READS, UNSET,
 from timeclust.logs.scanner.queries import CONTENT_PARAMETERS, Kept
 from timeclust.logs.scanner.scan import BLANK, MALFORMED, MOVED, TOO_LONG, Batch, scan
 from timeclust.logs.stream import LogStream, buffer_of
-from timeclust.logs.tables.lines import TABLE, bad_row
+from timeclust.logs.tables.lines import bad_row, table_layout
 from timeclust.logs.tally import Tally
 from timeclust.runtime import settings
 from timeclust.runtime.machine import PADDING
@@ -87,7 +87,7 @@ class Reader:
         self.detector = _detector(formats, self.options, first_lines)
         self.traits = Counter[object]()  # Of the lines that have been looked at.
         self.repeated = RepeatedEntries(stream.before)
-        self.layout = TABLE if stream.is_table else _UNKNOWN
+        self.layout = table_layout(self.options) if stream.is_table else _UNKNOWN
         self.layers: Layers = ()
         by_default = self.options.content_queries
         self.kept = Kept.of(CONTENT_PARAMETERS if by_default else self.options.keep_query, by_default=by_default)
@@ -159,7 +159,7 @@ class Reader:
 
     def _has_new_trait(self, block: memoryview) -> bool:
         """Whether the block's last lines have a new field, which the layout might pass over in silence."""
-        if self.layout is TABLE or self.layout.name in _W3C or not self.detector.goes_by_look:
+        if self.stream.is_table or self.layout.name in _W3C or not self.detector.goes_by_look:
             return False
         # One line alone changes no layout, so a trait is new until it has been met twice.
         return any(self.traits[trait] < 2 for trait in self._last_traits(block))
@@ -221,7 +221,7 @@ class Reader:
     def _rescue(self, scanned: _Scanned) -> list[_Scanned]:
         """Move to batches of their own any malformed lines that are in other formats, as after a change of config."""
         has_one_format = len(self.detector.formats) == 1 and not self.detector.goes_by_look
-        if has_one_format or scanned.layout in (_UNKNOWN, TABLE):
+        if has_one_format or scanned.layout is _UNKNOWN or self.stream.is_table:
             return []
         return list(iter(lambda: self._in_another_format(scanned), None))
 
@@ -252,7 +252,7 @@ class Reader:
         if room := MOST_EXAMPLES - len(self.bad_lines):
             for row in scanned.with_outcome(MALFORMED, TOO_LONG)[:room]:
                 text = scanned.line(row)[:512]
-                place = bad_row(text) if scanned.layout is TABLE else (self.source.lines + row + 1, text)
+                place = bad_row(text) if self.stream.is_table else (self.source.lines + row + 1, text)
                 self.bad_lines.append(BadLine(self.stream.name, *place))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from timeclust.errors import DataError
 from timeclust.logs.formats.detect import is_access_log
 from timeclust.logs.formats.wrappers import mentions_request
-from timeclust.logs.options import NEEDED_ROLES, ROLES, ParseOptions
+from timeclust.logs.options import ParseOptions
 from timeclust.runtime.messages import shortened
 from timeclust.runtime.tables import HEADER_ROWS, PARQUET_START, is_json, is_table
 
@@ -21,7 +21,10 @@ def holds_views(name: str, start: bytes, options: ParseOptions) -> bool:
     names_a_table = "user" in options.column_names() or not is_json(start)
     if start.startswith(PARQUET_START) or (options.columns and is_table(name) and names_a_table):
         return True
-    text, wanted = start.decode("utf-8-sig", "replace"), {_plain(_name_of(role, options)) for role in NEEDED_ROLES}
+    text, wanted = (
+        start.decode("utf-8-sig", "replace"),
+        {_plain(_name_of(role, options)) for role in options.needed_roles},
+    )
     if options.log_format != "auto" and not options.columns:
         return False
     if is_json(start):
@@ -33,20 +36,20 @@ def holds_views(name: str, start: bytes, options: ParseOptions) -> bool:
 
 def header_among(rows: list[list[str]], options: ParseOptions) -> int | None:
     """The first row that names the needed columns."""
-    wanted = {_plain(_name_of(role, options)) for role in NEEDED_ROLES}
+    wanted = {_plain(_name_of(role, options)) for role in options.needed_roles}
     return next((place for place, row in enumerate(rows) if wanted <= set(map(_plain, row))), None)
 
 
 def places_in(header: Sequence[str], name: str, options: ParseOptions) -> dict[str, int]:
     """The column of each role that has one."""
     places, given = dict[str, int](), options.column_names()
-    for role in ROLES:
+    for role in options.roles:
         column = _name_of(role, options)
         found = [at for at, each in enumerate(header) if each == column]
         found = found or [at for at, each in enumerate(header) if _plain(each) == _plain(column)]
         if len(found) > 1:
             raise DataError(f"{name} has {len(found)} columns named {column!r}")
-        if not found and (role in NEEDED_ROLES or role in given):
+        if not found and (role in options.needed_roles or role in given):
             # Where there is no header, these are a row's cells.
             has = "" if options.key else f"; it has {shortened(', '.join(header), 300) or 'none'}"
             raise DataError(f"{name} has no column {column!r}{has}. Give --columns {role}=NAME")

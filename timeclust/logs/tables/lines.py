@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 from timeclust.errors import DataError
 from timeclust.logs.formats.layout import Dialect, Layout
 from timeclust.logs.formats.rows import LACKING
-from timeclust.logs.options import NEEDED_ROLES, ROLES, ParseOptions
+from timeclust.logs.options import ParseOptions
 from timeclust.logs.rules.pages import AS_WRITTEN
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.program import Field, assemble
@@ -25,12 +25,22 @@ _LINE = [
     Field(op.END),
 ]
 TABLE = Layout("table", assemble([_LINE], op.IDENTITY, url_marks=b""), Dialect(site_in_url=True, is_table=True))
+# A table with a server's fields is a log, and its lines have four more before those.
+_SERVERS_FIELDS = [Field(op.TEXT, slot, b"\t") for slot in (op.CLIENT, op.FORWARDED, op.METHOD)]
+_SERVERS_LINE = [_LINE[0], *_SERVERS_FIELDS, Field(op.NUMBER, op.STATUS, b"\t"), *_LINE[1:]]
 _HOST = r"[\w-]+(\.[\w-]+)*\.[a-zA-Z]{2,}(:\d+)?"
 # What follows #/ or #! in an app's address.
 _ROUTE = r"^[^#]*#(?:!/?|/)([^?#]*)"
 # What analytics tools write in place of a source.
 _NO_SOURCE = r"[^\pL\d]*((direct|none|null|nan|n/?a|typed|bookmark(s|ed)?|traffic|entry|no referr?er)[^\pL\d]*)*"
 _UNKNOWN_SOURCE = r"\W*(not set|not provided|unknown|unassigned|undefined)\W*|/.*"
+
+
+def table_layout(options: ParseOptions) -> Layout:
+    if not options.has_server_roles:
+        return TABLE
+    identity = op.AGENT if options.user_by == "address+agent" else op.IDENTITY
+    return Layout(TABLE.name, assemble([_SERVERS_LINE], identity), Dialect(site_in_url=True))
 
 
 class Rewritten(NamedTuple):
@@ -57,18 +67,18 @@ def bad_row(line: bytes) -> tuple[int, bytes]:
 
 def _write(table: Cells, name: str, options: ParseOptions, path: str) -> None:
     database, places = table.database, places_in(table.header, name, options)
-    cells = {role: f"c{places[role]}" if role in places else "''" for role in ROLES}
+    cells = {role: f"c{places[role]}" if role in places else "''" for role in options.roles}
     if "date" in places:
         date, time = cells["date"], cells["time"]
         cells["time"] = rf"if(regexp_matches({time}, '^\d\d?:'), {date} || ' ', '') || {time}"
     # A role that has no column would take as much memory as one that has.
-    stored = [role for role in ROLES if role in places and role != "date"]
+    stored = [role for role in options.roles if role in places and role != "date"]
     named = ", ".join(f'{cells[role]} AS "{role}"' for role in stored)
     rows = table.rows(sorted(set(places.values())))
-    filled = f"""concat({", ".join(cells[role] for role in NEEDED_ROLES)}) != '' OR fault IS NOT NULL"""
+    filled = f"""concat({", ".join(cells[role] for role in options.needed_roles)}) != '' OR fault IS NOT NULL"""
     database.execute(f"CREATE TABLE cells AS SELECT line, fault, {named} FROM ({rows}) WHERE {filled}")
-    _refuse_rounded_numbers(database, name)
-    lacks = " ".join(f"""WHEN "{role}" = '' THEN 'no {role}'""" for role in NEEDED_ROLES)
+    _refuse_rounded_numbers(database, name, options.needed_roles[:2])
+    lacks = " ".join(f"""WHEN "{role}" = '' THEN 'no {role}'""" for role in options.needed_roles)
     database.execute(
         f"""CREATE TABLE views AS
         SELECT * EXCLUDE (time) REPLACE (
@@ -82,8 +92,12 @@ def _write(table: Cells, name: str, options: ParseOptions, path: str) -> None:
     ).fetchall()
     if first_fault and not n_views:
         raise DataError(f"no row of {name} is a view: {first_fault[:200]}")
-    empty = "".join(f""", '' AS "{role}" """ for role in ROLES if role not in places)
-    line = _line(exported="site" in places and not options.columns, has_referrer="referrer" in places)
+    empty = "".join(f""", '' AS "{role}" """ for role in options.roles if role not in places)
+    if options.has_server_roles:
+        fields = _servers_fields(places)
+    else:
+        fields = _fields(exported="site" in places and not options.columns, has_referrer="referrer" in places)
+    line = f"concat_ws(chr(9), strftime(moment, '%Y-%m-%dT%H:%M:%S') || zone, {', '.join(map(_escaped, fields))}, '.')"
     order_of_ties = "-line" if newest_first else "line"
     database.execute(
         f"""COPY (SELECT coalesce('?' || line || ' ' || {_escaped("fault")}, {line}) FROM (SELECT *{empty} FROM views)
@@ -92,9 +106,9 @@ def _write(table: Cells, name: str, options: ParseOptions, path: str) -> None:
     )
 
 
-def _refuse_rounded_numbers(database: Any, name: str) -> None:
+def _refuse_rounded_numbers(database: Any, name: str, roles: tuple[str, ...]) -> None:
     """Raise at an id or time such as 1.2E+18, since users who differ only in the lost digits would become one."""
-    for role in ("user", "time"):
+    for role in roles:
         found = rf"""SELECT line, "{role}" FROM cells WHERE regexp_full_match("{role}", '\d[.,]\d+[eE]\+\d+') LIMIT 1"""
         for line, value in database.sql(found).fetchall():
             raise DataError(
@@ -103,11 +117,11 @@ def _refuse_rounded_numbers(database: Any, name: str) -> None:
             )
 
 
-def _line(*, exported: bool, has_referrer: bool) -> str:
-    """The SQL for a view's line. In a table that is `exported` by timeclust, a path is already a page."""
+def _fields(*, exported: bool, has_referrer: bool) -> list[str]:
+    """The SQL for what follows a view's time. In a table that is `exported` by timeclust, a path is already a page."""
     starts = f"https?://|{_HOST}/" if exported else f"https?://|{_HOST}/|/"
     is_url = f"regexp_matches(page, '^({starts})')"
-    fields = [
+    return [
         # The scanner would take "-" for no user.
         f"""'{AS_WRITTEN}' || "user" """,
         "regexp_replace(site, '^https?://|/$', '', 'g')",
@@ -116,7 +130,22 @@ def _line(*, exported: bool, has_referrer: bool) -> str:
         _referrer() if has_referrer else quoted(LACKING),
         f"if(agent = '', {quoted(LACKING)}, agent)",
     ]
-    return f"concat_ws(chr(9), strftime(moment, '%Y-%m-%dT%H:%M:%S') || zone, {', '.join(map(_escaped, fields))}, '.')"
+
+
+def _servers_fields(places: dict[str, int]) -> list[str]:
+    """The same for a server's request, whose page may be its whole request line."""
+    method = "regexp_extract(page, '^([A-Z]+) ', 1)"
+    return [
+        "client",
+        "forwarded",
+        f"coalesce(nullif(method, ''), nullif({method}, ''), 'GET')",
+        "coalesce(nullif(status, ''), '-')" if "status" in places else "'200'",
+        '"user"',
+        "site",
+        r"regexp_replace(page, '^[A-Z]+ | HTTP/[\d.]+$', '', 'g')",
+        "''",
+        *(role if role in places else quoted(LACKING) for role in ("referrer", "agent")),
+    ]
 
 
 def _url() -> str:
