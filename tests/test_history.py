@@ -1,6 +1,7 @@
 """One slip never destroys history."""
 
 import gzip
+import shutil
 from pathlib import Path
 
 import pytest
@@ -139,3 +140,102 @@ def test_a_lock_is_waited_for_briefly_and_only_for_its_file(cli, monkeypatch):
         said = cli("parse", "out/access.log", "--append", "-o", "out/events.npz", code=1).stderr
     assert said.splitlines()[-1].endswith("out/events.npz is locked by another timeclust run")
     assert sorted(path.name for path in Path("out").iterdir()) == ["access.log", "web2.npz"]
+
+
+def burst(day, n_days=1):
+    """Several hundred views of days that the clock showed."""
+    return audiences(day, day + n_days, "garden", "forum", "shop", "jobs")
+
+
+@pytest.mark.parametrize("place", [0, 400, len(OLD)], ids=["first", "between", "last"])
+@pytest.mark.parametrize("day", [60_000, -9190, -20_140], ids=["2189", "2000", "1970"])
+def test_any_number_of_views_in_the_future_or_on_a_reset_clock_are_strays(day, place):
+    strays = burst(day, 7)
+    lines = OLD[:place] + strays + OLD[place:]
+    summary = summary_of(lines)
+    assert summary.period == summary_of(OLD).period
+    assert f"wrongly dated: {len(strays):,} views" in summary.notices[0]
+    assert set(views(events_of(lines, retain="30d"))) >= set(views(events_of(OLD)))
+
+
+@pytest.mark.parametrize("day", [-400, 400])
+def test_days_that_only_interrupt_a_log_are_strays(day):
+    summary = summary_of(OLD[:400] + burst(day, 2) + OLD[400:])
+    assert summary.period == summary_of(OLD).period
+
+
+def test_the_digest_goes_on_after_a_burst_in_the_future():
+    lines = audiences(0, 21, "garden") + burst(60_000) + audiences(21, 29, "garden")
+    assert timeclust.digest(summary_of(lines)).period[0] == "2025-03-24"
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+@pytest.mark.parametrize("first_day", [40, 400, -400])
+def test_a_few_days_that_carry_on_beyond_a_silence_are_no_strays(first_day, order):
+    few = [line(day, "/garden/p1", (first_day + day) * DAY + at) for day in range(3) for at in (0, 50)]
+    summary = summary_of((OLD + few)[::order])
+    assert (summary.counts.views.sum(), summary.notices) == (len(OLD + few), [])
+
+
+@pytest.mark.usefixtures("rotated_away")
+@pytest.mark.parametrize("target", ["out/events.npz", "appended.npz", str(ASIDE), "link.npz"])
+def test_no_result_is_written_over_a_history(cli, target):
+    cli("parse", "access.log", "--append", "-o", "appended.npz")
+    cli("parse", "access.log", "-o", "plain.npz")
+    cli("run", "access.log", "-o", "out", "--fresh")
+    Path("link.npz").symlink_to("out/events.npz")
+    before = Path(target).read_bytes()
+    for command in ("parse access.log", "summarize plain.npz", "cluster out/summary.npz"):
+        assert "would be lost" in cli(*command.split(), "-o", target, code=2).stderr
+    for record in (timeclust.load("plain.npz"), timeclust.parse("/dev/null").replace(appended=True)):
+        with pytest.raises(timeclust.OptionError, match="would be lost"):
+            timeclust.save(record, target)
+    assert Path(target).read_bytes() == before
+    timeclust.save(timeclust.parse("access.log", to=target), target)
+
+
+def test_a_plain_parse_may_be_repeated_as_its_logs_rotate(cli):
+    for lines in (OLD, NEW):
+        write_log("access.log", lines)
+        cli("parse", "access.log", "-o", "events.npz")
+        assert n_views("events.npz") == len(lines)
+
+
+def test_the_history_in_a_folder_of_an_older_format_is_guarded_too(cli):
+    write_log("access.log", NEW)
+    shutil.copytree(Path(__file__).parent / "stored" / "2", "out")
+    for suffix in ("html", "txt", "json"):
+        Path(f"out/report.{suffix}").touch()
+    assert "would be lost" in cli("parse", "access.log", "-o", "out/events.npz", code=2).stderr
+
+
+@pytest.mark.parametrize("longer", ["4d", "10w", None])
+def test_a_longer_retain_takes_back_what_the_logs_still_hold(tmp_path, longer):
+    errors = [line(3, "/garden/p1", at, status=500) for at in range(0, 7 * DAY, 5000)]
+    lines = sorted(OLD + NEW + errors, key=lambda text: text.split()[3])
+    write_log(tmp_path / "access.log.2.gz", lines[:300])
+    write_log(tmp_path / "access.log.1.gz", lines[300:900])
+    write_log(tmp_path / "access.log", lines[900:-50])
+    short = timeclust.parse(tmp_path, append=True, retain="2d")
+    write_log(tmp_path / "access.log", lines[900:])
+    events = timeclust.parse(tmp_path, to=short, retain=longer)
+    due = events_of(lines, retain=longer)
+    assert (views(events), events.lines, len(events.errors)) == (views(due), due.lines, len(due.errors))
+    assert events.hourly.rows.lines.tolist() == due.hourly.rows.lines.tolist()
+    assert events.evidence.requests.sum() == due.evidence.requests.sum()
+    assert timeclust.parse(tmp_path, to=events, retain=longer) is events
+    write_log(tmp_path / "copy.log", lines[1:])
+    assert views(timeclust.parse(tmp_path, to=events, retain=longer)) == views(due)
+
+
+def test_a_longer_retain_keeps_the_views_whose_logs_are_gone(cli):
+    days = [audiences(day, day + 1, "garden") for day in range(6)]
+    for number, lines in enumerate(days):
+        write_log(f"logs/{number}.log", lines)
+    cli("run", "logs", "-o", "out", "--retain", "60h")
+    Path("logs/4.log").unlink()
+    Path("logs/0.log").rename("0.log")
+    cli("run", "logs", "-o", "out", "--retain", "10w")
+    assert n_views("out/events.npz") == sum(map(len, days[1:]))
+    cli("run", "logs", "0.log", "-o", "out", "--retain", "10w")
+    assert n_views("out/events.npz") == sum(map(len, days))

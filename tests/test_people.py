@@ -181,10 +181,6 @@ HINTS = {
     "One user made": ("--exclude-user", {"a.log": readers() + STAFF}),
     "fetched no image": ("--exclude-page", {"a.log": readers() + bare_page_readers()}),
     "edge servers": ("--trusted-proxy", {"a.log": behind_edges(readers())}),
-    "log the same requests": (
-        None,
-        {"proxy.log": readers(), "app.log": [f"10.0.0.1 {each.partition(' ')[2]}" for each in readers()]},
-    ),
     "the same paths": ("--merge-sites", {"a.log": on_site("a.org", readers()) + on_site("b.org", readers(first=99))}),
 }
 SETTINGS = {
@@ -204,7 +200,7 @@ def test_each_hint_is_in_all_three_reports_with_its_option(cli, words):
     hints = json.loads(Path("out/report.json").read_bytes())["hints"]
     assert [hint["option"] for hint in hints if words in hint["text"]] == [option]
     (setting,) = (hint["setting"] for hint in hints if words in hint["text"])
-    assert setting == SETTINGS.get(option)
+    assert setting == SETTINGS[option]
     assert words in Path("out/report.html").read_text()
     assert words in " ".join(cli("report", "out/clusters.npz").stdout.split())
 

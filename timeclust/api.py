@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from timeclust.advice.options import AdviceOptions
 from timeclust.changes.options import DigestOptions
 from timeclust.errors import OptionError, either
-from timeclust.logs.guard import refuse_to_replace_a_log
+from timeclust.logs.guard import holds_history, refuse_to_replace_a_log, refuse_to_replace_history
 from timeclust.logs.options import ParseOptions
 from timeclust.model.options import ClusterOptions
 from timeclust.report.options import TABLE_NAMES, ReportOptions, TableName
@@ -256,7 +256,14 @@ def save(record: Stored | Report | Digest, path: PathLike) -> None:
         raise OptionError(f"save writes a stage's result, a report or a digest; got a {type(record).__name__}")
     refuse_to_replace_a_log(os.fspath(path))
     format_for(path, RECORD_FORMATS)
+    if holds_history(os.fspath(path)) and not _carries_on(record, path):
+        refuse_to_replace_history(os.fspath(path))
     npz.save(record, path)
+
+
+def _carries_on(record: Stored, path: PathLike) -> bool:
+    """Whether the record is events that have been appended to, and count all the lines of those in the file."""
+    return isinstance(record, Events) and record.appended and record.lines >= load_as(Events, path).lines
 
 
 def _settings_in(sources: Iterable[Any], kind: type[Options]) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def parse(logs: tuple[str, ...], output: str, append: bool, config: str | None, 
       timeclust parse sample_logs/access.log* -o events.npz
     """
     options = declared.chosen(options, declared.from_files([config]))
-    shared.output_format(output, [*logs, config, options.get("pseudonymize")])
+    shared.output_format(output, [*logs, config, options.get("pseudonymize")], appending=append)
     if append and output == "-":
         raise OptionError("--append needs -o FILE")
     with locked(output) if append else nullcontext():

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from timeclust.errors import DataError, OptionError
-from timeclust.logs.guard import refuse_to_replace_a_log
+from timeclust.logs.guard import refuse_to_replace_a_log, refuse_to_replace_history
 from timeclust.runtime.files import PathLike
 from timeclust.runtime.messages import log
 from timeclust.runtime.outputs import BINARY_FORMATS, RECORD_FORMATS, format_for, written
@@ -77,8 +77,15 @@ previous_option = click.option(
 )
 
 
-def check_output(output: str, inputs: Iterable[PathLike | None] = (), *, binary: bool, over_log: bool = False) -> None:
-    """Refuse an output that cannot be written, or that would replace an input or a log, before any work is done."""
+def check_output(
+    output: str,
+    inputs: Iterable[PathLike | None] = (),
+    *,
+    binary: bool,
+    over_log: bool = False,
+    appending: bool = False,
+) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace an input, a log or a history."""
     if output == "-":
         if binary and sys.stdout.isatty():
             raise OptionError("the output is binary; pipe it to the next command, or give -o FILE")
@@ -91,6 +98,8 @@ def check_output(output: str, inputs: Iterable[PathLike | None] = (), *, binary:
                 raise OptionError(f"-o {output} is also an input, which would be lost")
     if not over_log:
         refuse_to_replace_a_log(output)
+    if not appending:
+        refuse_to_replace_history(output)
 
 
 def output_format(
@@ -100,9 +109,10 @@ def output_format(
     asked: str | None = None,
     *,
     over_log: bool = False,
+    appending: bool = False,
 ) -> str:
     """Check the output, and return which of `formats` to write: by its suffix, or as --format `asked`."""
-    check_output(output, inputs, binary=(asked or formats[0]) in BINARY_FORMATS, over_log=over_log)
+    check_output(output, inputs, binary=(asked or formats[0]) in BINARY_FORMATS, over_log=over_log, appending=appending)
     chosen = format_for(output, formats, asked)
     if chosen == "parquet":
         from timeclust.report.frames import pandas_module

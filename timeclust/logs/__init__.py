@@ -11,6 +11,7 @@ group        The files that share a fingerprint. One task reads them in turn.
 reading      What came of one file in one run: new events, or an error.
 held         The rows of the stored views that a source has. Copies of a log hold the same rows.
 repeat       A view that another source already holds.
+twin         A source with another's requests in other words: a proxy's back end, or a masked copy.
 stalled      Of a source whose new lines stopped parsing. Another --log-format reads it again from its start.
 block        Whole lines and some spare bytes, as kernels take them.
 layer        A wrapper around each line, such as Docker's JSON.

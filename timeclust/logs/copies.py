@@ -1,29 +1,24 @@
 """Finding the views that one log repeats from another, which it was copied, cut, joined or edited from.
 
-Equal views prove little alone: a double click can reach two servers in one second. What tells two servers from two
-copies is conflict: a stretch of time in which each log has views that the other lacks.
+Equal views prove little alone: a health check or a double click can reach two servers in one second. What tells two
+servers from two copies is conflict: they take turns at having views that the other lacks.
 """
 
-import itertools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from timeclust.logs.held import Held, holders, joined, rows_of, size_of, with_each_held
+from timeclust.logs.held import Held, holders, moving, rows_of, size_of, with_each_held
 from timeclust.store.codes import mixed
-from timeclust.store.events import Events, Views
+from timeclust.store.events import LAST_TIME, Events, Twin, Views
 from timeclust.store.record import Int64, Table, ranges, run_starts
 
-# Two logs are copies where they have this many views in common for each conflict.
-MATCHES_A_CONFLICT = 4
+# Two logs are copies where the views that they have in common have this much `variety` for each conflict.
+VARIETY_A_CONFLICT = 2
 # A monitor's views can be in the log of every server, and comparing them all in pairs would be quadratic.
 MOST_REFUSALS = 8
-# Slow requests are logged late, so one server's lines can be out of order by this many seconds.
-DISORDER = 60
-_CLEARLY_APART = 20
 _KEY_BITS = 30  # Of a key, below the 33 that a time needs.
 _ROWS_AT_ONCE = 1 << 16
 
@@ -34,27 +29,52 @@ class Piece(NamedTuple):
     log: int
     start: int
     stop: int
+    part: int  # The place, among the events that were merged, of those that it came from.
 
 
 class Repeats(NamedTuple):
+    """Some rows of a piece, and for each the earlier row of another log that is the same request."""
+
     piece: Piece
     of_log: int
     rows: Int64
+    originals: Int64
+    twin: Twin | None = None  # How the piece stands to that log, unless it repeats it word for word.
 
 
-def find_repeats(
+def find_copies(
     events: Events, pieces: Sequence[Piece], replaced: Collection[int] = ()
 ) -> tuple[Events, list[Repeats]]:
     """The rows that repeat earlier ones, and the events with the earlier ones held in their place.
 
     `pieces` are in order of row. `replaced` are the logs whose file now holds something else.
     """
-    events, repeats = _Comparison(events, pieces, replaced, by_user=True).resolve()
-    if replaced:
-        # Masking the addresses in a log changes every view's user, and nothing else.
-        events, rewritten = _Comparison(events, pieces, replaced, by_user=False).resolve()
-        repeats += rewritten
-    return events, repeats
+    return _Comparison(events, [piece for piece in pieces if piece.start < piece.stop], replaced).resolve()
+
+
+def variety(views: Views, rows: Int64) -> int:
+    """How much it says that another log has these views too: the number of their pages, or of one-off views if more.
+
+    A health check asks for one page over and over, so any number of them from any number of addresses count as one.
+    """
+    kinds = mixed(views.user[rows], views.page[rows], views.agent[rows])
+    distinct = np.unique(mixed(kinds, views.time[rows]), return_index=True)[1]
+    n_times = np.unique(kinds[distinct], return_counts=True)[1]
+    return max(len(np.unique(views.page[rows])), int(np.count_nonzero(n_times == 1)))
+
+
+def time_spans(time: Int64, held: Sequence[Held]) -> tuple[Int64, Int64]:
+    """The time of each log's earliest view and of its latest. For a log with none, the earliest is the later."""
+    runs = _Runs.of(held)
+    first = np.full(len(held), LAST_TIME)
+    last = np.full(len(held), -LAST_TIME)
+    # `reduceat` stops short of its next index, which must itself be a row. In order, it passes each row about once.
+    order = np.argsort(runs.start)
+    ends = runs.stop[order] - 1
+    bounds = np.column_stack([runs.start[order], ends]).ravel()
+    for extreme, times in ((np.minimum, first), (np.maximum, last)):
+        extreme.at(times, runs.log[order], extreme(extreme.reduceat(time, bounds)[0::2], time[ends]))
+    return first, last
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,12 +88,14 @@ class _Entries(Table):
 
 
 class _Comparison:
-    def __init__(self, events: Events, pieces: Sequence[Piece], replaced: Collection[int], *, by_user: bool) -> None:
-        self.events, self.pieces, self.replaced, self.by_user = events, pieces, replaced, by_user
+    def __init__(self, events: Events, pieces: Sequence[Piece], replaced: Collection[int]) -> None:
+        self.events = events
+        self.pieces = pieces
+        self.replaced = replaced
         self.held = holders(events)
         runs = _Runs.of(self.held)
-        rows = _contested_rows(events.views.time, runs, [piece.log for piece in pieces])
-        self.suspects, keys = _suspects(rows, _keys(events.views, rows, by_user), runs)
+        rows = _contested_rows(events.views.time, self.held, [piece.log for piece in pieces])
+        self.suspects, keys = _suspects(rows, _keys(events.views, rows), runs)
         self.original = np.arange(len(self.suspects))
         entries = runs.entries(self.suspects, keys)
         self.by_key = entries.take(np.argsort(entries.key, kind="stable"))
@@ -84,7 +106,7 @@ class _Comparison:
         moved = self.original != np.arange(len(self.suspects))
         if not moved.any():
             return self.events, []
-        return with_each_held(self.events, _moving(self.suspects[moved], self.suspects[self.original[moved]])), repeats
+        return with_each_held(self.events, moving(self.suspects[moved], self.suspects[self.original[moved]])), repeats
 
     def _repeats_in(self, piece: Piece) -> list[Repeats]:
         first_new, end = np.searchsorted(self.suspects, [piece.start, piece.stop])
@@ -97,9 +119,10 @@ class _Comparison:
             is_new = (rows >= first_new) & (rows < end) & (originals < first_new)
             if not is_new.any():
                 continue
-            if self._are_copies(left.take(in_left), right.take(in_right), is_new, has_copied=bool(repeats)):
+            is_expected = bool(repeats) or other in self.replaced
+            if self._are_copies(left.take(in_left), right.take(in_right), is_expected=is_expected):
                 self.original[rows[is_new]] = originals[is_new]
-                repeats.append(Repeats(piece, other, self.suspects[rows[is_new]]))
+                repeats.append(Repeats(piece, other, self.suspects[rows[is_new]], self.suspects[originals[is_new]]))
             elif (n_refusals := n_refusals + 1) == MOST_REFUSALS:
                 break
         return repeats
@@ -113,49 +136,39 @@ class _Comparison:
         equal = ranges(np.searchsorted(entries.key, keys), np.searchsorted(entries.key, keys, side="right"))
         counts = np.bincount(entries.log[equal[self.original[entries.suspect[equal]] < first_new]], minlength=1)
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
-        return [other for other in order if other != log and (self.by_user or other in self.replaced)]
+        return [other for other in order if other != log]
 
-    def _are_copies(self, new: _Entries, old: _Entries, is_new: NDArray[np.bool_], *, has_copied: bool) -> bool:
+    def _are_copies(self, new: _Entries, old: _Entries, *, is_expected: bool) -> bool:
         """Whether one log was copied from the other. `new` and `old` are their equal views, in pairs.
 
-        `is_new` marks the pairs that are not yet one row, and `has_copied` says that this log has other repeats.
+        A copy `is_expected` where the new log has the old one's name, or is already known to repeat another.
         """
-        logs, n_matches = [self.held[side.log[0]] for side in (new, old)], len(new)
-        sizes, spans = list(map(size_of, logs)), [(side.place.min(), side.place.max() + 1) for side in (new, old)]
-        is_lone = np.ptp(new.key) == 0
-        # Other users often read one page in one second, so without them it takes nearly all of the old log.
-        if not self.by_user:
-            # Where the rest matched with their users, a few more are chance, as beside a lost tail.
-            is_chance = len(np.unique(new.key[is_new])) < (2 if is_new.all() else MATCHES_A_CONFLICT)
-            if is_chance or np.count_nonzero(is_new) <= MATCHES_A_CONFLICT * (sizes[1] - n_matches):
-                return False
-        # One view in common is a true repeat on each side of a rotation, or a chance, unless more speaks for a copy.
-        at_seam = self.events.views.time[logs[1][-1] - 1] == old.key[0] >> _KEY_BITS
-        is_whole = sizes[1] == n_matches or (sizes[0] == n_matches and not at_seam)
-        if is_lone and not (has_copied or is_whole or old.log[0] in self.replaced):
+        if np.ptp(new.key) == 0 and not (is_expected or self._is_whole(new, old)):
+            # One view in common is a double click, on two servers or on each side of a rotation.
             return False
-        # Real servers have so little in common that their views need not be looked at.
-        if min(stop - start for start, stop in spans) > _CLEARLY_APART * n_matches:
-            return False
-        first, last = int(new.key.min()) >> _KEY_BITS, int(new.key.max()) >> _KEY_BITS
-        bounds = [(0, start, stop, size) for (start, stop), size in zip(spans, sizes, strict=True)]
-        conflicts = 0
-        # Before, among and after the views in common.
-        for part, parts in enumerate(zip(*map(itertools.pairwise, bounds), strict=True)):
-            if all(start < stop for start, stop in parts):
-                left, right = map(self._unmatched_times, logs, parts, (new.place, old.place))
-                if part != 1:
-                    conflicts += _interleaved(left, right, min(DISORDER, last - first))
-                elif _has_one_break(new.place) and _has_one_break(old.place):
-                    # Two files that were spliced from one log can each lack a different stretch of it.
-                    conflicts += _interleaved(left, right, 0)
-                else:
-                    conflicts += min(_count_between(side, first, last) for side in (left, right))
-        return MATCHES_A_CONFLICT * conflicts <= n_matches
+        conflicts = sum(map(_turns, self._unmatched_times(new), self._unmatched_times(old)))
+        if is_expected:
+            # An edit leaves a seam, where what it cut off is followed by what was written since.
+            conflicts -= 1
+        return conflicts <= 0 or VARIETY_A_CONFLICT * conflicts <= variety(
+            self.events.views, self.suspects[new.suspect]
+        )
 
-    def _unmatched_times(self, held: Held, part: tuple[int, int], matched: Int64) -> Int64:
-        rows, inside = rows_of(held)[slice(*part)], matched[(matched >= part[0]) & (matched < part[1])]
-        return self.events.views.time[np.delete(rows, inside - part[0])]
+    def _is_whole(self, new: _Entries, old: _Entries) -> bool:
+        """Whether these views are all that one log holds, unless that is a new log which starts as the old one ends."""
+        old_rows = self.held[old.log[0]]
+        follows = self.events.views.time[old_rows[-1] - 1] == old.key[0] >> _KEY_BITS
+        return size_of(old_rows) == len(old) or (size_of(self.held[new.log[0]]) == len(new) and not follows)
+
+    def _unmatched_times(self, matched: _Entries) -> list[Int64]:
+        """The times of a log's other views: those before these in its file, those among them, and those after.
+
+        Slow requests are logged late, so it takes the order of the lines to show that one log goes on from another.
+        """
+        times = self.events.views.time[rows_of(self.held[matched.log[0]])]
+        start = matched.place.min()
+        stop = matched.place.max() + 1
+        return [times[:start], np.delete(times[start:stop], matched.place - start), times[stop:]]
 
 
 class _Runs(NamedTuple):
@@ -178,18 +191,14 @@ class _Runs(NamedTuple):
         return _Entries(keys[suspect], self.log[run], before[run] + rows[suspect] - self.start[run], suspect)
 
 
-def _contested_rows(time: Int64, runs: _Runs, new_logs: list[int]) -> Int64:
+def _contested_rows(time: Int64, held: Sequence[Held], new_logs: list[int]) -> Int64:
     """The views from times that both a log with new views and some other log reach."""
-    firsts = np.flatnonzero(run_starts(runs.log))
-    if len(firsts) < 2:
+    logs = [log for log, rows in enumerate(held) if rows]
+    if len(logs) < 2:
         return np.zeros(0, np.int64)
-    # `reduceat` stops short of its next index, which must itself be a row.
-    bounds, last = np.column_stack([runs.start, runs.stop - 1]).ravel(), time[runs.stop - 1]
-    begin, end = (
-        extreme.reduceat(extreme(extreme.reduceat(time, bounds)[0::2], last), firsts)
-        for extreme in (np.minimum, np.maximum)
-    )
-    edges, is_new = np.unique([begin, end + 1]), np.isin(runs.log[firsts], new_logs)
+    begin, end = time_spans(time, [held[log] for log in logs])
+    edges = np.unique([begin, end + 1])
+    is_new = np.isin(logs, new_logs)
     contested = (_covering(edges, begin, end + 1) > 1) & (_covering(edges, begin[is_new], end[is_new] + 1) > 0)
     if not contested.any():
         return np.zeros(0, np.int64)
@@ -208,11 +217,11 @@ def _in_chunks(values: Int64, function: Callable[[Int64], np.ndarray]) -> np.nda
     return np.concatenate([function(values[start : start + _ROWS_AT_ONCE]) for start in starts])
 
 
-def _keys(views: Views, rows: Int64, by_user: bool) -> Int64:
+def _keys(views: Views, rows: Int64) -> Int64:
     """A number for each row that equal views share. It leaves out referrers and tags, which version 1 lacks."""
 
     def keys_of(some: Int64) -> Int64:
-        rest = mixed(views.page[some], views.agent[some], views.user[some] * np.int64(4 * by_user) + views.method[some])
+        rest = mixed(views.page[some], views.agent[some], views.user[some] * np.int64(4) + views.method[some])
         return views.time[some] << _KEY_BITS | (rest >> np.uint64(64 - _KEY_BITS)).astype(np.int64)
 
     return _in_chunks(rows, keys_of)
@@ -249,34 +258,11 @@ def _paired(
     return np.append(shared_left, left[found]), np.append(shared_right, right[partner[found]])
 
 
-def _interleaved(left: Int64, right: Int64, disorder: int) -> int:
-    """How many views each of two logs has, at the least, in the time that both reach."""
-    first, last = max(left.min(), right.min()), min(left.max(), right.max())
-    if min(left.max() - right.min(), right.max() - left.min()) < disorder:
+def _turns(left: Int64, right: Int64) -> int:
+    """How often the next of two logs' views, in order of time, is the other log's."""
+    if not (len(left) and len(right)):
         return 0
-    counts = sorted(_count_between(times, first, last) for times in (left, right))
-    # A few views that fall between two of the other log's conflict with it all the same.
-    return counts[0] or min(1, counts[1])
-
-
-def _has_one_break(places: Int64) -> bool:
-    return np.count_nonzero(np.diff(np.sort(places)) > 1) == 1
-
-
-def _count_between(times: Int64, first: int, last: int) -> int:
-    return int(np.count_nonzero((times >= first) & (times <= last)))
-
-
-def _moving(repeats: Int64, originals: Int64) -> Callable[[Held], Held]:
-    """A change to what a log holds, which puts each repeat's original in its place."""
-
-    def move(held: Held) -> Held:
-        places = np.searchsorted(repeats, held)
-        if np.array_equal(places[0::2], places[1::2]):
-            return held
-        rows = rows_of(held)
-        at = np.minimum(np.searchsorted(repeats, rows), len(repeats) - 1)
-        rows = np.where(repeats[at] == rows, originals[at], rows)
-        return joined(np.column_stack([rows, rows + 1]))
-
-    return move
+    # Within one second the order is unknown, so the log that began first is taken to go first.
+    first, second = sorted((left, right), key=lambda times: (times.min(), times.max()))
+    in_order = np.sort(np.concatenate([2 * first, 2 * second + 1]))
+    return int(np.count_nonzero(np.diff(in_order & 1)))

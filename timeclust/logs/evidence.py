@@ -1,18 +1,23 @@
-"""Adding up the evidence beside the views, so that it is the same however the lines were split or copied."""
+"""Adding up the evidence beside the views, so that it is the same however the lines were split."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from timeclust.runtime.ordering import by_user_and, keep_in_place
 from timeclust.runtime.workers import side_by_side
-from timeclust.store.codes import Codes, may_be_among, mixed, unmatched
-from timeclust.store.events import DAY, NO_HOST, VISIT_GAP, Events, Evidence, Posts
-from timeclust.store.record import Int64, Strings, run_starts
+from timeclust.store.codes import may_be_among, mixed
+from timeclust.store.events import (
+    NO_HOST,
+    VISIT_GAP,
+    Events,
+    Evidence,
+    Posts,
+)
+from timeclust.store.record import Strings, run_starts
 from timeclust.store.texts import locate
 
-_COUNTS = ("probes", "requests", "bytes")
+COUNTS = ("probes", "requests", "bytes")
 
 
 def added_up(events: Events, jobs: int = 1) -> Events:
@@ -26,33 +31,6 @@ def added_up(events: Events, jobs: int = 1) -> Events:
     )
     fetches = _first_in_half_hour(fetches, fetches.page, fetches.framed)
     return events.replace(evidence=evidence, posts=_distinct(events.posts), references=references, fetches=fetches)
-
-
-def less_known(copy: Events, earlier: Sequence[Events], repeated: Int64) -> Events:
-    """A copy of a log, less the evidence that the `earlier` events have. All share their ids.
-
-    `repeated` are the times of the views that it repeats. Users are not compared, since it may have been masked.
-    """
-    tables = {}
-    for name, table in copy.beside_views().items():
-        known = [_codes_without_user(each.beside_views()[name]) for each in earlier]
-        tables[name] = table.take(unmatched(_codes_without_user(table), np.concatenate(known)))
-    evidence = copy.evidence.copy()
-    rows = np.flatnonzero((evidence.day >= repeated.min() // DAY) & (evidence.day <= repeated.max() // DAY))
-    known_days = _sum_by_day(Evidence.concatenate([each.evidence for each in earlier]), copy.hosts)
-    _, own, other = np.intersect1d(_user_days(evidence)[rows], _user_days(known_days), return_indices=True)
-    for name in _COUNTS:
-        counts = getattr(evidence, name)
-        counts[rows[own]] = np.maximum(0, counts[rows[own]] - getattr(known_days, name)[other])
-    return copy.replace(evidence=evidence, **tables)
-
-
-def _codes_without_user(table: Any) -> Codes:
-    return mixed(*table.columns()[1:])
-
-
-def _user_days(evidence: Evidence) -> Int64:
-    return evidence.user.astype(np.int64) << 32 | evidence.day
 
 
 def _distinct(posts: Posts) -> Posts:
@@ -83,7 +61,7 @@ def _sum_by_day(evidence: Evidence, hosts: Strings) -> Evidence:
     summed, repeats = evidence.take(first), evidence.take(~first)
     into = np.cumsum(first)[~first] - 1
     np.bitwise_or.at(summed.signs, into, repeats.signs)
-    for name in _COUNTS:
+    for name in COUNTS:
         np.add.at(getattr(summed, name), into, getattr(repeats, name))
     np.maximum.at(summed.network, into, repeats.network)
     np.maximum.at(summed.login, into, repeats.login)

@@ -1,12 +1,14 @@
-"""Keeping results from being written over a log, which no later run could bring back.
+"""Keeping results from being written over a log or a history of views, which no later run could bring back.
 
 The scanner is imported only when there is a text file to judge, so that most commands never load it.
 """
 
+import json
 import os
 import re
 import zipfile
 from contextlib import suppress
+from pathlib import Path
 
 from timeclust.errors import DataError, OptionError
 
@@ -18,6 +20,33 @@ def refuse_to_replace_a_log(path: str) -> None:
     """Raise if `path` is a log. `-o access.log*` is an easy slip, which the shell makes `-o access.log ...`."""
     if os.path.isfile(path) and not _is_npz(path) and _may_hold_requests(path):
         raise OptionError(f"{path} is a log, or an archive that may hold one, and would be lost; write elsewhere")
+
+
+def refuse_to_replace_history(path: str) -> None:
+    """Raise if `path` holds events that were gathered run by run, since their logs may be gone."""
+    if holds_history(path):
+        raise OptionError(
+            f"{path} holds views that were gathered by `run` or `parse --append`, and would be lost; "
+            "add to it with `parse --append`, write elsewhere, or delete it first"
+        )
+
+
+def holds_history(path: str) -> bool:
+    if not (os.path.isfile(path) and _is_npz(path)):
+        return False
+    import numpy as np
+
+    with suppress(OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile), np.load(path) as archive:
+        if archive["kind"] == "events":
+            meta = json.loads(archive["meta"].tobytes())
+            # Format versions 1 and 2 do not say how they were made.
+            return bool(meta.get("appended", _is_in_run_folder(Path(path).resolve())))
+    return False
+
+
+def _is_in_run_folder(path: Path) -> bool:
+    folder = path.parent.parent if path.parent.name == "set-aside" else path.parent
+    return all((folder / f"report.{suffix}").exists() for suffix in ("html", "txt", "json"))
 
 
 def is_log(path: str) -> bool:

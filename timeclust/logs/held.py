@@ -50,3 +50,18 @@ def without_rows(events: Events, gone: Int64) -> Events:
     kept[gone] = False
     events = events.replace(views=events.views.take(kept))
     return with_each_held(events, lambda held: joined(np.array(held, np.int64) - np.searchsorted(gone, held)))
+
+
+def moving(repeats: Int64, originals: Int64) -> Callable[[Held], Held]:
+    """A change to what a log holds, which puts each repeat's original in its place."""
+
+    def move(held: Held) -> Held:
+        places = np.searchsorted(repeats, held)
+        if np.array_equal(places[0::2], places[1::2]):
+            return held
+        rows = rows_of(held)
+        at = np.minimum(np.searchsorted(repeats, rows), len(repeats) - 1)
+        rows = np.where(repeats[at] == rows, originals[at], rows)
+        return joined(np.column_stack([rows, rows + 1]))
+
+    return move

@@ -1,6 +1,5 @@
-"""Counting lines by hour, and adding such counts up so that a copy of a log adds nothing."""
+"""Counting lines by hour."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ from timeclust.logs.rules.agents import DECLARED_ROBOT
 from timeclust.logs.rules.pages import KIND, PAGE
 from timeclust.logs.scanner.scan import Rows
 from timeclust.runtime.kernels import inlined, kernel
-from timeclust.store.events import Events
 from timeclust.store.hourly import (
     CLIENT_ERRORS,
     HOUR,
@@ -21,8 +19,8 @@ from timeclust.store.hourly import (
     Hourly,
     HourRows,
 )
-from timeclust.store.record import Floats, Int32, Int64, Strings
-from timeclust.store.texts import locate, taken
+from timeclust.store.record import Int32, Int64, Strings
+from timeclust.store.texts import taken
 
 _SLOTS = 1024
 # The row of each recent key, and the rows' keys and amounts.
@@ -51,49 +49,6 @@ class HourCounter:
             rows.name[own] = len(names) + places
             names += taken(strings, used).tolist()
         return Hourly.of(rows, names)
-
-
-def total_once(parts: Sequence[Events], times: Int64, repeats: Int64) -> Hourly:
-    """The parts' counts, less the lines that each has in common with those before it.
-
-    `times` are those of all the parts' views in turn, and `repeats` the sorted rows of them that repeat earlier ones.
-    """
-    is_repeat = np.zeros(len(times), bool)
-    is_repeat[repeats] = True
-    counted, start = list[Hourly](), 0
-    for part in parts:
-        own, hourly = slice(start, start + len(part.views)), part.hourly
-        if is_repeat[own].any():
-            counted = [Hourly.total(counted)]
-            earlier = times[:start][~is_repeat[:start]]
-            share = _share_in_common(hourly.rows.hour, earlier // HOUR, times[own] // HOUR, is_repeat[own])
-            rows = hourly.rows
-            common = np.rint(share * np.minimum(rows.lines, _lines_like(hourly, counted[0]))).astype(np.int64)
-            common_bytes = np.rint(rows.bytes * (common / rows.lines)).astype(np.int64)
-            hourly = hourly.replace(rows=rows.replace(lines=rows.lines - common, bytes=rows.bytes - common_bytes))
-        counted.append(hourly)
-        start = own.stop
-    return Hourly.total(counted)
-
-
-def _share_in_common(hours: Int32, old: Int64, new: Int64, is_repeat: np.ndarray) -> Floats:
-    """For each hour, the share of the lesser side's views that are in both. All of them, where one holds the other."""
-    n_old, n_new, n_both = (
-        np.bincount(each, minlength=int(hours.max(initial=0)) + 1)[hours] for each in (old, new, new[is_repeat])
-    )
-    # An hour without views, as when every request failed, goes with the views on either side of it.
-    order = np.argsort(new, kind="stable")
-    after, beside = np.searchsorted(new[order], hours), np.pad(is_repeat[order], 1)
-    fewest = np.minimum(n_old, n_new)
-    return np.where(fewest > 0, n_both / np.maximum(fewest, 1), beside[after] | beside[after + 1])
-
-
-def _lines_like(own: Hourly, other: Hourly) -> Int64:
-    """For each row of `own`, the lines that `other` has of that hour, kind and name."""
-    keys = own.rows.replace(name=locate(own.names, other.names)[own.rows.name]).keys()
-    others = other.rows.keys()
-    at = np.searchsorted(others, keys)
-    return np.append(other.rows.lines, 0)[at] * (np.append(others, -1)[at] == keys)
 
 
 @inlined

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from timeclust.logs.copies import Piece, find_repeats
+from timeclust.logs.copies import Piece, Repeats
 from timeclust.logs.held import joined, size_of
-from timeclust.logs.merge import merge, without_repeats
-from timeclust.logs.reasons import MALFORMED_LINE, REASONS, VIEW, lines_by_reason
+from timeclust.logs.merge import find_repeats, merge, without_repeats
+from timeclust.logs.reasons import MALFORMED_LINE, METHOD, REASONS, STATUS, VIEW, lines_by_reason
 from timeclust.logs.review import Review
 from timeclust.logs.sources import Reading
 from timeclust.runtime.messages import counted, storable
@@ -26,34 +26,45 @@ def take_in(
     sources = sorted(sources, key=_age)
     place_of = {id(source): place for place, source in enumerate(sources)}
     accepted = sorted(accepted, key=lambda reading: place_of[id(reading.source)])
-    parts, pieces, start = [reading.events for reading in accepted if reading.events], [], len(stored.views)
-    for reading, part in zip(accepted, parts, strict=True):
-        pieces.append(piece := Piece(place_of[id(reading.source)], start, start + len(part.views)))
-        sources[piece.log].held, start = joined([*sources[piece.log].held, piece.start, piece.stop]), piece.stop
-    events = merge([stored, *parts] if stored.lines or not parts else parts).replace(sources=sources)
+    parts = [stored] if stored.lines or not accepted else []
+    pieces: list[Piece] = []
+    start = len(stored.views)
+    for reading, part in zip(accepted, (each.events for each in accepted if each.events), strict=True):
+        piece = Piece(place_of[id(reading.source)], start, start + len(part.views), len(parts))
+        sources[piece.log].held = joined([*sources[piece.log].held, piece.start, piece.stop])
+        pieces.append(piece)
+        parts.append(part)
+        start = piece.stop
     replaced = _replaced(sources, readings)
-    events, repeats = find_repeats(events, [piece for piece in pieces if piece.start < piece.stop], replaced)
+    events, repeats = find_repeats(merge(parts).replace(sources=sources), pieces, replaced)
     if not repeats:
         return events
 
-    dropped, unsettled = Counter(events.dropped), set()
+    dropped = Counter(events.dropped)
+    unsettled = set()
     for reading, piece in zip(accepted, pieces, strict=True):
-        if own := [each for each in repeats if each.piece == piece]:
-            rows = np.concatenate([each.rows for each in own]) - piece.start
-            originals = [sources[each.of_log] for each in own if each.of_log < len(sources)]
-            mended = [sources[each.of_log] for each in own if each.of_log in replaced and sources[each.of_log].stalled]
-            dropped.subtract(_lines_with(rows, reading.reasons, with_malformed=not mended))
+        if own := [each for each in repeats if each.piece == piece and len(each.rows)]:
+            logs = sorted({each.of_log for each in own if each.of_log < len(sources)})
+            mended = [sources[log] for log in logs if log in replaced and sources[log].stalled]
+            dropped.subtract(_repeated_lines(reading, own, parts, with_malformed=not mended))
             for source in mended:
                 dropped["malformed"] -= source.malformed
-                source.malformed, source.stalled = 0, ""
-            _announce(review, reading.path, len(rows), originals)
-            if len(rows) == size_of(sources[piece.log].held) < FEWEST_SETTLED and not replaced:
+                source.malformed = 0
+                source.stalled = ""
+            _announce(review, reading.path, own, [sources[log] for log in logs])
+            n_repeats = sum(len(each.rows) for each in own)
+            is_copy = not any(each.twin for each in own)
+            if is_copy and n_repeats == size_of(sources[piece.log].held) < FEWEST_SETTLED and not replaced:
                 unsettled.add(piece.log)
     settled = [replace(source, held=moved.held) for source, moved in zip(sources, events.sources, strict=True)]
-    events = events.replace(
-        sources=[source for place, source in enumerate(settled) if place not in unsettled], dropped=dict(dropped)
-    )
-    return without_repeats(events, [stored, *parts], np.sort(np.concatenate([each.rows for each in repeats])))
+    kept = [source for place, source in enumerate(settled) if place not in unsettled]
+    once = without_repeats(events.replace(sources=kept), parts, repeats)
+    # In an outage, repeated errors have no view to go with.
+    n_common_errors = len(events.errors) - len(once.errors)
+    other_lines = (REASONS[STATUS], REASONS[METHOD])
+    n_subtracted = sum(events.dropped[reason] - dropped[reason] for reason in other_lines)
+    dropped[REASONS[STATUS]] -= min(dropped[REASONS[STATUS]], max(0, n_common_errors - n_subtracted))
+    return once.replace(dropped=dict(dropped))
 
 
 def _age(source: Source) -> tuple[int, int, str]:
@@ -70,6 +81,22 @@ def _replaced(sources: list[Source], readings: list[Reading]) -> set[int]:
     return {place for place, source in enumerate(sources) if source.name in names and id(source) not in present}
 
 
+def _repeated_lines(
+    reading: Reading, repeats: list[Repeats], parts: list[Events], *, with_malformed: bool
+) -> dict[str, int]:
+    """How many of a reading's lines of each kind, other than views, were counted with the `parts` that it repeats."""
+    piece = repeats[0].piece
+    rows = np.concatenate([each.rows for each in repeats]) - piece.start
+    lines = _lines_with(rows, reading.reasons, with_malformed=with_malformed)
+    if not any(each.twin for each in repeats):
+        return lines
+    # A proxy logs much that its back end never sees, such as the assets in its cache.
+    first_original = min(each.originals.min() for each in repeats)
+    first_part = np.searchsorted(np.cumsum([len(part.views) for part in parts]), first_original, side="right")
+    earlier = parts[first_part : piece.part]
+    return {reason: min(count, sum(part.dropped.get(reason, 0) for part in earlier)) for reason, count in lines.items()}
+
+
 def _lines_with(views: Int64, reasons: Bytes, *, with_malformed: bool) -> dict[str, int]:
     """How many lines of each other kind go with these views. Each goes with the view before it, or else the first."""
     is_view = reasons == VIEW
@@ -80,7 +107,13 @@ def _lines_with(views: Int64, reasons: Bytes, *, with_malformed: bool) -> dict[s
     return {reason: count for reason, count in zip(REASONS, counts.tolist(), strict=False) if count}
 
 
-def _announce(review: Review, path: str, n_views: int, originals: list[Source]) -> None:
+def _announce(review: Review, path: str, repeats: list[Repeats], originals: list[Source]) -> None:
     name = originals[0].name if len(originals) == 1 and originals[0].name != path else ""
+    if name and originals[0].twins:
+        # Without a count, so that a run which finds the same again has nothing new to say.
+        first, second = sorted((path, name))
+        review.notice(f"{first} and {second} log the same requests; each is counted once.", path, name)
+        return
+    n_views = sum(len(each.rows) for each in repeats)
     where = f"of {name}" if name else "that were read before"
     review.notice(f"{path} repeats {counted(n_views, 'view')} {where}; each is counted once.", path, name)

@@ -1,24 +1,25 @@
 """Joining events."""
 
 import itertools
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import timeclust
-from timeclust.logs.copies import Piece, find_repeats
-from timeclust.logs.evidence import added_up, less_known
+from timeclust.logs.common_hours import lines_not_in
+from timeclust.logs.copies import Piece, Repeats, find_copies
+from timeclust.logs.evidence import added_up
 from timeclust.logs.held import with_each_held, without_rows
-from timeclust.logs.hourly import total_once
 from timeclust.logs.logins import latest_of
+from timeclust.logs.overlap import Overlap, less_common, rows_in_both
+from timeclust.logs.twins import find_twins
 from timeclust.runtime.ordering import renumber
 from timeclust.store.events import STRING_NOUNS, Events, Logins, Views
 from timeclust.store.hourly import Hourly
 from timeclust.store.interning import Interner
-from timeclust.store.record import Int64
 from timeclust.store.texts import taken
 
 
@@ -43,36 +44,76 @@ def merge(parts: Sequence[Events]) -> Events:
         logins=latest_of(Logins.concatenate([part.logins for part in parts])),
         logins_in_pages=sorted({login for part in parts for login in part.logins_in_pages}),
         unsourced=[bound for part in shifted for bound in part.unsourced],
-        hourly=Hourly.total([part.hourly for part in parts]),
+        appended=any(part.appended for part in parts),
         made_by=timeclust.__version__,
     )
 
 
 def merge_once(parts: Sequence[Events]) -> tuple[Events, int]:
     """The same, less the views that one part repeats from an earlier one, and how many those were."""
-    events, pieces = merge(parts), list[Piece]()
-    log, start = len(parts[0].sources), len(parts[0].views)
-    for part in parts[1:]:
-        logs = [*range(log, log + len(part.sources)), *[len(events.sources)] * bool(part.unsourced)]
-        pieces += [Piece(each, start, start + len(part.views)) for each in logs]
-        log, start = log + len(part.sources), start + len(part.views)
+    events = merge(parts)
+    pieces: list[Piece] = []
+    first_log = len(parts[0].sources)
+    start = len(parts[0].views)
+    for place, part in enumerate(parts[1:], 1):
+        logs = list(range(first_log, first_log + len(part.sources)))
+        if part.unsourced:
+            logs.append(len(events.sources))
+        pieces += [Piece(log, start, start + len(part.views), place) for log in logs]
+        first_log += len(part.sources)
+        start += len(part.views)
+    # Twins are noted in the sources, which `merge` has copied.
     events, repeats = find_repeats(events, pieces)
-    rows = np.sort(np.concatenate([np.zeros(0, np.int64), *(each.rows for each in repeats)]))
-    return without_repeats(events, parts, rows), len(rows)
+    return without_repeats(events, parts, repeats), sum(len(each.rows) for each in repeats)
 
 
-def without_repeats(merged: Events, parts: Sequence[Events], rows: Int64) -> Events:
-    """The merged parts less these views, whose rows are given in order, and less the evidence that goes with them."""
-    if not len(rows):
+def find_repeats(
+    events: Events, pieces: Sequence[Piece], replaced: Collection[int] = ()
+) -> tuple[Events, list[Repeats]]:
+    """The rows that repeat earlier ones, word for word or not, and the events with the earlier ones held instead."""
+    events, copies = find_copies(events, pieces, replaced)
+    events, twins = find_twins(events, pieces)
+    return events, copies + twins
+
+
+def without_repeats(merged: Events, parts: Sequence[Events], repeats: Sequence[Repeats]) -> Events:
+    """The merged parts less these views, and less the other lines that go with them. `merged` is used up."""
+    if not repeats:
         return merged
-    starts = np.searchsorted(rows, np.cumsum([len(part.views) for part in parts]))
-    once = _with_shared_ids(parts, [Views.zeros(0)] * len(parts))
-    for place, repeats in enumerate(np.split(rows, starts[:-1])):
-        if len(repeats):
-            once[place] = less_known(once[place], once[:place], merged.views.time[repeats])
-    known = _evidence_of(once)
-    hourly = total_once(parts, merged.views.time, rows)
-    return without_rows(merged, rows).replace(hourly=hourly, evidence=known.evidence, **known.beside_views())
+    views = merged.views
+    is_repeat = np.zeros(len(views), bool)
+    of_part = defaultdict[int, list[Repeats]](list)
+    for each in repeats:
+        is_repeat[each.rows] = True
+        of_part[each.piece.part].append(each)
+    counted: list[Events] = []
+    start = 0
+    for place, part in enumerate(_with_shared_ids(parts, [Views.zeros(0)] * len(parts))):
+        stop = start + len(parts[place].views)
+        if counted and of_part[place]:
+            overlap = Overlap.of(views, is_repeat, slice(start, stop), of_part[place])
+            counted = _each_line_once(_evidence_of(counted), part, overlap)
+        else:
+            counted.append(part)
+        for each in of_part[place]:
+            if each.twin and each.twin.is_fuller:
+                for column in views.columns():
+                    column[each.originals] = column[each.rows]
+        start = stop
+    known = _evidence_of(counted)
+    merged = without_rows(merged, np.flatnonzero(is_repeat))
+    return merged.replace(hourly=known.hourly, evidence=known.evidence, **known.beside_views())
+
+
+def _each_line_once(old: Events, new: Events, overlap: Overlap) -> list[Events]:
+    """Both, with what they have in common beside their views left in only one."""
+    in_both = {name: rows_in_both(name, old, new, overlap) for name in new.beside_views()}
+    old_errors, new_errors = in_both["errors"]
+    overlap = overlap._replace(
+        old=overlap.old.with_errors(old.errors, old_errors), new=overlap.new.with_errors(new.errors, new_errors)
+    )
+    new = new.replace(hourly=lines_not_in(old, new, new.errors.take(new_errors), overlap))
+    return less_common(old, new, in_both, overlap)
 
 
 def compact(events: Events, jobs: int = 1) -> Events:
@@ -100,12 +141,12 @@ def _with_shared_ids(parts: Sequence[Events], own_views: Sequence[Views]) -> lis
 
 
 def _evidence_of(parts: Sequence[Events]) -> Events:
-    """The first of these parts, which share their ids, with the evidence of them all."""
+    """The first of these parts, which share their ids, with the evidence and hourly counts of them all."""
     tables = {
         name: getattr(parts[0], name).concatenate([getattr(part, name) for part in parts])
         for name in ("evidence", *parts[0].beside_views())
     }
-    return added_up(parts[0].replace(**tables))
+    return added_up(parts[0].replace(hourly=Hourly.total([part.hourly for part in parts]), **tables))
 
 
 def translate(column: NDArray[Any], id_of: NDArray[Any]) -> None:

@@ -19,7 +19,7 @@ from timeclust.logs.intake import take_in
 from timeclust.logs.logins import in_pages
 from timeclust.logs.notices import coverage_notices
 from timeclust.logs.options import TABLE_OPTIONS, ParseOptions
-from timeclust.logs.retention import expire, retention_start
+from timeclust.logs.retention import EXPIRED, expire, oldest_kept, retention_start, with_older
 from timeclust.logs.review import Review
 from timeclust.logs.room import PARSE, Cost, Size, fits, require_room
 from timeclust.logs.sources import TABLES, Group, Reading, can_resume, read_group
@@ -87,13 +87,37 @@ def parse(
     review.report_stalled(readings)
     if stored and _state(events) == _state(stored) and set(review.notices) <= set(stored.notices):
         return stored
+    events = events.replace(appended=appending)
+    present = {reading.source.fingerprint for reading in readings if reading.source}
+    if stored and _keeps_more(options, stored):
+        start = oldest_kept(stored)
+        whole = _read_again(inputs, template, events.replace(notices=review.notices), jobs, scheduler)
+        events = with_older(expire(events, start, present), whole, start)
     if options.retain:
-        present = {reading.source.fingerprint for reading in readings if reading.source}
         events = expire(events, retention_start(events, settings.age("retain", options.retain)), present)
     notices = coverage_notices(events)
     for notice in notices:
         log.warning("%s", notice)
     return events.replace(notices=[*dict.fromkeys(review.notices), *notices], logins_in_pages=in_pages(events, options))
+
+
+def _keeps_more(options: ParseOptions, stored: Events) -> bool:
+    """Whether --retain has dropped views, and is now longer or off."""
+    before = stored.options["retain"]
+    if not (before and stored.dropped.get(EXPIRED)):
+        return False
+    return not options.retain or settings.age("retain", options.retain) > settings.age("retain", before)
+
+
+def _read_again(inputs: list[Input], template: Group, events: Events, jobs: int, scheduler: str | None) -> Events:
+    """All that the logs hold, read from their start. `events` have just been brought up to date with them."""
+    plan = _plan(inputs, template, [], scheduler)
+    _require_room(plan, events, template.cost, template.options.sample)
+    sources, readings = _read(plan, [], jobs, scheduler)
+    review = Review(inputs, template.options, events, template.appending)
+    accepted = review.accept(readings)
+    sources = [source for source in sources if source not in review.skipped]
+    return take_in(Tally(template.options).events(), sources, readings, accepted, review)
 
 
 def _formats(options: ParseOptions, stored: Events | None) -> list[str]:

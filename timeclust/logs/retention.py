@@ -1,14 +1,13 @@
-"""`--retain`: dropping what is older than the operator wants kept."""
+"""`--retain`: dropping what is older than the operator wants kept, and taking it back when they want more."""
 
-import time
 from collections.abc import Collection
 
 import numpy as np
 
-from timeclust.logs.held import without_rows
-from timeclust.logs.merge import compact
-from timeclust.logs.strays import true_span
-from timeclust.store.events import DAY, Events
+from timeclust.logs.held import joined, without_rows
+from timeclust.logs.merge import compact, merge
+from timeclust.logs.strays import latest_possible, true_span
+from timeclust.store.events import DAY, LAST_TIME, Events
 from timeclust.store.hourly import HOUR
 
 EXPIRED = "older than --retain"
@@ -17,7 +16,44 @@ EXPIRED = "older than --retain"
 def retention_start(events: Events, seconds: float) -> int:
     """The oldest time to keep, counted back from the newest view, or else line, that is not wrongly dated."""
     times = events.views.time if len(events.views) else events.hourly.rows.hour.astype(np.int64) * HOUR
-    return int(times.max(initial=0, where=times < min(time.time() + DAY, true_span(times).stop)) - seconds)
+    # What is dropped may be gone for good, so a site that comes back must first have carried on for a day.
+    stop = min(latest_possible(), true_span(times, patience=DAY).stop)
+    return int(times.max(initial=0, where=times < stop) - seconds)
+
+
+def oldest_kept(events: Events) -> int:
+    """The time of the earliest request that the events hold."""
+    tables = (events.views, *events.beside_views().values())
+    return min(int(table.time.min(initial=LAST_TIME)) for table in tables)
+
+
+def with_older(events: Events, whole: Events, start: int) -> Events:
+    """The events, which `expire` has cut at the time `start`, with what `whole` holds from before that.
+
+    `whole` is a new reading of logs whose lines the events have already counted.
+    """
+    older = without_rows(whole, np.flatnonzero(whole.views.time >= start))
+    n_back = min(len(older.views), events.dropped[EXPIRED])
+    older = older.replace(
+        evidence=older.evidence.take(older.evidence.day < start // DAY),
+        hourly=older.hourly.take(older.hourly.rows.hour < start // HOUR),
+        **{name: table.take(table.time < start) for name, table in older.beside_views().items()},
+    )
+    merged = merge([older, events])
+    sources = merged.sources[len(older.sources) :]
+    unsourced = merged.unsourced
+    # A log that has grown between the two readings has another end, so its first line must do.
+    by_start = {source.fingerprint: source for source in sources}
+    by_end = {(source.fingerprint, source.end_mark): source for source in sources}
+    for again in older.sources:
+        if source := by_end.get((again.fingerprint, again.end_mark), by_start.get(again.fingerprint)):
+            source.held = joined(again.held + source.held)
+        else:
+            unsourced = joined(again.held + unsourced)
+    dropped = events.dropped | {EXPIRED: events.dropped[EXPIRED] - n_back}
+    return merged.replace(
+        options=events.options, sources=sources, unsourced=unsourced, unreadable=events.unreadable, dropped=dropped
+    )
 
 
 def expire(events: Events, start: int, present: Collection[str] = ()) -> Events:

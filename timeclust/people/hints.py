@@ -7,14 +7,11 @@ from collections import Counter, defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.logs.held import rows_of, size_of
 from timeclust.logs.rules.users import read_address
 from timeclust.people.patterns import user_pattern
 from timeclust.people.selection import Selection
 from timeclust.people.urls import paths_of, sites_of, without_www
 from timeclust.people.visits import visit_starts
-from timeclust.runtime.messages import base_name
-from timeclust.store.codes import mixed
 from timeclust.store.events import Events, Views
 from timeclust.store.record import Int64, distinct_rows
 from timeclust.store.summary import Hint
@@ -24,7 +21,7 @@ FEWEST_USERS, FEWEST_VIEWS = 15, 50
 HEAVY_SHARE = 0.1
 MANY_AGENTS = 5
 SAMPLED_VIEWS = 200_000
-COMPARED_LOGS = 8
+COMPARED_SITES = 8
 # The larger of the networks that Cloudflare and Fastly publish for their edges.
 _EDGES = [
     ipaddress.ip_network(network)
@@ -46,7 +43,6 @@ def hints_about(selection: Selection, *, merge_sites: bool) -> list[Hint]:
     hints = [
         _heavy_user(events, n_views),
         None if selection.from_table.any() else _edges(events, views, selection.referrers.is_own),
-        _twin_logs(events),
     ]
     return [hint for hint in [*hints, None if merge_sites else _twin_sites(events, views)] if hint]
 
@@ -89,36 +85,6 @@ def _edge_network(user: str) -> str | None:
     return next((str(network) for network in _EDGES if ipaddress.ip_address(address.name) in network), None)
 
 
-def _twin_logs(events: Events) -> Hint | None:
-    """A hint if two logs hold the same requests, as a proxy's and its back end's do, up to a second apart."""
-    largest = sorted(events.sources, key=lambda source: -size_of(source.held))[:COMPARED_LOGS]
-    for pair in itertools.combinations(largest, 2):
-        first, last = max(source.first_time for source in pair), min(source.last_time for source in pair)
-        if last - first > 60 and _log_the_same(events, [rows_of(source.held) for source in pair], first, last):
-            names = " and ".join(base_name(source.name) for source in pair)
-            cause = "log the same requests, as a proxy and its back end do, so each counts twice"
-            return Hint(f"{names} {cause}. Give only the proxy's log.")
-    return None
-
-
-def _log_the_same(events: Events, rows: list[Int64], first: int, last: int) -> bool:
-    time = events.views.time
-    left, right = (each[(time[each] >= first) & (time[each] <= last)][:SAMPLED_VIEWS] for each in rows)
-    # A copy of a log holds the same rows, and those count once.
-    fewer, more = sorted(map(events.views.take, (np.setdiff1d(left, right), np.setdiff1d(right, left))), key=len)
-    if len(fewer) < FEWEST_VIEWS:
-        return False
-    path_of = numbered(paths_of(events.pages))[0]
-    others = mixed(path_of[more.page], more.time)
-
-    def matched(shift: int) -> float:
-        codes = (mixed(path_of[fewer.page], fewer.time + shift + slip) for slip in (-1, 0, 1))
-        return float(np.any([np.isin(each, others) for each in codes], axis=0).mean())
-
-    # On a busy site most views have an equal by chance, and as many do a minute later.
-    return 1 - matched(0) < 0.2 * (1 - matched(61))
-
-
 def _twin_sites(events: Events, views: Views) -> Hint | None:
     """A hint if two sites have mostly the same paths."""
     pages, views_of = np.unique(views.page, return_counts=True)
@@ -134,7 +100,7 @@ def _twin_sites(events: Events, views: Views) -> Hint | None:
         (site for site in counts if site and counts[site].total() >= FEWEST_VIEWS / 5),
         key=lambda site: -counts[site].total(),
     )
-    for larger, smaller in itertools.combinations(sites[:COMPARED_LOGS], 2):
+    for larger, smaller in itertools.combinations(sites[:COMPARED_SITES], 2):
         shared = [n_views for path, n_views in counts[smaller].items() if n_views and counts[larger][path]]
         if len(shared) >= 3 and sum(shared) >= 0.8 * counts[smaller].total():
             text = f"{larger} and {smaller} have the same paths, so they may be one site under two names."

@@ -22,7 +22,7 @@ from timeclust.people.selection import Selection
 from timeclust.people.urls import sites_of, without_www
 from timeclust.runtime.messages import log
 from timeclust.runtime.zones import wall_clock
-from timeclust.store.events import MACHINE_QUERY, Events
+from timeclust.store.events import LAST_TIME, MACHINE_QUERY, Events
 from timeclust.store.record import Strings
 from timeclust.store.summary import Embedded
 from timeclust.store.texts import numbered
@@ -94,8 +94,15 @@ def _outside_period(selection: Selection, options: PeopleOptions) -> NDArray[np.
 
 
 def _drop_strays(selection: Selection) -> None:
-    time, kept = selection.views.time, selection.kept
-    strays = true_span(time if kept.all() else time[kept]).lacks(time) & kept
+    time = selection.views.time
+    kept = selection.kept
+    as_logged = selection.events.views.time
+    if not kept.all():
+        # --since and --until can single out what would otherwise be strays.
+        first = time.min(initial=LAST_TIME, where=kept)
+        last = time.max(initial=0, where=kept)
+        as_logged = as_logged[(as_logged >= first) & (as_logged <= last)]
+    strays = true_span(as_logged).lacks(time) & kept
     if strays.any():
         selection.drop("wrongly dated", strays)
         selection.notices += stray_notices(time[strays])

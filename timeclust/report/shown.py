@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from timeclust.changes import findings as changes
 from timeclust.changes.options import FORMATS as DIGEST_FORMATS
-from timeclust.logs.guard import refuse_to_replace_a_log
+from timeclust.logs.guard import refuse_to_replace_a_log, refuse_to_replace_history
 from timeclust.report.options import FORMATS
 from timeclust.runtime.files import PathLike
 from timeclust.runtime.outputs import format_for, written
@@ -79,5 +79,6 @@ class Digest(changes.Digest):
 
 def _save(content: bytes, path: PathLike, *, private: bool) -> None:
     refuse_to_replace_a_log(os.fspath(path))
+    refuse_to_replace_history(os.fspath(path))
     with written(path, private=private) as file:
         file.write(content)

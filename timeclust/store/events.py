@@ -144,6 +144,14 @@ class Logins(Table):
     day: Int32  # When it was last seen.
 
 
+@dataclass(frozen=True)
+class Twin:
+    """How a log stands to another that holds its requests in other words."""
+
+    is_renamed: bool = False  # Whether they give a request different users.
+    is_fuller: bool = False  # Whether this log says more, so that its words are the ones that are kept.
+
+
 @dataclass
 class Source:
     """A log, known by its content, and the place up to which it has been counted."""
@@ -166,6 +174,7 @@ class Source:
     held: list[int] = field(default_factory=list)  # Its views in order, as each run of rows' start and stop.
     malformed: int = 0
     stalled: str = ""  # The --log-format under which its lines stopped parsing, if they did.
+    twins: dict[str, Twin] = field(default_factory=dict)  # By their names before any rotation.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -194,6 +203,7 @@ class Events(Result):
     logins_in_pages: list[str] = field(default_factory=list)  # Parts of `pages` and `hosts`, in lower case.
     unsourced: list[int] = field(default_factory=list)  # Like `Source.held`, for views whose log is unknown.
     hourly: Hourly = field(default_factory=Hourly)
+    appended: bool = False  # Whether it is kept up by appending, and so may hold views whose logs are gone.
 
     @property
     def lines(self) -> int:

@@ -95,6 +95,7 @@ def _from_version_2(kind: str, stored: Callable[[str], Any]) -> dict[str, Any]:
         for name in ("references.by_asset", "fetches.tag", "fetches.framed", "errors.method", "errors.is_asset"):
             added[name] = np.zeros(0, np.uint8)
         added["content_queries"] = False
+        added["appended"] = False
     elif kind == "summary":
         added |= _empty("folding", "counted") | _no_strings("shown_as") | {"public_hosts": None}
     return added

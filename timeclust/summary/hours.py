@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from timeclust.logs.strays import LEAST_SILENCE
+from timeclust.logs.strays import LEAST_SILENCE, latest_possible
 from timeclust.runtime import settings
 from timeclust.runtime.zones import offsets_at
 from timeclust.store.events import Events, Views
@@ -34,6 +34,7 @@ def hourly_of(events: Events, hours: Hours, names: Naming, options: SummaryOptio
     rows, logged = events.hourly.rows, events.hourly.names
     # A site that is failing has lines after its last view. Much later ones are wrongly dated.
     last = hours.hour[-1] + (0 if options.until else 24 * LEAST_SILENCE)
+    last = min(last, max(hours.hour[-1], latest_possible() // HOUR))
     rows = rows.take((rows.hour >= hours.hour[0]) & (rows.hour <= last))
     is_page = rows.kind == SERVER_ERRORS
     if is_page.any():

@@ -91,6 +91,8 @@ class Folder:
         if self.fresh:
             self._start_over(events)
         if events is not stored:
+            # Also what came from a pipe is the start of a history.
+            events = events.replace(appended=True)
             self.set_aside.keep_up_with(events)
             self.held.pop(Events, None)
             self._keep(events)

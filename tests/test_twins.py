@@ -1,0 +1,204 @@
+"""A request that two logs hold counts once, however each words it, and two servers' requests all count."""
+
+import random
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from helpers import BROWSER, DAY, HOUR, audiences, events_of, line, views, write_log
+
+import timeclust
+from timeclust.summary.summarize import combine
+
+PROXY = "10.0.0.1"
+
+
+class Request(NamedTuple):
+    at: int
+    user: int | str
+    page: str
+    status: int = 200
+    agent: str = BROWSER
+
+    def line(self):
+        return line(self.user, self.page, self.at, status=self.status, agent=self.agent)
+
+
+def traffic(n_views=600, seconds=2 * DAY, n_pages=20):
+    """People's views, a third of them with an image, and then an outage of an hour."""
+    rng = random.Random(1)
+    requests = []
+    for _ in range(n_views):
+        view = Request(rng.randrange(seconds), rng.randrange(n_views // 5), f"/p{rng.randrange(n_pages)}")
+        requests.append(view)
+        if rng.random() < 1 / 3:
+            requests.append(view._replace(page="/a.png"))
+    requests += [Request(seconds + 30 * number, number, "/p1", 503) for number in range(120)]
+    return in_order(requests)
+
+
+def in_order(requests):
+    return sorted(requests, key=lambda request: request.at)
+
+
+def checks(n_checkers=1, agent="-", every=120):
+    return [
+        Request(at, f"10.0.1.{n}", "/", agent=agent)
+        for at in range(0, 2 * DAY + HOUR, every)
+        for n in range(n_checkers)
+    ]
+
+
+def dealt(requests, n_servers, double_clicks=0.0):
+    """Each server's share. A double click reaches them all."""
+    rng = random.Random(2)
+    shares = [[] for _ in range(n_servers)]
+    for request in requests:
+        for share in shares if rng.random() < double_clicks else [rng.choice(shares)]:
+            share.append(request)
+    return shares
+
+
+def earlier(requests):
+    """As stamped by a server that does so when a request starts."""
+    rng = random.Random(3)
+    return [request._replace(at=request.at - (rng.random() < 0.3)) for request in requests]
+
+
+def in_runs(folder, logs, n_runs, wording=None):
+    """The events after runs that each find every log longer. No two logs have got equally far."""
+    events = None
+    end = max(request.at for requests in logs.values() for request in requests) + 1
+    for run in range(1, n_runs + 1):
+        for lag, (name, requests) in enumerate(logs.items()):
+            until = end if run == n_runs else end * run // n_runs + (-1) ** run * 600 * lag
+            as_line = (wording or {}).get(name, Request.line)
+            write_log(folder / name, [as_line(request) for request in requests if request.at < until])
+        events = timeclust.parse(folder, append=True, to=events)
+    return events
+
+
+def facts(events):
+    """What must not depend on how many logs hold each request."""
+    users = events.users.tolist()
+    hours = events.hourly.rows
+    return {
+        "views": Counter((user, page) for user, _, _, page in views(events)),
+        "errors": Counter(users[user] for user in events.errors.user),
+        "server errors": hours.lines[hours.kind == 1].sum(),
+        "lines by hour": pytest.approx(hours.lines[hours.kind == 0].sum(), rel=0.03),
+        "requests": pytest.approx(events.evidence.requests.sum(), rel=0.03),
+    }
+
+
+def assert_counted_once(events, requests):
+    due = facts(events_of(request.line() for request in requests))
+    for name, found in facts(events).items():
+        assert getattr(found, "expected", found) == due[name], name
+    events.check()
+
+
+@pytest.mark.parametrize("n_runs", [1, 5])
+@pytest.mark.parametrize(("n_servers", "n_checkers", "agent"), [(2, 1, "-"), (3, 2, BROWSER), (2, 16, "Checker/2.0")])
+def test_servers_that_get_the_same_health_checks_all_count(tmp_path, n_servers, n_checkers, agent, n_runs):
+    checked = checks(n_checkers, agent, every=60 * n_checkers)
+    shares = dealt(traffic(200), n_servers, double_clicks=1 / 20)
+    logs = {f"web{number}.log": in_order(share + checked) for number, share in enumerate(shares)}
+    assert_counted_once(in_runs(tmp_path, logs, n_runs), [each for log in logs.values() for each in log])
+
+
+def test_servers_that_take_over_from_each_other_both_count(tmp_path):
+    requests = traffic()
+    logs = {"a.log": in_order(requests[:300] + checks(3)), "b.log": in_order(requests[300:] + checks(3))}
+    assert_counted_once(in_runs(tmp_path, logs, 1), logs["a.log"] + logs["b.log"])
+
+
+def test_servers_with_only_health_checks_for_views_keep_their_errors(tmp_path):
+    errors = dealt([request for request in traffic() if request.status == 503], 2)
+    logs = {f"web{number}.log": in_order(share + checks()) for number, share in enumerate(errors)}
+    assert facts(in_runs(tmp_path, logs, 1))["server errors"] == 120
+
+
+@pytest.mark.parametrize("seconds", [20, 300, 1200, 3000])
+@pytest.mark.parametrize("address", [None, PROXY])
+def test_busy_servers_are_no_twins_though_most_views_have_an_equal(tmp_path, seconds, address):
+    requests = [each._replace(user=address or each.user) for each in traffic(4000, seconds, n_pages=3)]
+    logs = dict(zip(("a.log", "b.log"), dealt(requests, 2), strict=True))
+    assert len(in_runs(tmp_path, logs, 1).views) == 4000
+
+
+BACK_ENDS = {
+    "alike": Request.line,
+    "sees the proxy": lambda request: request._replace(user=PROXY).line(),
+    "logs no agent": lambda request: request.line().partition(' "-"')[0] + "\n",
+    "does both": lambda request: request._replace(user=PROXY).line().partition(' "-"')[0] + "\n",
+    "names its site": lambda request: "example.com:80 " + request.line(),
+}
+
+
+@pytest.mark.parametrize("n_runs", [1, 6])
+@pytest.mark.parametrize("n_back_ends", [1, 2])
+@pytest.mark.parametrize("back_end", BACK_ENDS)
+def test_a_proxy_and_its_back_ends_count_once(tmp_path, back_end, n_back_ends, n_runs):
+    requests = traffic()
+    logs = {f"app{number}.log": earlier(share) for number, share in enumerate(dealt(requests, n_back_ends))}
+    events = in_runs(tmp_path, logs | {"proxy.log": requests}, n_runs, dict.fromkeys(logs, BACK_ENDS[back_end]))
+    assert_counted_once(events, requests)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_proxys_users_are_kept_whichever_log_comes_first(tmp_path, order):
+    requests = traffic()
+    write_log(tmp_path / "proxy.log", map(Request.line, requests))
+    write_log(tmp_path / "app.log", map(BACK_ENDS["does both"], earlier(requests)))
+    first, second = sorted(tmp_path.iterdir())[::order]
+    appended = timeclust.parse(second, to=timeclust.parse(first))
+    assert "log the same requests" in appended.notices[0]
+    assert_counted_once(appended, requests)
+    assert_counted_once(combine([timeclust.parse(first), timeclust.parse(second)], ["1", "2"]), requests)
+
+
+def test_each_twin_keeps_what_the_other_never_saw(tmp_path):
+    requests = traffic()
+    uncached = [each for number, each in enumerate(requests) if number % 3 and each.page != "/a.png"]
+    logs = {"app.log": in_order(earlier(uncached) + checks(every=30)), "proxy.log": requests}
+    events = in_runs(tmp_path, logs, 1)
+    assert_counted_once(events, requests + checks(every=30))
+    assert events.dropped["static assets"] == sum(each.page == "/a.png" for each in requests)
+
+
+def test_twins_are_known_after_rotation_and_through_an_outage(tmp_path):
+    requests = traffic()
+    later = [Request(3 * DAY, 7, "/p1")]
+    outage = [Request(3 * DAY + 99 * number, number, "/p1", 502) for number in range(1, 30)]
+    events = None
+    for suffix, written in ((".1", requests), ("", later), ("", later + outage)):
+        write_log(tmp_path / f"proxy.log{suffix}", map(Request.line, written))
+        write_log(tmp_path / f"app.log{suffix}", map(BACK_ENDS["sees the proxy"], earlier(written)))
+        events = timeclust.parse(tmp_path, append=True, to=events)
+    assert_counted_once(events, requests + later + outage)
+
+
+MASKS = {
+    "last byte": lambda user: user.rpartition(".")[0] + ".0",
+    "one for all": lambda user: "0.0.0.0",
+    "another for each": lambda user: "2001:db8::" + user.rpartition(".")[2],
+    "only some": lambda user: "198.18.0.0" if user.endswith("7") else user,
+}
+
+
+@pytest.mark.parametrize("name", ["access.log-20250304.gz", "old/week-9.gz"])
+@pytest.mark.parametrize("mask", MASKS)
+def test_a_log_that_is_masked_as_it_is_compressed_counts_once(cli, mask, name):
+    requests = traffic()
+    lines = list(map(Request.line, requests))
+    write_log("logs/access.log-20250304", lines[:-20])
+    write_log("logs/access.log", later := audiences(3, 4, "garden"))
+    cli("parse", "logs", "--append", "-o", "events.npz")
+    Path("logs/access.log-20250304").unlink()
+    write_log(Path("logs", name), [MASKS[mask](each.split()[0]) + each[each.index(" ") :] for each in lines])
+    cli("parse", "logs", "--append", "-o", "events.npz")
+    events = timeclust.load("events.npz")
+    assert views(events) == views(events_of(lines + later))
+    assert (len(events.errors), facts(events)["server errors"]) == (120, 120)

@@ -1,0 +1,249 @@
+"""Finding twins: logs that hold the same requests in other words, as a proxy's and its back end's do, or a log and
+its masked copy.
+
+Their views agree in path and method, and nearly in time. On a busy site many do so by chance, and as many still do when
+one log is moved by some seconds. Logs are twins if one has nearly all the other's views, and chance cannot explain it.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.logs.copies import MOST_REFUSALS, Piece, Repeats, time_spans, variety
+from timeclust.logs.held import holders, moving, rows_of, size_of, with_each_held
+from timeclust.logs.inputs import live_name
+from timeclust.logs.pairing import SLACK, SLOWEST, paired, path_codes, timed_keys
+from timeclust.store.codes import Codes, mixed
+from timeclust.store.events import DAY, Events, Twin
+from timeclust.store.record import Floats, Int64, n_distinct
+
+# Of the views that chance would leave without an equal, a twin lacks at most this share.
+MOST_MISSING = 0.2
+# The views that it has exceed chance by this many standard errors...
+LEAST_SURPRISE = 6
+# ...and have this much `variety`, which health checks lack.
+LEAST_VARIETY = 3
+_SHIFTS = (-13, -7, 5, 11)  # In seconds. They are short, so that a rush of visitors is in what they measure too.
+_MOST_PROBES = 4000
+# What must agree beside the path and method, from the strictest to the loosest.
+_LIKENESSES = ("user", "agent", "")
+
+
+def find_twins(events: Events, pieces: Sequence[Piece]) -> tuple[Events, list[Repeats]]:
+    """The rows that repeat earlier ones in other words, and the events with the earlier ones held in their place.
+
+    The sources' `twins` are brought up to date in place.
+    """
+    search = _Search(events, pieces)
+    repeats = [each for piece in pieces for each in search.repeats_in(piece)]
+    if not any(len(each.rows) for each in repeats):
+        return events, repeats
+    moved = np.sort(np.concatenate([each.rows for each in repeats]))
+    return with_each_held(events, moving(moved, search.original[moved])), repeats
+
+
+class _Trial(NamedTuple):
+    """How some of one log's views fare in another."""
+
+    rows: Int64
+    found: NDArray[np.bool_]
+    by_chance: Floats  # The share of the shifts at which each is found.
+    weights: Floats
+
+    def is_covered(self) -> bool:
+        return bool(self.weights @ ~self.found <= MOST_MISSING * (self.weights @ (1 - self.by_chance)))
+
+    def surprise(self) -> float:
+        """By how many standard errors more views are found than chance would find."""
+        # One more hit and one more miss keep a few views from ruling chance out.
+        chance = (len(_SHIFTS) * self.by_chance.sum() + 1) / (len(_SHIFTS) * len(self.rows) + 2)
+        error = np.sqrt(chance * (1 - chance) * (self.weights @ self.weights))
+        return float(self.weights @ (self.found - np.maximum(self.by_chance, chance)) / error)
+
+
+class _Search:
+    def __init__(self, events: Events, pieces: Sequence[Piece]) -> None:
+        self.events = events
+        self.views = events.views
+        self.held = holders(events)
+        self.first, self.last = time_spans(self.views.time, self.held)
+        self.first_row = np.array([min(each, default=0) for each in self.held])
+        self.density = np.array(list(map(size_of, self.held))) / np.maximum(self.last - self.first, 1)
+        self.names = [*(live_name(source.name) for source in events.sources), ""]
+        # Under the names that rotation leaves alone, so that a new file is known from its first line.
+        self.known = {
+            (name, other_name): twin
+            for name, source in zip(self.names, events.sources, strict=False)
+            for other_name, twin in source.twins.items()
+        }
+        first_new = min((piece.start for piece in pieces), default=0)
+        self.since = int(self.views.time[first_new:].min(initial=self.last.max())) - DAY
+        # Enough for the logs of one time, which are compared with each other before those of the next are.
+        self._timeline = functools.lru_cache(4 * MOST_REFUSALS)(self._recent_views)
+        self._index = functools.lru_cache(8 * MOST_REFUSALS)(self._sorted_keys)
+
+    @functools.cached_property
+    def original(self) -> Int64:
+        """For each row, the earlier one that it repeats, or else itself."""
+        return np.arange(len(self.views))
+
+    @functools.cached_property
+    def paths(self) -> Codes:
+        return path_codes(self.events.pages)
+
+    def repeats_in(self, piece: Piece) -> Iterator[Repeats]:
+        n_refusals = 0
+        for other in self._partners(piece):
+            repeats = list(self._repeats_of(piece, other))
+            yield from repeats
+            n_refusals += not repeats
+            if n_refusals == MOST_REFUSALS:
+                break
+        # In an outage twins have only errors in common.
+        for (name, _), twin in self.known.items():
+            if name == self.names[piece.log]:
+                nothing = np.zeros(0, np.int64)
+                yield Repeats(piece, piece.log, nothing, nothing, twin)
+
+    def _partners(self, piece: Piece) -> list[int]:
+        """The logs with earlier rows from the time of this piece. The busiest come first, since a proxy is that."""
+        if piece.start == piece.stop:
+            return []
+        start = max(self.first[piece.log], self.views.time[piece.start : piece.stop].min() - SLOWEST)
+        overlaps = (self.first <= self.last[piece.log] + SLACK) & (self.last >= start - SLACK)
+        overlaps &= self.first_row < piece.start
+        overlaps[piece.log] = False
+        logs = np.flatnonzero(overlaps)
+        shared_time = np.minimum(self.last[logs], self.last[piece.log]) - np.maximum(self.first[logs], start)
+        return logs[np.argsort(-self.density[logs] * shared_time, kind="stable")].tolist()
+
+    def _repeats_of(self, piece: Piece, other: int) -> Iterator[Repeats]:
+        directions = [(piece.log, other), (other, piece.log)]
+        names = (self.names[piece.log], self.names[other])
+        # What the loosest likeness does not find, no other will, so most pairs of servers are settled here.
+        trials = [self._trial(self._probes(*each), each[1], "") for each in directions]
+        directions = [each for each, trial in zip(directions, trials, strict=True) if _is_mostly_found(trial)]
+        was_known = names in self.known
+        is_twin = False
+        for likeness in _LIKENESSES:
+            if any(self._is_within(*each, likeness, was_known=was_known) for each in directions):
+                is_twin = True
+                for slack in (SLACK, SLOWEST) if likeness == "user" else (SLACK,):
+                    yield from self._merge(piece, other, likeness, slack)
+        if was_known and not is_twin:
+            self._forget(*names)
+
+    def _is_within(self, log: int, other: int, likeness: str, *, was_known: bool) -> bool:
+        """Whether the other log has this one's views, in the time that it covers."""
+        probes = self._probes(log, other)
+        if was_known:
+            return self._trial(probes, other, likeness).is_covered()
+        # What is already one row says nothing about the rest.
+        probes = probes[~np.isin(self.original[probes], self.original[self._rows(other)], kind="table")]
+        trial = self._trial(probes, other, likeness)
+        is_varied = variety(self.views, probes[trial.found]) >= LEAST_VARIETY
+        return is_varied and trial.is_covered() and trial.surprise() >= LEAST_SURPRISE
+
+    def _probes(self, log: int, other: int) -> Int64:
+        """Some of a log's views, spread over the time that the other covers."""
+        rows, times = self._timeline(log)
+        start, stop = np.searchsorted(times, [self.first[other] - SLACK, self.last[other] + SLACK + 1])
+        inside = rows[start:stop]
+        return inside[:: 1 + len(inside) // _MOST_PROBES]
+
+    def _trial(self, probes: Int64, other: int, likeness: str) -> _Trial:
+        index = self._index(other, likeness)
+        keys = self._keys(probes, likeness)
+        # A shifted view wraps round, so that it stays within the time that the other log covers.
+        since_start = self.views.time[probes] - self.first[other] + SLACK
+        length = self.last[other] - self.first[other] + 2 * SLACK + 1
+        shifted = [keys - since_start + (since_start + shift) % length for shift in _SHIFTS]
+        by_chance = np.mean([_is_near(each, index) for each in shifted], axis=0)
+        return _Trial(probes, _is_near(keys, index), by_chance, self._weights(probes))
+
+    def _weights(self, rows: Int64) -> Floats:
+        """Weights by which each page counts alike, and each of a page's users, however often they ask for it."""
+        page = np.unique(self.views.page[rows], return_inverse=True)[1]
+        kinds = mixed(page, self.views.user[rows])
+        _, firsts, kind, n_views = np.unique(kinds, return_index=True, return_inverse=True, return_counts=True)
+        return 1 / (n_views[kind] * np.bincount(page[firsts])[page])
+
+    def _merge(self, piece: Piece, other: int, likeness: str, slack: int) -> Iterator[Repeats]:
+        """Pair the piece's rows with the earlier ones that the other log holds and this one does not."""
+        own = self.original[self._rows(piece.log)]
+        others = self.original[self._rows(other)]
+        others = others[(others < piece.start) & ~np.isin(others, own, kind="table")]
+        own = own[(own >= piece.start) & (own < piece.stop)]
+        in_own, in_others = paired(self._keys(own, likeness), self._keys(others, likeness), slack)
+        if not len(in_own):
+            return
+        rows = own[in_own]
+        originals = others[in_others]
+        self.original[rows] = originals
+        twin = self._relation(piece.log, rows, other, originals)
+        self._remember(piece.log, other, twin)
+        self._remember(other, piece.log, Twin(twin.is_renamed, not twin.is_fuller))
+        yield Repeats(piece, other, rows, originals, twin)
+
+    def _relation(self, log: int, rows: Int64, other: int, originals: Int64) -> Twin:
+        """The fuller log tells more users apart, since a back end may see only its proxy, or else has more fields."""
+        views = self.views
+
+        def fullness(own: int, twin: int, own_rows: Int64) -> tuple[int, ...]:
+            # A run may bring too few views to show it, and then it is as it was.
+            was_fuller = self.known.get((self.names[own], self.names[twin]), Twin()).is_fuller
+            users, *others = (n_distinct(column[own_rows]) for column in (views.user, views.agent, views.referrer))
+            return users, was_fuller, *others
+
+        was_renamed = self.known.get((self.names[log], self.names[other]), Twin()).is_renamed
+        is_renamed = was_renamed or bool(np.any(views.user[rows] != views.user[originals]))
+        return Twin(is_renamed, is_fuller=fullness(log, other, rows) > fullness(other, log, originals))
+
+    def _remember(self, log: int, other: int, twin: Twin) -> None:
+        name = self.names[log]
+        other_name = self.names[other]
+        if name and other_name and name != other_name:
+            self.known[name, other_name] = twin
+            self._note_in_sources(name)
+
+    def _note_in_sources(self, name: str) -> None:
+        twins = {other_name: twin for (own_name, other_name), twin in self.known.items() if own_name == name}
+        for own_name, source in zip(self.names, self.events.sources, strict=False):
+            if own_name == name:
+                source.twins = twins
+
+    def _forget(self, name: str, other_name: str) -> None:
+        for names in ((name, other_name), (other_name, name)):
+            self.known.pop(names, None)
+            self._note_in_sources(names[0])
+
+    def _recent_views(self, log: int) -> tuple[Int64, Int64]:
+        """The rows and times of a log's views since a day before the first new one, in order of time."""
+        rows = rows_of(self.held[log])
+        times = self.views.time[rows]
+        order = np.argsort(times, kind="stable")[np.count_nonzero(times < self.since) :]
+        return rows[order], times[order]
+
+    def _rows(self, log: int) -> Int64:
+        return self._timeline(log)[0]
+
+    def _sorted_keys(self, log: int, likeness: str) -> Int64:
+        return np.append(np.sort(self._keys(self._rows(log), likeness)), np.iinfo(np.int64).max)
+
+    def _keys(self, rows: Int64, likeness: str) -> Int64:
+        views = self.views
+        columns: list[np.ndarray] = [self.paths[views.page[rows]], views.method[rows]]
+        if likeness:
+            columns.append(getattr(views, likeness)[rows])
+        return timed_keys(mixed(*columns), views.time[rows])
+
+
+def _is_mostly_found(trial: _Trial) -> bool:
+    return bool(trial.weights @ ~trial.found <= MOST_MISSING * trial.weights.sum())
+
+
+def _is_near(keys: Int64, index: Int64) -> NDArray[np.bool_]:
+    return index[np.searchsorted(index, keys - SLACK)] <= keys + SLACK
