@@ -7,7 +7,7 @@ import random
 import tarfile
 import tempfile
 import zipfile
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -102,6 +102,14 @@ class Server:
             self.versions.add(frozenset(places))
         self.events = timeclust.parse(self.folder, append=True, to=self.events, jobs=1)
 
+    def parted_repeats(self):
+        """The double clicks that no file has shown whole, so that each half could be a copy of the other."""
+        places_of = defaultdict(set)
+        for place in self.seen:
+            places_of[self.stream[place]].add(place)
+        parted = [text for text, places in places_of.items() if not any(places <= each for each in self.versions)]
+        return {view for text in parted for view in views(events_of([text]))}
+
     def lone_views(self):
         """Those that are all that two files have in common, which cannot be told from true repeats."""
         common = {first & second for first, second in itertools.combinations(self.versions, 2)}
@@ -110,10 +118,18 @@ class Server:
 
 
 STEPS = "write run " * 3 + "rotate archive copy copy_part compress join trim lose_tail delete_line delete_file"
+HALVES_DELETED = (
+    "write archive join write compress copy delete_line delete_line write compress write delete_line delete_line"
+)
+RUSH_AT_A_SEAM = (
+    "delete_file rotate compress delete_line write rotate copy copy_part trim lose_tail compress join copy_part write"
+)
 
 
 @given(st.lists(st.sampled_from(STEPS.split()), min_size=8, max_size=25), st.integers(0, 10**6))
 @example(["write", "join", "write", "write", "run", "lose_tail", "copy", "write"], 1760)
+@example(HALVES_DELETED.split(), 10045)
+@example(RUSH_AT_A_SEAM.split(), 10530)
 def test_whatever_is_done_to_the_files_each_view_counts_once(steps, seed):
     with tempfile.TemporaryDirectory() as folder:
         server = Server(Path(folder), random.Random(seed))
@@ -121,7 +137,7 @@ def test_whatever_is_done_to_the_files_each_view_counts_once(steps, seed):
             getattr(server, step)()
         seen = [server.stream[place] for place in sorted(server.seen)]
         found, due = Counter(views(server.events)), Counter(views(events_of(seen)))
-        assert not due - found
+        assert set(due - found) <= server.parted_repeats()
         assert set(found - due) <= server.lone_views()
         again = timeclust.parse(folder, to=server.events)
         assert Counter(views(again)) == found

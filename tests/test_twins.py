@@ -180,6 +180,17 @@ def test_twins_are_known_after_rotation_and_through_an_outage(tmp_path):
     assert_counted_once(events, requests + later + outage)
 
 
+@pytest.mark.parametrize("n_runs", [1, 4])
+def test_two_hosts_that_each_have_a_proxy_keep_their_own_errors(tmp_path, n_runs):
+    requests = traffic() + [Request(2 * DAY + HOUR + at, at, "/p1", 503) for at in range(400)]
+    logs = {}
+    for host, share in enumerate(dealt(requests, 2)):
+        logs[f"app{host}.log"] = [request._replace(user=PROXY) for request in earlier(share)]
+        logs[f"proxy{host}.log"] = share
+    found = facts(in_runs(tmp_path, logs, n_runs))
+    assert (found["views"].total(), found["server errors"]) == (600, 520)
+
+
 MASKS = {
     "last byte": lambda user: user.rpartition(".")[0] + ".0",
     "one for all": lambda user: "0.0.0.0",

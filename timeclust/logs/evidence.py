@@ -1,5 +1,6 @@
 """Adding up the evidence beside the views, so that it is the same however the lines were split."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,15 @@ from timeclust.runtime.ordering import by_user_and, keep_in_place
 from timeclust.runtime.workers import side_by_side
 from timeclust.store.codes import may_be_among, mixed
 from timeclust.store.events import (
+    DAY,
+    LAST_TIME,
     NO_HOST,
     VISIT_GAP,
     Events,
     Evidence,
     Posts,
 )
+from timeclust.store.hourly import HOUR
 from timeclust.store.record import Strings, run_starts
 from timeclust.store.texts import locate
 
@@ -31,6 +35,25 @@ def added_up(events: Events, jobs: int = 1) -> Events:
     )
     fetches = _first_in_half_hour(fetches, fetches.page, fetches.framed)
     return events.replace(evidence=evidence, posts=_distinct(events.posts), references=references, fetches=fetches)
+
+
+def parted_at(events: Events, start: int) -> tuple[Events, Events]:
+    """The events with only the evidence and hourly counts from before this time's day or hour, and with the rest."""
+
+    def side(is_on_side: Callable[[np.ndarray, int], np.ndarray]) -> Events:
+        return events.replace(
+            evidence=events.evidence.take(is_on_side(events.evidence.day, start // DAY)),
+            hourly=events.hourly.take(is_on_side(events.hourly.rows.hour, start // HOUR)),
+            **{name: table.take(is_on_side(table.time, start)) for name, table in events.beside_views().items()},
+        )
+
+    return side(np.less), side(np.greater_equal)
+
+
+def request_span(events: Events) -> tuple[int, int]:
+    """The times of the earliest and latest requests that the events hold one by one."""
+    times = [table.time for table in (events.views, *events.beside_views().values())]
+    return min(int(each.min(initial=LAST_TIME)) for each in times), max(int(each.max(initial=0)) for each in times)
 
 
 def _distinct(posts: Posts) -> Posts:

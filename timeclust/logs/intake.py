@@ -56,15 +56,15 @@ def take_in(
             is_copy = not any(each.twin for each in own)
             if is_copy and n_repeats == size_of(sources[piece.log].held) < FEWEST_SETTLED and not replaced:
                 unsettled.add(piece.log)
-    settled = [replace(source, held=moved.held) for source, moved in zip(sources, events.sources, strict=True)]
-    kept = [source for place, source in enumerate(settled) if place not in unsettled]
-    once = without_repeats(events.replace(sources=kept), parts, repeats)
+    sources = [replace(source, held=moved.held) for source, moved in zip(sources, events.sources, strict=True)]
+    once = without_repeats(events.replace(sources=sources), parts, repeats)
     # In an outage, repeated errors have no view to go with.
     n_common_errors = len(events.errors) - len(once.errors)
     other_lines = (REASONS[STATUS], REASONS[METHOD])
     n_subtracted = sum(events.dropped[reason] - dropped[reason] for reason in other_lines)
     dropped[REASONS[STATUS]] -= min(dropped[REASONS[STATUS]], max(0, n_common_errors - n_subtracted))
-    return once.replace(dropped=dict(dropped))
+    settled = [source for place, source in enumerate(once.sources) if place not in unsettled]
+    return once.replace(sources=settled, dropped=dict(dropped))
 
 
 def _age(source: Source) -> tuple[int, int, str]:

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 import timeclust
 from timeclust.logs.common_hours import lines_not_in
 from timeclust.logs.copies import Piece, Repeats, find_copies
-from timeclust.logs.evidence import added_up
+from timeclust.logs.evidence import added_up, parted_at, request_span
 from timeclust.logs.held import with_each_held, without_rows
 from timeclust.logs.logins import latest_of
 from timeclust.logs.overlap import Overlap, less_common, rows_in_both
 from timeclust.logs.twins import find_twins
 from timeclust.runtime.ordering import renumber
-from timeclust.store.events import STRING_NOUNS, Events, Logins, Views
+from timeclust.store.events import DAY, LAST_TIME, STRING_NOUNS, Events, Logins, Views
 from timeclust.store.hourly import Hourly
 from timeclust.store.interning import Interner
 from timeclust.store.texts import taken
@@ -86,23 +86,49 @@ def without_repeats(merged: Events, parts: Sequence[Events], repeats: Sequence[R
     for each in repeats:
         is_repeat[each.rows] = True
         of_part[each.piece.part].append(each)
+    starts = np.cumsum([0, *(len(part.views) for part in parts)])
+    first, last = np.array([request_span(part) for part in parts]).T
+    # What is too old for any later part to repeat is put by, so that each part is compared only with its own days.
+    still_open = np.minimum.accumulate(first[::-1])[::-1] - DAY
+    reached = _twins_reached(merged, repeats, stored_until=int(last[0]))
+    put_by: list[Events] = []
     counted: list[Events] = []
-    start = 0
     for place, part in enumerate(_with_shared_ids(parts, [Views.zeros(0)] * len(parts))):
-        stop = start + len(parts[place].views)
-        if counted and of_part[place]:
-            overlap = Overlap.of(views, is_repeat, slice(start, stop), of_part[place])
-            counted = _each_line_once(_evidence_of(counted), part, overlap)
-        else:
+        if not (counted and of_part[place]):
             counted.append(part)
-        for each in of_part[place]:
-            if each.twin and each.twin.is_fuller:
-                for column in views.columns():
-                    column[each.originals] = column[each.rows]
-        start = stop
-    known = _evidence_of(counted)
+            continue
+        older, recent = parted_at(_evidence_of(counted), int(still_open[place]))
+        put_by.append(older)
+        old_rows = slice(starts[np.argmax(last[:place] >= still_open[place])], starts[place])
+        new_rows = slice(starts[place], starts[place + 1])
+        overlap = Overlap.of(views, is_repeat, old_rows, new_rows, of_part[place], reached[place])
+        counted = _each_line_once(recent, part, overlap)
+        _keep_fuller_words(views, of_part[place])
+    known = _evidence_of(put_by + counted)
     merged = without_rows(merged, np.flatnonzero(is_repeat))
     return merged.replace(hourly=known.hourly, evidence=known.evidence, **known.beside_views())
+
+
+def _twins_reached(merged: Events, repeats: Sequence[Repeats], stored_until: int) -> dict[int, int]:
+    """For each part, the time up to which its twins are counted before it. Later lines alike are another server's."""
+    part_of_log = {each.piece.log: each.piece.part for each in repeats}
+    reached = defaultdict[int, int](int)
+    for each in repeats:
+        until = LAST_TIME
+        if each.twin and each.of_log < len(merged.sources):
+            until = merged.sources[each.of_log].last_time
+            if part_of_log.get(each.of_log, 0) > each.piece.part:
+                until = min(until, stored_until)
+        reached[each.piece.part] = max(reached[each.piece.part], until)
+    return reached
+
+
+def _keep_fuller_words(views: Views, repeats: Sequence[Repeats]) -> None:
+    """Write each repeat that says more than its original over it."""
+    for each in repeats:
+        if each.twin and each.twin.is_fuller:
+            for column in views.columns():
+                column[each.originals] = column[each.rows]
 
 
 def _each_line_once(old: Events, new: Events, overlap: Overlap) -> list[Events]:

@@ -12,7 +12,7 @@ from timeclust.logs.pairing import SLACK, SLOWEST, paired, path_codes, timed_key
 from timeclust.store.codes import mixed
 from timeclust.store.events import DAY, LAST_TIME, Errors, Events, Evidence, References, Twin, Views
 from timeclust.store.record import Floats, Int32, Int64
-from timeclust.store.texts import Flags
+from timeclust.store.texts import Flags, taken
 
 
 class Side(NamedTuple):
@@ -42,28 +42,36 @@ class Overlap(NamedTuple):
     old: Side
     new: Side
     twin: Twin | None  # How the new stand to the old, unless they repeat them word for word.
+    until: int  # No new line after this time is among the old.
 
     @classmethod
-    def of(cls, views: Views, is_repeat: Flags, new: slice, repeats: Sequence[Repeats]) -> "Overlap":
-        """`new` are the rows that these repeats lie in. Only the old views of their days are taken."""
-        is_original = np.zeros(new.start, bool)
+    def of(
+        cls, views: Views, is_repeat: Flags, old: slice, new: slice, repeats: Sequence[Repeats], until: int
+    ) -> "Overlap":
+        """`new` are the rows that these repeats lie in, and `old` those that their originals do."""
+        is_original = np.zeros(new.start - old.start, bool)
         for each in repeats:
-            is_original[each.originals] = True
-        days = views.time[new] // DAY
-        time = views.time[: new.start]
-        is_near = (time >= days.min(initial=LAST_TIME) * DAY) & (time < (days.max(initial=0) + 1) * DAY)
-        old = np.flatnonzero(is_near & ~is_repeat[: new.start])
+            is_original[each.originals - old.start] = True
+        is_counted = ~is_repeat[old]
         twins = [each.twin for each in repeats if each.twin]
         twin = Twin(any(each.is_renamed for each in twins), any(each.is_fuller for each in twins))
         return cls(
-            Side(views.user[old], time[old], is_original[old]),
+            Side(views.user[old][is_counted], views.time[old][is_counted], is_original[is_counted]),
             Side(views.user[new], views.time[new], is_repeat[new]),
             twin if twins else None,
+            until,
         )
 
     @property
     def is_renamed(self) -> bool:
         return bool(self.twin and self.twin.is_renamed)
+
+    @property
+    def slack(self) -> int:
+        """How far apart one request's times can be. Without users to go by, far ones would pair by chance."""
+        if not self.twin:
+            return 0
+        return SLACK if self.is_renamed else SLOWEST
 
     def share(self, groups: Int64, of_old: Int64, of_new: Int64, otherwise: Floats | Flags | float) -> Floats:
         """For each group, such as an hour, the share of the lesser side's requests that are in both.
@@ -98,27 +106,26 @@ def rows_in_both(name: str, old: Events, new: Events, overlap: Overlap) -> tuple
     """The rows of one table beside the views that are the same requests: those of the old events, and of the new."""
     old_table = old.beside_views()[name]
     new_table = new.beside_views()[name]
-    if not len(new_table):
-        return np.zeros(0, np.int64), np.zeros(0, np.int64)
-    is_near = (old_table.time >= new_table.time.min() - SLOWEST) & (old_table.time <= new_table.time.max() + SLOWEST)
-    near = np.flatnonzero(is_near)
-    old_keys, new_keys = (_request_keys(table, new, overlap) for table in (old_table.take(near), new_table))
-    slack = 0
-    if overlap.twin:
-        slack = SLACK if overlap.is_renamed else SLOWEST
-    old_rows, new_rows = paired(old_keys, new_keys, slack)
-    return near[old_rows], new_rows
+    may_repeat = np.flatnonzero(new_table.time <= overlap.until + SLACK)
+    new_table = new_table.take(may_repeat)
+    first = new_table.time.min(initial=LAST_TIME)
+    last = new_table.time.max(initial=0)
+    near = np.flatnonzero((old_table.time >= first - SLOWEST) & (old_table.time <= last + SLOWEST))
+    old_keys = _request_keys(old_table.take(near), new, overlap)
+    new_keys = _request_keys(new_table, new, overlap)
+    old_rows, new_rows = paired(old_keys, new_keys, overlap.slack)
+    return near[old_rows], may_repeat[new_rows]
 
 
 def _request_keys(table: Any, events: Events, overlap: Overlap) -> Int64:
     """Keys from what every format logs of a request."""
     columns: list[np.ndarray]
     if isinstance(table, Errors):
-        columns = [path_codes(events.error_urls)[table.url], table.status]
+        columns = [path_codes(taken(events.error_urls, table.url)), table.status]
     elif isinstance(table, References):
         columns = [table.referrer_path, table.by_asset]
     else:
-        columns = [path_codes(events.pages)[table.page]]
+        columns = [path_codes(taken(events.pages, table.page))]
     if not overlap.is_renamed:
         columns.append(table.user)
     return timed_keys(mixed(*columns), table.time)

@@ -11,6 +11,7 @@ from typing import Any
 
 import timeclust
 from timeclust.errors import OptionError, flag
+from timeclust.logs.evidence import request_span
 from timeclust.logs.forecast import MOST_VIEWS_A_BYTE, forecast, unread_bytes
 from timeclust.logs.formats.detect import candidates
 from timeclust.logs.guard import is_log
@@ -19,7 +20,7 @@ from timeclust.logs.intake import take_in
 from timeclust.logs.logins import in_pages
 from timeclust.logs.notices import coverage_notices
 from timeclust.logs.options import TABLE_OPTIONS, ParseOptions
-from timeclust.logs.retention import EXPIRED, expire, oldest_kept, retention_start, with_older
+from timeclust.logs.retention import EXPIRED, expire, retention_start, with_older
 from timeclust.logs.review import Review
 from timeclust.logs.room import PARSE, Cost, Size, fits, require_room
 from timeclust.logs.sources import TABLES, Group, Reading, can_resume, read_group
@@ -90,7 +91,7 @@ def parse(
     events = events.replace(appended=appending)
     present = {reading.source.fingerprint for reading in readings if reading.source}
     if stored and _keeps_more(options, stored):
-        start = oldest_kept(stored)
+        start, _ = request_span(stored)
         whole = _read_again(inputs, template, events.replace(notices=review.notices), jobs, scheduler)
         events = with_older(expire(events, start, present), whole, start)
     if options.retain:

@@ -4,10 +4,11 @@ from collections.abc import Collection
 
 import numpy as np
 
+from timeclust.logs.evidence import parted_at
 from timeclust.logs.held import joined, without_rows
 from timeclust.logs.merge import compact, merge
 from timeclust.logs.strays import latest_possible, true_span
-from timeclust.store.events import DAY, LAST_TIME, Events
+from timeclust.store.events import DAY, Events
 from timeclust.store.hourly import HOUR
 
 EXPIRED = "older than --retain"
@@ -21,12 +22,6 @@ def retention_start(events: Events, seconds: float) -> int:
     return int(times.max(initial=0, where=times < stop) - seconds)
 
 
-def oldest_kept(events: Events) -> int:
-    """The time of the earliest request that the events hold."""
-    tables = (events.views, *events.beside_views().values())
-    return min(int(table.time.min(initial=LAST_TIME)) for table in tables)
-
-
 def with_older(events: Events, whole: Events, start: int) -> Events:
     """The events, which `expire` has cut at the time `start`, with what `whole` holds from before that.
 
@@ -34,11 +29,7 @@ def with_older(events: Events, whole: Events, start: int) -> Events:
     """
     older = without_rows(whole, np.flatnonzero(whole.views.time >= start))
     n_back = min(len(older.views), events.dropped[EXPIRED])
-    older = older.replace(
-        evidence=older.evidence.take(older.evidence.day < start // DAY),
-        hourly=older.hourly.take(older.hourly.rows.hour < start // HOUR),
-        **{name: table.take(table.time < start) for name, table in older.beside_views().items()},
-    )
+    older, _ = parted_at(older, start)
     merged = merge([older, events])
     sources = merged.sources[len(older.sources) :]
     unsourced = merged.unsourced
@@ -61,13 +52,11 @@ def expire(events: Events, start: int, present: Collection[str] = ()) -> Events:
     expired = np.flatnonzero(events.views.time < start)
     # `compact` renumbers in place, and these may be the caller's own views.
     events = without_rows(events, expired) if len(expired) else events.replace(views=events.views.copy())
+    _, events = parted_at(events, start)
     return compact(
         events.replace(
             sources=[source for source in events.sources if source.last_time >= start or source.fingerprint in present],
-            evidence=events.evidence.take(events.evidence.day >= start // DAY),
             logins=events.logins.take(events.logins.day >= start // DAY),
-            hourly=events.hourly.take(events.hourly.rows.hour >= start // HOUR),
             dropped=events.dropped | {EXPIRED: events.dropped.get(EXPIRED, 0) + len(expired)},
-            **{name: table.take(table.time >= start) for name, table in events.beside_views().items()},
         )
     )

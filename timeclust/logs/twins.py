@@ -6,6 +6,7 @@ one log is moved by some seconds. Logs are twins if one has nearly all the other
 """
 
 import functools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -28,6 +29,8 @@ LEAST_SURPRISE = 6
 LEAST_VARIETY = 3
 _SHIFTS = (-13, -7, 5, 11)  # In seconds. They are short, so that a rush of visitors is in what they measure too.
 _MOST_PROBES = 4000
+_MOST_GLANCED_AT = 200
+_SCATTER = np.random.default_rng(0).integers(1 << 32, size=_MOST_PROBES)
 # What must agree beside the path and method, from the strictest to the loosest.
 _LIKENESSES = ("user", "agent", "")
 
@@ -39,6 +42,11 @@ def find_twins(events: Events, pieces: Sequence[Piece]) -> tuple[Events, list[Re
     """
     search = _Search(events, pieces)
     repeats = [each for piece in pieces for each in search.repeats_in(piece)]
+    twins_of = defaultdict[str, dict[str, Twin]](dict)
+    for (name, other_name), twin in search.known.items():
+        twins_of[name][other_name] = twin
+    for name, source in zip(search.names, events.sources, strict=False):
+        source.twins = twins_of[name]
     if not any(len(each.rows) for each in repeats):
         return events, repeats
     moved = np.sort(np.concatenate([each.rows for each in repeats]))
@@ -102,11 +110,19 @@ class _Search:
             n_refusals += not repeats
             if n_refusals == MOST_REFUSALS:
                 break
-        # In an outage twins have only errors in common.
-        for (name, _), twin in self.known.items():
-            if name == self.names[piece.log]:
-                nothing = np.zeros(0, np.int64)
-                yield Repeats(piece, piece.log, nothing, nothing, twin)
+        yield from self._known_twins(piece)
+
+    def _known_twins(self, piece: Piece) -> Iterator[Repeats]:
+        """Repeats of no views for each known twin of the same time, since in an outage only errors are in common."""
+        sources = self.events.sources
+        if piece.log == len(sources) or not self.known:
+            return
+        own = sources[piece.log]
+        nothing = np.zeros(0, np.int64)
+        for other, source in enumerate(sources):
+            twin = self.known.get((self.names[piece.log], self.names[other]))
+            if twin and source.first_time - SLACK <= own.last_time and own.first_time <= source.last_time + SLACK:
+                yield Repeats(piece, other, nothing, nothing, twin)
 
     def _partners(self, piece: Piece) -> list[int]:
         """The logs with earlier rows from the time of this piece. The busiest come first, since a proxy is that."""
@@ -121,45 +137,59 @@ class _Search:
         return logs[np.argsort(-self.density[logs] * shared_time, kind="stable")].tolist()
 
     def _repeats_of(self, piece: Piece, other: int) -> Iterator[Repeats]:
-        directions = [(piece.log, other), (other, piece.log)]
+        """Pair the piece with the other log under each likeness by which either is within the other."""
+        directions = [each for each in ((piece.log, other), (other, piece.log)) if self._may_be_within(*each)]
         names = (self.names[piece.log], self.names[other])
-        # What the loosest likeness does not find, no other will, so most pairs of servers are settled here.
-        trials = [self._trial(self._probes(*each), each[1], "") for each in directions]
-        directions = [each for each, trial in zip(directions, trials, strict=True) if _is_mostly_found(trial)]
         was_known = names in self.known
+        # Near times are paired first. A rewritten log keeps its times, so only another server's can be far off.
+        slacks = (SLACK,) if names[0] == names[1] else (SLACK, SLOWEST)
         is_twin = False
+        has_same_users = was_known and not self.known[names].is_renamed
         for likeness in _LIKENESSES:
-            if any(self._is_within(*each, likeness, was_known=was_known) for each in directions):
+            # Twins that agree on users have to show anew that what is left differs only in those.
+            is_trusted = was_known and (likeness == "user" or not has_same_users)
+            if any(self._is_within(*each, likeness, is_trusted=is_trusted) for each in directions):
                 is_twin = True
-                for slack in (SLACK, SLOWEST) if likeness == "user" else (SLACK,):
+                for slack in slacks:
                     yield from self._merge(piece, other, likeness, slack)
         if was_known and not is_twin:
-            self._forget(*names)
+            del self.known[names]
+            self.known.pop(names[::-1], None)
 
-    def _is_within(self, log: int, other: int, likeness: str, *, was_known: bool) -> bool:
-        """Whether the other log has this one's views, in the time that it covers."""
-        probes = self._probes(log, other)
-        if was_known:
-            return self._trial(probes, other, likeness).is_covered()
+    def _may_be_within(self, log: int, other: int) -> bool:
+        """A quick look at one view of each of some pages, which settles most pairs of servers."""
+        probes = self._probes(log, other, _MOST_GLANCED_AT)
+        probes = probes[np.unique(self.views.page[probes], return_index=True)[1]]
+        found = _is_near(self._keys(probes, ""), self._index(other, ""))
+        return 2 * int(found.sum()) >= len(probes)
+
+    def _is_within(self, log: int, other: int, likeness: str, *, is_trusted: bool) -> bool:
+        """Whether the other log has this one's views, in the time that it covers. Trust spares the proof."""
+        probes = self._probes(log, other, _MOST_PROBES)
+        if is_trusted:
+            return self._trial(probes, log, other, likeness).is_covered()
         # What is already one row says nothing about the rest.
         probes = probes[~np.isin(self.original[probes], self.original[self._rows(other)], kind="table")]
-        trial = self._trial(probes, other, likeness)
-        is_varied = variety(self.views, probes[trial.found]) >= LEAST_VARIETY
-        return is_varied and trial.is_covered() and trial.surprise() >= LEAST_SURPRISE
+        trial = self._trial(probes, log, other, likeness)
+        found = probes[trial.found]
+        # Shifts say nothing of a moment that is shorter than they are, such as that in which a log is rotated.
+        if variety(self.views, found) < LEAST_VARIETY or np.ptp(self.views.time[found]) < np.ptp(_SHIFTS):
+            return False
+        return trial.is_covered() and trial.surprise() >= LEAST_SURPRISE
 
-    def _probes(self, log: int, other: int) -> Int64:
+    def _probes(self, log: int, other: int, most: int) -> Int64:
         """Some of a log's views, spread over the time that the other covers."""
         rows, times = self._timeline(log)
         start, stop = np.searchsorted(times, [self.first[other] - SLACK, self.last[other] + SLACK + 1])
-        inside = rows[start:stop]
-        return inside[:: 1 + len(inside) // _MOST_PROBES]
+        return _spread(rows[start:stop], most)
 
-    def _trial(self, probes: Int64, other: int, likeness: str) -> _Trial:
+    def _trial(self, probes: Int64, log: int, other: int, likeness: str) -> _Trial:
         index = self._index(other, likeness)
         keys = self._keys(probes, likeness)
-        # A shifted view wraps round, so that it stays within the time that the other log covers.
-        since_start = self.views.time[probes] - self.first[other] + SLACK
-        length = self.last[other] - self.first[other] + 2 * SLACK + 1
+        # A shifted view wraps round, so that it stays within the time that both logs cover.
+        start = max(self.first[log], self.first[other])
+        length = max(1, min(self.last[log], self.last[other]) + 1 - start)
+        since_start = self.views.time[probes] - start
         shifted = [keys - since_start + (since_start + shift) % length for shift in _SHIFTS]
         by_chance = np.mean([_is_near(each, index) for each in shifted], axis=0)
         return _Trial(probes, _is_near(keys, index), by_chance, self._weights(probes))
@@ -172,11 +202,11 @@ class _Search:
         return 1 / (n_views[kind] * np.bincount(page[firsts])[page])
 
     def _merge(self, piece: Piece, other: int, likeness: str, slack: int) -> Iterator[Repeats]:
-        """Pair the piece's rows with the earlier ones that the other log holds and this one does not."""
-        own = self.original[self._rows(piece.log)]
-        others = self.original[self._rows(other)]
-        others = others[(others < piece.start) & ~np.isin(others, own, kind="table")]
-        own = own[(own >= piece.start) & (own < piece.stop)]
+        """Pair the piece's rows with the other log's earlier ones, leaving out the rows that both already hold."""
+        all_own = self.original[self._rows(piece.log)]
+        all_others = self.original[self._rows(other)]
+        own = all_own[(all_own >= piece.start) & (all_own < piece.stop) & ~np.isin(all_own, all_others, kind="table")]
+        others = all_others[(all_others < piece.start) & ~np.isin(all_others, all_own, kind="table")]
         in_own, in_others = paired(self._keys(own, likeness), self._keys(others, likeness), slack)
         if not len(in_own):
             return
@@ -190,35 +220,20 @@ class _Search:
 
     def _relation(self, log: int, rows: Int64, other: int, originals: Int64) -> Twin:
         """The fuller log tells more users apart, since a back end may see only its proxy, or else has more fields."""
-        views = self.views
-
-        def fullness(own: int, twin: int, own_rows: Int64) -> tuple[int, ...]:
-            # A run may bring too few views to show it, and then it is as it was.
-            was_fuller = self.known.get((self.names[own], self.names[twin]), Twin()).is_fuller
-            users, *others = (n_distinct(column[own_rows]) for column in (views.user, views.agent, views.referrer))
-            return users, was_fuller, *others
-
-        was_renamed = self.known.get((self.names[log], self.names[other]), Twin()).is_renamed
-        is_renamed = was_renamed or bool(np.any(views.user[rows] != views.user[originals]))
-        return Twin(is_renamed, is_fuller=fullness(log, other, rows) > fullness(other, log, originals))
+        known = self.known.get((self.names[log], self.names[other]))
+        is_renamed = bool(np.any(self.views.user[rows] != self.views.user[originals]))
+        # One run may bring too few views to judge by, and a page must not change its spelling from run to run.
+        if known and (known.is_renamed or not is_renamed):
+            return known
+        columns = (self.views.user, self.views.agent, self.views.referrer)
+        own, others = ([n_distinct(column[each]) for column in columns] for each in (rows, originals))
+        return Twin(is_renamed, is_fuller=own > others)
 
     def _remember(self, log: int, other: int, twin: Twin) -> None:
         name = self.names[log]
         other_name = self.names[other]
         if name and other_name and name != other_name:
             self.known[name, other_name] = twin
-            self._note_in_sources(name)
-
-    def _note_in_sources(self, name: str) -> None:
-        twins = {other_name: twin for (own_name, other_name), twin in self.known.items() if own_name == name}
-        for own_name, source in zip(self.names, self.events.sources, strict=False):
-            if own_name == name:
-                source.twins = twins
-
-    def _forget(self, name: str, other_name: str) -> None:
-        for names in ((name, other_name), (other_name, name)):
-            self.known.pop(names, None)
-            self._note_in_sources(names[0])
 
     def _recent_views(self, log: int) -> tuple[Int64, Int64]:
         """The rows and times of a log's views since a day before the first new one, in order of time."""
@@ -241,8 +256,12 @@ class _Search:
         return timed_keys(mixed(*columns), views.time[rows])
 
 
-def _is_mostly_found(trial: _Trial) -> bool:
-    return bool(trial.weights @ ~trial.found <= MOST_MISSING * trial.weights.sum())
+def _spread(rows: Int64, most: int) -> Int64:
+    """At most this many of the rows, from all over them, and at no regular step that a health check could share."""
+    if len(rows) <= most:
+        return rows
+    bounds = np.arange(most + 1) * len(rows) // most
+    return rows[bounds[:-1] + _SCATTER[:most] % np.diff(bounds)]
 
 
 def _is_near(keys: Int64, index: Int64) -> NDArray[np.bool_]:
