@@ -159,6 +159,14 @@ def test_the_proxys_users_are_kept_whichever_log_comes_first(tmp_path, order):
     assert_counted_once(combine([timeclust.parse(first), timeclust.parse(second)], ["1", "2"]), requests)
 
 
+@pytest.mark.parametrize("back_end", ["alike", "sees the proxy"])
+def test_slow_requests_count_once_too(tmp_path, back_end):
+    requests = traffic()
+    started = [each._replace(at=each.at - 25) if each.page == "/p3" else each for each in earlier(requests)]
+    events = in_runs(tmp_path, {"app.log": started, "proxy.log": requests}, 3, {"app.log": BACK_ENDS[back_end]})
+    assert_counted_once(events, requests)
+
+
 def test_each_twin_keeps_what_the_other_never_saw(tmp_path):
     requests = traffic()
     uncached = [each for number, each in enumerate(requests) if number % 3 and each.page != "/a.png"]
@@ -178,6 +186,17 @@ def test_twins_are_known_after_rotation_and_through_an_outage(tmp_path):
         write_log(tmp_path / f"app.log{suffix}", map(BACK_ENDS["sees the proxy"], earlier(written)))
         events = timeclust.parse(tmp_path, append=True, to=events)
     assert_counted_once(events, requests + later + outage)
+
+
+def test_busy_twins_that_rotate_at_different_times_count_once(tmp_path):
+    requests = [request for request in traffic(3000, HOUR) if request.status == 200]
+    logs = {"proxy.log": requests}
+    for number, share in enumerate(dealt(requests, 2)):
+        logs[f"app{number}.log"] = [request._replace(user=PROXY) for request in earlier(share)]
+    for size, (name, log) in enumerate(logs.items(), 430):
+        for start in range(0, len(log), size):
+            write_log(tmp_path / f"{name}.{start}", map(Request.line, log[start : start + size]))
+    assert len(timeclust.parse(tmp_path).views) == 3000
 
 
 @pytest.mark.parametrize("n_runs", [1, 4])

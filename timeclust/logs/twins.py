@@ -1,8 +1,8 @@
-"""Finding twins: logs that hold the same requests in other words, as a proxy's and its back end's do, or a log and
-its masked copy.
+"""Finding twins: logs that hold the same requests in other words.
 
-Their views agree in path and method, and nearly in time. On a busy site many do so by chance, and as many still do when
-one log is moved by some seconds. Logs are twins if one has nearly all the other's views, and chance cannot explain it.
+A proxy's log and its back end's are twins, and so are a log and its masked copy. Their views agree in path and method,
+and nearly in time. On a busy site many do so by chance, and as many still do when one log is moved by some seconds. So
+logs are twins if one has nearly all the other's views, and chance cannot explain it.
 """
 
 import functools
@@ -42,6 +42,7 @@ def find_twins(events: Events, pieces: Sequence[Piece]) -> tuple[Events, list[Re
     """
     search = _Search(events, pieces)
     repeats = [each for piece in pieces for each in search.repeats_in(piece)]
+    repeats += search.slow_repeats()
     twins_of = defaultdict[str, dict[str, Twin]](dict)
     for (name, other_name), twin in search.known.items():
         twins_of[name][other_name] = twin
@@ -87,6 +88,7 @@ class _Search:
             for name, source in zip(self.names, events.sources, strict=False)
             for other_name, twin in source.twins.items()
         }
+        self.proven: list[tuple[Piece, int, str]] = []  # Each piece, its twin, and a likeness that holds between them.
         first_new = min((piece.start for piece in pieces), default=0)
         self.since = int(self.views.time[first_new:].min(initial=self.last.max())) - DAY
         # Enough for the logs of one time, which are compared with each other before those of the next are.
@@ -111,6 +113,16 @@ class _Search:
             if n_refusals == MOST_REFUSALS:
                 break
         yield from self._known_twins(piece)
+
+    def slow_repeats(self) -> Iterator[Repeats]:
+        """The slow requests. They are paired last, when no log has a nearer partner for either row."""
+        if not self.proven:
+            return
+        is_paired = np.bincount(self.original, minlength=len(self.views)) > 1
+        for piece, other, likeness in self.proven:
+            # A log that was rewritten keeps its times.
+            if self.names[piece.log] != self.names[other]:
+                yield from self._merge(piece, other, likeness, SLOWEST, is_paired)
 
     def _known_twins(self, piece: Piece) -> Iterator[Repeats]:
         """Repeats of no views for each known twin of the same time, since in an outage only errors are in common."""
@@ -138,11 +150,11 @@ class _Search:
 
     def _repeats_of(self, piece: Piece, other: int) -> Iterator[Repeats]:
         """Pair the piece with the other log under each likeness by which either is within the other."""
-        directions = [each for each in ((piece.log, other), (other, piece.log)) if self._may_be_within(*each)]
         names = (self.names[piece.log], self.names[other])
         was_known = names in self.known
-        # Near times are paired first. A rewritten log keeps its times, so only another server's can be far off.
-        slacks = (SLACK,) if names[0] == names[1] else (SLACK, SLOWEST)
+        directions = [
+            each for each in ((piece.log, other), (other, piece.log)) if was_known or self._may_be_within(*each)
+        ]
         is_twin = False
         has_same_users = was_known and not self.known[names].is_renamed
         for likeness in _LIKENESSES:
@@ -150,8 +162,8 @@ class _Search:
             is_trusted = was_known and (likeness == "user" or not has_same_users)
             if any(self._is_within(*each, likeness, is_trusted=is_trusted) for each in directions):
                 is_twin = True
-                for slack in slacks:
-                    yield from self._merge(piece, other, likeness, slack)
+                self.proven.append((piece, other, likeness))
+                yield from self._merge(piece, other, likeness, SLACK)
         if was_known and not is_twin:
             del self.known[names]
             self.known.pop(names[::-1], None)
@@ -167,7 +179,10 @@ class _Search:
         """Whether the other log has this one's views, in the time that it covers. Trust spares the proof."""
         probes = self._probes(log, other, _MOST_PROBES)
         if is_trusted:
-            return self._trial(probes, log, other, likeness).is_covered()
+            # A view at the very edge of the other log may be in the file before it, or not yet written.
+            times = self.views.time[probes]
+            inside = (times > self.first[other] + SLACK) & (times < self.last[other] - SLACK)
+            return self._trial(probes[inside], log, other, likeness).is_covered()
         # What is already one row says nothing about the rest.
         probes = probes[~np.isin(self.original[probes], self.original[self._rows(other)], kind="table")]
         trial = self._trial(probes, log, other, likeness)
@@ -201,12 +216,19 @@ class _Search:
         _, firsts, kind, n_views = np.unique(kinds, return_index=True, return_inverse=True, return_counts=True)
         return 1 / (n_views[kind] * np.bincount(page[firsts])[page])
 
-    def _merge(self, piece: Piece, other: int, likeness: str, slack: int) -> Iterator[Repeats]:
+    def _merge(
+        self, piece: Piece, other: int, likeness: str, slack: int, is_spared: NDArray[np.bool_] | None = None
+    ) -> Iterator[Repeats]:
         """Pair the piece's rows with the other log's earlier ones, leaving out the rows that both already hold."""
         all_own = self.original[self._rows(piece.log)]
         all_others = self.original[self._rows(other)]
         own = all_own[(all_own >= piece.start) & (all_own < piece.stop) & ~np.isin(all_own, all_others, kind="table")]
-        others = all_others[(all_others < piece.start) & ~np.isin(all_others, all_own, kind="table")]
+        if is_spared is not None:
+            own = own[~is_spared[own]]
+        taken = np.concatenate(
+            [all_own, *(self.original[self._rows(log)] for log in self._neighbours(piece.log, other))]
+        )
+        others = all_others[(all_others < piece.start) & ~np.isin(all_others, taken, kind="table")]
         in_own, in_others = paired(self._keys(own, likeness), self._keys(others, likeness), slack)
         if not len(in_own):
             return
@@ -217,6 +239,16 @@ class _Search:
         self._remember(piece.log, other, twin)
         self._remember(other, piece.log, Twin(twin.is_renamed, not twin.is_fuller))
         yield Repeats(piece, other, rows, originals, twin)
+
+    def _neighbours(self, log: int, other: int) -> list[int]:
+        """The files that a log was rotated from or to. A request that one of them has paired is not this file's."""
+        if self.names[log] == self.names[other]:
+            return []
+        ends_before = np.abs(self.first[log] - self.last) <= 2 * SLOWEST
+        starts_after = np.abs(self.first - self.last[log]) <= 2 * SLOWEST
+        return [
+            each for each in np.flatnonzero(ends_before | starts_after).tolist() if self.names[each] == self.names[log]
+        ]
 
     def _relation(self, log: int, rows: Int64, other: int, originals: Int64) -> Twin:
         """The fuller log tells more users apart, since a back end may see only its proxy, or else has more fields."""
