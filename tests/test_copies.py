@@ -121,6 +121,7 @@ STEPS = "write run " * 3 + "rotate archive copy copy_part compress join trim los
 HALVES_DELETED = (
     "write archive join write compress copy delete_line delete_line write compress write delete_line delete_line"
 )
+LOST_TAIL_ALIKE = "write write compress copy_part lose_tail compress copy delete_file run write write lose_tail"
 RUSH_AT_A_SEAM = (
     "delete_file rotate compress delete_line write rotate copy copy_part trim lose_tail compress join copy_part write"
 )
@@ -129,6 +130,7 @@ RUSH_AT_A_SEAM = (
 @given(st.lists(st.sampled_from(STEPS.split()), min_size=8, max_size=25), st.integers(0, 10**6))
 @example(["write", "join", "write", "write", "run", "lose_tail", "copy", "write"], 1760)
 @example(HALVES_DELETED.split(), 10045)
+@example(LOST_TAIL_ALIKE.split(), 16330)
 @example(RUSH_AT_A_SEAM.split(), 10530)
 def test_whatever_is_done_to_the_files_each_view_counts_once(steps, seed):
     with tempfile.TemporaryDirectory() as folder:

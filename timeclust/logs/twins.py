@@ -178,14 +178,19 @@ class _Search:
     def _is_within(self, log: int, other: int, likeness: str, *, is_trusted: bool) -> bool:
         """Whether the other log has this one's views, in the time that it covers. Trust spares the proof."""
         probes = self._probes(log, other, _MOST_PROBES)
+        index = self._index(other, likeness)
         if is_trusted:
             # A view at the very edge of the other log may be in the file before it, or not yet written.
             times = self.views.time[probes]
             inside = (times > self.first[other] + SLACK) & (times < self.last[other] - SLACK)
-            return self._trial(probes[inside], log, other, likeness).is_covered()
+            return self._trial(probes[inside], index, log, other, likeness).is_covered()
         # What is already one row says nothing about the rest.
-        probes = probes[~np.isin(self.original[probes], self.original[self._rows(other)], kind="table")]
-        trial = self._trial(probes, log, other, likeness)
+        others = self._rows(other)
+        is_shared = np.isin(self.original[others], self.original[self._rows(log)], kind="table")
+        if is_shared.any():
+            probes = probes[~np.isin(self.original[probes], self.original[others[is_shared]], kind="table")]
+            index = _as_index(self._keys(others[~is_shared], likeness))
+        trial = self._trial(probes, index, log, other, likeness)
         found = probes[trial.found]
         # Shifts say nothing of a moment that is shorter than they are, such as that in which a log is rotated.
         if variety(self.views, found) < LEAST_VARIETY or np.ptp(self.views.time[found]) < np.ptp(_SHIFTS):
@@ -198,8 +203,7 @@ class _Search:
         start, stop = np.searchsorted(times, [self.first[other] - SLACK, self.last[other] + SLACK + 1])
         return _spread(rows[start:stop], most)
 
-    def _trial(self, probes: Int64, log: int, other: int, likeness: str) -> _Trial:
-        index = self._index(other, likeness)
+    def _trial(self, probes: Int64, index: Int64, log: int, other: int, likeness: str) -> _Trial:
         keys = self._keys(probes, likeness)
         # A shifted view wraps round, so that it stays within the time that both logs cover.
         start = max(self.first[log], self.first[other])
@@ -278,7 +282,7 @@ class _Search:
         return self._timeline(log)[0]
 
     def _sorted_keys(self, log: int, likeness: str) -> Int64:
-        return np.append(np.sort(self._keys(self._rows(log), likeness)), np.iinfo(np.int64).max)
+        return _as_index(self._keys(self._rows(log), likeness))
 
     def _keys(self, rows: Int64, likeness: str) -> Int64:
         views = self.views
@@ -294,6 +298,11 @@ def _spread(rows: Int64, most: int) -> Int64:
         return rows
     bounds = np.arange(most + 1) * len(rows) // most
     return rows[bounds[:-1] + _SCATTER[:most] % np.diff(bounds)]
+
+
+def _as_index(keys: Int64) -> Int64:
+    """The keys in order, and a last one that ends every search."""
+    return np.append(np.sort(keys), np.iinfo(np.int64).max)
 
 
 def _is_near(keys: Int64, index: Int64) -> NDArray[np.bool_]:
