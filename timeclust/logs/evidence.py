@@ -1,18 +1,27 @@
-"""Adding up the evidence beside the views, so that it is the same however the lines were split or copied."""
+"""Adding up the evidence beside the views, so that it is the same however the lines were split."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from timeclust.runtime.ordering import by_user_and, keep_in_place
 from timeclust.runtime.workers import side_by_side
-from timeclust.store.codes import Codes, may_be_among, mixed, unmatched
-from timeclust.store.events import DAY, NO_HOST, VISIT_GAP, Events, Evidence, Posts
-from timeclust.store.record import Int64, Strings, run_starts
+from timeclust.store.codes import may_be_among, mixed
+from timeclust.store.events import (
+    DAY,
+    LAST_TIME,
+    NO_HOST,
+    VISIT_GAP,
+    Events,
+    Evidence,
+    Posts,
+)
+from timeclust.store.hourly import HOUR
+from timeclust.store.record import Strings, run_starts
 from timeclust.store.texts import locate
 
-_COUNTS = ("probes", "requests", "bytes")
+COUNTS = ("probes", "requests", "bytes")
 
 
 def added_up(events: Events, jobs: int = 1) -> Events:
@@ -28,31 +37,23 @@ def added_up(events: Events, jobs: int = 1) -> Events:
     return events.replace(evidence=evidence, posts=_distinct(events.posts), references=references, fetches=fetches)
 
 
-def less_known(copy: Events, earlier: Sequence[Events], repeated: Int64) -> Events:
-    """A copy of a log, less the evidence that the `earlier` events have. All share their ids.
+def parted_at(events: Events, start: int) -> tuple[Events, Events]:
+    """The events with only the evidence and hourly counts from before this time's day or hour, and with the rest."""
 
-    `repeated` are the times of the views that it repeats. Users are not compared, since it may have been masked.
-    """
-    tables = {}
-    for name, table in copy.beside_views().items():
-        known = [_codes_without_user(each.beside_views()[name]) for each in earlier]
-        tables[name] = table.take(unmatched(_codes_without_user(table), np.concatenate(known)))
-    evidence = copy.evidence.copy()
-    rows = np.flatnonzero((evidence.day >= repeated.min() // DAY) & (evidence.day <= repeated.max() // DAY))
-    known_days = _sum_by_day(Evidence.concatenate([each.evidence for each in earlier]), copy.hosts)
-    _, own, other = np.intersect1d(_user_days(evidence)[rows], _user_days(known_days), return_indices=True)
-    for name in _COUNTS:
-        counts = getattr(evidence, name)
-        counts[rows[own]] = np.maximum(0, counts[rows[own]] - getattr(known_days, name)[other])
-    return copy.replace(evidence=evidence, **tables)
+    def side(is_on_side: Callable[[np.ndarray, int], np.ndarray]) -> Events:
+        return events.replace(
+            evidence=events.evidence.take(is_on_side(events.evidence.day, start // DAY)),
+            hourly=events.hourly.take(is_on_side(events.hourly.rows.hour, start // HOUR)),
+            **{name: table.take(is_on_side(table.time, start)) for name, table in events.beside_views().items()},
+        )
+
+    return side(np.less), side(np.greater_equal)
 
 
-def _codes_without_user(table: Any) -> Codes:
-    return mixed(*table.columns()[1:])
-
-
-def _user_days(evidence: Evidence) -> Int64:
-    return evidence.user.astype(np.int64) << 32 | evidence.day
+def request_span(events: Events) -> tuple[int, int]:
+    """The times of the earliest and latest requests that the events hold one by one."""
+    times = [table.time for table in (events.views, *events.beside_views().values())]
+    return min(int(each.min(initial=LAST_TIME)) for each in times), max(int(each.max(initial=0)) for each in times)
 
 
 def _distinct(posts: Posts) -> Posts:
@@ -83,7 +84,7 @@ def _sum_by_day(evidence: Evidence, hosts: Strings) -> Evidence:
     summed, repeats = evidence.take(first), evidence.take(~first)
     into = np.cumsum(first)[~first] - 1
     np.bitwise_or.at(summed.signs, into, repeats.signs)
-    for name in _COUNTS:
+    for name in COUNTS:
         np.add.at(getattr(summed, name), into, getattr(repeats, name))
     np.maximum.at(summed.network, into, repeats.network)
     np.maximum.at(summed.login, into, repeats.login)
