@@ -13,8 +13,8 @@ from tabulate import tabulate
 
 import timeclust
 from timeclust.experiments.options import PlantedOptions
-from timeclust.experiments.planted_log import planted_log
 from timeclust.experiments.scores import adjusted_rand_index
+from timeclust.experiments.synth_log import planted_log
 from timeclust.store.record import distinct_rows
 
 SEEDS = range(5)

@@ -44,7 +44,7 @@ def compare(name, folder):
     import numpy as np
 
     import timeclust
-    from timeclust.trajectories.metric import Metric
+    from timeclust.trajectories.distance import Metric
 
     their_seconds, their_width = in_r(MEASURE.format(name=name, columns=COLUMNS[name], rounds=ROUNDS, k=K), folder)
     result = timeclust.metacluster(folder / "sequences.csv", costs="transitions", k=K)

@@ -14,9 +14,9 @@ import numpy as np
 
 import timeclust
 from timeclust.experiments.options import PaperOptions
-from timeclust.experiments.paper_model import paper_model
 from timeclust.experiments.scores import adjusted_rand_index
-from timeclust.runtime.ordering import order_by
+from timeclust.experiments.synth_paper import paper_model
+from timeclust.runtime.sorting import order_by
 from timeclust.store.clusters import States
 from timeclust.store.record import Strings
 from timeclust.store.summary import Counts

@@ -12,9 +12,9 @@ import numpy as np
 
 import timeclust
 from timeclust.experiments.options import PlantedOptions
-from timeclust.experiments.planted_log import planted_log
 from timeclust.experiments.scores import adjusted_rand_index
-from timeclust.report import tables
+from timeclust.experiments.synth_log import planted_log
+from timeclust.export import tables
 from timeclust.store.npz import write
 
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"

@@ -7,8 +7,8 @@ from helpers import DAY, events_of, line, table
 
 import timeclust
 from timeclust.advice import backtest
-from timeclust.advice.cache import _lru_hits
-from timeclust.advice.lists import Cases, Library, Lists, rank
+from timeclust.advice.site import _lru_hits
+from timeclust.advice.top_pages import Cases, Library, Lists, rank
 from timeclust.summary.summarize import combine
 
 

@@ -15,7 +15,7 @@ from helpers import DAY, as_bytes, audiences, events_of, line, n_views, views, w
 
 import timeclust
 from timeclust import OptionError
-from timeclust.unattended.rolled import with_rolled
+from timeclust.unattended.follow import with_rolled
 
 LINES = [line(number % 7, f"/p{number % 11}", number // 3 * 600).encode() for number in range(400)]
 ROTATIONS = [
@@ -275,7 +275,7 @@ def test_follow_finds_a_rolled_log_by_what_it_holds_and_keeps_patterns(cli, monk
     write_log("logs/access.log.2.gz", audiences(0, 2, "garden"))
     os.utime("logs/access.log.2.gz", (0, 0))
     write_log("logs/access.log", audiences(2, 4, "garden"))
-    monkeypatch.setattr("timeclust.unattended.service.select", SimpleNamespace(select=between_refreshes))
+    monkeypatch.setattr("timeclust.unattended.follow.select", SimpleNamespace(select=between_refreshes))
     monkeypatch.setattr("signal.signal", lambda *_: None)
     cli("run", "logs/access.log", "logs/access.log.*.gz", "-o", "out", "--follow")
     assert n_views("out/events.npz") == len(audiences(0, 8, "garden"))

@@ -10,8 +10,8 @@ from helpers import DAY, agreement, audiences, counts, events_of, line, planted,
 
 import timeclust
 from timeclust.advice.groups import _summary_of
-from timeclust.advice.trail import follow_people
-from timeclust.model.options import ALGORITHMS
+from timeclust.advice.views import follow_people
+from timeclust.clustering.options import ALGORITHMS
 
 WEEK = audiences(0, 7, "garden", "forum", "shop")
 

@@ -15,8 +15,8 @@ import pytest
 from helpers import DAY, fullest_file, line, table
 
 import timeclust
-from timeclust.report.options import TABLE_NAMES
-from timeclust.report.tables import TABLES
+from timeclust.export.tables import TABLES
+from timeclust.reporting.options import TABLE_NAMES
 
 
 def shell(command, **options):

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import timeclust
+from timeclust.export import tables
 from timeclust.people.matching import NEVER, Keyed, latest
-from timeclust.report import tables
 
 PAGES = ["/", "/fleet", "/prices", "/about", "/contact"]
 NAVIGATION = {"Sec-Fetch-Dest": "document", "Sec-Fetch-Mode": "navigate"}

@@ -56,7 +56,7 @@ def test_page(page):
 
 
 def test_the_crontab_line_and_the_unit(cli, sample_logs, monkeypatch):
-    monkeypatch.setattr("timeclust.unattended.service.follow", lambda folder, logs, every: folder.refresh(logs))
+    monkeypatch.setattr("timeclust.unattended.follow.follow", lambda folder, logs, every: folder.refresh(logs))
     page = ROOT / "docs/unattended.md"
     for number, block in enumerate([*blocks(page, "crontab"), *blocks(page, "ini")]):
         line = re.search(r"timeclust (run .*)", block)[1]

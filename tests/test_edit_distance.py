@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import timeclust
-from timeclust.model.fit.algorithms import k_means
+from timeclust.clustering.kmeans.objectives import k_means
 from timeclust.store.clusters import States
+from timeclust.trajectories.distance import Metric
 from timeclust.trajectories.edit_distance import distances_between
-from timeclust.trajectories.metric import Metric
 from timeclust.trajectories.runs import distinct_runs
-from timeclust.trajectories.vectors import Landmarks
+from timeclust.trajectories.sampling import Landmarks
 
 pytestmark = pytest.mark.kernels
 

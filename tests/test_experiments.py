@@ -15,10 +15,10 @@ from conftest import ROOT
 from helpers import audiences, table, write_log
 
 import timeclust
+from timeclust.charts.svg import andrews_curves
 from timeclust.cli.main import cli as main
+from timeclust.clustering.options import ClusterOptions
 from timeclust.experiments.scores import adjusted_rand_index
-from timeclust.model.options import ClusterOptions
-from timeclust.report.charts import andrews_curves
 from timeclust.summary.options import SummaryOptions
 
 

@@ -13,12 +13,12 @@ from helpers import DAY, HOUR, TOPICS, audiences, events_of, line, table, write_
 
 import timeclust
 from timeclust.cli.main import cli as command
-from timeclust.model.numbering import letter_of
-from timeclust.report.findings import Cluster, PageMark
-from timeclust.report.gather import Records, gather
-from timeclust.report.options import ReportOptions
-from timeclust.report.related import related_order
-from timeclust.report.render import render
+from timeclust.clustering.ids import letter_of
+from timeclust.reporting.findings import Cluster, PageMark
+from timeclust.reporting.gather import Records, gather
+from timeclust.reporting.options import ReportOptions
+from timeclust.reporting.render import render
+from timeclust.reporting.sections.clusters import related_order
 
 FIGURE = re.compile(r"(?<![\w.,/:+-])\d[\d,]*(?:\.\d+)?(?:%|(?![\w/:-]|[.,]\d))")
 # What the reports' own explanations quote.

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from timeclust import OptionError
 from timeclust.logs.formats.check import as_block
-from timeclust.logs.formats.known import layout_for
+from timeclust.logs.formats.registry import layout_for
 from timeclust.logs.scanner.scan import scan
 
 pytestmark = pytest.mark.kernels

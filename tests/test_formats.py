@@ -10,7 +10,7 @@ import timeclust
 from timeclust import DataError
 from timeclust.logs.formats.check import as_block
 from timeclust.logs.formats.detect import Detector
-from timeclust.logs.formats.known import layout_for
+from timeclust.logs.formats.registry import layout_for
 from timeclust.logs.formats.w3c import w3c_layout
 from timeclust.logs.scanner.marks import BY_PERSON, UNMARKED
 from timeclust.logs.scanner.scan import scan

@@ -9,8 +9,8 @@ from daily_runs import keep_folder
 from helpers import DAY, audiences, line, report_in, summary_of, write_log
 
 import timeclust
-from timeclust.model.meanings import Register
-from timeclust.model.trust import verdict_for
+from timeclust.clustering.carry_over import Register
+from timeclust.clustering.evaluate import verdict_for
 from timeclust.store.clusters import Gain
 
 

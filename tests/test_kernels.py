@@ -13,7 +13,7 @@ import pytest
 from helpers import planted
 
 import timeclust
-from timeclust.runtime.imports import with_imports
+from timeclust.runtime.jit import with_imports
 
 PROBE = """
 from timeclust import constants

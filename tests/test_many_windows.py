@@ -9,16 +9,15 @@ import numpy as np
 import pytest
 from helpers import DAY, line, write_log
 
+from timeclust.clustering.sampling import Search
 from timeclust.experiments.scores import adjusted_rand_index
-from timeclust.model.search import Search
 from timeclust.store.clusters import Costs, Sequences, States
 from timeclust.store.record import Strings
-from timeclust.trajectories import effort, metric
-from timeclust.trajectories.assign import assign
-from timeclust.trajectories.metacluster import metacluster
+from timeclust.trajectories import distance
+from timeclust.trajectories.metacluster import assign, metacluster
 from timeclust.trajectories.options import MetaclusterOptions
-from timeclust.trajectories.population import FEWEST_LANDMARKS, LANDMARKS, Population
 from timeclust.trajectories.runs import runs_of
+from timeclust.trajectories.sampling import FEWEST_LANDMARKS, LANDMARKS, Population
 
 YEAR = 8760
 
@@ -41,13 +40,13 @@ def journeys(n_users, n_windows, n_visits, seed=0, astray=0.0):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_rare_and_busy_users_together_are_compared_exactly(monkeypatch, jobs):
-    monkeypatch.setattr(metric, "_TILE", 7)
+    monkeypatch.setattr(distance, "_TILE", 7)
     table = np.concatenate([journeys(12, 300, n_visits, astray=0.5) for n_visits in (1, 4, 150)])
     table = np.random.default_rng(0).permutation(table)
     runs, costs = runs_of(States.of(table), np.arange(36), 300, "edit"), 1.3 * np.abs(np.arange(4) - np.c_[:4]) / 3
     edits = [[Levenshtein.distance(row, column) for column in table.tolist()] for row in table.tolist()]
-    assert metric.Metric("edit").edits(runs, runs, jobs).tolist() == edits
-    weighted = metric.Metric("edit", Costs(np.arange(4), costs.ravel(), 0.8))
+    assert distance.Metric("edit").edits(runs, runs, jobs).tolist() == edits
+    weighted = distance.Metric("edit", Costs(np.arange(4), costs.ravel(), 0.8))
     matrix = weighted.edits(runs, runs, jobs)
     assert np.array_equal(weighted.edits(runs.take([5, 0]), runs, jobs), matrix[[5, 0]])
     rare, busy = runs.n_runs.argmin(), runs.n_runs.argmax()
@@ -67,7 +66,7 @@ def test_a_year_of_hours_is_grouped_and_placed(algorithm):
 def test_samples_shrink_as_distances_grow_dearer():
     def population(n_windows, n_visits):
         paths = sequences_of(journeys(1000, n_windows, n_visits, astray=0.5))
-        return Population(paths, np.arange(1000), metric.Metric("nearest", Costs.unit(0.9)), Search())
+        return Population(paths, np.arange(1000), distance.Metric("nearest", Costs.unit(0.9)), Search())
 
     short, rare, busy = population(52, 26), population(YEAR, 5), population(YEAR, 300)
     assert [each.exact for each in (short, rare, busy)] == [True, True, False]
@@ -79,7 +78,7 @@ def test_past_the_limit_it_is_refused_and_run_carries_on(cli, monkeypatch):
     visits = [(user, day) for user in range(40) for day in range(6)]
     write_log("a.log", [line(user, f"/{'ab'[user >> day & 1]}/{n}", day * DAY) for user, day in visits for n in (0, 1)])
     cli("run", "a.log", "-o", "whole")
-    monkeypatch.setattr(effort, "MOST_WORK", 1)
+    monkeypatch.setattr(distance, "MOST_WORK", 1)
     for command in (
         ["metacluster", "whole/clusters.npz", "-o", "m.npz"],
         ["assign", "whole/metaclusters.npz", "whole/events.npz", "-o", "m.npz"],

@@ -9,12 +9,11 @@ import pytest
 from helpers import DAY, address, agreement, as_bytes, events_of, line, sparse, summary_of, table
 
 import timeclust
-from timeclust.model.fit.mixture import Data, from_labels, improve, memberships, one_step
-from timeclust.model.fit.splitting import best_split
-from timeclust.model.place import likeliest as best_groups
-from timeclust.model.place import place
-from timeclust.model.tables import Tables
-from timeclust.model.window_rows import paired_up, window_rows
+from timeclust.clustering.mixture.em import Data, from_labels, improve, memberships, one_step
+from timeclust.clustering.mixture.grow import best_split
+from timeclust.clustering.place import likeliest as best_groups
+from timeclust.clustering.place import place
+from timeclust.clustering.tables import Tables, paired_up, window_rows
 from timeclust.store.clusters import Groups, States
 from timeclust.store.summary import Counts
 from timeclust.trajectories.runs import runs_of
@@ -65,10 +64,10 @@ def test_a_split_takes_the_steps_of_a_mixture_of_two(monkeypatch, alpha, tries):
     data, shares = random_data(5, alpha)[1], np.random.default_rng(0).uniform(0.1, 1, 40)
     members = data.take(np.arange(40), shares)
     whole = improve(members, from_labels(members, np.zeros(40, np.int32), 1), 0)
-    monkeypatch.setattr("timeclust.model.fit.splitting.TOLERANCE", -np.inf)
+    monkeypatch.setattr("timeclust.clustering.mixture.grow.TOLERANCE", -np.inf)
 
     def split_after(steps, tries):
-        monkeypatch.setattr("timeclust.model.fit.splitting.SPLIT_STEPS", steps)
+        monkeypatch.setattr("timeclust.clustering.mixture.grow.SPLIT_STEPS", steps)
         return best_split(data, shares, tries, np.random.default_rng(1))
 
     start, end = split_after(0, tries), split_after(3, tries)
@@ -193,10 +192,10 @@ def test_states_are_found_where_each_window_has_one_page():
 
 
 def test_bytes_are_equal_for_any_jobs_also_when_only_a_sample_is_fitted(monkeypatch):
-    monkeypatch.setattr("timeclust.model.methods.GROWN_ROWS", 700)
-    monkeypatch.setattr("timeclust.model.methods.GROWN_PAGES", 40)
-    monkeypatch.setattr("timeclust.model.methods.POLISHED_ROWS", 1200)
-    monkeypatch.setattr("timeclust.model.place._ROWS_AT_ONCE", 300)
+    monkeypatch.setattr("timeclust.clustering.methods.GROWN_ROWS", 700)
+    monkeypatch.setattr("timeclust.clustering.methods.GROWN_PAGES", 40)
+    monkeypatch.setattr("timeclust.clustering.methods.POLISHED_ROWS", 1200)
+    monkeypatch.setattr("timeclust.clustering.place._ROWS_AT_ONCE", 300)
     events, truth, _ = sparse(users=2500, views=8)
     one, three = (timeclust.cluster(timeclust.summarize(events), jobs=jobs) for jobs in (1, 3))
     assert as_bytes(one) == as_bytes(three)

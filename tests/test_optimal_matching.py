@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import timeclust
-from timeclust.model.search import Search
+from timeclust.clustering.sampling import Search
 from timeclust.store.clusters import Costs, States
 from timeclust.trajectories import medoids
 from timeclust.trajectories.optimal_matching import Savings, matching_between

@@ -17,7 +17,7 @@ from helpers import BROWSER, as_bytes, events_of, line, views
 import timeclust
 from timeclust import DataError, OptionError
 from timeclust.logs.rules.agents import is_declared_robot
-from timeclust.people.patterns import user_matcher
+from timeclust.people.filters import user_matcher
 
 LOG = "".join(line(user, f"/p{user}", user) for user in range(50)).encode()
 

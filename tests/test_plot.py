@@ -13,13 +13,12 @@ import pytest
 from helpers import DAY, address, events_of, line
 
 import timeclust
-from timeclust.experiments import audience_charts, figures, movement_charts, sweep_figure
-from timeclust.experiments.ranges import ranges_as_text, ranges_of
-from timeclust.experiments.score_files import read_scores
-from timeclust.experiments.scores import Score, as_table
-from timeclust.report.delimited import write_table
-from timeclust.report.gather import Records, gather
-from timeclust.report.options import TABLE_FORMATS, ReportOptions
+from timeclust.charts import audience, movement, paper_figures, sweep_figures
+from timeclust.charts.sweep_figures import ranges_as_text, ranges_of
+from timeclust.experiments.scores import Score, as_table, read_scores
+from timeclust.export.writers import write_table
+from timeclust.reporting.gather import Records, gather
+from timeclust.reporting.options import TABLE_FORMATS, ReportOptions
 
 # matplotlib only warns when labels leave a chart no room.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -53,7 +52,7 @@ def words(path):
 @pytest.fixture
 def undrawn(monkeypatch):
     """Each drawing function gives its figure, in place of the figure's bytes."""
-    for module in (audience_charts, movement_charts, figures, sweep_figure):
+    for module in (audience, movement, paper_figures, sweep_figures):
         monkeypatch.setattr(module, "as_bytes", lambda figure, image_format: figure)
 
 
@@ -136,29 +135,29 @@ def test_a_chart_says_what_it_lacks(cli, sample, figure, file, cause):
 
 @pytest.mark.usefixtures("undrawn")
 def test_charts_hold_the_findings(findings):
-    stack = movement_charts.draw_states(findings, "svg").axes[0].patches
+    stack = movement.draw_states(findings, "svg").axes[0].patches
     for shape, state in zip(stack, findings.states, strict=False):
         tops, _, bases = shape.get_data()
         assert (tops - bases)[::2].tolist() == [*state.by_window[:2], 0, *state.by_window[2:]]
-    matrix = movement_charts.draw_flows(findings, "svg").axes[0].images[0].get_array()
+    matrix = movement.draw_flows(findings, "svg").axes[0].images[0].get_array()
     assert {(flow.source, flow.target): 100 * flow.share for flow in findings.flows} == {
         (y + 1, x + 1): share for (y, x), share in np.ndenumerate(matrix) if share
     }
-    shares = audience_charts.draw_times(findings, "svg").axes[0].images[0].get_array()
+    shares = audience.draw_times(findings, "svg").axes[0].images[0].get_array()
     assert shares.round(6).tolist() == [[100, 0, 0, 0]] * 4
 
 
 @pytest.mark.usefixtures("undrawn")
 def test_the_panels_of_a_move_share_a_colour_scale(folder):
     clusters = timeclust.load(folder / "metaclusters.npz").clusters
-    images = [image for axis in figures.draw_move(clusters, address(0), "svg").axes for image in axis.images]
+    images = [image for axis in paper_figures.draw_move(clusters, address(0), "svg").axes for image in axis.images]
     assert len(images) == 3
     assert all(image.norm is images[0].norm for image in images)
 
 
 @pytest.mark.usefixtures("undrawn")
 def test_a_sweep_shows_the_mean_and_range_of_its_seeds_on_one_scale():
-    tuning, binding, agreement, _ = sweep_figure.draw_sweep(SCORES, "svg").axes
+    tuning, binding, agreement, _ = sweep_figures.draw_sweep(SCORES, "svg").axes
     assert [list(each.get_ydata()) for each in binding.lines] == [pytest.approx([40, 60])]
     assert np.array(binding.collections[1].get_segments())[..., 1] == pytest.approx(np.array([[20, 60], [40, 80]]))
     assert list(agreement.lines[0].get_ydata()) == [0.4, 0.8]
@@ -180,7 +179,9 @@ def test_a_sweep_shows_the_mean_and_range_of_its_seeds_on_one_scale():
     ],
 )
 def test_a_sweep_runs_along_what_was_varied(changes, title, ticks, n_lines):
-    (axis,) = sweep_figure.draw_sweep([score("balanced", 4, 0.5, 0.1)._replace(**each) for each in changes], "svg").axes
+    (axis,) = sweep_figures.draw_sweep(
+        [score("balanced", 4, 0.5, 0.1)._replace(**each) for each in changes], "svg"
+    ).axes
     assert (axis.get_xlabel(), [tick.get_text() for tick in axis.get_xticklabels()]) == (title, ticks)
     assert sum(len(each.get_xdata()) == len(ticks) for each in axis.lines) == n_lines
 

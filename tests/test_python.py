@@ -20,10 +20,10 @@ from hypothesis import strategies as st
 
 import timeclust
 from timeclust import DataError, OptionError
-from timeclust.model.options import ClusterOptions
-from timeclust.report import frames
-from timeclust.report.options import TABLE_NAMES
-from timeclust.report.tables import TABLES
+from timeclust.clustering.options import ClusterOptions
+from timeclust.export import writers
+from timeclust.export.tables import TABLES
+from timeclust.reporting.options import TABLE_NAMES
 from timeclust.store.npz import load_as
 from timeclust.store.record import Strings
 
@@ -153,13 +153,13 @@ def test_a_frame_is_the_export_with_types(cli, sample, name):
             expected = list(map(str, expected))
         assert [None if pd.isna(value) else value for value in frame[column]] == expected
     if name not in ("distances", "costs"):
-        empty = frames.frame_of(iter([next(rows(load_as(kinds, fullest_file(sample, kinds))))]))
+        empty = writers.frame_of(iter([next(rows(load_as(kinds, fullest_file(sample, kinds))))]))
         assert [kind.kind for kind in empty.dtypes] == [kind.kind for kind in frame.dtypes]
 
 
 def test_types_hold_across_chunks(monkeypatch):
-    monkeypatch.setattr(frames, "_CHUNK_CELLS", 1)
-    frame = frames.frame_of(iter([("a", "b", "c", "d"), (None, 1, 1, None), (2, 0.5, "007", "x")]))
+    monkeypatch.setattr(writers, "_CHUNK_CELLS", 1)
+    frame = writers.frame_of(iter([("a", "b", "c", "d"), (None, 1, 1, None), (2, 0.5, "007", "x")]))
     assert [kind.kind for kind in frame.dtypes] == ["i", "f", "O", "O"]
     assert (frame.a.isna().tolist(), frame.b.tolist(), frame.c.tolist()) == ([True, False], [1, 0.5], ["1", "007"])
     assert frame.d.isna().tolist() == [True, False]

@@ -5,15 +5,14 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from timeclust.model.choose.silhouette import Silhouettes
-from timeclust.model.fit.algorithms import PROBLEMS, k_means, plain
-from timeclust.model.fit.distances import largest_distance
-from timeclust.model.fit.kmeans import lloyd, merged
-from timeclust.model.fit.restarts import fit, fitted_labels
-from timeclust.model.matching import best_pairs
-from timeclust.model.rows import dense_rows
-from timeclust.model.search import Search
-from timeclust.model.tables import Tables
+from timeclust.clustering.ids import best_pairs
+from timeclust.clustering.kmeans.auto import Silhouettes
+from timeclust.clustering.kmeans.distances import largest_distance
+from timeclust.clustering.kmeans.objectives import PROBLEMS, k_means, plain
+from timeclust.clustering.kmeans.restarts import fit, fitted_labels, lloyd, merged
+from timeclust.clustering.rows import dense_rows
+from timeclust.clustering.sampling import Search
+from timeclust.clustering.tables import Tables
 from timeclust.store.summary import Counts
 
 pytestmark = pytest.mark.kernels
@@ -116,7 +115,7 @@ def test_restarts_on_a_sample_find_what_restarts_on_everyone_do(monkeypatch):
     rng = np.random.default_rng(0)
     problem = k_means(dense_rows((np.eye(4)[rng.integers(0, 4, 5000)] + rng.random((5000, 4))).astype(np.float32)))
     whole = fit(problem, 4, Search())
-    monkeypatch.setattr("timeclust.model.fit.restarts.RESTART_ROWS", 800)
+    monkeypatch.setattr("timeclust.clustering.kmeans.restarts.RESTART_ROWS", 800)
     assert fit(problem, 4, Search()).final == pytest.approx(whole.final, rel=1e-3)
 
 
@@ -129,7 +128,7 @@ def test_merging_is_wards_method(seed):
 
 
 def test_spare_seeds_find_better_clusters_among_sparse_rows(monkeypatch):
-    monkeypatch.setattr("timeclust.model.fit.restarts.RESTART_ROWS", 3000)
+    monkeypatch.setattr("timeclust.clustering.kmeans.restarts.RESTART_ROWS", 3000)
     zipf = 1 / np.arange(10, 210)
     tables = tables_of(np.random.default_rng(0).multinomial(4, zipf / zipf.sum(), 4000)[:, :, None], "profile")
     problem, search = PROBLEMS["pages"](tables, 1), Search(restarts=1)

@@ -8,13 +8,13 @@ import pytest
 from helpers import DAY, HOUR, address, agreement, counts, line, planted, summary_of
 
 import timeclust
+from timeclust.clustering.options import PAPER_ALGORITHMS, ClusterOptions
+from timeclust.clustering.tables import accumulated, window_rows
 from timeclust.experiments.options import PaperOptions
-from timeclust.experiments.paper_model import paper_model
 from timeclust.experiments.scores import adjusted_rand_index
 from timeclust.experiments.sweep import score_point
-from timeclust.model.options import PAPER_ALGORITHMS, ClusterOptions
-from timeclust.model.window_rows import accumulated, window_rows
-from timeclust.trajectories import readings
+from timeclust.experiments.synth_paper import paper_model
+from timeclust.trajectories import movement
 from timeclust.trajectories.metacluster import metacluster
 from timeclust.trajectories.options import MetaclusterOptions
 
@@ -161,28 +161,28 @@ def test_readings():
     clusters = result.clusters
     group = np.array([(int(user.split(".")[3]) - 1) // 30 for user in clusters.summary.users.tolist()])
     first = [np.flatnonzero(group == each)[0] for each in range(len(paths))]
-    movements = [readings.MOVEMENTS[kind] for kind in readings.movements(clusters)[first]]
+    movements = [movement.MOVEMENTS[kind] for kind in movement.movements(clusters)[first]]
     assert movements == ["stable", "switching", "switching", "arriving", "leaving", "passing"]
-    assert list(map(readings.theme, readings.breadth(clusters)[first[:3]])) == [
+    assert list(map(movement.theme, movement.breadth(clusters)[first[:3]])) == [
         "monothematic",
         "polythematic",
         "in between",
     ]
     assert result.labels[first[-1]] == 0
-    assert readings.flows(clusters.states).users.sum() == 30 * (8 * 3 + 2 + 2)
+    assert movement.flows(clusters.states).users.sum() == 30 * (8 * 3 + 2 + 2)
 
 
 def test_splits_and_merges():
     clusters = timeclust.cluster(following(["aaaaaaaa", "aabbbbbb", "cccccccc", "dddddccc"]), window_k=4)
-    found = [(event.window[-2:], event.event, len(event.others)) for event in readings.state_events(clusters)]
+    found = [(event.window[-2:], event.event, len(event.others)) for event in movement.state_events(clusters)]
     assert found == [("05", "appears", 0), ("05", "splits", 2), ("08", "merges", 2), ("08", "vanishes", 0)]
 
 
 def test_outliers_and_their_edits():
     result = timeclust.metacluster(timeclust.cluster(following(["aaaaaa"] * 20 + ["abb-aa"], 1, 1), window_k=2), k=1)
-    (outlier,) = np.flatnonzero(readings.outliers(result))
+    (outlier,) = np.flatnonzero(movement.outliers(result))
     representative, own = result.clusters.trajectories(np.array([result.representatives[1], outlier]))
-    assert readings.edits_between(representative, own, list("123456")) == [
+    assert movement.edits_between(representative, own, list("123456")) == [
         "2: state 2 instead of state 1",
         "3: state 2 instead of state 1",
         "4: absent instead of state 1",

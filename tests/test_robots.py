@@ -7,7 +7,7 @@ from helpers import BROWSER, DAY, address, events_of, line, planted, removed, su
 
 import timeclust
 from timeclust.people.robots import RULES
-from timeclust.report.reasons import reason
+from timeclust.reporting.sentences import reason
 
 SITE, SEARCH = "https://example.com/", "https://www.google.com/"
 ROBOT = "192.0.2.66"

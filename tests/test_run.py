@@ -14,8 +14,8 @@ import pytest
 from helpers import DAY, as_bytes, line, planted, summary_of, table, views
 
 import timeclust
-from timeclust.runtime.cache import private_cache
 from timeclust.runtime.files import locked
+from timeclust.runtime.jit import private_cache
 
 REPORTS = ["report.html", "report.json", "report.txt"]
 FILES = ["advice.npz", "clusters.npz", "events.npz", "metaclusters.npz", *REPORTS, "summary.npz"]
@@ -124,7 +124,7 @@ def test_nothing_is_written_after_a_write_that_fails(cli, failing):
     Path("a.log").write_text("".join(line(n // 3, f"/p{n % 2}", n) for n in range(30)))
     Path(f"out/{failing}.npz").mkdir(parents=True)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("timeclust.unattended.folder.Folder._stored", lambda *_: None)
+        patch.setattr("timeclust.unattended.run.Folder._stored", lambda *_: None)
         assert f"{failing}.npz: Is a dir" in cli("run", "a.log", "-o", "out", code=1).stderr
     assert {path.stem for path in Path("out").iterdir()} == set(order[: order.index(failing) + 1])
 

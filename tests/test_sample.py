@@ -14,7 +14,8 @@ from helpers import agreement, as_bytes, events_of, line, planted, views, write_
 
 import timeclust
 from timeclust import DataError, OptionError
-from timeclust.logs import parse, room
+from timeclust.logs import parse
+from timeclust.runtime import memory
 from timeclust.runtime.memory import memory_allowed
 
 CRAWLER = "ExampleBot/1.0 (+http://bot.example)"
@@ -146,9 +147,9 @@ def test_assign_keeps_a_models_users_pseudonymous(tmp_path, sample_logs):
 @pytest.fixture
 def little_memory(monkeypatch):
     """As if each view took a megabyte, on a machine with a gigabyte."""
-    for module in (room, parse):
+    for module in (memory, parse):
         monkeypatch.setattr(module, "memory_allowed", lambda: 1e9)
-    monkeypatch.setattr(room.Cost, "of", lambda cost, size: size.views * (1e6 if cost != room.PARSE else 1e4))
+    monkeypatch.setattr(memory.Cost, "of", lambda cost, size: size.views * (1e6 if cost != memory.PARSE else 1e4))
 
 
 @pytest.mark.parametrize("name", ["a.log", "a.log.gz"])

@@ -17,20 +17,20 @@ from hypothesis import strategies as st
 from timeclust import DataError
 from timeclust.logs.formats.check import as_block
 from timeclust.logs.formats.json_keys import SERVERS
-from timeclust.logs.formats.known import NAMES, layout_for
 from timeclust.logs.formats.layout import Dialect, Escapes
+from timeclust.logs.formats.registry import NAMES, layout_for
 from timeclust.logs.formats.wrappers import WRAPPERS, unwrap, unwrap_lines
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.parse import parse
 from timeclust.logs.rules.agents import AgentJudge, judge_agent
+from timeclust.logs.rules.memo import Judged
 from timeclust.logs.rules.pages import judge_target, judge_targets
 from timeclust.logs.rules.users import UserRule
-from timeclust.logs.rules.verdicts import Judged
 from timeclust.logs.scanner.blocks import block_of, lines_of
 from timeclust.logs.scanner.queries import Kept
 from timeclust.logs.scanner.scan import scan
-from timeclust.store.interning import Interner
 from timeclust.store.record import Strings
+from timeclust.store.string_table import Interner
 
 pytestmark = pytest.mark.kernels
 

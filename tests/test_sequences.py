@@ -17,8 +17,8 @@ from helpers import DAY, line, summary_of, write_log
 
 import timeclust
 from timeclust.experiments.scores import adjusted_rand_index
-from timeclust.trajectories import population
-from timeclust.trajectories.assign import assign, assign_sequences
+from timeclust.trajectories import sampling
+from timeclust.trajectories.metacluster import assign, assign_sequences
 
 PERIODS = ["Sep", "Oct", "Nov", "Dec", "Jan", "Feb", "Mar", "Apr"]
 STATES = {"s": "at school", "w": "work", "0": "0", "x": "<b>state 1", "-": ""}
@@ -222,7 +222,7 @@ def test_a_long_questionnaire_is_not_taken_for_the_periods():
 
 
 def test_medoids_of_a_sample(monkeypatch):
-    monkeypatch.setattr(population, "PAIRED", 20)
+    monkeypatch.setattr(sampling, "PAIRED", 20)
     one, two = (timeclust.metacluster(careers(150), k=3, costs="similarity", jobs=jobs) for jobs in (1, 2))
     assert are_the_kinds(one.labels)
     assert one.digest == two.digest

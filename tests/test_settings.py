@@ -10,11 +10,11 @@ from helpers import audiences, line, report_in, summary_of, write_log
 
 import timeclust
 from timeclust.cli.main import cli as main
-from timeclust.people.patterns import user_matcher, user_pattern
-from timeclust.report.render import render
-from timeclust.runtime.toml import setting
+from timeclust.people.filters import user_matcher, user_pattern
+from timeclust.reporting.render import render
+from timeclust.runtime.options import setting
 from timeclust.unattended.options import SETTINGS
-from timeclust.unattended.settings_file import read_settings
+from timeclust.unattended.settings import read_settings
 
 FLAGS = "-k 2 --meta-k 1 --alpha 1 --window 2d --since 2025-03-04 --keep-robots --exclude-page /secret* --top 3 -j 1"
 FILE = """k = 2
@@ -32,7 +32,7 @@ jobs = 1
 @pytest.fixture
 def site(cli, monkeypatch):
     # Only the JSON is read here, and the page is slow to draw.
-    monkeypatch.setattr("timeclust.unattended.folder.render", lambda found, kind: render(found, "json"))
+    monkeypatch.setattr("timeclust.unattended.run.render", lambda found, kind: render(found, "json"))
     write_log("a.log", audiences(0, 6, "garden", "forum"))
     Path("out").mkdir()
     return lambda *flags, **more: cli("run", "a.log", "-o", "out", *flags, **more).stderr

@@ -8,7 +8,7 @@ import pytest
 from helpers import DAY, audiences, events_of, line, write_log
 
 import timeclust
-from timeclust.logs.rules.private import without_private_parts
+from timeclust.logs.rules.private_parts import without_private_parts
 from timeclust.store.record import Strings
 
 PRIVATE = {

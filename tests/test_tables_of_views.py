@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 
 import timeclust
 from timeclust import DataError, OptionError
-from timeclust.runtime.tables import read_cells
+from timeclust.runtime.table_reader import read_cells
 from timeclust.store.summary import SOURCES
 
 AT = "2025-03-14T15:04:05Z"

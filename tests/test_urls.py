@@ -10,13 +10,13 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from timeclust.people import endpoints, urls
-from timeclust.people.ids import patterns_of
-from timeclust.store import texts
+from timeclust.people.urls import patterns_of
+from timeclust.store import strings as texts
 from timeclust.store.events import split_page
 from timeclust.store.record import Strings
 from timeclust.store.summary import DEVICES, Folding
-from timeclust.summary import devices
-from timeclust.summary.alike import names_like
+from timeclust.summary import visits
+from timeclust.summary.for_assign import names_like
 
 pytestmark = pytest.mark.kernels
 
@@ -67,7 +67,7 @@ def test_strings_are_numbered_and_found(pages, others):
     assert found.tolist() == [place.get(page, -1) for page in others + pages]
 
 
-@pytest.mark.parametrize("rules", [endpoints._RULES, devices._RULES], ids=["endpoints", "devices"])
+@pytest.mark.parametrize("rules", [endpoints._RULES, visits._RULES], ids=["endpoints", "devices"])
 def test_no_rules_word_hides_a_match(rules):
     patterns = list(dict.fromkeys(pattern for _, pattern in rules))
     words = sorted({word for pattern in patterns for word in re.findall(r"[\w -]{2,}", pattern.pattern)})
@@ -90,7 +90,7 @@ def test_devices():
         "Mozilla/5.0 (Linux; Android 9; AFTMM) Mobile": "unknown",
         "Microsoft Office": "unknown",
     }
-    found = devices.devices_of(Strings.of(agents), np.arange(len(agents), dtype=np.int32))
+    found = visits.devices_of(Strings.of(agents), np.arange(len(agents), dtype=np.int32))
     assert [DEVICES[each] for each in found] == list(agents.values())
 
 

@@ -14,14 +14,13 @@ from scipy.stats import fisher_exact
 from visited_site import GOALS, SECRETS, TOPICS, visited_site
 
 import timeclust
+from timeclust.clustering.carry_over import changed_options
 from timeclust.errors import OptionError
-from timeclust.logs.rules.private import host_without_private_parts
-from timeclust.model.previous import changed_options
-from timeclust.report import tables
-from timeclust.report.gather import Records, gather
-from timeclust.report.options import ReportOptions
-from timeclust.report.rates import Trials, beyond_chance, log_chance
-from timeclust.report.visiting import add_visits
+from timeclust.export import tables
+from timeclust.logs.rules.private_parts import host_without_private_parts
+from timeclust.reporting.gather import Records, gather
+from timeclust.reporting.options import ReportOptions
+from timeclust.reporting.sections.visits import Trials, add_visits, beyond_chance, log_chance
 from timeclust.store.events import ADS_TAG, EMAIL_TAG, NO_TAG
 from timeclust.store.summary import Reached
 from timeclust.summary.options import SummaryOptions

@@ -3,11 +3,7 @@
 import importlib
 from typing import Any
 
-from timeclust import report
 from timeclust.errors import DataError, OptionError, TimeclustError
-
-# A folder takes its name here only when it is first imported. That is now over, so the function can have the name.
-del report
 
 __version__ = "0.3.0"
 __all__ = [

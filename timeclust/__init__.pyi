@@ -9,9 +9,9 @@ from pandas import DataFrame
 from timeclust.errors import DataError
 from timeclust.errors import OptionError
 from timeclust.errors import TimeclustError
-from timeclust.report.options import TableName
-from timeclust.report.shown import Digest
-from timeclust.report.shown import Report
+from timeclust.reporting.options import TableName
+from timeclust.reporting.render import Digest
+from timeclust.reporting.render import Report
 from timeclust.runtime.files import PathLike
 from timeclust.store.advice import Advice
 from timeclust.store.clusters import Clusters

@@ -16,26 +16,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from timeclust.advice.options import AdviceOptions
 from timeclust.changes.options import DigestOptions
+from timeclust.clustering.options import ClusterOptions
 from timeclust.errors import OptionError, either
-from timeclust.logs.guard import holds_history, refuse_to_replace_a_log, refuse_to_replace_history
 from timeclust.logs.options import ParseOptions
-from timeclust.model.options import ClusterOptions
-from timeclust.report.options import TABLE_NAMES, ReportOptions, TableName
-from timeclust.report.shown import Digest, Report
-from timeclust.runtime.declaration import Options, require_type
-from timeclust.runtime.files import PathLike
+from timeclust.logs.overwrite_check import holds_history, refuse_to_replace_a_log, refuse_to_replace_history
+from timeclust.reporting.options import TABLE_NAMES, ReportOptions, TableName
+from timeclust.reporting.render import Digest, Report
+from timeclust.runtime.files import RECORD_FORMATS, PathLike, format_for
 from timeclust.runtime.keywords import keywords_of
-from timeclust.runtime.outputs import RECORD_FORMATS, format_for
-from timeclust.runtime.tables import is_frame
-from timeclust.runtime.toml import SETTINGS_FILE
+from timeclust.runtime.options import SETTINGS_FILE, Options, require_type
+from timeclust.runtime.table_reader import is_frame
 from timeclust.runtime.workers import worker_count
 from timeclust.store import npz
 from timeclust.store.advice import Advice
 from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.events import Events
-from timeclust.store.folder import file_with, files_to_report
-from timeclust.store.lineage import require_one_run
-from timeclust.store.npz import Stored, load_as, name_of
+from timeclust.store.npz import Stored, file_with, files_to_report, load_as, name_of, require_one_run
 from timeclust.store.summary import Summary
 from timeclust.summary.options import SummaryOptions
 from timeclust.trajectories.options import MetaclusterOptions
@@ -89,7 +85,7 @@ def cluster(
     summary: Stored | PathLike, *, previous: Stored | PathLike | None = None, jobs: int | None = None, **options: Any
 ) -> Clusters:
     """Group users by their pages and times, and find their state in each window."""
-    from timeclust.model import cluster as stage
+    from timeclust.clustering import cluster as stage
 
     settings = ClusterOptions(**options)
     earlier = None if previous is None else load_as(Clusters, previous)
@@ -131,7 +127,7 @@ def assign(
     Logs and tables of views are parsed as the model's were, with the key file `pseudonymize` if that had one.
     Metaclusters of sequences take one table, data frame or array of new sequences.
     """
-    from timeclust.unattended.assigning import Assigner
+    from timeclust.unattended.assign import Assigner
 
     assigner = Assigner.of(model, pseudonymize, worker_count(jobs), scheduler)
     return assigner.together(events if assigner.is_of_sequences else _flattened(events))
@@ -194,9 +190,9 @@ def edit_distances(
     With costs it is optimal matching, in floats: swapping states i and j costs `substitution[i, j]`, and inserting or
     deleting one costs `indel`.
     """
-    from timeclust.trajectories import metric
+    from timeclust.trajectories import distance
 
-    return metric.edit_distances(a, substitution, indel, worker_count(jobs))
+    return distance.edit_distances(a, substitution, indel, worker_count(jobs))
 
 
 @keywords_of(ReportOptions)
@@ -205,7 +201,7 @@ def report(*results: Stored | PathLike | Iterable[Stored | PathLike], **options:
 
     The report prints as text and shows itself in a notebook. It also has `json()`, `html()` and `save(path)`.
     """
-    from timeclust.report.gather import Records, gather
+    from timeclust.reporting.gather import Records, gather
 
     if not (given := _flattened(results)):
         raise OptionError("report needs a result, a file or a folder")
@@ -219,7 +215,7 @@ def report(*results: Stored | PathLike | Iterable[Stored | PathLike], **options:
 @keywords_of(DigestOptions)
 def digest(results: Stored | PathLike, **options: Any) -> Digest:
     """What changed in the last whole period of a `run` folder, a summary or a later stage's result."""
-    from timeclust.report.digest import digest_of
+    from timeclust.reporting.digest_text import digest_of
 
     settings = DigestOptions(**_settings_in([results], DigestOptions) | options)
     if _is_path(results):
@@ -230,8 +226,8 @@ def digest(results: Stored | PathLike, **options: Any) -> Digest:
 @keywords_of()
 def table(results: Stored | PathLike, name: TableName) -> DataFrame:
     """One of `export`'s tables as a pandas DataFrame, from any result, file or `run` folder that holds it."""
-    from timeclust.report.frames import frame_of, pandas_module
-    from timeclust.report.tables import TABLES
+    from timeclust.export.tables import TABLES
+    from timeclust.export.writers import frame_of, pandas_module
 
     if not (isinstance(name, str) and name in TABLES):
         raise OptionError(f"the second argument names a table: {either(TABLE_NAMES)}; got {reprlib.repr(name)}")
@@ -270,7 +266,7 @@ def _carries_on(record: Stored, path: PathLike) -> bool:
 
 def _settings_in(sources: Iterable[Any], kind: type[Options]) -> dict[str, Any]:
     """What the settings files of any `run` folders among `sources` say of these options."""
-    from timeclust.unattended.settings_file import read_settings
+    from timeclust.unattended.settings import read_settings
 
     files = [os.path.join(each, SETTINGS_FILE) for each in sources if _is_path(each)]
     settings = (read_settings(file) for file in files if os.path.lexists(file))

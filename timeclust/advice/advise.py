@@ -4,24 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from timeclust.advice import backtest, cache, restructure
+from timeclust.advice import backtest, site
 from timeclust.advice.backtest import Split
 from timeclust.advice.groups import Grouping, refit_groups
-from timeclust.advice.lists import Lists, rank
 from timeclust.advice.options import AdviceOptions
-from timeclust.advice.prefetch import prefetch, prefetch_hit_rate
 from timeclust.advice.recommender import PLAIN_METHODS, Recommender
-from timeclust.advice.trail import Trail, follow_people
-from timeclust.model.cluster import with_model
+from timeclust.advice.site import prefetch, prefetch_hit_rate
+from timeclust.advice.top_pages import Lists, rank
+from timeclust.advice.views import Trail, follow_people
+from timeclust.clustering.cluster import with_model
 from timeclust.runtime.messages import progress
-from timeclust.runtime.settings import as_stored
+from timeclust.runtime.option_values import as_stored
 from timeclust.runtime.workers import on_threads, side_by_side
 from timeclust.store.advice import Advice, Backtest, CacheTest, Ranking
 from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.events import Events
 from timeclust.store.npz import load_as
 from timeclust.store.record import Floats, Int32, Int64
-from timeclust.store.texts import taken
+from timeclust.store.strings import taken
 
 TESTED_VIEWS = 1_500_000
 
@@ -38,7 +38,7 @@ def advise_along(trail: Trail, groups: Clusters | Metaclusters, options: AdviceO
         trial, troubles, next_pages = side_by_side(
             jobs,
             lambda: _Trial.of(trail, clusters, metaclusters, jobs),
-            lambda: restructure.troubles(trail, metaclusters),
+            lambda: site.troubles(trail, metaclusters),
             lambda: prefetch(trail, options.top),
         )
         advance(1)
@@ -69,7 +69,7 @@ def advise_along(trail: Trail, groups: Clusters | Metaclusters, options: AdviceO
         for_metaclusters=named(_by_group(for_users, grouping.metacluster, trail, options.top)),
         prefetch=named(next_pages).replace(subject=place[next_pages.subject]),
         cache=named(
-            cache.warm_pages(trail, options.cache_pages, evidence.cache.chosen if evidence.cache else "popularity")
+            site.warm_pages(trail, options.cache_pages, evidence.cache.chosen if evidence.cache else "popularity")
         ),
     )
 
@@ -112,7 +112,7 @@ class _Trial:
         whole, known, split = self.whole, self.known, self.split
         scored = backtest.score(known, whole, split, self.grouping, self.choice, jobs)
         validation, test = known.take(known.views.time >= split.validation), whole.take(whole.views.time >= split.test)
-        policies = cache.compare_policies(self.first, validation, known, test, options.cache_pages)
+        policies = site.compare_policies(self.first, validation, known, test, options.cache_pages)
         return _Evidence(scored, policies, prefetch_hit_rate(known, test))
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from timeclust.advice.groups import Grouping
-from timeclust.advice.lists import Cases, chances, rank
 from timeclust.advice.options import LIST_LENGTH
 from timeclust.advice.recommender import PLAIN_METHODS, Recommender
-from timeclust.advice.trail import Flags, Trail
+from timeclust.advice.top_pages import Cases, chances, rank
+from timeclust.advice.views import Flags, Trail
 from timeclust.runtime.workers import on_threads
 from timeclust.store.advice import Backtest
 from timeclust.store.record import Floats, Int32, Int64, run_starts

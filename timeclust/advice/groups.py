@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from timeclust.advice.trail import Trail
+from timeclust.advice.views import Trail
+from timeclust.clustering.methods import method_for
+from timeclust.clustering.options import ClusterOptions
+from timeclust.clustering.place import likeliest
+from timeclust.clustering.states import find_states
+from timeclust.clustering.tables import Tables
 from timeclust.errors import TooLittleData
-from timeclust.model.options import ClusterOptions
-from timeclust.model.place import likeliest
-from timeclust.model.states import find_states
-from timeclust.model.study import method_for
-from timeclust.model.tables import Tables
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import Clusters, Groups, Metaclusters
 from timeclust.store.record import Int32, Int64, Singles, ranges, run_starts
+from timeclust.store.strings import taken
 from timeclust.store.summary import Reached, Summary, Visits
-from timeclust.store.texts import taken
 from timeclust.summary.counting import count
+from timeclust.summary.habits import study_visits
 from timeclust.summary.periods import Calendar
-from timeclust.summary.visits import study_visits
 from timeclust.trajectories.metacluster import label_trajectories
 from timeclust.trajectories.options import MetaclusterOptions
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from timeclust.errors import OptionError
-from timeclust.runtime.declaration import Options, option
+from timeclust.runtime.options import Options, option
 
 # How many pages are remembered as following each page, so also the most that can be recommended.
 LIST_LENGTH = 40

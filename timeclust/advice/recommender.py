@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from timeclust.advice.groups import LIKELY_CLUSTERS, NO_GROUP, Grouping
-from timeclust.advice.lists import Cases, Library, Lists
 from timeclust.advice.options import LIST_LENGTH
-from timeclust.advice.trail import Flags, Trail
-from timeclust.runtime.kernels import kernel
+from timeclust.advice.top_pages import Cases, Library, Lists
+from timeclust.advice.views import Flags, Trail
+from timeclust.runtime.jit import kernel
 from timeclust.runtime.workers import on_threads
 from timeclust.store.events import DAY
 from timeclust.store.record import Floats, Int32, Int64

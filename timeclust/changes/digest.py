@@ -4,15 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from timeclust.changes.clock import Clock, last_period
-from timeclust.changes.findings import Digest
-from timeclust.changes.gaps import find_gaps
-from timeclust.changes.search import Search
-from timeclust.changes.shifts import Days
-from timeclust.changes.spikes import find_spikes, tell_spikes
+from timeclust.changes.audience import Search, tell_events
+from timeclust.changes.findings import Digest, day_name
+from timeclust.changes.hours import Clock, last_period
+from timeclust.changes.incidents import find_gaps, find_spikes, tell_spikes
+from timeclust.changes.regression import Days
 from timeclust.changes.subjects import Attendance
-from timeclust.changes.telling import tell_events
-from timeclust.changes.wording import day_name
 from timeclust.runtime.messages import counted
 from timeclust.store.clusters import Clusters
 from timeclust.store.record import Int64

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from timeclust.errors import OptionError, flag
-from timeclust.runtime.declaration import Options, option
 from timeclust.runtime.files import PathLike
+from timeclust.runtime.options import Options, option
 
-FORMATS = ("text", "json")
+DIGEST_FORMATS = ("text", "json")
 PERIOD = re.compile(r"([1-9]\d{0,2})(d|w|mo)")
 
 

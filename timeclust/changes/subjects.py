@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.changes.clock import Clock
-from timeclust.runtime.kernels import kernel
-from timeclust.runtime.ordering import counts_of, starts_of
+from timeclust.changes.hours import Clock
+from timeclust.runtime.jit import kernel
+from timeclust.runtime.sorting import counts_of, starts_of
 from timeclust.store.clusters import Clusters
 from timeclust.store.record import Int32, Int64, run_starts
 from timeclust.store.summary import SOURCES, Summary
-from timeclust.summary.naming import RARE_PAGES, Naming
+from timeclust.summary.page_names import RARE_PAGES, Naming
 from timeclust.summary.periods import Calendar
-from timeclust.summary.visit_list import listed_hosts
+from timeclust.summary.visits import listed_hosts
 
 Flags = NDArray[np.bool_]
 

@@ -12,20 +12,11 @@ from typing import Any, NoReturn
 import click
 
 import timeclust
-from timeclust.cli.advise import advise
-from timeclust.cli.assign import assign
-from timeclust.cli.cluster import cluster
-from timeclust.cli.digest import digest
-from timeclust.cli.export import export
-from timeclust.cli.metacluster import metacluster
-from timeclust.cli.parse import parse
-from timeclust.cli.plot import plot
-from timeclust.cli.report import report
+from timeclust.cli.common import message_options
+from timeclust.cli.experiments import sweep, synth
+from timeclust.cli.results import digest, export, plot, report
 from timeclust.cli.run import run
-from timeclust.cli.shared import message_options
-from timeclust.cli.summarize import summarize
-from timeclust.cli.sweep import sweep
-from timeclust.cli.synth import synth
+from timeclust.cli.stages import advise, assign, cluster, metacluster, parse, summarize
 from timeclust.errors import OptionError, TimeclustError
 from timeclust.runtime.messages import log, printable
 

@@ -4,15 +4,15 @@ from typing import Any
 import click
 
 from timeclust.advice.options import AdviceOptions
-from timeclust.cli import declared, shared
+from timeclust.cli import common
+from timeclust.clustering.options import ClusterOptions
 from timeclust.errors import OptionError, flag
 from timeclust.logs.options import ParseOptions
-from timeclust.model.options import ClusterOptions
-from timeclust.report.options import ReportOptions
+from timeclust.reporting.options import ReportOptions
 from timeclust.runtime.files import locked
 from timeclust.runtime.messages import log
-from timeclust.runtime.settings import seconds
-from timeclust.runtime.toml import SETTINGS_FILE, setting
+from timeclust.runtime.option_values import seconds
+from timeclust.runtime.options import SETTINGS_FILE, setting
 from timeclust.runtime.workers import worker_count
 from timeclust.summary.options import SummaryOptions
 from timeclust.trajectories.options import MetaclusterOptions
@@ -20,7 +20,7 @@ from timeclust.unattended.options import META_K, FollowOptions, RunOptions
 
 
 @click.command()
-@click.argument("logs", nargs=-1, type=shared.FILE, metavar="LOG...")
+@click.argument("logs", nargs=-1, type=common.FILE, metavar="LOG...")
 @click.option(
     "-o",
     "--output",
@@ -29,20 +29,20 @@ from timeclust.unattended.options import META_K, FollowOptions, RunOptions
     metavar="DIR",
     help="The folder of results.",
 )
-@declared.config_option
+@common.config_option
 @click.option("--fresh", is_flag=True, help="Start over. Views that the logs no longer hold are set aside.")
 @click.option("--follow", is_flag=True, help="Keep running, and refresh the folder until SIGTERM.")
-@declared.flags(FollowOptions)
-@declared.flags(ParseOptions)
-@declared.flags(SummaryOptions)
-@declared.flags(ClusterOptions)
-@declared.flag_for(META_K)
-@declared.flags(MetaclusterOptions, without=["k", "seed"])
-@declared.flags(AdviceOptions)
-@declared.flags(ReportOptions, without=["user"])
-@declared.scheduler_option
-@declared.jobs_option
-@shared.message_options
+@common.flags(FollowOptions)
+@common.flags(ParseOptions)
+@common.flags(SummaryOptions)
+@common.flags(ClusterOptions)
+@common.flag_for(META_K)
+@common.flags(MetaclusterOptions, without=["k", "seed"])
+@common.flags(AdviceOptions)
+@common.flags(ReportOptions, without=["user"])
+@common.scheduler_option
+@common.jobs_option
+@common.message_options
 def run(logs: tuple[str, ...], output: Path, config: str | None, fresh: bool, follow: bool, **options: Any) -> None:
     """Run every stage, and keep a folder of results up to date.
 
@@ -53,14 +53,14 @@ def run(logs: tuple[str, ...], output: Path, config: str | None, fresh: bool, fo
     Example:
       timeclust run sample_logs/access.log* -o results
     """
-    from timeclust.unattended import service
-    from timeclust.unattended.folder import Folder
-    from timeclust.unattended.forgotten import forgotten
+    from timeclust.unattended import follow as service
+    from timeclust.unattended.run import Folder
+    from timeclust.unattended.settings import forgotten
 
     if options["every"] and not follow:
         raise OptionError("--every needs --follow")
-    files = [declared.own_file(output), config]
-    options = declared.chosen(options, declared.from_files(files))
+    files = [common.own_file(output), config]
+    options = common.chosen(options, common.from_files(files))
     interval, logs = seconds("every", options.get("every") or "10m"), logs or ("-",)
     if "-" in logs and (follow or not fresh):
         raise OptionError(

@@ -1,1 +1,1 @@
-"""Synthetic data, sweeps and pictures."""
+"""Synthetic data and sweeps."""

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from timeclust.clustering.options import ClusterOptions
 from timeclust.errors import OptionError, either, flag, require_count
-from timeclust.model.options import ClusterOptions
-from timeclust.runtime.declaration import plain
 from timeclust.runtime.files import PathLike
-from timeclust.runtime.settings import options_from
+from timeclust.runtime.option_values import options_from
+from timeclust.runtime.options import plain
 from timeclust.summary.options import SummaryOptions
 
 GRID = ("algorithm", "k", "alpha", "frame", "seed")

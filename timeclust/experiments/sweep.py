@@ -11,17 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from timeclust.clustering.methods import explained_by, method_for, require_enough, silhouette_of, solve
+from timeclust.clustering.options import ClusterOptions
 from timeclust.errors import DataError, OptionError
 from timeclust.experiments.options import Grid
 from timeclust.experiments.scores import Score, adjusted_rand_index
-from timeclust.model.options import ClusterOptions
-from timeclust.model.study import explained_by, method_for, require_enough, silhouette_of, solve
 from timeclust.runtime.files import PathLike, written_lines
 from timeclust.runtime.messages import progress, storable
 from timeclust.runtime.workers import spread
 from timeclust.store.events import Events
-from timeclust.store.folder import file_with
-from timeclust.store.npz import Stored, load_as, name_of
+from timeclust.store.npz import Stored, file_with, load_as, name_of
 from timeclust.store.record import Int32, Record
 from timeclust.store.summary import Summary
 from timeclust.summary.options import SummaryOptions

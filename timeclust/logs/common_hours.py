@@ -6,7 +6,7 @@ from timeclust.logs.overlap import Overlap
 from timeclust.store.events import Errors, Events
 from timeclust.store.hourly import CLIENT_ERRORS, HOUR, LINES, SERVER_ERRORS, Hourly, HourRows
 from timeclust.store.record import Floats, Int64, Strings
-from timeclust.store.texts import locate, taken
+from timeclust.store.strings import locate, taken
 
 
 def lines_not_in(old: Events, new: Events, common_errors: Errors, overlap: Overlap) -> Hourly:

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from timeclust.runtime.ordering import by_user_and, keep_in_place
+from timeclust.runtime.sorting import by_user_and, keep_in_place
 from timeclust.runtime.workers import side_by_side
-from timeclust.store.codes import may_be_among, mixed
 from timeclust.store.events import (
     DAY,
     LAST_TIME,
@@ -17,9 +16,10 @@ from timeclust.store.events import (
     Evidence,
     Posts,
 )
+from timeclust.store.hashes import may_be_among, mixed
 from timeclust.store.hourly import HOUR
 from timeclust.store.record import Strings, run_starts
-from timeclust.store.texts import locate
+from timeclust.store.strings import locate
 
 COUNTS = ("probes", "requests", "bytes")
 

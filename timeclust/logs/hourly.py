@@ -7,7 +7,7 @@ import numpy as np
 from timeclust.logs.rules.agents import DECLARED_ROBOT
 from timeclust.logs.rules.pages import KIND, PAGE
 from timeclust.logs.scanner.scan import Rows
-from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.jit import inlined, kernel
 from timeclust.store.hourly import (
     CLIENT_ERRORS,
     HOUR,
@@ -20,7 +20,7 @@ from timeclust.store.hourly import (
     HourRows,
 )
 from timeclust.store.record import Int32, Int64, Strings
-from timeclust.store.texts import taken
+from timeclust.store.strings import taken
 
 _SLOTS = 1024
 # The row of each recent key, and the rows' keys and amounts.

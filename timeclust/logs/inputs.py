@@ -12,7 +12,7 @@ from typing import Any
 from timeclust.errors import DataError, OptionError
 from timeclust.logs.stream import is_pipe, is_url
 from timeclust.runtime.files import PathLike
-from timeclust.runtime.tables import is_frame
+from timeclust.runtime.table_reader import is_frame
 
 _ROTATION_SUFFIX = re.compile(
     r"""(?: [._-] (?:\d{4}-?\d\d-?\d\d | [A-Z][a-z]{2}-\d{4}) [^/]*?  # A date, and whatever the roller adds to it,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from timeclust.logs.options import ParseOptions
-from timeclust.logs.rules.private import PART, login_forms
+from timeclust.logs.rules.private_parts import PART, login_forms
 from timeclust.store.events import Events, Logins, split_page
 from timeclust.store.record import Strings, run_starts
 

@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 
 import timeclust
 from timeclust.logs.common_hours import lines_not_in
-from timeclust.logs.copies import Piece, Repeats, find_copies
+from timeclust.logs.duplicates import Piece, Repeats, find_copies
 from timeclust.logs.evidence import added_up, parted_at, request_span
-from timeclust.logs.held import with_each_held, without_rows
 from timeclust.logs.logins import latest_of
 from timeclust.logs.overlap import Overlap, less_common, rows_in_both
+from timeclust.logs.row_ranges import with_each_held, without_rows
 from timeclust.logs.twins import find_twins
-from timeclust.runtime.ordering import renumber
+from timeclust.runtime.sorting import renumber
 from timeclust.store.events import DAY, LAST_TIME, STRING_NOUNS, Events, Logins, Views
 from timeclust.store.hourly import Hourly
-from timeclust.store.interning import Interner
-from timeclust.store.texts import taken
+from timeclust.store.string_table import Interner
+from timeclust.store.strings import taken
 
 
 def merge(parts: Sequence[Events]) -> Events:

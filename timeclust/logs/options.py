@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from timeclust.errors import DataError, OptionError
-from timeclust.runtime import settings
-from timeclust.runtime.declaration import Options, option
+from timeclust.runtime import option_values
 from timeclust.runtime.files import PathLike
+from timeclust.runtime.options import Options, option
 
 SHORTEST_KEY = 16
 PSEUDONYM = re.compile("[0-9a-f]{24}")
@@ -24,12 +24,12 @@ TABLE_OPTIONS = ("columns", "date_order")
 
 
 def _distinct(value: Any) -> list[str]:
-    return sorted(set(settings.listed(value)))
+    return sorted(set(option_values.listed(value)))
 
 
 def _roles(value: Any) -> list[str]:
     """Only a comma before another role parts them, since a column's name may hold one."""
-    pairs = map("{0[0]}={0[1]}".format, value.items()) if isinstance(value, Mapping) else settings.several(value)
+    pairs = map("{0[0]}={0[1]}".format, value.items()) if isinstance(value, Mapping) else option_values.several(value)
     found = [pair.partition("=") for each in pairs for pair in re.split(r",(?=\s*\w+\s*=)", each)]
     for role, _, name in found:
         if role.strip() not in ROLES + SERVER_ROLES or not name.strip():
@@ -44,13 +44,13 @@ def _require_fraction(name: str, value: float) -> None:
 
 
 def _networks(value: Any) -> list[str]:
-    return _distinct(map(_network, settings.listed(value)))
+    return _distinct(map(_network, option_values.listed(value)))
 
 
 @dataclass
 class ParseOptions(Options):
     log_format: str = option("auto", "A format's name, or an Apache LogFormat or nginx log_format string.", "FORMAT")
-    log_tz: str = option("UTC", "The zone of times that are logged without one.", "ZONE", check=settings.zone)
+    log_tz: str = option("UTC", "The zone of times that are logged without one.", "ZONE", check=option_values.zone)
     user_by: str = option("address", "address, address+agent, auth, or a field of the format, such as a cookie.", "KEY")
     keep_query: tuple[str, ...] = option(
         (),
@@ -61,7 +61,7 @@ class ParseOptions(Options):
     )
     trusted_proxy: tuple[str, ...] = option((), "A proxy whose forwarded list is believed.", "NETWORK", tidy=_networks)
     retain: str | None = option(
-        None, "Drop views this much older than the newest, such as 90d.", "AGE", check=settings.age
+        None, "Drop views this much older than the newest, such as 90d.", "AGE", check=option_values.age
     )
     pseudonymize: PathLike | None = option(None, "Store a keyed hash in place of each user.", "KEYFILE", stored=False)
     columns: tuple[str, ...] = option(
@@ -117,7 +117,7 @@ class ParseOptions(Options):
     def stored(self) -> dict[str, Any]:
         """What an events file records. A key is recorded by a digest that tells keys apart."""
         key_name = hashlib.blake2b(b"name", key=self.key, digest_size=8).hexdigest()
-        return settings.as_stored(self) | {"pseudonymize": f"key {key_name}" if self.key else None}
+        return option_values.as_stored(self) | {"pseudonymize": f"key {key_name}" if self.key else None}
 
 
 def _network(text: str) -> str:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.logs.copies import Repeats
+from timeclust.logs.duplicates import Repeats
 from timeclust.logs.evidence import COUNTS
 from timeclust.logs.pairing import SLACK, SLOWEST, paired, path_codes, timed_keys
-from timeclust.store.codes import mixed
 from timeclust.store.events import DAY, LAST_TIME, Errors, Events, Evidence, References, Twin, Views
+from timeclust.store.hashes import mixed
 from timeclust.store.record import Floats, Int32, Int64
-from timeclust.store.texts import Flags, taken
+from timeclust.store.strings import Flags, taken
 
 
 class Side(NamedTuple):

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from timeclust.runtime.kernels import kernel
-from timeclust.store.codes import Codes, mixed, string_codes
+from timeclust.runtime.jit import kernel
 from timeclust.store.events import DAY
+from timeclust.store.hashes import Codes, mixed, string_codes
 from timeclust.store.record import Int64, Strings
-from timeclust.store.texts import sliced
+from timeclust.store.strings import sliced
 
 # A proxy and its back end stamp nearly every request within this many seconds of each other.
 SLACK = 2

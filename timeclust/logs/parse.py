@@ -11,25 +11,23 @@ from typing import Any
 
 import timeclust
 from timeclust.errors import OptionError, flag
+from timeclust.logs.append import take_in
 from timeclust.logs.evidence import request_span
-from timeclust.logs.forecast import MOST_VIEWS_A_BYTE, forecast, unread_bytes
 from timeclust.logs.formats.detect import Detector
-from timeclust.logs.guard import is_log
 from timeclust.logs.inputs import Input, find_inputs
-from timeclust.logs.intake import take_in
 from timeclust.logs.logins import in_pages
-from timeclust.logs.notices import coverage_notices
+from timeclust.logs.memory_estimate import MOST_VIEWS_A_BYTE, forecast, unread_bytes
 from timeclust.logs.options import TABLE_OPTIONS, ParseOptions
+from timeclust.logs.overwrite_check import is_log
+from timeclust.logs.problems import Review, coverage_notices
+from timeclust.logs.resume import TABLES, Group, Reading, can_resume, read_group
 from timeclust.logs.retention import EXPIRED, expire, retention_start, with_older
-from timeclust.logs.review import Review
-from timeclust.logs.room import PARSE, Cost, Size, fits, require_room
-from timeclust.logs.sources import TABLES, Group, Reading, can_resume, read_group
 from timeclust.logs.stream import BLOCK_SIZE, NotText, Unreadable, is_pipe, open_log
 from timeclust.logs.tables.columns import holds_views
-from timeclust.logs.tally import Tally
-from timeclust.runtime import settings
+from timeclust.logs.views import Tally
+from timeclust.runtime import option_values
 from timeclust.runtime.files import PathLike
-from timeclust.runtime.memory import memory_allowed
+from timeclust.runtime.memory import PARSE, Cost, Size, fits, memory_allowed, require_room
 from timeclust.runtime.messages import log, progress, storable
 from timeclust.runtime.workers import spread
 from timeclust.store.events import Events, Source
@@ -95,7 +93,7 @@ def parse(
         whole = _read_again(inputs, template, events.replace(notices=review.notices), jobs, scheduler)
         events = with_older(expire(events, start, present), whole, start)
     if options.retain:
-        events = expire(events, retention_start(events, settings.age("retain", options.retain)), present)
+        events = expire(events, retention_start(events, option_values.age("retain", options.retain)), present)
     notices = coverage_notices(events)
     for notice in notices:
         log.warning("%s", notice)
@@ -107,7 +105,7 @@ def _keeps_more(options: ParseOptions, stored: Events) -> bool:
     before = stored.options["retain"]
     if not (before and stored.dropped.get(EXPIRED)):
         return False
-    return not options.retain or settings.age("retain", options.retain) > settings.age("retain", before)
+    return not options.retain or option_values.age("retain", options.retain) > option_values.age("retain", before)
 
 
 def _read_again(inputs: list[Input], template: Group, events: Events, jobs: int, scheduler: str | None) -> Events:

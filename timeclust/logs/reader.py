@@ -23,10 +23,10 @@ from timeclust.logs.scanner.queries import CONTENT_PARAMETERS, Kept
 from timeclust.logs.scanner.scan import BLANK, MALFORMED, MOVED, TOO_LONG, Batch, scan
 from timeclust.logs.stream import LogStream, buffer_of
 from timeclust.logs.tables.lines import bad_row, table_layout
-from timeclust.logs.tally import Tally
-from timeclust.runtime import settings
-from timeclust.runtime.machine import PADDING
+from timeclust.logs.views import Tally
+from timeclust.runtime import option_values
 from timeclust.runtime.messages import log
+from timeclust.runtime.simd import PADDING
 from timeclust.runtime.workers import on_threads
 from timeclust.runtime.zones import offsets_on_clock
 from timeclust.store.events import Source
@@ -186,7 +186,7 @@ class Reader:
         if batch.n_zoneless:
             zoneless, fields = np.flatnonzero((rows["offset"] == UNSET) & (rows["outcome"] >= 0)), layout.program.fields
             self.has_unknown_zone |= bool(np.any((fields[:, READS] == ZONE) & (fields[:, DETAIL] == NAMED)))
-            offsets = offsets_on_clock(rows["time"][zoneless], settings.zone("log_tz", self.options.log_tz))
+            offsets = offsets_on_clock(rows["time"][zoneless], option_values.zone("log_tz", self.options.log_tz))
             rows["offset"][zoneless] = offsets
             rows["time"][zoneless] -= 60 * offsets.astype(np.int64)
         unread = np.flatnonzero(rows["outcome"] < 0) if batch.n_read < len(rows) else np.zeros(0, np.int64)

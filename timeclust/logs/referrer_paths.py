@@ -6,9 +6,9 @@ nothing, and `summarize` can still tell that it names one of the site's pages.
 
 import numpy as np
 
-from timeclust.store.codes import mixed, string_codes
+from timeclust.store.hashes import mixed, string_codes
 from timeclust.store.record import Strings
-from timeclust.store.texts import sliced
+from timeclust.store.strings import sliced
 
 _SLASH = ord("/")
 _LENGTH = 10

@@ -5,9 +5,9 @@ from collections.abc import Collection
 import numpy as np
 
 from timeclust.logs.evidence import parted_at
-from timeclust.logs.held import joined, without_rows
 from timeclust.logs.merge import compact, merge
-from timeclust.logs.strays import latest_possible, true_span
+from timeclust.logs.row_ranges import joined, without_rows
+from timeclust.logs.wrong_dates import latest_possible, true_span
 from timeclust.store.events import DAY, Events
 from timeclust.store.hourly import HOUR
 

@@ -16,7 +16,7 @@ from timeclust.errors import DataError
 from timeclust.logs.formats.w3c import FIELDS_HEADER, fields_in
 from timeclust.logs.formats.wrappers import container_piece
 from timeclust.logs.scanner.blocks import LONGEST_LINE
-from timeclust.runtime.machine import PADDING
+from timeclust.runtime.simd import PADDING
 from timeclust.store.events import Source
 
 # Each block costs a millisecond of Python, during which the other threads may wait.

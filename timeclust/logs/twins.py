@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.logs.copies import MOST_REFUSALS, Piece, Repeats, time_spans, variety
-from timeclust.logs.held import holders, moving, rows_of, size_of, with_each_held
+from timeclust.logs.duplicates import MOST_REFUSALS, Piece, Repeats, time_spans, variety
 from timeclust.logs.inputs import live_name
 from timeclust.logs.pairing import SLACK, SLOWEST, paired, path_codes, timed_keys
-from timeclust.store.codes import Codes, mixed
+from timeclust.logs.row_ranges import holders, moving, rows_of, size_of, with_each_held
 from timeclust.store.events import DAY, Events, Twin
+from timeclust.store.hashes import Codes, mixed
 from timeclust.store.record import Floats, Int64, n_distinct
 
 # Of the views that chance would leave without an equal, a twin lacks at most this share.

@@ -9,16 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.people.ids import patterns_of
+from timeclust.people.funnel import Selection
 from timeclust.people.public import Publicity
 from timeclust.people.referrers import QUICK_SECONDS, Referrers
-from timeclust.people.selection import Selection
-from timeclust.people.urls import are_documents, without_last_slashes, without_www
+from timeclust.people.urls import are_documents, patterns_of, without_last_slashes, without_www
 from timeclust.people.visits import visit_starts
 from timeclust.store.events import ASSET, GET, MARKED_VIEW, NO_QUERY, POST, UNREQUESTED, VISIT_GAP, Views
 from timeclust.store.record import Floats, Int32, Int64, Strings, distinct_rows, run_starts, sum_by
+from timeclust.store.strings import joined, locate, numbered, taken
 from timeclust.store.summary import Embedded
-from timeclust.store.texts import joined, locate, numbered, taken
 
 Flags = NDArray[np.bool_]
 

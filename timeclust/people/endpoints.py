@@ -5,10 +5,10 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.people.selection import Selection
+from timeclust.people.funnel import Selection
 from timeclust.people.sources import search_engines
 from timeclust.people.urls import paths_of, without_queries
-from timeclust.store.texts import search
+from timeclust.store.strings import search
 
 # Each pattern for a path, under the words of which a match holds one.
 _ENDPOINTS = {

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.people.ids import patterns_of
+from timeclust.people.funnel import Selection
 from timeclust.people.matching import Keyed, latest
-from timeclust.people.selection import Selection
-from timeclust.runtime.ordering import by_user_and
+from timeclust.people.urls import patterns_of
+from timeclust.runtime.sorting import by_user_and
 from timeclust.store.events import ASSET, POST, VISIT_GAP
 from timeclust.store.record import Int16, Int32, Int64, Table, run_starts, sum_by
-from timeclust.store.texts import locate, numbered, taken
+from timeclust.store.strings import locate, numbered, taken
 
 Flags = NDArray[np.bool_]
 

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.logs.rules.users import read_address
-from timeclust.people.patterns import user_pattern
-from timeclust.people.selection import Selection
+from timeclust.people.filters import user_pattern
+from timeclust.people.funnel import Selection
 from timeclust.people.urls import paths_of, sites_of, without_www
 from timeclust.people.visits import visit_starts
 from timeclust.store.events import Events, Views
 from timeclust.store.record import Int64, distinct_rows
+from timeclust.store.strings import numbered, taken
 from timeclust.store.summary import Hint
-from timeclust.store.texts import numbered, taken
 
 FEWEST_USERS, FEWEST_VIEWS = 15, 50
 HEAVY_SHARE = 0.1

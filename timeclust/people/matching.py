@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timeclust.runtime.kernels import kernel
+from timeclust.runtime.jit import kernel
 from timeclust.store.record import Int32, Int64
 
 NEVER = np.iinfo(np.int32).max

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from timeclust.errors import OptionError, flag
-from timeclust.runtime import settings
-from timeclust.runtime.declaration import Options, option
+from timeclust.runtime import option_values
+from timeclust.runtime.options import Options, option
 
 PATTERN_OPTIONS = [f"{verb}_{noun}" for noun in ("page", "agent", "user") for verb in ("include", "exclude")]
 USER_OPTIONS = ("include_user", "exclude_user")
@@ -41,13 +41,17 @@ def _patterns(about: str) -> tuple[str, ...]:
 @dataclass
 class PeopleOptions(Options):
     tz: str | None = option(
-        None, "The wall clock that frames and windows follow.", "ZONE", shown_default="as logged", check=settings.zone
+        None,
+        "The wall clock that frames and windows follow.",
+        "ZONE",
+        shown_default="as logged",
+        check=option_values.zone,
     )
     since: str | None = _date("Count views from this date or time.")
     until: str | None = _date("Count views before this date or time.")
     keep_robots: bool = option(False, "Skip the behavioural robot rules.")
     keep_page: tuple[str, ...] = _patterns("A page, though it looks embedded.")
-    site: tuple[str, ...] = option((), "Keep only this site.", "NAME", tidy=settings.listed)
+    site: tuple[str, ...] = option((), "Keep only this site.", "NAME", tidy=option_values.listed)
     include_page: tuple[str, ...] = _patterns("Keep only pages that match.")
     exclude_page: tuple[str, ...] = _patterns("Drop pages that match.")
     include_agent: tuple[str, ...] = _patterns("Keep only agents that match.")

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.logs.logins import logins_of
-from timeclust.logs.rules.private import host_without_private_parts, without_private_parts
-from timeclust.runtime.ordering import order_by, users_by_name
+from timeclust.logs.rules.private_parts import host_without_private_parts, without_private_parts
+from timeclust.runtime.sorting import order_by, users_by_name
 from timeclust.store.events import Events, split_page
 from timeclust.store.record import Int32, Strings, is_sorted
 

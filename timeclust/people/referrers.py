@@ -15,10 +15,10 @@ from timeclust.people.matching import NEVER, Keyed, latest
 from timeclust.people.sources import are_words, search_engines
 from timeclust.people.urls import paths_of, sites_of, without_www
 from timeclust.people.visits import visit_starts
-from timeclust.runtime.ordering import by_user_and, counts_of
+from timeclust.runtime.sorting import by_user_and, counts_of
 from timeclust.store.events import FROM_TABLE, VISIT_GAP, Events, References, Views, is_named
 from timeclust.store.record import Int32, Strings, run_starts
-from timeclust.store.texts import locate, taken
+from timeclust.store.strings import locate, taken
 
 Flags = NDArray[np.bool_]
 

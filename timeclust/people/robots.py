@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from timeclust.people.embedded import STEADY_SHARE, are_steady
 from timeclust.people.forms import AllPosts
-from timeclust.people.selection import Selection
+from timeclust.people.funnel import Selection
 from timeclust.people.unconfirmed import Viewers
-from timeclust.runtime.kernels import kernel
+from timeclust.runtime.jit import kernel
 from timeclust.store import events as signs
 from timeclust.store.events import DAY
 from timeclust.store.record import Int32, Int64, sum_by

@@ -13,17 +13,17 @@ from timeclust.logs.rules.agents import is_text_browser
 from timeclust.people.embedded import STEADY_SHARE, are_steady
 from timeclust.people.endpoints import is_login
 from timeclust.people.forms import AllPosts
+from timeclust.people.funnel import Selection
 from timeclust.people.pools import NARROW, WIDE, Pools, cautious_rates
-from timeclust.people.selection import Selection
 from timeclust.people.sources import search_engines
 from timeclust.people.urls import are_documents, paths_of, sites_of, without_www
 from timeclust.people.visits import visit_starts
-from timeclust.runtime.ordering import first_of_user
+from timeclust.runtime.sorting import first_of_user
 from timeclust.store import events as signs
-from timeclust.store.codes import mixed
 from timeclust.store.events import DAY, GET, NO_HOST, UNKNOWN_HOST, VISIT_GAP, Evidence
+from timeclust.store.hashes import mixed
 from timeclust.store.record import Floats, Int32, Int64, Strings, run_starts, sum_by
-from timeclust.store.texts import locate, numbered, taken
+from timeclust.store.strings import locate, numbered, taken
 
 Flags = NDArray[np.bool_]
 

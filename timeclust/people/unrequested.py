@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from timeclust.people.matching import Keyed, latest
 from timeclust.people.referrers import CLOCK_SLACK, Referrers, paths_in
 from timeclust.people.urls import sites_of, without_www
-from timeclust.runtime.ordering import by_user_and, counts_of
-from timeclust.store.codes import Codes, may_be_among, mixed
+from timeclust.runtime.sorting import by_user_and, counts_of
 from timeclust.store.events import ASSET, NO_QUERY, UNREQUESTED, VISIT_GAP, Events, Fetches, References, Views
+from timeclust.store.hashes import Codes, may_be_among, mixed
 from timeclust.store.record import Int32, Int64
-from timeclust.store.texts import locate
+from timeclust.store.strings import locate
 
 Flags = NDArray[np.bool_]
 

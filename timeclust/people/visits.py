@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.runtime.kernels import kernel
+from timeclust.runtime.jit import kernel
 from timeclust.store.events import VISIT_GAP
 from timeclust.store.record import Int32, Int64
 

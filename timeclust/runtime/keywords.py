@@ -8,8 +8,7 @@ from collections.abc import Callable, Collection
 from typing import Any, TypeVar, get_type_hints
 
 from timeclust.errors import OptionError
-from timeclust.runtime.declaration import Option, Options, plain, require_type
-from timeclust.runtime.options import WorkOptions
+from timeclust.runtime.options import Option, Options, WorkOptions, plain, require_type
 
 F = TypeVar("F", bound=Callable[..., Any])
 

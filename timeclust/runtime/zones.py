@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, tzinfo
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.runtime import settings
+from timeclust.runtime import option_values
 
 # Zones change their offset only on a quarter of an hour, so one look-up serves each quarter.
 _QUARTER = 900
@@ -14,7 +14,7 @@ _QUARTER = 900
 
 def wall_clock(times: NDArray[np.int64], logged_offsets: NDArray[np.int16], tz: str | None) -> NDArray[np.int64]:
     """Seconds since 1970 as the clock on the wall showed them."""
-    offsets = logged_offsets if tz is None else offsets_at(times, settings.zone("tz", tz))
+    offsets = logged_offsets if tz is None else offsets_at(times, option_values.zone("tz", tz))
     return np.maximum(times + 60 * offsets.astype(np.int32), 0)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.messages import counted
-from timeclust.store.codes import mixed, string_codes
+from timeclust.store.hashes import mixed, string_codes
 from timeclust.store.hourly import Hourly
 from timeclust.store.record import Bytes, Int16, Int32, Int64, Result, Strings, Table, expect, expect_ids, n_distinct
 

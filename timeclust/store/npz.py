@@ -2,17 +2,23 @@
 
 A file holds `kind`, `version`, one array per column under its dotted path, and `meta`: everything else,
 as JSON. Integers are stored in the narrowest type that holds them, and widened on load.
+
+Finding results in a folder that `run` keeps.
+
+Whether results belong together: each records the digests of those that it was made from.
 """
 
 import dataclasses
 import io
+import itertools
 import os
 import sys
 import tokenize
 import zipfile
 import zlib
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Annotated, Any, BinaryIO, TypeVar, cast, get_args, get_origin
 
 import msgspec
@@ -196,3 +202,59 @@ class _Forward:
 
     def __init__(self, stream: BinaryIO) -> None:
         self.write, self.flush = stream.write, stream.flush
+
+
+# Each of these carries those after it.
+_CARRYING: tuple[type[Stored], ...] = (Metaclusters, Clusters, Summary)
+
+
+def file_with(kinds: tuple[type[Stored], ...], path: str) -> str:
+    """The file of the latest stage that holds one of these kinds, or `path` itself if it is no folder."""
+    if not os.path.isdir(path):
+        return path
+    holders = _CARRYING[: _CARRYING.index(kinds[-1]) + 1] if kinds[-1] in _CARRYING else kinds
+    if not (files := _present(holders, path)):
+        raise DataError(f"{path} is a folder with no {kinds[-1].kind}.npz; give one that `timeclust run` has written")
+    return files[0]
+
+
+def files_to_report(path: str) -> list[str]:
+    if not os.path.isdir(path):
+        return [path]
+    return [*(_present(_CARRYING, path)[:1] or [file_with((Events,), path)]), *_present((Advice,), path)]
+
+
+def _present(kinds: tuple[type[Stored], ...], folder: str) -> list[str]:
+    return [str(file) for kind in kinds if (file := Path(folder, f"{kind.kind}.npz")).exists()]
+
+
+def require_one_run(records: Sequence[Stored], names: Sequence[str]) -> None:
+    """Refuse results that could not have come from one pass through the stages."""
+    for (left, left_name), (right, right_name) in itertools.combinations(zip(records, names, strict=True), 2):
+        for one, other in itertools.product(parts_of(left), parts_of(right)):
+            if kind := _differing_kind(one, other) or _differing_kind(other, one):
+                raise DataError(
+                    f"{left_name} and {right_name} come from different runs: they do not share their {kind}; "
+                    "give files that were made from one another"
+                )
+
+
+def _differing_kind(parent: Stored, child: Stored) -> str:
+    if parent.kind == child.kind:
+        return parent.kind * (parent is not child and parent.digest != child.digest)
+    if parent.kind in child.parents:
+        return parent.kind * (child.parents[parent.kind] != parent.digest)
+    return parent.kind * (not _could_be_parent(parent, child))
+
+
+def _could_be_parent(parent: Stored, child: Stored) -> bool:
+    """What the contents alone can show, for results that record no parents."""
+    if isinstance(parent, Sequences):
+        return False
+    if isinstance(parent, Events) and isinstance(child, Summary):
+        return len(parent.views) == child.origin.views
+    if isinstance(parent, Summary) and isinstance(child, Advice):
+        return np.array_equal(parent.users.data, child.users.data)
+    if isinstance(parent, Clusters) and isinstance(child, Advice) and len(parent.labels) == len(child.users):
+        return set(parent.labels[child.for_users.subject].tolist()) == set(child.for_clusters.subject.tolist())
+    return True

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from timeclust.errors import flag
 from timeclust.runtime.messages import counted
-from timeclust.runtime.toml import setting
+from timeclust.runtime.options import setting
 from timeclust.store.events import LAST_TIME
 from timeclust.store.hourly import LAST_HOUR, Hourly
 from timeclust.store.record import (

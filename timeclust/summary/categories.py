@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from timeclust.errors import DataError, OptionError
-from timeclust.people.patterns import Matcher, page_matcher
+from timeclust.people.filters import Matcher, page_matcher
 from timeclust.runtime.files import PathLike, written_lines
 from timeclust.runtime.messages import storable
 

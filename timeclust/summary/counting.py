@@ -1,14 +1,24 @@
-"""Counting views, readings and visits by user, page, window and frame."""
+"""Counting views, readings and visits by user, page, window and frame.
+
+What a summary keeps of the log's hours: the clock that they showed, and their counts of lines.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from timeclust.runtime.kernels import inlined, kernel
-from timeclust.runtime.ordering import starts_of
-from timeclust.store.events import VISIT_GAP
+from timeclust.logs.wrong_dates import LEAST_SILENCE, latest_possible
+from timeclust.runtime import option_values
+from timeclust.runtime.jit import inlined, kernel
+from timeclust.runtime.sorting import starts_of
+from timeclust.runtime.zones import offsets_at
+from timeclust.store.events import VISIT_GAP, Events, Views
+from timeclust.store.hourly import HOUR, SERVER_ERRORS, Hourly
 from timeclust.store.record import Int32, Int64, Singles
-from timeclust.store.summary import Counts
+from timeclust.store.strings import locate
+from timeclust.store.summary import Counts, Hours
+from timeclust.summary.options import SummaryOptions
+from timeclust.summary.page_names import Naming
 
 # A long visit counts as this many pages, so that a proxy or a tester does not outweigh many readers.
 MOST_PAGES_A_VISIT = 6
@@ -92,3 +102,33 @@ def _count(
             n_views[row] += 1
             n_visits[row] += _begins_visit(time, view)
     return row + 1
+
+
+def hours_of(views: Views, tz: str | None) -> Hours:
+    if not len(views):
+        return Hours.zeros(0)
+    first = int(views.time.min()) // HOUR
+    hour = views.time // HOUR - first
+    n_views = np.bincount(hour)
+    offset, used = np.full(len(n_views), views.offset.min()), np.flatnonzero(n_views)
+    if tz:
+        offset[used] = offsets_at((used + first) * HOUR, option_values.zone("tz", tz))
+    elif offset[0] != views.offset.max():
+        np.maximum.at(offset, hour, views.offset)
+    return Hours((used + first).astype(np.int32), offset[used], n_views[used])
+
+
+def hourly_of(events: Events, hours: Hours, names: Naming, options: SummaryOptions) -> Hourly:
+    """The events' hourly counts within the summary's time, with each erring page under its counted name, if any."""
+    if not len(hours):
+        return Hourly()
+    rows, logged = events.hourly.rows, events.hourly.names
+    # A site that is failing has lines after its last view. Much later ones are wrongly dated.
+    last = hours.hour[-1] + (0 if options.until else 24 * LEAST_SILENCE)
+    last = min(last, max(hours.hour[-1], latest_possible() // HOUR))
+    rows = rows.take((rows.hour >= hours.hour[0]) & (rows.hour <= last))
+    is_page = rows.kind == SERVER_ERRORS
+    if is_page.any():
+        counted_as = np.append(names.ids, -1)[locate(logged, events.pages)]
+        rows.name[is_page] = len(logged) + 1 + counted_as[rows.name[is_page]]
+    return Hourly.of(rows, [*logged.tolist(), "", *names.names])

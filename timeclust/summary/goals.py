@@ -11,18 +11,17 @@ from numpy.typing import NDArray
 
 from timeclust.errors import OptionError
 from timeclust.people.endpoints import is_login
-from timeclust.people.ids import patterns_of
-from timeclust.people.patterns import page_matcher, page_pattern
+from timeclust.people.filters import page_matcher, page_pattern
+from timeclust.people.funnel import Selection
 from timeclust.people.public import Publicity
-from timeclust.people.selection import Selection
-from timeclust.people.urls import paths_of, sites_of, without_last_slashes, without_queries, without_www
+from timeclust.people.urls import paths_of, patterns_of, sites_of, without_last_slashes, without_queries, without_www
 from timeclust.runtime.messages import counted
 from timeclust.store.events import MACHINE_QUERY, POST, VISIT_GAP, Events
 from timeclust.store.record import Bytes, Int32, Int64, Strings, Table, distinct_rows
+from timeclust.store.strings import locate, numbered, taken
 from timeclust.store.summary import Hint, Reached, Visits
-from timeclust.store.texts import locate, numbered, taken
-from timeclust.summary.naming import Naming
 from timeclust.summary.options import GoalRule
+from timeclust.summary.page_names import Naming
 
 # How a request could reach a goal: as a page that was read, or a form that was answered with a page or without one.
 READ, ANSWERED, REDIRECTED = range(3)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from timeclust.errors import OptionError
 from timeclust.people.options import PeopleOptions, check_pattern
-from timeclust.runtime.declaration import option
 from timeclust.runtime.files import PathLike
+from timeclust.runtime.options import option
 
 CYCLES = ("daypart", "hour", "weekday", "weekpart")
 LENGTH = re.compile(r"([1-9]\d{0,3})(h|d|w|mo)")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.runtime.ordering import counts_of
+from timeclust.runtime.sorting import counts_of
 from timeclust.runtime.zones import wall_clock
 from timeclust.store.events import DAY
 from timeclust.store.hourly import HOUR

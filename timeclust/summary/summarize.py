@@ -9,30 +9,29 @@ from numpy.typing import NDArray
 
 from timeclust.errors import DataError, flag
 from timeclust.logs.merge import merge_once
-from timeclust.logs.notices import coverage_notices
+from timeclust.logs.problems import coverage_notices
+from timeclust.people.filters import select_people
+from timeclust.people.funnel import Selection
 from timeclust.people.hints import hints_about
 from timeclust.people.public import Publicity
-from timeclust.people.select import select_people
-from timeclust.people.selection import Selection
 from timeclust.people.sources import search_engines
 from timeclust.runtime.messages import counted, log
-from timeclust.runtime.settings import as_stored
+from timeclust.runtime.option_values import as_stored
 from timeclust.runtime.workers import side_by_side
 from timeclust.store.events import ASSET, FROM_TABLE, ICON, SCRIPT, Events, Source, Views
 from timeclust.store.record import Bytes, Int32, Int64, Strings, run_starts
+from timeclust.store.strings import taken
 from timeclust.store.summary import Dropped, Embedded, Folding, Hint, Origin, Step, Summary
-from timeclust.store.texts import taken
-from timeclust.summary import naming
+from timeclust.summary import page_names as naming
 from timeclust.summary.categories import read_categories
-from timeclust.summary.counting import count
+from timeclust.summary.counting import count, hourly_of, hours_of
 from timeclust.summary.goals import requests_for, wanted_by
-from timeclust.summary.hours import hourly_of, hours_of
-from timeclust.summary.naming import Naming
+from timeclust.summary.habits import study_visits
 from timeclust.summary.options import SummaryOptions
+from timeclust.summary.page_names import Naming
 from timeclust.summary.periods import Calendar
-from timeclust.summary.shown import hidden_pages_hint, name_codes, page_names
-from timeclust.summary.visit_list import Traces, list_visits
-from timeclust.summary.visits import study_visits
+from timeclust.summary.shown_names import hidden_pages_hint, name_codes, page_names
+from timeclust.summary.visits import Traces, list_visits
 
 
 def summarize(events: Events, options: SummaryOptions) -> Summary:

@@ -1,52 +1,103 @@
-"""What only visits can show: whether users keep their times, and two halves of each user to test on."""
+"""The table of visits: how each began and ended, where it came from, and which goals it reached.
+
+The kind of device that an agent names.
+"""
+
+import re
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from timeclust.people.public import Publicity
+from timeclust.people.sources import sources_of
 from timeclust.people.visits import visit_starts
-from timeclust.store.record import Int32, Int64, ranges, run_starts
-from timeclust.store.summary import Habit, Halves
+from timeclust.store.events import Events, Views
+from timeclust.store.record import Bytes, Int32, Strings
+from timeclust.store.strings import search, taken
+from timeclust.store.summary import DEVICES, Hint, Reached, Summary, Visits
+from timeclust.summary import goals
+from timeclust.summary.page_names import Naming
 
-SAMPLE_USERS = 4000
-MOST_VISITS = 40
-MOST_VIEWS_A_VISIT = 25
-SHUFFLES = 30
-
-
-def study_visits(user: Int32, time: Int64, page: Int32, frame: Int32) -> tuple[Habit, Halves]:
-    """The habit and the halves of a sample of the users with two or more visits. Views are by user and time."""
-    rng = np.random.default_rng(0)
-    starts = np.flatnonzero(visit_starts(user, time))
-    sizes = np.diff(starts, append=len(user))
-    n_visits = np.bincount(user[starts])
-    returning = np.flatnonzero(n_visits >= 2)
-    sampled = np.zeros(len(n_visits), bool)
-    sampled[rng.permutation(returning)[:SAMPLE_USERS]] = True
-
-    visits_to_come = np.repeat(np.cumsum(n_visits), n_visits) - np.arange(len(starts))
-    chosen = sampled[user[starts]] & (visits_to_come <= MOST_VISITS)
-    starts, sizes = starts[chosen], np.minimum(sizes[chosen], MOST_VIEWS_A_VISIT)
-
-    views = ranges(starts, starts + sizes)
-    half = np.repeat(visits_to_come[chosen] % 2, sizes).astype(np.uint8)
-    return _habit(user[starts], frame[starts], sizes, rng), Halves(user[views], page[views], frame[views], half)
+# The first match wins. Android's browsers say "Mobile" on a phone, and leave it out on a tablet.
+_SIGNS = [
+    (device, sign)
+    for device, signs in (
+        ("unknown", r"smart-?tv|hbbtv|android tv|googletv|crkey|\baft[a-z]|web0s|bravia|playstation|xbox|nintendo"),
+        ("tablet", r"ipad|tablet(?! pc)|kindle|\bsilk/|playbook|\bsm-[tx]\d"),
+        ("mobile", r"mobi|iphone|ipod|windows phone|blackberry|opera mini|symbian|midp|kaios"),
+        ("tablet", r"android(?!.*\bbuild/[^)]*\)$)"),
+        ("desktop", r"windows|win16|win32|win64|win9[58]|winnt|macintosh|mac os x|x11|\bcros\b|bsd"),
+        ("desktop", r"linux(?!.*android)|^lynx/"),
+    )
+    for sign in signs.split("|")
+]
+# Every match of a sign holds the word that the sign begins with.
+_RULES = [(re.findall(r"(?:\\b|\^)?([\w ]+)", sign)[0], re.compile(sign, re.IGNORECASE)) for _, sign in _SIGNS]
+_DEVICE_OF_SIGN = np.array([DEVICES.index(device) for device, _ in [*_SIGNS, ("unknown", "")]], np.uint8)
 
 
-def _habit(user: Int32, frame: Int32, views: Int64, rng: np.random.Generator) -> Habit:
-    """How much more users' time profiles differ than they would with the visits' frames shuffled."""
-    if not len(user):
-        return Habit(0.0, 0.0, 0)
-    row = np.cumsum(run_starts(user)) - 1
-    real = _profile_variance(row, frame, views)
-    shuffled = [_profile_variance(row, rng.permutation(frame), views) for _ in range(SHUFFLES)]
-    mean, spread = float(np.mean(shuffled)), float(np.std(shuffled, ddof=1))
-    if min(real, spread) < 1e-12:
-        return Habit(0.0, 0.0, int(row[-1]) + 1)
-    return Habit(1 - mean / real, (real - mean) / spread, int(row[-1]) + 1)
+def devices_of(agents: Strings, agent: Int32) -> Bytes:
+    """The place in DEVICES of each of these agents."""
+    used, device = np.flatnonzero(np.bincount(agent)), np.zeros(len(agents), np.uint8)
+    device[used] = _DEVICE_OF_SIGN[search(taken(agents, used), _RULES)]
+    return device[agent]
 
 
-def _profile_variance(row: Int64, frame: Int32, views: Int64) -> float:
-    n_frames = int(frame.max()) + 1
-    cells, cell = np.unique(row * n_frames + frame, return_inverse=True)
-    profiles = np.sqrt(np.bincount(cell, views) / np.bincount(row, views)[cells // n_frames])
-    mean = np.bincount(cells % n_frames, profiles) / (row[-1] + 1)
-    return 1 - float(np.sum(mean**2))
+class Traces(NamedTuple):
+    """What visits need from the views that are not counted, taken before those are let go."""
+
+    is_own: NDArray[np.bool_]  # Of each of the events' hosts.
+    wanted: list[goals.Wanted]
+    requests: goals.Requests  # With users numbered as in the summary, or -1.
+    publicity: Publicity  # Of those users too.
+
+
+class Visited(NamedTuple):
+    visits: Visits
+    hosts: Strings
+    own_hosts: list[str]
+    public_hosts: list[str]
+    goals: list[str]
+    reached: Reached
+    notices: list[str]
+    hints: list[Hint]
+
+
+def list_visits(events: Events, views: Views, page: Int32, shown_pages: Strings, traces: Traces) -> Visited:
+    """The visits in `views`, which are sorted by user and time. `page` has the name that each is counted under."""
+    bounds = np.append(np.flatnonzero(visit_starts(views.user, views.time)), len(views))
+    first, last = bounds[:-1], bounds[1:] - 1
+    start, host = views.time[first], views.referrer[first]
+    is_used = np.bincount(host, minlength=len(events.hosts)) > 0
+    host, used = (np.cumsum(is_used, dtype=np.int32) - 1)[host], np.flatnonzero(is_used)
+    hosts, is_own = [events.hosts[each] for each in used.tolist()], traces.is_own[used]
+    shown = Naming.of(map(traces.publicity.host_with_placeholders, hosts))
+    visits = Visits(
+        user=views.user[first],
+        start=start,
+        seconds=(views.time[last] - start).astype(np.int32),
+        views=np.diff(bounds).astype(np.int32),
+        entry=page[first],
+        exit=page[last],
+        source=sources_of(hosts, is_own, host, views.tag[first]),
+        referrer=shown.ids[host],
+        device=devices_of(events.agents, views.agent[first]),
+    )
+    visit = goals.visit_of(traces.requests, visits)
+    requests, visit = traces.requests.take(visit >= 0), visit[visit >= 0]
+    names, reached, notices = goals.reach(traces.wanted, requests, visit)
+    hints = [] if names else goals.candidates(events, requests, traces.publicity, shown_pages)
+    own = sorted({shown.names[each] for each in shown.ids[is_own].tolist()})
+    public = traces.publicity.public_hosts(shown.names, visits.user, visits.referrer)
+    return Visited(visits, shown.names, own, public, names, reached, notices, hints)
+
+
+def listed_hosts(summary: Summary) -> NDArray[np.bool_]:
+    """Marks the referrers that a report may name: the public hosts of other sites."""
+    public = summary.public_hosts
+    if public is None:
+        publicity = Publicity(np.arange(len(summary.users), dtype=np.int32))
+        public = publicity.public_hosts(summary.hosts, summary.visits.user, summary.visits.referrer)
+    listed = set(public) - set(summary.own_hosts)
+    return np.array([host in listed for host in summary.hosts.tolist()], bool)

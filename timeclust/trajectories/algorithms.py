@@ -1,4 +1,7 @@
-"""The two ways to group trajectories: the paper's k-means on vectors of distances, and k-medoids on the distances."""
+"""The two ways to group trajectories: the paper's k-means on vectors of distances, and k-medoids on the distances.
+
+The number of metaclusters, and whether a new fit of them should take over.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -6,18 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.model.choose import silhouette
-from timeclust.model.fit.algorithms import plain
-from timeclust.model.fit.kmeans import assign
-from timeclust.model.fit.objective import explained
-from timeclust.model.fit.restarts import fit, refit
-from timeclust.model.numbering import as_labels
+from timeclust.clustering.ids import as_labels
+from timeclust.clustering.kmeans import auto
+from timeclust.clustering.kmeans.objectives import explained, plain
+from timeclust.clustering.kmeans.restarts import assign, fit, refit
+from timeclust.clustering.methods import CLEARLY_BETTER, wins_on_held_out
+from timeclust.clustering.mixture import grow
+from timeclust.clustering.mixture.em import Data
+from timeclust.clustering.rows import sparse_rows
+from timeclust.clustering.tables import MOST_VISITS
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Int32, Int64
 from timeclust.trajectories import medoids
-from timeclust.trajectories.population import Population
+from timeclust.trajectories.options import FILLING
 from timeclust.trajectories.runs import Runs
-from timeclust.trajectories.vectors import Landmarks, nearest_among
+from timeclust.trajectories.sampling import Landmarks, Population, nearest_among
 
 MEDOID_RESTARTS = 10
 
@@ -43,7 +49,7 @@ class KMeans:
         return self.population.fitted[0]
 
     def choose_k(self) -> tuple[int, dict[int, float]]:
-        return silhouette.choose_k(self.population.scored[1], self.population.search)
+        return auto.choose_k(self.population.scored[1], self.population.search)
 
     def solve(self, k: int) -> Solution:
         users, problem = self.population.fitted
@@ -58,7 +64,7 @@ class KMeans:
 
     def silhouette(self, labels: Int32) -> float:
         users, problem = self.population.scored
-        return silhouette.Silhouettes(problem.objective, self.population.search).score(labels[users])
+        return auto.Silhouettes(problem.objective, self.population.search).score(labels[users])
 
     def _solution(self, fitted: Int32) -> Solution:
         objective = self.population.fitted[1].objective
@@ -91,7 +97,7 @@ class KMedoids:
             found = medoids.k_medoids(distances, k, search.brief())
             return medoids.silhouette(distances, medoids.nearest_of(distances, found))
 
-        ks = range(2, min(silhouette.LARGEST_AUTO_K, len(distances.weights)) + 1)
+        ks = range(2, min(auto.LARGEST_AUTO_K, len(distances.weights)) + 1)
         scores = dict(zip(ks, on_threads(attempt, ks, search.jobs), strict=True))
         return max(scores, key=scores.__getitem__, default=1), scores
 
@@ -131,3 +137,54 @@ ALGORITHMS: dict[str, type[Algorithm]] = {"k-means": KMeans, "k-medoids": KMedoi
 
 def _dense(labels: NDArray[Any]) -> Int32:
     return np.unique(labels, return_inverse=True)[1].astype(np.int32)
+
+
+SAMPLED_USERS = 6000
+MOST_PERIODS = 6
+# With fewer users than this for each, further metaclusters are single people's paths.
+USERS_EACH = 8
+
+
+def choose_k(algorithm: Algorithm) -> tuple[int, dict[int, float]]:
+    """The k to use, and the score of each one tried.
+
+    The score is a silhouette, or the held-out likelihood of a mixture of k groups over users' states in each period.
+    """
+    population = algorithm.population
+    if not _goes_by_likelihood(algorithm):
+        return algorithm.choose_k()
+    data = _journeys(population, population.sample(SAMPLED_USERS, 14))
+    n_users = data.n_rows
+    largest = min(auto.LARGEST_AUTO_K, max(2, n_users // USERS_EACH))
+    choice = grow.choose_k(data, np.arange(n_users, dtype=np.int32), population.search, largest)
+    return min(choice.mixtures[0].k, population.runs.n_rows), choice.scores
+
+
+def prefers(algorithm: Algorithm, rival: Int32, carried: Int32) -> bool:
+    """Whether a new fit's labels should take over, by the measure that k is chosen by."""
+    population = algorithm.population
+    if not _goes_by_likelihood(algorithm):
+        return algorithm.silhouette(rival) > algorithm.silhouette(carried) + CLEARLY_BETTER
+    users = population.sample(SAMPLED_USERS, 14)
+    data = _journeys(population, users)
+    return wins_on_held_out(data, users.astype(np.int32), carried[users], rival[users], population.search)
+
+
+def _goes_by_likelihood(algorithm: Algorithm) -> bool:
+    """Whether k is chosen by likelihood, which is where k-means runs on filled-in trajectories.
+
+    There, silhouettes would merge users who move with those who stay. Elsewhere absences count, which a mixture of
+    states cannot see.
+    """
+    return isinstance(algorithm, KMeans) and algorithm.population.metric.distance in FILLING
+
+
+def _journeys(population: Population, users: Int64) -> Data:
+    """Data for a mixture: how often each user was in each state, in each of a few periods of the log."""
+    states, n_windows = population.states_of(users), population.runs.n_windows
+    user, window, (ids, state) = states.user, states.window.astype(int), np.unique(states.state, return_inverse=True)
+    n_periods = min(MOST_PERIODS, n_windows)
+    feature = window * n_periods // n_windows * len(ids) + state
+    weight = np.minimum(1, MOST_VISITS / np.bincount(user))[user].astype(np.float32)
+    rows = sparse_rows(user, feature.astype(np.int32), weight, len(users), profile=False)
+    return Data.of_parts(rows._replace(n_features=n_periods * len(ids)), n_periods)

@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
+from timeclust.clustering.ids import letter_of
 from timeclust.errors import DataError
-from timeclust.model.numbering import letter_of
-from timeclust.runtime.kernels import kernel
+from timeclust.runtime.jit import kernel
 from timeclust.runtime.messages import base_name, printable, shortened
-from timeclust.runtime.ordering import starts_of
-from timeclust.runtime.tables import read_cells
+from timeclust.runtime.sorting import starts_of
+from timeclust.runtime.table_reader import read_cells
 from timeclust.store.clusters import ABSENT, Clusters, Costs, Paths, Sequences
 from timeclust.store.record import Floats, Int32, Int64, Singles
 from timeclust.trajectories.options import MetaclusterOptions

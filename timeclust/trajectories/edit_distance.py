@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from timeclust.runtime.kernels import inlined, kernel
-from timeclust.runtime.machine import count_bits
+from timeclust.runtime.jit import inlined, kernel
+from timeclust.runtime.simd import count_bits
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Int32
 

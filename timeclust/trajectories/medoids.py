@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timeclust.model.search import Search
-from timeclust.runtime.kernels import inlined, kernel
+from timeclust.clustering.sampling import Search
+from timeclust.runtime.jit import inlined, kernel
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Floats, Int32, Int64, Singles
 

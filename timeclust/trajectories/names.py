@@ -10,11 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.model.meanings import as_meaning
-from timeclust.model.names import kept_where_unique
-from timeclust.model.numbering import as_labels
-from timeclust.model.topics import NAMED_SHARE, NO_TOPIC, Topics, numbered
-from timeclust.runtime.kernels import kernel
+from timeclust.clustering.carry_over import as_meaning
+from timeclust.clustering.ids import as_labels
+from timeclust.clustering.names import kept_where_unique
+from timeclust.clustering.topics import NAMED_SHARE, NO_TOPIC, Topics, numbered
+from timeclust.runtime.jit import kernel
 from timeclust.store.clusters import Clusters, Meaning, Paths, States
 from timeclust.store.record import Floats, Int32, Int64, distinct_rows, run_starts, sum_by
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from timeclust.runtime.kernels import kernel
-from timeclust.runtime.machine import DEPTH, LANES, align
+from timeclust.runtime.jit import kernel
+from timeclust.runtime.simd import DEPTH, LANES, align
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import Costs
 from timeclust.store.record import Floats, Int32, Int64

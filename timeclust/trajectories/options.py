@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 
+from timeclust.clustering.options import Count, seed_option
 from timeclust.errors import OptionError, flag
-from timeclust.model.options import Count, seed_option
-from timeclust.runtime.declaration import Options, option
 from timeclust.runtime.files import PathLike
-from timeclust.runtime.tables import is_table
+from timeclust.runtime.options import Options, option
+from timeclust.runtime.table_reader import is_table
 
 DISTANCES = ("nearest", "filled", "edit", "relative")
 # These fill each absence in, and so follow what people read and not when they came.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.jit import inlined, kernel
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Floats, Int32, Int64
 from timeclust.trajectories.optimal_matching import Savings

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.jit import inlined, kernel
 from timeclust.store.clusters import ABSENT, States
-from timeclust.store.interning import Interner
 from timeclust.store.record import Int32, Int64, Strings, ranges
+from timeclust.store.string_table import Interner
 from timeclust.trajectories.options import FILLING
 
 STATE, END = 0, 1

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.clustering.ids import ids_by_size
 from timeclust.errors import DataError
-from timeclust.model.numbering import ids_by_size
 from timeclust.runtime.messages import base_name, log, printable, shortened, storable
-from timeclust.runtime.tables import is_frame, is_table, read_cells
+from timeclust.runtime.table_reader import is_frame, is_table, read_cells
 from timeclust.store.clusters import Sequences, States
 from timeclust.store.record import Int32, Record, Strings
 from timeclust.trajectories.periods import find_periods, named_periods

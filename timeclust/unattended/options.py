@@ -6,13 +6,12 @@ from typing import Any
 
 from timeclust.advice.options import AdviceOptions
 from timeclust.changes.options import DigestOptions
+from timeclust.clustering.options import ClusterOptions
 from timeclust.logs.options import PSEUDONYM, ParseOptions
-from timeclust.model.options import ClusterOptions
 from timeclust.people.options import USER_OPTIONS
-from timeclust.report.options import ReportOptions
-from timeclust.runtime.declaration import Options, option
-from timeclust.runtime.options import WorkOptions
-from timeclust.runtime.settings import options_from, seconds
+from timeclust.reporting.options import ReportOptions
+from timeclust.runtime.option_values import options_from, seconds
+from timeclust.runtime.options import Options, WorkOptions, option
 from timeclust.summary.options import SummaryOptions
 from timeclust.trajectories.options import MetaclusterOptions
 

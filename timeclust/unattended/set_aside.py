@@ -11,11 +11,11 @@ from timeclust.logs.merge import merge_once
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.retention import expire, retention_start
 from timeclust.people.urls import without_queries
-from timeclust.runtime import settings
+from timeclust.runtime import option_values
 from timeclust.runtime.files import remove_drafts
 from timeclust.runtime.messages import counted, log
-from timeclust.store.codes import Codes, mixed, string_codes, unmatched
 from timeclust.store.events import Events
+from timeclust.store.hashes import Codes, mixed, string_codes, unmatched
 from timeclust.store.npz import load_as, save
 from timeclust.store.record import Strings
 
@@ -71,7 +71,7 @@ class SetAside:
         """`old` under today's --retain and --pseudonymize."""
         options = self.options
         if options.retain:
-            old = expire(old, retention_start(current, settings.age("retain", options.retain)))
+            old = expire(old, retention_start(current, option_values.age("retain", options.retain)))
         if not options.key or old.options["pseudonymize"]:
             return old
         # An address could be guessed from a digest of its line that was taken without the key.

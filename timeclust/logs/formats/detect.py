@@ -11,8 +11,8 @@ import numpy as np
 
 from timeclust.logs.formats.by_look import layout_by_look
 from timeclust.logs.formats.check import as_block, parts_read, reads_more, unread_part
-from timeclust.logs.formats.known import NAMES, layout_for, with_site_in_url
 from timeclust.logs.formats.layout import Layout
+from timeclust.logs.formats.registry import NAMES, layout_for, with_site_in_url
 from timeclust.logs.formats.roles import Unclear
 from timeclust.logs.formats.wrappers import Layers, mentions_request, possible_layers, unwrap_lines
 from timeclust.logs.scanner.scan import BLANK, scan

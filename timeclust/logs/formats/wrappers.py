@@ -12,7 +12,7 @@ from timeclust.logs.formats.rows import encode
 from timeclust.logs.scanner.blocks import LONGEST_LINE, Block, Rewriter, rewritten
 from timeclust.logs.scanner.json_values import Keys, keys_of
 from timeclust.logs.scanner.unwrap import take_from_json, take_prefixes
-from timeclust.runtime.machine import PADDING
+from timeclust.runtime.simd import PADDING
 
 # The names of the wrappers around a log's lines, outermost first.
 Layers = tuple[str, ...]

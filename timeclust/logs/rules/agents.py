@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.logs.formats.layout import Escapes
+from timeclust.logs.rules.memo import Judged, Verdicts, one_by_one
 from timeclust.logs.rules.pages import site_name
-from timeclust.logs.rules.verdicts import Judged, Verdicts, one_by_one
 from timeclust.logs.scanner.search import BACKSLASH, SPACE, ZERO
-from timeclust.runtime.kernels import kernel
-from timeclust.runtime.machine import PADDING
+from timeclust.runtime.jit import kernel
+from timeclust.runtime.simd import PADDING
 from timeclust.store.events import AGENT, NO_AGENT, NO_HOST, NO_REFERRER, OTHER_HOST, REFERRER
 from timeclust.store.record import Bytes, Int64, Strings
-from timeclust.store.texts import taken
+from timeclust.store.strings import taken
 
 # In place of an agent's signs.
 DECLARED_ROBOT = -1

@@ -7,14 +7,14 @@ from urllib.parse import unquote_to_bytes
 import numpy as np
 
 from timeclust.logs.formats.layout import Dialect
-from timeclust.logs.rules.verdicts import Verdicts, one_by_one
+from timeclust.logs.rules.memo import Verdicts, one_by_one
 from timeclust.logs.scanner.search import FAIL, NEWLINE, SLASH, find, is_digit, is_letter, is_word
-from timeclust.runtime.kernels import inlined, kernel
-from timeclust.runtime.machine import word_at
+from timeclust.runtime.jit import inlined, kernel
+from timeclust.runtime.simd import word_at
 from timeclust.store.events import joined_page
-from timeclust.store.interning import padded
 from timeclust.store.record import Bytes, Int64, Strings
-from timeclust.store.texts import sliced
+from timeclust.store.string_table import padded
+from timeclust.store.strings import sliced
 
 # What a target is...
 PAGE, STATIC, SCRIPT, FAVICON, ROBOTS_FILE, NOT_A_PATH = range(6)

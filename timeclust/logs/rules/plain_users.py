@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.logs.scanner.search import COLON, COMMA, DASH, DOT, NEWLINE, PLUS, SPACE, ZERO, is_digit
-from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.jit import inlined, kernel
 from timeclust.store.events import MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY
 from timeclust.store.record import Bytes, Int16, Int64, Strings
-from timeclust.store.texts import copy_range
+from timeclust.store.strings import copy_range
 
 NOT_PLAIN = -1
 # The numbers of plain IPv6 addresses lie in this range, which is 2000::/3.

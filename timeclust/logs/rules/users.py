@@ -1,4 +1,7 @@
-"""From a logged client, forwarded list and identity to a user."""
+"""From a logged client, forwarded list and identity to a user.
+
+`--sample`: which users are kept.
+"""
 
 import ipaddress
 import re
@@ -7,19 +10,20 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from timeclust.logs.formats.layout import Dialect
 from timeclust.logs.formats.rows import LACKING, OMITTED
 from timeclust.logs.options import ParseOptions
+from timeclust.logs.rules.memo import one_by_one
 from timeclust.logs.rules.pages import AS_WRITTEN
 from timeclust.logs.rules.plain_users import FIRST_NETWORK, LAST_NETWORK, NOT_PLAIN, plain_users
-from timeclust.logs.rules.verdicts import one_by_one
 from timeclust.runtime.messages import printable
-from timeclust.store.codes import mixed, string_codes
 from timeclust.store.events import FROM_TABLE, MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY
-from timeclust.store.interning import Interner
+from timeclust.store.hashes import mixed, string_codes
 from timeclust.store.record import Int16, Int32, Int64, Strings
-from timeclust.store.texts import numbered, sliced, taken
+from timeclust.store.string_table import Interner
+from timeclust.store.strings import numbered, sliced, taken
 
 # Listed here because `ipaddress` also calls the documentation ranges private.
 _PRIVATE = (
@@ -165,3 +169,13 @@ def _is_masked(address: Address) -> bool:
     if address.number is None:
         return _MASKED_NAME.fullmatch(address.name) is not None
     return address.number % (1 << 64 if address.number >= _IPV6 else 256) == 0
+
+
+# Keeps this choice apart from any other that is made by a user's code. Stored samples depend on it.
+_SALT = 0x53414D50
+
+
+def in_sample(users: Strings, fraction: float) -> NDArray[np.bool_]:
+    """By the name alone, so that every server and day agrees, and a smaller sample lies within a larger one."""
+    codes = string_codes(users)
+    return mixed(codes, np.full(len(codes), _SALT), codes) >> np.uint64(11) < fraction * 2**53

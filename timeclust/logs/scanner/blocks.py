@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.logs.scanner.search import NEWLINE, NUL
-from timeclust.runtime.kernels import kernel
-from timeclust.runtime.machine import PADDING, VECTOR, bytes_equal_to, lowest_bit
-from timeclust.store.interning import low_bits
+from timeclust.runtime.jit import kernel
+from timeclust.runtime.simd import PADDING, VECTOR, bytes_equal_to, lowest_bit
 from timeclust.store.record import Bytes, Int32, Int64
+from timeclust.store.string_table import low_bits
 
 LONGEST_LINE = 1 << 20
 # In place of where a line belongs: the kernel has written it.

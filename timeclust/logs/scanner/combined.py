@@ -6,10 +6,10 @@ It fills the slots as the format's own program would, in half the time. Any othe
 import numpy as np
 
 from timeclust.logs.scanner import program as op
-from timeclust.logs.scanner.clock import instant, read_clf
 from timeclust.logs.scanner.search import BACKSLASH, COMMA, DASH, FAIL, QUOTE, SPACE, find, is_word, read_digits
-from timeclust.runtime.kernels import inlined
-from timeclust.runtime.machine import bytes_alike, word_at
+from timeclust.logs.scanner.timestamps import instant, read_clf
+from timeclust.runtime.jit import inlined
+from timeclust.runtime.simd import bytes_alike, word_at
 from timeclust.store.events import DAY
 from timeclust.store.record import Bytes, Int64
 

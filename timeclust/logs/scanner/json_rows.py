@@ -25,10 +25,10 @@ from timeclust.logs.scanner.search import (
     is_word,
     read_digits,
 )
-from timeclust.runtime.kernels import inlined, kernel
-from timeclust.runtime.machine import PADDING
-from timeclust.store.interning import same_bytes
+from timeclust.runtime.jit import inlined, kernel
+from timeclust.runtime.simd import PADDING
 from timeclust.store.record import Bytes, Int32, Int64
+from timeclust.store.string_table import same_bytes
 
 # A row's cells, and then what else is read to make them.
 CELLS = (

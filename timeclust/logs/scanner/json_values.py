@@ -21,8 +21,8 @@ from timeclust.logs.scanner.search import (
     find,
     is_digit,
 )
-from timeclust.runtime.kernels import inlined, kernel
-from timeclust.runtime.machine import VECTOR, bytes_equal_to, copy_vector, lowest_bit, word_at
+from timeclust.runtime.jit import inlined, kernel
+from timeclust.runtime.simd import VECTOR, bytes_equal_to, copy_vector, lowest_bit, word_at
 from timeclust.store.record import Bytes, Int64
 
 OPEN_BRACE, CLOSE_BRACE, RETURN = b"{}\r"

@@ -34,11 +34,11 @@ from timeclust.logs.scanner.search import (
     trimmed,
 )
 from timeclust.logs.scanner.tags import tag_of
-from timeclust.runtime.kernels import inlined
-from timeclust.runtime.machine import PADDING, bytes_equal_to
+from timeclust.runtime.jit import inlined
+from timeclust.runtime.simd import PADDING, bytes_equal_to
 from timeclust.store.events import GET, MACHINE_QUERY, NO_QUERY, NO_TAG, OTHER_METHOD, POST, QUERY
-from timeclust.store.interning import copy_bytes, same_bytes
 from timeclust.store.record import Bytes, Int64
+from timeclust.store.string_table import copy_bytes, same_bytes
 
 _GET, _POST, _HTTP, _RSC = (int.from_bytes(word, "little") for word in (b"GET", b"POST", b"HTTP/", b"_rsc"))
 # WordPress reaches its machine endpoints through the home page too.

@@ -2,7 +2,7 @@
 
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.search import DASH, LOWER_CASE, ZERO, is_digit, is_letter, is_word
-from timeclust.runtime.kernels import inlined
+from timeclust.runtime.jit import inlined
 from timeclust.store.record import Bytes, Int64
 
 # Who asked for a URL:

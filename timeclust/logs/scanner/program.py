@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timeclust.runtime.machine import PADDING
+from timeclust.runtime.simd import PADDING
 from timeclust.store.record import Bytes, Int64
 
 # What a field reads. The first three read up to the field's literal.

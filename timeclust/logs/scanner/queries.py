@@ -7,9 +7,9 @@ import numpy as np
 
 from timeclust.logs.scanner.blocks import pad
 from timeclust.logs.scanner.search import AMPERSAND, DOT, EQUALS, NEWLINE, SLASH, count, find, find_last, is_word
-from timeclust.runtime.kernels import inlined
-from timeclust.store.interning import copy_bytes, same_bytes
+from timeclust.runtime.jit import inlined
 from timeclust.store.record import Bytes
+from timeclust.store.string_table import copy_bytes, same_bytes
 
 # The parameters that name a page in forums, wikis, shops and WordPress. A page has them in this order.
 CONTENT_PARAMETERS = (

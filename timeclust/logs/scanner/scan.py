@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.blocks import LONGEST_LINE, Block, line_ends
-from timeclust.logs.scanner.clock import instant
 from timeclust.logs.scanner.combined import match_combined
-from timeclust.logs.scanner.fields import match
 from timeclust.logs.scanner.keys import (
     has_plain_client,
     is_given,
@@ -25,13 +23,15 @@ from timeclust.logs.scanner.keys import (
     visitor_key,
 )
 from timeclust.logs.scanner.marks import asker
+from timeclust.logs.scanner.match import match
 from timeclust.logs.scanner.program import Program
 from timeclust.logs.scanner.queries import Kept
 from timeclust.logs.scanner.search import FAIL, HASH, NUL, find_last, trimmed
-from timeclust.runtime.kernels import inlined, kernel
-from timeclust.runtime.machine import PADDING
-from timeclust.store.interning import StringTable, forget_last, intern, string_table, strings_in
+from timeclust.logs.scanner.timestamps import instant
+from timeclust.runtime.jit import inlined, kernel
+from timeclust.runtime.simd import PADDING
 from timeclust.store.record import Bytes, Int32, Int64, Strings
+from timeclust.store.string_table import StringTable, forget_last, intern, string_table, strings_in
 
 _SHORTEST_LINE = 8  # Of those that can match: it takes more than that to tell the time.
 _LARGEST_SIZE = 1 << 40  # So that no sum of sizes can overflow.

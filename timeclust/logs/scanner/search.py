@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from timeclust.runtime.kernels import inlined
-from timeclust.runtime.machine import VECTOR, bytes_equal_to, lowest_bit, word_at
+from timeclust.runtime.jit import inlined
+from timeclust.runtime.simd import VECTOR, bytes_equal_to, lowest_bit, word_at
 from timeclust.store.record import Bytes, Int64
 
 FAIL = -1

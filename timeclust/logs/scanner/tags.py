@@ -3,8 +3,8 @@
 import numpy as np
 
 from timeclust.logs.scanner.search import is_letter
-from timeclust.runtime.kernels import inlined
-from timeclust.runtime.machine import word_at
+from timeclust.runtime.jit import inlined
+from timeclust.runtime.simd import word_at
 from timeclust.store.events import ADS_TAG, AI_TAG, EMAIL_TAG, NO_TAG, REFERRAL_TAG, SEARCH_TAG, SOCIAL_TAG
 from timeclust.store.record import Bytes, Int64
 

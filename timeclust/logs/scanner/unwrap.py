@@ -5,9 +5,9 @@ import numpy as np
 from timeclust.logs.scanner.blocks import LONGEST_LINE, WRITTEN
 from timeclust.logs.scanner.json_values import END, LINE, START, Keys, copy_value, find_values
 from timeclust.logs.scanner.search import BACKSLASH, FAIL, NEWLINE, QUOTE, SPACE, ZERO, is_digit, is_word
-from timeclust.runtime.kernels import inlined, kernel
-from timeclust.store.interning import copy_bytes
+from timeclust.runtime.jit import inlined, kernel
 from timeclust.store.record import Bytes, Int32, Int64
+from timeclust.store.string_table import copy_bytes
 
 # The values that `take_from_json` looks for: the line, and a mark that it is only a piece of one.
 _TEXT, _PARTIAL = 1, 2

@@ -8,7 +8,7 @@ from timeclust.logs.formats.detect import is_access_log
 from timeclust.logs.formats.wrappers import mentions_request
 from timeclust.logs.options import ParseOptions
 from timeclust.runtime.messages import shortened
-from timeclust.runtime.tables import HEADER_ROWS, PARQUET_START, is_json, is_table
+from timeclust.runtime.table_reader import HEADER_ROWS, PARQUET_START, is_json, is_table
 
 _CELL = re.compile(r'"([^"]*)"|([^,;|\t"]+)')
 _KEY = re.compile(r'"([^"]*)"\s*:')

@@ -14,7 +14,7 @@ from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.program import Field, assemble
 from timeclust.logs.tables.columns import header_among, places_in
 from timeclust.logs.tables.times import with_times
-from timeclust.runtime.tables import Cells, open_table, path_of, quoted
+from timeclust.runtime.table_reader import Cells, open_table, path_of, quoted
 
 _SLOTS = (op.IDENTITY, op.SITE, op.URL, op.QUERY, op.REFERRER, op.AGENT)
 # The full stop keeps an empty last field from being trimmed.

@@ -1,0 +1,211 @@
+"""The clustered people's views of real pages, in the order in which each made them."""
+
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.errors import DataError
+from timeclust.people.endpoints import is_login
+from timeclust.people.filters import select_people
+from timeclust.people.public import Publicity
+from timeclust.people.sources import search_engines
+from timeclust.people.urls import folders_of, paths_of
+from timeclust.people.visits import visit_starts
+from timeclust.runtime.option_values import options_from
+from timeclust.runtime.sorting import counts_of, first_of_user, keep_in_place, order_by, users_by_name
+from timeclust.store.events import NO_QUERY, POST, Events, Views
+from timeclust.store.record import Int16, Int32, Int64, Strings, Table, is_sorted, run_starts
+from timeclust.store.strings import locate, numbered, taken
+from timeclust.store.summary import Summary
+from timeclust.summary import page_names
+from timeclust.summary.for_assign import names_like
+from timeclust.summary.options import CYCLES, SummaryOptions
+from timeclust.summary.periods import CYCLE_NAMES, Calendar
+
+Flags = NDArray[np.bool_]
+
+REDIRECT_SECONDS = 5
+_USERS_AT_ONCE = 16_384
+_ACTION = re.compile(
+    r"(?:log|sign)[-_ ]?(?:out|off)|unsubscribe|add[-_]?to[-_]?(?:cart|basket)|[?&](?:action|do|cmd|op|token|nonce)="
+    r"|(?<![a-z])(?:delete|remove|destroy|cancel|confirm|approve|reject|revoke|reset|checkout|pay|buy|purchase"
+    r"|subscribe|vote|upvote|downvote|like|unlike|follow|unfollow|toggle|enable|disable|activate|deactivate|verify"
+    r"|add|clear|empty|purge|send|submit|save|update|callback|exit)(?![a-z])"
+)
+_OTHER_EVENTS = "the clusters hold views that are not in these events; give the events that they were made from"
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrailViews(Table):
+    """The columns of views that advice needs."""
+
+    user: Int32
+    time: Int64
+    offset: Int16
+    page: Int32
+    is_plain: Flags  # A GET with no query, and not the answer to a form.
+    is_searched: Flags  # A search engine sent it.
+
+    @classmethod
+    def of(cls, views: Views, events: Events) -> "TrailViews":
+        is_plain = (views.method != POST) & (views.query == NO_QUERY)
+        # A view with no request may have an unknown host, which comes after the events' own.
+        is_searched = np.append(search_engines(events.hosts), False)[views.referrer]
+        return cls(views.user, views.time, views.offset, views.page, is_plain, is_searched)
+
+
+@dataclass(frozen=True, eq=False)
+class Trail:
+    """`views` is sorted by user and time. Its users are the summary's, and its pages index `pages`."""
+
+    views: TrailViews
+    frame: Int32  # Of `frames`, which recur...
+    own_frame: Int32  # ...and of the summary's, which may not.
+    pages: Strings
+    folder: Int32  # Each page's.
+    counted_as: Int32  # Each page's name in the summary, or -1 if it does not count there.
+    frames: list[str]
+    options: SummaryOptions
+    publicity: Publicity
+    is_action: Callable[[str], bool]
+
+    def __len__(self) -> int:
+        return len(self.views)
+
+    def take(self, rows: Flags) -> "Trail":
+        if rows.all():
+            return self
+        frame = self.frame[rows]
+        own_frame = frame if self.own_frame is self.frame else self.own_frame[rows]
+        return replace(self, views=self.views.take(rows), frame=frame, own_frame=own_frame)
+
+    def before(self, time: int) -> "Trail":
+        """All that could be known at `time`: without the users who had too few views by then."""
+        earlier = self.views.time < time
+        if self.options.min_views > 1:
+            earlier &= (np.bincount(self.views.user, earlier) >= self.options.min_views)[self.views.user]
+        return self.take(earlier)
+
+    def last_views(self) -> list[Int64]:
+        """Each user's last view, in batches that are small enough to work on in the cache."""
+        last = self.user_starts[1:] - 1
+        return [last[start : start + _USERS_AT_ONCE] for start in range(0, len(last), _USERS_AT_ONCE)]
+
+    @cached_property
+    def user_starts(self) -> Int64:
+        """Each user's first view, and then the number of views."""
+        return np.append(np.flatnonzero(run_starts(self.views.user)), len(self))
+
+    @cached_property
+    def n_views(self) -> Int64:
+        """Of each page."""
+        return counts_of(self.views.page, len(self.pages))
+
+    @cached_property
+    def follows(self) -> Flags:
+        """Whether a view follows another in the same visit."""
+        return ~visit_starts(self.views.user, self.views.time)
+
+    @cached_property
+    def is_new(self) -> Flags:
+        """Whether a view is its user's first of that page."""
+        return first_of_user(self.views.user, self.views.page)
+
+    @cached_property
+    def readers(self) -> Int64:
+        return users_by_name(self.views.user, self.views.page, len(self.pages))
+
+    @cached_property
+    def nameable(self) -> Flags:
+        """The public pages, less those with a single reader, which no advice would name."""
+        is_widely_read = self.publicity.widely_read(self.views.user, self.views.page, len(self.pages))
+        is_searched = counts_of(self.views.page, len(self.pages), self.views.is_searched) > 0
+        nameable = is_widely_read | (is_searched & (self.readers > 1))
+        signs = zip(taken(self.pages, nameable), is_widely_read[nameable], is_searched[nameable], strict=True)
+        nameable[nameable] = [self.publicity.shown(page, *more) == page for page, *more in signs]
+        return nameable
+
+    @cached_property
+    def safe(self) -> Flags:
+        """The pages that are safe to fetch: often seen by a plain GET, and not named like an action or a login."""
+        n_plain = counts_of(self.views.page, len(self.pages), self.views.is_plain)
+        safe = (self.nameable | (self.readers > 1)) & (3 * n_plain >= self.n_views)
+        safe[safe] = [not self.is_action(path) for path in paths_of(taken(self.pages, safe))]
+        return safe
+
+    @property
+    def offerable(self) -> Flags:
+        return self.safe & self.nameable
+
+
+def follow_people(events: Events, summary: Summary, counted: Views | None = None) -> Trail:
+    """The trail of a summary's users. `counted` are the views that it counted, if still at hand; they are used up."""
+    options = options_from(SummaryOptions, summary.options)
+    # --top-pages limits what is counted, and not what people did.
+    publicity = Publicity.of(events, options.min_page_users)
+    if counted is None or options.top_pages:
+        views = _people_of(events, summary, options, publicity)
+    else:
+        views = TrailViews.of(counted, events)
+    # Where a form leads is part of its post: to fetch a page of thanks would fake a sign-up.
+    views.is_plain[_answers(views, events, summary)] = False
+    pages, counted_as = _number_pages(views, events, summary, options)
+    # Advice is about times to come, and a calendar frame never comes again.
+    cycle = options.frame if options.frame in CYCLES else "daypart"
+    calendar = Calendar(views.time, views.offset, options.tz)
+    if calendar.days()[:1] > summary.period[1:] or calendar.days()[1:] < summary.period[:1]:
+        raise DataError(_OTHER_EVENTS)
+    frame = calendar.frames(cycle).ids
+    own_frame = frame if cycle == options.frame else calendar.frames(options.frame).ids
+    publicity = publicity.of_users(locate(summary.users, events.users))
+    is_action = functools.cache(_is_action)
+    folder, frames = numbered(folders_of(pages))[0], CYCLE_NAMES[cycle]
+    return Trail(views, frame, own_frame, pages, folder, counted_as, frames, options, publicity, is_action)
+
+
+def _is_action(path: str) -> bool:
+    return is_login(path) or bool(_ACTION.search(_CAMEL_CASE.sub("-", path).lower()))
+
+
+def _people_of(events: Events, summary: Summary, options: SummaryOptions, publicity: Publicity) -> TrailViews:
+    """The views of the summary's users, selected again."""
+    selection = select_people(events, options, publicity, summary.embedded)
+    user_of = locate(events.users, summary.users)
+    views = keep_in_place(TrailViews.of(selection.views, events), selection.kept & (user_of >= 0)[selection.views.user])
+    views.user[:] = user_of[views.user]
+    if np.count_nonzero(run_starts(views.user)) < len(summary.users):
+        raise DataError(_OTHER_EVENTS)
+    return views if is_sorted(views.user) else views.take(order_by(views.user))
+
+
+def _number_pages(
+    views: TrailViews, events: Events, summary: Summary, options: SummaryOptions
+) -> tuple[Strings, Int32]:
+    """Number the views' pages from 0, in place. Return their names, and what each is counted as in the summary."""
+    own = page_names.in_use(page_names.own_names(events, options.merge_sites), views.page)
+    # The alphabet settles ties, and sorting is slow, so only those that could be offered are sorted.
+    readers = users_by_name(views.user, own.ids[views.page], len(own.names))
+    own = page_names.in_order(own, readers >= min(2, options.min_page_users or 2))
+    counted, unseen = names_like(summary, own.names, events)
+    left_out = (counted.ids >= len(summary.pages)) | (unseen & bool(options.top_pages))
+    shown = page_names.without_lone_site(page_names.Naming.of_distinct(own.names), slice(None))
+    views.page[:] = own.then(shown).ids[views.page]
+    counted_as = np.full(len(shown.names), -1, np.int32)
+    counted_as[shown.ids[~left_out]] = counted.ids[~left_out]
+    return shown.names, counted_as
+
+
+def _answers(views: TrailViews, events: Events, summary: Summary) -> Int64:
+    """The view that each post's redirect led to, where there is one."""
+    if not (len(events.posts) and len(views)):
+        return np.zeros(0, np.int64)
+    posts = events.posts.replace(user=locate(taken(events.users, events.posts.user), summary.users))
+    viewed, posted = (table.user.astype(np.int64) << 34 | table.time for table in (views, posts))
+    after = np.minimum(np.searchsorted(viewed, posted), len(views) - 1)
+    return after[np.abs(viewed[after] - posted) <= REDIRECT_SECONDS]

@@ -1,0 +1,1 @@
+"""Pictures: the report's charts, and the papers' figures."""

@@ -1,0 +1,1 @@
+"""Counts to clusters and states: `mixture/` and `kmeans/` fit groups, and `place` puts users in them."""

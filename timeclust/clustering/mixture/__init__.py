@@ -1,0 +1,1 @@
+"""The default model: a mixture of multinomials, fitted by expectation-maximisation."""

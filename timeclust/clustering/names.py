@@ -1,0 +1,127 @@
+"""Naming clusters and states. An earlier run's name is kept for as long as it is true.
+
+Words for when a group comes, where that is a habit of its members and not just when they happened to come.
+"""
+
+import itertools
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.clustering import held_out
+from timeclust.clustering.rows import totals_by
+from timeclust.clustering.sampling import Search, halves_of
+from timeclust.clustering.topics import NO_TOPIC, Topics, numbered
+from timeclust.runtime.jit import kernel
+from timeclust.store.clusters import Groups
+from timeclust.store.record import Floats, Int32
+from timeclust.store.summary import Counts, Summary
+
+# A time is a group's own when it has this much more of their views than of everyone's.
+LEAST_EXCESS = 0.15
+LEAST_Z = 3
+_PLURALS = {"night": "nights", "morning": "mornings", "afternoon": "afternoons", "evening": "evenings"}
+_PLURALS |= {"weekday": "weekdays", "weekend": "weekends"}
+
+
+def usual_times(summary: Summary, groups: Groups, labels: Int32, earlier: list[list[str] | None]) -> list[list[str]]:
+    """Each group's usual frames, the most usual first.
+
+    A frame counts only if returning users who are placed in the group by half their visits make the others then too.
+    A group that had `earlier` frames keeps them while it comes more than others do then.
+    """
+    frames = summary.frames
+    rhythms = frame_shares(summary.counts, labels, len(groups.ids), len(frames))
+    overall = np.average(rhythms, axis=0, weights=np.bincount(labels))
+    split = held_out.by_visits(halves_of(summary, Search()), summary.counts)
+    placed, later = held_out.placed(groups, split), split.second
+    times = []
+    for group, rhythm in enumerate(rhythms):
+        excess, members = rhythm - overall, placed == group
+        if (before := earlier[group]) is not None and (
+            not before or excess[np.isin(frames, before)].sum() >= LEAST_EXCESS / 2
+        ):
+            times.append(before)
+            continue
+        own = (excess >= excess.max() / 2) | ((excess > 0) & (rhythm >= 0.3))
+        holds = np.maximum(excess, 0).sum() >= LEAST_EXCESS and 1 < members.sum() < len(members)
+        if holds:
+            shares = np.bincount(later.user, own[later.frame]) / np.bincount(later.user)
+            more = shares[members].mean() - shares.mean()
+            holds = more >= max(
+                LEAST_EXCESS * 2 / 3, LEAST_Z * shares.std() * np.sqrt(1 / members.sum() - 1 / len(shares))
+            )
+        times.append([frames[frame] for frame in np.argsort(-excess, kind="stable") if holds and own[frame]])
+    return times
+
+
+def frame_shares(counts: Counts, group: NDArray[np.integer], n_groups: int, n_frames: int) -> Floats:
+    """Group by frame: the mean member's share of views, so that no heavy user speaks for a group."""
+    table, totals = np.zeros((n_groups, n_frames)), totals_by(counts.user, counts.views, len(group))
+    _add_shares(counts.user, counts.frame, counts.views, totals, group.astype(np.int32, copy=False), table)
+    return table / np.maximum(1, np.bincount(group, minlength=n_groups))[:, None]
+
+
+@kernel
+def _add_shares(user: Int32, frame: Int32, views: Int32, totals: Floats, group: Int32, table: Floats) -> None:
+    for at in range(len(user)):
+        table[group[user[at]], frame[at]] += views[at] / totals[user[at]]
+
+
+def in_words(own: list[str], frames: list[str]) -> str:
+    """A group's `own` frames as part of a name, such as "mornings and evenings"."""
+    runs = [list(run) for is_own, run in itertools.groupby(frames, set(own).__contains__) if is_own]
+    if len(own) <= 2:
+        return " and ".join(_PLURALS.get(frame, frame) for run in runs for frame in run)
+    spans = [run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs]
+    return " and ".join(spans) if len(spans) <= 2 else f"often {own[0]}"
+
+
+def named_clusters(
+    groups: Groups, labels: Int32, ids: Int32, summary: Summary, topics: Topics, old: Groups | None = None
+) -> Groups:
+    """`groups` with these ids, and with names that say what each reads and, where it has a habit, when."""
+    earlier = [old.own_frames.get(id_, []) if old and id_ in old.names else None for id_ in ids.tolist()]
+    frames = usual_times(summary, groups, labels, earlier)
+    times = [
+        old.times.get(id_, "") if old and own == before else in_words(own, summary.frames)
+        for id_, own, before in zip(ids.tolist(), frames, earlier, strict=True)
+    ]
+    return _named(groups, ids, topics, times, "everyone", old).replace(
+        times={id_: when for id_, when in sorted(zip(ids.tolist(), times, strict=True)) if when},
+        own_frames=dict(zip(ids.tolist(), frames, strict=True)),
+    )
+
+
+def named_states(groups: Groups, ids: Int32, topics: Topics, old: Groups | None = None) -> Groups:
+    """`groups` with these ids, and with names that say what each reads."""
+    return _named(groups, ids, topics, [""] * len(ids), "all pages", old)
+
+
+def _named(groups: Groups, ids: Int32, topics: Topics, times: list[str], if_alone: str, old: Groups | None) -> Groups:
+    # In order of id, so that of two namesakes it is the later that gets a number.
+    order = np.argsort(ids)
+    in_order, times, names = ids[order].tolist(), [times[group] for group in order], [if_alone]
+    if len(ids) > 1:
+        topics = topics.in_order(order)
+        names = topics.names(times)
+        if old:
+            pairs = enumerate(zip(in_order, times, strict=True))
+            names = kept_where_unique([_if_true(old, id_, when, topics, group) for group, (id_, when) in pairs], names)
+        names = numbered(names)
+    if all(name.startswith(NO_TOPIC + ",") for name in names):
+        names = [name.replace(NO_TOPIC, "all pages", 1) for name in names]
+    return groups.replace(ids=ids, names=dict(zip(in_order, names, strict=True)))
+
+
+def _if_true(old: Groups, id_: int, when: str, topics: Topics, group: int) -> str:
+    """The earlier name's topics with today's time, or nothing if too few members read them now."""
+    words = old.names.get(id_, "").removesuffix(f", {old.times.get(id_)}")
+    return ", ".join(filter(None, [words, when])) if topics.are_true_of(words, group) else ""
+
+
+def kept_where_unique(kept: list[str], fresh: list[str]) -> list[str]:
+    """For each group its `kept` name, or its `fresh` one if the kept one is empty or would be another group's too."""
+    n_named = Counter(old or new for old, new in zip(kept, fresh, strict=True))
+    return [old if old and n_named[old] == 1 else new for old, new in zip(kept, fresh, strict=True)]

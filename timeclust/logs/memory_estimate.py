@@ -1,0 +1,53 @@
+"""How many views some files hold, from the starts of a few of them."""
+
+import itertools
+import os
+from contextlib import suppress
+from dataclasses import replace
+
+from timeclust.errors import DataError
+from timeclust.logs.inputs import size_of
+from timeclust.logs.reader import Reader
+from timeclust.logs.resume import TABLES, Group
+from timeclust.logs.stream import open_log
+from timeclust.logs.views import Tally
+from timeclust.runtime.memory import Size
+from timeclust.store.events import Source
+
+# No log has more views for its size, even when compressed.
+MOST_VIEWS_A_BYTE = 0.5
+PROBED_FILES, PROBED_BYTES, PROBED_BLOCKS = 12, 4 << 20, 64
+
+
+def unread_bytes(groups: list[Group]) -> list[tuple[int, str, Group]]:
+    """Each log's size, less what was read of it before."""
+    read = ((group, max((source.offset for source in group.known), default=0)) for group in groups)
+    logs = ((group, offset) for group, offset in read if group.fingerprint not in ("", TABLES))
+    return [(max(0, size_of(path) - offset), path, group) for group, offset in logs for path in group.paths]
+
+
+def forecast(files: list[tuple[int, str, Group]]) -> Size:
+    """The files are cut into runs of equal bytes, and the file in the middle of each run speaks for it."""
+    files = sorted(files, key=lambda file: (os.path.splitext(file[1])[1].isalpha(), file[0], file[1]))
+    ends = list(itertools.accumulate(size for size, _, _ in files))
+    share, rates, views, user_days = ends[-1] / PROBED_FILES, dict[str, Size](), 0.0, 0.0
+    for run in range(PROBED_FILES):
+        _, path, group = next(file for file, end in zip(files, ends, strict=True) if end >= (run + 0.5) * share)
+        rate = rates[path] = rates.get(path) or _rate(path, group)
+        views, user_days = views + share * rate.views, user_days + share * rate.user_days
+    sample = files[0][2].options.sample or 1
+    return Size(views * sample, user_days * sample)
+
+
+def _rate(path: str, group: Group) -> Size:
+    """For each byte of the file as it is stored."""
+    tally = Tally(replace(group.options, sample=None))
+    with suppress(DataError, OSError), open_log(path, b"") as stream:
+        stream.identify()
+        reader = Reader(stream, Source("", ""), tally, group.formats)
+        for block in itertools.islice(stream.blocks(PROBED_BYTES // 4), PROBED_BLOCKS):
+            reader.read(iter([block]), 1)
+            if stream.raw.tell() >= PROBED_BYTES:
+                break
+        return Size(*(count / max(1, stream.raw.tell()) for count in tally.size()))
+    return Size(0, 0)

@@ -1,0 +1,235 @@
+"""Reading each log on from where it was left, however its file has been renamed or compressed.
+
+`read_group` is the unit of work for threads and for a cluster: all the files that start with one line.
+"""
+
+import io
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from timeclust.logs.options import ParseOptions
+from timeclust.logs.reader import BadLine, Reader
+from timeclust.logs.reasons import BLANK_LINE, MALFORMED_LINE, lines_by_reason
+from timeclust.logs.stream import BLOCK_SIZE, LogStream, NotText, Unreadable, is_url, open_log
+from timeclust.logs.tables.columns import holds_views
+from timeclust.logs.tables.lines import as_lines
+from timeclust.logs.views import Tally
+from timeclust.runtime.memory import PARSE, Cost, require_room
+from timeclust.runtime.messages import log, storable
+from timeclust.runtime.table_reader import CutShort
+from timeclust.store.events import Events, Source
+from timeclust.store.record import Bytes
+
+# The fingerprint of every table, since its first line is not known until it has been read whole.
+TABLES = "table"
+# A file that has not changed for this many seconds is no longer being written.
+IDLE = 60
+# A log has stopped parsing when it has this many malformed lines in a row: at its end, or anywhere.
+STALLED_AT_END, STALLED_WITHIN = 10, 50
+_BLOCKS_A_CHECK = 8
+
+
+@dataclass
+class Group:
+    """Files with one fingerprint, and the sources already known to have it."""
+
+    fingerprint: str  # Empty for a stream that can be read only once.
+    paths: list[str]
+    known: list[Source]
+    options: ParseOptions
+    formats: list[str]  # `--log-format`, and any that lines not yet read may still be in.
+    appending: bool
+    jobs: int = 1
+    block_size: int = BLOCK_SIZE
+    folder: str = ""  # What relative paths start from, since a worker has its own working folder.
+    advance: Callable[[int], object] | None = None
+    cost: Cost = PARSE  # Of the whole command, which a stream must not outgrow.
+    frames: dict[str, Any] = field(default_factory=dict)  # Data frames, by the names that stand for them in `paths`.
+
+
+@dataclass
+class Reading:
+    """What came of one file."""
+
+    path: str
+    source: Source | None = None
+    events: Events | None = None  # None if nothing in the file was new.
+    reasons: Bytes = field(default_factory=lambda: np.zeros(0, np.uint8))  # As in `Tally.reasons`.
+    stopped_parsing: bool = False
+    bad_lines: list[BadLine] = field(default_factory=list)
+    problem: str = ""  # Why no format was found for its lines, if that is known.
+    copy_of: str = ""
+    error: Exception | None = None
+    seal: str = ""
+
+
+@dataclass
+class Outcome:
+    """A group's sources as they now stand, and what each of its files added."""
+
+    sources: list[Source]
+    readings: list[Reading]
+
+
+def read_group(group: Group) -> Outcome:
+    sources, readings = [replace(source) for source in group.known], []
+    for path in group.paths:
+        reading = Reading(path)
+        try:
+            _read_file(reading, sources, group)
+        except (NotText, Unreadable, OSError) as error:
+            reading.error = error
+        readings.append(reading)
+    return Outcome(sources, readings)
+
+
+def _read_file(reading: Reading, sources: list[Source], group: Group) -> None:
+    """Go on from the known source that reaches furthest into the file, or else read it whole as a new one."""
+    with _opened(reading, group) as stream:
+        first_lines = [] if stream.is_table or not sources else stream.start().split(b"\n")[:-1]
+        if not stream.identify() and (stream.is_table or not group.fingerprint):
+            return
+        fingerprint = TABLES if stream.is_table else stream.fingerprint
+        if group.fingerprint not in ("", fingerprint):
+            raise _rotated(reading.path)
+        known = stream.catch_up([source for source in sources if can_resume(source, group.options)])
+        # A source changes only once the whole file has been read.
+        source = replace(known) if known else Source(stream.name, fingerprint)
+        _read_rest(reading, stream, source, group, first_lines if source.offset else [])
+    if known:
+        vars(known).update(vars(source))
+    else:
+        sources.append(source)
+    reading.source = known or source
+
+
+@contextmanager
+def _opened(reading: Reading, group: Group) -> Iterator[LogStream]:
+    options, table, name = group.options, group.frames.get(reading.path), reading.path
+    with ExitStack() as stack:
+        if table is None:
+            stream = stack.enter_context(open_log(reading.path, options.key, group.folder))
+            is_table = group.fingerprint == TABLES or (
+                not group.fingerprint and holds_views(stream.name, stream.start(), options)
+            )
+            reading.seal = stream.seal(is_table)
+            if not is_table:
+                yield stream
+                return
+            table, name = stream.content, stream.name
+        is_growing = group.appending and reading.path not in group.frames and not _is_idle(reading.path, group.folder)
+        try:
+            lines, has_waiting_row = stack.enter_context(as_lines(table, name, options, is_growing))
+        except CutShort as error:
+            raise Unreadable(str(error)) if is_growing else error from None
+        if has_waiting_row:
+            # With a seal, the file would not be opened again until it had changed.
+            reading.seal = ""
+            log.warning("the last row of %s has no line end yet; it counts once the file is idle for a minute", name)
+        stream = LogStream(name, io.BytesIO(), lines, options.key)
+        stream.is_table = True
+        yield stream
+
+
+def can_resume(source: Source, options: ParseOptions) -> bool:
+    """False for a stalled source under another --log-format, which is then read again from its start."""
+    return source.stalled in ("", options.log_format)
+
+
+def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group, first_lines: list[bytes]) -> None:
+    tally, start, has_parsed = Tally(group.options), source.offset, source.first_time > 0
+    if not source.lines:
+        source.lines = stream.header_lines
+        tally.count_headers(stream.header_lines)
+    reader = Reader(stream, source, tally, group.formats, first_lines)
+    reader.read(_blocks(stream, group, tally), group.jobs)
+    _read_last_line(reader, group, reading.path)
+    if group.fingerprint and not stream.compressed:
+        # Under `copytruncate`, the end of what was read could belong to the next file.
+        stream.raw.seek(0)
+        if LogStream(stream.name, stream.raw, stream.raw, stream.key).identify() != stream.fingerprint:
+            raise _rotated(reading.path)
+    stream.record_position(source)
+    if start:
+        reading.copy_of = source.name
+    source.name = storable(stream.name)
+    if reading.seal and reading.seal not in source.seals:
+        source.seals = [*source.seals[-3:], reading.seal]
+    reading.bad_lines, reading.reasons = reader.bad_lines, np.concatenate(tally.reasons)
+    reading.problem = reader.detector.problem
+    if tally.dropped[MALFORMED_LINE]:
+        source.malformed += int(tally.dropped[MALFORMED_LINE])
+        may_stall = group.appending and not stream.is_table
+        if may_stall and not source.stalled and _stopped_parsing(reading.reasons, has_parsed):
+            source.stalled, reading.stopped_parsing = group.options.log_format, True
+    if source.offset > start or tally.dropped.any():
+        reading.events = tally.events(group.jobs if source.offset - start > group.block_size else 1)
+
+
+def _stopped_parsing(reasons: Bytes, has_parsed: bool) -> bool:
+    """Whether most new lines are malformed, or many in a row. Junk at the top of a log does not count."""
+    reasons = reasons[reasons != BLANK_LINE]
+    good = np.flatnonzero(reasons != MALFORMED_LINE)
+    runs = np.diff(good, prepend=-1, append=len(reasons))[0 if has_parsed else 1 :] - 1
+    lines = lines_by_reason(reasons)
+    mostly = has_parsed and 2 * lines[MALFORMED_LINE] > lines.sum()
+    return bool(mostly or np.any(runs[-1:] >= STALLED_AT_END) or np.any(runs >= STALLED_WITHIN))
+
+
+def _blocks(stream: LogStream, group: Group, tally: Tally) -> Iterator[memoryview]:
+    position = 0
+    for number, block in enumerate(stream.blocks(group.block_size), 1):
+        yield block
+        if not group.fingerprint and number % _BLOCKS_A_CHECK == 0:
+            require_room(group.cost, tally.size(), group.options.sample, so_far=True)
+        if group.advance:
+            reached = stream.raw.tell() if stream.raw.seekable() else stream.read_to
+            group.advance(reached - position)
+            position = reached
+
+
+def _read_last_line(reader: Reader, group: Group, path: str) -> None:
+    """Count a last line that has no newline. It may be half written, so an appending run waits for it once."""
+    stream, source = reader.stream, reader.source
+    digest = stream.digest(stream.held) if stream.held.strip(b"\0") else ""
+    unchanged, given_up = digest == source.waiting, source.given_up
+    if given_up and unchanged:
+        return
+    reader.tally.count_unfinished(-given_up)
+    source.waiting, source.given_up = digest, False
+    finished = not group.appending or stream.compressed or (unchanged and _seems_finished(stream, path, group.folder))
+    # Half a W3C header would be believed.
+    if not (digest and finished) or (group.appending and stream.held.startswith(b"#")):
+        return
+    if reader.read_if_whole(stream.held):
+        stream.take_held()
+        source.waiting = ""
+    else:
+        # The offset stays before it, so that it still counts if its writer ever completes it.
+        reader.tally.count_unfinished(1)
+        source.given_up = True
+
+
+def _seems_finished(stream: LogStream, path: str, folder: str) -> bool:
+    """Whether the last line has as many quotes as the one before, or the file is idle.
+
+    That it parses is not enough, since a Combined line that is cut before its agent reads as Common.
+    """
+    line_before = stream.before.rstrip(b"\n").rpartition(b"\n")[2]
+    if line_before.count(b'"') == stream.held.count(b'"') > 0:
+        return True
+    return _is_idle(path, folder)
+
+
+def _is_idle(path: str, folder: str) -> bool:
+    return is_url(path) or time.time() - os.stat(os.path.join(folder, path)).st_mtime > IDLE
+
+
+def _rotated(path: str) -> OSError:
+    return InterruptedError(0, "it was rotated while being read", path)

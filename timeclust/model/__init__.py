@@ -1,1 +1,0 @@
-"""Counts to a model: `fit/` solves for a given k, `choose/` picks k and α, and `place` puts users in its groups."""

@@ -1,1 +1,0 @@
-"""What `auto` comes to, for k and for α."""

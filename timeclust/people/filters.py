@@ -1,0 +1,206 @@
+"""Which views are people's views of pages, within what the operator asked for.
+
+The operator's own patterns: shell wildcards or, after `re:`, regular expressions.
+"""
+
+import fnmatch
+import functools
+import glob
+import ipaddress
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC
+from urllib.parse import unquote
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.errors import DataError, OptionError, flag
+from timeclust.logs.options import PSEUDONYM
+from timeclust.logs.rules.pages import site_name
+from timeclust.logs.rules.users import read_address, user_name
+from timeclust.logs.wrong_dates import stray_notices, true_span
+from timeclust.people.embedded import find_embedded, unopened_prefetches
+from timeclust.people.endpoints import machine_endpoints
+from timeclust.people.forms import all_posts, automatic_urls
+from timeclust.people.funnel import Selection
+from timeclust.people.options import PeopleOptions, moment
+from timeclust.people.public import Publicity
+from timeclust.people.robots import drop_robots
+from timeclust.people.urls import sites_of, without_www
+from timeclust.runtime.messages import log
+from timeclust.runtime.zones import wall_clock
+from timeclust.store.events import LAST_TIME, MACHINE_QUERY, Events, split_page
+from timeclust.store.record import Strings
+from timeclust.store.strings import numbered
+from timeclust.store.summary import Embedded
+
+Matcher = Callable[[str], object]
+
+
+def text_matcher(pattern: str, flags: int = 0) -> Matcher:
+    if not pattern.startswith("re:"):
+        return re.compile(fnmatch.translate(pattern), flags).match
+    try:
+        return re.compile(pattern.removeprefix("re:"), flags).search
+    except re.error as error:
+        raise OptionError(f"{pattern} is not a regular expression: {error}") from None
+
+
+def page_matcher(pattern: str, *, any_query: bool = False) -> Matcher:
+    """Matches a page by its path, or by its site and path. With `any_query`, /forum.php matches /forum.php?t=7."""
+    if not pattern.startswith("re:"):
+        pattern = unquote(re.sub(r"^https?://", "", pattern)).removeprefix("www.")
+    matches = text_matcher(pattern)
+
+    def matches_whole(page: str) -> object:
+        return matches(split_page(page)[1]) or matches(page.removeprefix("www."))
+
+    return (lambda page: matches_whole(page) or matches_whole(page.partition("?")[0])) if any_query else matches_whole
+
+
+def agent_matcher(pattern: str) -> Matcher:
+    """Matches any part of an agent, in any case."""
+    return text_matcher(pattern if pattern.startswith("re:") else f"*{pattern}*", re.IGNORECASE)
+
+
+def user_matcher(pattern: str) -> Matcher:
+    """Matches a user by name, or by an address or a network that they used."""
+    with suppress(ValueError):
+        network = ipaddress.ip_network(pattern, strict=False)
+        lowest, highest = (read_address(str(network[end])) for end in (0, -1))
+        first, last = lowest.number or 0, highest.number or 0
+
+        def matches(user: str) -> bool:
+            name = user.partition(" ")[0]
+            start = read_address(name.removesuffix("/64")).number or -1
+            if not name.endswith("/64"):
+                return first <= start <= last
+            # A numbered address within the /64 is another user.
+            return name == user_name(lowest) if first == last else start > 0 and first - (1 << 64) < start <= last
+
+        return matches
+    return text_matcher(pattern, re.IGNORECASE)
+
+
+def page_pattern(page: str) -> str:
+    """The pattern for a page. A * in it stays a wildcard."""
+    return page.replace("%", "%25").replace("[", "[[]")
+
+
+def user_pattern(user: str) -> str:
+    """The pattern for this user and no other."""
+    return re.sub("^re:", "[r]e:", glob.escape(user))
+
+
+def select_people(
+    events: Events, options: PeopleOptions, publicity: Publicity, known: Sequence[Embedded] = (), jobs: int = 1
+) -> Selection:
+    """Apply the filters and the robot rules, in the order of the funnel. `known` URLs are taken to be embedded."""
+    selection = Selection(events, jobs)
+    _require_pseudonyms(events, options)
+    views = selection.views
+    only_tables = bool(len(events.users) and selection.from_table.all())
+    if options.since or options.until:
+        selection.drop("outside --since and --until", _outside_period(selection, options))
+    _drop_strays(selection)
+    if options.site:
+        selection.on_site = _on_sites(events.pages, options.site)
+        selection.drop("other sites", ~selection.on_site[views.page])
+    match_page = functools.partial(page_matcher, any_query=events.content_queries)
+    # Before the operator's patterns, which may take away the pages that embed the others.
+    wanted = _matching(match_page, options.keep_page, events.pages)
+    endpoints = machine_endpoints(selection) & ~wanted
+    machine = selection.from_logs(endpoints[views.page] | (views.query == MACHINE_QUERY))
+    wanted |= _matching(match_page, options.include_page, events.pages)
+    in_play = selection.from_logs(selection.kept & ~machine)
+    embedded, selection.embedded = find_embedded(selection, in_play, wanted, known, publicity)
+    selection.is_page = ~(endpoints | embedded) | only_tables
+    selection.is_endpoint = endpoints & (not only_tables)
+    posts = all_posts(selection)
+    selection.is_form = ~automatic_urls(selection, posts)
+    _apply_patterns(selection, options, "page", match_page, events.pages, views.page)
+    _apply_patterns(selection, options, "agent", agent_matcher, events.agents, views.agent)
+    selection.drop("machine endpoints", machine, by_page=True)
+    selection.drop("embedded in pages", selection.from_logs(embedded[views.page]), by_page=True)
+    selection.drop("prefetched and not opened", unopened_prefetches(selection, in_play & ~wanted[views.page]))
+
+    selection.count_users_from_here()
+    # A table's ids are opaque, so their case counts.
+    matcher = text_matcher if only_tables else user_matcher
+    _apply_patterns(selection, options, "user", matcher, events.users, views.user)
+    if not (options.keep_robots or only_tables):
+        drop_robots(selection, posts)
+    selection.drop_second_addresses()
+    return selection
+
+
+def _require_pseudonyms(events: Events, options: PeopleOptions) -> None:
+    """Under --pseudonymize, refuse a user pattern that is no pseudonym: it would put an address into the files."""
+    patterns = (*options.include_user, *options.exclude_user) if events.options.get("pseudonymize") else ()
+    if not all(map(PSEUDONYM.fullmatch, patterns)):
+        raise OptionError(
+            "under --pseudonymize, a user pattern must be a pseudonym or, in `run`, one whole address or login"
+        )
+
+
+def _flags(values: Iterable[object]) -> NDArray[np.bool_]:
+    return np.fromiter(map(bool, values), bool)
+
+
+def _outside_period(selection: Selection, options: PeopleOptions) -> NDArray[np.bool_]:
+    views = selection.views
+    outside = np.zeros(len(views), bool)
+    for name, beyond in (("since", np.less), ("until", np.greater_equal)):
+        if bound := moment(name, getattr(options, name)):
+            times = views.time if bound.tzinfo else wall_clock(views.time, views.offset, options.tz)
+            outside |= beyond(times, bound.replace(tzinfo=bound.tzinfo or UTC).timestamp())
+    return outside
+
+
+def _drop_strays(selection: Selection) -> None:
+    time = selection.views.time
+    kept = selection.kept
+    as_logged = selection.events.views.time
+    if not kept.all():
+        # --since and --until can single out what would otherwise be strays.
+        first = time.min(initial=LAST_TIME, where=kept)
+        last = time.max(initial=0, where=kept)
+        as_logged = as_logged[(as_logged >= first) & (as_logged <= last)]
+    strays = true_span(as_logged).lacks(time) & kept
+    if strays.any():
+        selection.drop("wrongly dated", strays)
+        selection.notices += stray_notices(time[strays])
+
+
+def _on_sites(pages: Strings, wanted: tuple[str, ...]) -> NDArray[np.bool_]:
+    site_of, sites = numbered(without_www(sites_of(pages)))
+    chosen = {site_name(site.encode(errors="replace")).removeprefix("www.") or site for site in wanted}
+    if len(sites) and chosen.isdisjoint(sites):
+        logged = ", ".join(sorted(set(sites) - {""})[:10]) or "no site"
+        raise DataError(f"--site {', '.join(wanted)} matches no view; the log names {logged}")
+    return _flags(site in chosen for site in sites)[site_of]
+
+
+def _matching(matcher: Callable[[str], Matcher], patterns: Sequence[str], strings: Strings) -> NDArray[np.bool_]:
+    if not (matchers := list(map(matcher, patterns))):
+        return np.zeros(len(strings), bool)
+    return _flags(any(matches(string) for matches in matchers) for string in strings.tolist())
+
+
+def _apply_patterns(
+    selection: Selection,
+    options: PeopleOptions,
+    noun: str,
+    matcher: Callable[[str], Matcher],
+    strings: Strings,
+    ids: NDArray[np.int32],
+) -> None:
+    for verb in ("include", "exclude"):
+        option = f"{verb}_{noun}"
+        if patterns := getattr(options, option):
+            matched = _matching(matcher, patterns, strings)
+            if len(matched) and not matched.any():
+                log.warning("%s matches no %s", flag(option), noun)
+            selection.drop(flag(option), (matched if verb == "exclude" else ~matched)[ids], by_page=noun == "page")

@@ -1,0 +1,120 @@
+"""The views that are still in play, and the funnel that says where the others went."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.people.matching import NEVER
+from timeclust.people.referrers import Referrers
+from timeclust.people.unrequested import unrequested_views
+from timeclust.runtime.sorting import by_user_and, counts_of, keep_in_place
+from timeclust.store.events import FROM_TABLE, UNKNOWN_HOST, UNREQUESTED, Events, Views
+from timeclust.store.record import Strings
+from timeclust.store.strings import joined, locate, taken
+from timeclust.store.summary import Dropped, Embedded, Step, line_steps
+
+ADDED = "shown without a request"
+
+
+class Selection:
+    """The events' views, sorted by user and then time. A view is in play where `kept` is set, until `drop`."""
+
+    def __init__(self, events: Events, jobs: int = 1) -> None:
+        self.events = events = with_unknown_host(events)
+        self.views = by_user_and(events.views, "time", jobs)
+        self.referrers = Referrers.of(events, self.views)
+        self.funnel = line_steps(events.lines, events.dropped)
+        self._add_unrequested()
+        self.kept = np.ones(len(self.views), bool)
+        self.in_scope = self.kept.copy()  # Those, and the views that are out of play only for their page.
+        self._n_views = counts_of(self.views.user, len(events.users))
+        self.notices: list[str] = []
+        self.embedded: list[Embedded] = []
+        self.is_page = np.ones(len(events.pages), bool)  # Not a machine endpoint, and not embedded.
+        self.is_endpoint = np.zeros(len(events.pages), bool)  # A machine endpoint, by its name.
+        self.is_form = np.ones(len(events.pages), bool)  # Whether a post to it is a form that a person sent.
+        self.on_site = np.ones(len(events.pages), bool)
+        self.from_table = self.users_showing(FROM_TABLE)  # Rules that need a server's evidence pass these users by.
+        self.last_step = np.full(len(events.users), -1, np.int32)  # The last that took any of a user's views.
+
+    def _add_unrequested(self) -> None:
+        """Add the pages that were shown with no request. Each goes before any view of its second, which it led to."""
+        views, referrers = self.views, self.referrers
+        [unknown] = locate(Strings.of([UNKNOWN_HOST]), self.events.hosts)
+        added, self._asked_by = unrequested_views(self.events, views, referrers, unknown)
+        if not len(added):
+            return
+        # A time needs 33 bits.
+        keys, added_keys = (each.user.astype(np.int64) << 33 | each.time for each in (views, added))
+        places = np.searchsorted(keys, added_keys)
+        # A column at a time, so that each old one is let go before the next is made.
+        columns = views.columns()
+        del views, keys, self.views
+        self.views = Views(*(np.insert(columns.pop(0), places, column) for column in added.columns()))
+        self.referrers = replace(
+            referrers,
+            confirmed=np.insert(referrers.confirmed, places, True),
+            opened_later=np.insert(referrers.opened_later, places, False),
+            since_referrer=np.insert(referrers.since_referrer, places, NEVER),
+        )
+        self.funnel.append(Step(ADDED, "views", -len(added), len(self.views), len(self.views)))
+
+    def drop_second_addresses(self) -> None:
+        """Where one address asks for a page and another for its assets, the page counts once: for the first."""
+        is_twice = (self._asked_by >= 0) & (self._n_views[self._asked_by] > 0)
+        if is_twice.any():
+            twice = np.zeros(len(self.views), bool)
+            twice[self.views.method == UNREQUESTED] = is_twice
+            self.drop("counted under another address", twice)
+
+    def per_user(self) -> NDArray[np.int64]:
+        """Each user's number of views in play. The array changes as views are dropped."""
+        return self._n_views
+
+    def count_users_from_here(self) -> None:
+        """Make the funnel's later steps count users in place of views."""
+        self.funnel.append(Step("users", "users", 0, self._n_users(), self.funnel[-1].lines))
+
+    def drop(self, name: str, views: NDArray[np.bool_], *, by_page: bool = False) -> None:
+        """Take the flagged views out of play, as one step of the funnel."""
+        rows = np.flatnonzero(views)
+        if not by_page:
+            self.in_scope[rows] = False
+        rows = rows[self.kept[rows]]
+        self.kept[rows], users, last = False, self.views.user[rows], self.funnel[-1]
+        self.last_step[users] = len(self.funnel)
+        np.subtract.at(self._n_views, users, 1)
+        n_views = int(self._n_views.sum())
+        remaining = n_views if last.unit == "views" else self._n_users()
+        self.funnel.append(Step(name, last.unit, last.remaining - remaining, remaining, n_views))
+
+    def from_logs(self, views: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The flagged views, less those of a table's users."""
+        return views & ~self.from_table[self.views.user] if self.from_table.any() else views
+
+    def drop_users(self, name: str, users: NDArray[np.bool_]) -> None:
+        self.drop(name, users[self.views.user] if users.any() else np.zeros(len(self.views), bool))
+
+    def dropped(self) -> Dropped:
+        """The users with no view left, and the step that took their last."""
+        gone = np.flatnonzero((self.last_step >= 0) & (self.per_user() == 0))
+        return Dropped(taken(self.events.users, gone), self.last_step[gone])
+
+    def users_showing(self, sign: int) -> NDArray[np.bool_]:
+        evidence, showing = self.events.evidence, np.zeros(len(self.events.users), bool)
+        showing[evidence.user[evidence.signs & sign != 0]] = True
+        return showing
+
+    def remaining(self) -> Views:
+        """The views in play. They are moved up in place, to save a copy, so this is the selection's last use."""
+        return keep_in_place(self.views, self.kept)
+
+    def _n_users(self) -> int:
+        return int(np.count_nonzero(self._n_views))
+
+
+def with_unknown_host(events: Events) -> Events:
+    """With UNKNOWN_HOST among the hosts, as the referrer of a view that no request logs."""
+    unknown = Strings.of([UNKNOWN_HOST])
+    return events if locate(unknown, events.hosts)[0] >= 0 else events.replace(hosts=joined(events.hosts, unknown))

@@ -1,0 +1,306 @@
+"""The findings: all that a report says, as plain data. The JSON report is this object, less `charts`."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from timeclust.changes.findings import Change
+from timeclust.store.advice import Backtest, CacheTest
+from timeclust.store.clusters import Aspects, Gain
+from timeclust.store.summary import Embedded, Habit, Hint, Step, Timeline
+from timeclust.trajectories.movement import StateEvent
+
+SCHEMA_VERSION = 1
+# The text and HTML reports show this many groups of a kind. JSON and exports hold them all.
+MOST_DRAWN = 30
+# Below this, a prefetch wastes more than four fetches for each one that it saves.
+LEAST_PREFETCH_CHANCE = 0.2
+
+
+class Finding(Struct, omit_defaults=True, kw_only=True):
+    """A field that is None is one that the files cannot supply, and is left out of the JSON."""
+
+
+class ParseCounts(Finding):
+    lines: int
+    malformed: int
+    views: int
+
+
+class Sample(Finding):
+    """Under --sample: the share of users that was kept, and the whole audience as estimated from it."""
+
+    fraction: float
+    users: int
+    views: int
+
+
+class Rate(Finding):
+    """How many of some users or visits reached a goal, with a 95% interval."""
+
+    count: int
+    out_of: int
+    rate: float
+    interval: list[float]
+
+
+class Visiting(Finding):
+    """How some users' visits went. Shares are of their visits, largest first."""
+
+    visits: int | None = None
+    depth: float | None = None  # Views a visit.
+    sources: dict[str, float] | None = None  # None where no referrer is logged...
+    devices: dict[str, float] | None = None  # ...or no agent.
+    referrers: dict[str, float] | None = None  # The first few other sites, of those that sent enough users.
+    entries: dict[str, float] | None = None  # The first few.
+    exits: dict[str, float] | None = None
+    goals: dict[str, Rate] | None = None  # Over users.
+
+
+class Difference(Finding):
+    """A rate of reaching a goal that differs from all the others' by more than chance."""
+
+    of: str  # cluster, metacluster, source or device.
+    subject: str  # An id or a value.
+    own: Rate
+    others: Rate
+
+
+class Goal(Finding):
+    users: int
+    rate: float
+    interval: list[float]
+    visits: int
+    differences: list[Difference]  # The clearest first.
+    by_source: dict[str, Rate] | None = None  # Over visits.
+    by_device: dict[str, Rate] | None = None
+
+
+class Audience(Visiting, kw_only=True):
+    users: int
+    views: int
+    pages: int
+    period: list[str]
+    window: str
+    windows: list[str]
+    frames: list[str]
+    frame_shares: list[float]
+    top_pages: dict[str, int]  # By their number of users.
+    left_out: int  # The users whom robot rules and options removed.
+    habit: Habit | None = None
+    timeline: Timeline | None = None
+    by_window: list[int] | None = None  # Users.
+
+
+class SequenceTable(Finding):
+    """In place of an audience, where the states came ready-made."""
+
+    users: int
+    windows: list[str]
+    by_window: list[int]  # The users who have a state.
+
+
+class PageMark(Finding):
+    page: str
+    share: float  # Of the group's members, who read it.
+    lift: float  # That share over the same among all users.
+
+
+class Cluster(Visiting, kw_only=True):
+    id: int
+    name: str
+    size: int
+    share: float
+    pages: list[PageMark]  # Those that set it apart...
+    top_pages: list[PageMark]  # ...and those that most members read.
+    view_share: float
+    stability: float
+    when: str
+    frames: dict[str, float]  # The mean member's share of views in each.
+    by_window: list[int] | None = None  # The members who came in each...
+    share_by_window: list[float] | None = None  # ...and their share of all who did.
+    users: list[str] | None = None
+
+
+class State(Finding, kw_only=True):
+    """Its size counts a user once for each window that they spent in it."""
+
+    id: int
+    letter: str = ""  # What the reports show in place of the id, which clusters use too. A table's states need none.
+    name: str
+    size: int
+    share: float
+    pages: list[PageMark] | None = None
+    top_pages: list[PageMark] | None = None
+    by_window: list[int]
+
+
+class Outlier(Finding):
+    distance: int
+    edits: list[str]
+    user: str | None = None
+
+
+class Metacluster(Finding):
+    id: int
+    name: str
+    size: int
+    share: float
+    representative: list[int]
+    theme: str
+    breadth: float
+    active_windows: float
+    states: dict[int, float]  # The share of members' active windows in each.
+    movement: dict[str, int]
+    outlier_count: int
+    outliers: list[Outlier]  # The farthest few.
+    goals: dict[str, Rate] | None = None  # Over users.
+    representative_user: str | None = None
+    users: list[str] | None = None
+
+
+class Objective(Finding):
+    algorithm: str
+    alpha: float
+    initial: float
+    final: float
+    improvement: float
+    moved: int
+
+
+class TrustFindings(Finding):
+    verdict: str  # none, weak, moderate or strong.
+    stability: float
+    steady: int  # The number of clusters that are.
+    observed: Aspects
+    shuffled: Aspects
+    held_out: Aspects | None = None
+    gain: Gain | None = None
+
+
+class Flow(Finding):
+    source: int
+    target: int
+    users: int
+    share: float  # Of the flows from that source.
+
+
+class Trend(Finding):
+    """Between the earlier and the later half of the whole windows."""
+
+    cluster: int | None  # None for the whole audience.
+    since: str  # The later half's first window.
+    users: list[float]  # In the mean window of each half.
+    share: list[float]  # Of all users then.
+
+
+class Compared(Finding):
+    """What the digest compared, as in its own JSON."""
+
+    note: str
+    period: list[str] | None = None
+    baseline: list[str] | None = None
+
+
+class Metaclustering(Finding):
+    users: int
+    left_out: int
+    explained: float
+    silhouette: float
+    landmarks: int
+    k_scores: dict[int, float]
+    algorithm: str
+
+
+class Suggestion(Finding):
+    subject: str
+    pages: dict[str, float]
+
+
+class Trouble(Finding):
+    page: str
+    reason: str
+    count: int
+    out_of: int
+    share: float
+    usual: float
+
+
+class AdviceFindings(Finding):
+    clusters: list[Suggestion]
+    metaclusters: list[Suggestion]
+    prefetch: list[Suggestion]  # The first few of...
+    prefetch_pages: int  # ...the pages whose next page is likely enough.
+    cache: list[Suggestion]
+    restructure: list[Trouble]
+    backtest: Backtest | None = None
+    cache_backtest: CacheTest | None = None
+    prefetch_hit_rate: float | None = None
+
+
+class User(Finding):
+    name: str
+    views: int | None = None
+    pages: dict[str, int] | None = None
+    frames: dict[str, int] | None = None
+    dropped: str | None = None  # The step of the funnel that removed them.
+    cluster: int | None = None
+    initial_cluster: int | None = None
+    probability: float | None = None
+    trajectory: list[int] | None = None
+    movement: str | None = None
+    metacluster: int | None = None
+    edits: list[str] | None = None
+
+
+class ChartData(Finding):
+    """Bounded samples that only pictures need."""
+
+    page_vectors: dict[int, list[list[float]]]  # For each cluster, some members' rows.
+    trajectories: dict[int, list[list[int]]]  # For each metacluster, some members' paths.
+
+
+class Findings(Finding):
+    schema_version: int
+    version: str
+    notices: list[str]
+    options: dict[str, dict[str, Any]]
+    hints: list[Hint]
+    names_digest: str | None = None  # Of what --names gave, so that `run` can tell when that changes.
+    sources: list[str] | None = None
+    funnel: list[Step] | None = None
+    embedded: list[Embedded] | None = None
+    parse: ParseCounts | None = None
+    sample: Sample | None = None
+    audience: Audience | None = None
+    sequences: SequenceTable | None = None
+    clusters: list[Cluster] | None = None
+    cluster_order: list[int] | None = None  # Ids, with related clusters together.
+    page_shares: dict[str, list[float]] | None = None  # For some telling pages, each cluster's share of members.
+    goals: dict[str, Goal] | None = None
+    changes: list[Change] | None = None  # The weekly digest's, and then the log's earlier gaps.
+    digest: Compared | None = None
+    trends: list[Trend] | None = None  # Largest first. None with too few whole windows to tell.
+    objective: Objective | None = None
+    explained: Aspects | None = None
+    silhouette: float | None = None
+    k_scores: dict[int, float] | None = None
+    trust: TrustFindings | None = None
+    states: list[State] | None = None
+    flows: list[Flow] | None = None
+    state_events: list[StateEvent] | None = None
+    movement: dict[str, int] | None = None
+    metaclusters: list[Metacluster] | None = None
+    metaclustering: Metaclustering | None = None
+    advice: AdviceFindings | None = None
+    user: User | None = None
+    charts: ChartData | None = None
+
+    @property
+    def windows(self) -> list[str]:
+        return source.windows if (source := self.audience or self.sequences) else []
+
+    def drawn_clusters(self) -> list[Cluster]:
+        """Those that the text and HTML reports show, with related ones together."""
+        by_id = {cluster.id: cluster for cluster in self.clusters or []}
+        return [by_id[id_] for id_ in (self.cluster_order or [])[:MOST_DRAWN]]

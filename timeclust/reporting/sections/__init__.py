@@ -1,0 +1,1 @@
+"""The findings of each section of the report."""

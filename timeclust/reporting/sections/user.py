@@ -1,0 +1,78 @@
+"""The findings about one user: their pages, their times and their path."""
+
+import numpy as np
+
+from timeclust.errors import DataError
+from timeclust.reporting.findings import User
+from timeclust.runtime.messages import storable
+from timeclust.store.clusters import Clusters, Metaclusters, Paths, Sequences
+from timeclust.store.record import Strings
+from timeclust.store.strings import locate
+from timeclust.store.summary import Summary
+from timeclust.trajectories import movement
+
+MOST_PAGES = 20
+
+
+def find_user(name: str, summary: Summary | None) -> int:
+    if summary is None:
+        raise DataError("--user needs a summary or a later file; pass the events through `timeclust summarize`")
+    if (index := _place_of(name, summary.users)) is None:
+        step = step_that_dropped(name, summary)
+        unsampled = "are outside --sample, " * bool(summary.origin.options.get("sample"))
+        cause = f'they were dropped at the step "{step}"'
+        cause = cause if step else f"they {unsampled}made no view, or are a declared robot"
+        raise DataError(f"there is no user {name!r}: {cause}; see `timeclust export users`")
+    return index
+
+
+def step_that_dropped(name: str, summary: Summary) -> str | None:
+    index = _place_of(name, summary.dropped.users)
+    return None if index is None else summary.funnel[summary.dropped.step[index]].name
+
+
+def _place_of(name: str, users: Strings) -> int | None:
+    places = locate(Strings.of(map(storable, [name, name.strip().lower()])), users)
+    return next((int(place) for place in places if place >= 0), None)
+
+
+def describe_user(
+    name: str, summary: Summary | None, clusters: Clusters | None, metaclusters: Metaclusters | None
+) -> User:
+    if summary and (step := step_that_dropped(name, summary)):
+        return User(name=name, views=0, pages={}, frames={}, dropped=step)
+    index = find_user(name, summary)
+    assert summary is not None
+    counts = summary.counts.take(summary.counts.user == index)
+    by_page = np.bincount(counts.page, counts.views).astype(int)
+    by_frame = np.bincount(counts.frame, counts.views, len(summary.frames)).astype(int)
+    pages = np.argsort(-by_page, kind="stable")[: min(MOST_PAGES, np.count_nonzero(by_page))]
+    user = User(
+        name=summary.users[index],
+        views=int(by_page.sum()),
+        pages={summary.shown_pages[page]: int(by_page[page]) for page in pages},
+        frames=dict(zip(summary.frames, by_frame.tolist(), strict=True)),
+    )
+    if clusters is None:
+        return user
+    user.cluster, user.initial_cluster = int(clusters.labels[index]), int(clusters.initial_labels[index])
+    user.probability = None if np.isnan(clusters.probability[index]) else float(clusters.probability[index])
+    if len(summary.windows) > 1:
+        _add_path(user, index, clusters, metaclusters)
+    return user
+
+
+def describe_sequence(name: str, sequences: Sequences, metaclusters: Metaclusters | None) -> User:
+    if (index := _place_of(name, sequences.users)) is None:
+        raise DataError(f"{sequences.source} has no id {name!r}; see `timeclust export users`")
+    user = User(name=sequences.users[index])
+    _add_path(user, index, sequences, metaclusters)
+    return user
+
+
+def _add_path(user: User, index: int, paths: Paths, metaclusters: Metaclusters | None) -> None:
+    user.trajectory = paths.trajectories(np.array([index]))[0].tolist()
+    user.movement = movement.MOVEMENTS[movement.movements(paths)[index]]
+    if metaclusters and metaclusters.labels[index]:
+        user.metacluster = int(metaclusters.labels[index])
+        (user.edits,) = movement.edits_of(metaclusters, np.array([index]))

@@ -1,0 +1,174 @@
+"""Numbering strings by first appearance, in a hash table that kernels can use."""
+
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from timeclust.runtime.jit import inlined, kernel
+from timeclust.runtime.simd import PADDING, VECTOR, bytes_alike, copy_vector, hash_vector, prefetch
+from timeclust.store.record import Bytes, Int32, Int64, Strings
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+_LOW = 0xFFFFFFFF
+_FETCHED_TOGETHER = 32
+
+
+class StringTable(NamedTuple):
+    """Open addressing. A slot holds 31 bits of the hash above the string's id plus one."""
+
+    data: Bytes
+    offsets: Int64
+    slots: Int64
+    size: Int64  # One element, so that kernels can change it.
+
+
+def string_table(n_strings: int, n_bytes: int) -> StringTable:
+    """An empty table with room for that much."""
+    offsets = np.empty(n_strings + 1, np.int64)
+    offsets[0] = 0
+    slots = np.zeros(1 << (n_strings + n_strings // 3).bit_length(), np.int64)
+    return StringTable(np.empty(n_bytes + PADDING, np.uint8), offsets, slots, np.zeros(1, np.int64))
+
+
+def strings_in(table: StringTable) -> Strings:
+    """A copy, which outlasts the table's being cleared."""
+    offsets = table.offsets[: table.size[0] + 1].copy()
+    return Strings(table.data[: offsets[-1] + PADDING].copy()[: offsets[-1]], offsets)
+
+
+class Interner:
+    """A `StringTable` that grows as needed."""
+
+    def __init__(self) -> None:
+        self.table = string_table(0, 0)
+
+    def __len__(self) -> int:
+        return int(self.table.size[0])
+
+    def add(self, strings: Strings) -> Int32:
+        """The id of each string. New ones are numbered on from those already here."""
+        self._make_room(len(self) + len(strings), int(self.table.offsets[len(self)]) + len(strings.data))
+        ids = np.empty(len(strings), np.int32)
+        _intern_all(self.table, padded(strings.data), strings.offsets, ids)
+        return ids
+
+    def strings(self) -> Strings:
+        """Not a copy: strings are only ever added."""
+        offsets = self.table.offsets[: len(self) + 1]
+        return Strings(self.table.data[: offsets[-1]], offsets)
+
+    def _make_room(self, n_strings: int, n_bytes: int) -> None:
+        old, held = self.table, self.strings()
+        if n_bytes + PADDING > len(old.data):
+            self.table = self.table._replace(data=np.empty(3 * n_bytes + PADDING, np.uint8))
+            self.table.data[: len(held.data)] = held.data
+        if n_strings >= len(old.offsets):
+            self.table = string_table(2 * n_strings, 0)._replace(data=self.table.data, size=old.size)
+            self.table.offsets[: len(held.offsets)] = held.offsets
+            _move_slots(old.slots, self.table.slots)
+
+
+def padded(data: Bytes) -> Bytes:
+    """`data` with PADDING spare bytes. A table's strings have them already."""
+    whole = data.base
+    has_room = isinstance(whole, np.ndarray) and whole.dtype == np.uint8 and len(whole) >= len(data) + PADDING
+    if has_room and whole.ctypes.data == data.ctypes.data:  # type: ignore[union-attr]
+        return cast(Bytes, whole)
+    return np.concatenate((data, np.zeros(PADDING, np.uint8)))
+
+
+@inlined
+def low_bits(count: int) -> int:
+    """A mask of the first `count` of a vector's bytes."""
+    return -1 if count >= VECTOR else ~(-1 << count)
+
+
+@inlined
+def copy_bytes(text: Bytes, start: int, end: int, out: Bytes, at: int) -> int:
+    """Copy `text[start:end]` to `out[at:]`, and return where it ends there."""
+    copy_vector(text, start, out, at)
+    done = VECTOR
+    while start + done < end:
+        copy_vector(text, start + done, out, at + done)
+        done += VECTOR
+    return at + end - start
+
+
+@inlined
+def same_bytes(left: Bytes, left_at: int, right: Bytes, right_at: int, length: int) -> bool:
+    while length > VECTOR:
+        if ~bytes_alike(left, left_at, right, right_at):
+            return False
+        left_at, right_at, length = left_at + VECTOR, right_at + VECTOR, length - VECTOR
+    return not ~bytes_alike(left, left_at, right, right_at) & low_bits(length)
+
+
+@inlined
+def _hash(text: Bytes, start: int, end: int) -> int:
+    state = hash_vector(text, start, end - start) + np.uint64(end - start)
+    while start + VECTOR < end:
+        start += VECTOR
+        state = state * _ODD + hash_vector(text, start, end - start)
+    return int(np.int64((state ^ (state >> _HALF)) * _ODD >> np.uint64(33)))
+
+
+@inlined
+def intern(table: StringTable, text: Bytes, start: int, end: int) -> int:
+    """The id of `text[start:end]`. The caller has made room for it."""
+    code = _hash(text, start, end)
+    mask = len(table.slots) - 1
+    slot = code & mask
+    while table.slots[np.uint64(slot)]:
+        entry = table.slots[np.uint64(slot)]
+        if entry >> 32 == code:
+            found = (entry & _LOW) - 1
+            at = table.offsets[np.uint64(found)]
+            if table.offsets[np.uint64(found + 1)] - at == end - start and same_bytes(
+                table.data, at, text, start, end - start
+            ):
+                return found
+        slot = (slot + 1) & mask
+    new = table.size[0]
+    table.offsets[new + 1] = copy_bytes(text, start, end, table.data, table.offsets[new])
+    table.slots[slot] = code << 32 | (new + 1)
+    table.size[0] = new + 1
+    return new
+
+
+@inlined
+def forget_last(table: StringTable, text: Bytes, start: int, end: int) -> None:
+    """Undo the `intern` that has just added `text[start:end]`."""
+    slot = _hash(text, start, end) & (len(table.slots) - 1)
+    while table.slots[slot] & _LOW != table.size[0]:
+        slot = (slot + 1) & (len(table.slots) - 1)
+    table.slots[slot] = 0
+    table.size[0] -= 1
+
+
+@kernel
+def _intern_all(table: StringTable, text: Bytes, offsets: Int64, ids: Int32) -> None:
+    """Give each string its id. A look-up misses the cache three times in a row, so many are fetched at once."""
+    mask = len(table.slots) - 1
+    for first in range(0, len(ids), _FETCHED_TOGETHER):
+        some = range(first, min(first + _FETCHED_TOGETHER, len(ids)))
+        for index in some:
+            ids[index] = _hash(text, offsets[index], offsets[index + 1])
+            prefetch(table.slots, ids[index] & mask)
+        for index in some:
+            ids[index] = max(0, (table.slots[ids[index] & mask] & _LOW) - 1)
+            prefetch(table.offsets, ids[index])
+        for index in some:
+            prefetch(table.data, table.offsets[ids[index]])
+        for index in some:
+            ids[index] = intern(table, text, offsets[index], offsets[index + 1])
+
+
+@kernel
+def _move_slots(old: Int64, new: Int64) -> None:
+    for entry in old:
+        if entry:
+            slot = entry >> 32 & (len(new) - 1)
+            while new[slot]:
+                slot = (slot + 1) & (len(new) - 1)
+            new[slot] = entry

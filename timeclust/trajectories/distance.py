@@ -1,0 +1,193 @@
+"""How two trajectories compare: `--distance` says what becomes of absences, and the costs what each edit counts for.
+
+What distances will take to compute, estimated beforehand to choose a kernel and the sizes of samples.
+
+Work is in nanoseconds of a typical core. It is worked out from fixed rates and never timed, so that no result depends
+on the machine.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from timeclust.errors import DataError, OptionError, TooLittleData
+from timeclust.runtime.jit import kernel
+from timeclust.store.clusters import Costs, Metaclusters, Paths, States
+from timeclust.store.record import Floats, Int64, Singles
+from timeclust.trajectories.edit_distance import distances_between, levenshtein_matrix
+from timeclust.trajectories.optimal_matching import Savings, matching_between
+from timeclust.trajectories.options import require_indel
+from timeclust.trajectories.run_matching import matching_by_runs
+from timeclust.trajectories.runs import Runs, distinct_runs, runs_of
+
+# A fit may spend the budget on its distances or, if that is more, this much for each distinct trajectory.
+BUDGET, A_TRAJECTORY = 6e9, 64e3
+MOST_WORK = 6e11
+_A_CELL, _A_WORD, _A_BLOCK = 0.06, 0.6, 80
+_SAMPLED = 256
+
+
+def by_table(n_windows: int, are_unit: bool) -> float:
+    """The work of one distance, window by window. Unit costs take 64 cells of the table in one word."""
+    return n_windows * (_A_WORD * -(-n_windows // 64) if are_unit else _A_CELL * n_windows)
+
+
+def by_runs(rows: Runs, columns: Runs) -> Any:
+    """The work of each distance between samples of these, run by run.
+
+    Two users who are mostly absent are never far apart, so only the blocks near the diagonal are worked out.
+    """
+    rows, columns = _sample(rows), _sample(columns)
+    down, across = rows.n_runs[:, None], columns.n_runs
+    band = np.minimum(1, (rows.present[:, None] + columns.present) / rows.n_windows)
+    return _A_BLOCK * (band * down * across + (1 - band) * (down + across - 1))
+
+
+def of_a_pair(rows: Runs, columns: Runs, are_unit: bool) -> float:
+    """The mean work of one distance, by the quicker kernel."""
+    return float(np.minimum(by_runs(rows, columns), by_table(rows.n_windows, are_unit)).mean())
+
+
+def require_feasible(rows: Runs, columns: Runs, n_columns: float, are_unit: bool) -> None:
+    """Refuse if the distances from each row to this many of the columns are past the limit."""
+    work = of_a_pair(rows, columns, are_unit) * rows.n_rows * n_columns
+    if work > MOST_WORK:
+        # This error, since `run` can skip the stage and still report the clusters.
+        raise TooLittleData(
+            f"comparing {rows.n_rows:,} paths over {rows.n_windows:,} windows would take about {work / 6e10:,.0f} "
+            f"minutes of one core, and the limit is {MOST_WORK / 6e10:.0f}; use a longer --window, or fewer users"
+            + ", or --costs unit, which is quicker"
+            * (not are_unit)
+        )
+
+
+def _sample(runs: Runs) -> Runs:
+    """Evenly spaced from the fewest runs to the most, since a few busy users can make most of the work."""
+    step = -(-runs.n_rows // _SAMPLED)
+    return runs.take(np.argsort(runs.n_runs, kind="stable")[step // 2 :: step])
+
+
+LARGEST_MATRIX = 50_000
+# Up to this many windows, the whole table is about as quick as even a few runs.
+_SHORT = 128
+_TILE = 1024
+
+
+@dataclass(frozen=True)
+class Metric:
+    distance: str
+    costs: Costs = field(default_factory=Costs.unit)
+
+    @classmethod
+    def of(cls, model: Metaclusters) -> "Metric":
+        return cls(model.options["distance"], model.exemplars.costs)
+
+    def matrix(self, paths: Paths, users: Int64) -> Any:
+        """The distance between each two of these users."""
+        runs = runs_of(paths.states, users, len(paths.windows), self.distance)
+        require_feasible(runs, runs, runs.n_rows / 2, self.costs.are_unit)
+        return self.between(runs, runs) if self.distance == "relative" else self.edits(runs, runs)
+
+    def between(self, rows: Runs, columns: Runs, jobs: int = 1, scales: Floats | None = None) -> Singles:
+        """The distance from each row to each column, times the column's scale."""
+        edits = self.edits(rows, columns, jobs, np.float32)
+        if self.distance == "relative":
+            sizes = [each.present.astype(np.float32) for each in (rows, columns)]
+        else:
+            sizes = [np.full(each.n_rows, 0.5, np.float32) for each in (rows, columns)]
+        table = edits if edits.dtype == np.float32 else np.empty(edits.shape, np.float32)
+        scales = np.ones(columns.n_rows) if scales is None else scales
+        _scale(edits, sizes[0], sizes[1], scales.astype(np.float32), table)
+        return table
+
+    def edits(self, rows: Runs, columns: Runs, jobs: int = 1, dtype: DTypeLike = np.float64) -> Any:
+        """The cost of the cheapest edits from each row to each column: whole numbers where each costs 1.
+
+        Long trajectories are compared tile by tile, each by the kernel that is quicker for it. Both give the same bits.
+        """
+        if rows.n_windows <= _SHORT:
+            return self._by_table(rows, columns, jobs, dtype)
+        dtype = np.min_scalar_type(rows.n_windows) if self.costs.are_unit else dtype
+        out, mirror, across = np.empty((rows.n_rows, columns.n_rows), dtype), rows is columns, _alike(columns)
+        for number, (down, some_rows) in enumerate(across if mirror else _alike(rows)):
+            for own, some_columns in across[number * mirror :]:
+                out[np.ix_(down, own)] = tile = self._tile(some_rows, some_columns, jobs)
+                if mirror:
+                    out[np.ix_(own, down)] = tile.T
+        return out
+
+    def _tile(self, rows: Runs, columns: Runs, jobs: int) -> NDArray[Any]:
+        if by_runs(rows, columns).mean() < by_table(rows.n_windows, self.costs.are_unit):
+            return matching_by_runs(rows, columns, self._savings(rows, columns), jobs)
+        # Columns are the lanes of vectors, which a few would leave half empty.
+        if columns.n_rows < min(rows.n_rows, 32):
+            return self._by_table(columns, rows, jobs, np.float64).T
+        return self._by_table(rows, columns, jobs, np.float64)
+
+    def _by_table(self, rows: Runs, columns: Runs, jobs: int, dtype: DTypeLike) -> NDArray[Any]:
+        texts = rows.table()
+        patterns = texts if columns is rows else columns.table()
+        if self.costs.are_unit:
+            return distances_between(texts, patterns, jobs)
+        return matching_between(texts, patterns, self._savings(rows, columns), jobs, dtype)
+
+    def _savings(self, rows: Runs, columns: Runs) -> Savings:
+        return Savings.of(self.costs, np.union1d(rows.states(), columns.states()), rows.n_windows)
+
+
+def _alike(runs: Runs) -> list[tuple[Int64, Runs]]:
+    """Groups of trajectories whose numbers of runs are within a factor of four: their places, and themselves."""
+    scale = np.frexp(runs.n_runs)[1] // 2
+    groups = (np.flatnonzero(scale == each) for each in np.unique(scale))
+    return [(part, runs.take(part)) for group in groups for part in np.array_split(group, -(-len(group) // _TILE))]
+
+
+def edit_distances(trajectories: ArrayLike, substitution: ArrayLike | None, indel: float, jobs: int) -> NDArray[Any]:
+    """The n x n matrix for an (n, length) array of non-negative integers, which index `substitution`."""
+    table = np.asarray(trajectories)
+    if table.ndim != 2 or (table.size and (table.dtype.kind not in "iub" or table.min() < 0)):
+        raise DataError(f"expected an (n, length) array of non-negative integers; got {table.dtype} {table.shape}")
+    if len(table) > LARGEST_MATRIX:
+        raise DataError(f"a full matrix takes at most {LARGEST_MATRIX:,} trajectories; got {len(table):,}")
+    require_indel("indel", indel)
+    if substitution is None and indel == 1:
+        return levenshtein_matrix(table, jobs)
+    substitution = None if substitution is None else _checked(substitution, int(table.max(initial=0)))
+    if not table.size:
+        return np.zeros((len(table), len(table)))
+    # States are numbered from 1, since none of them means absent.
+    used, states = np.unique(table.astype(np.uint64), return_inverse=True)
+    ids = np.arange(1, len(used) + 1, dtype=np.int32)
+    costs = Costs.unit(indel) if substitution is None else Costs(ids, substitution[np.ix_(used, used)].ravel(), indel)
+    runs, row = distinct_runs(
+        States.of(ids[states].reshape(table.shape)), np.arange(len(table)), table.shape[1], "edit"
+    )
+    matrix = np.asarray(Metric("edit", costs).edits(runs, runs, jobs))
+    return matrix if runs.n_rows == len(table) else matrix.take(row, axis=1).take(row, axis=0)
+
+
+def _checked(substitution: ArrayLike, largest_state: int) -> Floats:
+    try:
+        table = np.array(substitution, float)
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"substitution must be a square matrix of numbers: {error}") from None
+    if table.ndim != 2 or len(table) != table.shape[1] or len(table) <= largest_state:
+        raise OptionError(
+            f"substitution must be square, with a row for each state from 0 to {largest_state}; got {table.shape}"
+        )
+    if not (np.all(np.isfinite(table) & (table >= 0)) and np.allclose(table, table.T)) or table.diagonal().any():
+        raise OptionError("substitution must be symmetric, with finite costs of 0 or more, and 0 on its diagonal")
+    return (table + table.T) / 2
+
+
+@kernel
+def _scale(
+    edits: NDArray[Any], row_sizes: Singles, column_sizes: Singles, column_scales: Singles, out: Singles
+) -> None:
+    for row in range(edits.shape[0]):
+        for column in range(edits.shape[1]):
+            out[row, column] = (
+                np.float32(edits[row, column]) * column_scales[column] / (row_sizes[row] + column_sizes[column])
+            )

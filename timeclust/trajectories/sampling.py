@@ -1,0 +1,193 @@
+"""The users who are meta-clustered, and the samples that stand for them where their distances would take too long.
+
+The second paper's vectors: a trajectory's distance to every user's, or to landmarks that stand for them.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.clustering.kmeans.distances import Centres
+from timeclust.clustering.kmeans.objectives import Problem, k_means, plain
+from timeclust.clustering.rows import Rows, dense_rows
+from timeclust.clustering.sampling import Search
+from timeclust.runtime.sorting import order_by, starts_of
+from timeclust.runtime.workers import on_threads
+from timeclust.store.clusters import Paths, States
+from timeclust.store.record import Int32, Int64
+from timeclust.trajectories import distance
+from timeclust.trajectories.distance import Metric
+from timeclust.trajectories.medoids import Distances
+from timeclust.trajectories.runs import END, STATE, Runs, distinct_runs
+
+_CELLS_AT_ONCE = 1 << 19
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """The columns of the vectors. A column that stands for w users is scaled by √w, which is exact."""
+
+    runs: Runs
+    weights: Int64
+    metric: Metric
+
+    def vectors(self, runs: Runs, jobs: int = 1) -> Rows:
+        return dense_rows(self.metric.between(runs, self.runs, jobs, np.sqrt(self.weights)))
+
+    def nearest(self, runs: Runs, centres: list[Centres], jobs: int) -> Int32:
+        """The centre that is nearest to each trajectory's vector."""
+        return _labelled(runs, self.runs, lambda part: plain(self.vectors(part)).nearest(centres)[0], jobs)
+
+
+def nearest_among(runs: Runs, chosen: Runs, metric: Metric, jobs: int) -> Int32:
+    """Which of `chosen` is nearest to each trajectory."""
+    return _labelled(runs, chosen, lambda part: metric.between(part, chosen).argmin(axis=1), jobs)
+
+
+def _labelled(runs: Runs, columns: Runs, label: Callable[[Runs], NDArray[Any]], jobs: int) -> Int32:
+    """Label the trajectories in parts, whose distances to `columns` take little memory.
+
+    Those that begin alike go in one part, where they share the work on their beginning.
+    """
+    first, second = runs.cells[runs.starts], runs.cells[np.minimum(runs.starts + 1, runs.stops - 1)]
+    order = order_by(first[:, STATE], first[:, END], second[:, STATE])
+    size, labels = max(256, _CELLS_AT_ONCE // max(columns.n_rows, runs.n_windows)), np.empty(runs.n_rows, np.int32)
+    parts = [order[start : start + size] for start in range(0, runs.n_rows, size)]
+    for part, found in zip(parts, on_threads(label, map(runs.take, parts), jobs), strict=True):
+        labels[part] = found
+    return labels
+
+
+# The most trajectories in a whole matrix: with unit costs, for medoids or other costs, and for a representative.
+MOST_EXACT, PAIRED, MEDOID_USERS = 10_000, 5000, 2000
+# Without a whole matrix, distances are taken to some users as landmarks, and centres are fitted on a sample.
+FEWEST_LANDMARKS, LANDMARKS, FITTED_USERS = 48, 256, 20_000
+SCORED_USERS = 2000
+
+
+@dataclass
+class Population:
+    """Equal trajectories are collapsed into one of `runs`. Here a user is a place in `users`."""
+
+    paths: Paths
+    users: Int64
+    metric: Metric
+    search: Search
+    most_exact: int = MOST_EXACT
+    budget: float = distance.BUDGET
+
+    def __post_init__(self) -> None:
+        states, n_windows = self.paths.states, len(self.paths.windows)
+        self.runs, self.distinct = distinct_runs(states, self.users, n_windows, self.metric.distance)
+        # Of users whose trajectories compare as equal, the one who came most often stands for them.
+        self.first, order = np.empty(self.runs.n_rows, np.int64), order_by(_active_windows(self.paths)[self.users])
+        self.first[self.distinct[order]] = order
+        n_distinct, are_unit = self.runs.n_rows, self.metric.costs.are_unit
+        pair_work = distance.of_a_pair(self.runs, self.runs, are_unit)
+        # How many distances a fit may take. Few landmarks give rougher groups, so only dear distances get few.
+        for_each = max(FEWEST_LANDMARKS, min(LANDMARKS, int(distance.A_TRAJECTORY / pair_work)))
+        self.n_pairs = max(int(self.budget / pair_work), n_distinct * for_each)
+        self.n_landmarks = min(LANDMARKS, self.n_pairs // n_distinct, len(self.users))
+        self.n_paired = min(PAIRED, _side(self.n_pairs))
+        self.exact = n_distinct <= min(self.most_exact, _side(self.n_pairs) if are_unit else self.n_paired)
+
+    def require_feasible(self) -> None:
+        fewest = min(FEWEST_LANDMARKS, self.runs.n_rows / 2)
+        distance.require_feasible(self.runs, self.runs, fewest, self.metric.costs.are_unit)
+
+    def sample(self, size: int, purpose: int) -> Int64:
+        return self.search.sample(len(self.users), size, purpose)
+
+    def states_of(self, users: Int64) -> States:
+        return self.paths.states.of_users(self.users[users])
+
+    def runs_of(self, users: Int64) -> Runs:
+        return self.runs.take(self.distinct[users])
+
+    def collapsed(self, users: Int64) -> tuple[Int64, Int64]:
+        """One user for each distinct trajectory among these, and how many of them have it."""
+        distinct, weights = np.unique(self.distinct[users], return_counts=True)
+        return self.first[distinct], weights
+
+    @property
+    def landmark_users(self) -> Int64:
+        return self.sample(self.n_landmarks, 10)
+
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        users, weights = self.collapsed(self.landmark_users)
+        return Landmarks(self.runs_of(users), weights, self.metric)
+
+    @cached_property
+    def _fitted_sample(self) -> Int64:
+        return self.sample(len(self.users) if self.exact else FITTED_USERS, 12)
+
+    @cached_property
+    def standing_for_all(self) -> tuple[Int64, Int64]:
+        """The users whom k-means is fitted on, collapsed."""
+        return self.collapsed(self._fitted_sample)
+
+    @cached_property
+    def fitted(self) -> tuple[Int64, Problem]:
+        """One user for each row that k-means runs on, and its problem."""
+        users, weights = self.standing_for_all
+        rows = self.runs_of(users)
+        columns = Landmarks(rows, weights, self.metric) if self.exact else self.landmarks
+        return users, k_means(columns.vectors(rows, self.search.jobs), weights.astype(float))
+
+    @cached_property
+    def scored(self) -> tuple[Int64, Problem]:
+        """A sample of users for silhouettes. In place of long vectors it has landmarks, which rank each k alike."""
+        users = self._fitted_sample[self.search.sample(len(self._fitted_sample), SCORED_USERS, 11)]
+        if self.exact and self.runs.n_rows > 2 * LANDMARKS:
+            return users, k_means(self.landmarks.vectors(self.runs_of(users), self.search.jobs))
+        fitted, problem = self.fitted
+        rows = np.searchsorted(self.distinct[fitted], self.distinct[users])
+        return users, k_means(problem.objective.aspects[0].take(rows))
+
+    def extend(self, labels: Int32) -> Int32:
+        """Every user's label, from those of the fitted rows."""
+        users, problem = self.fitted
+        of_distinct = np.full(self.runs.n_rows, -1, np.int32)
+        of_distinct[self.distinct[users]] = labels
+        others, centres = np.flatnonzero(of_distinct < 0), problem.objective.centres(labels, int(labels.max()) + 1)
+        of_distinct[others] = self.landmarks.nearest(self.runs.take(others), centres, self.search.jobs)
+        return of_distinct[self.distinct]
+
+    @cached_property
+    def pairwise(self) -> tuple[Int64, Distances]:
+        """One user for each distinct trajectory, of all or of a sample, and the distances between those."""
+        size = len(self.users) if self.runs.n_rows <= self.n_paired else self.n_paired
+        users, weights = self.collapsed(self.sample(size, 15))
+        rows = self.runs_of(users)
+        return users, Distances(self.metric.between(rows, rows, self.search.jobs), weights.astype(float))
+
+    def representative(self, members: Int64) -> int:
+        """The member with the least total cost of edits to the others, or to a sample of them."""
+        # All groups' samples together take a quarter as many distances as the fit.
+        size = min(MEDOID_USERS, max(FEWEST_LANDMARKS, _side(self.n_pairs * len(members) // (4 * len(self.users)))))
+        if not self.exact and len(members) > size:
+            members = self.search.rng(13).choice(members, size, replace=False)
+        users, weights = self.collapsed(members)
+        candidates = self.runs_of(users)
+        totals = np.einsum("rc,c->r", self.metric.edits(candidates, candidates, self.search.jobs), weights)
+        return int(users[totals.argmin()])
+
+
+def active_users(paths: Paths, min_windows: int) -> Int64:
+    """The users who have a state in at least this many windows."""
+    return np.flatnonzero(_active_windows(paths) >= min_windows)
+
+
+def _active_windows(paths: Paths) -> Int64:
+    return np.diff(starts_of(paths.states.user, len(paths.users)))
+
+
+def _side(n_pairs: int) -> int:
+    """The side of the largest symmetric matrix that takes this many distances."""
+    return math.isqrt(2 * n_pairs)

@@ -1,0 +1,249 @@
+"""One step of `run`: bring a folder of results up to date with its logs."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import timeclust
+from timeclust.advice.advise import advise_along
+from timeclust.advice.views import Trail, follow_people
+from timeclust.clustering.cluster import cluster
+from timeclust.errors import DataError, TooLittleData
+from timeclust.logs.parse import parse
+from timeclust.logs.stream import is_pipe
+from timeclust.people.options import PATTERN_OPTIONS
+from timeclust.reporting import sentences
+from timeclust.reporting.findings import Findings
+from timeclust.reporting.gather import Records, add_advice, gather, shown_options
+from timeclust.reporting.names import names_digest, read_names
+from timeclust.reporting.render import render
+from timeclust.runtime.files import remove_drafts, replacing
+from timeclust.runtime.memory import PARSE, RUN, Size, require_room
+from timeclust.runtime.messages import log
+from timeclust.runtime.option_values import as_stored
+from timeclust.runtime.workers import side_by_side
+from timeclust.store.advice import Advice
+from timeclust.store.clusters import Clusters, Metaclusters
+from timeclust.store.events import LAST_TIME, Events, Source
+from timeclust.store.npz import COMMAND_OF, Damaged, Stored, load_as, save
+from timeclust.store.summary import Summary
+from timeclust.summary.summarize import summarize_with_views
+from timeclust.trajectories.metacluster import metacluster
+from timeclust.unattended.options import RunOptions
+from timeclust.unattended.set_aside import SetAside
+
+S = TypeVar("S", bound=Stored)
+T = TypeVar("T")
+
+
+class Folder:
+    """A folder of results.
+
+    Files are written one at a time, in pipeline order and with report.json last, so a file that is newer than
+    report.json shows an unfinished step. Each is written while the next stage runs.
+    """
+
+    def __init__(
+        self, path: Path, options: RunOptions, *, fresh: bool, follow: bool, jobs: int, scheduler: str | None
+    ) -> None:
+        self.path, self.options, self.jobs, self.scheduler = path, options, jobs, scheduler
+        self.fresh, self.follow = fresh, follow
+        self.held: dict[type[Any], Any] = {}  # What the folder's files hold, so that a service need not load it again.
+        self.skipped: list[str] = []
+        self.set_aside = SetAside(path, options.parse)
+        self._writer, self._writes = ThreadPoolExecutor(1), list[Future[None]]()
+
+    def refresh(self, logs: Sequence[str]) -> str:
+        """Add the logs' new lines, run the stages, and return a line that says what came of it."""
+        read_names(self.options.report.names)
+        remove_drafts(self.path)
+        try:
+            if (events := self._updated_events(logs)) is None:
+                return f"nothing new; {self.path / 'report.html'} is up to date"
+            summary, views = summarize_with_views(events, self.options.summarize, self._earlier_window(), self.jobs)
+            self._keep(summary)
+            trail, first_time = follow_people(events, summary, views), events.views.time.min(initial=LAST_TIME)
+            # The later stages need the memory.
+            del events, views
+            if not self.follow:
+                del self.held[Events]
+            findings = self._analyse(summary, trail)
+        finally:
+            self._finish_writing()
+        self._expire_resting(int(first_time))
+        return self._report(findings)
+
+    def _updated_events(self, logs: Sequence[str]) -> Events | None:
+        """The stored events with the logs' new lines, or None if there are none and the results are current."""
+        stored = self._stored(Events)
+        once = self.fresh and any(map(is_pipe, logs))
+        options, jobs, scheduler = self.options.parse, self.jobs, self.scheduler
+        # A folder that has outgrown its memory still takes its lines in, before rotation loses them.
+        cost = PARSE if stored or options.retain else RUN
+        events = parse(logs, options, stored=stored, appending=not once, jobs=jobs, scheduler=scheduler, cost=cost)
+        if events is stored and self._is_current():
+            return None
+        if self.fresh:
+            self._start_over(events)
+        if events is not stored:
+            # Also what came from a pipe is the start of a history.
+            events = events.replace(appended=True)
+            self.set_aside.keep_up_with(events)
+            self.held.pop(Events, None)
+            self._keep(events)
+        del stored
+        require_room(RUN, Size(len(events.views), len(events.evidence)), options.sample, is_stored=True)
+        return events
+
+    def sources(self) -> list[Source]:
+        """The logs that the folder has read so far."""
+        events = self._stored(Events)
+        return events.sources if events else []
+
+    def _start_over(self, events: Events) -> None:
+        """Set aside the old views that `events` lack, and remove the old groups."""
+        if self._file(Events).exists():
+            if not any(source.first_time for source in events.sources):
+                raise DataError(f"--fresh found no log with a request in it, so {self.path} is left as it was")
+            if old := self._readable_events():
+                self.set_aside.add(old, events)
+        # A later run must not carry on from the old groups, even if this one is killed.
+        for kind in (Advice, Metaclusters, Clusters):
+            self._file(kind).unlink(missing_ok=True)
+            self._resting(kind).unlink(missing_ok=True)
+        self.fresh = False
+
+    def _readable_events(self) -> Events | None:
+        """None if the file is damaged. One from a later release raises an error, so that it is not overwritten."""
+        try:
+            return load_as(Events, self._file(Events))
+        except Damaged:
+            return None
+
+    def _earlier_window(self) -> str | None:
+        clusters = self._stored(Clusters)
+        return clusters.summary.window_length if clusters and clusters.summary.options["window"] == "auto" else None
+
+    def _analyse(self, summary: Summary, trail: Trail) -> Findings:
+        options, jobs, self.skipped = self.options, self.jobs, []
+        clusters = self._stage(
+            Clusters, summary, lambda source: cluster(source, options.cluster, self._stored(Clusters), jobs)
+        )
+        metaclusters = self._stage(
+            Metaclusters,
+            clusters,
+            lambda source: metacluster(source, options.metacluster, self._stored(Metaclusters), jobs),
+        )
+        groups = metaclusters or clusters
+        advice, findings = side_by_side(
+            jobs,
+            lambda: self._stage(Advice, groups, lambda source: advise_along(trail, source, options.advise, jobs)),
+            lambda: gather(Records(None, summary, clusters, metaclusters, None), options.report),
+        )
+        if advice:
+            add_advice(findings, advice)
+        return findings
+
+    def _stage(self, kind: type[S], source: T | None, make: Callable[[T], S]) -> S | None:
+        """Make and keep a stage's result, or skip the stage if it has no source or too little data.
+
+        A skipped stage's old file is removed or, if it holds groups whose ids should last, put to rest.
+        """
+        try:
+            if source is not None:
+                return self._keep(make(source))
+        except TooLittleData as reason:
+            self.skipped.append(f"Skipped {COMMAND_OF[kind]}: {reason}.")
+        self._finish_writing()
+        if kind is not Advice and self._file(kind).exists():
+            self._file(kind).replace(self._resting(kind))
+        self._file(kind).unlink(missing_ok=True)
+        self.held.pop(kind, None)
+        return None
+
+    def _expire_resting(self, first_time: int) -> None:
+        """Under --retain, remove a resting file that ends before the first view that is still stored."""
+        for kind in (Clusters, Metaclusters):
+            if self.options.parse.retain and self._resting(kind).exists() and first_time < LAST_TIME:
+                with suppress(DataError):
+                    last_day = load_as(Summary, self._resting(kind)).period[-1]
+                    if last_day >= str(datetime.fromtimestamp(first_time, UTC).date()):
+                        continue
+                self._resting(kind).unlink()
+
+    def _report(self, findings: Findings) -> str:
+        findings.notices += [*self.skipped, *self.set_aside.notices()]
+        findings.options = self._requested()
+        for report_format, suffix in (("html", "html"), ("text", "txt"), ("json", "json")):
+            content = render(findings, report_format)
+            with replacing(self.path / f"report.{suffix}", private=self.options.report.names_users) as file:
+                file.write(content)
+        skipped = [line[0].lower() + line[1:-1] for line in self.skipped]
+        return "; ".join([sentences.title(findings), *skipped, f"see {self.path / 'report.html'}"])
+
+    def _file(self, kind: type[Any]) -> Path:
+        return self.path / f"{kind.kind}.npz"
+
+    def _resting(self, kind: type[Any]) -> Path:
+        """Where a skipped stage's last result waits, under a name that no `*.npz` takes for today's."""
+        return self.path / f"{kind.kind}.npz.last"
+
+    def _keep(self, record: S) -> S:
+        """Start to write a record's file, once the one before it is whole."""
+
+        def write() -> None:
+            save(record, self._file(type(record)))
+            self._resting(type(record)).unlink(missing_ok=True)
+            self.held[type(record)] = record
+
+        self._finish_writing()
+        self._writes.append(self._writer.submit(write))
+        return record
+
+    def _finish_writing(self) -> None:
+        # The write stays listed while it is waited for, so that an interrupt cannot leave its draft behind.
+        wait(self._writes)
+        while self._writes:
+            self._writes.pop().result()
+
+    def _stored(self, kind: type[S]) -> S | None:
+        files = [file for file in (self._file(kind), self._resting(kind)) if file.exists()]
+        if kind not in self.held and not self.fresh and files:
+            try:
+                self.held[kind] = load_as(kind, files[0])
+            except DataError as error:
+                if kind is Events:
+                    remedy = "; restore it, or start over with --fresh" * isinstance(error, Damaged)
+                    raise DataError(f"{error}{remedy}") from error
+                log.warning("%s; making it afresh", error)
+        return self.held.get(kind)
+
+    def _requested(self) -> dict[str, dict[str, Any]]:
+        """Every stage's options as the report shows them, whether or not the stage ran."""
+        stages = {name: as_stored(each) for name, each in vars(self.options).items() if name != "parse"}
+        return shown_options({"parse": self.options.parse.stored(), **stages}, self.options.report)
+
+    def _is_current(self) -> bool:
+        """Whether the reports were made from today's files, by this version and with these options."""
+        with suppress(OSError, ValueError, KeyError, TypeError, DataError):
+            report = self.path / "report.json"
+            last = json.loads(report.read_bytes())
+            stages: list[type[Stored]] = [Clusters, Metaclusters, Advice]
+            results = [self._file(kind) for kind in (Events, Summary, *(kind for kind in stages if kind.kind in last))]
+            inputs = [*results, self.path / "report.html", self.path / "report.txt", self.options.summarize.categories]
+            inputs.append(self.options.metacluster.costs_file)
+            summarize = self.options.summarize
+            hidden = any(getattr(summarize, name) for name in (*PATTERN_OPTIONS, "categories", "keep_page", "goal"))
+            return (
+                (last["version"], last["options"]) == (timeclust.__version__, self._requested())
+                and last.get("names_digest") == names_digest(read_names(self.options.report.names))
+                and all(os.stat(path).st_mtime_ns <= report.stat().st_mtime_ns for path in inputs if path)
+                # The report hides these options, so only the summary can vouch for them.
+                and (not hidden or load_as(Summary, self._file(Summary)).options == as_stored(summarize))
+            )
+        return False
