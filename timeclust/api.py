@@ -143,7 +143,8 @@ def advise(
     from timeclust.advice import advise as stage
     from timeclust.errors import TooLittleData
 
-    settings, views = AdviceOptions(**options), load_as(Events, events)
+    settings = AdviceOptions(**options)
+    views = load_as(Events, events)
     groups: Clusters | Metaclusters = load_as((Metaclusters, Clusters), clusters)
     require_one_run([views, groups], [_name(events, "the events"), _name(clusters, "the clusters")])
     if isinstance(groups, Clusters):

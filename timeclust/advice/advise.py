@@ -32,7 +32,8 @@ def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptio
 
 def advise_along(trail: Trail, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int) -> Advice:
     """The same, from the trail of the groups' users."""
-    clusters, metaclusters = with_model(load_as(Clusters, groups)), groups if isinstance(groups, Metaclusters) else None
+    clusters = with_model(load_as(Clusters, groups))
+    metaclusters = groups if isinstance(groups, Metaclusters) else None
     grouping = Grouping.of(clusters, metaclusters)
     with progress("advise", 2, "step") as advance:
         trial, troubles, next_pages = side_by_side(
@@ -109,9 +110,12 @@ class _Trial:
         return cls(whole, known, first, split, grouping, backtest.choose(first, known, split, grouping, jobs))
 
     def evidence(self, options: AdviceOptions, jobs: int) -> _Evidence:
-        whole, known, split = self.whole, self.known, self.split
+        whole = self.whole
+        known = self.known
+        split = self.split
         scored = backtest.score(known, whole, split, self.grouping, self.choice, jobs)
-        validation, test = known.take(known.views.time >= split.validation), whole.take(whole.views.time >= split.test)
+        validation = known.take(known.views.time >= split.validation)
+        test = whole.take(whole.views.time >= split.test)
         policies = site.compare_policies(self.first, validation, known, test, options.cache_pages)
         return _Evidence(scored, policies, prefetch_hit_rate(known, test))
 

@@ -14,9 +14,11 @@ from timeclust.runtime.workers import on_threads
 from timeclust.store.advice import Backtest
 from timeclust.store.record import Floats, Int32, Int64, run_starts
 
-VALIDATION_FROM, TEST_FROM = 0.55, 0.7
+VALIDATION_FROM = 0.55
+TEST_FROM = 0.7
 TOP = 5
-FEWEST_CASES, FEWEST_USERS = 100, 20
+FEWEST_CASES = 100
+FEWEST_USERS = 20
 MOST_CASES = 50_000
 TUNING_CASES = 8000
 _EM_STEPS = 40
@@ -114,8 +116,10 @@ def _blend(recommender: Recommender, cases: Cases) -> Floats:
 
 def _interval(hits: Flags, users: Int32) -> tuple[float, float]:
     """Wilson's 95% interval, on as many cases as they are worth given that a user's cases go together."""
-    rate, z = float(hits.mean()), 1.96
+    rate = float(hits.mean())
+    z = 1.96
     variance = np.sum(np.bincount(users, hits - rate) ** 2) / len(hits) ** 2
     n = min(len(hits), rate * (1 - rate) / variance) if variance else len(hits)
-    centre, reach = rate + z * z / (2 * n), z * np.sqrt(rate * (1 - rate) / n + z * z / (4 * n * n))
+    centre = rate + z * z / (2 * n)
+    reach = z * np.sqrt(rate * (1 - rate) / n + z * z / (4 * n * n))
     return float(max(0, centre - reach) / (1 + z * z / n)), float(min(1, (centre + reach) / (1 + z * z / n)))

@@ -51,26 +51,30 @@ class Grouping:
     def after(self, trail: Trail, views: Int64, most: int = LIKELY_CLUSTERS) -> tuple[Int32, Singles]:
         """The likeliest clusters of each view's user just after that view, or NO_GROUP, and their probabilities."""
         labels = np.full((len(views), most), NO_GROUP, np.int32)
-        shares, user = np.zeros(labels.shape, np.float32), trail.views.user
+        shares = np.zeros(labels.shape, np.float32)
+        user = trail.views.user
         starts = np.maximum(np.searchsorted(user, user[views]), views + 1 - RECENT_VIEWS)
-        rows, case = ranges(starts, views + 1), np.arange(len(views)).repeat(views + 1 - starts)
+        rows = ranges(starts, views + 1)
+        case = np.arange(len(views)).repeat(views + 1 - starts)
         page = trail.counted_as[trail.views.page[rows]]
         if page.min(initial=0) < 0:
-            rows, case, page = rows[page >= 0], case[page >= 0], page[page >= 0]
+            rows = rows[page >= 0]
+            case = case[page >= 0]
+            page = page[page >= 0]
         if len(rows) and len(self.rule.ids):
-            first, time = run_starts(case), trail.views.time[rows]
+            first = run_starts(case)
+            time = trail.views.time[rows]
             counts = count(np.cumsum(first, dtype=np.int32) - 1, time, page, np.zeros_like(page), trail.own_frame[rows])
             best, chances = likeliest(self.rule, Tables(counts, self.rule.scale), most)
-            labels[case[first], : best.shape[1]], shares[case[first], : best.shape[1]] = best, chances
+            labels[case[first], : best.shape[1]] = best
+            shares[case[first], : best.shape[1]] = chances
         return np.where(shares >= _NEGLIGIBLE, labels, NO_GROUP), shares
 
 
 def refit_groups(past: Trail, clusters: Clusters, metaclusters: Metaclusters | None, jobs: int) -> Grouping:
     """The clusters and metaclusters, found again under the same options from the earlier part of the log alone."""
-    grouping, options = (
-        Grouping(Groups.none(), np.full_like(clusters.labels, NO_GROUP)),
-        ClusterOptions(**clusters.options),
-    )
+    grouping = Grouping(Groups.none(), np.full_like(clusters.labels, NO_GROUP))
+    options = ClusterOptions(**clusters.options)
     users, summary = _summary_of(past, clusters.summary)
     with suppress(TooLittleData):
         method = method_for(summary, replace(options, restarts=3), jobs)
@@ -87,8 +91,10 @@ def refit_groups(past: Trail, clusters: Clusters, metaclusters: Metaclusters | N
 def _summary_of(past: Trail, whole: Summary) -> tuple[Int32, Summary]:
     """The users of the earlier part, and its views counted under the summary's own pages and frames."""
     past = past.take(past.counted_as[past.views.page] >= 0)
-    views, first = past.views, run_starts(past.views.user)
-    user, page = np.cumsum(first, dtype=np.int32) - 1, past.counted_as[views.page]
+    views = past.views
+    first = run_starts(past.views.user)
+    user = np.cumsum(first, dtype=np.int32) - 1
+    page = past.counted_as[views.page]
     windows = Calendar(views.time, views.offset, past.options.tz).windows(whole.window_length)
     habit, halves = study_visits(user, views.time, page, past.own_frame)
     counts = count(user, views.time, page, windows.ids, past.own_frame)

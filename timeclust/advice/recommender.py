@@ -93,7 +93,8 @@ class Recommender:
     def __init__(
         self, trail: Trail, grouping: Grouping, allowed: Flags, jobs: int, weights: Floats | None = None
     ) -> None:
-        self.grouping, self.allowed = grouping, allowed
+        self.grouping = grouping
+        self.allowed = allowed
         self.slots = [slot for slot in _SLOTS if weights is None or weights[slot[0]] > 0]
         kinds = list(dict.fromkeys(kind for _, kind, _, _ in self.slots))
         self.by_cluster = any(kind in _BY_CLUSTER for kind in kinds)
@@ -107,10 +108,12 @@ class Recommender:
 
     def cases(self, trail: Trail, views: Int64) -> Cases:
         """The lists that apply just after each of these views."""
-        context, shape = _Context(trail, self.grouping.metacluster), (len(views), len(self.slots))
+        context = _Context(trail, self.grouping.metacluster)
+        shape = (len(views), len(self.slots))
         sizes = [len(lists.keys) for lists in self.lists.values()]
         first_row = dict(zip(self.lists, np.cumsum([0, *sizes]).tolist(), strict=False))
-        table, shares = np.empty(shape, np.int32), np.ones(shape, np.float32)
+        table = np.empty(shape, np.int32)
+        shares = np.ones(shape, np.float32)
         clusters, chances = self.grouping.after(trail, views if self.by_cluster else views[:0])
         for slot, (_, kind, back, rank) in enumerate(self.slots):
             table[:, slot] = self.lists[kind].find(context.key(kind, views, clusters[:, rank], back), first_row[kind])
@@ -122,8 +125,10 @@ class Recommender:
 
 def _examples(context: _Context, cluster: Int32) -> dict[str, Callable[[], tuple[Int64, Int32]]]:
     """For each kind of list, how to get the keys and pages to count."""
-    trail, page = context.trail, context.trail.views.page
-    new, new_steps = np.flatnonzero(trail.is_new), np.flatnonzero(trail.is_new & trail.follows)
+    trail = context.trail
+    page = context.trail.views.page
+    new = np.flatnonzero(trail.is_new)
+    new_steps = np.flatnonzero(trail.is_new & trail.follows)
 
     def at(kind: str, views: Int64, before: int = 0) -> tuple[Int64, Int32]:
         return context.key(kind, views - before, cluster[views]), page[views]
@@ -134,7 +139,8 @@ def _examples(context: _Context, cluster: Int32) -> dict[str, Callable[[], tuple
         return np.flatnonzero(trail.is_new & (trail.views.time >= came + DAY // 2))
 
     def nearby() -> tuple[Int64, Int32]:
-        keys, pages = np.empty(2 * _NEARBY * len(new_steps), np.int64), np.empty(2 * _NEARBY * len(new_steps), np.int32)
+        keys = np.empty(2 * _NEARBY * len(new_steps), np.int64)
+        pages = np.empty(2 * _NEARBY * len(new_steps), np.int32)
         n_pairs = _pair_nearby(page, trail.follows, new_steps, keys, pages)
         return keys[:n_pairs], pages[:n_pairs]
 

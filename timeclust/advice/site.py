@@ -29,7 +29,8 @@ def prefetch(trail: Trail, top: int) -> Ranking:
 
 def prefetch_hit_rate(past: Trail, future: Trail) -> float:
     """How often the first page prefetched by the past's counts was the next page in the future."""
-    best, ranking = np.full(len(past.pages), -1), prefetch(past, 1)
+    best = np.full(len(past.pages), -1)
+    ranking = prefetch(past, 1)
     best[ranking.subject] = ranking.page
     source, target = _steps(future)
     hits = best[source[source >= 0]] == target[source >= 0]
@@ -82,14 +83,17 @@ def _lru_hits(pages: Int32, budget: int, last_use: Int64) -> int:
     for view in range(len(pages)):
         hit = last_use[pages[view]] >= oldest
         last_use[pages[view]] = view
-        hits, held = hits + hit, held + (not hit)
+        hits = hits + hit
+        held = held + (not hit)
         while held > budget:
             held -= last_use[pages[oldest]] == oldest
             oldest += 1
     return hits
 
 
-LEAST_LIFT, LEAST_Z, FEWEST_USERS = 1.5, 4, 5
+LEAST_LIFT = 1.5
+LEAST_Z = 4
+FEWEST_USERS = 5
 MOST_PAGES = 20
 
 
@@ -100,7 +104,8 @@ def troubles(trail: Trail, metaclusters: Metaclusters | None) -> list[Trouble]:
 
 def _among_outliers(trail: Trail, outlying: Flags, peers: Flags) -> list[Trouble]:
     """Pages that outliers read more than their peers, as in the second paper, given that they read more in all."""
-    user, page = trail.views.user, trail.views.page
+    user = trail.views.user
+    page = trail.views.page
     readers, peer_readers = (
         counts_of(page, len(trail.pages), trail.is_new & users[user]) for users in (outlying, peers)
     )

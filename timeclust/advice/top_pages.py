@@ -30,17 +30,21 @@ class Lists:
     @classmethod
     def count(cls, key: NDArray[np.integer], page: Int32, allowed: NDArray[np.bool_], length: int) -> "Lists":
         """The first `length` of the allowed pages. A key below zero is not counted."""
-        bits, pairs = len(allowed).bit_length(), np.empty(len(key), np.int64)
+        bits = len(allowed).bit_length()
+        pairs = np.empty(len(key), np.int64)
         pairs = pairs[: _pair_up(key.astype(np.int64, copy=False), page, bits, pairs)]
         pairs.sort()
         # Memory that is never written costs nothing.
         keys, starts, totals, counts = (np.empty(len(pairs) + 1, np.int64) for _ in range(4))
         pages = np.empty(len(pairs), np.int32)
         n_lists = _tally(pairs, bits, allowed, keys, starts, totals, pages, counts)
-        starts, counts = starts[: n_lists + 1], counts[: starts[n_lists]]
-        rows, sizes = np.arange(n_lists, dtype=np.int32).repeat(np.diff(starts)), np.minimum(np.diff(starts), length)
+        counts = counts[: starts[n_lists]]
+        starts = starts[: n_lists + 1]
+        rows = np.arange(n_lists, dtype=np.int32).repeat(np.diff(starts))
+        sizes = np.minimum(np.diff(starts), length)
         order = order_by(rows, counts.max(initial=0) - counts)[ranges(starts[:-1], starts[:-1] + sizes)]
-        keys, totals = keys[:n_lists].copy(), totals[:n_lists].copy()
+        keys = keys[:n_lists].copy()
+        totals = totals[:n_lists].copy()
         return cls(keys, np.append(0, sizes.cumsum()), totals, pages[order], counts[order])
 
     @property
@@ -89,7 +93,8 @@ class Cases(NamedTuple):
 
 def rank(library: Library, cases: Cases, weights: Floats, top: int, n_pages: int) -> tuple[Int32, Floats]:
     """The best pages that each case's user has not seen, or -1, and their scores."""
-    pages, scores = np.full((len(cases.after), top), -1, np.int32), np.zeros((len(cases.after), top))
+    pages = np.full((len(cases.after), top), -1, np.int32)
+    scores = np.zeros((len(cases.after), top))
     _rank(
         library,
         cases,
@@ -133,14 +138,20 @@ def _tally(
     """Fill the fields of `Lists` from sorted pairs, with each list whole and in order of page. Return how many."""
     n_lists = n_entries = key_start = pair_start = starts[0] = 0
     for end in range(1, len(pairs) + 1):
-        pair, following = pairs[end - 1], pairs[end] if end < len(pairs) else -1
+        pair = pairs[end - 1]
+        following = pairs[end] if end < len(pairs) else -1
         if following != pair:
             page = pair & (1 << bits) - 1
-            pages[n_entries], counts[n_entries], pair_start = page, end - pair_start, end
+            pages[n_entries] = page
+            counts[n_entries] = end - pair_start
+            pair_start = end
             n_entries += allowed[page]
         if following >> bits != pair >> bits:
-            keys[n_lists], totals[n_lists], starts[n_lists + 1] = pair >> bits, end - key_start, n_entries
-            n_lists, key_start = n_lists + (n_entries > starts[n_lists]), end
+            keys[n_lists] = pair >> bits
+            totals[n_lists] = end - key_start
+            starts[n_lists + 1] = n_entries
+            n_lists = n_lists + (n_entries > starts[n_lists])
+            key_start = end
     return n_lists
 
 
@@ -167,7 +178,8 @@ def _look_up(keys: Int64, slots: Int32, wanted: Int64, first: int, rows: Int32) 
 
 @inlined
 def _mark_seen(cases: Cases, case: int, seen_by: Int32) -> int:
-    view, user = cases.after[case], cases.user[cases.after[case]]
+    view = cases.after[case]
+    user = cases.user[cases.after[case]]
     marked = cases.after[case - 1] if case else -1
     while view > marked and cases.user[view] == user:
         seen_by[cases.page[view]] = user
@@ -187,9 +199,11 @@ def _unseen_total(library: Library, row: int, seen_by: Int32, user: int) -> floa
 def _insert(page: int, score: float, pages: Int32, scores: Floats) -> None:
     place = len(pages) - 1
     while place > 0 and score > scores[place - 1]:
-        pages[place], scores[place] = pages[place - 1], scores[place - 1]
+        pages[place] = pages[place - 1]
+        scores[place] = scores[place - 1]
         place -= 1
-    pages[place], scores[place] = page, score
+    pages[place] = page
+    scores[place] = score
 
 
 @kernel
@@ -204,9 +218,11 @@ def _rank(
     scores: Floats,
 ) -> None:
     for case in range(len(cases.after)):
-        user, n_touched = _mark_seen(cases, case, seen_by), 0
+        user = _mark_seen(cases, case, seen_by)
+        n_touched = 0
         for slot in range(len(cases.clues)):
-            row, weight = cases.lists[case, slot], weights[cases.clues[slot]] * cases.shares[case, slot]
+            row = cases.lists[case, slot]
+            weight = weights[cases.clues[slot]] * cases.shares[case, slot]
             if row >= 0 and weight > 0:
                 weight /= _unseen_total(library, row, seen_by, user)
                 for at in range(library.starts[row], library.starts[row + 1]):

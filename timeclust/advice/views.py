@@ -165,7 +165,8 @@ def follow_people(events: Events, summary: Summary, counted: Views | None = None
     own_frame = frame if cycle == options.frame else calendar.frames(options.frame).ids
     publicity = publicity.of_users(locate(summary.users, events.users))
     is_action = functools.cache(_is_action)
-    folder, frames = numbered(folders_of(pages))[0], CYCLE_NAMES[cycle]
+    folder = numbered(folders_of(pages))[0]
+    frames = CYCLE_NAMES[cycle]
     return Trail(views, frame, own_frame, pages, folder, counted_as, frames, options, publicity, is_action)
 
 

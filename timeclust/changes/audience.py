@@ -19,9 +19,11 @@ from timeclust.store.record import Floats, Int32, sum_by
 RISKS = {"goal": 0.006, "cluster": 0.012, "traffic": 0.001}
 OTHER_RISK = 0.001
 # However certain, a smaller move is not worth a mail: as a ratio, and as a share of the site's users.
-LEAST_RATIO, LEAST_SHARE = 1.2, 0.02
+LEAST_RATIO = 1.2
+LEAST_SHARE = 0.02
 # One day is news on its own at this ratio, and this many standard deviations.
-SPIKE_RATIO, SPIKE_Z = 10, 6
+SPIKE_RATIO = 10
+SPIKE_Z = 6
 # Two subjects tell of one event if the users whom they share make this much of the move of each.
 SAME_EVENT = 2 / 3
 MOST_EVENTS = 12
@@ -42,7 +44,8 @@ class Search:
     """The subjects that are large enough to test, and the calls that no event has yet accounted for."""
 
     def __init__(self, attendance: Attendance, days: Days) -> None:
-        self.attendance, self.days = attendance, days
+        self.attendance = attendance
+        self.days = days
         self.left = np.ones(len(attendance.day), bool)
         self.totals = attendance.daily(self.left)
         self.excess = (days.after - days.before)[attendance.day]  # What each call adds to a move, in users a day.
@@ -56,7 +59,8 @@ class Search:
         self.needed = days.critical([RISKS.get(each, OTHER_RISK) / sizes[each] for each in families[self.subjects]])
         self.is_goal = families[self.subjects] == "goal"
         self.is_preferred = self.is_goal | (families[self.subjects] == "cluster")
-        self.own, self.plain = days.shift(table[self.subjects]), days.plain_shift(table[self.subjects])
+        self.own = days.shift(table[self.subjects])
+        self.plain = days.plain_shift(table[self.subjects])
 
     def events(self) -> list[Event]:
         events = list[Event]()
@@ -87,7 +91,8 @@ class Search:
     def _strength(self) -> tuple[Floats, Flags]:
         """For each subject, the evidence that it moved, or 0; and whether that rests on one day."""
         table = self.attendance.table(self.left, self.subjects.tolist())
-        share, own = self.days.shift(table, self.attendance.daily(self.left) - table), self.days.shift(table)
+        share = self.days.shift(table, self.attendance.daily(self.left) - table)
+        own = self.days.shift(table)
         # When one group grows, the others' shares fall though their users stay, so both must have moved.
         sign = np.sign(share.size)
         shifted = _shifted(share, self.needed) & (np.minimum(sign * own.size, sign * self.plain) >= _LEAST / 2)
@@ -153,10 +158,12 @@ def tell_events(search: Search) -> list[Change]:
 
 
 def _change(search: Search, event: Event) -> Change:
-    attendance, days = search.attendance, search.days
+    attendance = search.attendance
+    days = search.days
     subject = Subject("traffic", "all users") if event.subject is None else attendance.subjects[event.subject]
     daily = attendance.daily(event.calls)
-    before, after = float(daily @ days.before), float(daily @ days.after)
+    before = float(daily @ days.before)
+    after = float(daily @ days.after)
     rose = after > before
     # Where all of a source's users went, none of them are the reason.
     cause = {} if not after and subject.family in _IMPLIED else _cause(search, event.calls, subject)
@@ -201,7 +208,9 @@ def _cause(search: Search, calls: Int32, subject: Subject) -> dict[str, str]:
 
     The site's main source makes most of any move, so a cause's share must be halfway from its usual one to all.
     """
-    attendance, cause, moved = search.attendance, {}, search.excess[calls]
+    attendance = search.attendance
+    cause = {}
+    moved = search.excess[calls]
     earlier = search.days.before[attendance.day]
     for trait, (values, names) in attendance.traits.items():
         if trait in _IMPLIED.get(subject.family, ()) or not moved.sum():

@@ -16,7 +16,9 @@ from timeclust.store.record import Int64
 from timeclust.store.summary import Summary
 
 # The baseline is eight weeks, or three periods if that is more. It needs two weeks, less a lost day or two.
-BASELINE_DAYS, BASELINE_PERIODS, FEWEST_DAYS = 56, 3, 12
+BASELINE_DAYS = 56
+BASELINE_PERIODS = 3
+FEWEST_DAYS = 12
 _NOUNS = {"1d": "day", "1w": "week", "1mo": "month"}
 
 
@@ -26,11 +28,13 @@ def digest(summary: Summary, clusters: Clusters | None, period: str, given: Mapp
     if not (len(summary.visits) and len(summary.hours)):
         found.note = "Too little history to compare: the summary holds no visits."
         return found
-    clock, noun = Clock(summary), _NOUNS.get(period, f"{period} period")
+    clock = Clock(summary)
+    noun = _NOUNS.get(period, f"{period} period")
     whole = clock.whole_days()
     last = last_period(whole, period)
     since = last.start if last else int(clock.day[0])
-    gaps, spikes = find_gaps(clock), find_spikes(clock, since)
+    gaps = find_gaps(clock)
+    spikes = find_spikes(clock, since)
     if last:
         found.period = [day_name(last[0]), day_name(last[-1])]
         lost = [gap.hours for gap in gaps] + [spike.hours for spike in spikes if spike.disrupts]
@@ -73,7 +77,8 @@ def _compare(
     noun: str,
 ) -> str:
     """Add the baseline and the audience's changes to `found`, and say what was compared."""
-    before, dates = days[days < last.start], " to ".join(dict.fromkeys(found.period or []))
+    before = days[days < last.start]
+    dates = " to ".join(dict.fromkeys(found.period or []))
     n_lost = len(last) - (len(days) - len(before))
     if len(before) < FEWEST_DAYS:
         have = counted(len(before), "whole day")

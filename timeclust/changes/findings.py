@@ -51,7 +51,8 @@ def day_name(day: int) -> str:
 
 def span(start: str, end: str) -> str:
     """A phrase such as "from 14:00 to 16:00 on 2025-03-03", for two moments such as 2025-03-03T14:00."""
-    (first_day, first), (last_day, last) = start.split("T"), end.split("T")
+    (first_day, first) = start.split("T")
+    (last_day, last) = end.split("T")
     return f"from {first}{f' on {first_day}' * (first_day != last_day)} to {last} on {last_day}"
 
 

@@ -9,7 +9,8 @@ from timeclust.store.record import Int64, sum_by
 from timeclust.store.summary import Summary
 
 # A first or last day is whole if the log lacks less than this share of a usual day's visits, or this number.
-LACKING_SHARE, LACKING_VISITS = 0.05, 3
+LACKING_SHARE = 0.05
+LACKING_VISITS = 3
 # 1 January 1970 was a Thursday, and weeks start on Monday.
 _DAYS_FROM_MONDAY = 3
 
@@ -18,7 +19,8 @@ class Clock:
     """Each array has an entry for every hour from the log's first to its last. Days count from 1970."""
 
     def __init__(self, summary: Summary) -> None:
-        hours, rows = summary.hours, summary.hourly.rows
+        hours = summary.hours
+        rows = summary.hourly.rows
         self.first = int(hours.hour[0])
         size = int(rows.hour.max(initial=hours.hour[-1])) + 1 - self.first
         every = self.first + np.arange(size)
@@ -45,10 +47,12 @@ class Clock:
 
     def whole_days(self) -> range:
         """The log's days, less a first or last one of which it misses too much."""
-        first, last = int(self.day[0]), int(self.day[-1])
+        first = int(self.day[0])
+        last = int(self.day[-1])
         usual = sum_by(self.hour_of_day, self.visits, 24) / np.maximum(np.bincount(self.hour_of_day, minlength=24), 1)
         slack = max(LACKING_VISITS, LACKING_SHARE * usual.sum())
-        early, late = usual[: self.hour_of_day[0]].sum(), usual[self.hour_of_day[-1] + 1 :].sum()
+        early = usual[: self.hour_of_day[0]].sum()
+        late = usual[self.hour_of_day[-1] + 1 :].sum()
         return range(first + int(early > slack), last + int(late <= slack))
 
 

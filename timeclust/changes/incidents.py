@@ -23,7 +23,8 @@ class Gap(NamedTuple):
     due: float  # The visits that such hours usually have.
 
     def change(self, clock: Clock) -> Change:
-        start, end = clock.moment(self.hours.start), clock.moment(self.hours.stop)
+        start = clock.moment(self.hours.start)
+        end = clock.moment(self.hours.stop)
         text = (
             f"The log has no line {span(start, end)} ({counted(self.hours.stop - self.hours.start, 'hour')}), "
             f"when about {amount(self.due)} visits were due: the site was down, or its log is missing."
@@ -40,7 +41,8 @@ def find_gaps(clock: Clock) -> list[Gap]:
 
 def _due(hours: slice, so_far: Int64) -> float:
     """The visits in the same hours of nearby weeks or, in a short log, of nearby days."""
-    length, n_hours = hours.stop - hours.start, len(so_far) - 1
+    length = hours.stop - hours.start
+    n_hours = len(so_far) - 1
     for cycle in (7 * 24, 24):
         starts = hours.start + cycle * _NEARBY
         starts = starts[(starts >= 0) & (starts + length <= n_hours) & (abs(starts - hours.start) >= length)]
@@ -97,16 +99,20 @@ def find_spikes(clock: Clock, first_day: int) -> list[Spike]:
     known = clock.counts[LINES] > 0
     if not known.any():
         return []
-    lines, day = clock.counts[LINES], np.unique(clock.day[known], return_inverse=True)[1]
-    n_earlier, daily = len(np.unique(clock.day[known & (clock.day < first_day)])), sum_by(day, lines[known])
+    lines = clock.counts[LINES]
+    day = np.unique(clock.day[known], return_inverse=True)[1]
+    n_earlier = len(np.unique(clock.day[known & (clock.day < first_day)]))
+    daily = sum_by(day, lines[known])
     spikes = []
     for of, sort in _SORTS.items():
-        counts, peaks = clock.counts[of], np.zeros(len(daily))
+        counts = clock.counts[of]
+        peaks = np.zeros(len(daily))
         np.maximum.at(peaks, day, counts[known])
         bad = np.quantile(peaks[:n_earlier], 0.9) if n_earlier >= ENOUGH_DAYS else _middle(peaks, counts[known])
         is_high = counts > LEAST_FACTOR * max(bad, 1)
         calm = known & ~is_high
-        usual, odds = counts[calm].mean(), counts[calm].sum() / max((lines - counts)[calm].sum(), 1)
+        usual = counts[calm].mean()
+        odds = counts[calm].sum() / max((lines - counts)[calm].sum(), 1)
         # A busy day has more of everything.
         is_high &= counts >= LEAST_FACTOR * odds * (lines - counts)
         # At night, every request can fail without the count being high.
@@ -126,14 +132,17 @@ def _middle(peaks: Floats, hours: Floats) -> float:
 
 def tell_spikes(spikes: list[Spike], clock: Clock, hourly: Hourly) -> list[Change]:
     """One change for each sort. A flood of robots that came with errors is told as their cause."""
-    changes, told = [], list[Spike]()
+    changes = []
+    told = list[Spike]()
     floods = [each for each in spikes if each.of == ROBOTS]
     for of, sort in _SORTS.items():
         own = [each for each in spikes if each.of == of and not any(map(each.meets, told))]
         if not own:
             continue
-        spike, others = own[0], own[1:]
-        start, end = clock.moment(spike.hours.start), clock.moment(spike.hours.stop)
+        spike = own[0]
+        others = own[1:]
+        start = clock.moment(spike.hours.start)
+        end = clock.moment(spike.hours.stop)
         usual = f"about {spike.usual:,.0f}" if spike.usual >= 0.5 else "none"
         text = f"{spike.lines:,} {sort.what} {span(start, end)}: {rate(spike.share)} of all requests"
         text += f", where {usual} would be usual."
@@ -149,14 +158,17 @@ def tell_spikes(spikes: list[Spike], clock: Clock, hourly: Hourly) -> list[Chang
             text += f" {counted(len(others), 'smaller spike')} had {sum(each.lines for each in others):,} more."
         told += own if of == ROBOTS else []
         change = Change(kind=sort.kind, subject=sort.subject, before=spike.usual, after=spike.lines, text=text)
-        change.cause, change.start, change.end = cause or None, start, end
+        change.cause = cause or None
+        change.start = start
+        change.end = end
         changes.append(change)
     return changes
 
 
 def _culprit(spike: Spike, clock: Clock, hourly: Hourly) -> str:
     """The page or robot that has most of a spike's lines, if one has."""
-    rows, hour = hourly.rows, hourly.rows.hour - clock.first
+    rows = hourly.rows
+    hour = hourly.rows.hour - clock.first
     rows = rows.take((rows.kind == spike.of) & (hour >= spike.hours.start) & (hour < spike.hours.stop))
     lines = sum_by(rows.name, rows.lines)
     return hourly.names[lines.argmax()] if 2 * lines.max() > spike.lines else ""

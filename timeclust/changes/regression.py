@@ -10,9 +10,12 @@ from timeclust.store.record import Floats, Int64
 # Beyond this, the days' likeness is more likely an earlier change than the length of a burst.
 MOST_CORRELATION = 0.6
 # A few weeks measure that likeness poorly, and too low. So a usual one counts as much as this many days.
-USUAL_CORRELATION, PRIOR_DAYS = 0.25, 40
+USUAL_CORRELATION = 0.25
+PRIOR_DAYS = 40
 # Residuals are cut at this many standard deviations, which leaves normal ones this share of their variance.
-_CUT, _KEPT_VARIANCE, _ROUNDS = 1.345, 0.71, 20
+_CUT = 1.345
+_KEPT_VARIANCE = 0.71
+_ROUNDS = 20
 
 
 class Shift(NamedTuple):
@@ -30,12 +33,14 @@ class Days:
     """The days that are compared: those of the baseline, and then those of the period."""
 
     def __init__(self, days: Int64, period: range) -> None:
-        self.days, self.is_after = days, days >= period.start
+        self.days = days
+        self.is_after = days >= period.start
         before = np.flatnonzero(~self.is_after)
         self.is_recent = np.isin(np.arange(len(days)), before[-max(7, len(period)) :])
         weekdays = (days[:, None] % 7 == np.unique(days % 7)).astype(float)
         design = np.column_stack([weekdays, self.is_after])
-        self.hat, self.freedom = design @ np.linalg.pinv(design), len(days) - design.shape[1]
+        self.hat = design @ np.linalg.pinv(design)
+        self.freedom = len(days) - design.shape[1]
         # Weights that give a mean day of the period, and one of the same weekdays before it.
         self.after = self.is_after / self.is_after.sum()
         self.before = np.zeros(len(days))
@@ -57,7 +62,8 @@ class Days:
         logs = np.log(counts + 0.5) - (0 if others is None else np.log(others + 0.5))
         of_counting = np.sum([1 / (side.mean(axis=1) + 0.5) for side in sides], axis=0)
         fitted, residuals = self._fit(logs, of_counting)
-        size, within = fitted @ (self.after - self.before), np.isclose(fitted + residuals, logs).mean(axis=1)
+        size = fitted @ (self.after - self.before)
+        within = np.isclose(fitted + residuals, logs).mean(axis=1)
         scatter = (residuals**2).sum(axis=1) / self.freedom / np.maximum(within, 0.5) ** 2
         variance = np.maximum(scatter * self._inflation(residuals[:, ~self.is_after]), of_counting)
         error = np.sqrt(variance * ((self.after - self.before) ** 2).sum())

@@ -40,11 +40,14 @@ class Attendance:
         clock: Clock,
         days: Int64,
     ) -> None:
-        self.summary, self.n_days, visits = summary, len(days), summary.visits
+        self.summary = summary
+        self.n_days = len(days)
+        visits = summary.visits
         place = np.where(np.isin(clock.day, days), np.searchsorted(days, clock.day), -1)[clock.place(visits.start)]
         chosen = np.flatnonzero(place >= 0)
         is_first = run_starts(visits.user[chosen], place[chosen])
-        self.first, self.day = visits.take(chosen[is_first]), place[chosen[is_first]].astype(np.int32)
+        self.first = visits.take(chosen[is_first])
+        self.day = place[chosen[is_first]].astype(np.int32)
         call_of = np.full(len(visits), -1, np.int32)
         call_of[chosen] = np.cumsum(is_first) - 1
 
@@ -52,12 +55,14 @@ class Attendance:
         self.subjects: list[Subject] = []
         self.members: list[Int32] = []  # The calls of each, in order.
         self._add("goal", summary.goals, call_of[summary.reached.visit], summary.reached.goal)
-        every, pages = np.arange(len(self.day), dtype=np.int32), summary.shown_pages.tolist()
+        every = np.arange(len(self.day), dtype=np.int32)
+        pages = summary.shown_pages.tolist()
         has_groups = clusters is not None and clusters.trust.verdict != "none"
         if clusters and has_groups:
             self._add_groups("cluster", clusters.groups.names, given, clusters.labels[self.first.user])
         if len(summary.viewed):
-            call, sections = call_of.repeat(visits.views), _sections(pages)
+            call = call_of.repeat(visits.views)
+            sections = _sections(pages)
             self._add("section", sections.names.tolist(), call, sections.ids[summary.viewed])
             self._add("page", [_single(each) for each in pages], call, summary.viewed)
         hosts = zip(summary.hosts.tolist(), listed_hosts(summary).tolist(), strict=True)
@@ -88,7 +93,8 @@ class Attendance:
     ) -> None:
         """Add a subject for each name that has a call. `call` is sorted but for -1, and `value` is of `names`."""
         value = value.astype(np.int32, copy=False)
-        starts, calls = starts_of(value, len(names)), np.empty(len(call), np.int32)
+        starts = starts_of(value, len(names))
+        calls = np.empty(len(call), np.int32)
         ends = starts[:-1].copy()
         _list_calls(call, value, np.full(len(names), -1, np.int32), ends, calls)
         for place, name in enumerate(names):
@@ -99,20 +105,21 @@ class Attendance:
     def _add_groups(
         self, family: str, names: dict[int, str], given: Mapping[tuple[str, int], str], labels: NDArray
     ) -> None:
-        ids, calls = sorted(names), np.flatnonzero(np.isin(labels, list(names))).astype(np.int32)
+        ids = sorted(names)
+        calls = np.flatnonzero(np.isin(labels, list(names))).astype(np.int32)
         called = [given.get((family, id_), names[id_]) for id_ in ids]
         self._add(family, called, calls, np.searchsorted(ids, labels[calls]), ids)
 
     def _states(self, clusters: Clusters, clock: Clock) -> NDArray:
         """Each call's state: its user's, in the window in which it began."""
-        summary, states, start = self.summary, clusters.states, self.first.start
+        summary = self.summary
+        states = clusters.states
+        start = self.first.start
         windows = Calendar(start, clock.offset[clock.place(start)], None).windows(summary.window_length)
         place = {name: at for at, name in enumerate(summary.windows)}
         window = np.array([place.get(name, -1) for name in windows.names], np.int64)[windows.ids]
-        keys, wanted = (
-            states.user.astype(np.int64) << 32 | states.window,
-            self.first.user.astype(np.int64) << 32 | window,
-        )
+        keys = states.user.astype(np.int64) << 32 | states.window
+        wanted = self.first.user.astype(np.int64) << 32 | window
         row = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
         return states.state[row] * (keys[row] == wanted)
 

@@ -26,7 +26,8 @@ from timeclust.reporting.sentences import reason
 from timeclust.store.summary import Step
 
 PALE = "#a9c1d3"
-MOST_NOTED_FRAMES, MOST_GOALS = 24, 4
+MOST_NOTED_FRAMES = 24
+MOST_GOALS = 4
 
 
 def cluster_label(cluster: Cluster) -> str:
@@ -55,7 +56,8 @@ def draw_clusters(findings: Findings, image_format: str) -> bytes:
         users, views, stability = figure.subplots(1, 3, sharey=True, width_ratios=[2, 1, 1])
         notes = [f"{cluster.size:,} ({sentences.percent(cluster.share)})" for cluster in clusters]
         draw_bars(users, labels, [cluster.size for cluster in clusters], notes)
-        shares, steadiness = [each.view_share for each in clusters], [each.stability for each in clusters]
+        shares = [each.view_share for each in clusters]
+        steadiness = [each.stability for each in clusters]
         draw_bars(views, labels, shares, list(map(sentences.percent, shares)), PALE)
         draw_bars(stability, labels, steadiness, [f"{each:.2f}" for each in steadiness], PALE)
         for axis, title in ((users, "users"), (views, "share of views"), (stability, "stability, from 0 to 1")):
@@ -73,7 +75,8 @@ def draw_pages(findings: Findings, image_format: str) -> bytes:
     shares = np.array(list(findings.page_shares.values())).T[[ids.index(cluster.id) for cluster in clusters]]
     # Each page goes with the cluster that reads it most, which makes a diagonal.
     order = np.argsort(shares.argmax(axis=0), kind="stable")
-    shares, pages = shares[:, order], [plain(list(findings.page_shares)[place], 40) for place in order]
+    shares = shares[:, order]
+    pages = [plain(list(findings.page_shares)[place], 40) for place in order]
     with new_figure(6.5 + 0.3 * len(pages), 4 + 0.28 * len(clusters)) as figure:
         axis = figure.subplots()
         draw_shares(axis, shares, _percentages(shares), "members who read the page (%)")
@@ -153,7 +156,8 @@ def draw_goals(findings: Findings, image_format: str) -> bytes:
 def _rates(findings: Findings, name: str) -> dict[str, dict[str, Rate]]:
     assert findings.goals
     assert findings.audience
-    goal, metaclusters = findings.goals[name], (findings.metaclusters or [])[:MOST_DRAWN]
+    goal = findings.goals[name]
+    metaclusters = (findings.metaclusters or [])[:MOST_DRAWN]
     everyone = Rate(count=goal.users, out_of=findings.audience.users, rate=goal.rate, interval=goal.interval)
     kinds = {
         "users": {"All users": everyone}

@@ -39,7 +39,8 @@ from timeclust.store.clusters import ABSENT, Paths
 from timeclust.store.record import Floats
 from timeclust.trajectories.movement import breadth
 
-MOST_MOVES, MOST_IN_MATRIX = 8, 20
+MOST_MOVES = 8
+MOST_IN_MATRIX = 20
 _HATCH = {"hatch": "////", "edgecolor": MUTED, "linewidth": 0}
 
 
@@ -57,7 +58,8 @@ def draw_over_time(findings: Findings, image_format: str) -> bytes:
     clusters, cut = drawn_clusters(findings)
     if not (findings.audience and (everyone := findings.audience.by_window)):
         raise DataError("this chart needs clusters of a summary that has two windows or more")
-    time, noun = TimeAxis(findings.audience), sentences.window_noun(findings)
+    time = TimeAxis(findings.audience)
+    noun = sentences.window_noun(findings)
     rows = {"All users": everyone} | {cluster_label(each): each.by_window or [] for each in clusters if clusters[1:]}
     with new_figure(11, 1.5 + 0.55 * len(rows)) as figure:
         axes = figure.subplots(len(rows), 2 if len(rows) > 1 else 1, squeeze=False)
@@ -88,9 +90,11 @@ def _draw_series(axis: Any, time: TimeAxis, users: Sequence[int], out_of: Sequen
 
 
 def draw_states(findings: Findings, image_format: str) -> bytes:
-    states, source = _states(findings), findings.audience or findings.sequences
+    states = _states(findings)
+    source = findings.audience or findings.sequences
     assert source
-    time, noun = TimeAxis(source), sentences.window_noun(findings)
+    time = TimeAxis(source)
+    noun = sentences.window_noun(findings)
     with new_figure(11, 4.6) as figure:
         axis = figure.subplots()
         _draw_stack(
@@ -139,7 +143,8 @@ def _marks(time: TimeAxis, noun: str) -> list[tuple[Any, str]]:
 
 
 def _state_entries(findings: Findings, ids: Collection[int]) -> list[tuple[Any, str]]:
-    colours, states = state_colours(findings), [state for state in _states(findings) if state.id in ids]
+    colours = state_colours(findings)
+    states = [state for state in _states(findings) if state.id in ids]
     entries = [(swatch(colours[each.id]), state_label(each)) for each in states if colours[each.id] != OTHER_COLOUR]
     entries += [(swatch(OTHER_COLOUR), "smaller states")] * (len(entries) < len(states))
     return entries + [(swatch(ABSENT_COLOUR), "absent")] * (ABSENT in ids)
@@ -150,9 +155,11 @@ def draw_flows(findings: Findings, image_format: str) -> bytes:
     if not findings.flows:
         raise DataError("no user came in two windows, so there are no flows")
     ids = sorted(sorted(every, key=lambda id_: -every[id_].size)[:MOST_IN_MATRIX])
-    flows, commonest = {(flow.source, flow.target): flow for flow in findings.flows}, moves(findings)[:MOST_MOVES]
+    flows = {(flow.source, flow.target): flow for flow in findings.flows}
+    commonest = moves(findings)[:MOST_MOVES]
     cells = [[flows.get((source, target)) for target in ids] for source in ids]
-    labels, n_rows = [state_label(every[id_]) for id_ in ids], [len(ids) + 2, *[len(commonest)] * bool(commonest)]
+    labels = [state_label(every[id_]) for id_ in ids]
+    n_rows = [len(ids) + 2, *[len(commonest)] * bool(commonest)]
     room = 1.3 + 0.05 * max(map(len, labels))
     with new_figure(max(9, 5 + 0.4 * len(ids)), room + 0.28 * sum(n_rows) + 0.4) as figure:
         parts = figure.subfigures(
@@ -165,7 +172,8 @@ def draw_flows(findings: Findings, image_format: str) -> bytes:
         axis.set_xticks(range(len(ids)), labels, rotation=45, ha="right", rotation_mode="anchor")
         label_rows(axis, labels)
         axis.set(xlabel="to", ylabel="from")
-        noun, cut = sentences.window_noun(findings), first_of(len(ids), len(every))
+        noun = sentences.window_noun(findings)
+        cut = first_of(len(ids), len(every))
         parts[0, 0].suptitle(f"Transitions between states{cut}, from one {noun} to the user's next")
         if commonest:
             axis = parts[1, 0].subplots()
@@ -191,15 +199,18 @@ def draw_movement(findings: Findings, image_format: str) -> bytes:
 def draw_paths(findings: Findings, image_format: str) -> bytes:
     if not (findings.metaclusters and findings.charts):
         raise DataError("this chart needs metaclusters; give a file from `timeclust metacluster`")
-    groups, drawn = findings.metaclusters[:MOST_DRAWN], findings.charts.trajectories
+    groups = findings.metaclusters[:MOST_DRAWN]
+    drawn = findings.charts.trajectories
     n_columns = len(groups) if len(groups) <= 3 else 2 if len(groups) == 4 else 3 if len(groups) <= 12 else 5
     n_rows = -(-len(groups) // n_columns)
     with new_figure(3 + 3.4 * n_columns, max(4, 0.8 + 2.3 * n_rows)) as figure:
         grid = figure.add_gridspec(n_rows, n_columns)
         for place, group in enumerate(groups):
             # The representative is a thick row on top, and a gap parts it from the members.
-            members, axis = drawn[group.id], figure.add_subplot(grid[place])
-            thick, shape = len(members) / 10, (-0.5, len(group.representative) - 0.5)
+            members = drawn[group.id]
+            axis = figure.add_subplot(grid[place])
+            thick = len(members) / 10
+            shape = (-0.5, len(group.representative) - 0.5)
             _draw_rows(axis, findings, [group.representative], (*shape, -0.5 * thick, -1.5 * thick))
             _draw_rows(axis, findings, members, (*shape, len(members), 0))
             axis.set(ylim=(len(members), -1.5 * thick), yticks=[], frame_on=False)
@@ -234,7 +245,8 @@ def draw_user(findings: Findings, image_format: str, *, named: bool) -> bytes:
     assert user
     if user.dropped:
         raise DataError(f'there is no user {user.name!r}: they were dropped at the step "{user.dropped}"')
-    pages, frames = dict(list((user.pages or {}).items())[:10]), user.frames or {}
+    pages = dict(list((user.pages or {}).items())[:10])
+    frames = user.frames or {}
     n_rows = ([len(set(user.trajectory)) + 2] if user.trajectory else []) + ([len(pages), 3] if pages else [])
     with new_figure(9, 0.5 + 0.7 * len(n_rows) + 0.24 * sum(n_rows)) as figure:
         axes = panels(figure, n_rows)
@@ -257,12 +269,11 @@ def _draw_views(by_page: Any, by_frame: Any, pages: dict[str, int], frames: dict
 
 
 def _draw_transitions(axis: Any, findings: Findings, trajectory: list[int]) -> None:
-    labels, colours = (
-        {ABSENT: "absent"} | {state.id: state_label(state) for state in _states(findings)},
-        state_colours(findings),
-    )
+    labels = {ABSENT: "absent"} | {state.id: state_label(state) for state in _states(findings)}
+    colours = state_colours(findings)
     ids = sorted(set(trajectory), key=lambda id_: (id_ == ABSENT, id_))
-    x, y = np.arange(len(trajectory)), np.array([ids.index(state) for state in trajectory])
+    x = np.arange(len(trajectory))
+    y = np.array([ids.index(state) for state in trajectory])
     active = np.array(trajectory) != ABSENT
     axis.plot(x[active], y[active], color=MUTED, linewidth=1, zorder=1)
     axis.scatter(

@@ -14,12 +14,15 @@ from timeclust.store.clusters import Clusters
 from timeclust.store.record import Floats, Int64
 from timeclust.store.summary import Summary
 
-MOST_PANELS, MOST_CURVES, MOST_PAGES = 10, 60, 10
+MOST_PANELS = 10
+MOST_CURVES = 60
+MOST_PAGES = 10
 
 
 def draw_andrews(clusters: Clusters, image_format: str) -> bytes:
     """Figure 5: each cluster's members in page space, before and after reassignment."""
-    summary, ids = clusters.summary, np.unique(clusters.labels)[:MOST_PANELS]
+    summary = clusters.summary
+    ids = np.unique(clusters.labels)[:MOST_PANELS]
     pages = _most_viewed(summary, np.ones(len(clusters.labels), bool), MOST_PAGES)
     with new_figure(1 + 2.3 * max(2, len(ids)), 4.8) as figure:
         axes = figure.subplots(2, len(ids), sharex=True, sharey=True, squeeze=False)
@@ -61,7 +64,8 @@ def draw_move(clusters: Clusters, name: str | None, image_format: str) -> bytes:
     summary = clusters.summary
     user = _busiest_mover(clusters) if name is None else find_user(name, summary)
     alone = np.arange(len(clusters.labels)) == user
-    old, new = clusters.initial_labels[user], clusters.labels[user]
+    old = clusters.initial_labels[user]
+    new = clusters.labels[user]
     panels = {
         f"after initialization: cluster {old}'s mean member": (clusters.initial_labels == old) & ~alone,
         "the user" if name is None else plain(name, 36): alone,

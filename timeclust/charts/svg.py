@@ -21,7 +21,9 @@ COLOURS = (
 # Both show on a light page and on a dark one.
 ABSENT_COLOUR = "#8090a030"
 OTHER_COLOUR = "#70757d"
-INK, MUTED, ACCENT = "#1c2430", "#5a6472", "#1f5f8b"
+INK = "#1c2430"
+MUTED = "#5a6472"
+ACCENT = "#1f5f8b"
 
 
 def state_colours(findings: Findings) -> dict[int, str]:
@@ -67,7 +69,8 @@ class TimeAxis:
         part, missing = (timeline.part, timeline.missing) if timeline else ([], [])
         self.names = sorted(audience.windows + missing) if missing else audience.windows
         starts = _bin_starts(len(self.names), MOST_COLUMNS)
-        self.width, self.is_binned = len(starts), len(starts) < len(self.names)
+        self.width = len(starts)
+        self.is_binned = len(starts) < len(self.names)
         self.column = np.searchsorted(starts, np.flatnonzero(np.isin(self.names, audience.windows)), "right") - 1
         self.n_windows = np.bincount(self.column, minlength=self.width)
         is_part = np.bincount(self.column, np.isin(audience.windows, part), self.width) > 0
@@ -94,7 +97,8 @@ class TimeAxis:
 
 
 def states_by_colour(findings: Findings) -> dict[str, list[int]]:
-    colours, totals = state_colours(findings), dict[str, np.ndarray]()
+    colours = state_colours(findings)
+    totals = dict[str, np.ndarray]()
     for state in findings.states or []:
         totals[colours[state.id]] = totals.get(colours[state.id], 0) + np.array(state.by_window)
     return {colour: users.tolist() for colour, users in totals.items()}
@@ -102,7 +106,8 @@ def states_by_colour(findings: Findings) -> dict[str, list[int]]:
 
 def index_plot(findings: Findings, trajectories: list[list[int]]) -> tuple[int, dict[str, str]]:
     """Its width, and each colour's strokes, with one row for each user."""
-    colours, strokes = state_colours(findings), defaultdict[str, str](str)
+    colours = state_colours(findings)
+    strokes = defaultdict[str, str](str)
     # Where windows outnumber columns, an active one speaks for its neighbours.
     most = 2 * MOST_COLUMNS if findings.sequences else MOST_COLUMNS // 2
     rows = np.maximum.reduceat(trajectories, _bin_starts(len(trajectories[0]), most), axis=1)

@@ -119,10 +119,12 @@ def _lines(points: Points, across: str) -> dict[str, Points]:
 
 def _draw_line(axis: Any, line: Points, across: _Across, measure: str, style: dict[str, str]) -> None:
     places = {list(across.ticks).index(getattr(point, across.name)): scores for point, scores in line.items()}
-    x, unit = sorted(places), 100 if measure == "improvement" else 1
+    x = sorted(places)
+    unit = 100 if measure == "improvement" else 1
     values = [[unit * getattr(score, measure) for score in places[place]] for place in x]
     if max(map(len, values)) > 1:
-        lows, highs = list(map(min, values)), list(map(max, values))
+        lows = list(map(min, values))
+        highs = list(map(max, values))
         axis.fill_between(x, lows, highs, color=style["color"], alpha=0.18, linewidth=0)
         axis.vlines(x, lows, highs, color=style["color"], linewidth=0.8)
     axis.plot(x, list(map(np.mean, values)), markersize=4, **style)
@@ -152,7 +154,8 @@ def _set_scales(axes: Sequence[Any], algorithms: list[str], measure: str) -> Non
     kinds = ["" if measure != "final_objective" or "tune" in algorithm else algorithm for algorithm in algorithms]
     for axis, kind in zip(axes, kinds, strict=True):
         extents = [other.dataLim.intervaly for other, its in zip(axes, kinds, strict=True) if its == kind]
-        low, high = min(0, np.min(extents)), 1 if measure == "seed_agreement" else max(0, np.max(extents)) or 1
+        low = min(0, np.min(extents))
+        high = 1 if measure == "seed_agreement" else max(0, np.max(extents)) or 1
         axis.set_ylim(low - 0.03 * (high - low), high + 0.06 * (high - low))
 
 
@@ -199,7 +202,8 @@ def _cells(scores: Sequence[Score]) -> list[str]:
         [each.improvement for each in scores if each.seed == seed]
         for seed in dict.fromkeys(each.seed for each in scores)
     ]
-    lows, highs = list(map(min, seeds)), list(map(max, seeds))
+    lows = list(map(min, seeds))
+    highs = list(map(max, seeds))
     agreements = [score.seed_agreement for score in scores if score.seed_agreement is not None]
     return [
         _span(fmean(lows), fmean(highs)),
@@ -228,7 +232,8 @@ def draw_ranges(scores: Sequence[Score], image_format: str) -> bytes:
     n_lines = sum(len(block) + 2 for block in blocks.values())
     column = 0.3 + 0.075 * max(14, *map(len, header))
     with new_figure(max(6.5, column * len(header)), 0.6 + 0.25 * (n_lines + len(notes))) as figure:
-        axis, y = figure.subplots(), 0
+        axis = figure.subplots()
+        y = 0
         axis.set(xlim=(-0.5, len(header) - 0.5), ylim=(n_lines + len(notes), -0.6))
         axis.set_axis_off()
         for heading, block in blocks.items():

@@ -36,7 +36,8 @@ class AutoOr(click.ParamType):
     """A number, or the word auto."""
 
     def __init__(self, number: type) -> None:
-        self.number, self.name = number, "N|auto" if number is int else "X|auto"
+        self.number = number
+        self.name = "N|auto" if number is int else "X|auto"
 
     def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
         return self.name

@@ -21,7 +21,9 @@ from timeclust.errors import OptionError, TimeclustError
 from timeclust.runtime.messages import log, printable
 
 COMMANDS = (run, parse, summarize, cluster, metacluster, assign, advise, report, digest, export, synth, sweep, plot)
-BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
+BAD_DATA = 1
+BAD_USAGE = 2
+INTERRUPTED = 130
 _M_ARENA_MAX = -8
 
 

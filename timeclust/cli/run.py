@@ -61,12 +61,14 @@ def run(logs: tuple[str, ...], output: Path, config: str | None, fresh: bool, fo
         raise OptionError("--every needs --follow")
     files = [common.own_file(output), config]
     options = common.chosen(options, common.from_files(files))
-    interval, logs = seconds("every", options.get("every") or "10m"), logs or ("-",)
+    interval = seconds("every", options.get("every") or "10m")
+    logs = logs or ("-",)
     if "-" in logs and (follow or not fresh):
         raise OptionError(
             "run adds to its folder, which takes logs that can be read again; stdin works only with --fresh, once"
         )
-    jobs, scheduler = worker_count(options.get("jobs")), options.get("scheduler")
+    jobs = worker_count(options.get("jobs"))
+    scheduler = options.get("scheduler")
     folder = Folder(output, RunOptions.of(**options), fresh=fresh, follow=follow, jobs=jobs, scheduler=scheduler)
     output.mkdir(parents=True, exist_ok=True)
     with locked(output / "events.npz"):

@@ -184,7 +184,8 @@ def assign(model: str, events: tuple[str, ...], output: str, pseudonymize: str |
     """
     from timeclust.unattended.assign import Assigner, model_file
 
-    model, to_folder = model_file(model), output.endswith("/") or os.path.isdir(output)
+    model = model_file(model)
+    to_folder = output.endswith("/") or os.path.isdir(output)
     if not to_folder:
         common.output_format(output, [model, *events, pseudonymize])
     assigner = Assigner.of(model, pseudonymize, worker_count(work["jobs"]), work["scheduler"])

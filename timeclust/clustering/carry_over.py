@@ -27,7 +27,8 @@ from timeclust.store.summary import Summary
 
 # To take an id, a group's meaning needs this cosine with the id's: ALIKE if it has that id's members, else SAME.
 # Of two audiences that once shared an id, only the larger reaches ALIKE.
-ALIKE, SAME = math.sqrt(0.5), 0.85
+ALIKE = math.sqrt(0.5)
+SAME = 0.85
 MOST_TERMS = 30
 
 
@@ -67,7 +68,8 @@ def meanings_of(topics: Topics, rhythms: Floats | None = None, frames: Sequence[
 
     With `rhythms`, the groups' `frame_shares`, the frames in which a group comes more than others count too.
     """
-    sizes, meanings = np.array(topics.sizes), []
+    sizes = np.array(topics.sizes)
+    meanings = []
     rhythms = np.zeros((len(sizes), 0)) if rhythms is None else rhythms
     for group, excess in enumerate(rhythms - sizes @ rhythms / sizes.sum()):
         own_times = {f"at {frame}": more for frame, more in zip(frames, excess, strict=True) if more > 0}
@@ -124,11 +126,13 @@ class Previous:
     """Earlier clusters, seen from the users and windows of a new summary."""
 
     def __init__(self, clusters: Clusters, summary: Summary) -> None:
-        self.clusters, self.summary = clusters, summary
+        self.clusters = clusters
+        self.summary = summary
 
     def register(self, meanings: dict[int, Meaning], ids: Int32) -> Register:
         """A register of the earlier ids: those with `meanings`, and those in `ids`, since version 1 stored none."""
-        old, new = self.clusters.summary, self.summary
+        old = self.clusters.summary
+        new = self.summary
         changed = changed_options(old.options, new.options) + changed_options(old.origin.options, new.origin.options)
         in_use: dict[int, Meaning] = {id_: {} for id_ in ids_in(ids).tolist()}
         return Register(in_use | meanings, comparable=not {"--categories", "--keep-query", "--frame"} & set(changed))
@@ -144,17 +148,16 @@ class Previous:
 
     def states_of(self, rows: States) -> tuple[Int32, Int32]:
         """Each row's earlier state or 0, and the same for closed windows alone: all but the last."""
-        old, windows = self.clusters.states, self.clusters.summary.windows
+        old = self.clusters.states
+        windows = self.clusters.summary.windows
         if not len(old):
             return np.zeros(len(rows), np.int32), np.zeros(len(rows), np.int32)
         place = {name: index for index, name in enumerate(windows)}
         if self.clusters.summary.window_length != self.summary.window_length:
             return self._latest_states()[rows.user], np.zeros(len(rows), np.int32)
         window = np.array([place.get(name, -1) for name in self.summary.windows])[rows.window]
-        keys, old_keys = (
-            self.users[rows.user] * np.int64(len(windows)) + window,
-            old.user * np.int64(len(windows)) + old.window,
-        )
+        keys = self.users[rows.user] * np.int64(len(windows)) + window
+        old_keys = old.user * np.int64(len(windows)) + old.window
         at = np.minimum(np.searchsorted(old_keys, keys), len(old) - 1)
         states = np.where((old_keys[at] == keys) & (window >= 0), old.state[at], 0)
         return states, np.where(window < len(windows) - 1, states, 0)

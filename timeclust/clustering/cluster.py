@@ -81,8 +81,11 @@ def with_model(clusters: Clusters) -> Clusters:
     """Fill in the rule, names and verdict from the labels, if the clusters come from a file that lacks them."""
     if len(clusters.groups.ids):
         return clusters
-    summary, options, ids = clusters.summary, ClusterOptions(**clusters.options), ids_in(clusters.labels)
-    method, labels = method_for(summary, options, alpha=clusters.alpha), as_labels(clusters.labels, ids)
+    summary = clusters.summary
+    options = ClusterOptions(**clusters.options)
+    ids = ids_in(clusters.labels)
+    method = method_for(summary, options, alpha=clusters.alpha)
+    labels = as_labels(clusters.labels, ids)
     topics = Topics(summary.counts, labels, summary.shown_pages.tolist())
     groups = named_clusters(method.groups_of(labels), labels, ids, summary, topics)
     clusters = clusters.replace(groups=groups, trust=with_ids(trust(summary, method, labels), ids))
@@ -96,7 +99,9 @@ def _described(
     summary: Summary, options: ClusterOptions, method: Method, solution: Solution, earlier: Previous | None
 ) -> Clusters:
     """The solution as a record, with its ids, names and scores, but no states yet."""
-    labels, fit, old = solution.labels, solution.fit, earlier.clusters if earlier else None
+    labels = solution.labels
+    fit = solution.fit
+    old = earlier.clusters if earlier else None
     assert fit is not None
     groups, evidence, (explained, silhouette, parents) = side_by_side(
         method.search.jobs,
@@ -128,9 +133,13 @@ def _described(
 
 
 def _numbered_and_named(summary: Summary, solution: Solution, earlier: Previous | None) -> Groups:
-    labels, register, old_ids, old = solution.labels, Register(), np.zeros_like(solution.labels), None
+    labels = solution.labels
+    register = Register()
+    old_ids = np.zeros_like(solution.labels)
+    old = None
     if earlier:
-        old, old_ids = earlier.clusters.groups, earlier.ids_of_users(earlier.clusters.labels)
+        old = earlier.clusters.groups
+        old_ids = earlier.ids_of_users(earlier.clusters.labels)
         register = earlier.register(old.meanings, earlier.clusters.labels)
     topics = Topics(summary.counts, labels, summary.shown_pages.tolist())
     today = meanings_of(topics, frame_shares(summary.counts, labels, solution.k, len(summary.frames)), summary.frames)
@@ -146,10 +155,12 @@ def _reason_to_choose_afresh(earlier: Previous, options: ClusterOptions) -> str:
 
 def _kept_up(method: Method, earlier: Previous, options: ClusterOptions) -> Solution:
     """Refine the earlier clusters on today's users, and keep them unless a new fit is clearly better."""
-    old_ids, k = earlier.ids_of_users(earlier.clusters.labels), options.k
+    old_ids = earlier.ids_of_users(earlier.clusters.labels)
+    k = options.k
     if k != "auto":
         require_enough(k, method.tables.n_rows, "user")
-    rival, ids = method.solve(k), ids_in(old_ids)
+    rival = method.solve(k)
+    ids = ids_in(old_ids)
     if not len(ids) or k not in ("auto", len(ids)):
         return method.completed(rival, k)
     known = as_labels(old_ids, ids)
@@ -200,7 +211,8 @@ def assign(model: Clusters, events: Events, jobs: int = 1) -> Clusters:
         )
     options = ClusterOptions(**model.options)
     groups, state_groups = (_in_frames(each, model.summary, summary) for each in (model.groups, model.state_groups))
-    method, states = method_for(summary, options, jobs, model.alpha), States.zeros(0)
+    method = method_for(summary, options, jobs, model.alpha)
+    states = States.zeros(0)
     labels, probability = place(groups, method.tables, jobs)
     if len(state_groups.ids):
         task = StateRows(summary, options, Search())
@@ -241,9 +253,11 @@ def _in_frames(groups: Groups, old: Summary, new: Summary) -> Groups:
         return groups
     comparable = not old.options["frame"].startswith("parts:") or old.period == new.period
     place_of = {name: place for place, name in enumerate(new.frames) if comparable}
-    k, frame_of = len(groups.ids), np.array([place_of.get(name, -1) for name in old.frames], np.int32)
+    k = len(groups.ids)
+    frame_of = np.array([place_of.get(name, -1) for name in old.frames], np.int32)
     if len(groups.of_frame):
-        old_table, table = groups.of_frame.reshape(-1, k), np.zeros((len(new.frames) + 1, k))
+        old_table = groups.of_frame.reshape(-1, k)
+        table = np.zeros((len(new.frames) + 1, k))
         table[frame_of[: len(old_table)]] = old_table
         groups = groups.replace(of_frame=table[:-1].ravel())
     kept = frame_of[groups.pair_frame] >= 0

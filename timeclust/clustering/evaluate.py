@@ -17,10 +17,13 @@ from timeclust.store.record import Floats, Int32, run_starts
 from timeclust.store.summary import Counts, Summary
 
 REFITS = 4
-MOST_USERS, MOST_COUNTS = 4000, 200_000
+MOST_USERS = 4000
+MOST_COUNTS = 200_000
 FEWEST_RETURNING = 30
 # Bits gained on held-out users: for any structure, for more than a weak one, and for a strong one.
-LEAST_BITS, MODERATE_BITS, STRONG_BITS = 0.03, 0.25, 0.5
+LEAST_BITS = 0.03
+MODERATE_BITS = 0.25
+STRONG_BITS = 0.5
 # For "strong", the bits gained must also be this share of the entropy of the clusters' sizes.
 STRONG_SHARE = 0.5
 STABLE = 0.75
@@ -36,7 +39,9 @@ class _Refit(NamedTuple):
 
 def trust(summary: Summary, method: Method, labels: Int32, earlier: str | None = None) -> Trust:
     """The figures and the verdict for these labels, with stability by label. `earlier` is the last run's verdict."""
-    counts, search, k = summary.counts, method.search, int(labels.max()) + 1
+    counts = summary.counts
+    search = method.search
+    k = int(labels.max()) + 1
     size = min(max(k, len(labels) // 2), max(5 * k, min(MOST_USERS, MOST_COUNTS * len(labels) // len(counts))))
     halves = halves_of(summary, search)
     # A cluster too small for the sample is still compared, through one of its members.
@@ -70,8 +75,10 @@ def trust(summary: Summary, method: Method, labels: Int32, earlier: str | None =
     on_halves = (partial(refit, number) for number in range(REFITS))
     on_views = (partial(explained_on, each) for each in versions)
     *refits, observed, no_pages, no_time = side_by_side(search.jobs, *on_halves, *on_views)
-    stability, shares = np.mean([each.similarities for each in refits], axis=0), np.bincount(labels) / len(labels)
-    gains, later = [each.gain for each in refits if each.gain], [each.held_out for each in refits if each.held_out]
+    stability = np.mean([each.similarities for each in refits], axis=0)
+    shares = np.bincount(labels) / len(labels)
+    gains = [each.gain for each in refits if each.gain]
+    later = [each.held_out for each in refits if each.held_out]
     gain = Gain(*np.mean([list(vars(each).values()) for each in gains], axis=0).tolist()) if gains else None
     verdict = verdict_for(gain, shares, float(np.sum(shares * stability)), earlier)
     return Trust(
@@ -103,7 +110,8 @@ def _similarities(labels: Int32, other: Int32, k: int) -> Floats:
 
 def _explained_later(groups: Groups, returning: held_out.Split, method: Method) -> Aspects | None:
     """R² on the half of their visits that returning users were not placed by."""
-    n_users, k = len(returning.users), len(groups.ids)
+    n_users = len(returning.users)
+    k = len(groups.ids)
     if n_users < max(FEWEST_RETURNING, 3 * k):
         return None
     scores = explained_by(held_out.placed(groups, returning), Tables(returning.second, method.measured.scale))
@@ -124,8 +132,10 @@ def _verdict(gain: Gain | None, shares: Floats, stability: float, leeway: float)
     if gain is None:
         return "weak"
     # An aspect that the groups ignore scores a little under zero, which is no loss to the other.
-    bits, to_tell_apart = max(0, gain.pages) + max(0, gain.time), -float(np.sum(shares * np.log2(shares)))
-    bits, stability = bits * (1 + leeway), stability + leeway / 4
+    bits = max(0, gain.pages) + max(0, gain.time)
+    to_tell_apart = -float(np.sum(shares * np.log2(shares)))
+    bits = bits * (1 + leeway)
+    stability = stability + leeway / 4
     if bits < max(LEAST_BITS, 2 * gain.error):
         return "none"
     if bits < MODERATE_BITS or stability < STABLE:

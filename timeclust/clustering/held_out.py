@@ -11,7 +11,9 @@ from timeclust.store.record import Floats, Int32, run_starts, sum_by
 from timeclust.store.summary import Counts, Halves
 
 # What one user's other half counts for at most, and the pseudo-counts that a group's shares start from.
-MOST_PAGES, MOST_VISITS, SMOOTHING = 10, 1, 50
+MOST_PAGES = 10
+MOST_VISITS = 1
+SMOOTHING = 50
 FEWEST_USERS = 20
 
 
@@ -30,7 +32,8 @@ def by_visits(halves: Halves, counts: Counts) -> Split:
     users, user = np.unique(halves.user, return_inverse=True)
     ones = np.ones(len(halves), np.int32)
     views = Counts.without_visits(user.astype(np.int32), halves.page, ones - 1, halves.frame, ones)
-    first, whole = views.take(halves.half == 0), counts.of_users(users)
+    first = views.take(halves.half == 0)
+    whole = counts.of_users(users)
     if whole.visits.any():
         # The halves do not mark their visits. A change of frame does, and a visit has one at least.
         begins = run_starts(first.user, first.frame)
@@ -76,12 +79,16 @@ def gain(groups: Groups, returning: Split, once: Split, share_returning: float) 
         return None
     pages = time = variance = 0.0
     for split, share in parts:
-        share, labels, second = share / sum(share for _, share in parts), placed(groups, split), split.second
+        share = share / sum(share for _, share in parts)
+        labels = placed(groups, split)
+        second = split.second
         bits, error = _bits(labels, second.user, second.page, second.readings, MOST_PAGES)
-        pages, variance = pages + share * bits, variance + (share * error) ** 2
+        pages = pages + share * bits
+        variance = variance + (share * error) ** 2
         if split is returning:
             bits, error = _bits(labels, second.user, second.frame, second.readings, MOST_VISITS)
-            time, variance = share * bits, variance + (share * error) ** 2
+            time = share * bits
+            variance = variance + (share * error) ** 2
     return Gain(pages, time, variance**0.5)
 
 
@@ -92,9 +99,11 @@ def _bits(labels: Int32, user: Int32, item: Int32, amount: Floats | np.ndarray, 
     """
     n_items = int(item.max()) + 1
     cells, cell = np.unique(user.astype(np.int64) * n_items + item, return_inverse=True)
-    (user, item), amounts = np.divmod(cells, n_items), sum_by(cell, amount)
+    (user, item) = np.divmod(cells, n_items)
+    amounts = sum_by(cell, amount)
     amounts *= np.minimum(1, most / sum_by(user, amounts))[user]
-    group, own = labels[user], sum_by(user, amounts)
+    group = labels[user]
+    own = sum_by(user, amounts)
     in_group = np.unique(group * np.int64(n_items) + item, return_inverse=True)[1]
 
     def of_others(ids: np.ndarray, mine: Floats) -> Floats:

@@ -19,19 +19,27 @@ def best_pairs(gains: Floats) -> list[tuple[int, int]]:
 def _row_of_each_column(costs: Floats) -> Int64:
     """The row that each column is matched to, or -1. Rows join one at a time, by the cheapest path to a free column."""
     n_rows, n_columns = costs.shape
-    row_of, row_prices, prices = np.full(n_columns, -1), np.zeros(n_rows), np.zeros(n_columns)
+    row_of = np.full(n_columns, -1)
+    row_prices = np.zeros(n_rows)
+    prices = np.zeros(n_columns)
     for new in range(n_rows):
         # Dijkstra's search, on costs that the prices keep from being negative.
-        lengths, before, reached = np.full(n_columns, np.inf), np.full(n_columns, -1), np.zeros(n_columns, bool)
-        row, column, length = new, -1, 0.0
+        lengths = np.full(n_columns, np.inf)
+        before = np.full(n_columns, -1)
+        reached = np.zeros(n_columns, bool)
+        row = new
+        column = -1
+        length = 0.0
         while row >= 0:
             onward = length + costs[row] - row_prices[row] - prices
             shorter = (onward < lengths) & ~reached
-            lengths[shorter], before[shorter] = onward[shorter], column
+            lengths[shorter] = onward[shorter]
+            before[shorter] = column
             length = lengths[~reached].min()
             nearest = np.flatnonzero((lengths == length) & ~reached)
             column = int(nearest[np.argmax(row_of[nearest] < 0)])
-            row, reached[column] = row_of[column], True
+            row = row_of[column]
+            reached[column] = True
         taken = reached & (row_of >= 0)
         row_prices[new] += length
         row_prices[row_of[taken]] += length - lengths[taken]

@@ -33,7 +33,9 @@ from timeclust.store.summary import Counts, Summary
 
 # In held-out bits a user, or in silhouette. Two fits of one audience seldom differ by as much.
 CLEARLY_BETTER = 0.05
-LEAST_Z, FOLDS, MOST_ROWS = 3, 4, 40_000
+LEAST_Z = 3
+FOLDS = 4
+MOST_ROWS = 40_000
 
 
 def wins_on_held_out(
@@ -44,7 +46,8 @@ def wins_on_held_out(
     A slightly better rival loses, so that groups do not come and go from day to day. `owners` is each row's user.
     """
     rows = search.sample(data.n_rows, MOST_ROWS, 15)
-    data, owner = data.take(rows), np.unique(owners[rows], return_inverse=True)[1]
+    data = data.take(rows)
+    owner = np.unique(owners[rows], return_inverse=True)[1]
     fold = search.rng(16).permutation(owner.max() + 1)[owner] % FOLDS
     bits = _held_out_bits(data, rival[rows], fold) - _held_out_bits(data, carried[rows], fold)
     gain, error = _mean(bits, owner)
@@ -75,8 +78,11 @@ def _mean(bits: Floats, owner: np.ndarray) -> tuple[float, float]:
 
 
 # A mixture is grown on this many rows and pages, polished on more rows, and then takes one step on all.
-GROWN_ROWS, GROWN_PAGES, POLISHED_ROWS = 16_000, 3000, 50_000
-POLISH_STEPS, TOLERANCE = 100, 2e-5
+GROWN_ROWS = 16_000
+GROWN_PAGES = 3000
+POLISHED_ROWS = 50_000
+POLISH_STEPS = 100
+TOLERANCE = 2e-5
 
 
 @dataclass(frozen=True)
@@ -191,15 +197,19 @@ class _Reassignment(Method):
 
     def groups_of(self, labels: Int32) -> Groups:
         """The rule picks the nearest centre: the c with the highest 2x·c − |c|²."""
-        k, tables, known = int(labels.max()) + 1, self.tables, np.flatnonzero(labels >= 0)
+        k = int(labels.max()) + 1
+        tables = self.tables
+        known = np.flatnonzero(labels >= 0)
         objective = self.problem.objective.take(known).near(labels[known])
-        bias, parts = np.zeros(k), dict[str, np.ndarray]()
+        bias = np.zeros(k)
+        parts = dict[str, np.ndarray]()
         terms = zip(
             self.problem.objective.aspects, objective.coefficients, objective.centres(labels[known], k), strict=True
         )
         for rows, coefficient, centres in terms:
             name = "of_pair" if self.algorithm == "binding" else "of_page" if rows is tables.pages else "of_frame"
-            parts[name], bias = 2 * coefficient * centres.table[:, :k], bias - coefficient * centres.norms
+            parts[name] = 2 * coefficient * centres.table[:, :k]
+            bias = bias - coefficient * centres.norms
         if "of_pair" in parts:
             parts["pair_page"], parts["pair_frame"] = tables.pairs()
         return _groups(k, tables.scale, bias, **parts)
@@ -233,7 +243,9 @@ class _Mixture(Method):
 
     def _fitted(self, k: Count, owners: Int32, most: int) -> tuple[Groups, dict[int, float]]:
         """Grow on a sample and polish. Return the rule, and the score of each k tried. `owners` is each row's user."""
-        data, search, scores = self.data, self.search, dict[int, float]()
+        data = self.data
+        search = self.search
+        scores = dict[int, float]()
         rows = search.sample(data.n_rows, GROWN_ROWS if k == "auto" else max(GROWN_ROWS, 50 * k), 9)
         sample, pool = data.take(rows).pooled(GROWN_PAGES)
         if k == "auto":
@@ -313,7 +325,8 @@ class _Mixture(Method):
         return self._groups(mixture)
 
     def _groups(self, mixture: Mixture) -> Groups:
-        k, data = mixture.k, self.data
+        k = mixture.k
+        data = self.data
         tables = {"of_page": (data.pages.weight, mixture.of_page), "of_frame": (data.frames.weight, mixture.of_frame)}
         parts = {name: weight * table[:, :k] for name, (weight, table) in tables.items() if weight}
         return _groups(k, self.tables.scale, mixture.bias[:k], **parts).replace(soft=True)

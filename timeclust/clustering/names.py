@@ -35,10 +35,12 @@ def usual_times(summary: Summary, groups: Groups, labels: Int32, earlier: list[l
     rhythms = frame_shares(summary.counts, labels, len(groups.ids), len(frames))
     overall = np.average(rhythms, axis=0, weights=np.bincount(labels))
     split = held_out.by_visits(halves_of(summary, Search()), summary.counts)
-    placed, later = held_out.placed(groups, split), split.second
+    placed = held_out.placed(groups, split)
+    later = split.second
     times = []
     for group, rhythm in enumerate(rhythms):
-        excess, members = rhythm - overall, placed == group
+        excess = rhythm - overall
+        members = placed == group
         if (before := earlier[group]) is not None and (
             not before or excess[np.isin(frames, before)].sum() >= LEAST_EXCESS / 2
         ):
@@ -58,7 +60,8 @@ def usual_times(summary: Summary, groups: Groups, labels: Int32, earlier: list[l
 
 def frame_shares(counts: Counts, group: NDArray[np.integer], n_groups: int, n_frames: int) -> Floats:
     """Group by frame: the mean member's share of views, so that no heavy user speaks for a group."""
-    table, totals = np.zeros((n_groups, n_frames)), totals_by(counts.user, counts.views, len(group))
+    table = np.zeros((n_groups, n_frames))
+    totals = totals_by(counts.user, counts.views, len(group))
     _add_shares(counts.user, counts.frame, counts.views, totals, group.astype(np.int32, copy=False), table)
     return table / np.maximum(1, np.bincount(group, minlength=n_groups))[:, None]
 
@@ -102,7 +105,9 @@ def named_states(groups: Groups, ids: Int32, topics: Topics, old: Groups | None 
 def _named(groups: Groups, ids: Int32, topics: Topics, times: list[str], if_alone: str, old: Groups | None) -> Groups:
     # In order of id, so that of two namesakes it is the later that gets a number.
     order = np.argsort(ids)
-    in_order, times, names = ids[order].tolist(), [times[group] for group in order], [if_alone]
+    in_order = ids[order].tolist()
+    times = [times[group] for group in order]
+    names = [if_alone]
     if len(ids) > 1:
         topics = topics.in_order(order)
         names = topics.names(times)

@@ -48,7 +48,8 @@ def likeliest(groups: Groups, tables: Tables, most: int) -> tuple[Int32, Singles
 def place_in_some(groups: Groups, tables: Tables, jobs: int = 1) -> tuple[Int32, Singles, Groups]:
     """`place` for a mixture that has just been fitted, and that mixture without the groups that no row is placed in."""
     labels, probability = place(groups, tables, jobs)
-    used, k = np.flatnonzero(np.bincount(labels)), len(groups.ids)
+    used = np.flatnonzero(np.bincount(labels))
+    k = len(groups.ids)
     if len(used) == k:
         return labels, probability, groups
     kept = {name: getattr(groups, name).reshape(-1, k)[:, used].ravel() for name in ("bias", "of_page", "of_frame")}
@@ -56,12 +57,16 @@ def place_in_some(groups: Groups, tables: Tables, jobs: int = 1) -> tuple[Int32,
 
 
 def _placed(groups: Groups, tables: Tables, jobs: int, n_best: int, given: Int32 | None) -> tuple[Int32, Singles]:
-    k, terms, shape = len(groups.ids), _terms(groups, tables), (tables.n_rows, n_best)
+    k = len(groups.ids)
+    terms = _terms(groups, tables)
+    shape = (tables.n_rows, n_best)
     labels = np.empty(shape, np.int32) if given is None else given.astype(np.int32).reshape(shape)
-    probabilities, bias = np.ones(shape, np.float32), np.append(groups.bias, [-np.inf] * (in_lanes(k) - k))
+    probabilities = np.ones(shape, np.float32)
+    bias = np.append(groups.bias, [-np.inf] * (in_lanes(k) - k))
 
     def place_from(start: int) -> None:
-        own, scratch = slice(start, start + _ROWS_AT_ONCE), lane_table(BLOCK + 1, k)
+        own = slice(start, start + _ROWS_AT_ONCE)
+        scratch = lane_table(BLOCK + 1, k)
         first, last = (term._replace(rows=term.rows.take(own)) for term in (terms[0], terms[-1]))
         _place(first, last, len(terms), bias, given is None, groups.soft, scratch, labels[own], probabilities[own])
 
@@ -71,7 +76,8 @@ def _placed(groups: Groups, tables: Tables, jobs: int, n_best: int, given: Int32
 
 def _terms(groups: Groups, tables: Tables) -> list[_Term]:
     """Pages, frames, both, or pairs of the two. A page, frame or pair that is new to the groups scores nothing."""
-    k, terms = len(groups.ids), []
+    k = len(groups.ids)
+    terms = []
     if tables.scale != groups.scale:
         tables = Tables(tables.counts, groups.scale)
     if len(groups.of_pair):

@@ -52,8 +52,10 @@ def sparse_rows(
 
     A profile is the unit vector of the sums' square roots.
     """
-    n_features, bounds = int(feature.max(initial=0)) + 1, np.zeros(n_rows + 1, np.int64)
-    features, values = np.empty(len(row), np.int32), np.empty(len(row), np.float32)
+    n_features = int(feature.max(initial=0)) + 1
+    bounds = np.zeros(n_rows + 1, np.int64)
+    features = np.empty(len(row), np.int32)
+    values = np.empty(len(row), np.float32)
     rows = Rows(bounds[:-1], bounds[1:], bounds[:-1], features, values, np.empty(n_rows), n_features)
     factors = np.ones(n_rows, np.float32) if factors is None else factors
     _add_up(row, feature, views, profile, factors, np.zeros(n_features), rows)
@@ -63,7 +65,8 @@ def sparse_rows(
 def packed(rows: Rows) -> Rows:
     """A copy whose rows lie one after another in memory. A sample is much quicker to read again and again that way."""
     bounds = np.append(0, np.cumsum(rows.sizes))
-    features, values = np.empty(bounds[-1], np.int32), np.empty(bounds[-1], np.float32)
+    features = np.empty(bounds[-1], np.int32)
+    values = np.empty(bounds[-1], np.float32)
     copy = Rows(bounds[:-1], bounds[1:], bounds[:-1], features, values, rows.norms, rows.n_features)
     _copy(rows, copy)
     return copy
@@ -79,7 +82,8 @@ def totals_by(ids: Int32, amounts: NDArray[Any], n_ids: int) -> Floats:
 def paired(first: Int32, second: Int32) -> Int32:
     """One dense id for each pair of ids that occurs."""
     n_second = int(second.max(initial=0)) + 1
-    pairs, n_pairs = first.astype(np.int64) * n_second + second, (int(first.max(initial=0)) + 1) * n_second
+    pairs = first.astype(np.int64) * n_second + second
+    n_pairs = (int(first.max(initial=0)) + 1) * n_second
     if n_pairs > 4 * len(pairs):
         return np.unique(pairs, return_inverse=True)[1].astype(np.int32)
     ids = pairs.astype(np.int32)
@@ -89,7 +93,8 @@ def paired(first: Int32, second: Int32) -> Int32:
 
 def dense_rows(table: Values) -> Rows:
     n_rows, n_features = table.shape
-    starts, features = np.arange(n_rows + 1) * n_features, np.arange(n_features, dtype=np.int32)
+    starts = np.arange(n_rows + 1) * n_features
+    features = np.arange(n_features, dtype=np.int32)
     norms = np.empty(n_rows)
     rows = Rows(starts[:-1], starts[1:], np.zeros(n_rows, np.int64), features, table.reshape(-1), norms, n_features)
     _square(rows)
@@ -147,7 +152,8 @@ def dot_columns(rows: Rows, row: int, table: Floats, out: Floats) -> None:
     width = table.shape[1]
     # Rows are short, and the end of each walk is a mispredicted branch. So one walk serves up to three sets of lanes.
     for column in range(0, width, 3 * LANES):
-        two, three = column + LANES < width, column + 2 * LANES < width
+        two = column + LANES < width
+        three = column + 2 * LANES < width
         first = second = third = lanes_of(0.0)
         for place in range(rows.ends[row] - rows.starts[row]):
             feature, value = _entry(rows, row, place)
@@ -180,7 +186,9 @@ def _add_up(
 ) -> None:
     at = end = 0
     for current in range(len(out.ends)):
-        start, total, norm = end, 0.0, 0.0
+        start = end
+        total = 0.0
+        norm = 0.0
         while at < len(row) and row[at] == current:
             out.features[end] = feature[at]
             end += sums[feature[at]] == 0
@@ -192,7 +200,8 @@ def _add_up(
             sums[out.features[place]] = 0
             out.values[place] = np.float32(np.sqrt(value / total) if profile else value) * factors[current]
             norm += np.float64(out.values[place]) ** 2
-        out.ends[current], out.norms[current] = end, norm
+        out.ends[current] = end
+        out.norms[current] = norm
 
 
 @kernel

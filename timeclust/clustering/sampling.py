@@ -44,7 +44,8 @@ def sample_views(counts: Counts, search: Search) -> Counts:
     counts = counts.of_users(users)
     kept = np.minimum(1, SAMPLE_VIEWS // len(users) / np.bincount(counts.user, counts.views))
     cell = np.arange(len(counts)).repeat(search.rng(2, 1).binomial(counts.views, kept[counts.user]))
-    views, number = counts.take(cell), np.arange(len(cell)) - np.searchsorted(cell, cell)
+    views = counts.take(cell)
+    number = np.arange(len(cell)) - np.searchsorted(cell, cell)
     return views.replace(
         views=np.ones(len(cell), np.int32),
         readings=(views.readings / views.views).astype(np.float32),

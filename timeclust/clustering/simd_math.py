@@ -23,7 +23,8 @@ from timeclust.store.record import Floats
 NEVER = -1e30  # The score of a group that no row may join, such as a column of padding.
 # Kernels take each stage of their work for this many rows in turn, so that the processor can overlap the rows.
 BLOCK = 64
-_LEAST_EXPONENT, _SQUARINGS = -40.0, 6
+_LEAST_EXPONENT = -40.0
+_SQUARINGS = 6
 # Taylor series, highest order first: of exp(x), and of 2·atanh(x)/x in x².
 _EXP_SERIES = tuple(1 / math.factorial(order) for order in range(7, -1, -1))
 _ATANH_SERIES = tuple(2 / order for order in range(17, 0, -2))
@@ -53,7 +54,8 @@ def padded(table: Floats) -> Floats:
 def exp(x: Lanes) -> Lanes:
     """For x up to 0, to within 1e-13. Anything under -40 counts as that."""
     # exp(x) is exp(x / 64) squared six times, and for so small an argument a short series is enough.
-    small, power = larger(x, _LEAST_EXPONENT) * 0.5**_SQUARINGS, lanes_of(_EXP_SERIES[0])
+    small = larger(x, _LEAST_EXPONENT) * 0.5**_SQUARINGS
+    power = lanes_of(_EXP_SERIES[0])
     for order in range(1, len(_EXP_SERIES)):
         power = power * small + _EXP_SERIES[order]
     for _ in range(_SQUARINGS):
@@ -65,7 +67,8 @@ def exp(x: Lanes) -> Lanes:
 def log(x: Lanes) -> Lanes:
     """For positive x, to within 1e-14 of the result."""
     fraction, exponent = split_exponent(x)
-    ratio, series = (fraction - 1.0) / (fraction + 1.0), lanes_of(_ATANH_SERIES[0])
+    ratio = (fraction - 1.0) / (fraction + 1.0)
+    series = lanes_of(_ATANH_SERIES[0])
     for order in range(1, len(_ATANH_SERIES)):
         series = series * (ratio * ratio) + _ATANH_SERIES[order]
     return exponent * math.log(2.0) + ratio * series
@@ -87,7 +90,8 @@ def highest(scores: Floats) -> float:
 @inlined
 def position_of_highest(scores: Floats) -> int:
     """The first of them, if several are equal."""
-    top, position = highest(scores), 0
+    top = highest(scores)
+    position = 0
     for column in range(len(scores) - LANES, -1, -LANES):
         found = lanes_equal_to(lanes_at(scores, column), top)
         position = column + lowest_bit(found) if found else position

@@ -32,11 +32,13 @@ class KnownStates:
     """The sum of the page rows of every state so far. Short windows can make thousands of states."""
 
     def __init__(self, tables: Tables, next_id: int) -> None:
-        self.pages, self.next_id = tables.pages, next_id
+        self.pages = tables.pages
+        self.next_id = next_id
         self.ids: list[int] = []
         self.column_of: dict[int, int] = {}
         # Page by state, with spare columns, and the length of each column.
-        self.sums, self.lengths = np.zeros((self.pages.n_features, 1)), np.zeros(1)
+        self.sums = np.zeros((self.pages.n_features, 1))
+        self.lengths = np.zeros(1)
 
     def add(self, rows: Int32, states: Int32) -> None:
         """Count these rows toward their states."""
@@ -46,7 +48,8 @@ class KnownStates:
             if column == len(self.ids):
                 self.ids.append(state)
             if column == len(self.lengths):
-                self.sums, self.lengths = np.pad(self.sums, ((0, 0), (0, column))), np.pad(self.lengths, (0, column))
+                self.sums = np.pad(self.sums, ((0, 0), (0, column)))
+                self.lengths = np.pad(self.lengths, (0, column))
             self.sums[:, column] += total
             self.lengths[column] = np.linalg.norm(self.sums[:, column])
 
@@ -55,8 +58,10 @@ class KnownStates:
 
         `earlier` is each row's state in the last run, or 0.
         """
-        sums, n_known = self._sums(rows, labels), len(self.ids)
-        ids, read = np.zeros(len(sums), np.int32), np.flatnonzero(sums.any(axis=0))
+        sums = self._sums(rows, labels)
+        n_known = len(self.ids)
+        ids = np.zeros(len(sums), np.int32)
+        read = np.flatnonzero(sums.any(axis=0))
         units = sums[:, read] / np.linalg.norm(sums, axis=1, keepdims=True)
         cosines = units @ self.sums[read, :n_known] / self.lengths[:n_known]
         alike = np.flatnonzero((cosines >= SAME_STATE_COSINE).any(axis=0))
@@ -83,7 +88,8 @@ class StateRows:
     """The rows that states are found among, one for each user and window, and the method that finds them."""
 
     def __init__(self, summary: Summary, options: ClusterOptions, search: Search) -> None:
-        self.summary, self.options = summary, options
+        self.summary = summary
+        self.options = options
         self.rows, self.counts = window_rows(summary.counts)
         counts = accumulated(self.rows, self.counts) if options.cumulative else self.counts
         self.tables = Tables(counts, scale_for(options.window_algorithm, options.scale))
@@ -110,17 +116,23 @@ def find_states(
     if summary.window_length == "none":
         return States.zeros(0), Groups.none()
     task = StateRows(summary, options, search)
-    rows, method = task.rows, task.method()
-    register, old, earlier, closed = Register(), None, rows.state, rows.state
+    rows = task.rows
+    method = task.method()
+    register = Register()
+    old = None
+    earlier = rows.state
+    closed = rows.state
     if previous:
-        old, (earlier, closed) = previous.clusters.state_groups, previous.states_of(rows)
+        old = previous.clusters.state_groups
+        (earlier, closed) = previous.states_of(rows)
         register = previous.register(old.meanings, previous.clusters.states.state)
     if not (carry_on and old and earlier.any()):
         return _afresh(task, method, register, earlier, old)
     if options.states == "pooled":
         states, retired = _kept_up(task, method, register, np.where(np.isin(earlier, old.retired), 0, earlier), closed)
     else:
-        states, retired = _per_window(method, rows, options, closed, earlier, max(register.meanings) + 1), []
+        states = _per_window(method, rows, options, closed, earlier, max(register.meanings) + 1)
+        retired = []
     groups, today = task.groups_of(states, method, old)
     return rows.replace(state=states), groups.replace(
         bias=np.where(np.isin(groups.ids, retired), NEVER, groups.bias),
@@ -133,10 +145,12 @@ def _afresh(
     task: StateRows, method: Method, register: Register, earlier: Int32, old: Groups | None
 ) -> tuple[States, Groups]:
     """Fit states from the start. Those that match `earlier` ones still take their ids."""
-    rows, options = task.rows, task.options
+    rows = task.rows
+    options = task.options
     if options.states == "pooled":
         solution = method.solve_states(_attainable(method, options), rows)
-        labels, rule = solution.labels, solution.groups
+        labels = solution.labels
+        rule = solution.groups
     else:
         labels = _per_window(method, rows, options, rows.state, rows.state, 1) - 1
         rule = method.groups_of(labels)
@@ -202,7 +216,8 @@ def _per_window(
         # There can be hundreds of windows, most of them small.
         return own, alone.solve(_attainable(alone, options), most=max(2, math.isqrt(len(own)))).labels
 
-    states, known = np.zeros(len(rows), np.int32), KnownStates(method.measured, next_id)
+    states = np.zeros(len(rows), np.int32)
+    known = KnownStates(method.measured, next_id)
     for own, labels in on_threads(cluster_window, range(n_windows), method.search.jobs):
         states[own] = labels if closed[own].any() else known.ids_for(own, labels, earlier[own])[labels]
         known.add(own, states[own])

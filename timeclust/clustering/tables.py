@@ -102,9 +102,11 @@ class _Columns(NamedTuple):
 
 def window_rows(counts: Counts) -> tuple[States, Counts]:
     """The active pairs of user and window, and the counts with such a pair's number in place of the user."""
-    n_windows, out = int(counts.window.max()) + 1, Counts(*map(np.empty_like, counts.columns()))
+    n_windows = int(counts.window.max()) + 1
+    out = Counts(*map(np.empty_like, counts.columns()))
     # Only as much of these as is written takes memory.
-    users, windows = np.empty_like(counts.user), np.empty_like(counts.window)
+    users = np.empty_like(counts.user)
+    windows = np.empty_like(counts.window)
     scratch = np.zeros(n_windows, np.int64), np.zeros(n_windows // 64 + 1, np.int64)
     n_rows = _by_window(_Columns(*counts.columns()), *scratch, _Columns(*out.columns()), users, windows)
     return States(users[:n_rows].copy(), windows[:n_rows].copy(), np.zeros(n_rows, np.int32)), out
@@ -115,7 +117,8 @@ def paired_up(rows: States, counts: Counts) -> tuple[Int32, Counts]:
 
     One page alone cannot show which pages go together, but a user's next window can.
     """
-    owners, joined = np.empty_like(rows.user), np.empty_like(counts.user)
+    owners = np.empty_like(rows.user)
+    joined = np.empty_like(counts.user)
     n_rows = _pair_up(rows.user, counts.user, counts.page, owners, joined)
     return owners[:n_rows], counts.replace(user=joined)
 
@@ -148,39 +151,51 @@ def _by_window(counts: _Columns, cursors: Int64, active: Int64, out: _Columns, u
     """A counting sort of each user's counts by window. `active` has a bit for each window that the user was in."""
     start = n_rows = 0
     while start < len(counts.user):
-        end, user = start, counts.user[start]
+        end = start
+        user = counts.user[start]
         while end < len(counts.user) and counts.user[end] == user:
             cursors[counts.window[end]] += 1
             active[counts.window[end] >> 6] |= 1 << (counts.window[end] & 63)
             end += 1
-        at, first_row = start, n_rows
+        at = start
+        first_row = n_rows
         for word in range(len(active)):
             while active[word]:
                 window = 64 * word + lowest_bit(active[word])
                 active[word] &= active[word] - 1
-                users[n_rows], windows[n_rows] = user, window
+                users[n_rows] = user
+                windows[n_rows] = window
                 cursors[window], at = at, at + cursors[window]
                 n_rows += 1
         for source in range(start, end):
             to = cursors[counts.window[source]]
             cursors[counts.window[source]] += 1
-            out.page[to], out.window[to] = counts.page[source], counts.window[source]
-            out.frame[to], out.views[to] = counts.frame[source], counts.views[source]
-            out.readings[to], out.visits[to] = counts.readings[source], counts.visits[source]
+            out.page[to] = counts.page[source]
+            out.window[to] = counts.window[source]
+            out.frame[to] = counts.frame[source]
+            out.views[to] = counts.views[source]
+            out.readings[to] = counts.readings[source]
+            out.visits[to] = counts.visits[source]
         for row in range(first_row, n_rows):
             out.user[start : cursors[windows[row]]] = row
-            start, cursors[windows[row]] = cursors[windows[row]], 0
+            start = cursors[windows[row]]
+            cursors[windows[row]] = 0
     return n_rows
 
 
 @kernel
 def _pair_up(users: Int32, row: Int32, page: Int32, owners: Int32, joined: Int32) -> int:
-    at, n_rows, waiting = 0, 0, False
+    at = 0
+    n_rows = 0
+    waiting = False
     for current in range(len(users)):
         joins = waiting and users[current] == users[current - 1]
         n_rows += not joins
-        owners[n_rows - 1], first_page, waiting = users[current], page[at], not joins
+        owners[n_rows - 1] = users[current]
+        first_page = page[at]
+        waiting = not joins
         while at < len(row) and row[at] == current:
-            joined[at], waiting = n_rows - 1, waiting and page[at] == first_page
+            joined[at] = n_rows - 1
+            waiting = waiting and page[at] == first_page
             at += 1
     return n_rows

@@ -22,7 +22,8 @@ from timeclust.summary.page_names import DEEPEST_FOLD, RARE_PAGES
 
 NAMED_SHARE = 0.3
 # A topic tells a group apart when it takes this many times as much of their reading as of the others', beyond chance.
-LEAST_LIFT, LEAST_Z = 1.3, 3.5
+LEAST_LIFT = 1.3
+LEAST_Z = 3.5
 # The narrower of two topics is the better name if it tells this nearly as much.
 NEARLY = 0.8
 # A second topic is named if it is read this much, against the first.
@@ -65,9 +66,13 @@ class _Readers:
     def of(cls, counts: Counts, starts: Int64, everyone: Int64, topics_of: Int64) -> "_Readers":
         """`starts` says where each user's counts begin."""
         members = everyone[Search().sample(len(everyone), SAMPLED_MEMBERS)]
-        first, last = starts[members], starts[members + 1]
-        most, sums = int(np.sum(last - first)) * topics_of.shape[1], np.zeros(int(topics_of.max()) + 1)
-        member, topic, attention = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most)
+        first = starts[members]
+        last = starts[members + 1]
+        most = int(np.sum(last - first)) * topics_of.shape[1]
+        sums = np.zeros(int(topics_of.max()) + 1)
+        member = np.empty(most, np.int64)
+        topic = np.empty(most, np.int64)
+        attention = np.empty(most)
         size = _read(counts.page, counts.readings, first, last, topics_of, sums, member, topic, attention)
         least_share = NAMED_SHARE + _MARGIN * (len(members) < len(everyone))
         return cls(member[:size].copy(), topic[:size].copy(), attention[:size].copy(), len(members), least_share)
@@ -91,7 +96,8 @@ class Topics:
     def in_order(self, order: Int64) -> "Topics":
         """The same, with each group numbered by its position in `order`."""
         other = copy.copy(self)
-        other.sizes, other.readers = [self.sizes[group] for group in order], [self.readers[group] for group in order]
+        other.sizes = [self.sizes[group] for group in order]
+        other.readers = [self.readers[group] for group in order]
         return other
 
     def names(self, times: list[str]) -> list[str]:
@@ -118,7 +124,8 @@ class Topics:
 
     def are_true_of(self, words: str, group: int) -> bool:
         """Whether enough members still read the topics that an earlier name has in these words."""
-        parts, readers = re.split(", | and | or ", words), self.readers[group]
+        parts = re.split(", | and | or ", words)
+        readers = self.readers[group]
         named = [[at for at, name in enumerate(self._words) if name == part] for part in parts]
         needed = [list(itertools.chain(*named))] if " or " in words else named
         return all(readers.n_reading(each) >= NAMED_SHARE * readers.size for each in needed)
@@ -138,7 +145,9 @@ class Topics:
 
     def _telling(self, group: int, others: Floats | None = None) -> Floats:
         """How far each topic sets the group apart from `others`, or all the rest: its term of their divergence."""
-        readers, own, size = self.readers[group], self._attention(group), self.sizes[group]
+        readers = self.readers[group]
+        own = self._attention(group)
+        size = self.sizes[group]
         n_others = max(1, sum(self.sizes) - size)
         others = np.maximum((self.totals - size * own) / n_others, 0) if others is None else others
         # Were the topic no more the group's than the others', members' shares of it would vary this much.
@@ -164,7 +173,8 @@ class Topics:
 
     def _chosen(self, group: int) -> list[Topic]:
         """The topic that sets the group apart most, and a second if most members read that too."""
-        shares, telling = self._shares(group), self._telling(group)
+        shares = self._shares(group)
+        telling = self._telling(group)
         first = self._best(telling, shares >= self.readers[group].least_share, [])
         if first is None:
             return []
@@ -174,7 +184,9 @@ class Topics:
 
     def _either(self, group: int) -> str:
         """Words for up to three topics that enough members read between them, as "a, b or c", or else NO_TOPIC."""
-        readers, telling, chosen = self.readers[group], self._telling(group), list[int]()
+        readers = self.readers[group]
+        telling = self._telling(group)
+        chosen = list[int]()
         allowed = self._shares(group) >= max(NAMED_SHARE / 6, 2 / readers.size)
         for _ in range(3):
             if (best := self._best(telling, allowed, [self.topics[each] for each in chosen])) is None:
@@ -216,7 +228,8 @@ def _topics_of(pages: list[str]) -> tuple[list[Topic], Int64]:
         for page, folders in zip(pages, above, strict=True)
     ]
     topics = sorted({topic for each in within for topic in each}, key=lambda topic: (topic.path, not topic.is_folder))
-    place, table = {topic: at for at, topic in enumerate(topics)}, np.full((len(pages), max(map(len, within))), -1)
+    place = {topic: at for at, topic in enumerate(topics)}
+    table = np.full((len(pages), max(map(len, within))), -1)
     for page, each in enumerate(within):
         table[page, : len(each)] = [place[topic] for topic in each]
     return topics, table
@@ -239,7 +252,8 @@ def _read(
     for current in range(len(starts)):
         prefetch(page, starts[min(current + 4, len(starts) - 1)])
         prefetch(readings, starts[min(current + 4, len(starts) - 1)])
-        first, total = size, 0.0
+        first = size
+        total = 0.0
         for at in range(starts[current], ends[current]):
             total += readings[at]
         for at in range(starts[current], ends[current]):
@@ -250,6 +264,7 @@ def _read(
                     size += sums[each] == 0
                     sums[each] += readings[at] / total
         for place in range(first, size):
-            member[place], attention[place] = current, sums[topic[place]]
+            member[place] = current
+            attention[place] = sums[topic[place]]
             sums[topic[place]] = 0
     return size

@@ -14,7 +14,8 @@ from timeclust.runtime.options import plain
 from timeclust.summary.options import SummaryOptions
 
 GRID = ("algorithm", "k", "alpha", "frame", "seed")
-IMAGE_FORMATS, TEXT_FORMATS = ("png", "svg", "pdf"), ("txt", "md")
+IMAGE_FORMATS = ("png", "svg", "pdf")
+TEXT_FORMATS = ("txt", "md")
 MOST_CELLS = 100_000_000
 _SPARSE = ("views", "once", "stray", "habits", "punctual", "attendance")
 _RANGES = {"drift": (0, 0.5), "robots": (0, 10), "visits": (1, 10_000), "days": (1, 20_000), "views": (1, 1000)}
@@ -87,7 +88,8 @@ class Grid:
         true_k = options["k"] is None
         lists = {name: _distinct(name, ["auto"] if name == "k" and true_k else options[name]) for name in GRID}
         fixed = {name: value for name, value in options.items() if name not in GRID}
-        cluster, summary = options_from(ClusterOptions, fixed), options_from(SummaryOptions, fixed)
+        cluster = options_from(ClusterOptions, fixed)
+        summary = options_from(SummaryOptions, fixed)
         points = [
             [replace(cluster, algorithm=algorithm, alpha=alpha, k=k, seed=seed) for seed in lists["seed"]]
             for algorithm, alpha, k in itertools.product(lists["algorithm"], lists["alpha"], lists["k"])
@@ -97,7 +99,8 @@ class Grid:
 
 def _distinct(name: str, values: Any) -> list[Any]:
     """An option's value or values as a list, each checked, without repeats."""
-    option, values = (ClusterOptions.declared() | SummaryOptions.declared())[name], plain(values)
+    option = (ClusterOptions.declared() | SummaryOptions.declared())[name]
+    values = plain(values)
     values = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     if not (distinct := list(dict.fromkeys(map(option.checked, values)))):
         raise OptionError(f"{flag(name)} needs at least one value")

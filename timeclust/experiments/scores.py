@@ -116,7 +116,8 @@ def _cells(path: str) -> tuple[list[str], Sequence[Sequence[str]]]:
 def _score(cells: dict[str, Any], place: str) -> Score:
     values = {}
     for column, annotation in Score.__annotations__.items():
-        kind, cell = (get_args(annotation) or [annotation])[0], (cells.get(column) or "").strip()
+        kind = (get_args(annotation) or [annotation])[0]
+        cell = (cells.get(column) or "").strip()
         if not cell and column in Score._field_defaults:
             continue
         try:

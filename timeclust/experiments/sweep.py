@@ -34,7 +34,8 @@ def sweep(
 ) -> list[Score]:
     if labels and len(labels) != len(inputs):
         raise OptionError(f"--labels must be given once for each input; got {len(labels)} for {len(inputs)}")
-    scores, n_seeds = [], len(grid.points[0])
+    scores = []
+    n_seeds = len(grid.points[0])
     with progress("sweep", len(inputs) * len(grid.summaries) * len(grid.points) * n_seeds, "fit") as advance:
         for place, data in enumerate(_names_of(inputs)):
             for summary in _summaries(inputs[place], data, grid):

@@ -38,12 +38,14 @@ class Audience(NamedTuple):
 def sparse_audience(options: PlantedOptions, before: Int64, after: Int64, rng: np.random.Generator) -> Audience:
     """Draw everyone's views. `before` and `after` are each user's interest in the two halves of the log."""
     habit = rng.integers(0, max(1, options.habits), options.users)
-    of_page, of_part = _page_chances(options), _part_chances(options)
+    of_page = _page_chances(options)
+    of_part = _part_chances(options)
     visitor, day, n_views = _visits(options, rng)
     part = _draw(of_part, habit[visitor], rng)
     start = day * DAY + part * _DAY_PART + rng.integers(0, _DAY_PART - 1800, len(visitor))
     visit = np.arange(len(visitor)).repeat(n_views)
-    user, late = visitor[visit], 2 * day[visit] >= options.days
+    user = visitor[visit]
+    late = 2 * day[visit] >= options.days
     page = _draw(of_page, np.where(late, after[user], before[user]), rng)
     step = np.arange(len(visit)) - np.searchsorted(visit, visit)
     time = start[visit] + np.minimum(step * 40 + rng.integers(0, 30, len(visit)), 1799)
@@ -127,7 +129,8 @@ _BROWSERS = [
     for version in range(110, 135)
 ]
 _AGENTS = [*_BROWSERS, "Mozilla/5.0 (compatible; ExampleBot/2.1; +https://bot.example/)", "curl/8.5.0", "-"]
-_CRAWLER, _NO_AGENT = len(_BROWSERS), len(_AGENTS) - 1
+_CRAWLER = len(_BROWSERS)
+_NO_AGENT = len(_AGENTS) - 1
 _PEAK_HOURS = np.array([21, 9, 15, 3])
 _OUR_LINE = re.compile(rb"(?:198\.1[89]|24\d)\.\S+ - - \[\S+ \+0100\] ")
 
@@ -151,14 +154,13 @@ def planted_log(options: PlantedOptions) -> tuple[Iterator[bytes], dict[str, lis
     kinds = ["crawler" if robot % 5 == 0 else "scanner" for robot in range(n_robots)]
     if options.sparse:
         audience = sparse_audience(options, before, after, rng)
-        people, paths, more = (
-            _sparse_people(options, audience, rng),
-            audience.group,
-            {"likeliest": audience.likeliest + kinds},
-        )
+        people = _sparse_people(options, audience, rng)
+        paths = audience.group
+        more = {"likeliest": audience.likeliest + kinds}
     else:
         pairs = zip(before.tolist(), after.tolist(), strict=True)
-        people, more = _people(options, before, after, rng), {}
+        people = _people(options, before, after, rng)
+        more = {}
         paths = [f"{a + 1}" if a == b else f"{a + 1}>{b + 1}" for a, b in pairs]
     lines = np.concatenate([*people, _robots(options, n_robots, rng)])
     names = _addresses(options.users + n_robots)
@@ -182,14 +184,16 @@ def _urls(options: PlantedOptions) -> list[str]:
 
 def _people(options: PlantedOptions, before: Ints, after: Ints, rng: np.random.Generator) -> Iterator[np.ndarray]:
     visitor = np.repeat(np.arange(options.users), 1 + rng.poisson(options.visits - 1, options.users))
-    n_visits, per_section = len(visitor), options.pages // options.k
+    n_visits = len(visitor)
+    per_section = options.pages // options.k
     day = rng.integers(0, options.days, n_visits)
     audience = np.where(2 * day < options.days, before[visitor], after[visitor])
     hour = rng.uniform(0, 24, n_visits) if options.random_times else rng.normal(_PEAK_HOURS[audience % 4], 1.5) % 24
     time = day * DAY + np.minimum(hour * 3600, DAY - 1800).astype(np.int64)
     agent = rng.integers(0, len(_BROWSERS), options.users)[visitor]
     popularity = 1 / np.arange(2, per_section + 2)
-    topic, left = np.zeros(n_visits, np.int64), 2 + np.minimum(rng.poisson(1.5, n_visits), 10)
+    topic = np.zeros(n_visits, np.int64)
+    left = 2 + np.minimum(rng.poisson(1.5, n_visits), 10)
     section = len(_urls(options)) - per_section * (options.k - audience)
 
     # Browsers fetch all the assets once, and now and then one again.
@@ -211,8 +215,11 @@ def _people(options: PlantedOptions, before: Ints, after: Ints, rng: np.random.G
 
 
 def _sparse_people(options: PlantedOptions, audience: Audience, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    user, time, page = audience.user, audience.time, audience.page
-    agent, first = rng.integers(0, len(_BROWSERS), options.users)[user], run_starts(user)
+    user = audience.user
+    time = audience.time
+    page = audience.page
+    agent = rng.integers(0, len(_BROWSERS), options.users)[user]
+    first = run_starts(user)
     url = np.where(page < len(_SHARED), page, page + len(_ASSETS) + 1 + len(_PROBES))
     referrer = np.where(audience.begins_visit, rng.choice([_DIRECT, _SEARCHED], len(user)), _INTERNAL)
     yield _lines(time, user, url, 200, referrer, agent)
@@ -222,9 +229,11 @@ def _sparse_people(options: PlantedOptions, audience: Audience, rng: np.random.G
 
 def _robots(options: PlantedOptions, n_robots: int, rng: np.random.Generator) -> np.ndarray:
     """Robots' lines. Five kinds take turns: a declared crawler, and ones that read robots.txt, probe, race or poll."""
-    robots_txt, first_page = len(_SHARED) + len(_ASSETS), len(_SHARED) + len(_ASSETS) + 1 + len(_PROBES)
+    robots_txt = len(_SHARED) + len(_ASSETS)
+    first_page = len(_SHARED) + len(_ASSETS) + 1 + len(_PROBES)
     robot = np.repeat(np.arange(n_robots), np.resize([10, 5, 6, 40, 4], n_robots))
-    step, kind = np.arange(len(robot)) - np.searchsorted(robot, robot), robot % 5
+    step = np.arange(len(robot)) - np.searchsorted(robot, robot)
+    kind = robot % 5
     url = first_page + (robot + step) % (len(_urls(options)) - first_page)
     url = np.where((kind <= 1) & (step == 0), robots_txt, np.where(kind == 4, 0, url))
     probing = (kind == 2) & (step >= 2)

@@ -12,7 +12,8 @@ from timeclust.store.summary import Counts, Halves, Origin, Step, Summary
 
 def paper_model(options: PaperOptions) -> tuple[Summary, dict[str, list[Any]]]:
     """A summary with k/2 page profiles, each split in two by time, and each user's true cluster."""
-    rng, k = np.random.default_rng(options.seed), options.k
+    rng = np.random.default_rng(options.seed)
+    k = options.k
     shares = rng.uniform(0.75, 1.25, k // 2).repeat(2)
     label = rng.choice(k, options.users, p=shares / shares.sum())
     label[:k] = np.arange(k)

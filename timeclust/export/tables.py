@@ -59,7 +59,8 @@ def _path_writer(paths: Paths) -> Callable[[Iterable[int]], str]:
 
 def views(events: Events) -> Rows:
     yield ("user", "time", "site", "page")
-    users, pages = events.users.tolist(), [split_page(page) for page in events.pages.tolist()]
+    users = events.users.tolist()
+    pages = [split_page(page) for page in events.pages.tolist()]
     for rows in _chunks(np.argsort(events.views.time, kind="stable")):
         part = events.views.take(rows)
         times = np.datetime_as_string(part.time.astype("datetime64[s]"), timezone="UTC").tolist()
@@ -70,7 +71,8 @@ def views(events: Events) -> Rows:
 def counts(summary: Summary) -> Rows:
     yield ("user", "page", "window", "frame", "views")
     table = summary.counts
-    users, pages = summary.users.tolist(), summary.pages.tolist()
+    users = summary.users.tolist()
+    pages = summary.pages.tolist()
     yield from _zipped(
         (users, table.user),
         (pages, table.page),
@@ -89,10 +91,13 @@ def visits(record: Summary | Clusters) -> Rows:
         )
     labels = [record.labels] if isinstance(record, Clusters) else []
     yield (*_VISIT_COLUMNS, *["cluster"] * len(labels))
-    users, pages, reached = summary.users.tolist(), summary.pages.tolist(), summary.reached
+    users = summary.users.tolist()
+    pages = summary.pages.tolist()
+    reached = summary.reached
     hosts = [host if is_named(host) else None for host in summary.hosts.tolist()]
     for rows in _chunks(np.arange(len(summary.visits))):
-        part, goals = summary.visits.take(rows), [""] * len(rows)
+        part = summary.visits.take(rows)
+        goals = [""] * len(rows)
         hits = reached.take(slice(*np.searchsorted(reached.visit, [rows[0], rows[-1] + 1])))
         for row, goal in zip((hits.visit - rows[0]).tolist(), hits.goal.tolist(), strict=True):
             goals[row] += "," * bool(goals[row]) + summary.goals[goal]
@@ -126,7 +131,8 @@ def users(record: Clusters | Metaclusters) -> Rows:
 
 def _sequences(record: Metaclusters) -> Rows:
     yield ("user", "metacluster", "trajectory", "name")
-    sequences, as_path = record.clusters, _path_writer(record.clusters)
+    sequences = record.clusters
+    as_path = _path_writer(record.clusters)
     names = {id_: in_words(name, sequences.state_names) for id_, name in record.exemplars.names.items()}
     for rows in _chunks(np.arange(len(sequences.users))):
         for user, id_, path in zip(
@@ -138,7 +144,8 @@ def _sequences(record: Metaclusters) -> Rows:
 def _users_of_log(record: Clusters | Metaclusters) -> Rows:
     clusters = with_model(load_as(Clusters, record))
     as_path = _path_writer(clusters)
-    names, cluster_names = clusters.summary.users.tolist(), clusters.groups.names
+    names = clusters.summary.users.tolist()
+    cluster_names = clusters.groups.names
     about_paths = ("metacluster", "trajectory") if isinstance(record, Metaclusters) else ()
     yield ("user", "cluster", *about_paths, "probability", "name")
     for rows in _chunks(np.arange(len(names))):
@@ -199,7 +206,8 @@ def windows(paths: Paths) -> Rows:
 
 def _windows_of_log(clusters: Clusters) -> Rows:
     """The second paper's Table 1, for every window: the pages, or categories, that most members read."""
-    summary, (ids, sizes) = clusters.summary, readings.users_by_window(_with_states(clusters))
+    summary = clusters.summary
+    (ids, sizes) = readings.users_by_window(_with_states(clusters))
     state, window, page = state_readings(clusters)
     cells = zip(*(column.tolist() for column in distinct_rows(window, state, page)), strict=True)
     yield ("window", "state", "size", "pages")
@@ -210,19 +218,23 @@ def _windows_of_log(clusters: Clusters) -> Rows:
 
 
 def flows(paths: Paths) -> Rows:
-    moves, labels = readings.flows(_with_states(paths).states), _state_labels(paths)
+    moves = readings.flows(_with_states(paths).states)
+    labels = _state_labels(paths)
     yield ("window", "from", "to", "users")
     yield from _zipped((paths.windows, moves.window), (labels, moves.source), (labels, moves.target), moves.users)
 
 
 def state_events(paths: Paths) -> Rows:
-    events, labels, as_path = readings.state_events(_with_states(paths)), _state_labels(paths), _path_writer(paths)
+    events = readings.state_events(_with_states(paths))
+    labels = _state_labels(paths)
+    as_path = _path_writer(paths)
     yield ("window", "event", "state", "others")
     yield from ((event.window, event.event, labels[event.state], as_path(event.others)) for event in events)
 
 
 def movement(paths: Paths) -> Rows:
-    kinds, names = readings.movements(_with_states(paths)), paths.users.tolist()
+    kinds = readings.movements(_with_states(paths))
+    names = paths.users.tolist()
     yield ("user", "movement", "windows", "breadth")
     yield from _zipped(
         (names, np.arange(len(names))),
@@ -234,7 +246,8 @@ def movement(paths: Paths) -> Rows:
 
 def metaclusters(record: Metaclusters) -> Rows:
     yield ("metacluster", "size", "theme", "breadth", "representative")
-    breadth, as_path = readings.breadth(record.clusters), _path_writer(record.clusters)
+    breadth = readings.breadth(record.clusters)
+    as_path = _path_writer(record.clusters)
     for id_, user in record.representatives.items():
         own = breadth[record.labels == id_]
         yield (
@@ -263,7 +276,8 @@ def distances(record: Clusters | Metaclusters) -> Rows:
         remedy = "summarize with --top-users" if isinstance(paths, Clusters) else "use `timeclust.edit_distances`"
         raise DataError(f"the matrix is for at most {MOST_MATRIX_USERS:,} users, not {len(members):,}; {remedy}")
     metric = Metric.of(record) if isinstance(record, Metaclusters) else Metric("edit")
-    names, matrix = [paths.users[user] for user in members], metric.matrix(paths, members)
+    names = [paths.users[user] for user in members]
+    matrix = metric.matrix(paths, members)
     yield ("user", *names)
     for name, row in zip(names, matrix, strict=True):
         yield (name, *(row.astype(float).round(6) if row.dtype.kind == "f" else row).tolist())

@@ -40,7 +40,8 @@ def _chunks(rows: Iterator[Sequence[Any]], n_columns: int) -> Iterator[list[Sequ
 
 
 def _write_objects(rows: Iterator[Sequence[Any]], out: BinaryIO, *, in_list: bool) -> None:
-    header, separator = next(rows), b"\n"
+    header = next(rows)
+    separator = b"\n"
     out.write(b"[" * in_list)
     for chunk in _chunks(rows, len(header)):
         lines = msgspec.json.Encoder().encode_lines(dict(zip(header, row, strict=True)) for row in chunk)
@@ -89,7 +90,8 @@ def pandas_module() -> Any:
 
 def frame_of(rows: Iterator[Sequence[Any]]) -> Any:
     """The first row names the columns."""
-    pandas, header = pandas_module(), next(rows)
+    pandas = pandas_module()
+    header = next(rows)
     pieces: list[list[NDArray[Any]]] = [[] for _ in header]
     while chunk := list(itertools.islice(rows, max(1, _CHUNK_CELLS // len(header)))):
         for name, column, values in zip(header, pieces, zip(*chunk, strict=True), strict=True):

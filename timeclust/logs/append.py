@@ -77,7 +77,8 @@ def _age(source: Source) -> tuple[int, int, str]:
 
 def _replaced(sources: list[Source], readings: list[Reading]) -> set[int]:
     """The sources that no file carries on, though there is a file under their name."""
-    names, present = {storable(reading.path) for reading in readings}, {id(reading.source) for reading in readings}
+    names = {storable(reading.path) for reading in readings}
+    present = {id(reading.source) for reading in readings}
     return {place for place, source in enumerate(sources) if source.name in names and id(source) not in present}
 
 

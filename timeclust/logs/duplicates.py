@@ -110,12 +110,16 @@ class _Comparison:
 
     def _repeats_in(self, piece: Piece) -> list[Repeats]:
         first_new, end = np.searchsorted(self.suspects, [piece.start, piece.stop])
-        own, repeats, n_refusals = self._entries_of(piece.log), list[Repeats](), 0
+        own = self._entries_of(piece.log)
+        repeats = list[Repeats]()
+        n_refusals = 0
         for other in self._partners(own.key[(own.suspect >= first_new) & (own.suspect < end)], first_new, piece.log):
             left, right = _common_keys(own, self._entries_of(other))
-            left_rows, right_rows = self.original[left.suspect], self.original[right.suspect]
+            left_rows = self.original[left.suspect]
+            right_rows = self.original[right.suspect]
             in_left, in_right = _paired(left.key, left_rows, right.key, right_rows, first_new)
-            rows, originals = left_rows[in_left], right_rows[in_right]
+            rows = left_rows[in_left]
+            originals = right_rows[in_right]
             is_new = (rows >= first_new) & (rows < end) & (originals < first_new)
             if not is_new.any():
                 continue
@@ -132,7 +136,8 @@ class _Comparison:
 
     def _partners(self, keys: Int64, first_new: int, log: int) -> list[int]:
         """The other logs that hold an earlier view with one of these keys, those with most first."""
-        keys, entries = keys[run_starts(keys)], self.by_key
+        keys = keys[run_starts(keys)]
+        entries = self.by_key
         equal = ranges(np.searchsorted(entries.key, keys), np.searchsorted(entries.key, keys, side="right"))
         counts = np.bincount(entries.log[equal[self.original[entries.suspect[equal]] < first_new]], minlength=1)
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
@@ -184,10 +189,13 @@ class _Runs(NamedTuple):
         return cls(np.repeat(np.arange(len(held)), [len(each) // 2 for each in held]), bounds[0::2], bounds[1::2])
 
     def entries(self, rows: Int64, keys: Int64) -> _Entries:
-        sizes, first, last = self.stop - self.start, np.searchsorted(rows, self.start), np.searchsorted(rows, self.stop)
+        sizes = self.stop - self.start
+        first = np.searchsorted(rows, self.start)
+        last = np.searchsorted(rows, self.stop)
         before = np.cumsum(sizes) - sizes
         before -= before[np.searchsorted(self.log, self.log)]
-        run, suspect = np.repeat(np.arange(len(sizes)), last - first), ranges(first, last)
+        run = np.repeat(np.arange(len(sizes)), last - first)
+        suspect = ranges(first, last)
         return _Entries(keys[suspect], self.log[run], before[run] + rows[suspect] - self.start[run], suspect)
 
 
@@ -250,9 +258,11 @@ def _paired(
 ) -> tuple[Int64, Int64]:
     """Places of equal views, one to one: first the rows that both logs hold, then the left's new ones."""
     _, shared_left, shared_right = np.intersect1d(left_rows, right_rows, return_indices=True)
-    left, right = np.delete(np.arange(len(left_keys)), shared_left), np.delete(np.arange(len(right_keys)), shared_right)
+    left = np.delete(np.arange(len(left_keys)), shared_left)
+    right = np.delete(np.arange(len(right_keys)), shared_right)
     left = left[np.lexsort((left_rows[left] < first_new, left_keys[left]))]
-    keys, others = left_keys[left], right_keys[right]
+    keys = left_keys[left]
+    others = right_keys[right]
     partner = np.searchsorted(others, keys) + np.arange(len(keys)) - np.searchsorted(keys, keys)
     found = partner < np.searchsorted(others, keys, side="right")
     return np.append(shared_left, left[found]), np.append(shared_right, right[partner[found]])

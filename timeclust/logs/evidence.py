@@ -26,7 +26,8 @@ COUNTS = ("probes", "requests", "bytes")
 
 def added_up(events: Events, jobs: int = 1) -> Events:
     """The events with one row wherever their tables are to have only one. Those tables are used up."""
-    references, fetches = events.references, events.fetches
+    references = events.references
+    fetches = events.fetches
     named = (references.referrer, references.referrer_path, references.by_asset)
     evidence, references = side_by_side(
         jobs,
@@ -81,7 +82,8 @@ def _sum_by_day(evidence: Evidence, hosts: Strings) -> Evidence:
     first = run_starts(evidence.user, evidence.day)
     if first.all():
         return evidence
-    summed, repeats = evidence.take(first), evidence.take(~first)
+    summed = evidence.take(first)
+    repeats = evidence.take(~first)
     into = np.cumsum(first)[~first] - 1
     np.bitwise_or.at(summed.signs, into, repeats.signs)
     for name in COUNTS:

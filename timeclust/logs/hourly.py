@@ -43,7 +43,8 @@ class HourCounter:
         self.parts.append(HourRows.summed(self.keys[1:size], *self.amounts[1:size].T))
 
     def hourly(self, pages: Strings, agents: Strings) -> Hourly:
-        rows, names = HourRows.concatenate(self.parts), list[str]()
+        rows = HourRows.concatenate(self.parts)
+        names = list[str]()
         for strings, own in ((pages, rows.kind != ROBOTS), (agents, rows.kind == ROBOTS)):
             used, places = np.unique(rows.name[own], return_inverse=True)
             rows.name[own] = len(names) + places
@@ -77,7 +78,8 @@ def _count(rows: Any, targets: Int32, agents: Int32, table: _Table) -> int:
     for row in rows:
         if row["outcome"] < 0:
             continue
-        time, status = int(row["time"]), row["status"]
+        time = int(row["time"])
+        status = row["status"]
         if not hour * HOUR <= time < (hour + 1) * HOUR:
             size = _note(hour, LINES, 0, waiting_lines, waiting_bytes, table, size)
             hour = time // HOUR

@@ -61,7 +61,9 @@ def _files_under(folder: str) -> list[str]:
     """Links are followed, and each folder is entered once. What cannot be entered is listed, to get its notice."""
     # Listing it first makes an unreadable folder an error, where the walk would call it empty.
     os.listdir(folder)
-    found, errors, entered = list[str](), list[OSError](), set[str]()
+    found = list[str]()
+    errors = list[OSError]()
+    entered = set[str]()
     for parent, folders, files in os.walk(folder, onerror=errors.append, followlinks=True):
         is_new = os.path.realpath(parent) not in entered
         entered.add(os.path.realpath(parent))
@@ -82,7 +84,8 @@ def size_of(path: str) -> int:
 
 def _at_url(url: str, with_results: bool) -> list[Input]:
     system, pattern = _file_system(url)
-    inputs, paths = [], sorted(system.glob(pattern)) if glob.has_magic(pattern) else [pattern]
+    inputs = []
+    paths = sorted(system.glob(pattern)) if glob.has_magic(pattern) else [pattern]
     if not paths:
         raise DataError(f"no file matches {url}")
     for path in paths:

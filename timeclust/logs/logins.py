@@ -33,7 +33,8 @@ def in_pages(events: Events, options: ParseOptions) -> list[str]:
     parts = (part for page in events.pages.tolist() for part in PART.finditer(split_page(page)[1]))
     forms = {form for part in parts for form in login_forms(part)}
     forms |= {label for host in events.hosts.tolist() for label in host.split(".")[:-1]}
-    codes, found = set(events.logins.code.tolist()), set(events.logins_in_pages)
+    codes = set(events.logins.code.tolist())
+    found = set(events.logins_in_pages)
     return sorted(form for form in forms if form in found or _code(form, options) in codes)
 
 

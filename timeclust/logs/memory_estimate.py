@@ -16,7 +16,9 @@ from timeclust.store.events import Source
 
 # No log has more views for its size, even when compressed.
 MOST_VIEWS_A_BYTE = 0.5
-PROBED_FILES, PROBED_BYTES, PROBED_BLOCKS = 12, 4 << 20, 64
+PROBED_FILES = 12
+PROBED_BYTES = 4 << 20
+PROBED_BLOCKS = 64
 
 
 def unread_bytes(groups: list[Group]) -> list[tuple[int, str, Group]]:
@@ -30,11 +32,15 @@ def forecast(files: list[tuple[int, str, Group]]) -> Size:
     """The files are cut into runs of equal bytes, and the file in the middle of each run speaks for it."""
     files = sorted(files, key=lambda file: (os.path.splitext(file[1])[1].isalpha(), file[0], file[1]))
     ends = list(itertools.accumulate(size for size, _, _ in files))
-    share, rates, views, user_days = ends[-1] / PROBED_FILES, dict[str, Size](), 0.0, 0.0
+    share = ends[-1] / PROBED_FILES
+    rates = dict[str, Size]()
+    views = 0.0
+    user_days = 0.0
     for run in range(PROBED_FILES):
         _, path, group = next(file for file, end in zip(files, ends, strict=True) if end >= (run + 0.5) * share)
         rate = rates[path] = rates.get(path) or _rate(path, group)
-        views, user_days = views + share * rate.views, user_days + share * rate.user_days
+        views = views + share * rate.views
+        user_days = user_days + share * rate.user_days
     sample = files[0][2].options.sample or 1
     return Size(views * sample, user_days * sample)
 

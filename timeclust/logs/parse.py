@@ -61,7 +61,8 @@ def parse(
     if stored is not None:
         _require_same_options(stored, options)
         options = options.with_content_queries(stored.content_queries)
-    inputs, known = find_inputs(logs), [replace(source) for source in (stored.sources if stored else [])]
+    inputs = find_inputs(logs)
+    known = [replace(source) for source in (stored.sources if stored else [])]
     template = Group(
         "",
         [],
@@ -132,7 +133,8 @@ def _state(events: Events) -> object:
 def _read(plan: _Plan, known: list[Source], jobs: int, scheduler: str | None) -> tuple[list[Source], list[Reading]]:
     """Every source as it now stands, and what came of each file."""
     read_again = {group.fingerprint for group in plan.groups if group.fingerprint}
-    sources, readings = [source for source in known if source.fingerprint not in read_again], list(plan.settled)
+    sources = [source for source in known if source.fingerprint not in read_again]
+    readings = list(plan.settled)
     with progress("parse", _total_size(plan), "B") as advance:
         groups = [replace(group, advance=None if scheduler else advance) for group in plan.groups]
         for outcome in spread(read_group, groups, min(jobs, len(groups)) or 1, scheduler):
@@ -146,7 +148,8 @@ def _read(plan: _Plan, known: list[Source], jobs: int, scheduler: str | None) ->
 
 
 def _require_room(plan: _Plan, stored: Events | None, cost: Cost, sample: float | None) -> None:
-    files, held = unread_bytes(plan.groups), Size(len(stored.views), len(stored.evidence)) if stored else Size(0, 0)
+    files = unread_bytes(plan.groups)
+    held = Size(len(stored.views), len(stored.evidence)) if stored else Size(0, 0)
     most = MOST_VIEWS_A_BYTE * sum(size for size, _, _ in files) * (sample or 1)
     if most and not fits(cost, Size(held.views + most, held.user_days + most), memory_allowed()):
         new = forecast(files)
@@ -166,9 +169,12 @@ def _require_same_options(stored: Events, options: ParseOptions) -> None:
 
 def _plan(inputs: list[Input], template: Group, known: list[Source], scheduler: str | None) -> _Plan:
     """Group the files by their first line, and set aside the archives and tables that have been read before."""
-    plan, options, pipes = _Plan(), template.options, dict[str, Group]()
+    plan = _Plan()
+    options = template.options
+    pipes = dict[str, Group]()
     sealed = {seal: source for source in known if can_resume(source, options) for seal in source.seals}
-    paths, alike = defaultdict[str, list[str]](list), defaultdict[str, list[Source]](list)
+    paths = defaultdict[str, list[str]](list)
+    alike = defaultdict[str, list[Source]](list)
     for source in known:
         alike[source.fingerprint].append(source)
     has_log = functools.cache(lambda: any(is_log(each.path) for each in inputs))

@@ -32,7 +32,9 @@ class Review:
         self.named = {os.path.abspath(each.path) for each in inputs if each.named}
         # A file in the place of a log that was read before is expected to be one too.
         self.known = {os.path.abspath(source.name) for source in (stored.sources if stored else [])}
-        self.options, self.stored, self.appending = options, stored, appending
+        self.options = options
+        self.stored = stored
+        self.appending = appending
         self.notices: list[str] = []
         self.unreadable: list[str] = []
         self.skipped: list[Source] = []
@@ -41,7 +43,8 @@ class Review:
         """The readings whose new events count."""
         for reading in readings:
             if reading.error is None and _is_foreign(reading) and (problem := _not_text(reading)):
-                reading.error, reading.events = problem, None
+                reading.error = problem
+                reading.events = None
                 self.skipped += [reading.source] if reading.source else []
             if reading.error is not None:
                 self._handle_error(reading, reading.error)
@@ -200,7 +203,8 @@ def coverage_notices(events: Events) -> list[str]:
 
 def _about_sample(events: Events) -> str:
     """A proxy that falls outside the sample shows only by the lines that the sample lacks."""
-    hours, fraction = events.hourly.rows, events.options["sample"]
+    hours = events.hourly.rows
+    fraction = events.options["sample"]
     if not fraction or not len(hours):
         return ""
     dropped = {reason: events.dropped.get(name, 0) for reason, name in enumerate(why.REASONS)}

@@ -34,7 +34,8 @@ from timeclust.store.record import Int64
 
 MOST_EXAMPLES = 3
 # The lines at a block's end that are looked at for a change of format, and the bytes in which they are sought.
-_LAST_LINES, _LAST_BYTES = 4, 1 << 14
+_LAST_LINES = 4
+_LAST_BYTES = 1 << 14
 # A few malformed lines are likelier to be damaged than to be in a new format that is known only by its look.
 _FEWEST_BY_LOOK = 5
 _W3C = ("w3c", "cloudfront")
@@ -83,7 +84,10 @@ class Reader:
         self, stream: LogStream, source: Source, tally: Tally, formats: list[str], first_lines: Sequence[bytes] = ()
     ) -> None:
         """`first_lines` are the log's own, if it is being read on from later ones."""
-        self.stream, self.source, self.tally, self.options = stream, source, tally, tally.options
+        self.stream = stream
+        self.source = source
+        self.tally = tally
+        self.options = tally.options
         self.detector = _detector(formats, self.options, first_lines)
         self.traits = Counter[object]()  # Of the lines that have been looked at.
         self.repeated = RepeatedEntries(stream.before)
@@ -123,14 +127,17 @@ class Reader:
             yield segment, self.layers, self.layout
 
     def _split_at_headers(self, whole: memoryview) -> Iterator[memoryview]:
-        block, start, end = buffer_of(whole), 0, len(whole) - PADDING
+        block = buffer_of(whole)
+        start = 0
+        end = len(whole) - PADDING
         header = block.find(FIELDS_HEADER, 0, end)
         while header >= 0:
             line = block.rfind(b"\n", 0, header) + 1
             if not block[line:header].strip(b"\xef\xbb\xbf\0"):
                 if line > start:
                     yield _padded(block[start:line])
-                start, self.layout = line, _UNKNOWN
+                start = line
+                self.layout = _UNKNOWN
                 self.stream.fields = fields_in(block[header : block.find(b"\n", header)])
             header = block.find(FIELDS_HEADER, block.find(b"\n", header), end)
         yield _padded(block[start:end]) if start else whole
@@ -170,7 +177,8 @@ class Reader:
         return [trait for line in unwrap_lines(self.layers, lines) for trait in traits(line)]
 
     def _require_identity(self, lines: list[bytes]) -> None:
-        user_by, known = self.detector.user_by, self.layout.has_identity
+        user_by = self.detector.user_by
+        known = self.layout.has_identity
         if self.layout.flatten and known and user_by not in IDENTITY_SLOTS and not self.source.lines:
             known = any(json_lines.has_field(line, user_by) for line in lines)
         if not known:
@@ -184,7 +192,8 @@ class Reader:
         batch = scan(layout.flatten(inner) if layout.flatten else inner, layout.program, self.kept)
         rows = batch.rows
         if batch.n_zoneless:
-            zoneless, fields = np.flatnonzero((rows["offset"] == UNSET) & (rows["outcome"] >= 0)), layout.program.fields
+            zoneless = np.flatnonzero((rows["offset"] == UNSET) & (rows["outcome"] >= 0))
+            fields = layout.program.fields
             self.has_unknown_zone |= bool(np.any((fields[:, READS] == ZONE) & (fields[:, DETAIL] == NAMED)))
             offsets = offsets_on_clock(rows["time"][zoneless], option_values.zone("log_tz", self.options.log_tz))
             rows["offset"][zoneless] = offsets
@@ -201,7 +210,8 @@ class Reader:
         self.source.lines += len(scanned.batch.rows)
 
     def _tally(self, scanned: _Scanned) -> None:
-        batch, source = scanned.batch, self.source
+        batch = scanned.batch
+        source = self.source
         times = np.delete(batch.rows["time"], scanned.unread) if len(scanned.unread) else batch.rows["time"]
         if len(times):
             source.first_time = source.first_time or int(times[0])

@@ -19,7 +19,8 @@ def path_digests(paths: Strings) -> Strings:
 
     /a and /a/ have one digest. That of the home page is empty, since a referrer policy can cut any referrer to it.
     """
-    starts, ends = paths.offsets[:-1], paths.offsets[1:]
+    starts = paths.offsets[:-1]
+    ends = paths.offsets[1:]
     ends_in_slash = (starts < ends) & (np.append(np.uint8(0), paths.data)[ends] == _SLASH)
     bare = sliced(paths, starts, ends - ends_in_slash)
     codes = mixed(string_codes(bare)).astype(">u8")

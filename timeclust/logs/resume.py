@@ -31,7 +31,8 @@ TABLES = "table"
 # A file that has not changed for this many seconds is no longer being written.
 IDLE = 60
 # A log has stopped parsing when it has this many malformed lines in a row: at its end, or anywhere.
-STALLED_AT_END, STALLED_WITHIN = 10, 50
+STALLED_AT_END = 10
+STALLED_WITHIN = 50
 _BLOCKS_A_CHECK = 8
 
 
@@ -78,7 +79,8 @@ class Outcome:
 
 
 def read_group(group: Group) -> Outcome:
-    sources, readings = [replace(source) for source in group.known], []
+    sources = [replace(source) for source in group.known]
+    readings = []
     for path in group.paths:
         reading = Reading(path)
         try:
@@ -111,7 +113,9 @@ def _read_file(reading: Reading, sources: list[Source], group: Group) -> None:
 
 @contextmanager
 def _opened(reading: Reading, group: Group) -> Iterator[LogStream]:
-    options, table, name = group.options, group.frames.get(reading.path), reading.path
+    options = group.options
+    table = group.frames.get(reading.path)
+    name = reading.path
     with ExitStack() as stack:
         if table is None:
             stream = stack.enter_context(open_log(reading.path, options.key, group.folder))
@@ -122,7 +126,8 @@ def _opened(reading: Reading, group: Group) -> Iterator[LogStream]:
             if not is_table:
                 yield stream
                 return
-            table, name = stream.content, stream.name
+            table = stream.content
+            name = stream.name
         is_growing = group.appending and reading.path not in group.frames and not _is_idle(reading.path, group.folder)
         try:
             lines, has_waiting_row = stack.enter_context(as_lines(table, name, options, is_growing))
@@ -143,7 +148,9 @@ def can_resume(source: Source, options: ParseOptions) -> bool:
 
 
 def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group, first_lines: list[bytes]) -> None:
-    tally, start, has_parsed = Tally(group.options), source.offset, source.first_time > 0
+    tally = Tally(group.options)
+    start = source.offset
+    has_parsed = source.first_time > 0
     if not source.lines:
         source.lines = stream.header_lines
         tally.count_headers(stream.header_lines)
@@ -161,13 +168,15 @@ def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group
     source.name = storable(stream.name)
     if reading.seal and reading.seal not in source.seals:
         source.seals = [*source.seals[-3:], reading.seal]
-    reading.bad_lines, reading.reasons = reader.bad_lines, np.concatenate(tally.reasons)
+    reading.bad_lines = reader.bad_lines
+    reading.reasons = np.concatenate(tally.reasons)
     reading.problem = reader.detector.problem
     if tally.dropped[MALFORMED_LINE]:
         source.malformed += int(tally.dropped[MALFORMED_LINE])
         may_stall = group.appending and not stream.is_table
         if may_stall and not source.stalled and _stopped_parsing(reading.reasons, has_parsed):
-            source.stalled, reading.stopped_parsing = group.options.log_format, True
+            source.stalled = group.options.log_format
+            reading.stopped_parsing = True
     if source.offset > start or tally.dropped.any():
         reading.events = tally.events(group.jobs if source.offset - start > group.block_size else 1)
 
@@ -196,13 +205,16 @@ def _blocks(stream: LogStream, group: Group, tally: Tally) -> Iterator[memoryvie
 
 def _read_last_line(reader: Reader, group: Group, path: str) -> None:
     """Count a last line that has no newline. It may be half written, so an appending run waits for it once."""
-    stream, source = reader.stream, reader.source
+    stream = reader.stream
+    source = reader.source
     digest = stream.digest(stream.held) if stream.held.strip(b"\0") else ""
-    unchanged, given_up = digest == source.waiting, source.given_up
+    unchanged = digest == source.waiting
+    given_up = source.given_up
     if given_up and unchanged:
         return
     reader.tally.count_unfinished(-given_up)
-    source.waiting, source.given_up = digest, False
+    source.waiting = digest
+    source.given_up = False
     finished = not group.appending or stream.compressed or (unchanged and _seems_finished(stream, path, group.folder))
     # Half a W3C header would be believed.
     if not (digest and finished) or (group.appending and stream.held.startswith(b"#")):

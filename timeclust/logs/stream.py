@@ -25,7 +25,8 @@ BLOCK_SIZE = 8 << 20
 MARK_SPAN = 1024
 # Where marks are taken. Each is an eighth past the last, so about a hundred cover a file of any size.
 MARK_OFFSETS = list(itertools.accumulate(range(320), lambda offset, _: offset + max(32, offset // 8), initial=64))
-_SEAL_SPAN, _START_SPAN = 8192, 1 << 15
+_SEAL_SPAN = 8192
+_START_SPAN = 1 << 15
 # How much of a container's other stream may come between two pieces of a line.
 _BETWEEN_PIECES = 8192
 # A line takes far more memory than its bytes, so text is read in small blocks where its lines average fewer than this.
@@ -94,7 +95,10 @@ class LogStream:
     """An open log. Its offsets leave out headers and leading NULs, since those repeat between files."""
 
     def __init__(self, name: str, raw: IO[bytes], content: IO[bytes], key: bytes) -> None:
-        self.name, self.raw, self.content, self.key = name, raw, content, key
+        self.name = name
+        self.raw = raw
+        self.content = content
+        self.key = key
         self.is_table = False
         self.compressed = content is not raw
         self.origin = 0
@@ -123,7 +127,8 @@ class LogStream:
         """The file's seal. Empty for a plain log, which can grow, and for a pipe."""
         if not ((self.compressed or is_table) and self.raw.seekable()):
             return ""
-        position, size = self.raw.tell(), self.raw.seek(0, os.SEEK_END)
+        position = self.raw.tell()
+        size = self.raw.seek(0, os.SEEK_END)
         self.raw.seek(max(0, size - _SEAL_SPAN))
         end = self.raw.read(_SEAL_SPAN)
         self.raw.seek(0)
@@ -164,7 +169,9 @@ class LogStream:
         self._guarded(self.content.seek, self.origin + source.offset)
         self.offset = self.read_to = source.offset
         self.before = self.recent = window
-        self.held, self.marks, self.fields = b"", list(source.marks), source.fields
+        self.held = b""
+        self.marks = list(source.marks)
+        self.fields = source.fields
         if not window.endswith(b"\n"):
             # The last line was counted before its newline came.
             rest = self._guarded(self.content.readline, LONGEST_LINE)
@@ -175,15 +182,20 @@ class LogStream:
     def _furthest(self, sources: Sequence[Source]) -> tuple[Source | None, bytes]:
         """That source and the bytes before its offset, in one pass. Of equals, the last is taken."""
         left = sorted(sources, key=lambda source: source.offset)[::-1]
-        best, best_window, position, window = None, b"", -MARK_SPAN - 1, b""
+        best = None
+        best_window = b""
+        position = -MARK_SPAN - 1
+        window = b""
         for index, mark_at in enumerate(MARK_OFFSETS):
             while left and position < mark_at:
                 end = min(mark_at, left[-1].offset)
                 if end - MARK_SPAN > position:
-                    position, window = max(0, end - MARK_SPAN), b""
+                    position = max(0, end - MARK_SPAN)
+                    window = b""
                     self._guarded(self.content.seek, self.origin + position)
                 more = self._guarded(self.content.read, end - position)
-                position, window = position + len(more), (window + more)[-MARK_SPAN:]
+                position = position + len(more)
+                window = (window + more)[-MARK_SPAN:]
                 if position < end:
                     return best, best_window
                 digest = self.digest(window)
@@ -192,7 +204,8 @@ class LogStream:
                 while left and left[-1].offset == end:
                     source = left.pop()
                     if not end or source.end_mark == digest:
-                        best, best_window = source, window
+                        best = source
+                        best_window = window
             if not left:
                 break
         return best, best_window
@@ -203,7 +216,8 @@ class LogStream:
         A buffer is never resized, because a profiler or the compiler may still hold a view of it.
         """
         # Small files and small additions are common, so blocks grow with what has been read.
-        size, first = min(largest, _SMALL_BLOCK), self.read_to
+        size = min(largest, _SMALL_BLOCK)
+        first = self.read_to
         while True:
             start = len(self.held)
             block = self.spare.pop() if self.spare else bytearray()
@@ -254,12 +268,14 @@ class LogStream:
         self.held = b""
 
     def record_position(self, source: Source) -> None:
-        source.offset, source.end_mark = self.offset, self.digest(self.before)
+        source.offset = self.offset
+        source.end_mark = self.digest(self.before)
         source.marks = [mark for end, mark in zip(MARK_OFFSETS, self.marks, strict=False) if end <= self.offset]
         source.fields = self.fields
 
     def _hand_out(self, last_bytes: bytes, offset: int) -> None:
-        self.before, self.offset = (self.before + last_bytes)[-MARK_SPAN:], offset
+        self.before = (self.before + last_bytes)[-MARK_SPAN:]
+        self.offset = offset
 
     def _note(self, data: bytes | memoryview, length: int) -> None:
         """Take the marks that fall in bytes just read."""

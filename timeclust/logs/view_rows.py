@@ -18,7 +18,9 @@ from timeclust.store.events import DAY, GET, OTHER_METHOD, POST, VISIT_GAP
 from timeclust.store.record import Bytes, Int32, Int64
 
 # The ids of two hosts and a path that every tally has.
-_NO_HOST, _UNKNOWN_HOST, _NO_PATH = 0, 1, 0
+_NO_HOST = 0
+_UNKNOWN_HOST = 1
+_NO_PATH = 0
 # In place of a visitor's id.
 NOT_SAMPLED = -1
 # The columns of `latest`, which has a row for each visitor: their newest day, that day's row, and their last reference.
@@ -235,7 +237,8 @@ def tally_rows(rows: Rows, verdicts: Verdicts, tables: Tables, latest: Int32, re
         prefetch(latest, N_LATEST * visitor)
     n_lines = 0
     for row in rows:
-        line, outcome = np.uint64(n_lines), row["outcome"]
+        line = np.uint64(n_lines)
+        outcome = row["outcome"]
         n_lines += int(outcome != MOVED)
         if outcome < 0:
             reasons[line] = BLANK_LINE if outcome == BLANK else why.LONG_LINE if outcome == TOO_LONG else MALFORMED_LINE
@@ -248,20 +251,24 @@ def tally_rows(rows: Rows, verdicts: Verdicts, tables: Tables, latest: Int32, re
             continue
         header_signs = agent = 0
         if row["agent"] >= 0:
-            header_signs, agent = verdicts.agents[row["agent"], 0], verdicts.agents[row["agent"], 1]
+            header_signs = verdicts.agents[row["agent"], 0]
+            agent = verdicts.agents[row["agent"], 1]
         if header_signs == DECLARED_ROBOT:
             reasons[line] = why.ROBOT
             continue
-        host, path = _UNKNOWN_HOST, _NO_PATH
+        host = _UNKNOWN_HOST
+        path = _NO_PATH
         if row["referrer"] >= 0:
             header_signs |= verdicts.referrers[row["referrer"], 0]
             host = verdicts.referrers[row["referrer"], 1]
         if row["referrer_path"] >= 0 and verdicts.referrer_paths[row["referrer_path"], 0] & pages.KIND == pages.PAGE:
             path = verdicts.referrer_paths[row["referrer_path"], 1]
-        target, url = verdicts.targets[np.uint32(row["target"]), 0], verdicts.targets[np.uint32(row["target"]), 1]
+        target = verdicts.targets[np.uint32(row["target"]), 0]
+        url = verdicts.targets[np.uint32(row["target"]), 1]
         kind = target & pages.KIND
         login = verdicts.logins[row["login"], 0] if row["login"] >= 0 else 0
-        ids, own_latest = _Ids(visitor, url, agent, host, path), latest[np.uint32(visitor)]
+        ids = _Ids(visitor, url, agent, host, path)
+        own_latest = latest[np.uint32(visitor)]
         reasons[line] = reason = _reason(row, kind)
         _add_evidence(tables, row, ids, own_latest, _signs_of(row, kind, header_signs, reason), target, login, reason)
         if reason == VIEW:

@@ -33,7 +33,8 @@ class _Growing(Generic[T]):
     """A table with spare rows, which take no memory until they are written."""
 
     def __init__(self, kind: type[T]) -> None:
-        self.kind, self.size = kind, 0
+        self.kind = kind
+        self.size = 0
         self.columns = kind.zeros(0).columns()
 
     def with_room(self, n_rows: int) -> tuple[NDArray[Any], ...]:
@@ -53,8 +54,11 @@ class Tally:
         self.dialect = Dialect()
         self.visitors = Interner()
         self.logins: dict[bytes, int] = {}  # The day of the last batch that had each.
-        self.targets, self.agents, self.referrers = Judged(), Judged(), Judged(UNKNOWN_HOST)
-        self.referrer_paths, self.login_codes = Judged(), Judged()
+        self.targets = Judged()
+        self.agents = Judged()
+        self.referrers = Judged(UNKNOWN_HOST)
+        self.referrer_paths = Judged()
+        self.login_codes = Judged()
         self.judge_agents = AgentJudge()
         self.latest = np.empty((0, N_LATEST), np.int32)  # Where each visitor's newest rows are.
         self.tables: list[_Growing[Any]] = list(map(_Growing, (Views, Evidence, Posts, References, Fetches, Errors)))
@@ -101,7 +105,8 @@ class Tally:
         dropped = dict(zip(REASONS, self.dropped.tolist(), strict=True))
         if self.options.sample is None:
             del dropped[REASONS[why.OUTSIDE]]
-        urls, agents = self.targets.strings.strings(), self.agents.strings.strings()
+        urls = self.targets.strings.strings()
+        agents = self.agents.strings.strings()
         digests = self._as_digests(views.referrer_path, references.referrer_path, errors.referrer_path)
         # /index.html has turned out to be the home page.
         references = keep_in_place(references, (np.diff(digests.offsets) > 0)[references.referrer_path])
@@ -142,7 +147,8 @@ class Tally:
         return digests
 
     def _verdicts(self, batch: Batch) -> Verdicts:
-        dialect, wanted = self.dialect, dict[str, Int64]()
+        dialect = self.dialect
+        wanted = dict[str, Int64]()
         if self.options.sample is None:
             visitors = self.visitors.add(batch.visitors)
         else:
@@ -169,7 +175,8 @@ class Tally:
     def _sampled(self, batch: Batch, fraction: float) -> tuple[Int32, dict[str, Int64]]:
         """Each visitor's id or NOT_SAMPLED, and for some columns the strings that the sample or a server error has."""
         users, user_of, _ = UserRule(self.options, self.dialect).users_of(batch.visitors)
-        kept, rows = np.flatnonzero(in_sample(users, fraction)[user_of]), batch.rows
+        kept = np.flatnonzero(in_sample(users, fraction)[user_of])
+        rows = batch.rows
         visitors = np.full(len(user_of), NOT_SAMPLED, np.int32)
         visitors[kept] = self.visitors.add(taken(batch.visitors, kept))
         read = np.flatnonzero(rows["outcome"] >= 0)

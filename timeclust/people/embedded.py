@@ -21,19 +21,23 @@ from timeclust.store.summary import Embedded
 
 Flags = NDArray[np.bool_]
 
-FEWEST_USERS, MOST_ENTRIES = 8, 0.05
+FEWEST_USERS = 8
+MOST_ENTRIES = 0.05
 # A frame follows another page at once, this often. Real pages seldom do so in over two thirds of their views.
 QUICK_SHARE = 0.8
 # So does a page that is always prefetched, but this share of its users then open it.
 OPENED_SHARE = 0.1
 # A fifth of a page's readers confirm it, or more, and next to none of an endpoint's users.
-PAGE_SHARE, ENDPOINT_SHARE = 0.2, 0.02
+PAGE_SHARE = 0.2
+ENDPOINT_SHARE = 0.02
 # A browser prefetches a link within this many seconds of the page.
 PREFETCH_SECONDS = 2
 # Where referrers do not tell, a script's endpoint is posted to this often, and this many times by a user.
-POSTED_SHARE, MANY_REQUESTS = 0.4, 5
+POSTED_SHARE = 0.4
+MANY_REQUESTS = 5
 # A poll's interval is within this share of the one before, this often.
-JITTER, STEADY_SHARE = 0.2, 0.6
+JITTER = 0.2
+STEADY_SHARE = 0.6
 SAMPLED_VIEWS = 1_000_000
 
 
@@ -70,18 +74,21 @@ def find_embedded(
         kinds |= {url: each.kind for url, each in zip(urls, known, strict=True) if url >= 0}
     embedded = np.isin(url_of, list(kinds)) & ~wanted
     rows = np.flatnonzero(embedded[views.page] & in_play) if embedded.any() else np.zeros(0, int)
-    url, user = url_of[views.page[rows]], views.user[rows]
+    url = url_of[views.page[rows]]
+    user = views.user[rows]
     found = []
     for each in np.unique(url).tolist():
         users = user[url == each]
-        n_users, is_public = len(np.unique(users)), publicity.are_many(users)
+        n_users = len(np.unique(users))
+        is_public = publicity.are_many(users)
         found.append(Embedded(publicity.with_placeholders(names[each]), kinds[each], len(users), n_users, is_public))
     return embedded, sorted(found, key=lambda each: (-each.views, each.page))
 
 
 def unopened_prefetches(selection: Selection, in_play: Flags) -> Flags:
     """Marks the views that a browser made too soon after their referrer to be clicks, and never confirmed."""
-    views, referrers = selection.views, selection.referrers
+    views = selection.views
+    referrers = selection.referrers
     is_quick = referrers.since_referrer <= PREFETCH_SECONDS
     clicks = referrers.confirmed & (referrers.since_referrer <= VISIT_GAP) & in_play
     # Where most clicks are as quick, the log's times are not those of people reading.
@@ -118,11 +125,13 @@ def _kinds(selection: Selection, rows: Int64, url_of: Int32, names: Strings) -> 
     """The URLs that these views show to be embedded, each with its kind: frame, script or poll."""
     if not len(rows):
         return {}
-    views, n_urls = selection.views.take(rows), len(names)
+    views = selection.views.take(rows)
+    n_urls = len(names)
     url = url_of[views.page]
     by_url = np.argsort(views.user.astype(np.int64) << 32 | url, kind="stable")
     firsts = np.flatnonzero(run_starts(views.user[by_url], url[by_url]))
-    sizes, weight = np.diff(firsts, append=len(url)), np.empty(len(url))
+    sizes = np.diff(firsts, append=len(url))
+    weight = np.empty(len(url))
     weight[by_url] = (1 / sizes).repeat(sizes)
     requests = _Requests(views.user, views.time, url, weight, sum_by(url, weight, n_urls).round())
     entering = visit_starts(views.user, views.time)
@@ -154,7 +163,8 @@ def _are_calls(requests: _Requests, views: Views, referrers: Referrers) -> Flags
     A page with nothing to fetch goes unconfirmed too, if its readers leave or go back. But they ask for it by a plain
     link, and at a person's pace.
     """
-    gaps, same_user = np.diff(views.time), views.user[1:] == views.user[:-1]
+    gaps = np.diff(views.time)
+    same_user = views.user[1:] == views.user[:-1]
     names_a_page = referrers.is_own[views.referrer] & referrers.has_path[views.referrer_path]
     had_chance = np.flatnonzero(same_user & (gaps <= VISIT_GAP) & names_a_page[1:])
     url, _, _ = distinct_rows(requests.url[had_chance], views.user[had_chance])
@@ -181,10 +191,12 @@ def _are_frames(requests: _Requests, inside: Flags, is_page: Flags, steps: Flags
 
 def _are_polled(views: Views, url: Int32, n_users: Floats) -> Flags:
     """Marks the URLs that many of their users ask for at steady intervals. Views are by user, URL and time."""
-    gaps, run = np.diff(views.time), np.cumsum(run_starts(views.user, url)) - 1
+    gaps = np.diff(views.time)
+    run = np.cumsum(run_starts(views.user, url)) - 1
     timed = (run[2:] == run[:-2]) & _within_visit(gaps)
     steady = (are_steady(gaps) & (views.page[2:] == views.page[1:-1]))[timed]
-    run, url = run[2:][timed], url[2:][timed]
+    run = run[2:][timed]
+    url = url[2:][timed]
     weight = 1 / np.bincount(run)[run]
     n_staying = sum_by(url, weight, len(n_users)).round()
     is_steady = sum_by(url, weight * steady, len(n_users)) >= STEADY_SHARE * n_staying

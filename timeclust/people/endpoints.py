@@ -53,5 +53,6 @@ def machine_endpoints(selection: Selection) -> NDArray[np.bool_]:
         return machine
     views = selection.views.take(api[selection.views.page])
     searching = search_engines(selection.events.hosts)
-    n_sought, n_users = len(np.unique(views.user[searching[views.referrer]])), len(np.unique(views.user))
+    n_sought = len(np.unique(views.user[searching[views.referrer]]))
+    n_users = len(np.unique(views.user))
     return machine if n_sought >= max(2, SOUGHT_SHARE * n_users) else machine | api

@@ -70,7 +70,8 @@ def user_matcher(pattern: str) -> Matcher:
     with suppress(ValueError):
         network = ipaddress.ip_network(pattern, strict=False)
         lowest, highest = (read_address(str(network[end])) for end in (0, -1))
-        first, last = lowest.number or 0, highest.number or 0
+        first = lowest.number or 0
+        last = highest.number or 0
 
         def matches(user: str) -> bool:
             name = user.partition(" ")[0]

@@ -17,9 +17,11 @@ Flags = NDArray[np.bool_]
 
 NO_CONTENT = 204
 # A page posts within this many seconds of being shown, or this many times in a visit...
-AT_ONCE, MANY_POSTS = 5, 3
+AT_ONCE = 5
+MANY_POSTS = 3
 # ...or for this share of all users: the second, if the post gets no answer.
-MOST_USERS, MANY_USERS = 0.8, 0.25
+MOST_USERS = 0.8
+MANY_USERS = 0.25
 # With fewer users who load assets than this, every user's posts are learnt from.
 FEWEST_BROWSERS = 8
 
@@ -36,7 +38,8 @@ class AllPosts(Table):
 
 
 def all_posts(selection: Selection) -> AllPosts:
-    events, views = selection.events, selection.views
+    events = selection.events
+    views = selection.views
     accepted = events.posts
     answered = views.take(np.flatnonzero(views.method == POST))
     refused = events.errors.take(events.errors.method == POST)
@@ -68,7 +71,8 @@ def automatic_urls(selection: Selection, posts: AllPosts) -> Flags:
         return is_automatic
     pages, place = np.unique(posts.page, return_inverse=True)
     url_of, urls = numbered(patterns_of(taken(selection.events.pages, pages)))
-    url, n_urls = url_of[place], len(urls)
+    url = url_of[place]
+    n_urls = len(urls)
     n_posts = np.bincount(url)
     is_unanswered = 2 * sum_by(url, posts.status == NO_CONTENT) > n_posts
     redirects = 2 * sum_by(url, posts.status >= 300) > n_posts
@@ -79,11 +83,13 @@ def automatic_urls(selection: Selection, posts: AllPosts) -> Flags:
         browsers = selection.per_user() > 0
     rows = np.flatnonzero(browsers[posts.user])
     rows = rows[np.lexsort((url[rows], posts.user[rows]))]
-    posts, url = posts.take(rows), url[rows]
+    posts = posts.take(rows)
+    url = url[rows]
     is_first = run_starts(posts.user, url)
     sender = np.cumsum(is_first) - 1  # One for each user and URL.
     n_visits = sum_by(sender, is_first | (np.diff(posts.time, prepend=0) > VISIT_GAP))
-    n_sent, n_at_once = np.bincount(sender), sum_by(sender, posts.since_view <= AT_ONCE)
+    n_sent = np.bincount(sender)
+    n_at_once = sum_by(sender, posts.since_view <= AT_ONCE)
     by_itself = (2 * n_at_once > n_sent) | (n_sent >= MANY_POSTS * n_visits)
 
     n_users = np.bincount(url[is_first], minlength=n_urls)

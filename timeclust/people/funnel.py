@@ -40,7 +40,8 @@ class Selection:
 
     def _add_unrequested(self) -> None:
         """Add the pages that were shown with no request. Each goes before any view of its second, which it led to."""
-        views, referrers = self.views, self.referrers
+        views = self.views
+        referrers = self.referrers
         [unknown] = locate(Strings.of([UNKNOWN_HOST]), self.events.hosts)
         added, self._asked_by = unrequested_views(self.events, views, referrers, unknown)
         if not len(added):
@@ -82,7 +83,9 @@ class Selection:
         if not by_page:
             self.in_scope[rows] = False
         rows = rows[self.kept[rows]]
-        self.kept[rows], users, last = False, self.views.user[rows], self.funnel[-1]
+        last = self.funnel[-1]
+        users = self.views.user[rows]
+        self.kept[rows] = False
         self.last_step[users] = len(self.funnel)
         np.subtract.at(self._n_views, users, 1)
         n_views = int(self._n_views.sum())
@@ -102,7 +105,8 @@ class Selection:
         return Dropped(taken(self.events.users, gone), self.last_step[gone])
 
     def users_showing(self, sign: int) -> NDArray[np.bool_]:
-        evidence, showing = self.events.evidence, np.zeros(len(self.events.users), bool)
+        evidence = self.events.evidence
+        showing = np.zeros(len(self.events.users), bool)
         showing[evidence.user[evidence.signs & sign != 0]] = True
         return showing
 

@@ -17,7 +17,8 @@ from timeclust.store.record import Int64, distinct_rows
 from timeclust.store.strings import numbered, taken
 from timeclust.store.summary import Hint
 
-FEWEST_USERS, FEWEST_VIEWS = 15, 50
+FEWEST_USERS = 15
+FEWEST_VIEWS = 50
 HEAVY_SHARE = 0.1
 MANY_AGENTS = 5
 SAMPLED_VIEWS = 200_000
@@ -35,7 +36,8 @@ _EDGES = [
 
 
 def hints_about(selection: Selection, *, merge_sites: bool) -> list[Hint]:
-    events, n_views = selection.events, selection.per_user()
+    events = selection.events
+    n_views = selection.per_user()
     if n_views.sum() < FEWEST_VIEWS:
         return []
     sampled = np.arange(len(n_views)) % (1 + n_views.sum() // SAMPLED_VIEWS) == 0

@@ -40,7 +40,9 @@ def latest(wanted: Keyed, among: Keyed, lead: int = 0) -> Latest:
 def _find_latest(wanted: Keyed, among: Keyed, lead: int, last_with: Int32, found: Latest) -> None:
     ahead = 0
     for row in range(len(wanted.key)):
-        user, time, key = wanted.user[row], wanted.time[row], wanted.key[row]
+        user = wanted.user[row]
+        time = wanted.time[row]
+        key = wanted.key[row]
         while ahead < len(among.key) and (among.user[ahead], among.time[ahead]) <= (user, time + lead):
             if among.key[ahead] >= 0:
                 last_with[among.key[ahead]] = ahead

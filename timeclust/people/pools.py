@@ -16,7 +16,8 @@ Ids = NDArray[np.integer]
 
 # A pool's unconfirmed users must be this many times as many as its confirmed ones would explain. There are many
 # narrow pools, such as networks, and some of them are odd by nature.
-WIDE, NARROW = 6, 30
+WIDE = 6
+NARROW = 30
 # And people would be so seldom confirmed in only one pool of this many.
 ODDS_AGAINST = 100_000
 # A rate is taken with this many failures added, so that a few users prove nothing.

@@ -58,7 +58,8 @@ class Publicity:
         person = self.person[user]
         if not is_sorted(person):
             order = order_by(person)
-            person, name = person[order], name[order]
+            person = person[order]
+            name = name[order]
         return users_by_name(person, name, n_names) >= self.fewest
 
     def with_placeholders(self, page: str) -> str:
@@ -91,7 +92,8 @@ def _people(events: Events) -> Int32:
     login = np.zeros(len(events.users), np.int32)
     logged_in = events.evidence.take(events.evidence.login > 0)
     np.maximum.at(login, logged_in.user, logged_in.login)
-    person, members = np.arange(len(login), dtype=np.int32), np.flatnonzero(login)
+    person = np.arange(len(login), dtype=np.int32)
+    members = np.flatnonzero(login)
     _, first, place = np.unique(login[members], return_index=True, return_inverse=True)
     person[members] = members[first][place]
     return person
@@ -99,7 +101,8 @@ def _people(events: Events) -> Int32:
 
 def _sections(events: Events, logins: set[str], person: Int32) -> set[str]:
     """The logins that are also the name of a public part of the site, as with shop@example.com and /shop/."""
-    below, leading = defaultdict[str, list[int]](list), set[str]()
+    below = defaultdict[str, list[int]](list)
+    leading = set[str]()
     for page, name in enumerate(events.pages.tolist() if logins else []):
         segments = split_page(name.lower())[1].partition("?")[0].split("/")[1:]
         leading.update(logins.intersection(segments[:1]))
@@ -110,6 +113,7 @@ def _sections(events: Events, logins: set[str], person: Int32) -> set[str]:
     for place, login in enumerate(candidates):
         section_of[below[login]] = place
     rows = np.flatnonzero(section_of[events.views.page] < len(candidates)) if candidates else np.zeros(0, int)
-    user, section = events.views.user[rows], section_of[events.views.page[rows]]
+    user = events.views.user[rows]
+    section = section_of[events.views.page[rows]]
     is_public = Publicity(person).widely_read(user, section, len(candidates))
     return {login for login, is_section in zip(candidates, is_public.tolist(), strict=True) if is_section}

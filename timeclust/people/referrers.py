@@ -62,7 +62,8 @@ class Referrers:
         n_viewed += counts_of(references.referrer, n_hosts, by_other.row >= 0)
         is_own = _own_hosts(events, views, by_paths=2 * n_viewed > n_given)
 
-        from_site, of_site = is_own[views.referrer], is_own[references.referrer]
+        from_site = is_own[views.referrer]
+        of_site = is_own[references.referrer]
         since_referrer = np.where(from_site, by_view.seconds_ago, NEVER)
         by_link = links & (since_referrer <= VISIT_GAP)
         by_request = of_site & (by_other.seconds_ago <= VISIT_GAP)
@@ -70,7 +71,8 @@ class Referrers:
         confirmed[by_view.row[by_link]] = True
         confirmed[by_other.row[by_request]] = True
 
-        by_asset, is_late = references.by_asset > 0, by_other.seconds_ago > QUICK_SECONDS
+        by_asset = references.by_asset > 0
+        is_late = by_other.seconds_ago > QUICK_SECONDS
         opened_later = np.zeros(len(views), bool)
         # A frame can poll, so only a link to what is itself confirmed counts.
         opened_later[by_view.row[by_link & confirmed & (since_referrer > QUICK_SECONDS)]] = True
@@ -102,7 +104,8 @@ def _own_hosts(events: Events, views: Views, by_paths: Flags) -> Flags:
     They are known `by_paths`: most of their referrers name a page that the same user had viewed here. Where a policy
     cuts the paths off, or the events were stored without them, they are the hosts that users name once they are here.
     """
-    n_hosts, evidence = len(events.hosts), events.evidence
+    n_hosts = len(events.hosts)
+    evidence = events.evidence
     named = np.fromiter(map(is_named, events.hosts.tolist()), bool)
     viewed_pages = taken(events.pages, counts_of(views.page, len(events.pages)) > 0)
     is_logged = locate(events.hosts, without_www(sites_of(viewed_pages))) >= 0

@@ -18,9 +18,11 @@ from timeclust.store.record import Int32, Int64, sum_by
 
 Flags = NDArray[np.bool_]
 
-BURST_PAGES, BURST_SECONDS = 30, 60
+BURST_PAGES = 30
+BURST_SECONDS = 60
 PROBES = 3
-REFUSED_POSTS, REFUSED_MINUTES = 60, 10
+REFUSED_POSTS = 60
+REFUSED_MINUTES = 10
 # A page's timer that posts, and keeps failing, waits at least this many seconds.
 SHORTEST_TIMER = 4
 
@@ -29,7 +31,9 @@ class Suspects:
     """The users that rules are tried on. A test of days marks rows of the evidence, and one of users marks viewers."""
 
     def __init__(self, selection: Selection, posts: AllPosts) -> None:
-        self.selection, self.posts, self.evidence = selection, posts, selection.events.evidence
+        self.selection = selection
+        self.posts = posts
+        self.evidence = selection.events.evidence
         self.n_users = len(selection.events.users)
         self.day_of_view = self._days_of(selection.views.user, selection.views.time)
         self.counted = np.ones(len(self.evidence), bool)  # The days that no rule has taken.
@@ -39,13 +43,15 @@ class Suspects:
 
     def sent_no_agent(self) -> Flags:
         """Only in a log where most users send one."""
-        sent, withheld = self._users_showing(signs.AGENT), self._users_showing(signs.NO_AGENT)
+        sent = self._users_showing(signs.AGENT)
+        withheld = self._users_showing(signs.NO_AGENT)
         viewers = self.selection.per_user() > 0
         most_send_one = np.count_nonzero(sent & viewers) > np.count_nonzero(withheld & ~sent & viewers)
         return self._showing(signs.NO_AGENT) & ~self._showing(signs.AGENT) & most_send_one
 
     def read_in_a_burst(self) -> Flags:
-        views, bursts = self.selection.views, np.zeros(len(self.evidence), bool)
+        views = self.selection.views
+        bursts = np.zeros(len(self.evidence), bool)
         in_minute = np.zeros(len(self.selection.events.pages), np.int32)
         rows = np.flatnonzero(self.selection.kept)
         _find_bursts(rows, views.user, views.time, views.page, self.day_of_view, in_minute, bursts)
@@ -57,13 +63,17 @@ class Suspects:
 
     def posted_in_a_burst(self) -> Flags:
         """Refused posts, but for those of a timer, such as a heartbeat after its session has ended."""
-        refused, bursts = self.posts.take(self.posts.status >= 400), np.zeros(len(self.evidence), bool)
-        user, time, gaps = refused.user, refused.time, np.diff(refused.time)
+        refused = self.posts.take(self.posts.status >= 400)
+        bursts = np.zeros(len(self.evidence), bool)
+        user = refused.user
+        time = refused.time
+        gaps = np.diff(refused.time)
         if len(refused) < REFUSED_POSTS:
             return bursts
         is_timed = are_steady(gaps) & (gaps[1:] >= SHORTEST_TIMER)
         has_timer = sum_by(user[2:], is_timed, self.n_users) >= STEADY_SHARE * np.bincount(user, minlength=self.n_users)
-        first, last = slice(None, 1 - REFUSED_POSTS), slice(REFUSED_POSTS - 1, None)
+        first = slice(None, 1 - REFUSED_POSTS)
+        last = slice(REFUSED_POSTS - 1, None)
         is_burst = (user[first] == user[last]) & (time[last] - time[first] <= 60 * REFUSED_MINUTES)
         day = self._days_of(user, time)
         for end in (first, last):

@@ -27,14 +27,19 @@ from timeclust.store.strings import locate, numbered, taken
 
 Flags = NDArray[np.bool_]
 
-SEVERAL_PAGES, MANY_VIEWS, MANY_POLLS = 3, 20, 100
+SEVERAL_PAGES = 3
+MANY_VIEWS = 20
+MANY_POLLS = 100
 # Nobody reads a form and fills it in within this many seconds.
 HASTY_SECONDS = 10
 # A page has nothing to fetch if this many users came to it by a link and left, and under this share loaded an asset.
-BARE_USERS, BARE_SHARE = 3, 0.1
+BARE_USERS = 3
+BARE_SHARE = 0.1
 # The most that is expected of any kind of people, since some have warmer caches than others: that they load an asset,
 # that they show any sign of a browser, and that they do so on one set of pages, which may have little to load.
-CHANCE_OF_ASSETS, CHANCE_OF_ANY_SIGN, CHANCE_ON_ANY_PAGE = 0.9, 0.95, 0.6
+CHANCE_OF_ASSETS = 0.9
+CHANCE_OF_ANY_SIGN = 0.95
+CHANCE_ON_ANY_PAGE = 0.6
 # A site's pages send referrers if this share of the users who load assets ever do.
 MOSTLY_REFERRED = 0.8
 
@@ -47,10 +52,14 @@ class Viewers:
 
     def __init__(self, selection: Selection, evidence: Evidence, posts: AllPosts) -> None:
         """`evidence` is of the days that still count."""
-        self.selection, self.events, self.views = selection, selection.events, selection.views
-        self.evidence, self.posts = evidence, posts
+        self.selection = selection
+        self.events = selection.events
+        self.views = selection.views
+        self.evidence = evidence
+        self.posts = posts
         self.rows = np.flatnonzero(selection.from_logs(selection.kept))
-        self.user, self.page = self.views.user[self.rows], self.views.page[self.rows]
+        self.user = self.views.user[self.rows]
+        self.page = self.views.page[self.rows]
         self.first = self.views.take(self.rows[run_starts(self.user)])
         self.ids = self.first.user
         self.loaded = self._showing(signs.ASSET)
@@ -107,14 +116,16 @@ class Viewers:
             Pools(self._by_arrival(agents), self._chance, NARROW),
         ]
         robots = self._in_fleet(agents)
-        suspects, confirmed = self._suspects & ~self._confirmed, self._confirmed & self._in_play
+        suspects = self._suspects & ~self._confirmed
+        confirmed = self._confirmed & self._in_play
         for each in pools:
             robots |= each.robots(suspects & ~robots, confirmed & ~robots)
         return robots
 
     def read_on_and_on(self) -> Flags:
         """Those with no asset in many views that no search engine led to, or in a few that name no referrer."""
-        referred, suspects = self._showing(signs.REFERRER), self._suspects & self._fetched_nothing
+        referred = self._showing(signs.REFERRER)
+        suspects = self._suspects & self._fetched_nothing
         suspects &= referred | self._showing(signs.NO_REFERRER)
         if not (suspects.any() and referred.any()):
             return np.zeros(len(self.ids), bool)
@@ -131,7 +142,8 @@ class Viewers:
         suspects = self._fetched_nothing & (self._n_views >= MANY_POLLS)
         if not suspects.any():
             return suspects
-        user, page = self.user, self.page
+        user = self.user
+        page = self.page
         repeats = (user[2:] == user[:-2]) & (page[2:] == page[1:-1]) & are_steady(np.diff(self.views.time[self.rows]))
         return suspects & (self._count(user[2:][repeats]) >= STEADY_SHARE * self._n_views)
 
@@ -158,7 +170,8 @@ class Viewers:
     @cached_property
     def _runs_pages(self) -> Flags:
         """Those who made the requests that pages make by themselves: for frames, scripts' calls and beacons."""
-        selection, views = self.selection, self.views
+        selection = self.selection
+        views = self.views
         is_embedded = (~selection.is_page & ~selection.is_endpoint)[views.page] & (views.method == GET)
         is_beacon = ~np.append(selection.is_form, True)[self.posts.page]
         users = [views.user[is_embedded], self.posts.user[is_beacon], self.events.fetches.user]
@@ -174,7 +187,8 @@ class Viewers:
     @cached_property
     def _confirmed(self) -> Flags:
         """Those with any sign of a browser, however weak."""
-        referrers, views = self.selection.referrers, self.views
+        referrers = self.selection.referrers
+        views = self.views
         moved_on = ~visit_starts(views.user, views.time) & run_starts(views.page)
         # Under a referrer policy, a bare origin is all that a link shows.
         by_bare_link = moved_on & referrers.is_own[views.referrer] & ~referrers.has_path[views.referrer_path]
@@ -212,7 +226,8 @@ class Viewers:
     def _likely_people(self) -> list[Flags]:
         """Kinds of user that are mostly people. Robots may outnumber them in one kind, but seldom in all."""
         n_pages = self._page_counts * self._reads_web_pages
-        by_link, referred = self._arrival == BY_LINK, self._showing(signs.REFERRER)
+        by_link = self._arrival == BY_LINK
+        referred = self._showing(signs.REFERRER)
         return [by_link & (n_pages > 0), referred & (n_pages >= 2), n_pages >= 2, n_pages >= SEVERAL_PAGES]
 
     @cached_property

@@ -39,7 +39,8 @@ def unrequested_views(events: Events, views: Views, referrers: Referrers, unknow
     """The views to add to `views`, which are sorted by user and time."""
     named = _unexplained(events, views, referrers)
     page = _pages_named(events, named, referrers.path_of) if len(named) else np.zeros(0, np.int32)
-    named, page = named.take(page >= 0), page[page >= 0]
+    named = named.take(page >= 0)
+    page = page[page >= 0]
     if not len(named):
         return Unrequested(Views.zeros(0), page)
 
@@ -98,7 +99,8 @@ def _since_named(named: Keyed) -> Int64:
 
 def _pages_named(events: Events, named: References, path_of: Int32) -> Int32:
     """The page that each reference names, or -1. Only a page that somebody asked for has a known name."""
-    fetches, n_pages = events.fetches, len(events.pages)
+    fetches = events.fetches
+    n_pages = len(events.pages)
     n_framed = counts_of(fetches.page, n_pages, fetches.framed > 0)
     n_asked = counts_of(events.views.page, n_pages) + counts_of(fetches.page, n_pages) - n_framed
     # A frame is the referrer of its own images.
@@ -108,7 +110,8 @@ def _pages_named(events: Events, named: References, path_of: Int32) -> Int32:
 
     keys = path_of[pages].astype(np.int64) << 32 | host_of[pages]
     order = np.argsort(keys)
-    keys, pages = np.append(keys[order], -1), np.append(pages[order], np.int32(-1))
+    keys = np.append(keys[order], -1)
+    pages = np.append(pages[order], np.int32(-1))
     found = np.full(len(named), -1, np.int32)
     # A page whose site is not logged is on any of the site's hosts.
     for host in (len(events.hosts), named.referrer):
@@ -133,9 +136,11 @@ def _take_source_from_others(shown: Views, events: Events, views: Views, referre
     asked_by = np.full(len(shown), -1, np.int32)
     fetches = events.fetches.take(~referrers.is_own[events.fetches.referrer])
     rows, row = _just_before(shown, fetches, by_agent=False)
-    shown.referrer[rows], shown.tag[rows] = fetches.referrer[row], fetches.tag[row]
+    shown.referrer[rows] = fetches.referrer[row]
+    shown.tag[rows] = fetches.tag[row]
     rows, row = _just_before(shown, views, by_agent=True)
-    shown.referrer[rows], shown.tag[rows] = views.referrer[row], views.tag[row]
+    shown.referrer[rows] = views.referrer[row]
+    shown.tag[rows] = views.tag[row]
     asked_by[rows] = views.user[row]
     return asked_by
 

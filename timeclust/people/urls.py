@@ -45,7 +45,8 @@ def without_last_slashes(pages: Strings) -> Strings:
     _find_last_slashes(pages.data, pages.offsets, slashes)
     if slashes.max(initial=-1) < 0:
         return pages
-    data, offsets = np.empty_like(pages.data), np.zeros_like(pages.offsets)
+    data = np.empty_like(pages.data)
+    offsets = np.zeros_like(pages.offsets)
     _leave_out(pages.data, pages.offsets, slashes, data, offsets)
     return Strings(data[: offsets[-1]], offsets)
 
@@ -64,7 +65,8 @@ def depth_of(pages: Strings) -> int:
 
 def folded_at(depth: int, pages: Strings) -> Strings:
     """At depth 1, /a/b/c becomes /a/*. A page that is not so deep stays as it is."""
-    data, offsets = np.empty(len(pages.data) + len(pages), np.uint8), np.zeros_like(pages.offsets)
+    data = np.empty(len(pages.data) + len(pages), np.uint8)
+    offsets = np.zeros_like(pages.offsets)
     _fold_at(depth, pages.data, pages.offsets, data, offsets)
     return Strings(data[: offsets[-1]], offsets)
 
@@ -79,7 +81,8 @@ def are_documents(pages: Strings) -> NDArray[np.bool_]:
 
 
 def _split(pages: Strings) -> tuple[Int64, Int64]:
-    site_ends, path_starts = pages.offsets[:-1].copy(), pages.offsets[:-1].copy()
+    site_ends = pages.offsets[:-1].copy()
+    path_starts = pages.offsets[:-1].copy()
     _find_paths(pages.data, pages.offsets, site_ends, path_starts)
     return site_ends, path_starts
 
@@ -103,7 +106,8 @@ def _find_paths(text: Bytes, offsets: Int64, site_ends: Int64, path_starts: Int6
         for at in range(offsets[row], offsets[row + 1]):
             named = text[at] == _COLON and at + 1 < offsets[row + 1] and text[at + 1] == _SPACE
             if named or text[at] == _SLASH:
-                site_ends[row], path_starts[row] = at, at + 2 * named
+                site_ends[row] = at
+                path_starts[row] = at + 2 * named
                 break
 
 
@@ -159,7 +163,9 @@ def _most_slashes(text: Bytes, offsets: Int64) -> int:
 @kernel
 def _fold_at(depth: int, text: Bytes, offsets: Int64, out: Bytes, bounds: Int64) -> None:
     for row in range(len(offsets) - 1):
-        at, end, n_slashes = offsets[row], offsets[row + 1], 0
+        at = offsets[row]
+        end = offsets[row + 1]
+        n_slashes = 0
         while at < end and n_slashes <= depth and text[np.uint64(at)] != _QUESTION:
             n_slashes += text[np.uint64(at)] == _SLASH
             at += 1
@@ -170,14 +176,18 @@ def _fold_at(depth: int, text: Bytes, offsets: Int64, out: Bytes, bounds: Int64)
 
 
 # A token is this many hexadecimal digits and dashes, or this many letters and digits. Either has a digit.
-SHORTEST_HEX, SHORTEST_TOKEN = 8, 16
+SHORTEST_HEX = 8
+SHORTEST_TOKEN = 16
 LONGEST_EXTENSION = 5
 # A page of this many characters is its own pattern.
 TOO_LONG = 2000
 
 # A bit for each kind of character.
 _KINDS = [re.compile(kind, re.IGNORECASE) for kind in (r"\d", r"[\da-f-]", r"\w", r"[a-z_]")]
-_DIGIT, _HEX, _WORD, _LATIN = 1, 2, 4, 8
+_DIGIT = 1
+_HEX = 2
+_WORD = 4
+_LATIN = 8
 _SLASH, _QUESTION, _DOT, _EQUALS, _AMPERSAND = b"/?.=&"
 _ID = np.frombuffer(b":id", np.uint8)
 
@@ -189,7 +199,8 @@ def patterns_of(pages: Strings) -> Strings:
     for point in np.flatnonzero(kinds).tolist():
         kinds[point] = sum(1 << bit for bit, kind in enumerate(_KINDS) if kind.match(chr(point)))
     # At worst /1 becomes /:id. Memory that is never written costs nothing.
-    data, offsets = np.empty(2 * len(pages.data), np.uint8), np.zeros_like(pages.offsets)
+    data = np.empty(2 * len(pages.data), np.uint8)
+    offsets = np.zeros_like(pages.offsets)
     _replace_ids(pages.data, pages.offsets, kinds, data, offsets)
     return Strings(data[: offsets[-1]], offsets)
 
@@ -197,24 +208,33 @@ def patterns_of(pages: Strings) -> Strings:
 @inlined
 def _character(text: Bytes, at: int, end: int) -> tuple[int, int]:
     """The code point at a place in UTF-8, and where the next one starts."""
-    point, after = np.int64(text[np.uint64(at)]), at + 1
+    point = np.int64(text[np.uint64(at)])
+    after = at + 1
     if point >= 0xC0:
         point &= 0x1F if point < 0xE0 else 0x0F if point < 0xF0 else 0x07
         while after < min(end, at + 4) and text[after] & 0xC0 == 0x80:
-            point, after = point << 6 | text[after] & 0x3F, after + 1
+            point = point << 6 | text[after] & 0x3F
+            after = after + 1
     return min(int(point), 0x10FFFF), after
 
 
 @inlined
 def _id_end(text: Bytes, start: int, end: int, kinds: Bytes) -> int:
     """Where the id that begins a segment ends, or `start`. Only an extension may follow it within the segment."""
-    at, length, all_are, any_is, first_other = start, 0, 0xFF, 0, 0
+    at = start
+    length = 0
+    all_are = 0xFF
+    any_is = 0
+    first_other = 0
     while at < end:
         point, after = _character(text, at, end)
         kind = int(kinds[np.uint64(point)])
         if not kind or not all_are & kind & (_HEX | _WORD):
             break
-        at, length, all_are, any_is = after, length + 1, all_are & kind, any_is | kind
+        at = after
+        length = length + 1
+        all_are = all_are & kind
+        any_is = any_is | kind
         first_other = first_other or kind * (not kind & _LATIN)
     is_number = length > 0 and all_are & _DIGIT != 0
     is_hex = length >= SHORTEST_HEX and all_are & _HEX != 0 and any_is & _DIGIT != 0
@@ -225,9 +245,11 @@ def _id_end(text: Bytes, start: int, end: int, kinds: Bytes) -> int:
 @inlined
 def _ends_segment(text: Bytes, at: int, end: int, kinds: Bytes) -> bool:
     if at < end and text[at] == _DOT:
-        at, length = at + 1, 0
+        at = at + 1
+        length = 0
         while at < end and kinds[_character(text, at, end)[0]] & _WORD:
-            at, length = _character(text, at, end)[1], length + 1
+            at = _character(text, at, end)[1]
+            length = length + 1
         if not 0 < length <= LONGEST_EXTENSION:
             return False
     return at == end or text[at] == _SLASH or text[at] == _QUESTION
@@ -253,7 +275,8 @@ def _mark_characters(text: Bytes, present: Bytes) -> None:
 def _replace_ids(text: Bytes, offsets: Int64, kinds: Bytes, out: Bytes, bounds: Int64) -> None:
     size = 0
     for row in range(len(offsets) - 1):
-        copied, end = offsets[row], offsets[row + 1]
+        copied = offsets[row]
+        end = offsets[row + 1]
         at = end if _is_too_long(text, copied, end) else copied
         while at < end:
             byte = text[np.uint64(at)]

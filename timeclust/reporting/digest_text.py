@@ -16,7 +16,8 @@ MOST_LINES = 8
 
 
 def digest_of(record: Stored, options: DigestOptions) -> Digest:
-    given, records = read_names(options.names), Records.of([record]).fit_to_share()
+    given = read_names(options.names)
+    records = Records.of([record]).fit_to_share()
     return digest(records.summary or load_as(Summary, record), records.clusters, options.period, given)
 
 

@@ -69,7 +69,10 @@ class Records:
 
     def fit_to_share(self) -> "Records":
         """Files that do not say what made them are from before pages lost their private parts, and have no names."""
-        summary, clusters, metaclusters, advice = self.summary, self.clusters, self.metaclusters, self.advice
+        summary = self.summary
+        clusters = self.clusters
+        metaclusters = self.metaclusters
+        advice = self.advice
         if summary and not summary.made_by:
             logins = logins_among(summary.users, summary.origin.options)
             shown = Strings.of(without_private_parts(page, logins) for page in summary.pages.tolist())
@@ -87,7 +90,8 @@ class Records:
 
 
 def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()) -> Findings:
-    given, records = read_names(options.names), records.fit_to_share()
+    given = read_names(options.names)
+    records = records.fit_to_share()
     findings = Findings(
         schema_version=found.SCHEMA_VERSION, version=timeclust.__version__, notices=[], options={}, hints=[]
     )
@@ -145,8 +149,10 @@ def _add_events(findings: Findings, events: Events) -> None:
 
 
 def _add_summary(findings: Findings, summary: Summary) -> None:
-    origin, counts = summary.origin, summary.counts
-    findings.sources, findings.funnel = list(map(base_name, origin.sources)), summary.funnel
+    origin = summary.origin
+    counts = summary.counts
+    findings.sources = list(map(base_name, origin.sources))
+    findings.funnel = summary.funnel
     findings.parse = found.ParseCounts(lines=origin.lines, malformed=origin.malformed, views=origin.views)
     readers = np.bincount(counts.page[run_starts(counts.user, counts.page)])
     most_read = np.argsort(-readers, kind="stable")[:10]
@@ -200,8 +206,11 @@ def _add_clusters(findings: Findings, clusters: Clusters, given: GivenNames, sho
 
 
 def _add_scores(findings: Findings, clusters: Clusters) -> None:
-    trust, initial, final = clusters.trust, clusters.initial_objective, clusters.final_objective
-    findings.explained, findings.silhouette = clusters.explained, clusters.silhouette
+    trust = clusters.trust
+    initial = clusters.initial_objective
+    final = clusters.final_objective
+    findings.explained = clusters.explained
+    findings.silhouette = clusters.silhouette
     findings.k_scores = clusters.k_scores
     findings.objective = found.Objective(
         algorithm=clusters.options["algorithm"],
@@ -256,7 +265,8 @@ def add_advice(findings: Findings, advice: Advice) -> None:
 
     # The pages that are worth keeping warm are also the ones whose prefetching matters most.
     likely = advice.prefetch.take(advice.prefetch.score >= found.LEAST_PREFETCH_CHANCE)
-    sources, warmth = np.unique(likely.subject), np.bincount(advice.cache.page, advice.cache.score, len(advice.pages))
+    sources = np.unique(likely.subject)
+    warmth = np.bincount(advice.cache.page, advice.cache.score, len(advice.pages))
     busiest = sources[np.argsort(-warmth[sources], kind="stable")]
     findings.advice = found.AdviceFindings(
         clusters=by_id(advice.for_clusters),

@@ -8,7 +8,8 @@ from timeclust.reporting.sentences import listed, percent, rate, state, window_n
 from timeclust.runtime.messages import counted
 
 DEVICES = {"mobile": "phones", "tablet": "tablets", "desktop": "desktops", "unknown": "unknown devices"}
-MOST_GOALS, MOST_CHANGES = 3, 3
+MOST_GOALS = 3
+MOST_CHANGES = 3
 
 
 def headlines(findings: Findings) -> dict[str, str]:
@@ -86,7 +87,8 @@ def _difference(findings: Findings, found: Difference) -> str:
         groups = (findings.clusters if found.of == "cluster" else findings.metaclusters) or []
         name = next(group.name for group in groups if str(group.id) == found.subject)
         subject = f'users in {found.of} {found.subject}, "{name}",'
-    own, rest = found.own, rate(found.others.rate)
+    own = found.own
+    rest = rate(found.others.rate)
     return f"Of {own.out_of:,} {subject} {own.count:,} did ({rate(own.rate)}), against {rest} of the rest."
 
 

@@ -143,7 +143,8 @@ def _counted_from(findings: Findings) -> str:
         )
     if not (findings.parse and findings.funnel):
         return ""
-    lines, audience = counted(findings.parse.lines, "line"), findings.audience
+    lines = counted(findings.parse.lines, "line")
+    audience = findings.audience
     if not audience:
         return f"Of {lines} read, {findings.parse.views:,} were views. `timeclust summarize` counts their users."
     if not audience.users:
@@ -177,7 +178,8 @@ def verdict(findings: Findings) -> str:
 def scores(findings: Findings) -> str:
     if not (findings.explained and findings.trust):
         return ""
-    gain, meta = findings.trust.gain, findings.metaclustering
+    gain = findings.trust.gain
+    meta = findings.metaclustering
     predicted = "Too few users could be held out to test the clusters on."
     if gain:
         predicted = (
@@ -211,7 +213,8 @@ def paths(findings: Findings) -> str:
     meta = findings.metaclustering
     if not (meta and findings.metaclusters):
         return ""
-    noun, least = window_noun(findings), findings.options["metacluster"]["min_windows"]
+    noun = window_noun(findings)
+    least = findings.options["metacluster"]["min_windows"]
     groups = counted(len(findings.metaclusters), "metacluster")
     if findings.sequences:
         text = f"{counted(meta.users, 'sequence')} form {groups}." + " These overlap a lot." * (meta.silhouette < 0.25)
@@ -235,7 +238,8 @@ def matching(findings: Findings) -> str:
     """How sequences were compared and grouped, and how well."""
     if not (findings.sequences and (meta := findings.metaclustering)):
         return ""
-    options, table = findings.options["metacluster"], findings.sequences
+    options = findings.options["metacluster"]
+    table = findings.sequences
     swaps = _COSTS.get(options["costs"] or "unit", f"Swapping two states costs what {options['costs']} says")
     absences = "are filled in from the states beside them" if options["distance"] in FILLING else "count as a state"
     return (
@@ -287,7 +291,8 @@ def edits(findings: Findings, outlier: Outlier | User, most: int = 4) -> str:
 
 
 def state_event(findings: Findings, event: StateEvent) -> str:
-    own, others = state(findings, event.state), " and ".join(state(findings, id_) for id_ in event.others)
+    own = state(findings, event.state)
+    others = " and ".join(state(findings, id_) for id_ in event.others)
     if event.event == "merges":
         return f"{event.window}: states {others} merge into {own}"
     return f"{event.window}: state {own} {event.event}" + (f" into {others}" if others else "")
@@ -350,7 +355,8 @@ def prefetching(advice: AdviceFindings) -> str:
 def caching(advice: AdviceFindings) -> str:
     if not (test := advice.cache_backtest):
         return "The advice is the most viewed pages. The log is too small to test it."
-    rates, chosen = test.hit_rate, "a list for each frame" if test.chosen == "frame" else "one list"
+    rates = test.hit_rate
+    chosen = "a list for each frame" if test.chosen == "frame" else "one list"
     return (
         f"On the last part of the log, a cache of {counted(test.budget, 'page')} would have served "
         f"{rates['frame']:.1%} of views with a list for each frame, {rates['popularity']:.1%} with one list of "
@@ -359,7 +365,8 @@ def caching(advice: AdviceFindings) -> str:
 
 
 def trouble(found: Trouble) -> str:
-    share, usual = percent(found.share), percent(found.usual)
+    share = percent(found.share)
+    usual = percent(found.usual)
     if found.reason == "outliers":
         return f"read by {found.count:,} of {found.out_of:,} outlying users ({share}, against {usual} expected)"
     return f"{found.count:,} of {found.out_of:,} users went straight back ({share}, against {usual} on the site)"

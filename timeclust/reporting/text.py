@@ -165,7 +165,8 @@ def _goals(findings: Findings) -> Lines:
 def _changes(findings: Findings) -> Lines:
     if not (findings.audience and findings.audience.by_window):
         return
-    windows, noun = findings.audience.windows, sentences.window_noun(findings)
+    windows = findings.audience.windows
+    noun = sentences.window_noun(findings)
     yield from heading("Clusters over time")
     yield from wrap(" ".join([headlines.trends(findings), headlines.part_windows(findings), headlines.gaps(findings)]))
     part = findings.audience.timeline.part if findings.audience.timeline else []
@@ -233,7 +234,8 @@ def _states(findings: Findings) -> Lines:
         ["movement", f"{noun}s"],
     )
     yield from ("", *wrap(headlines.largest_move(findings)))
-    moves, short = headlines.moves(findings), {each.id: each.letter or f'"{each.name}"' for each in findings.states}
+    moves = headlines.moves(findings)
+    short = {each.id: each.letter or f'"{each.name}"' for each in findings.states}
     rows = [
         (f"{short[flow.source]} to {sentences.state(findings, flow.target)}", f"{flow.users:,}", percent(flow.share))
         for flow in moves[:5]

@@ -46,7 +46,9 @@ def locked(path: PathLike) -> Iterator[None]:
     It is taken on a file beside `path`, because `path` itself is replaced by each write.
     """
     target = Path(path).resolve()
-    lock, deadline, waiting = target.with_name(f".{target.name}.lock"), time.monotonic() + LOCK_PATIENCE, False
+    lock = target.with_name(f".{target.name}.lock")
+    deadline = time.monotonic() + LOCK_PATIENCE
+    waiting = False
     while (descriptor := _try_lock(lock)) is None:
         if time.monotonic() > deadline:
             raise DataError(f"{path} is locked by another timeclust run")

@@ -194,7 +194,8 @@ class _KernelCache:
         if path is not None:
             with suppress(OSError):
                 stored = path.read_bytes()
-                digest, code = stored[:32], stored[32:]
+                digest = stored[:32]
+                code = stored[32:]
                 if is_ours(path.stat()) and digest == self._digest(code):
                     return numba.core.compiler.CompileResult._rebuild(context, *pickle.loads(code))
         _announce_compiling()

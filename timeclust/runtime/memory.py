@@ -26,7 +26,8 @@ _LIMITS = ((resource.RLIMIT_AS, "VmSize", 600_000_000), (resource.RLIMIT_DATA, "
 def memory_allowed(root: Path = Path("/")) -> float:
     """In bytes, with what it holds already. Infinite where the system does not say."""
     with suppress(OSError, KeyError):
-        system, own = _amounts(root / "proc/meminfo"), _amounts(root / "proc/self/status")
+        system = _amounts(root / "proc/meminfo")
+        own = _amounts(root / "proc/self/status")
         free = [system["MemAvailable"] + system["SwapFree"], *_free_in_cgroups(root)]
         for limit, used, untouched in _LIMITS:
             if (most := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
@@ -57,7 +58,8 @@ _FRACTIONS = [digit / 10**place for place in range(1, 8) for digit in (5, 2, 1)]
 # Python, NumPy and Numba, and the blocks in hand.
 _BASE = 200e6
 # An estimate must be this clearly over to be refused, and a sample this clearly under to be advised.
-_DOUBT, _SPARE = 0.85, 0.6
+_DOUBT = 0.85
+_SPARE = 0.6
 
 
 class NoRoom(DataError):
@@ -80,7 +82,9 @@ class Cost(NamedTuple):
         return self.a_view * size.views + self.a_user_day * size.user_days
 
 
-PARSE, RUN, ASSIGN = Cost("parse", 70, 160), Cost("run", 110, 250), Cost("assign", 110, 250)
+PARSE = Cost("parse", 70, 160)
+RUN = Cost("run", 110, 250)
+ASSIGN = Cost("assign", 110, 250)
 
 
 def fits(cost: Cost, size: Size, allowed: float) -> bool:

@@ -133,17 +133,17 @@ def hash_vector(typing: Any, text: Any, position: Any, length: Any) -> Any:
     """A hash of the next `length` bytes, VECTOR at most, with no branch on the length. This is UMAC's NH."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word, vector = ir.IntType(64), _address(context, builder, signature, args, 0, _BYTES, VECTOR)
-        words, halves = ir.VectorType(word, VECTOR // 8), ir.VectorType(ir.IntType(32), VECTOR // 4)
+        word = ir.IntType(64)
+        vector = _address(context, builder, signature, args, 0, _BYTES, VECTOR)
+        words = ir.VectorType(word, VECTOR // 8)
+        halves = ir.VectorType(ir.IntType(32), VECTOR // 4)
         length = builder.select(builder.icmp_signed("<", args[2], word(VECTOR)), args[2], word(VECTOR))
         lengths = _repeated(builder, builder.trunc(length, _BYTES.element), _BYTES)
         within = builder.icmp_signed("<", _BYTES(list(range(VECTOR))), lengths)
         data = builder.bitcast(builder.select(within, builder.load(vector, align=1), _BYTES(None)), halves)
         keyed = builder.bitcast(builder.add(data, halves(_HASH_KEYS.tolist())), words)
-        low, high = (
-            builder.and_(keyed, words([0xFFFFFFFF] * words.count)),
-            builder.lshr(keyed, words([32] * words.count)),
-        )
+        low = builder.and_(keyed, words([0xFFFFFFFF] * words.count))
+        high = builder.lshr(keyed, words([32] * words.count))
         kind = ir.FunctionType(word, [words])
         total = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.add.v{words.count}i64")
         return builder.call(total, [builder.mul(low, high)])
@@ -161,7 +161,8 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        address, number = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t), ir.IntType(32)
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        number = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, number(0), number(3), number(1)])
@@ -393,7 +394,8 @@ def split_exponent(typing: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         words = ir.VectorType(ir.IntType(64), LANES)
-        bits, shift = builder.bitcast(args[0], words), words([52] * LANES)
+        bits = builder.bitcast(args[0], words)
+        shift = words([52] * LANES)
         exponent = builder.ashr(builder.sub(bits, words([int(np.sqrt(0.5).view(np.int64))] * LANES)), shift)
         fraction = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), _DOUBLES)
         exponent = builder.sitofp(builder.trunc(exponent, ir.VectorType(ir.IntType(32), LANES)), _DOUBLES)

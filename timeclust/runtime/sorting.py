@@ -25,7 +25,8 @@ def order_by(*columns: NDArray[np.integer]) -> NDArray[np.int64]:
 
 def by_user_and(table: Any, when: str, jobs: int = 1) -> Any:
     """A copy of a table of log rows, in stable order of user and then of the column `when`."""
-    places, cursors = np.empty(len(table), np.uint32), starts_of(table.user, int(table.user.max(initial=0)) + 1)
+    places = np.empty(len(table), np.uint32)
+    cursors = starts_of(table.user, int(table.user.max(initial=0)) + 1)
     _next_places(table.user, cursors, places)
 
     def scattered(column: NDArray[Any]) -> NDArray[Any]:
@@ -35,7 +36,8 @@ def by_user_and(table: Any, when: str, jobs: int = 1) -> Any:
 
     result = type(table)(*on_threads(scattered, table.columns(), jobs))
     # A log is nearly in order of time, so few users need sorting again.
-    user, time = result.user, getattr(result, when)
+    user = result.user
+    time = getattr(result, when)
     backwards = (time[1:] < time[:-1]) & (user[1:] == user[:-1])
     if backwards.any():
         rows = np.flatnonzero(np.isin(user, user[1:][backwards], kind="table"))
@@ -86,7 +88,8 @@ def keep_in_place(table: Any, kept: NDArray[np.bool_]) -> Any:
 
 def renumber(n_ids: int, *columns: Ids) -> Ids:
     """Number ids by first appearance, in place, and return the old id of each new one."""
-    new_of, old_of = np.full(n_ids, -1, np.int32), np.empty(n_ids, np.int32)
+    new_of = np.full(n_ids, -1, np.int32)
+    old_of = np.empty(n_ids, np.int32)
     n_seen = 0
     for column in columns:
         n_seen = _renumber(column, new_of, old_of, n_seen)

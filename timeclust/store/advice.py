@@ -77,7 +77,8 @@ class Advice(Result):
         return self.replace(restructure=[each for each in self.restructure if each.page not in pages], **rankings)
 
     def _described(self) -> list[str]:
-        n_users, n_pages = n_distinct(self.for_users.subject), n_distinct(self.prefetch.subject)
+        n_users = n_distinct(self.for_users.subject)
+        n_pages = n_distinct(self.prefetch.subject)
         tests = {"recommending": self.backtest, "caching": self.cache_test}
         return [
             f"Advice: pages for {counted(n_users, 'user')}, prefetching after {counted(n_pages, 'page')}, "

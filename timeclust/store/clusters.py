@@ -74,11 +74,13 @@ class Groups(Record):
 
     @classmethod
     def none(cls) -> "Groups":
-        ids, numbers = np.zeros(0, np.int32), np.zeros(0)
+        ids = np.zeros(0, np.int32)
+        numbers = np.zeros(0)
         return cls(ids, {}, {}, "counts", False, numbers, numbers, numbers, numbers, ids, ids)
 
     def check(self) -> None:
-        k, n_pairs = len(self.ids), len(self.pair_page)
+        k = len(self.ids)
+        n_pairs = len(self.pair_page)
         expect_ids(self.ids, LARGEST_ID, "group", lowest=1)
         whole = all(len(table) % max(1, k) == 0 for table in (self.of_page, self.of_frame))
         expect(whole and len(self.bias) == k, "the model does not match its groups")
@@ -181,7 +183,8 @@ class Clusters(Result):
         return self.states.trajectories(users, len(self.windows))
 
     def _described(self) -> list[str]:
-        n_clusters, n_states = n_distinct(self.labels), n_distinct(self.states.state)
+        n_clusters = n_distinct(self.labels)
+        n_states = n_distinct(self.states.state)
         verdict = f", structure {self.trust.verdict}" if self.trust.verdict else ""
         return [
             f"Clusters: {counted(len(self.labels), 'user')} in {counted(n_clusters, 'cluster')}{verdict}",
@@ -253,7 +256,8 @@ class Costs(Record):
 
     def among(self, states: NDArray[Any]) -> Floats:
         """The table for these distinct states. One that has no costs of its own takes the largest."""
-        size, dearest = len(self.states), self.substitution.max() if len(self.states) else 1.0
+        size = len(self.states)
+        dearest = self.substitution.max() if len(self.states) else 1.0
         place = np.where(np.isin(states, self.states), np.searchsorted(self.states, states), size)
         table = np.pad(self.substitution.reshape(size, size), (0, 1), constant_values=dearest)[np.ix_(place, place)]
         np.fill_diagonal(table, 0)

@@ -20,7 +20,9 @@ OTHER_METHOD, GET, POST = range(3)
 # In place of a method, for a page that was shown with no request of its own. Only `summarize` makes such views.
 UNREQUESTED = 3
 # No referrer was sent; it named no host; or referrers are not logged.
-NO_HOST, OTHER_HOST, UNKNOWN_HOST = "", "-", "?"
+NO_HOST = ""
+OTHER_HOST = "-"
+UNKNOWN_HOST = "?"
 NO_QUERY, QUERY, MACHINE_QUERY = range(3)
 # What a query's click ids and campaign tags say of its source. Of several, the highest counts.
 NO_TAG, REFERRAL_TAG, SEARCH_TAG, SOCIAL_TAG, AI_TAG, EMAIL_TAG, ADS_TAG = range(7)
@@ -214,7 +216,8 @@ class Events(Result):
         return self.dropped.get("malformed", 0) + self.dropped.get("too long", 0)
 
     def _described(self) -> list[str]:
-        times, n_users = self.views.time, n_distinct(self.views.user)
+        times = self.views.time
+        n_users = n_distinct(self.views.user)
         days = np.array([times.min(), times.max()] if len(times) else [], "datetime64[s]").astype("datetime64[D]")
         return [
             f"Events: {counted(len(times), 'view')} by {counted(n_users, 'user')}, before summarize's filters",
@@ -224,7 +227,9 @@ class Events(Result):
 
     def essence(self) -> list[NDArray[Any]]:
         """A sum over the views, so that logs have one digest whether they were parsed together or apart."""
-        users, pages, step = string_codes(self.users), string_codes(self.pages), 1 << 16
+        users = string_codes(self.users)
+        pages = string_codes(self.pages)
+        step = 1 << 16
         parts = (self.views.take(slice(start, start + step)) for start in range(0, len(self.views), step))
         sums = [mixed(part.time, users[part.user], pages[part.page]).sum() for part in parts]
         return [np.array(sums, np.uint64).sum(keepdims=True)]
@@ -247,7 +252,10 @@ class Events(Result):
 
     def id_columns(self) -> dict[str, list[Int32]]:
         """For each field of strings, the columns that refer to it."""
-        views, evidence, references, errors = self.views, self.evidence, self.references, self.errors
+        views = self.views
+        evidence = self.evidence
+        references = self.references
+        errors = self.errors
         other_hosts = [references.referrer, self.fetches.referrer, errors.referrer]
         return {
             "users": [views.user, evidence.user, *(table.user for table in self.beside_views().values())],

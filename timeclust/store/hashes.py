@@ -12,7 +12,8 @@ Codes = NDArray[np.uint64]
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _ROWS_AT_ONCE = 1 << 15  # So that temporary arrays stay in the cache.
 _FILTER_BITS = 22
-_BASE, _BITS = 1_000_003, (1 << 42) - 1
+_BASE = 1_000_003
+_BITS = (1 << 42) - 1
 
 
 def string_codes(strings: Strings) -> Int64:
@@ -44,7 +45,8 @@ def may_be_among(codes: Codes, few: Codes) -> NDArray[np.bool_]:
 
 def unmatched(codes: Codes, others: Codes) -> NDArray[np.bool_]:
     """Marks the codes that are left once each of `others` has taken away one that equals it."""
-    order, others = np.argsort(codes), np.sort(others)
+    order = np.argsort(codes)
+    others = np.sort(others)
     codes, left = codes[order], np.empty(len(codes), bool)
     n_equals = np.searchsorted(others, codes, side="right") - np.searchsorted(others, codes)
     left[order] = np.arange(len(codes)) - np.searchsorted(codes, codes) >= n_equals

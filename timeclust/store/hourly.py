@@ -13,7 +13,8 @@ HOUR = 3600
 LAST_HOUR = 2_016_144  # 2200-01-01.
 # Every line with a time is among LINES, and may be among the others too.
 LINES, SERVER_ERRORS, CLIENT_ERRORS, ROBOTS = KINDS = range(4)
-NAME_BITS, KIND_BITS = 32, 2
+NAME_BITS = 32
+KIND_BITS = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +61,8 @@ class Hourly(Record):
 
     @classmethod
     def total(cls, parts: Sequence["Hourly"]) -> "Hourly":
-        rows, names = [], list[str]()
+        rows = []
+        names = list[str]()
         for part in parts:
             rows.append(part.rows.replace(name=part.rows.name + len(names)))
             names += part.names.tolist()

@@ -97,9 +97,11 @@ def load(path: PathLike) -> Stored:
 def load_as(kinds: type[S] | tuple[type[Stored], ...], source: Stored | PathLike) -> S:
     """The record of that kind in `source`, which may be from a later stage, since those carry it."""
     if isinstance(source, Record):
-        record, name = source, "the input"
+        record = source
+        name = "the input"
     elif isinstance(source, str | os.PathLike):
-        record, name = load(source), name_of(source)
+        record = load(source)
+        name = name_of(source)
     else:
         raise OptionError(f"expected a stage's result or its file's path; got a value of type {type(source).__name__}")
     for part in parts_of(record):
@@ -120,7 +122,8 @@ def parts_of(record: Stored) -> Iterator[Stored]:
 def _wrong_kind(name: str, record: Stored, needed: type[Any]) -> str:
     if any(isinstance(part, Sequences) for part in parts_of(record)):
         return f"{name} was made from a table of sequences, not from a log, so it holds no {needed.kind}"
-    kinds, commands = list(COMMAND_OF), list(COMMAND_OF.values())
+    kinds = list(COMMAND_OF)
+    commands = list(COMMAND_OF.values())
     missing = commands[kinds.index(type(record)) + 1 : kinds.index(needed) + 1]
     if missing and needed is not Advice:
         remedy = "pass it through `" + " | ".join(f"timeclust {command}" for command in missing) + "` first"
@@ -171,7 +174,8 @@ def _build(kind: Any, prefix: str, fields: Fields) -> Any:
         migrate(fields, kind.kind, prefix)
     values = {}
     for field in dataclasses.fields(kind):
-        name, declared = prefix + field.name, cast(Any, field.type)
+        name = prefix + field.name
+        declared = cast(Any, field.type)
         if get_origin(declared) is Annotated:
             column = fields.values[name]
             expect(column.ndim == 1, f"{name} is not a column")
@@ -190,7 +194,8 @@ def _build(kind: Any, prefix: str, fields: Fields) -> Any:
 
 def _narrowed(column: NDArray[Any]) -> NDArray[Any]:
     if column.dtype.kind == "i":
-        low, high = column.min(initial=0), column.max(initial=0)
+        low = column.min(initial=0)
+        high = column.max(initial=0)
         for narrow in (np.int8, np.int16, np.int32):
             if np.iinfo(narrow).min <= low and high <= np.iinfo(narrow).max:
                 return np.ascontiguousarray(column, narrow)
@@ -201,7 +206,8 @@ class _Forward:
     """Hides `seek` from zipfile, so that a file and a pipe get the same bytes."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self.write, self.flush = stream.write, stream.flush
+        self.write = stream.write
+        self.flush = stream.flush
 
 
 # Each of these carries those after it.

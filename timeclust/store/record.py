@@ -131,10 +131,12 @@ class Strings(Record):
     @overload
     def __getitem__(self, index: slice | ArrayLike) -> NDArray[np.object_]: ...
     def __getitem__(self, index: Any) -> Any:
-        starts, ends = self.offsets[:-1][index], self.offsets[1:][index]
+        starts = self.offsets[:-1][index]
+        ends = self.offsets[1:][index]
         if not starts.ndim:
             return self.data[starts:ends].tobytes().decode(errors="replace")
-        data, bounds = self.data.data, zip(starts.ravel().tolist(), ends.ravel().tolist(), strict=True)
+        data = self.data.data
+        bounds = zip(starts.ravel().tolist(), ends.ravel().tolist(), strict=True)
         strings = [str(data[start:end], "utf-8", "replace") for start, end in bounds]
         return np.array(strings, object).reshape(starts.shape)
 
@@ -224,7 +226,8 @@ def distinct_rows(*columns: NDArray[Any]) -> tuple[Int64, ...]:
     # Where rows outnumber their possible values, counting is quicker than sorting.
     if math.prod(shape) <= len(keys):
         counts = np.bincount(keys)
-        keys, counts = np.flatnonzero(counts), counts[counts > 0]
+        keys = np.flatnonzero(counts)
+        counts = counts[counts > 0]
     else:
         keys, counts = np.unique(keys, return_counts=True)
     return (*np.unravel_index(keys, shape), counts)

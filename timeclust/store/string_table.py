@@ -59,7 +59,8 @@ class Interner:
         return Strings(self.table.data[: offsets[-1]], offsets)
 
     def _make_room(self, n_strings: int, n_bytes: int) -> None:
-        old, held = self.table, self.strings()
+        old = self.table
+        held = self.strings()
         if n_bytes + PADDING > len(old.data):
             self.table = self.table._replace(data=np.empty(3 * n_bytes + PADDING, np.uint8))
             self.table.data[: len(held.data)] = held.data
@@ -100,7 +101,9 @@ def same_bytes(left: Bytes, left_at: int, right: Bytes, right_at: int, length: i
     while length > VECTOR:
         if ~bytes_alike(left, left_at, right, right_at):
             return False
-        left_at, right_at, length = left_at + VECTOR, right_at + VECTOR, length - VECTOR
+        left_at = left_at + VECTOR
+        right_at = right_at + VECTOR
+        length = length - VECTOR
     return not ~bytes_alike(left, left_at, right, right_at) & low_bits(length)
 
 

@@ -12,7 +12,8 @@ from timeclust.store.record import Bytes, Int32, Int64, Strings
 
 Flags = NDArray[np.bool_]
 
-_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
 # The letters outside ASCII that equal one within it when case is ignored.
 _ODD_CASES = ("\u0130", "\u0131", "\u017f", "\u212a")
 _LOWER = np.array(list(bytes(range(256)).lower()))
@@ -42,7 +43,8 @@ def joined(first: Strings, second: Strings) -> Strings:
 
 def numbered(strings: Strings) -> tuple[Int32, Strings]:
     """A number for each string, by first appearance, and the string that each number stands for."""
-    ids, firsts = np.empty(len(strings), np.int32), np.empty(len(strings), np.int32)
+    ids = np.empty(len(strings), np.int32)
+    firsts = np.empty(len(strings), np.int32)
     n_distinct = _number(strings.data, strings.offsets, _slots_for(strings), ids, firsts)
     return ids, strings if n_distinct == len(strings) else taken(strings, firsts[:n_distinct])
 
@@ -60,7 +62,8 @@ def search(strings: Strings, rules: Sequence[tuple[str, re.Pattern[str]]]) -> In
     Patterns ignore case. A rule also has a word, in lower case, that every match holds, and only strings with the word
     are searched.
     """
-    words, first = list(dict.fromkeys(word for word, _ in rules)), np.full(len(strings), -1, np.int32)
+    words = list(dict.fromkeys(word for word, _ in rules))
+    first = np.full(len(strings), -1, np.int32)
     held = words_in(strings, [*words, *_ODD_CASES])
     held[held >> len(words) != 0] = -1
     rows = np.flatnonzero(held)
@@ -75,7 +78,8 @@ def search(strings: Strings, rules: Sequence[tuple[str, re.Pattern[str]]]) -> In
 
 def words_in(strings: Strings, words: Sequence[str]) -> Int64:
     """A bit for each word that a string holds in any case. There are at most 63 words, of two bytes or more."""
-    by_start, wanted = np.zeros(1 << 16, np.int64), Strings.of(words)
+    by_start = np.zeros(1 << 16, np.int64)
+    wanted = Strings.of(words)
     for bit, word in enumerate(wanted.raw()):
         by_start[word[0] << 8 | word[1]] |= 1 << bit
     held = np.zeros(len(strings), np.int64)
@@ -98,7 +102,8 @@ def copy_range(text: Bytes, start: int, end: int, out: Bytes, at: int) -> int:
 @inlined
 def _slot(text: Bytes, start: int, end: int, held: Bytes, offsets: Int64, slots: Int32) -> int:
     """The slot that has this text, or else the empty one where it belongs. A slot has a string's place in `held`."""
-    state, at = np.uint64(end - start), start
+    state = np.uint64(end - start)
+    at = start
     while at < end:
         whole = at + 8 <= end
         state = (state ^ state >> _HALF ^ (word_at(text, at) if whole else np.uint64(text[at]))) * _ODD
@@ -130,7 +135,9 @@ def _number(text: Bytes, offsets: Int64, slots: Int32, ids: Int32, firsts: Int32
         if slots[slot] >= 0:
             ids[row] = ids[slots[slot]]
         else:
-            slots[slot], ids[row], firsts[n_distinct] = row, n_distinct, row
+            slots[slot] = row
+            ids[row] = n_distinct
+            firsts[n_distinct] = row
             n_distinct += 1
     return n_distinct
 
@@ -146,15 +153,18 @@ def _find(text: Bytes, offsets: Int64, among: Bytes, bounds: Int64, slots: Int32
 @kernel
 def _find_words(text: Bytes, offsets: Int64, words: Bytes, bounds: Int64, by_start: Int64, held: Int64) -> None:
     for row in range(len(held)):
-        end, pair = offsets[row + 1], 0
+        end = offsets[row + 1]
+        pair = 0
         for at in range(offsets[row], end):
             pair = (pair << 8 | _LOWER[text[np.uint64(at)]]) & 0xFFFF
             candidates = by_start[np.uint64(pair)]
             while candidates:
                 word = lowest_bit(candidates)
                 candidates &= candidates - 1
-                here, there = at + 1, bounds[word] + 2
+                here = at + 1
+                there = bounds[word] + 2
                 while there < bounds[word + 1] and here < end and _LOWER[text[here]] == words[there]:
-                    here, there = here + 1, there + 1
+                    here = here + 1
+                    there = there + 1
                 if there == bounds[word + 1]:
                     held[row] |= 1 << word

@@ -240,7 +240,8 @@ class Summary(Result):
         """Views as a `scipy.sparse.csr_array`, with a row for each of `users` and a column for each of `pages`."""
         from scipy.sparse import csr_array
 
-        counts, shape = self.counts, (len(self.users), len(self.pages))
+        counts = self.counts
+        shape = (len(self.users), len(self.pages))
         return csr_array((counts.views.astype(np.int64), (counts.user, counts.page)), shape)
 
     def _described(self) -> list[str]:

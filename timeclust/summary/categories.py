@@ -67,7 +67,8 @@ class Categories:
             return first or (first_for(page.partition("?")[0]) if any_query and "?" in page else None)
 
         firsts = list(map(first_for, pages))
-        used, notices = set(firsts), list(self.notices)
+        used = set(firsts)
+        notices = list(self.notices)
         for rule in self.rules:
             if rule not in used:
                 shadowed = any(map(rule.matches, pages))
@@ -79,10 +80,12 @@ class Categories:
 def read_categories(path: PathLike) -> Categories:
     """The rules of a file, in its order."""
     lines = list(_whole_rows(written_lines(path)))
-    separators, notices = _SEPARATORS, []
+    separators = _SEPARATORS
+    notices = []
     if lines and (declared := _DECLARATION.fullmatch(lines[0][1])):
         # A tab has been stripped from the end of the line.
-        separators, lines = declared[1] or "\t", lines[1:]
+        separators = declared[1] or "\t"
+        lines = lines[1:]
     first = next((index for index, (_, line) in enumerate(lines) if _PATTERN_MARK.search(line)), None)
     if first is None:
         raise DataError(f"{path} holds no categories; expected lines {_EXAMPLE}")
@@ -143,13 +146,15 @@ def _readings(line: str, separators: str) -> dict[str, _Reading]:
 def _part(line: str, separator: str) -> _Reading | None:
     """The line parted at the first `separator` that follows a whole pattern."""
     if quoted := _QUOTED.match(line):
-        pattern, rest = next(csv.reader([quoted[0]]))[0].strip(), line[quoted.end() :]
+        pattern = next(csv.reader([quoted[0]]))[0].strip()
+        rest = line[quoted.end() :]
         after = re.match(r" *([\t,;])|( )", rest) if separator in _SEPARATORS else re.match(" *(.)", rest)
         fits = after and after[after.lastindex or 0] == separator
         return _Reading(pattern, rest[after.end() :], True) if after and fits else None
     faulty = None
     for cut in re.finditer(re.escape(separator), line):
-        pattern, rest = line[: cut.start()].rstrip(" "), line[cut.end() :]
+        pattern = line[: cut.start()].rstrip(" ")
+        rest = line[cut.end() :]
         if not _PATTERN_MARK.search(pattern) or (separator == " " and rest.lstrip(" ")[:1] in "\t,;"):
             break
         if _is_whole(pattern):
@@ -188,9 +193,11 @@ def _rule(place: str, line: str, readings: dict[str, _Reading], usual: set[str])
     if len(fitting) > 1 and fitting[0] != "\t":
         patterns = " or ".join(repr(readings[separator].pattern) for separator in fitting)
         raise DataError(f"{place}: the pattern could be {patterns}; put it in double quotes")
-    pattern, name = "", ""
+    pattern = ""
+    name = ""
     if fitting:
-        pattern, name = readings[fitting[0]].pattern, _name(readings[fitting[0]].rest, fitting[0], place)
+        pattern = readings[fitting[0]].pattern
+        name = _name(readings[fitting[0]].rest, fitting[0], place)
     if not name or not _PATTERN_MARK.search(pattern):
         raise DataError(f"{place}: expected a pattern and then a name, {_EXAMPLE}; got {line!r}")
     try:
@@ -203,7 +210,8 @@ def _name(rest: str, separator: str, place: str) -> str:
     """The first cell of what follows a pattern."""
     if separator == " ":
         # A spreadsheet adds empty cells to such a line.
-        rest, separator = rest.lstrip().rstrip(",; "), "\t"
+        rest = rest.lstrip().rstrip(",; ")
+        separator = "\t"
     elif separator == "\t":
         # Typed columns are lined up with any number of tabs.
         rest = rest.lstrip()

@@ -28,9 +28,11 @@ def count(user: Int32, time: Int64, page: Int32, window: Int32, frame: Int32) ->
     """The counts of views that are sorted by user and time."""
     n_users, n_pages, n_windows, n_frames = (int(each.max(initial=0)) + 1 for each in (user, page, window, frame))
     starts = starts_of(user, n_users)
-    longest, counts = int(np.diff(starts).max()), Counts.zeros(len(user))
+    longest = int(np.diff(starts).max())
+    counts = Counts.zeros(len(user))
     scratch = np.zeros(n_pages, np.int32), np.empty(longest, np.float32), np.empty(longest, np.int64)
-    views, order = (time, page, window, frame), np.empty(longest, np.int32)
+    views = (time, page, window, frame)
+    order = np.empty(longest, np.int32)
     return counts.take(slice(_count(starts, views, n_windows, n_frames, *scratch, order, tuple(counts.columns()))))
 
 
@@ -44,7 +46,8 @@ def _share_readings(time: Int64, page: Int32, in_visit: Int32, readings: Singles
     """Each of one user's views gets its share of its visit's reading of its page."""
     start = 0
     while start < len(page):
-        end, n_pages = start, 0
+        end = start
+        n_pages = 0
         while end < len(page) and (end == start or not _begins_visit(time, end)):
             n_pages += in_visit[page[end]] == 0
             in_visit[page[end]] += 1
@@ -63,11 +66,15 @@ def _sort(keys: Int64, order: Int32) -> None:
     while gap > 1:
         gap = gap * 2 // 5 | 1 if gap > 12 else 1
         for at in range(gap, len(keys)):
-            key, view, place = keys[at], order[at], at
+            key = keys[at]
+            view = order[at]
+            place = at
             while place >= gap and keys[place - gap] > key:
-                keys[place], order[place] = keys[place - gap], order[place - gap]
+                keys[place] = keys[place - gap]
+                order[place] = order[place - gap]
                 place -= gap
-            keys[place], order[place] = key, view
+            keys[place] = key
+            order[place] = view
 
 
 @kernel
@@ -84,18 +91,27 @@ def _count(
 ) -> int:
     """Fill the columns of a zeroed `Counts`, and return its number of rows."""
     users, pages, windows, frames, n_views, n_readings, n_visits = out
-    row, read = -1, 0.0
+    row = -1
+    read = 0.0
     for user in range(len(starts) - 1):
         own = slice(starts[user], starts[user + 1])
-        time, page, window, frame = views[0][own], views[1][own], views[2][own], views[3][own]
+        time = views[0][own]
+        page = views[1][own]
+        window = views[2][own]
+        frame = views[3][own]
         _share_readings(time, page, in_visit, readings)
         for view in range(len(page)):
-            keys[view], order[view] = (page[view] * n_windows + window[view]) * n_frames + frame[view], view
+            keys[view] = (page[view] * n_windows + window[view]) * n_frames + frame[view]
+            order[view] = view
         _sort(keys[: len(page)], order)
         for at, view in enumerate(order[: len(page)]):
             if at == 0 or keys[at] != keys[at - 1]:
-                row, read = row + 1, 0.0
-                users[row], pages[row], windows[row], frames[row] = user, page[view], window[view], frame[view]
+                row = row + 1
+                read = 0.0
+                users[row] = user
+                pages[row] = page[view]
+                windows[row] = window[view]
+                frames[row] = frame[view]
             # Summed in double precision, so that the order among equal keys cannot change a result.
             read += readings[view]
             n_readings[row] = read
@@ -110,7 +126,8 @@ def hours_of(views: Views, tz: str | None) -> Hours:
     first = int(views.time.min()) // HOUR
     hour = views.time // HOUR - first
     n_views = np.bincount(hour)
-    offset, used = np.full(len(n_views), views.offset.min()), np.flatnonzero(n_views)
+    offset = np.full(len(n_views), views.offset.min())
+    used = np.flatnonzero(n_views)
     if tz:
         offset[used] = offsets_at((used + first) * HOUR, option_values.zone("tz", tz))
     elif offset[0] != views.offset.max():
@@ -122,7 +139,8 @@ def hourly_of(events: Events, hours: Hours, names: Naming, options: SummaryOptio
     """The events' hourly counts within the summary's time, with each erring page under its counted name, if any."""
     if not len(hours):
         return Hourly()
-    rows, logged = events.hourly.rows, events.hourly.names
+    rows = events.hourly.rows
+    logged = events.hourly.names
     # A site that is failing has lines after its last view. Much later ones are wrongly dated.
     last = hours.hour[-1] + (0 if options.until else 24 * LEAST_SILENCE)
     last = min(last, max(hours.hour[-1], latest_possible() // HOUR))

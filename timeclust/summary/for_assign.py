@@ -32,14 +32,16 @@ def summarize_like(events: Events, model: Summary) -> tuple[Summary, float]:
     selection = select_people(events, options, publicity, model.embedded)
     own = page_names.own_names(events, options.merge_sites)
     names, unseen = names_like(model, own.names, events)
-    names, unseen = own.then(names), unseen[own.ids]
+    names = own.then(names)
+    unseen = unseen[own.ids]
     share = float(np.count_nonzero(unseen[selection.views.page] & selection.kept) / max(1, selection.kept.sum()))
     if options.top_pages:
         selection.drop("outside --top-pages", unseen[selection.views.page], by_page=True)
     people = people_in(selection, options, publicity)
     # The model's pages come first. Any other is a category, or the fold of all rare pages.
     more = taken(names.names, np.arange(len(model.pages), len(names.names)))
-    shown, counted = joined(model.shown_pages, more), np.append(_counted_codes(model), name_codes(more))
+    shown = joined(model.shown_pages, more)
+    counted = np.append(_counted_codes(model), name_codes(more))
     summary = summary_of(selection.events, people, names, shown, replace(options, window=model.window_length), None, [])
     return summary.replace(folding=model.folding.replace(counted=counted), options=as_stored(options)), share
 
@@ -71,8 +73,10 @@ def _counted_codes(model: Summary) -> Int64:
 
 def _place_in(codes: Int64, names: Strings) -> Int32:
     """The place of each name's code, or -1. A summary of a single site spells its names without the site."""
-    order, paths = np.argsort(codes, kind="stable"), paths_of(names)
-    ordered, places = np.append(codes[order], -1), np.append(order, -1).astype(np.int32)
+    order = np.argsort(codes, kind="stable")
+    paths = paths_of(names)
+    ordered = np.append(codes[order], -1)
+    places = np.append(order, -1).astype(np.int32)
     found = np.full(len(names), -1, np.int32)
     for form in [names] if paths is names else [paths, names]:
         wanted = name_codes(form)

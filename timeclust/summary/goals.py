@@ -27,7 +27,8 @@ from timeclust.summary.page_names import Naming
 READ, ANSWERED, REDIRECTED = range(3)
 # A form that took over half an hour to fill in belongs to the visit that its redirect begins, within this time.
 REDIRECT_SECONDS = 60
-MOST_CANDIDATES, FEWEST_SENDERS = 3, 3
+MOST_CANDIDATES = 3
+FEWEST_SENDERS = 3
 _PLACEHOLDER = re.compile(r":(?:id|ip|email|login)\b")
 _INDEX = re.compile(r"(?<=/)index\.(?:html?|php)$")
 
@@ -80,7 +81,9 @@ def requests_for(wanted: Sequence[Wanted], selection: Selection) -> Requests:
 
     With no goal, they are the forms that people sent, of which one could be a goal.
     """
-    views, posts, is_read = selection.views, selection.events.posts, np.zeros(len(selection.is_page), bool)
+    views = selection.views
+    posts = selection.events.posts
+    is_read = np.zeros(len(selection.is_page), bool)
     for each in wanted:
         is_read |= each.pages & (not each.posted)
     posts = posts.take(selection.on_site[posts.page])
@@ -102,10 +105,12 @@ def visit_of(requests: Requests, visits: Visits) -> Int64:
     if not (len(visits) and len(requests)):
         return np.full(len(requests), -1)
     # A time needs 33 bits. One more keeps every user's times far from the next user's.
-    starts, times = visits.user.astype(np.int64) << 34 | visits.start, requests.user.astype(np.int64) << 34
+    starts = visits.user.astype(np.int64) << 34 | visits.start
+    times = requests.user.astype(np.int64) << 34
     times += requests.time
     after = np.searchsorted(starts, times, side="right")
-    before, following = np.maximum(after - 1, 0), np.minimum(after, len(visits) - 1)
+    before = np.maximum(after - 1, 0)
+    following = np.minimum(after, len(visits) - 1)
     within = (after > 0) & (times <= starts[before] + visits.seconds[before] + VISIT_GAP)
     leads = (after < len(visits)) & (starts[following] - times <= REDIRECT_SECONDS)
     return np.where(within, before, np.where(leads, following, -1))
@@ -113,7 +118,9 @@ def visit_of(requests: Requests, visits: Visits) -> Int64:
 
 def reach(wanted: Sequence[Wanted], requests: Requests, visit: Int64) -> tuple[list[str], Reached, list[str]]:
     """The goals' names, the visits that reached them, and notices. Rules with one name are one goal."""
-    names, parts, notices = list(dict.fromkeys(each.name for each in wanted)), [], []
+    names = list(dict.fromkeys(each.name for each in wanted))
+    parts = []
+    notices = []
     for goal, name in enumerate(names):
         hits = np.zeros(len(requests), bool)
         for rule in (each for each in wanted if each.name == name):
@@ -151,7 +158,8 @@ def candidates(events: Events, posts: Requests, publicity: Publicity, shown: Str
     patterns = Naming.of(patterns_of(paths_of(spelt) if len(numbered(sites_of(spelt))[1]) == 1 else spelt))
     # With a wildcard for each id and private part, a form can be given as a goal.
     forms = patterns.renamed(_PLACEHOLDER.sub("*", publicity.with_placeholders(each)) for each in patterns.names)
-    form, n_forms = forms.ids[place], len(forms.names)
+    form = forms.ids[place]
+    n_forms = len(forms.names)
     n_users = np.bincount(distinct_rows(form, posts.user)[0], minlength=n_forms)
     is_page = locate(forms.names, without_last_slashes(shown)) >= 0
     is_public = publicity.widely_read(posts.user, form, n_forms) | (is_page & (n_users >= FEWEST_SENDERS))

@@ -24,7 +24,8 @@ def study_visits(user: Int32, time: Int64, page: Int32, frame: Int32) -> tuple[H
 
     visits_to_come = np.repeat(np.cumsum(n_visits), n_visits) - np.arange(len(starts))
     chosen = sampled[user[starts]] & (visits_to_come <= MOST_VISITS)
-    starts, sizes = starts[chosen], np.minimum(sizes[chosen], MOST_VIEWS_A_VISIT)
+    starts = starts[chosen]
+    sizes = np.minimum(sizes[chosen], MOST_VIEWS_A_VISIT)
 
     views = ranges(starts, starts + sizes)
     half = np.repeat(visits_to_come[chosen] % 2, sizes).astype(np.uint8)
@@ -38,7 +39,8 @@ def _habit(user: Int32, frame: Int32, views: Int64, rng: np.random.Generator) ->
     row = np.cumsum(run_starts(user)) - 1
     real = _profile_variance(row, frame, views)
     shuffled = [_profile_variance(row, rng.permutation(frame), views) for _ in range(SHUFFLES)]
-    mean, spread = float(np.mean(shuffled)), float(np.std(shuffled, ddof=1))
+    mean = float(np.mean(shuffled))
+    spread = float(np.std(shuffled, ddof=1))
     if min(real, spread) < 1e-12:
         return Habit(0.0, 0.0, int(row[-1]) + 1)
     return Habit(1 - mean / real, (real - mean) / spread, int(row[-1]) + 1)

@@ -67,7 +67,8 @@ def own_names(events: Events, merge_sites: bool) -> Naming:
         return spelt
     has_slash = np.diff(bare.offsets) < np.diff(spelt.names.offsets)
     twin = locate(taken(bare, has_slash), taken(bare, ~has_slash))
-    slashed, plain = np.flatnonzero(has_slash)[twin >= 0], np.flatnonzero(~has_slash)[twin[twin >= 0]]
+    slashed = np.flatnonzero(has_slash)[twin >= 0]
+    plain = np.flatnonzero(~has_slash)[twin[twin >= 0]]
     if not len(slashed):
         return spelt
     better = np.arange(len(bare), dtype=np.int32)
@@ -99,7 +100,8 @@ def fold(naming: Naming, user: Int32, page: Int32, min_users: int) -> Naming:
         naming = naming.then(Naming(folded.ids[place], folded.names))
         # A name that has enough users keeps them, so only the others' views need counting again.
         in_rare = rare[name]
-        user, page = user[in_rare], page[in_rare]
+        user = user[in_rare]
+        page = page[in_rare]
     return naming
 
 
@@ -124,7 +126,8 @@ def in_order(naming: Naming, first: NDArray[np.bool_] | None = None) -> Naming:
 
 
 def _are_used(naming: Naming, page: Int32 | slice) -> NDArray[np.bool_]:
-    viewed, used = np.zeros(len(naming.ids), bool), np.zeros(len(naming.names), bool)
+    viewed = np.zeros(len(naming.ids), bool)
+    used = np.zeros(len(naming.names), bool)
     viewed[page] = True
     used[naming.ids[viewed]] = True
     return used

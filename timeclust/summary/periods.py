@@ -16,7 +16,8 @@ from timeclust.summary.options import LENGTH, PARTS
 
 MOST_WINDOWS = 60
 # A silence of this many hours, in which this many views were due, is a gap in the log and not a quiet night.
-GAP_HOURS, GAP_VIEWS = 16, 50
+GAP_HOURS = 16
+GAP_VIEWS = 50
 WHOLE_SHARE = 0.8
 # 1 January 1970 was a Thursday, and weeks start on Monday.
 _DAYS_FROM_MONDAY = 3
@@ -39,7 +40,9 @@ class Calendar:
     """Views by the hour that they fall in. Every frame and window but `parts` is made of whole hours."""
 
     def __init__(self, times: Int64, logged_offsets: Int16, tz: str | None) -> None:
-        self.times, self.offsets, self.tz = times, logged_offsets, tz
+        self.times = times
+        self.offsets = logged_offsets
+        self.tz = tz
         hours = np.empty(len(times), np.int32)
         for start in range(0, len(times), _VIEWS_AT_ONCE):
             some = slice(start, start + _VIEWS_AT_ONCE)

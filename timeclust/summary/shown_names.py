@@ -31,7 +31,8 @@ def name_codes(names: Strings) -> Int64:
 
 def page_names(names: Strings, views: Views, name: Int32, searched: Flags, publicity: Publicity) -> PageNames:
     """`name` is the one that each view counts under, and `searched` marks the views that a search engine sent."""
-    real, codes = names.tolist(), name_codes(names)
+    real = names.tolist()
+    codes = name_codes(names)
     shown = _shown(names, views.user, name, searched, publicity)
     stored = []
     for page, as_shown, code in zip(real, shown, mixed(codes).tolist(), strict=True):
@@ -76,7 +77,8 @@ def _shown(names: Strings, user: Int32, name: Int32, searched: Flags, publicity:
 
 def _number_namesakes(shown: list[str], real: list[str], order: Int64) -> None:
     """Number the hidden pages that are shown alike, oldest first, so that a new page changes no other's number."""
-    n_alike, n_numbered = Counter(shown), Counter[str]()
+    n_alike = Counter(shown)
+    n_numbered = Counter[str]()
     for page in order.tolist():
         text = shown[page]
         if text != real[page] and n_alike[text] > 1:

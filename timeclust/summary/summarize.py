@@ -56,7 +56,8 @@ def summarize_with_views(
         selection.drop("outside --top-pages", _outside_top(n_views, options.top_pages)[page], by_page=True)
     people = people_in(selection, options, publicity)
     del selection
-    views, notices = people.views, list[str]()
+    views = people.views
+    notices = list[str]()
     folding = Folding(_codes_of(names, views.page), categories.as_pairs() if categories else None)
     if categories:
         category_names, notices = categories.name(names.names.tolist(), any_query=events.content_queries)
@@ -66,7 +67,8 @@ def summarize_with_views(
     min_users = options.min_page_users or naming.default_min_page_users(len(people.users))
     names = naming.without_lone_site(naming.fold(names, views.user, views.page, min_users), views.page)
     names = naming.in_order(naming.in_use(names, views.page))
-    name, searched = names.ids[views.page], search_engines(events.hosts)[views.referrer]
+    name = names.ids[views.page]
+    searched = search_engines(events.hosts)[views.referrer]
     stored, shown, codes = page_names(names.names, views, name, searched, people.traces.publicity)
     hints = hidden_pages_hint(shown, name, publicity.fewest)
     del name, searched
@@ -100,16 +102,19 @@ def people_in(selection: Selection, options: SummaryOptions, publicity: Publicit
     selection.drop_users(f"fewer than {options.min_views} views", selection.per_user() < options.min_views)
     if options.top_users:
         selection.drop_users("outside --top-users", _outside_top(selection.per_user(), options.top_users))
-    hints, dropped = hints_about(selection, merge_sites=options.merge_sites), selection.dropped()
+    hints = hints_about(selection, merge_sites=options.merge_sites)
+    dropped = selection.dropped()
     assetless = ~selection.users_showing(ASSET | SCRIPT | ICON | FROM_TABLE)
     wanted = wanted_by(options.goal_rules(), selection)
-    requests, views = requests_for(wanted, selection), selection.remaining()
+    requests = requests_for(wanted, selection)
+    views = selection.remaining()
     users = _number_users(views)
     number = np.full(len(selection.events.users), -1, np.int32)
     number[users] = np.arange(len(users))
     requests = requests.replace(user=number[requests.user])
     traces = Traces(selection.referrers.is_own, wanted, requests, publicity.of_users(users))
-    names, signs = taken(selection.events.users, users), assetless[users].astype(np.uint8)
+    names = taken(selection.events.users, users)
+    signs = assetless[users].astype(np.uint8)
     return People(views, names, selection.funnel, selection.notices, selection.embedded, hints, dropped, signs, traces)
 
 
@@ -124,10 +129,12 @@ def summary_of(
     jobs: int = 1,
 ) -> Summary:
     """Count the people's views under these names, which reports are to give as `shown`."""
-    views, page = people.views, names.ids[people.views.page]
+    views = people.views
+    page = names.ids[people.views.page]
     calendar = Calendar(views.time, views.offset, options.tz)
     window_length = calendar.window_length(options.window, earlier_window)
-    windows, frames = calendar.windows(window_length), calendar.frames(options.frame)
+    windows = calendar.windows(window_length)
+    frames = calendar.frames(options.frame)
     counts, visited, (habit, halves), hours = side_by_side(
         jobs,
         lambda: count(views.user, views.time, page, windows.ids, frames.ids),
@@ -135,7 +142,8 @@ def summary_of(
         lambda: study_visits(views.user, views.time, page, frames.ids),
         lambda: hours_of(views, options.tz),
     )
-    notices, sources = people.notices + notices + visited.notices, [source.name for source in events.sources]
+    notices = people.notices + notices + visited.notices
+    sources = [source.name for source in events.sources]
     for notice in notices:
         log.warning("%s", notice)
     origin = Origin(events.options, sources, events.lines, events.malformed, len(events.views), events.content_queries)

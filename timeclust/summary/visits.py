@@ -39,7 +39,8 @@ _DEVICE_OF_SIGN = np.array([DEVICES.index(device) for device, _ in [*_SIGNS, ("u
 
 def devices_of(agents: Strings, agent: Int32) -> Bytes:
     """The place in DEVICES of each of these agents."""
-    used, device = np.flatnonzero(np.bincount(agent)), np.zeros(len(agents), np.uint8)
+    used = np.flatnonzero(np.bincount(agent))
+    device = np.zeros(len(agents), np.uint8)
     device[used] = _DEVICE_OF_SIGN[search(taken(agents, used), _RULES)]
     return device[agent]
 
@@ -67,11 +68,15 @@ class Visited(NamedTuple):
 def list_visits(events: Events, views: Views, page: Int32, shown_pages: Strings, traces: Traces) -> Visited:
     """The visits in `views`, which are sorted by user and time. `page` has the name that each is counted under."""
     bounds = np.append(np.flatnonzero(visit_starts(views.user, views.time)), len(views))
-    first, last = bounds[:-1], bounds[1:] - 1
-    start, host = views.time[first], views.referrer[first]
+    first = bounds[:-1]
+    last = bounds[1:] - 1
+    start = views.time[first]
+    host = views.referrer[first]
     is_used = np.bincount(host, minlength=len(events.hosts)) > 0
-    host, used = (np.cumsum(is_used, dtype=np.int32) - 1)[host], np.flatnonzero(is_used)
-    hosts, is_own = [events.hosts[each] for each in used.tolist()], traces.is_own[used]
+    host = (np.cumsum(is_used, dtype=np.int32) - 1)[host]
+    used = np.flatnonzero(is_used)
+    hosts = [events.hosts[each] for each in used.tolist()]
+    is_own = traces.is_own[used]
     shown = Naming.of(map(traces.publicity.host_with_placeholders, hosts))
     visits = Visits(
         user=views.user[first],
@@ -85,7 +90,8 @@ def list_visits(events: Events, views: Views, page: Int32, shown_pages: Strings,
         device=devices_of(events.agents, views.agent[first]),
     )
     visit = goals.visit_of(traces.requests, visits)
-    requests, visit = traces.requests.take(visit >= 0), visit[visit >= 0]
+    requests = traces.requests.take(visit >= 0)
+    visit = visit[visit >= 0]
     names, reached, notices = goals.reach(traces.wanted, requests, visit)
     hints = [] if names else goals.candidates(events, requests, traces.publicity, shown_pages)
     own = sorted({shown.names[each] for each in shown.ids[is_own].tolist()})

@@ -74,7 +74,8 @@ class KMeans:
     @staticmethod
     def place(new: Runs, known: Landmarks, columns: Landmarks, labels: Int32, jobs: int) -> Int32:
         """Each new trajectory's metacluster, from the `labels` of the `known` ones: that of the nearest centre."""
-        ids, fitted = np.unique(labels), plain(columns.vectors(known.runs, jobs), known.weights.astype(float))
+        ids = np.unique(labels)
+        fitted = plain(columns.vectors(known.runs, jobs), known.weights.astype(float))
         return ids[columns.nearest(new, fitted.centres(_dense(labels), len(ids)), jobs)]
 
 
@@ -91,7 +92,8 @@ class KMedoids:
         return self.population.pairwise[0]
 
     def choose_k(self) -> tuple[int, dict[int, float]]:
-        distances, search = self.population.pairwise[1], self.population.search
+        distances = self.population.pairwise[1]
+        search = self.population.search
 
         def attempt(k: int) -> float:
             found = medoids.k_medoids(distances, k, search.brief())
@@ -102,7 +104,8 @@ class KMedoids:
         return max(scores, key=scores.__getitem__, default=1), scores
 
     def solve(self, k: int) -> Solution:
-        distances, search = self.population.pairwise[1], replace(self.population.search, restarts=MEDOID_RESTARTS)
+        distances = self.population.pairwise[1]
+        search = replace(self.population.search, restarts=MEDOID_RESTARTS)
         return self._solution(medoids.k_medoids(distances, min(k, len(distances.weights)), search))
 
     def carry_on(self, old_ids: Int32, ids: Int32) -> Solution:
@@ -120,8 +123,10 @@ class KMedoids:
         return medoids.silhouette(distances, labels[users])
 
     def _solution(self, rows: Int64) -> Solution:
-        population, (users, distances) = self.population, self.population.pairwise
-        chosen, jobs = population.runs_of(users[rows]), population.search.jobs
+        population = self.population
+        (users, distances) = self.population.pairwise
+        chosen = population.runs_of(users[rows])
+        jobs = population.search.jobs
         labels = _dense(nearest_among(population.runs, chosen, population.metric, jobs))[population.distinct]
         return Solution(labels, medoids.explained(distances, labels[users]), users[rows], np.ones(len(rows), int))
 
@@ -181,8 +186,11 @@ def _goes_by_likelihood(algorithm: Algorithm) -> bool:
 
 def _journeys(population: Population, users: Int64) -> Data:
     """Data for a mixture: how often each user was in each state, in each of a few periods of the log."""
-    states, n_windows = population.states_of(users), population.runs.n_windows
-    user, window, (ids, state) = states.user, states.window.astype(int), np.unique(states.state, return_inverse=True)
+    states = population.states_of(users)
+    n_windows = population.runs.n_windows
+    user = states.user
+    window = states.window.astype(int)
+    (ids, state) = np.unique(states.state, return_inverse=True)
     n_periods = min(MOST_PERIODS, n_windows)
     feature = window * n_periods // n_windows * len(ids) + state
     weight = np.minimum(1, MOST_VISITS / np.bincount(user))[user].astype(np.float32)

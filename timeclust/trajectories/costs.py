@@ -22,7 +22,8 @@ _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?:\d{1,2}|\d{4,})")
 def find_costs(paths: Paths, users: Int64, options: MetaclusterOptions) -> tuple[Costs, list[str]]:
     """The costs for these users' trajectories, and notices about them."""
     state = paths.states.state
-    ids, notices = np.union1d([ABSENT], np.flatnonzero(np.diff(starts_of(state, state.max() + 1)))), list[str]()
+    ids = np.union1d([ABSENT], np.flatnonzero(np.diff(starts_of(state, state.max() + 1))))
+    notices = list[str]()
     name = options.costs or ("similarity" if isinstance(paths, Clusters) and options.distance == "nearest" else "unit")
     if name == "unit":
         return Costs.unit(options.indel), notices
@@ -55,10 +56,12 @@ def _count_transitions(runs: Runs, row_of: Int32, counts: Floats) -> None:
     for user in range(len(runs.starts)):
         start = before = 0
         for run in range(runs.starts[user], runs.stops[user]):
-            state, end = row_of[runs.cells[run, STATE]], runs.cells[run, END]
+            state = row_of[runs.cells[run, STATE]]
+            end = runs.cells[run, END]
             counts[before, state] += start > 0
             counts[state, state] += end - start - 1
-            start, before = end, state
+            start = end
+            before = state
 
 
 def _rows_of(ids: Int64) -> Int32:
@@ -79,8 +82,11 @@ def _shares(counts: Floats) -> Floats:
 
 def _habits(clusters: Clusters, ids: Int64) -> list[Floats]:
     """Tables of readings: state by page and, where time had a part in finding the states, state by frame."""
-    summary, states, rule = clusters.summary, clusters.states, clusters.state_groups
-    counts, aspects = summary.counts, [(summary.counts.page, np.zeros((len(ids), len(summary.pages))))]
+    summary = clusters.summary
+    states = clusters.states
+    rule = clusters.state_groups
+    counts = summary.counts
+    aspects = [(summary.counts.page, np.zeros((len(ids), len(summary.pages))))]
     if len(rule.of_frame) or len(rule.of_pair):
         aspects.append((counts.frame, np.zeros((len(ids), len(summary.frames)))))
     for column, table in aspects:
@@ -95,7 +101,9 @@ def _add_readings(
     states: tuple[Int32, ...], readings: tuple[Int32, Int32, Int32, Singles], row_of: Int32, now: Int32, table: Floats
 ) -> None:
     """Add each reading to the row of its user's state in its window. `now` is room for one user's rows, by window."""
-    (state_user, state_window, state), (user, window, column, amount), at = states, readings, 0
+    (state_user, state_window, state) = states
+    (user, window, column, amount) = readings
+    at = 0
     for row in range(len(user)):
         while at < len(state) and state_user[at] <= user[row]:
             now[state_window[at]] = row_of[state[at]]
@@ -145,7 +153,8 @@ def _places(names: list[str], paths: Paths, ids: Int64) -> Int32:
 def _square(path: str) -> tuple[list[str], Floats]:
     """The states that a table names along its top and down its side, and their costs. One triangle is enough."""
     header, rows = read_cells(path)
-    names, side = [tidy(name) for name in header[1:]], [tidy(row[0]) for row in rows]
+    names = [tidy(name) for name in header[1:]]
+    side = [tidy(row[0]) for row in rows]
     if len(set(names)) < max(2, len(names)) or sorted(names) != sorted(side):
         odd = [name for name in names + side if (names.count(name), side.count(name)) != (1, 1)]
         fault = f"{shortened(odd[0])!r} is not" if odd else "there are fewer than two"

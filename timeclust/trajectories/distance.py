@@ -23,9 +23,12 @@ from timeclust.trajectories.run_matching import matching_by_runs
 from timeclust.trajectories.runs import Runs, distinct_runs, runs_of
 
 # A fit may spend the budget on its distances or, if that is more, this much for each distinct trajectory.
-BUDGET, A_TRAJECTORY = 6e9, 64e3
+BUDGET = 6e9
+A_TRAJECTORY = 64e3
 MOST_WORK = 6e11
-_A_CELL, _A_WORD, _A_BLOCK = 0.06, 0.6, 80
+_A_CELL = 0.06
+_A_WORD = 0.6
+_A_BLOCK = 80
 _SAMPLED = 256
 
 
@@ -39,8 +42,10 @@ def by_runs(rows: Runs, columns: Runs) -> Any:
 
     Two users who are mostly absent are never far apart, so only the blocks near the diagonal are worked out.
     """
-    rows, columns = _sample(rows), _sample(columns)
-    down, across = rows.n_runs[:, None], columns.n_runs
+    rows = _sample(rows)
+    columns = _sample(columns)
+    down = rows.n_runs[:, None]
+    across = columns.n_runs
     band = np.minimum(1, (rows.present[:, None] + columns.present) / rows.n_windows)
     return _A_BLOCK * (band * down * across + (1 - band) * (down + across - 1))
 
@@ -110,7 +115,9 @@ class Metric:
         if rows.n_windows <= _SHORT:
             return self._by_table(rows, columns, jobs, dtype)
         dtype = np.min_scalar_type(rows.n_windows) if self.costs.are_unit else dtype
-        out, mirror, across = np.empty((rows.n_rows, columns.n_rows), dtype), rows is columns, _alike(columns)
+        out = np.empty((rows.n_rows, columns.n_rows), dtype)
+        mirror = rows is columns
+        across = _alike(columns)
         for number, (down, some_rows) in enumerate(across if mirror else _alike(rows)):
             for own, some_columns in across[number * mirror :]:
                 out[np.ix_(down, own)] = tile = self._tile(some_rows, some_columns, jobs)

@@ -17,7 +17,8 @@ from timeclust.store.record import Int32
 # A block's bit vectors take this many bytes each, so that its working set stays in the nearest cache.
 _BLOCK_BYTES = 2048
 _TILE = 64
-_ONE, _TOP = np.uint64(1), np.uint64(63)
+_ONE = np.uint64(1)
+_TOP = np.uint64(63)
 
 Words = NDArray[Any]
 
@@ -53,7 +54,8 @@ def _dense(*tables: NDArray[Any]) -> list[Int32]:
 
 
 def _distances(texts: Int32, patterns: Int32, jobs: int, dtype: DTypeLike) -> NDArray[Any]:
-    length, symmetric = texts.shape[1], texts is patterns
+    length = texts.shape[1]
+    symmetric = texts is patterns
     out = np.zeros((len(texts), len(patterns)), dtype)
     if not out.size or not length:
         return out
@@ -101,17 +103,23 @@ def _step(word: Any, match: Any, plus: Any, minus: Any, flat_in: Any, minus_in: 
     """
     match = word(match | minus_in)
     diagonal = word(word(word(word(match & plus) + plus) ^ plus) | word(match | minus))
-    flat, falls = word(word(diagonal | plus) & word(~minus)), word(diagonal & plus)
-    flat_above, falls_above = word(word(flat << _ONE) | flat_in), word(word(falls << _ONE) | minus_in)
+    flat = word(word(diagonal | plus) & word(~minus))
+    falls = word(diagonal & plus)
+    flat_above = word(word(flat << _ONE) | flat_in)
+    falls_above = word(word(falls << _ONE) | minus_in)
     return word(falls_above | word(flat_above & word(~diagonal))), word(diagonal & word(~flat_above)), flat, falls
 
 
 @inlined
 def _advance_by_four(block: _Block, symbols: Int32) -> None:
     """Advance one-word patterns over four symbols of the text at once, for a quarter of the loads and stores."""
-    plus, minus, word = block.plus[0], block.minus[0], block.plus.dtype.type
-    first, second = block.matches[block.row_of[symbols[0]], 0], block.matches[block.row_of[symbols[1]], 0]
-    third, fourth = block.matches[block.row_of[symbols[2]], 0], block.matches[block.row_of[symbols[3]], 0]
+    plus = block.plus[0]
+    minus = block.minus[0]
+    word = block.plus.dtype.type
+    first = block.matches[block.row_of[symbols[0]], 0]
+    second = block.matches[block.row_of[symbols[1]], 0]
+    third = block.matches[block.row_of[symbols[2]], 0]
+    fourth = block.matches[block.row_of[symbols[3]], 0]
     for lane in range(len(plus)):
         up, down, _, _ = _step(word, first[lane], plus[lane], minus[lane], word(0), word(0))
         up, down, _, _ = _step(word, second[lane], up, down, word(0), word(0))
@@ -121,28 +129,37 @@ def _advance_by_four(block: _Block, symbols: Int32) -> None:
 
 @inlined
 def _advance(block: _Block, symbol: int) -> None:
-    flat_carry, minus_carry, word = block.carries[0], block.carries[1], block.plus.dtype.type
+    flat_carry = block.carries[0]
+    minus_carry = block.carries[1]
+    word = block.plus.dtype.type
     for lane in range(len(flat_carry)):
         flat_carry[lane] = minus_carry[lane] = 0
     for index in range(len(block.masks)):
-        plus, minus, matches = block.plus[index], block.minus[index], block.matches[block.row_of[symbol], index]
+        plus = block.plus[index]
+        minus = block.minus[index]
+        matches = block.matches[block.row_of[symbol], index]
         for lane in range(len(plus)):
             plus[lane], minus[lane], flat, falls = _step(
                 word, matches[lane], plus[lane], minus[lane], flat_carry[lane], minus_carry[lane]
             )
-            flat_carry[lane], minus_carry[lane] = flat >> _TOP, falls >> _TOP
+            flat_carry[lane] = flat >> _TOP
+            minus_carry[lane] = falls >> _TOP
 
 
 @kernel
 def _fill(texts: Int32, first_text: int, block: _Block, out: Words, first_column: int) -> None:
-    length, lanes = texts.shape[1], block.plus.shape[1]
+    length = texts.shape[1]
+    lanes = block.plus.shape[1]
     in_fours = length - length % 4 if length <= 64 else 0
     narrow = block.plus.dtype.type
     for text in range(first_text, len(texts)):
         for index in range(len(block.masks)):
-            plus, minus, mask = block.plus[index], block.minus[index], block.masks[index]
+            plus = block.plus[index]
+            minus = block.minus[index]
+            mask = block.masks[index]
             for lane in range(lanes):
-                plus[lane], minus[lane] = mask, 0
+                plus[lane] = mask
+                minus[lane] = 0
         for place in range(0, in_fours, 4):
             _advance_by_four(block, texts[text, place:])
         for place in range(in_fours, length):
@@ -150,7 +167,9 @@ def _fill(texts: Int32, first_text: int, block: _Block, out: Words, first_column
         # The last column starts at the text's length, and its differences add up to the distance.
         distances = out[text, first_column:]
         for index in range(len(block.masks)):
-            plus, minus, mask = block.plus[index], block.minus[index], block.masks[index]
+            plus = block.plus[index]
+            minus = block.minus[index]
+            mask = block.masks[index]
             start = length if index == 0 else 0
             for lane in range(lanes):
                 distances[lane] += (

@@ -46,7 +46,8 @@ def k_medoids(distances: Distances, k: int, search: Search) -> Int64:
 
 def swapped(distances: Distances, start: Int64, *, eager: bool) -> Int64:
     """Swap medoids for other rows until no swap gains, and return them sorted. `eager` is FasterPAM."""
-    medoids, n_rows = start.astype(np.int64), len(distances.weights)
+    medoids = start.astype(np.int64)
+    n_rows = len(distances.weights)
     nearest = _Nearest(np.empty(n_rows, np.int32), np.empty(n_rows), np.empty(n_rows))
     _swap(distances, medoids, eager, nearest, np.empty(len(medoids)))
     return np.sort(medoids)
@@ -71,7 +72,8 @@ def silhouette(distances: Distances, labels: Int32) -> float:
 def explained(distances: Distances, labels: Int32) -> float:
     """R², with the distances in place of squares: 1 less the discrepancy within groups over that of all."""
     own, sizes, totals = _by_group(distances, labels)
-    within, whole = np.sum(distances.weights * totals[own] / sizes[own[0]]), np.sum(distances.weights * totals)
+    within = np.sum(distances.weights * totals[own] / sizes[own[0]])
+    whole = np.sum(distances.weights * totals)
     return float(1 - within * sizes.sum() / whole) if whole else 0.0
 
 
@@ -90,7 +92,9 @@ def _by_group(distances: Distances, labels: Int32) -> tuple[tuple[Int64, Int64],
 def _start(distances: Distances, k: int, rng: np.random.Generator | None) -> Int64:
     """The first k medoids: greedily as in PAM or, with `rng`, each drawn by its distance from those before it."""
     matrix, weights = distances
-    medoids, nearest, scores = list[int](), np.full(len(weights), np.inf), np.empty(len(weights))
+    medoids = list[int]()
+    nearest = np.full(len(weights), np.inf)
+    scores = np.empty(len(weights))
     for _ in range(k):
         if rng:
             scores = rng.exponential(size=len(weights)) / (weights * np.maximum(nearest if medoids else 1, 1e-100))
@@ -107,7 +111,9 @@ def _totals_with_each(distances: Distances, nearest: Floats, totals: Floats) -> 
     for candidate in range(len(totals)):
         totals[candidate] = 0
     for row in range(len(totals)):
-        line, weight, now = distances.matrix[row], distances.weights[row], nearest[row]
+        line = distances.matrix[row]
+        weight = distances.weights[row]
+        now = nearest[row]
         for candidate in range(len(totals)):
             totals[candidate] += weight * (line[candidate] if line[candidate] < now else now)
 
@@ -115,7 +121,9 @@ def _totals_with_each(distances: Distances, nearest: Floats, totals: Floats) -> 
 @kernel
 def _add_by_group(distances: Distances, groups: Int64, totals: Floats) -> None:
     for row in range(len(groups)):
-        line, weight, total = distances.matrix[row], distances.weights[row], totals[groups[row]]
+        line = distances.matrix[row]
+        weight = distances.weights[row]
+        total = totals[groups[row]]
         for other in range(len(total)):
             total[other] += weight * line[other]
 
@@ -125,14 +133,20 @@ def _find_nearest(distances: Distances, medoids: Int64, nearest: _Nearest) -> fl
     """Fill in `nearest`, and return the total distance to the nearest medoids."""
     total = 0.0
     for row in range(len(distances.weights)):
-        label, first, second = 0, np.inf, np.inf
+        label = 0
+        first = np.inf
+        second = np.inf
         for place in range(len(medoids)):
             distance = np.float64(distances.matrix[medoids[place], row])
             if distance < first:
-                label, first, second = place, distance, first
+                second = first
+                first = distance
+                label = place
             elif distance < second:
                 second = distance
-        nearest.label[row], nearest.first[row], nearest.second[row] = label, first, second
+        nearest.label[row] = label
+        nearest.first[row] = first
+        nearest.second[row] = second
         total += distances.weights[row] * first
     return total
 
@@ -144,7 +158,8 @@ def _best_swap(line: Singles, weights: Floats, nearest: _Nearest, losses: Floats
     for place in range(len(losses)):
         losses[place] = 0
     for row in range(len(line)):
-        distance, first = np.float64(line[row]), nearest.first[row]
+        distance = np.float64(line[row])
+        first = nearest.first[row]
         if distance < first:
             gain += weights[row] * (first - distance)
         else:
@@ -158,14 +173,19 @@ def _best_swap(line: Singles, weights: Floats, nearest: _Nearest, losses: Floats
 
 @kernel
 def _swap(distances: Distances, medoids: Int64, eager: bool, nearest: _Nearest, losses: Floats) -> None:
-    n_rows, candidate = len(distances.weights), -1
+    n_rows = len(distances.weights)
+    candidate = -1
     while True:
-        best_place, best_row, most = -1, -1, _LEAST_GAIN * _find_nearest(distances, medoids, nearest)
+        best_place = -1
+        best_row = -1
+        most = _LEAST_GAIN * _find_nearest(distances, medoids, nearest)
         for _ in range(n_rows):
             candidate = (candidate + 1) % n_rows
             place, gain = _best_swap(distances.matrix[candidate], distances.weights, nearest, losses)
             if gain > most:
-                best_place, best_row, most = place, candidate, gain
+                best_place = place
+                best_row = candidate
+                most = gain
                 if eager:
                     break
         if best_place < 0:

@@ -43,7 +43,10 @@ def metacluster(
     users = _taking_part(paths, options.min_windows)
     search = Search(seed=options.seed, jobs=jobs)
     name, algorithm, notices = _prepared(paths, users, options, search, most_exact, budget)
-    population, register, old_ids, afresh = algorithm.population, Register(), np.zeros(len(users), np.int32), ""
+    population = algorithm.population
+    register = Register()
+    old_ids = np.zeros(len(users), np.int32)
+    afresh = ""
     if previous:
         register, old_ids, afresh = _handed_down(previous, paths, options, population.metric)
         old_ids = old_ids[users]
@@ -99,9 +102,13 @@ def paths_in(source: Any, earlier: Metaclusters | None, periods: str | None = No
 
 def described(result: Metaclusters, algorithm: Algorithm) -> Metaclusters:
     """The result with its silhouette, its representatives and each user's number of edits from theirs."""
-    population, plain = algorithm.population, Metric(algorithm.population.metric.distance)
-    users, jobs = population.users, population.search.jobs
-    labels, edits, representatives = result.labels[users], np.zeros_like(result.labels), {}
+    population = algorithm.population
+    plain = Metric(algorithm.population.metric.distance)
+    users = population.users
+    jobs = population.search.jobs
+    labels = result.labels[users]
+    edits = np.zeros_like(result.labels)
+    representatives = {}
     for id_ in np.unique(labels).tolist():
         members = np.flatnonzero(labels == id_)
         medoid = population.representative(members)
@@ -118,7 +125,8 @@ def with_model(result: Grouped) -> Grouped:
         return cluster.with_model(result)
     if len(result.exemplars.labels) or isinstance(result.clusters, Sequences):
         return result
-    users, search = np.flatnonzero(result.labels), Search(seed=result.options["seed"])
+    users = np.flatnonzero(result.labels)
+    search = Search(seed=result.options["seed"])
     population = Population(result.clusters, users, Metric.of(result), search)
     solution = Solution(result.labels[users], result.explained, *population.standing_for_all)
     exemplars = _exemplars(KMeans(population), solution, result.clusters, result.labels, {})
@@ -142,7 +150,8 @@ def _prepared(
     costs, notices = find_costs(paths, users, options)
     population = Population(paths, users, Metric(options.distance, costs), search, most_exact, budget)
     population.require_feasible()
-    algorithm, size = ALGORITHMS[name](population), population.n_paired
+    algorithm = ALGORITHMS[name](population)
+    size = population.n_paired
     if isinstance(algorithm, KMedoids) and population.runs.n_rows > size:
         notices.append(f"There are so many distinct paths that medoids were sought in a sample of {size:,}.")
     return name, algorithm, notices
@@ -150,9 +159,12 @@ def _prepared(
 
 def _exemplars(algorithm: Algorithm, solution: Solution, paths: Paths, labels: Int32, old: dict[int, str]) -> Exemplars:
     """The names, and the trajectories that `assign` places new users by. `labels` covers every user of `paths`."""
-    population, users = algorithm.population, solution.exemplars
-    known, landmarks = population.states_of(users), population.states_of(algorithm.landmarks)
-    names, own = path_names(paths, labels, old), labels[labels > 0][users]
+    population = algorithm.population
+    users = solution.exemplars
+    known = population.states_of(users)
+    landmarks = population.states_of(algorithm.landmarks)
+    names = path_names(paths, labels, old)
+    own = labels[labels > 0][users]
     return Exemplars(paths.windows, names, known, own, solution.weights, landmarks, costs=population.metric.costs)
 
 
@@ -174,14 +186,16 @@ def _handed_down(
     previous: Metaclusters, paths: Paths, options: MetaclusterOptions, metric: Metric
 ) -> tuple[Register, Int32, str]:
     """What `previous` passes on: every id given so far, each user's id or 0, and any reason to choose afresh."""
-    old, meanings = previous.clusters, previous.exemplars.meanings
+    old = previous.clusters
+    meanings = previous.exemplars.meanings
     changed = changed_options(as_stored(MetaclusterOptions(**previous.options)), as_stored(options))
     if options.costs_file and "--costs" not in changed:
         before = previous.exemplars.costs
         both = np.intersect1d(before.states, metric.costs.states)
         changed += ["--costs"] * (not np.allclose(before.among(both), metric.costs.among(both)))
     if isinstance(old, Clusters) and isinstance(paths, Clusters):
-        earlier, changed = Previous(old, paths.summary), changed + changed_options(old.options, paths.options)
+        earlier = Previous(old, paths.summary)
+        changed = changed + changed_options(old.options, paths.options)
         afresh = reason_to_choose_afresh(changed, old.summary, paths.summary)
         return earlier.register(meanings, previous.labels), earlier.ids_of_users(previous.labels), afresh
     places = locate(paths.users, old.users)
@@ -190,7 +204,8 @@ def _handed_down(
 
 
 def _solved(algorithm: Algorithm, options: MetaclusterOptions) -> tuple[Solution, dict[int, float]]:
-    k, scores = options.k, dict[int, float]()
+    k = options.k
+    scores = dict[int, float]()
     if k == "auto":
         k, scores = choose_k(algorithm)
     require_enough(k, algorithm.population.runs.n_rows, "distinct path")
@@ -208,7 +223,9 @@ def _kept_up(algorithm: Algorithm, options: MetaclusterOptions, old_ids: Int32, 
 
 def assign(model: Metaclusters, paths: Paths, jobs: int = 1) -> Metaclusters:
     """Place new users in the model's metaclusters. Their `paths` must have the model's ids for states."""
-    options, rule, metric = MetaclusterOptions(**model.options), model.exemplars, Metric.of(model)
+    options = MetaclusterOptions(**model.options)
+    rule = model.exemplars
+    metric = Metric.of(model)
     users = active_users(paths, options.min_windows)
     labels = np.zeros(len(paths.users), np.int32)
     result = model.replace(parents=paths.ancestry(), made_by=paths.made_by, clusters=paths, notices=[], labels=labels)
@@ -235,7 +252,8 @@ def assign(model: Metaclusters, paths: Paths, jobs: int = 1) -> Metaclusters:
 
 def assign_sequences(model: Metaclusters, source: Any, jobs: int = 1) -> Metaclusters:
     """Place the rows of a table, a data frame or an array. Periods and states are matched to the model's by name."""
-    sequences, periods = paths_in(source, model), model.exemplars.windows
+    sequences = paths_in(source, model)
+    periods = model.exemplars.windows
     assert isinstance(sequences, Sequences)
     if not set(sequences.windows) & set(periods):
         raise DataError(f"{sequences.source} has none of the model's periods: {shortened(', '.join(periods))}")

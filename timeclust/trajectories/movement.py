@@ -13,7 +13,8 @@ from timeclust.trajectories.runs import runs_of
 
 MOVEMENTS = ("stable", "switching", "arriving", "leaving", "passing")
 STABLE_SHARE = 0.8
-MONOTHEMATIC_BELOW, POLYTHEMATIC_FROM = 1.5, 2.5
+MONOTHEMATIC_BELOW = 1.5
+POLYTHEMATIC_FROM = 2.5
 # A state is present in a window with this share of its users...
 PRESENT_SHARE = 0.02
 # ...and its absence means something where it would have had this many.
@@ -53,8 +54,10 @@ def theme(mean_breadth: float) -> str:
 
 def movements(paths: Paths) -> Int64:
     """Each user's place in MOVEMENTS, judged by the first and last third of the windows."""
-    states, n_windows = paths.states, len(paths.windows)
-    third, n_users = -(-n_windows // 3), len(paths.users)
+    states = paths.states
+    n_windows = len(paths.windows)
+    third = -(-n_windows // 3)
+    n_users = len(paths.users)
     active = np.bincount(states.user, minlength=n_users)
     early = np.bincount(states.user[states.window < third], minlength=n_users) > 0
     late = np.bincount(states.user[states.window >= n_windows - third], minlength=n_users) > 0
@@ -86,7 +89,9 @@ def state_events(paths: Paths) -> list[StateEvent]:
     A state splits when it feeds one that appears, and merges when it takes in one that vanishes.
     """
     ids, table = users_by_window(paths)
-    in_window, moves, names = table.sum(axis=0), flows(paths.states), paths.windows
+    in_window = table.sum(axis=0)
+    moves = flows(paths.states)
+    names = paths.windows
     # A part window may lack the very hours in which a state's users come, so nothing is due in it.
     timeline = paths.summary.timeline if isinstance(paths, Clusters) else None
     due = in_window * ~np.isin(names, timeline.part if timeline else [])
@@ -95,7 +100,8 @@ def state_events(paths: Paths) -> list[StateEvent]:
         present = np.flatnonzero(users >= np.maximum(2, PRESENT_SHARE * in_window))
         if not len(present):
             continue
-        first, end = present[0], present[-1] + 1
+        first = present[0]
+        end = present[-1] + 1
         usual = users[first:end].sum() / in_window[first:end].sum()
         if _is_missing(users[:first], due[:first], usual):
             events.append(StateEvent(names[first], "appears", state, []))
@@ -122,7 +128,8 @@ def _is_missing(users: Int64, in_window: Int64, usual_share: float) -> bool:
 
 def _main(moves: Flows, end: str, chosen: NDArray[np.bool_]) -> list[int]:
     """The states at one end of the chosen flows that carry a good share of them, largest first."""
-    states, users = getattr(moves, end)[chosen], moves.users[chosen]
+    states = getattr(moves, end)[chosen]
+    users = moves.users[chosen]
     order = np.argsort(-users, kind="stable")
     return states[order][users[order] >= max(2, BRANCH_SHARE * users.sum())].tolist()
 
@@ -140,7 +147,8 @@ def outliers(metaclusters: Metaclusters) -> NDArray[np.bool_]:
 
 def edits_of(metaclusters: Metaclusters, users: Int64) -> list[list[str]]:
     """What turns the representative's trajectory into each user's, as their distance compares the two."""
-    paths, distance = metaclusters.clusters, metaclusters.options["distance"]
+    paths = metaclusters.clusters
+    distance = metaclusters.options["distance"]
     medoids = np.array([metaclusters.representatives[id_] for id_ in metaclusters.labels[users].tolist()], int)
     tables = (runs_of(paths.states, each, len(paths.windows), distance).table() for each in (medoids, users))
     pairs = zip(*tables, strict=True)

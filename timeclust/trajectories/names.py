@@ -30,10 +30,12 @@ MARK = "\x1f"  # No page's name can hold a control character.
 
 def path_names(paths: Paths, labels: Int32, old: dict[int, str]) -> dict[int, str]:
     """A different name for each metacluster: its `old` one while that is true. A user labelled 0 is in none."""
-    ids, described = np.unique(labels[labels > 0]).tolist(), []
+    ids = np.unique(labels[labels > 0]).tolist()
+    described = []
     topics: Sequence[str | None] = [None] * len(ids)
     if isinstance(paths, Clusters):
-        counts, pages = paths.summary.counts, paths.summary.shown_pages.tolist()
+        counts = paths.summary.counts
+        pages = paths.summary.shown_pages.tolist()
         topics = Topics(counts, as_labels(labels, np.array(ids)), pages).names([""] * len(ids))
     kept = []
     for id_, topic in zip(ids, topics, strict=True):
@@ -53,7 +55,8 @@ def path_names(paths: Paths, labels: Int32, old: dict[int, str]) -> dict[int, st
 def path_meaning(states: States, members: Int64) -> Meaning:
     """Members' shares of time in each state, and of each pair of a first state and a last."""
     sample = states.of_users(members[:: 1 + len(members) // 500])
-    first, active = run_starts(sample.user), np.bincount(sample.user)
+    first = run_starts(sample.user)
+    active = np.bincount(sample.user)
     ids, state = np.unique(sample.state, return_inverse=True)
     terms = dict(zip(map(str, ids), sum_by(state, 1 / active[sample.user]).tolist(), strict=True))
     for start, end, count in zip(*distinct_rows(sample.state[first], sample.state[np.roll(first, -1)]), strict=True):
@@ -72,16 +75,15 @@ def _described(
 
     `topic` names the pages that they read, and is None for sequences. `stricter` is added to each threshold.
     """
-    member, window = members.user, members.window
+    member = members.user
+    window = members.window
     ids, state = np.unique(members.state, return_inverse=True)
     active = np.bincount(member)
     # State by window, with every member counting the same.
     time = sum_by(state * len(windows) + window, 1 / active[member], len(ids) * len(windows)).reshape(len(ids), -1)
     time /= time.sum()
-    steps, often = (
-        _steps(time, LEAST_CHANGE * (1 + 4 * stricter)),
-        f", in about {np.median(active):.0f} of {len(windows)} {'windows' if topic else 'periods'}",
-    )
+    steps = _steps(time, LEAST_CHANGE * (1 + 4 * stricter))
+    often = f", in about {np.median(active):.0f} of {len(windows)} {'windows' if topic else 'periods'}"
     purity = min(time[each, span].sum() / time[:, span].sum() for each, span in steps)
     if 1 < len(steps) <= MOST_STEPS and purity >= NAMED_SHARE:
         path = " then ".join(_state(ids[each]) for each, _ in steps)
@@ -99,7 +101,8 @@ def _described(
 
 def _without_order(shares: list[tuple[float, int]], topic: str | None) -> str:
     """A name such as "mostly A", from each state's share of the time, largest first. If none leads, from `topic`."""
-    (largest, first), main = shares[0], [(share, _state(id_)) for share, id_ in shares if share >= 0.25]
+    (largest, first) = shares[0]
+    main = [(share, _state(id_)) for share, id_ in shares if share >= 0.25]
     if largest >= 0.7:
         return _state(first)
     if len(main) > 1 and sum(share for share, _ in main) >= 0.7:
@@ -127,7 +130,8 @@ def _steps(time: Floats, least_change: float) -> list[tuple[int, slice]]:
 def _best_path(time: Floats, least_change: float, scores: Floats, changed: NDArray[np.bool_], path: Int64) -> None:
     """On the way forward, `path` holds each window's best state so far, which is where a change after it comes from."""
     for window in range(len(path)):
-        floor, path[window] = scores[path[window - 1] if window else 0] - least_change, 0
+        floor = scores[path[window - 1] if window else 0] - least_change
+        path[window] = 0
         for state in range(len(scores)):
             changed[state, window] = scores[state] < floor
             scores[state] = max(scores[state], floor) + time[state, window]

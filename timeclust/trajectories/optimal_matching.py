@@ -39,7 +39,8 @@ class Savings(NamedTuple):
 
     @classmethod
     def of(cls, costs: Costs, states: Int64, n_windows: int) -> "Savings":
-        substitution, row_of = costs.among(states), np.zeros(states[-1] + 1, np.int32)
+        substitution = costs.among(states)
+        row_of = np.zeros(states[-1] + 1, np.int32)
         row_of[states] = np.arange(len(states))
         # A dearer indel would go just as unused, and its savings would drown the costs in rounding.
         indel = min(costs.indel, n_windows * substitution.max())
@@ -51,8 +52,11 @@ def matching_between(
     rows: Int32, columns: Int32, savings: Savings, jobs: int = 1, dtype: DTypeLike = np.float64
 ) -> NDArray[Any]:
     """The cost from each of `rows` to each of `columns`."""
-    out, length, symmetric = np.zeros((len(rows), len(columns)), dtype), rows.shape[1], rows is columns
-    texts, whole = _sorted(savings.row_of[rows], len(savings.table)), float(length * savings.table[0, 0])
+    out = np.zeros((len(rows), len(columns)), dtype)
+    length = rows.shape[1]
+    symmetric = rows is columns
+    texts = _sorted(savings.row_of[rows], len(savings.table))
+    whole = float(length * savings.table[0, 0])
     places = texts.rows if symmetric else np.arange(len(columns))
     size = min(_PATTERNS_A_TASK, LANES * -(-len(places) // (jobs * LANES)))
 
@@ -68,13 +72,15 @@ def matching_between(
 
 
 def _sorted(rows: Int32, padding: int) -> _Texts:
-    order, n_steps = np.lexsort(rows.T[::-1]), -(-rows.shape[1] // DEPTH)
+    order = np.lexsort(rows.T[::-1])
+    n_steps = -(-rows.shape[1] // DEPTH)
     states = np.full((len(rows), n_steps * DEPTH), padding, np.int32)
     states[:, : rows.shape[1]] = rows[order]
     shared = np.append(0, np.logical_and.accumulate(states[1:] == states[:-1], axis=1).sum(axis=1) // DEPTH)
     shared -= shared % -(-n_steps // _MOST_KEPT_LINES)
     # A line that some text starts from is kept. The others overwrite one another.
-    lines, kept = np.zeros(n_steps + 1, np.int64), np.unique(shared)
+    lines = np.zeros(n_steps + 1, np.int64)
+    kept = np.unique(shared)
     lines[kept] = 1 + np.arange(len(kept))
     return _Texts(order, states, shared, lines)
 

@@ -30,11 +30,14 @@ class _Work(NamedTuple):
 
 def matching_by_runs(rows: Runs, columns: Runs, savings: Savings, jobs: int = 1) -> Floats:
     """The cost from each of `rows` to each of `columns`."""
-    out, length = np.zeros((rows.n_rows, columns.n_rows)), rows.n_windows
-    gains, size = (savings.table / savings.step).astype(np.int64), -(-rows.n_rows // (jobs * _TASKS_A_JOB))
+    out = np.zeros((rows.n_rows, columns.n_rows))
+    length = rows.n_windows
+    gains = (savings.table / savings.step).astype(np.int64)
+    size = -(-rows.n_rows // (jobs * _TASKS_A_JOB))
 
     def fill(start: int) -> None:
-        points, tops = np.empty((5 * (length + 1), 3), np.int64), np.empty(length, np.int64)
+        points = np.empty((5 * (length + 1), 3), np.int64)
+        tops = np.empty(length, np.int64)
         work = _Work(savings.row_of, gains, int(gains[0, 0]), points, tops)
         _fill(rows, start, min(start + size, rows.n_rows), columns, rows is columns, work, out)
 
@@ -45,7 +48,9 @@ def matching_by_runs(rows: Runs, columns: Runs, savings: Savings, jobs: int = 1)
 
 @inlined
 def _begin(points: Int64, first: int) -> int:
-    points[first, _PLACE], points[first, _SAVED], points[first, _SLOPE] = 0, 0, -1
+    points[first, _PLACE] = 0
+    points[first, _SAVED] = 0
+    points[first, _SLOPE] = -1
     return first
 
 
@@ -55,7 +60,9 @@ def _push(points: Int64, last: int, place: int, slope: int) -> int:
     if place > points[last, _PLACE]:
         saved = points[last, _SAVED] + slope * (place - points[last, _PLACE])
         last += slope != points[last, _SLOPE]
-        points[last, _PLACE], points[last, _SAVED], points[last, _SLOPE] = place, saved, slope
+        points[last, _PLACE] = place
+        points[last, _SAVED] = saved
+        points[last, _SLOPE] = slope
     return last
 
 
@@ -78,8 +85,11 @@ def _push_higher(points: Int64, last: int, start: int, end: int, lead: int, slop
 @inlined
 def _bottom(points: Int64, top: int, top_last: int, left: int, left_last: int, gain: int, first: int) -> int:
     """Write a block's bottom side from `first` on, and return its last point. Swap top and left for its right side."""
-    width, height = points[top_last, _PLACE], points[left_last, _PLACE]
-    last, lead, place = _begin(points, first), 0, 0
+    width = points[top_last, _PLACE]
+    height = points[left_last, _PLACE]
+    last = _begin(points, first)
+    lead = 0
+    place = 0
     # Paths from the left side: the further along the bottom they end, the higher up they can have begun.
     for point in range(left_last, left, -1):
         end = min(width, height - points[point - 1, _PLACE])
@@ -87,16 +97,22 @@ def _bottom(points: Int64, top: int, top_last: int, left: int, left_last: int, g
         place = end
     # Paths from a piece of the top: they follow it or cross the block, whichever is steeper, and then do the other.
     for point in range(top + 1, top_last + 1):
-        start, stop, own = points[point - 1, _PLACE], points[point, _PLACE], points[point, _SLOPE]
-        steep, gentle, knee = max(own, gain), min(own, gain), stop if own > gain else start + height
+        start = points[point - 1, _PLACE]
+        stop = points[point, _PLACE]
+        own = points[point, _SLOPE]
+        steep = max(own, gain)
+        gentle = min(own, gain)
+        knee = stop if own > gain else start + height
         at_knee = points[point - 1, _SAVED] + steep * (knee - start) - points[left_last, _SAVED]
         # Once they overtake the earlier paths they stay ahead, so go back to where they are still behind.
-        place, slope = points[last, _PLACE], 0
+        place = points[last, _PLACE]
+        slope = 0
         while True:
             lead = points[last, _SAVED] - at_knee - (steep if place < knee else gentle) * (place - knee)
             if lead >= 0:
                 break
-            slope, place = points[last, _SLOPE], max(start, points[last - 1, _PLACE])
+            slope = points[last, _SLOPE]
+            place = max(start, points[last - 1, _PLACE])
             last = _push(points, last - 1, place, slope)
         if place < knee:
             last, lead = _push_higher(points, last, place, min(width, knee), lead, slope, steep)
@@ -112,30 +128,41 @@ def _without_shifts(row: Int32, column: Int32, work: _Work) -> int:
     while down < len(row):
         end = min(row[down, END], column[across, END])
         gain = work.gains[work.row_of[row[down, STATE]], work.row_of[column[across, STATE]]]
-        cost, place = cost + (work.whole_gain - gain) * (end - place), end
-        down, across = down + (row[down, END] == end), across + (column[across, END] == end)
+        cost = cost + (work.whole_gain - gain) * (end - place)
+        place = end
+        down = down + (row[down, END] == end)
+        across = across + (column[across, END] == end)
     return cost
 
 
 @inlined
 def _cost(row: Int32, column: Int32, work: _Work) -> int:
-    points, tops, length = work.points, work.tops, row[-1, END]
+    points = work.points
+    tops = work.tops
+    length = row[-1, END]
     # A shift by one window costs a deletion and an insertion, so the cheapest path keeps within this of the diagonal.
     reach = _without_shifts(row, column, work) // max(1, work.whole_gain)
-    left, right, bottom, room = 0, length + 1, 2 * (length + 1), 3 * (length + 1)
+    left = 0
+    right = length + 1
+    bottom = 2 * (length + 1)
+    room = 3 * (length + 1)
     start = 0
     for across in range(len(column)):
         tops[across] = _push(points, _begin(points, room + start + across), column[across, END] - start, 0)
         start = column[across, END]
     above = near = 0
     for down in range(len(row)):
-        below, gains = row[down, END], work.gains[work.row_of[row[down, STATE]]]
+        below = row[down, END]
+        gains = work.gains[work.row_of[row[down, STATE]]]
         left_last = _push(points, _begin(points, left), below - above, 0)
         while column[near, END] <= above - reach:
             near += 1
-        across, start = near, column[near - 1, END] if near else 0
+        across = near
+        start = column[near - 1, END] if near else 0
         while start < min(length, below + reach):
-            top, top_last, gain = room + start + across, tops[across], gains[work.row_of[column[across, STATE]]]
+            top = room + start + across
+            top_last = tops[across]
+            gain = gains[work.row_of[column[across, STATE]]]
             bottom_last = _bottom(points, top, top_last, left, left_last, gain, bottom)
             start = column[across, END]
             if start < min(length, below + reach):

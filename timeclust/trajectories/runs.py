@@ -11,7 +11,8 @@ from timeclust.store.record import Int32, Int64, Strings, ranges
 from timeclust.store.string_table import Interner
 from timeclust.trajectories.options import FILLING
 
-STATE, END = 0, 1
+STATE = 0
+END = 1
 
 
 class Runs(NamedTuple):
@@ -48,8 +49,10 @@ class Runs(NamedTuple):
 def runs_of(states: States, users: NDArray[Any], n_windows: int, distance: str) -> Runs:
     """These users' trajectories as `distance` compares them: with absences filled in, or as a state."""
     firsts, lasts = states.rows_of(users)
-    bounds, present = np.zeros(len(users) + 1, np.int64), (lasts - firsts).astype(np.int32)
-    cells, filling = np.empty((2 * int(present.sum()) + len(users), 2), np.int32), distance in FILLING
+    bounds = np.zeros(len(users) + 1, np.int64)
+    present = (lasts - firsts).astype(np.int32)
+    cells = np.empty((2 * int(present.sum()) + len(users), 2), np.int32)
+    filling = distance in FILLING
     _encode(states.window, states.state, firsts, lasts, n_windows, filling, distance == "nearest", bounds, cells)
     present = np.full_like(present, n_windows) if filling else present
     return Runs(bounds[:-1], bounds[1:], present, cells[: bounds[-1]], n_windows)
@@ -68,7 +71,8 @@ def _extend(cells: Int32, start: int, stop: int, state: int, end: int) -> int:
     """Continue the trajectory in `cells[start:stop]` with `state` up to the window `end`. Returns its new stop."""
     if end > (cells[stop - 1, END] if stop > start else 0):
         stop += stop == start or cells[stop - 1, STATE] != state
-        cells[stop - 1, STATE], cells[stop - 1, END] = state, end
+        cells[stop - 1, STATE] = state
+        cells[stop - 1, END] = end
     return stop
 
 

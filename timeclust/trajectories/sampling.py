@@ -54,9 +54,11 @@ def _labelled(runs: Runs, columns: Runs, label: Callable[[Runs], NDArray[Any]], 
 
     Those that begin alike go in one part, where they share the work on their beginning.
     """
-    first, second = runs.cells[runs.starts], runs.cells[np.minimum(runs.starts + 1, runs.stops - 1)]
+    first = runs.cells[runs.starts]
+    second = runs.cells[np.minimum(runs.starts + 1, runs.stops - 1)]
     order = order_by(first[:, STATE], first[:, END], second[:, STATE])
-    size, labels = max(256, _CELLS_AT_ONCE // max(columns.n_rows, runs.n_windows)), np.empty(runs.n_rows, np.int32)
+    size = max(256, _CELLS_AT_ONCE // max(columns.n_rows, runs.n_windows))
+    labels = np.empty(runs.n_rows, np.int32)
     parts = [order[start : start + size] for start in range(0, runs.n_rows, size)]
     for part, found in zip(parts, on_threads(label, map(runs.take, parts), jobs), strict=True):
         labels[part] = found
@@ -64,9 +66,13 @@ def _labelled(runs: Runs, columns: Runs, label: Callable[[Runs], NDArray[Any]], 
 
 
 # The most trajectories in a whole matrix: with unit costs, for medoids or other costs, and for a representative.
-MOST_EXACT, PAIRED, MEDOID_USERS = 10_000, 5000, 2000
+MOST_EXACT = 10_000
+PAIRED = 5000
+MEDOID_USERS = 2000
 # Without a whole matrix, distances are taken to some users as landmarks, and centres are fitted on a sample.
-FEWEST_LANDMARKS, LANDMARKS, FITTED_USERS = 48, 256, 20_000
+FEWEST_LANDMARKS = 48
+LANDMARKS = 256
+FITTED_USERS = 20_000
 SCORED_USERS = 2000
 
 
@@ -82,12 +88,15 @@ class Population:
     budget: float = distance.BUDGET
 
     def __post_init__(self) -> None:
-        states, n_windows = self.paths.states, len(self.paths.windows)
+        states = self.paths.states
+        n_windows = len(self.paths.windows)
         self.runs, self.distinct = distinct_runs(states, self.users, n_windows, self.metric.distance)
         # Of users whose trajectories compare as equal, the one who came most often stands for them.
-        self.first, order = np.empty(self.runs.n_rows, np.int64), order_by(_active_windows(self.paths)[self.users])
+        self.first = np.empty(self.runs.n_rows, np.int64)
+        order = order_by(_active_windows(self.paths)[self.users])
         self.first[self.distinct[order]] = order
-        n_distinct, are_unit = self.runs.n_rows, self.metric.costs.are_unit
+        n_distinct = self.runs.n_rows
+        are_unit = self.metric.costs.are_unit
         pair_work = distance.of_a_pair(self.runs, self.runs, are_unit)
         # How many distances a fit may take. Few landmarks give rougher groups, so only dear distances get few.
         for_each = max(FEWEST_LANDMARKS, min(LANDMARKS, int(distance.A_TRAJECTORY / pair_work)))
@@ -155,7 +164,8 @@ class Population:
         users, problem = self.fitted
         of_distinct = np.full(self.runs.n_rows, -1, np.int32)
         of_distinct[self.distinct[users]] = labels
-        others, centres = np.flatnonzero(of_distinct < 0), problem.objective.centres(labels, int(labels.max()) + 1)
+        others = np.flatnonzero(of_distinct < 0)
+        centres = problem.objective.centres(labels, int(labels.max()) + 1)
         of_distinct[others] = self.landmarks.nearest(self.runs.take(others), centres, self.search.jobs)
         return of_distinct[self.distinct]
 

@@ -37,12 +37,16 @@ def read_sequences(source: Any, span: str | None = None, known: Collection[str] 
     The periods are the columns in `span`, or else are found, with the help of the `known` ones of an earlier result.
     """
     if isinstance(source, str | os.PathLike):
-        name, (users, periods, cells) = os.fspath(source), _with_ids(*read_cells(source))
+        name = os.fspath(source)
+        (users, periods, cells) = _with_ids(*read_cells(source))
     elif is_frame(source):
-        name, (users, periods, cells) = "the data frame", _of_frame(source)
+        name = "the data frame"
+        (users, periods, cells) = _of_frame(source)
     else:
-        name, (users, periods, cells) = "the array", _of_array(source)
-    users, periods = list(map(_plain, users)), list(map(tidy, periods))
+        name = "the array"
+        (users, periods, cells) = _of_array(source)
+    users = list(map(_plain, users))
+    periods = list(map(tidy, periods))
     _require_shape(name, users, periods)
     codes, names = _coded(cells)
     columns = periods
@@ -79,7 +83,8 @@ def read_sequences(source: Any, span: str | None = None, known: Collection[str] 
 
 def with_ids_of(known: dict[int, str], sequences: Sequences) -> Sequences:
     """The same sequences, with the ids that their states' names have in `known`, and further ones after those."""
-    id_of, new_id = {name: id_ for id_, name in known.items()}, np.zeros(len(sequences.state_names) + 1, np.int32)
+    id_of = {name: id_ for id_, name in known.items()}
+    new_id = np.zeros(len(sequences.state_names) + 1, np.int32)
     for id_, name in sequences.state_names.items():
         new_id[id_] = id_of.setdefault(name, len(id_of) + 1)
     states = sequences.states.replace(state=new_id[sequences.states.state])
@@ -108,7 +113,8 @@ def _of_frame(frame: Any) -> tuple[list[str], list[str], NDArray[Any]]:
     frame = frame.astype(object).where(frame.notna(), None)
     first_is_id = frame.shape[1] > 1 and not any(frame.index.names) and frame.index.dtype.kind in "iu"
     if first_is_id:
-        first, second = frame.iloc[:, 0].dropna(), frame.iloc[:, 1]
+        first = frame.iloc[:, 0].dropna()
+        second = frame.iloc[:, 1]
         # States repeat, and recur in the next period. A frame that was made from an array has numbered columns.
         holds_states = first.duplicated().any() and first.isin(second).mean() > 0.5
         first_is_id = not holds_states and frame.columns.dtype.kind not in "iu"

@@ -55,7 +55,8 @@ class Assigner:
             raise OptionError("assign needs some events or logs")
         if self.is_of_sequences and len(inputs) == 1 and are_sequences(inputs[0]):
             return in_metaclusters.assign_sequences(self.model, inputs[0], self.jobs)
-        logs, stored = [each for each in inputs if _is_log(each)], [each for each in inputs if not _is_log(each)]
+        logs = [each for each in inputs if _is_log(each)]
+        stored = [each for each in inputs if not _is_log(each)]
         parts = [load_as(Events, each) for each in stored]
         names = [
             f"input {place}" if isinstance(each, Record) else name_of(each) for place, each in enumerate(stored, 1)

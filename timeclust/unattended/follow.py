@@ -29,7 +29,8 @@ def with_rolled(logs: Sequence[str], since: float, known: Sequence[Source], key:
     files = [path for log in files for path in ([log] if os.path.lexists(log) else glob.glob(log) or [log])]
     # A container's log is a link, and is rotated beside its target.
     files += [os.path.realpath(path) for path in files if os.path.islink(path)]
-    given, live_names = set(map(os.path.realpath, files)), {live_name(os.path.normpath(path)) for path in files}
+    given = set(map(os.path.realpath, files))
+    live_names = {live_name(os.path.normpath(path)) for path in files}
     nearby = [path for path in _changed_near(files, since) if os.path.realpath(path) not in given]
     found |= dict.fromkeys(path for path in nearby if live_name(path) in live_names)
     # A log that was begun and rolled between two refreshes is named like the last one, but for its number or date.
@@ -57,7 +58,8 @@ def _changed_near(files: list[str], since: float) -> Iterator[str]:
 def _carries_on(path: str, known: Sequence[Source], key: bytes) -> bool:
     """Whether the file holds all that was read of some log."""
     with suppress(DataError, OSError), open_log(path, key) as stream:
-        seal, fingerprint = stream.seal(), stream.identify()
+        seal = stream.seal()
+        fingerprint = stream.identify()
         alike = [source for source in known if source.fingerprint == fingerprint and source.first_time]
         return any(seal in source.seals for source in alike) or stream.catch_up(alike) is not None
     return False
@@ -77,7 +79,8 @@ def follow(folder: Folder, logs: Sequence[str], every: float) -> None:
     """Refresh until SIGTERM, which lets a refresh that has begun finish."""
     stopped, stop = os.pipe()
     signal.signal(signal.SIGTERM, lambda *_: os.write(stop, b"."))
-    started, first = time.time() - _CLOCK_SLACK, True
+    started = time.time() - _CLOCK_SLACK
+    first = True
     while True:
         due = time.monotonic() + every
         try:

@@ -51,12 +51,17 @@ class Folder:
     def __init__(
         self, path: Path, options: RunOptions, *, fresh: bool, follow: bool, jobs: int, scheduler: str | None
     ) -> None:
-        self.path, self.options, self.jobs, self.scheduler = path, options, jobs, scheduler
-        self.fresh, self.follow = fresh, follow
+        self.path = path
+        self.options = options
+        self.jobs = jobs
+        self.scheduler = scheduler
+        self.fresh = fresh
+        self.follow = follow
         self.held: dict[type[Any], Any] = {}  # What the folder's files hold, so that a service need not load it again.
         self.skipped: list[str] = []
         self.set_aside = SetAside(path, options.parse)
-        self._writer, self._writes = ThreadPoolExecutor(1), list[Future[None]]()
+        self._writer = ThreadPoolExecutor(1)
+        self._writes = list[Future[None]]()
 
     def refresh(self, logs: Sequence[str]) -> str:
         """Add the logs' new lines, run the stages, and return a line that says what came of it."""
@@ -67,7 +72,8 @@ class Folder:
                 return f"nothing new; {self.path / 'report.html'} is up to date"
             summary, views = summarize_with_views(events, self.options.summarize, self._earlier_window(), self.jobs)
             self._keep(summary)
-            trail, first_time = follow_people(events, summary, views), events.views.time.min(initial=LAST_TIME)
+            trail = follow_people(events, summary, views)
+            first_time = events.views.time.min(initial=LAST_TIME)
             # The later stages need the memory.
             del events, views
             if not self.follow:
@@ -82,7 +88,9 @@ class Folder:
         """The stored events with the logs' new lines, or None if there are none and the results are current."""
         stored = self._stored(Events)
         once = self.fresh and any(map(is_pipe, logs))
-        options, jobs, scheduler = self.options.parse, self.jobs, self.scheduler
+        options = self.options.parse
+        jobs = self.jobs
+        scheduler = self.scheduler
         # A folder that has outgrown its memory still takes its lines in, before rotation loses them.
         cost = PARSE if stored or options.retain else RUN
         events = parse(logs, options, stored=stored, appending=not once, jobs=jobs, scheduler=scheduler, cost=cost)
@@ -130,7 +138,9 @@ class Folder:
         return clusters.summary.window_length if clusters and clusters.summary.options["window"] == "auto" else None
 
     def _analyse(self, summary: Summary, trail: Trail) -> Findings:
-        options, jobs, self.skipped = self.options, self.jobs, []
+        options = self.options
+        jobs = self.jobs
+        self.skipped = []
         clusters = self._stage(
             Clusters, summary, lambda source: cluster(source, options.cluster, self._stored(Clusters), jobs)
         )

@@ -27,11 +27,13 @@ class SetAside:
     """The set-aside folder. It has an events file for each set of parse options that the old events had."""
 
     def __init__(self, folder: Path, options: ParseOptions) -> None:
-        self.folder, self.options = folder / "set-aside", options
+        self.folder = folder / "set-aside"
+        self.options = options
 
     def add(self, old: Events, new: Events) -> None:
         """Keep `old` if it has a view that is neither in `new` nor already set aside."""
-        old, kept = self._as_required(old, new), {path: load_as(Events, path) for path in self._files()}
+        old = self._as_required(old, new)
+        kept = {path: load_as(Events, path) for path in self._files()}
         lost = np.ones(len(old.views), bool)
         for other in (new, *kept.values()):
             lost &= _lacking(old, other)
@@ -98,6 +100,7 @@ def _lacking(old: Events, new: Events) -> np.ndarray:
 
 def _codes(events: Events, by_user: bool) -> Codes:
     """A code for each view that --log-tz and --keep-query cannot change: of its clock as logged, and its path."""
-    views, paths = events.views, without_queries(events.pages)
+    views = events.views
+    paths = without_queries(events.pages)
     clock = views.time + 60 * views.offset.astype(np.int64)
     return mixed(clock, string_codes(paths)[views.page], string_codes(events.users)[views.user] * by_user)

@@ -20,8 +20,10 @@ from timeclust.store.record import Floats, Int32
 from timeclust.store.summary import Counts, Summary
 
 LARGEST_AUTO_K = 12
-SCORED_ROWS, SCORED_VALUES = 1500, 400_000
-FITTED_ROWS, FITTED_VALUES = 6000, 600_000
+SCORED_ROWS = 1500
+SCORED_VALUES = 400_000
+FITTED_ROWS = 6000
+FITTED_VALUES = 600_000
 _COLUMNS_AT_ONCE = 64
 
 Squares = NDArray[np.float32]
@@ -62,7 +64,8 @@ def choose_k(problem: Problem, search: Search, most: int = LARGEST_AUTO_K) -> tu
     """The k with the best silhouette, and that of each one tried."""
     sample = problem.take(sample_rows(problem.objective, FITTED_ROWS, FITTED_VALUES, search.rng(1), least=600))
     silhouettes = Silhouettes(sample.objective, search)
-    ks, scores = range(2, min(most, LARGEST_AUTO_K, silhouettes.n_distinct) + 1), {}
+    ks = range(2, min(most, LARGEST_AUTO_K, silhouettes.n_distinct) + 1)
+    scores = {}
 
     def attempt(k: int) -> float:
         return silhouettes.score(fit(sample, k, search.brief(search.restarts)).labels)
@@ -75,7 +78,8 @@ def choose_k(problem: Problem, search: Search, most: int = LARGEST_AUTO_K) -> tu
 
 
 def _squared_distances(rows: Rows) -> Squares:
-    space, squares = plain(rows), np.empty((rows.n_rows, rows.n_rows), np.float32)
+    space = plain(rows)
+    squares = np.empty((rows.n_rows, rows.n_rows), np.float32)
     for block in np.array_split(np.arange(rows.n_rows), -(-rows.n_rows // _COLUMNS_AT_ONCE)):
         squares[:, block[0] : block[-1] + 1] = space.distances(space.as_centres(block))
     # Rounding leaves a trace between equal rows.
@@ -85,15 +89,18 @@ def _squared_distances(rows: Rows) -> Squares:
 
 @kernel
 def _sum_by_label(first: Squares, second: Squares, scales: Floats, labels: Int32, totals: Floats) -> None:
-    first_scale, second_scale = np.float32(scales[0]), np.float32(scales[1])
+    first_scale = np.float32(scales[0])
+    second_scale = np.float32(scales[1])
     for row in range(len(labels)):
         total = totals[labels[row]]
         for other in range(len(total)):
             total[other] += np.sqrt(first_scale * first[row, other] + second_scale * second[row, other])
 
 
-LEAST_HABIT, LEAST_Z = 0.05, 3
-TEST_K, LEAST_RATIO = 4, 1.1
+LEAST_HABIT = 0.05
+LEAST_Z = 3
+TEST_K = 4
+LEAST_RATIO = 1.1
 SHUFFLES = 3
 
 

@@ -39,7 +39,8 @@ def add_distances(rows: Rows, centres: Centres, coefficient: float, out: Floats)
 def largest_distance(rows: Rows) -> float:
     """The paper's max d: the exact largest squared distance between two rows of a whole table of counts."""
     # What every row has in common, such as the home page, adds nothing to any distance.
-    least, floor = np.full(rows.n_features, np.inf, np.float32), np.zeros((rows.n_features, LANES))
+    least = np.full(rows.n_features, np.inf, np.float32)
+    floor = np.zeros((rows.n_features, LANES))
     np.minimum.at(least, rows.features, rows.values)
     floor[:, 0] = np.where(np.bincount(rows.features, minlength=rows.n_features) == rows.n_rows, least, 0)
     lengths = _distances_to(rows, Centres(floor, np.sum(floor[:, :1] ** 2, axis=0)))
@@ -96,7 +97,8 @@ def _largest_distance(rows: Rows, lengths: Floats, radii: Floats, by_radius: Int
             if (radii[row] + radii[other]) ** 2 <= best or lengths[row] + lengths[row + 1] <= best * (1 + 1e-12):
                 break
             if other > row and lengths[row] + lengths[other] > best:
-                dot, shift = 0.0, rows.feature_starts[other] - rows.starts[other]
+                dot = 0.0
+                shift = rows.feature_starts[other] - rows.starts[other]
                 for at in range(rows.starts[other], rows.ends[other]):
                     dot += rows.values[at] * spread[rows.features[at + shift], 0]
                 best = max(best, rows.norms[row] + rows.norms[other] - 2 * dot)

@@ -105,7 +105,8 @@ class Objective:
 
     def nearest(self, centres: list[Centres]) -> tuple[Int32, Floats]:
         """Each row's nearest centre, and its squared distance."""
-        labels, distances = np.empty(self.n_rows, np.int32), np.empty(self.n_rows)
+        labels = np.empty(self.n_rows, np.int32)
+        distances = np.empty(self.n_rows)
         for start in range(0, self.n_rows, _CHUNK):
             rows = slice(start, min(start + _CHUNK, self.n_rows))
             find_least(self._distances(centres, rows), labels[rows], distances[rows])
@@ -122,8 +123,11 @@ class Objective:
         """Sweep until one gains less than `tolerance`. Every cluster must have a row, and keeps one."""
         labels, k = labels.copy(), int(labels.max()) + 1
         sizes, factors = lane_table(2, k)
-        sizes[:k], sizes[k:] = totals_by(labels, self.weights, k), 1
-        aspects, within, between = [], 0.0, []
+        sizes[:k] = totals_by(labels, self.weights, k)
+        sizes[k:] = 1
+        aspects = []
+        within = 0.0
+        between = []
         for rows, coefficient in zip(self.aspects, self.coefficients, strict=True):
             sums = column_sums(rows, labels, self.weights, k)
             norms, dots, changes = lane_table(3, k)
@@ -203,7 +207,8 @@ def pages(tables: Tables, alpha: float) -> Problem:
 
 def balanced(tables: Tables, alpha: float) -> Problem:
     """Maximise R²pages^α · R²time^(1−α). An aspect in which no two users differ is left out."""
-    weights, together = np.ones(tables.n_rows), np.zeros(tables.n_rows, np.int32)
+    weights = np.ones(tables.n_rows)
+    together = np.zeros(tables.n_rows, np.int32)
     terms = [(tables.pages, alpha), (tables.time, 1 - alpha)]
     terms = [(rows, power) for rows, power in terms if power and sums_of_squares(rows, together, weights)[1]]
     if len(terms) < 2:

@@ -43,7 +43,8 @@ class Goal(NamedTuple):
 def _price(aspect: Aspect, row: int, home: int, weight: float, sizes: Floats, factors: Floats) -> float:
     """Fill `aspect.changes`. Return the magnitude of the terms in them, which bounds their rounding error."""
     dot_columns(aspect.rows, row, aspect.sums, aspect.dots)
-    norm, size = aspect.rows.norms[row], sizes[home]
+    norm = aspect.rows.norms[row]
+    size = sizes[home]
     leaving = (
         weight * (size * size * norm - 2 * size * aspect.dots[home] + aspect.sum_norms[home]) / (size * (size - weight))
     )
@@ -66,7 +67,8 @@ def _move(aspect: Aspect, row: int, home: int, target: int, weight: float) -> No
 
 @inlined
 def _log_gain(goal: Goal, first_change: float, second_change: float) -> float:
-    first, second = -first_change / goal.between[0], -second_change / goal.between[1]
+    first = -first_change / goal.between[0]
+    second = -second_change / goal.between[1]
     if min(first, second) <= -1:
         return -np.inf
     return goal.coefficients[0] * np.log1p(first) + goal.coefficients[1] * np.log1p(second)
@@ -78,18 +80,22 @@ def sweep(
 ) -> float:
     """Move each row in turn to where the objective gains most. Return the whole gain."""
     two = len(goal.coefficients) == 2
-    total_gain, factors_for = 0.0, -1.0
+    total_gain = 0.0
+    factors_for = -1.0
     for row in range(len(labels)):
-        home, weight = labels[row], weights[row]
+        home = labels[row]
+        weight = weights[row]
         if sizes[home] <= weight:
             continue
         if weight != factors_for:
             factors_for = weight
             for column in range(0, len(sizes), LANES):
                 store_lanes(factors, column, weight / (lanes_at(sizes, column) * (lanes_at(sizes, column) + weight)))
-        first_slope, second_slope = goal.coefficients[0], goal.coefficients[1] if two else 0.0
+        first_slope = goal.coefficients[0]
+        second_slope = goal.coefficients[1] if two else 0.0
         if goal.product:
-            first_slope, second_slope = first_slope / goal.between[0], second_slope / goal.between[1]
+            first_slope = first_slope / goal.between[0]
+            second_slope = second_slope / goal.between[1]
         best = _ROUNDING * first_slope * _price(first, row, home, weight, sizes, factors)
         if two:
             best += _ROUNDING * second_slope * _price(second, row, home, weight, sizes, factors)
@@ -108,7 +114,8 @@ def sweep(
             if gain > best and goal.product:
                 gain = _log_gain(goal, first.changes[cluster], second.changes[cluster])
             if gain > best:
-                best, target = gain, cluster
+                best = gain
+                target = cluster
         if target != home:
             _move(first, row, home, target, weight)
             goal.between[0] -= first.changes[target]
@@ -117,6 +124,7 @@ def sweep(
                 goal.between[1] -= second.changes[target]
             sizes[home] -= weight
             sizes[target] += weight
-            labels[row], factors_for = target, -1.0
+            labels[row] = target
+            factors_for = -1.0
             total_gain += best
     return total_gain

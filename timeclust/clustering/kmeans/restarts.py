@@ -40,7 +40,8 @@ def merged(space: Objective, labels: Int32, k: int) -> tuple[Int32, Int64]:
     Return the new labels, and for each of them the old label of its largest part.
     """
     n_clusters = int(labels.max()) + 1
-    sizes, kept = np.bincount(labels, space.weights), np.arange(n_clusters)
+    sizes = np.bincount(labels, space.weights)
+    kept = np.arange(n_clusters)
     sums = [centres.table[:, :n_clusters] * sizes for centres in space.centres(labels, n_clusters)]
     dots = np.sum([scale * (table.T @ table) for scale, table in zip(space.scales, sums, strict=True)], axis=0)
     while len(kept) > k:
@@ -54,7 +55,9 @@ def merged(space: Objective, labels: Int32, k: int) -> tuple[Int32, Int64]:
         sizes[into] += sizes[gone]
         labels = np.where(labels == kept[gone], kept[into], labels)
         stays = np.arange(len(kept)) != gone
-        dots, sizes, kept = dots[stays][:, stays], sizes[stays], kept[stays]
+        dots = dots[stays][:, stays]
+        sizes = sizes[stays]
+        kept = kept[stays]
     return np.searchsorted(kept, labels).astype(np.int32), kept
 
 
@@ -65,10 +68,12 @@ def assign(space: Objective, centres: list[Centres]) -> Int32:
 
 def lloyd(space: Objective, labels: Int32) -> Int32:
     """Move all rows to their nearest mean at once, until that no longer helps."""
-    k, cost = int(labels.max()) + 1, np.inf
+    k = int(labels.max()) + 1
+    cost = np.inf
     for _ in range(MOST_ITERATIONS):
         nearest, distances = space.nearest(space.centres(labels, k))
-        before, cost = cost, float(np.sum(space.weights * distances))
+        before = cost
+        cost = float(np.sum(space.weights * distances))
         if np.array_equal(nearest, labels) or cost >= before:
             break
         labels = _fill_empty(nearest, distances, k)
@@ -86,7 +91,8 @@ def _fill_empty(labels: Int32, distances: Floats, k: int) -> Int32:
     for empty in np.flatnonzero(sizes == 0):
         row = np.where(sizes[labels] > 1, distances, -1).argmax()
         sizes[labels[row]] -= 1
-        labels[row], sizes[empty] = empty, 1
+        labels[row] = empty
+        sizes[empty] = 1
     return labels
 
 
@@ -94,9 +100,12 @@ PAPER_SWEEPS = 10
 MOST_SWEEPS = 100
 TOLERANCE = 1e-5
 # Restarts only have to find the right basin, which a sample of about this many rows and values shows.
-RESTART_ROWS, RESTART_VALUES = 30_000, 4_000_000
+RESTART_ROWS = 30_000
+RESTART_VALUES = 4_000_000
 # Spare seeds are tried on one in THINNING of the sample's rows.
-MOST_SPARE_SEEDS, SPARE_SWEEPS, THINNING = 12, 3, 3
+MOST_SPARE_SEEDS = 12
+SPARE_SWEEPS = 3
+THINNING = 3
 
 
 @dataclass(frozen=True)
@@ -146,9 +155,11 @@ def _searched(problem: Problem, k: int, search: Search) -> tuple[_Restart, Int32
     if len(sample) == objective.n_rows or problem.as_published:
         best = min(on_threads(partial(_restart, problem, k, search), range(search.restarts), search.jobs))
         return best, best.labels
-    small, restart = problem.take(sample), _restart
+    small = problem.take(sample)
+    restart = _restart
     if problem.spare_seeds and search.init != "random":
-        small, restart = small.packed(), _restart_with_spares
+        small = small.packed()
+        restart = _restart_with_spares
     best = min(on_threads(partial(restart, small, k, search), range(search.restarts), search.jobs))
     space = replace(small.objective.near(best.labels), aspects=objective.aspects, weights=objective.weights)
     labels = _reassign(problem, assign(space, small.objective.centres(best.labels, k)))

@@ -29,7 +29,9 @@ from timeclust.runtime.simd import LANES, lanes_at, lanes_of, store_lanes
 from timeclust.store.record import Floats, Int32, sum_by
 
 # The pseudo-counts that each group's pages, frames and size start from.
-PAGE_PRIOR, FRAME_PRIOR, SIZE_PRIOR = 20.0, 8.0, 1.0
+PAGE_PRIOR = 20.0
+FRAME_PRIOR = 8.0
+SIZE_PRIOR = 1.0
 
 
 class Aspect(NamedTuple):
@@ -119,7 +121,8 @@ class Data:
         kept = np.argsort(-self.pages.prior, kind="stable")[:most_pages]
         page_of = np.full(len(self.pages.prior), len(kept), np.int32)
         page_of[kept] = np.arange(len(kept))
-        copy, prior = self.packed(), sum_by(page_of, self.pages.prior)
+        copy = self.packed()
+        prior = sum_by(page_of, self.pages.prior)
         rows = copy.pages.rows._replace(features=page_of[copy.pages.rows.features], n_features=len(prior))
         pages = copy.pages._replace(rows=rows, prior=prior)
         return replace(copy, pages=pages), Pool(page_of, self.pages.prior / prior[page_of])
@@ -174,15 +177,18 @@ def _stepped(data: Data, start: Mixture, steps: int, tolerance: float, passes: i
         _Side(aspect, padded(logs), lane_table(*logs.shape))
         for aspect, logs in ((data.pages, start.of_page), (data.frames, start.of_frame))
     )
-    bias, least_gain = start.bias.copy(), tolerance * float(data.weights.sum())
+    bias = start.bias.copy()
+    least_gain = tolerance * float(data.weights.sum())
     value = _improve(pages, frames, data.weights, bias, start.k, steps, passes, least_gain, _Block.of(start.k))
     return Mixture(start.k, pages.logs, frames.logs, bias, value - start.k * data.log_prior_of_site)
 
 
 def memberships(data: Data, mixture: Mixture) -> tuple[Floats, Floats]:
     """Each row's probability of each group, and its log-likelihood."""
-    shares, likelihoods = np.empty((mixture.k, data.n_rows)), np.empty(data.n_rows)
-    pages, frames = _Side(data.pages, *[mixture.of_page] * 2), _Side(data.frames, *[mixture.of_frame] * 2)
+    shares = np.empty((mixture.k, data.n_rows))
+    likelihoods = np.empty(data.n_rows)
+    pages = _Side(data.pages, *[mixture.of_page] * 2)
+    frames = _Side(data.frames, *[mixture.of_frame] * 2)
     _memberships(pages, frames, mixture.bias, _Block.of(mixture.k), shares, likelihoods)
     return shares.T, likelihoods
 
@@ -234,7 +240,8 @@ def _expect(pages: _Side, frames: _Side, first: int, n_rows: int, bias: Floats, 
 def _tally(pages: _Side, frames: _Side, first: int, n_rows: int, weights: Floats, block: _Block) -> None:
     """Add the block's rows to each group's expected counts and size."""
     for at in range(n_rows):
-        shares, factor = block.shares[at], weights[first + at] / block.totals[at]
+        shares = block.shares[at]
+        factor = weights[first + at] / block.totals[at]
         for column in range(0, len(shares), LANES):
             store_lanes(shares, column, factor * lanes_at(shares, column))
             add_lanes(block.sizes, column, lanes_at(shares, column))
@@ -246,7 +253,8 @@ def _tally(pages: _Side, frames: _Side, first: int, n_rows: int, weights: Floats
 
 @inlined
 def _add_log_prior(side: _Side, out: Floats) -> None:
-    prior, width = side.aspect.prior, len(out)
+    prior = side.aspect.prior
+    width = len(out)
     for column in range(0, width, LANES):
         total = lanes_of(0.0)
         for feature in range(len(prior)):
@@ -257,7 +265,9 @@ def _add_log_prior(side: _Side, out: Floats) -> None:
 @inlined
 def _maximise(side: _Side) -> None:
     """Set each group's log-probabilities from its expected counts, and clear those."""
-    prior, n_parts, width = side.aspect.prior, side.aspect.n_parts, side.logs.shape[1]
+    prior = side.aspect.prior
+    n_parts = side.aspect.n_parts
+    width = side.logs.shape[1]
     for part in range(n_parts):
         features = range(part * len(prior) // n_parts, (part + 1) * len(prior) // n_parts)
         for column in range(0, width, LANES):
@@ -288,7 +298,8 @@ def _improve(
         block.spare[:] = block.sizes[:] = 0
         _add_log_prior(pages, block.spare)
         _add_log_prior(frames, block.spare)
-        last, value = value, 0.0
+        last = value
+        value = 0.0
         for group in range(k):
             value += block.spare[group] + SIZE_PRIOR * bias[group]
         for first in range(0, len(weights), BLOCK):

@@ -26,7 +26,8 @@ from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Floats, Int32, sum_by
 
 # Each way to split gets a few steps, and the best of them more.
-TRIAL_STEPS, SPLIT_STEPS = 6, 20
+TRIAL_STEPS = 6
+SPLIT_STEPS = 20
 TOLERANCE = 3e-4
 # A row takes part in a group's split with at least this probability of being in it.
 LEAST_MEMBERSHIP = 0.05
@@ -71,7 +72,8 @@ class _Ways(NamedTuple):
 
 def best_split(data: Data, shares: Floats, tries: int, rng: np.random.Generator) -> Split:
     """The best of several ways to split the group that each row belongs to with these probabilities."""
-    size, rows = float(np.sum(data.weights * shares)), np.flatnonzero(shares >= min(LEAST_MEMBERSHIP, shares.max()))
+    size = float(np.sum(data.weights * shares))
+    rows = np.flatnonzero(shares >= min(LEAST_MEMBERSHIP, shares.max()))
     members = data.take(rows, data.weights[rows] * shares[rows])
     aspects = (members.pages, members.frames)
     totals = [feature_totals(each.rows, members.weights) if len(each.prior) else each.prior for each in aspects]
@@ -95,7 +97,8 @@ def _starts(members: Data, totals: list[Floats], logs: list[Floats], numbers: ra
     """The first ways have halves that differ at random, in pages and then in frames. The rest have a small half that is
     like some member. `logs` are the whole group's log-probabilities.
     """
-    sides, sizes = [], np.full((2, LANES), 0.5)
+    sides = []
+    sizes = np.full((2, LANES), 0.5)
     for aspect, total, own in zip((members.pages, members.frames), totals, logs, strict=True):
         tables = lane_table(4 * len(own), LANES).reshape(4, len(own), LANES)
         tables[:2] = np.exp(own).repeat(LANES).reshape(-1, LANES)
@@ -121,14 +124,17 @@ def _starts(members: Data, totals: list[Floats], logs: list[Floats], numbers: ra
 @inlined
 def _set_odds(side: _Side) -> Lanes:
     """Fill `side.odds`. Return the log prior of both halves, plus the log-likelihood if all rows were in the first."""
-    prior, n_parts, value = side.aspect.prior, side.aspect.n_parts, lanes_of(0.0)
+    prior = side.aspect.prior
+    n_parts = side.aspect.n_parts
+    value = lanes_of(0.0)
     for part in range(n_parts):
         features = range(part * len(prior) // n_parts, (part + 1) * len(prior) // n_parts)
         first_total = second_total = lanes_of(0.0)
         for feature in features:
             first_total = first_total + lanes_at(side.first, feature * LANES)
             second_total = second_total + lanes_at(side.second, feature * LANES)
-        first_total, second_total = log(first_total), log(second_total)
+        first_total = log(first_total)
+        second_total = log(second_total)
         for feature in features:
             first = log(lanes_at(side.first, feature * LANES)) - first_total
             second = log(lanes_at(side.second, feature * LANES)) - second_total
@@ -141,16 +147,20 @@ def _set_odds(side: _Side) -> Lanes:
 @inlined
 def _maximise(side: _Side) -> None:
     for feature in range(len(side.totals)):
-        sums, prior = lanes_at(side.sums, feature * LANES), side.aspect.prior[feature]
+        sums = lanes_at(side.sums, feature * LANES)
+        prior = side.aspect.prior[feature]
         store_lanes(side.first, feature * LANES, larger(side.totals[feature] - sums, 0.0) + prior)
         store_lanes(side.second, feature * LANES, sums + prior)
 
 
 @kernel
 def _improve(ways: _Ways, weights: Floats, size: float, steps: int, way: int, tolerance: float, block: Floats) -> None:
-    pages, frames, last = ways.pages, ways.frames, -np.inf
+    pages = ways.pages
+    frames = ways.frames
+    last = -np.inf
     for step in range(steps + 1):
-        first_bias, second_bias = log(lanes_at(ways.sizes, 0)), log(lanes_at(ways.sizes, LANES))
+        first_bias = log(lanes_at(ways.sizes, 0))
+        second_bias = log(lanes_at(ways.sizes, LANES))
         value = _set_odds(pages) + _set_odds(frames) + size * first_bias + SIZE_PRIOR * (first_bias + second_bias)
         second_size = lanes_of(0.0)
         for start in range(0, len(weights), BLOCK):
@@ -163,7 +173,8 @@ def _improve(ways: _Ways, weights: Floats, size: float, steps: int, way: int, to
             for row in rows:
                 odds = lanes_at(block, (row - start) * LANES)
                 top = larger(odds, 0.0)
-                first, second = exp(0.0 - top), exp(odds - top)
+                first = exp(0.0 - top)
+                second = exp(odds - top)
                 value = value + weights[row] * (top + log(first + second))
                 shares = weights[row] * second / (first + second)
                 second_size = second_size + shares
@@ -223,7 +234,8 @@ def _with_halves(mixture: Mixture, halves: list[Mixture | None]) -> Mixture:
 
 LARGEST_AUTO_K = 20
 # A quarter of the users are held out. Where those are few, other quarters take their turn.
-FOLDS, ENOUGH_HELD_OUT = 4, 3000
+FOLDS = 4
+ENOUGH_HELD_OUT = 3000
 # Growing stops when this many more groups have not done better.
 PATIENCE = 3
 
@@ -245,7 +257,8 @@ def choose_k(data: Data, owners: Int32, search: Search, most: int) -> Choice:
     fold = search.rng(7).permutation(len(users))[owner] % FOLDS
     n_folds = min(FOLDS, len(users), -(-ENOUGH_HELD_OUT * FOLDS // data.n_rows))
     held_out = [np.flatnonzero(fold == number) for number in range(n_folds)]
-    tests, owner = [data.take(rows) for rows in held_out], owner[np.concatenate(held_out)]
+    tests = [data.take(rows) for rows in held_out]
+    owner = owner[np.concatenate(held_out)]
     growing = [
         grow(
             data.take(np.flatnonzero(fold != number)),
@@ -260,7 +273,9 @@ def choose_k(data: Data, owners: Int32, search: Search, most: int) -> Choice:
         mixture = next(growing[number])
         return mixture, memberships(tests[number], mixture)[1]
 
-    grown, likelihoods, best = list[list[Mixture]](), list[Floats](), 0
+    grown = list[list[Mixture]]()
+    likelihoods = list[Floats]()
+    best = 0
     while len(grown) < min(most, best + 1 + PATIENCE):
         mixtures, scores = zip(*on_threads(next_of, range(n_folds), min(n_folds, search.jobs)), strict=True)
         grown.append(list(mixtures))

@@ -27,7 +27,8 @@ from timeclust.logs.formats.wrappers import mentions_request
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.program import assemble
 
-TEXT, JSON = "text", "json"
+TEXT = "text"
+JSON = "json"
 # Lines of text may be split in this many ways, as when a field is left out where it is empty.
 MOST_SHAPES = 12
 
@@ -46,7 +47,8 @@ _SLOTS = {
     "agent": op.AGENT,
 }
 _DETAILS = {"size": op.BYTES} | {role: detail for role, (detail, _) in MARKING_HEADERS.items()}
-_TRUE, _FALSE = ("true", "1", "True"), ("false", "0", "False")
+_TRUE = ("true", "1", "True")
+_FALSE = ("false", "0", "False")
 # CDNs also log a request as it passes from one of their servers to another. For each key that tells those entries
 # apart, best first, these are the values of a visitor's own request, and the others in the same spelling.
 _KINDS = {
@@ -139,7 +141,8 @@ def _text_layout(lines: list[bytes], separator: str, user_by: str, given: Mappin
         by_shape[tuple(re.sub(" +", " ", field.before) for field in fields)].append(fields)
     shapes = [alike for alike in by_shape.values() if any(map(_has_target, alike))]
     shapes.sort(key=len, reverse=True)
-    read, problems = list[tuple[Roles, Compiled]](), list[Unclear]()
+    read = list[tuple[Roles, Compiled]]()
+    problems = list[Unclear]()
     for alike in shapes[:MOST_SHAPES]:
         try:
             roles = give_roles(columns_by_place(alike), given)

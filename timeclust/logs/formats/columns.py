@@ -14,7 +14,8 @@ from timeclust.logs.formats.names import UNUSUAL, Name, ranks_of
 
 # Spaces come last, since they also stand within the fields that the others part.
 SEPARATORS = "\t|;, "
-_LONGEST_SPLIT, _DEEPEST_KEY = 1 << 14, 6
+_LONGEST_SPLIT = 1 << 14
+_DEEPEST_KEY = 6
 
 _LABEL = rf"(?!{ADDRESS})(?:(?P<label>[A-Za-z_][\w.-]{{0,40}}(?==)|[A-Za-z_][\w-]{{0,40}}(?=:(?!//)))(?:=|:\ *))?"
 _ENCLOSED = rf"""(?P<quoted>"(?:[^"\\]|\\.|""(?=[^\s,;|]))*+")
@@ -104,7 +105,8 @@ def text_fields(line: bytes, separator: str) -> list[Field]:
     text = line.strip().decode(errors="surrogateescape")
     if len(text) > _LONGEST_SPLIT or text.count(separator) < 3:
         return []
-    fields, done = list[Field](), 0
+    fields = list[Field]()
+    done = 0
     for found in (_BETWEEN_SPACES if separator == " " else _between(separator)).finditer(text):
         groups = found.groupdict()
         group = next(name for name in _VALUES if groups.get(name) is not None)
@@ -114,7 +116,8 @@ def text_fields(line: bytes, separator: str) -> list[Field]:
         follows_path = fields and not fields[-1].name and look_of(fields[-1].value) == "path"
         is_plain = group == "bare" and look_of(text[start:end]) in ("other", "number", "blank")
         if label and follows_path and is_plain and not ranks_of((label,)):
-            start, label = found.start("label"), None
+            start = found.start("label")
+            label = None
         value = text[start + 1 : end - 1] if group == "quoted" else text[start:end]
         fields.append(Field(text[done:start], (label,) if label else (), value, group == "quoted"))
         done = end

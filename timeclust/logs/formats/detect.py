@@ -76,7 +76,9 @@ class Detector:
                     own = parts_read(own_inner, layout)
                     is_by_look = found is not None and bool(found.layout.roles)
                     if reads_more(own, read) or (len(own) > len(read) if is_by_look else own and self.given):
-                        found, inner, read = Found(layers, layout), own_inner, own
+                        found = Found(layers, layout)
+                        inner = own_inner
+                        read = own
         if found is None:
             return None
         part = unread_part(inner, read) if self.is_auto else ""
@@ -126,7 +128,8 @@ def _likely_layers(lines: list[bytes]) -> list[Layers]:
 
 
 def _best(lines: list[bytes], layouts: list[Layout], least: int) -> Found | None:
-    best, best_score = None, (least + 1, 0, 0)
+    best = None
+    best_score = (least + 1, 0, 0)
     # Much else looks like a prefix, so layers within layers are sought only around requests.
     requests = list(filter(mentions_request, lines))
     for layers in possible_layers(requests) if requests else possible_layers(lines, depth=1):
@@ -146,7 +149,8 @@ def _best(lines: list[bytes], layouts: list[Layout], least: int) -> Found | None
             n_read = int(np.sum(outcomes >= 0))
             score = (max(n_read, quiet), int(taken_off[outcomes >= 0].sum()), at_first_try)
             if score > best_score or (best is None and score == best_score):
-                best, best_score = Found(layers, layout), score
+                best = Found(layers, layout)
+                best_score = score
             if layout is layouts[0] and at_first_try >= len(lines):
                 break
     return best
@@ -155,5 +159,6 @@ def _best(lines: list[bytes], layouts: list[Layout], least: int) -> Found | None
 def _leads_with_forwarded(lines: list[bytes]) -> bool:
     """Whether lines start with a forwarded address. One that many clients share is the site's instead."""
     pairs = [(found[1], found[2]) for line in lines if (found := _FORWARDED_FIRST.match(line))]
-    leads, clients = {lead for lead, _ in pairs}, {client for _, client in pairs}
+    leads = {lead for lead, _ in pairs}
+    clients = {client for _, client in pairs}
     return 2 * len(pairs) > len(lines) and not (len(leads) == 1 and leads != {b"-"} and len(clients) >= 3)

@@ -69,7 +69,8 @@ def _unquote(text: str) -> tuple[str, Escapes]:
         strings = re.findall(_QUOTED, statement[2])
         # Several double-quoted strings and nothing else are a bare format whose every field is quoted.
         if len(strings) == 1 or not text.startswith('"') or text.endswith(";") or '\\"' in text:
-            escape, text = statement[1], "".join(string[1:-1] for string in strings)
+            escape = statement[1]
+            text = "".join(string[1:-1] for string in strings)
     text = re.sub(r"""\\(["'\\tn])""", lambda found: {"t": "\t", "n": ""}.get(found[1], found[1]), text).strip()
     if escape is None and text.startswith("{") and "$" in text:
         escape = "json"
@@ -195,7 +196,8 @@ def _require_essentials(directives: list[Field], text: str) -> None:
 
 def fields_for(parts: list[Part], escapes: Escapes) -> list[Field]:
     """Give each directive the literal text that follows it."""
-    directives, literals = [Directive(op.NOTHING)], [""]
+    directives = [Directive(op.NOTHING)]
+    literals = [""]
     for part in parts:
         if isinstance(part, str):
             literals[-1] += part
@@ -207,7 +209,8 @@ def fields_for(parts: list[Part], escapes: Escapes) -> list[Field]:
         detail = directive.detail
         if directive.reads <= op.LIST:
             if not literal and following is not None:
-                literal, detail = _start_of(following, directive), detail | op.PEEK
+                literal = _start_of(following, directive)
+                detail = detail | op.PEEK
             elif literal.startswith('"'):
                 detail |= op.ELASTIC | (0 if escapes is Escapes.NONE else op.ESCAPED)
             elif not literal and directive.slot not in (op.AGENT, op.REQUEST):

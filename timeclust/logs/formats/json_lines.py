@@ -56,7 +56,8 @@ def has_field(line: bytes, user_by: str) -> bool:
     """Whether an entry has the key that `--user-by` names."""
     if not isinstance(entry := _entry(line), dict):
         return False
-    wanted, objects = set(_identity_keys(user_by)), [entry]
+    wanted = set(_identity_keys(user_by))
+    objects = [entry]
     for each in objects:
         objects += [inner for inner in each.values() if isinstance(inner, dict)]
     return any(field_name(key) in wanted for each in objects for key in each)
@@ -86,7 +87,8 @@ def _entry(line: bytes) -> Any:
 
 def _flatten(shape: Shape, block: Block) -> Block:
     def by_kernel(*arguments: Any) -> int:
-        found, cells = np.zeros((len(shape.keys.parents), 3), np.int64), np.empty((len(ROLES), 2), np.int64)
+        found = np.zeros((len(shape.keys.parents), 3), np.int64)
+        cells = np.empty((len(ROLES), 2), np.int64)
         return write_rows(shape, found, cells, *arguments)
 
     def by_library(lines: list[bytes]) -> list[bytes]:

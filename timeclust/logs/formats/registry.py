@@ -13,7 +13,9 @@ from timeclust.logs.scanner.program import assemble
 
 _REQUEST = ' %t "%r" %>s %b'
 _HEADERS = ' "%{Referer}i" "%{User-Agent}i"'
-_PLAIN, _VHOST, _FORWARDED = "%h - %u", "%v %h - %u", "%{X-Forwarded-For}i %h - %u"
+_PLAIN = "%h - %u"
+_VHOST = "%v %h - %u"
+_FORWARDED = "%{X-Forwarded-For}i %h - %u"
 
 # Each name's start of line, and whether the referrer and agent follow.
 _NCSA = {

@@ -18,7 +18,8 @@ class RepeatedEntries:
         """Count as blank each entry with the id, URL and status of an earlier one."""
         request_id = re.compile(rb'"%b": ?"([^"]{2,})"' % re.escape(key.encode()))
         read_before = set(request_id.findall(self.text_before))
-        urls, rows = batch.targets.raw(), batch.rows
+        urls = batch.targets.raw()
+        rows = batch.rows
         for place, (outcome, url, status) in enumerate(rows[["outcome", "target", "status"]].tolist()):
             if outcome >= 0 and (found := request_id.search(lines[place])):
                 request = found[1], urls[url], status

@@ -99,7 +99,8 @@ class _Finder:
     def find_time(self) -> None:
         by_name = self._by_name("time")
         self._choose("time", self._looking("time", "epoch"), lambda each: (by_name(each), each.is_mostly("epoch")))
-        dates, clocks = self._looking("date"), self._looking("clock")
+        dates = self._looking("date")
+        clocks = self._looking("clock")
         if "time" not in self.roles and dates:
             self._choose("time", clocks, by_name)
         if self.roles.get("time") and self.roles["time"][0].is_mostly("clock"):

@@ -16,9 +16,11 @@ from timeclust.logs.scanner.scan import Batch
 from timeclust.store.record import Strings
 
 # In place of a row: the scanner takes the first for a comment, and finds the second malformed.
-MESSAGE, UNREADABLE = b"#", b"?"
+MESSAGE = b"#"
+UNREADABLE = b"?"
 # In place of a header: one that is not logged, and one that is either that or was not sent.
-LACKING, OMITTED = chr(op.NOT_LOGGED), "\x02"
+LACKING = chr(op.NOT_LOGGED)
+OMITTED = "\x02"
 OMISSIBLE = ("agent", "referrer")
 _ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\0": "\\x00"})
 
@@ -91,7 +93,9 @@ def with_omitted_headers(batch: Batch, logged: list[str]) -> tuple[Batch, list[s
 
     `logged` names the headers that earlier batches had. It is returned with those of this batch.
     """
-    marker, logged, tables = OMITTED.encode(), list(logged), []
+    marker = OMITTED.encode()
+    logged = list(logged)
+    tables = []
     for header, strings in zip(OMISSIBLE, (batch.agents, batch.referrers), strict=True):
         values = strings.raw()
         if header not in logged and any(value != marker for value in values):

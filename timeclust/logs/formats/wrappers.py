@@ -56,7 +56,8 @@ _REQUEST = re.compile(rb"GET|POST|HEAD|HTTP/")
 # The keys of the line, and of the mark on a piece of one.
 _JSON_KEYS = {"docker": (["log"], []), "journal": (["MESSAGE"], ["CONTAINER_PARTIAL_MESSAGE"])}
 _DIGITS = re.compile(rb"\d+")
-_SAMPLES, _SAMPLED_BYTES = 16, 4096
+_SAMPLES = 16
+_SAMPLED_BYTES = 4096
 
 
 class Piece(NamedTuple):
@@ -106,7 +107,8 @@ def _syslog(line: bytes) -> Piece | None:
 def _litespeed(line: bytes) -> Piece | None:
     if not (found := _LITESPEED.fullmatch(line.rstrip())):
         return None
-    site, text = found[1], found[found.lastindex or 0]
+    site = found[1]
+    text = found[found.lastindex or 0]
     return Piece(b"%b %b" % (site, text) if site and _STARTS_WITH_CLIENT.match(text) else text)
 
 
@@ -187,7 +189,8 @@ def _kernel_for(layer: str, block: Block) -> Rewriter:
     if layer in _JSON_KEYS:
         return functools.partial(take_from_json, _keys_for(layer), layer == "docker", np.zeros((3, 3), np.int64))
     # A block's prefixes differ in little but their digits, so a few lines show them nearly all.
-    size, prefixes = len(block) - PADDING, set()
+    size = len(block) - PADDING
+    prefixes = set()
     for start in range(0, size, max(_SAMPLED_BYTES, size // _SAMPLES)):
         for line in bytes(block[start : min(size, start + _SAMPLED_BYTES)]).split(b"\n")[bool(start) : -1][:2]:
             piece = WRAPPERS[layer](line)
@@ -210,7 +213,8 @@ def _pieces(layer: str, lines: list[bytes]) -> list[Piece | None]:
 
 def _joined(lines: list[bytes], pieces: list[Piece | None]) -> list[bytes]:
     """A split line stands in the place of its last piece, so that line numbers hold."""
-    inner, pending = [], dict[object, bytes]()
+    inner = []
+    pending = dict[object, bytes]()
     for line, piece in zip(lines, pieces, strict=True):
         if not piece:
             inner.append(line)

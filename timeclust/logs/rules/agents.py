@@ -54,7 +54,8 @@ class AgentJudge:
         self.outlines = Judged()
 
     def __call__(self, keys: Strings, escapes: Escapes) -> Iterator[Verdicts]:
-        text, is_plain = np.pad(keys.data, (0, PADDING)), np.zeros(len(keys), bool)
+        text = np.pad(keys.data, (0, PADDING))
+        is_plain = np.zeros(len(keys), bool)
         # IIS and CloudFront spell even spaces their own way.
         if escapes not in (Escapes.PLUS, Escapes.PERCENT):
             _outline(text, keys.offsets, is_plain)
@@ -140,8 +141,12 @@ def _outline(text: Bytes, offsets: Int64, is_plain: NDArray[np.bool_]) -> None:
     An agent `is_plain` if it is stored just as it is logged.
     """
     for agent in range(len(is_plain)):
-        start, end = offsets[agent], offsets[agent + 1]
-        word, in_word, before, seen = start, 0, 0, 0
+        start = offsets[agent]
+        end = offsets[agent + 1]
+        word = start
+        in_word = 0
+        before = 0
+        seen = 0
         for at in range(start, end + 1):
             kind = _CLASS_OF[text[at]] if at < end else 0
             seen |= kind
@@ -151,6 +156,8 @@ def _outline(text: Bytes, offsets: Int64, is_plain: NDArray[np.bool_]) -> None:
             if in_word & (_DIGIT | _OTHER_LETTER) == _DIGIT and at - word >= (2 if before == _LEADS_NUMBER else 6):
                 for place in range(word, at):
                     text[place] = ZERO
-            word, in_word, before = at + 1, 0, kind
+            word = at + 1
+            in_word = 0
+            before = kind
         is_trim = start < end and text[start] != SPACE and text[end - 1] != SPACE
         is_plain[agent] = is_trim and end - start <= _LONGEST_AGENT and not seen & _UNUSUAL

@@ -53,6 +53,7 @@ class Judged:
         verdicts = self.verdicts.take(ids, axis=0)
         if len(new := np.flatnonzero(verdicts[:, 0] == _UNJUDGED)):
             for places, kinds, names in judge(taken(keys, new)):
-                verdicts[new[places], 0], verdicts[new[places], 1] = kinds, self.strings.add(names)
+                verdicts[new[places], 0] = kinds
+                verdicts[new[places], 1] = self.strings.add(names)
             self.verdicts[ids[new]] = verdicts[new]
         return verdicts

@@ -20,7 +20,8 @@ from timeclust.store.strings import sliced
 PAGE, STATIC, SCRIPT, FAVICON, ROBOTS_FILE, NOT_A_PATH = range(6)
 KIND = 7
 # ...and whether asking for it is a probe: always, or only where the site has no such thing.
-PROBE, PROBE_IF_MISSING = 8, 16
+PROBE = 8
+PROBE_IF_MISSING = 16
 
 # Leads a table's cell that is a page or a user as it stands.
 AS_WRITTEN = "="
@@ -75,7 +76,9 @@ def judge_targets(keys: Strings, dialect: Dialect) -> Iterator[Verdicts]:
     _find_ordinary(padded(keys.data), keys.offsets, path_ends)
     yield from one_by_one(lambda key: judge_target(key, dialect), keys, path_ends == FAIL)
     if len(places := np.flatnonzero(path_ends != FAIL)):
-        starts, path_ends, ends = keys.offsets[places], path_ends[places], keys.offsets[places + 1]
+        starts = keys.offsets[places]
+        path_ends = path_ends[places]
+        ends = keys.offsets[places + 1]
         bounds = ([np.minimum(path_ends + 1, ends), starts], [ends, path_ends])
         parts = sliced(keys, *(np.column_stack(each).ravel() for each in bounds))
         yield Verdicts(places, PAGE, Strings(parts.data, parts.offsets[::2].copy()))
@@ -173,7 +176,8 @@ def _is_ordinary_site(text: Bytes, start: int, end: int) -> bool:
 def _find_ordinary(text: Bytes, offsets: Int64, path_ends: Int64) -> None:
     """Where the path of each ordinary key ends, or FAIL."""
     for key in range(len(path_ends)):
-        start, end = offsets[key], offsets[key + 1]
+        start = offsets[key]
+        end = offsets[key + 1]
         stop = find(text, start, end, NEWLINE)
         ordinary = _is_ordinary_path(text, start, stop) and _is_ordinary_site(text, stop + 1, end)
         path_ends[key] = stop if ordinary else FAIL

@@ -15,7 +15,8 @@ from timeclust.store.strings import copy_range
 
 NOT_PLAIN = -1
 # The numbers of plain IPv6 addresses lie in this range, which is 2000::/3.
-FIRST_NETWORK, LAST_NETWORK = 1 << 61, (1 << 62) - 1
+FIRST_NETWORK = 1 << 61
+LAST_NETWORK = (1 << 62) - 1
 _TEREDO = 0x20010000
 _A, _X, _Z = b"axz"
 _AFTER_NETWORK = np.array(list(b"::/64"), np.uint8)
@@ -24,7 +25,9 @@ _HEX = np.array([b"0123456789abcdef".find(byte) for byte in range(256)])
 
 def plain_users(keys: Strings, proxies: NDArray[np.int64]) -> tuple[Strings, Int16]:
     """The name of each plain key's user, and every key's signs or NOT_PLAIN. `proxies` has a row for each range."""
-    names, offsets, signs = np.empty_like(keys.data), np.zeros(len(keys) + 1, np.int64), np.empty(len(keys), np.int16)
+    names = np.empty_like(keys.data)
+    offsets = np.zeros(len(keys) + 1, np.int64)
+    signs = np.empty(len(keys), np.int16)
     n_plain = _name_users(keys.data, keys.offsets, proxies, names, offsets, signs)
     return Strings(names[: offsets[n_plain]], offsets[: n_plain + 1]), signs
 
@@ -34,9 +37,13 @@ def _read_ipv4(text: Bytes, start: int, end: int) -> int:
     number = octet = digits = dots = 0
     for at in range(start, end):
         if text[at] == DOT and digits > 0:
-            number, octet, digits, dots = number << 8 | octet, 0, 0, dots + 1
+            number = number << 8 | octet
+            octet = 0
+            digits = 0
+            dots = dots + 1
         elif is_digit(text[at]) and (octet > 0 or digits == 0) and octet * 10 + text[at] - ZERO < 256:
-            octet, digits = octet * 10 + text[at] - ZERO, digits + 1
+            octet = octet * 10 + text[at] - ZERO
+            digits = digits + 1
         else:
             return NOT_PLAIN
     return number << 8 | octet if dots == 3 and digits > 0 else NOT_PLAIN
@@ -48,19 +55,25 @@ def _read_ipv6(text: Bytes, start: int, end: int) -> tuple[int, int]:
 
     A last half is taken as random only if no group of it could belong to one of the patterns in users.py.
     """
-    network, name_end = 0, start
+    network = 0
+    name_end = start
     group = digits = n_groups = n_short = largest = 0
     for at in range(start, end + 1):
         if at < end and _HEX[text[at]] >= 0 and digits < 4 and (group > 0 or digits == 0):
-            group, digits = group << 4 | _HEX[text[at]], digits + 1
+            group = group << 4 | _HEX[text[at]]
+            digits = digits + 1
             continue
         if digits == 0 or (at < end and text[at] != COLON) or (n_groups > 3 and group & 0xFF >= 0xFE):
             return NOT_PLAIN, end
         if n_groups < 4:
-            network, name_end = network << 16 | group, at if group else name_end
+            network = network << 16 | group
+            name_end = at if group else name_end
         else:
-            n_short, largest = n_short + (group < 0x100), max(largest, group)
-        group, digits, n_groups = 0, 0, n_groups + 1
+            n_short = n_short + (group < 0x100)
+            largest = max(largest, group)
+        group = 0
+        digits = 0
+        n_groups = n_groups + 1
     is_public = FIRST_NETWORK <= network <= LAST_NETWORK and network >> 32 != _TEREDO
     return network if n_groups == 8 and is_public and n_short < 2 and largest >= 0x300 else NOT_PLAIN, name_end
 
@@ -105,7 +118,10 @@ def _user_of(text: Bytes, start: int, end: int, proxies: NDArray[np.int64]) -> t
     peer, name_end, at = _read_address(text, start, end, proxies)
     if peer == NOT_PLAIN or (at < end and not text[at] == text[end - 1] == NEWLINE):
         return 0, start, end, 0 if _is_host_name(text, start, end) else NOT_PLAIN
-    user, is_behind, n_hops, names_peer = peer, _is_proxy(peer, proxies), 0, False
+    user = peer
+    is_behind = _is_proxy(peer, proxies)
+    n_hops = 0
+    names_peer = False
     while at < end - 1:
         first = at + 1
         while text[first] == SPACE or text[first] == PLUS:
@@ -114,8 +130,11 @@ def _user_of(text: Bytes, start: int, end: int, proxies: NDArray[np.int64]) -> t
         if hop == NOT_PLAIN or hop == peer >= FIRST_NETWORK or (text[at] == NEWLINE and at < end - 1):
             return 0, start, end, NOT_PLAIN
         if is_behind and not (n_hops and _is_proxy(hop, proxies)):
-            user, start, name_end = hop, first, hop_end
-        n_hops, names_peer = n_hops + 1, names_peer or hop == peer
+            user = hop
+            start = first
+            name_end = hop_end
+        n_hops = n_hops + 1
+        names_peer = names_peer or hop == peer
     signs = PRIVATE_ADDRESS * _is_proxy(user, proxies) | MASKED_ADDRESS * (user < FIRST_NETWORK and user & 0xFF == 0)
     return user, start, name_end, signs | UNTRUSTED_PROXY * (n_hops > 0 and not (is_behind or names_peer))
 

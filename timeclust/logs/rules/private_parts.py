@@ -16,7 +16,8 @@ _ADDRESS = re.compile(r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\w|\.\d)|[\da-f]{0,4
 # Providers name a machine after its address, as in ec2-192-0-2-1.example.com.
 _ADDRESS_IN_HOST = re.compile(r"\d{1,3}(?:[.-]\d{1,3}){3,}")
 _UUID_OR_DIGEST = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?=\d{0,19}[a-f])[\da-f]{20}", re.IGNORECASE)
-_STRETCH, _UNBROKEN = re.compile(r"[\w-]{12,200}", re.ASCII), re.compile(r"[^\W_]{16,200}", re.ASCII)
+_STRETCH = re.compile(r"[\w-]{12,200}", re.ASCII)
+_UNBROKEN = re.compile(r"[^\W_]{16,200}", re.ASCII)
 
 # Enough of a model of names to tell them from noise. How often each letter is used in Latin scripts, in thousandths...
 _LETTERS = dict(
@@ -93,16 +94,21 @@ def _looks_random(text: str) -> bool:
 
 
 def _bits_as_a_name(text: str) -> float:
-    bits, last_kind, consonants = 0.0, 3, 1
+    bits = 0.0
+    last_kind = 3
+    consonants = 1
     for character in text:
         kind = 0 if character.islower() else 1 if character.isupper() else 2 if character.isdigit() else 3
         chance = _KIND_NEXT[last_kind][kind]
         if kind < 2:
-            is_vowel, vowel_next = character.lower() in _VOWELS, _VOWEL_NEXT[min(consonants, 3)]
+            is_vowel = character.lower() in _VOWELS
+            vowel_next = _VOWEL_NEXT[min(consonants, 3)]
             share = _LETTERS[character.lower()] / (393 if is_vowel else 607)
             chance *= (1 - _ODD_LETTERS) * share * (vowel_next if is_vowel else 1 - vowel_next) + _ODD_LETTERS / 26
             consonants = 0 if is_vowel else consonants + 1
         else:
-            chance, consonants = chance / (10 if kind == 2 else 1), 1
-        bits, last_kind = bits - math.log2(chance), kind
+            chance = chance / (10 if kind == 2 else 1)
+            consonants = 1
+        bits = bits - math.log2(chance)
+        last_kind = kind
     return bits

@@ -105,7 +105,8 @@ def _is_within(number: int, ranges: list[tuple[int, int]]) -> bool:
 
 def network_codes(users: Strings, options: ParseOptions) -> Int32:
     """For `Evidence.network`. A network is an address up to its third dot or colon, which is its /24 or /48."""
-    starts, ends = users.offsets[:-1], users.offsets[1:]
+    starts = users.offsets[:-1]
+    ends = users.offsets[1:]
     separators = np.flatnonzero((users.data == ord(".")) | (users.data == ord(":")))
     third = np.append(separators, [len(users.data)] * 3)[np.searchsorted(separators, starts) + 2]
     networks = sliced(users, starts, np.minimum(third, ends))
@@ -117,22 +118,28 @@ def network_codes(users: Strings, options: ParseOptions) -> Int32:
 
 class UserRule:
     def __init__(self, options: ParseOptions, dialect: Dialect) -> None:
-        self.options, self.escapes, self.is_table = options, dialect.escapes, dialect.is_table
+        self.options = options
+        self.escapes = dialect.escapes
+        self.is_table = dialect.is_table
         self.proxies = _PRIVATE_RANGES + _ranges(options.trusted_proxy)
 
     def users_of(self, visitors: Strings) -> tuple[Strings, Int32, Int16]:
         """The distinct users behind the scanner's visitor keys, and each key's user and address signs."""
         if self.is_table:
-            users, keys = Interner(), (key.lstrip(b"\n")[len(AS_WRITTEN) :] for key in visitors.raw())
+            users = Interner()
+            keys = (key.lstrip(b"\n")[len(AS_WRITTEN) :] for key in visitors.raw())
             ids = users.add(Strings.of(printable(self.escapes.header(key)) for key in keys))
             return users.strings(), ids, np.full(len(ids), FROM_TABLE, np.int16)
         names, signs = plain_users(visitors, self._plain_proxies())
         if np.array_equal(names.offsets, visitors.offsets) and np.array_equal(names.data, visitors.data):
             return visitors, np.arange(len(visitors), dtype=np.int32), signs
-        users, ids, is_plain = Interner(), np.empty(len(visitors), np.int32), signs != NOT_PLAIN
+        users = Interner()
+        ids = np.empty(len(visitors), np.int32)
+        is_plain = signs != NOT_PLAIN
         ids[is_plain] = users.add(names)
         for places, own_signs, own_names in one_by_one(lambda key: self.user_of(key)[::-1], visitors, ~is_plain):
-            ids[places], signs[places] = users.add(own_names), own_signs
+            ids[places] = users.add(own_names)
+            signs[places] = own_signs
         return users.strings(), ids, signs
 
     def user_of(self, key: bytes) -> tuple[str, int]:
@@ -141,7 +148,8 @@ class UserRule:
         *earlier, peer = _SEPARATORS.split(client.decode().strip(", +"))
         hops = [read_address(hop) for hop in (*_SEPARATORS.split(self.escapes.header(forwarded)), *earlier) if hop]
         hops = [hop for hop in hops if hop.number is not None]
-        address, signs = read_address(peer), 0
+        address = read_address(peer)
+        signs = 0
         if hops and self._hides_client(address):
             address = next((hop for hop in reversed(hops) if not self._hides_client(hop)), hops[0])
         elif hops and address not in hops:

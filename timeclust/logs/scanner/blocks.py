@@ -53,9 +53,12 @@ def rewritten(
     """
     text = np.frombuffer(block, np.uint8)
     ends, has_nul = line_ends(text)
-    out, places = _buffer("out", growth * len(text) + PADDING, np.uint8), np.zeros(len(ends), np.int64)
+    out = _buffer("out", growth * len(text) + PADDING, np.uint8)
+    places = np.zeros(len(ends), np.int64)
     size = 0 if has_nul else quickly(text, ends, out, places)
-    left, pieces, done = np.flatnonzero(places != WRITTEN), list[Any](), 0
+    left = np.flatnonzero(places != WRITTEN)
+    pieces = list[Any]()
+    done = 0
     if len(left):
         # `slowly` may call this function too, and so write to the same buffer.
         out = out[: size + PADDING].copy()
@@ -76,7 +79,9 @@ def _buffer(name: str, size: int, kind: type) -> NDArray[Any]:
 
 @kernel
 def _find_line_ends(text: Bytes, ends: Int32) -> tuple[int, bool]:
-    size, n_lines, nuls = len(text) - PADDING, 0, 0
+    size = len(text) - PADDING
+    n_lines = 0
+    nuls = 0
     for at in range(0, size, VECTOR):
         within = low_bits(size - at)
         newlines = bytes_equal_to(text, at, NEWLINE) & within
@@ -87,5 +92,6 @@ def _find_line_ends(text: Bytes, ends: Int32) -> tuple[int, bool]:
         newlines &= newlines - 1
         while newlines:
             ends[n_lines] = at + lowest_bit(newlines)
-            n_lines, newlines = n_lines + 1, newlines & (newlines - 1)
+            n_lines = n_lines + 1
+            newlines = newlines & (newlines - 1)
     return n_lines, nuls != 0

@@ -38,10 +38,14 @@ def match_combined(text: Bytes, start: int, end: int, slots: Int64) -> bool:
         return False
     for slot in range(op.N_SLOTS):
         slots[slot] = op.UNSET
-    slots[op.CLIENT], slots[op.CLIENT + 1] = start, stamp - 6
-    slots[op.REQUEST], slots[op.REQUEST + 1] = request, request_end
-    slots[op.REFERRER], slots[op.REFERRER + 1] = referrer, referrer_end
-    slots[op.AGENT], slots[op.AGENT + 1] = agent, end - 1
+    slots[op.CLIENT] = start
+    slots[op.CLIENT + 1] = stamp - 6
+    slots[op.REQUEST] = request
+    slots[op.REQUEST + 1] = request_end
+    slots[op.REFERRER] = referrer
+    slots[op.REFERRER + 1] = referrer_end
+    slots[op.AGENT] = agent
+    slots[op.AGENT + 1] = end - 1
     return (
         is_word(text, request - 3, 3, _BEFORE_REQUEST)
         & is_word(text, request_end, 2, _BEFORE_STATUS)
@@ -71,7 +75,9 @@ def _read_stamp(text: Bytes, at: int, end: int, slots: Int64) -> bool:
         time = instant(slots, False)
         if stop != at + _STAMP_LENGTH or time == FAIL:
             return False
-        slots[op.LAST_STAMP], slots[op.LAST_MIDNIGHT], slots[op.LAST_OFFSET] = at, time - seconds, slots[op.OFFSET]
+        slots[op.LAST_OFFSET] = slots[op.OFFSET]
+        slots[op.LAST_MIDNIGHT] = time - seconds
+        slots[op.LAST_STAMP] = at
     slots[op.EPOCH], slots[op.OFFSET] = slots[op.LAST_MIDNIGHT] + seconds, slots[op.LAST_OFFSET]
     return True
 

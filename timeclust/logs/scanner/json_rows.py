@@ -39,7 +39,8 @@ ROLES = (*CELLS, "line", "date", "kind")
 _TIME, _DURATION, _CLIENT, _FORWARDED = map(ROLES.index, ("time", "duration", "client", "forwarded"))
 _METHOD, _URL, _REFERRER, _AGENT, _STATUS = map(ROLES.index, ("method", "url", "referrer", "agent", "status"))
 _LINE, _DATE, _KIND = range(len(CELLS), len(ROLES))
-_N_CELLS, _N_ROLES = len(CELLS), len(ROLES)
+_N_CELLS = len(CELLS)
+_N_ROLES = len(ROLES)
 # In place of a default: an entry without this role is no request.
 NEEDED = -1
 # One value can fill three cells, each of which can grow fourfold.
@@ -67,11 +68,13 @@ def _is_redacted(text: Bytes, start: int, end: int) -> bool:
 @inlined
 def _is_client(text: Bytes, start: int, end: int, cells: Int64) -> bool:
     """Whether a value is the client without its port, which Traefik logs where it has no forwarded address."""
-    client, length = cells[_CLIENT, 0], end - start
+    client = cells[_CLIENT, 0]
+    length = end - start
     if client == FAIL:
         return False
     client += int(text[client] == OPEN)
-    stop, after = client + length, text[min(client + length, cells[_CLIENT, 1])]
+    stop = client + length
+    after = text[min(client + length, cells[_CLIENT, 1])]
     is_whole = stop == cells[_CLIENT, 1] or (stop < cells[_CLIENT, 1] and after in (COLON, CLOSE))
     return is_whole and same_bytes(text, start, text, client, length)
 
@@ -83,12 +86,14 @@ def _choose(text: Bytes, shape: Shape, found: Int64, line: int, cells: Int64) ->
         cells[role, 0] = cells[role, 1] = FAIL
         for choice in range(shape.starts[role], shape.starts[role + 1]):
             row = found[np.uint64(shape.choices[np.uint64(choice)])]
-            start, end = row[START], row[END]
+            start = row[START]
+            end = row[END]
             if row[LINE] != line or (role == _FORWARDED and _is_client(text, start, end, cells)):
                 continue
             is_blank = start == end or (end == start + 1 and text[start] == DASH) or _is_redacted(text, start, end)
             if not is_blank or cells[role, 0] == FAIL:
-                cells[role, 0], cells[role, 1] = start, end
+                cells[role, 0] = start
+                cells[role, 1] = end
             if not is_blank:
                 break
         if cells[role, 0] == FAIL and shape.defaults[role] == NEEDED:
@@ -99,11 +104,13 @@ def _choose(text: Bytes, shape: Shape, found: Int64, line: int, cells: Int64) ->
 @inlined
 def _split_line(text: Bytes, cells: Int64) -> None:
     """Take the method and the URL from a whole request line, where no better key has them."""
-    start, end = cells[_LINE, 0], cells[_LINE, 1]
+    start = cells[_LINE, 0]
+    end = cells[_LINE, 1]
     if start != FAIL and text[start] != SLASH and (start == cells[_URL, 0] or cells[_METHOD, 0] == FAIL):
         space = find(text, start, end, SPACE)
         last = find_last(text, space, end, SPACE)
-        cells[_METHOD, 0], cells[_METHOD, 1] = start, space
+        cells[_METHOD, 0] = start
+        cells[_METHOD, 1] = space
         cells[_URL, 0] = min(space + 1, end)
         cells[_URL, 1] = last if last > space and is_word(text, last + 1, 4, _HTTP) else end
 
@@ -120,7 +127,8 @@ def _tidy(text: Bytes, cells: Int64) -> bool:
     if text[cells[_TIME, 0]] == OPEN:  # Apache's %t brings its brackets.
         cells[_TIME, 0], cells[_TIME, 1] = cells[_TIME, 0] + 1, cells[_TIME, 1] - 1
     # Only a plain decimal is surely in seconds. The kind's cell has served, and takes the digits.
-    start, end = cells[_DURATION, 0], cells[_DURATION, 1]
+    start = cells[_DURATION, 0]
+    end = cells[_DURATION, 1]
     point = FAIL if start == FAIL else read_digits(text, start, end, cells[_KIND], 0)
     if point == FAIL or text[point] != DOT or read_digits(text, point + 1, end, cells[_KIND], 0) != end:
         cells[_DURATION, 0] = FAIL
@@ -139,7 +147,9 @@ def _write_row(text: Bytes, cells: Int64, defaults: Int64, out: Bytes, size: int
         size = copy_value(text, cells[_DATE, 0], cells[_DATE, 1], out, size, True) + 1
         out[size - 1] = SPACE
     for cell in range(_N_CELLS):
-        start, end, word = cells[cell, 0], cells[cell, 1], 0
+        start = cells[cell, 0]
+        end = cells[cell, 1]
+        word = 0
         if start == FAIL:
             word = defaults[cell]
         elif _is_redacted(text, start, end):
@@ -148,10 +158,13 @@ def _write_row(text: Bytes, cells: Int64, defaults: Int64, out: Bytes, size: int
             size = copy_value(text, start, end, out, size, True)
             word = DASH if start == end and cell == _STATUS else 0
         while word:
-            out[np.uint64(size)], size, word = word & 0xFF, size + 1, word >> 8
+            out[np.uint64(size)] = word & 0xFF
+            size = size + 1
+            word = word >> 8
         out[np.uint64(size)] = TAB
         size += 1
-    out[size], out[size + 1] = DOT, NEWLINE
+    out[size] = DOT
+    out[size + 1] = NEWLINE
     return size + 2
 
 
@@ -160,13 +173,17 @@ def write_rows(shape: Shape, found: Int64, cells: Int64, text: Bytes, ends: Int3
     """A `Rewriter`, given the first three. `found` has a row for each value, and `cells` one for each role."""
     start = size = 0
     for line in range(len(ends)):
-        places[line], end = size, int(ends[line])
+        places[line] = size
+        end = int(ends[line])
         is_whole = find_values(text, start, end, shape.keys, found, line + 1)
         if is_whole and _choose(text, shape, found, line + 1, cells):
             if _is_of_other_kind(text, cells, shape.visitors_kind):
-                out[size], out[size + 1] = HASH, NEWLINE
-                places[line], size = WRITTEN, size + 2
+                out[size] = HASH
+                out[size + 1] = NEWLINE
+                places[line] = WRITTEN
+                size = size + 2
             elif _tidy(text, cells):
-                places[line], size = WRITTEN, _write_row(text, cells, shape.defaults, out, size)
+                places[line] = WRITTEN
+                size = _write_row(text, cells, shape.defaults, out, size)
         start = end + 1
     return size

@@ -31,7 +31,8 @@ LINE, START, END = range(3)
 
 _N, _U, _X = b"nux"
 _NULL = int.from_bytes(b"null", "little")
-_ANY_CASE, _ODD = int.from_bytes(b" " * 8, "little"), 0x1E3779B97F4A7C15
+_ANY_CASE = int.from_bytes(b" " * 8, "little")
+_ODD = 0x1E3779B97F4A7C15
 _SLOT_BITS = 12
 _ESCAPED = np.arange(256, dtype=np.uint8)
 _ESCAPED[list(b"bfnrt")] = list(b"\b\f\n\r\t")
@@ -60,7 +61,8 @@ def keys_of(values: Sequence[tuple[int, Sequence[str]]]) -> Keys:
 def _add_key(keys: Keys, name: Bytes, length: int, parent: int, value: int) -> None:
     code = _code(name, 0, length, parent)
     slot = _slot_of(keys, code)
-    keys.codes[slot], keys.values[slot] = code, value
+    keys.codes[slot] = code
+    keys.values[slot] = value
 
 
 @inlined
@@ -98,7 +100,8 @@ def _past_spaces(text: Bytes, at: int) -> int:
 def _string_end(text: Bytes, at: int, end: int) -> int:
     """The quote that closes the string, or at least `end`."""
     while at < end:
-        quotes, backslashes = bytes_equal_to(text, at, QUOTE), bytes_equal_to(text, at, BACKSLASH)
+        quotes = bytes_equal_to(text, at, QUOTE)
+        backslashes = bytes_equal_to(text, at, BACKSLASH)
         if backslashes & (quotes - 1) & ~quotes:
             at += lowest_bit(backslashes) + 2
         elif quotes:
@@ -157,19 +160,24 @@ def find_values(text: Bytes, at: int, end: int, keys: Keys, found: Int64, line: 
             value = 0 if depth else keys.values[np.uint64(_slot_of(keys, _code(text, at + 1, stop, parent)))]
             at = _past_spaces(text, stop + 2)
             if _byte(text, at) == OPEN_BRACE:
-                parent, depth, at = value or parent, depth + int(value == 0), _past_spaces(text, at + 1)
+                parent = value or parent
+                depth = depth + int(value == 0)
+                at = _past_spaces(text, at + 1)
                 continue
             start, stop, at = _read_value(text, at, end)
             if at >= end:
                 return False
             row = found[np.uint64(value)]
-            row[LINE], row[START], row[END] = line, start, stop
+            row[LINE] = line
+            row[START] = start
+            row[END] = stop
             at = _past_spaces(text, at)
         while _byte(text, at) == CLOSE_BRACE:
             at = _past_spaces(text, at + 1)
             if not (parent or depth):
                 return at == end
-            parent, depth = parent if depth else keys.parents[parent], max(0, depth - 1)
+            parent = parent if depth else keys.parents[parent]
+            depth = max(0, depth - 1)
         if _byte(text, at) != COMMA:
             return False
         at = _past_spaces(text, at + 1)
@@ -207,7 +215,10 @@ def _read_escape(text: Bytes, at: int) -> tuple[int, int]:
 @inlined
 def _write_character(code: int, out: Bytes, size: int, as_cell: bool) -> int:
     if as_cell and (code < SPACE or code == BACKSLASH):
-        out[size], out[size + 1], out[size + 2], out[size + 3] = BACKSLASH, _X, _HEX[code >> 4], _HEX[code & 15]
+        out[size] = BACKSLASH
+        out[size + 1] = _X
+        out[size + 2] = _HEX[code >> 4]
+        out[size + 3] = _HEX[code & 15]
         return size + 4
     if code < 0x80 or 0xDC80 <= code < 0xDD00:
         out[size] = SPACE if code == _ESCAPED[_N] else code & 0xFF
@@ -229,12 +240,15 @@ def copy_value(text: Bytes, at: int, end: int, out: Bytes, size: int, as_cell: b
         copy_vector(text, at, out, size)
         marks = bytes_equal_to(text, at, BACKSLASH) | bytes_equal_to(text, at, QUOTE) | bytes_equal_to(text, at, TAB)
         plain = min(lowest_bit(marks), end - at)
-        at, size = at + plain, size + plain
+        at = at + plain
+        size = size + plain
         if at == end or plain == VECTOR:
             continue
         if _byte(text, at) == QUOTE:
-            out[size], out[size + 1] = COMMA, SPACE
-            at, size = find(text, at + 1, end, QUOTE) + 1, size + 2
+            out[size] = COMMA
+            out[size + 1] = SPACE
+            at = find(text, at + 1, end, QUOTE) + 1
+            size = size + 2
         else:
             code, at = _read_escape(text, at) if _byte(text, at) == BACKSLASH else (TAB, at + 1)
             size = _write_character(code, out, size, as_cell)

@@ -51,14 +51,16 @@ _IN_CLIENT = np.array([chr(byte) in ".:-_%[], +=/*" or bytes([byte]).isalnum() f
 @inlined
 def is_given(text: Bytes, slots: Int64, slot: int) -> bool:
     """Whether the field is logged, and neither empty nor "-"."""
-    start, end = slots[slot], slots[slot + 1]
+    start = slots[slot]
+    end = slots[slot + 1]
     return start != op.UNSET and end > start and not (end == start + 1 and text[start] == DASH)
 
 
 @inlined
 def split_request(text: Bytes, slots: Int64) -> bool:
     """Find the method and URL in a request line, which may lack its protocol or hold spaces."""
-    start, end = slots[op.REQUEST], slots[op.REQUEST + 1]
+    start = slots[op.REQUEST]
+    end = slots[op.REQUEST + 1]
     if text[start] == ESCAPE:
         start, end = trimmed(text, start, end)
     quote = find(text, start, end, QUOTE)
@@ -67,7 +69,8 @@ def split_request(text: Bytes, slots: Int64) -> bool:
     while end > start and text[end - 1] == SPACE:
         end -= 1
     url = find(text, start, end, SPACE)
-    slots[op.METHOD], slots[op.METHOD + 1] = start, url
+    slots[op.METHOD] = start
+    slots[op.METHOD + 1] = url
     has_protocol = end - 9 > url and bytes_equal_to(text, end - 9, SPACE) & 0x1FF == 1
     last = end - 9 if has_protocol else find_last(text, url, end, SPACE)
     if last > url and is_word(text, last + 1, 5, _HTTP):
@@ -76,13 +79,15 @@ def split_request(text: Bytes, slots: Int64) -> bool:
         url += 1
     while end > url and text[end - 1] == SPACE:
         end -= 1
-    slots[op.URL], slots[op.URL + 1] = url, end
+    slots[op.URL] = url
+    slots[op.URL + 1] = end
     return True
 
 
 @inlined
 def method_of(text: Bytes, slots: Int64) -> int:
-    start, length = slots[op.METHOD], slots[op.METHOD + 1] - slots[op.METHOD]
+    start = slots[op.METHOD]
+    length = slots[op.METHOD + 1] - slots[op.METHOD]
     if start == op.UNSET or (length == 3 and is_word(text, start, 3, _GET)):
         return GET
     return POST if length == 4 and is_word(text, start, 4, _POST) else OTHER_METHOD
@@ -93,7 +98,8 @@ def visitor_key(text: Bytes, slots: Int64, identity: int, key: Bytes) -> tuple[B
     """The client and, if there is more, a line each for the forwarded list and the identity. Empty if there is none."""
     start = end = 0
     if is_given(text, slots, op.CLIENT):
-        start, end = slots[op.CLIENT], slots[op.CLIENT + 1]
+        start = slots[op.CLIENT]
+        end = slots[op.CLIENT + 1]
         colon = find(text, start, end, COLON)
         if colon < end and find(text, start, end, SPACE) == end:
             if text[start] == OPEN:
@@ -145,8 +151,11 @@ def judge_query(text: Bytes, slots: Int64, n_kept: int) -> tuple[int, int]:
 
     Next.js adds `_rsc` to what a page fetches for itself, which is noted in `slots`.
     """
-    at, end = slots[op.QUERY], slots[op.QUERY + 1]
-    is_dropped, kind, tag = n_kept <= end - at and at < end, QUERY, NO_TAG
+    at = slots[op.QUERY]
+    end = slots[op.QUERY + 1]
+    is_dropped = n_kept <= end - at and at < end
+    kind = QUERY
+    tag = NO_TAG
     while at < end:
         stop = find(text, at, end, AMPERSAND)
         size = find(text, at, stop, EQUALS) - at
@@ -175,7 +184,8 @@ def split_url(text: Bytes, slots: Int64, program: Program) -> None:
     if query >= end and is_given(text, slots, op.QUERY):
         query = slots[op.QUERY] + (text[slots[op.QUERY]] == QUESTION)
         end = find(text, query, slots[op.QUERY + 1], HASH)
-    slots[op.QUERY], slots[op.QUERY + 1] = query, end
+    slots[op.QUERY] = query
+    slots[op.QUERY + 1] = end
 
 
 @inlined
@@ -195,7 +205,8 @@ def target_key(text: Bytes, slots: Int64, kept: Kept, key: Bytes) -> tuple[Bytes
 @inlined
 def referring_host(text: Bytes, slots: Int64) -> tuple[int, int]:
     """The referrer up to the end of its host, and at least one byte of any referrer."""
-    start, end = slots[op.REFERRER], slots[op.REFERRER + 1]
+    start = slots[op.REFERRER]
+    end = slots[op.REFERRER + 1]
     if not is_given(text, slots, op.REFERRER):
         return start, start
     host = find(text, start, end, SLASH) + 2

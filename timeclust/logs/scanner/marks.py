@@ -15,7 +15,8 @@ PART_IN_ADVANCE = 5  # The same, where the browser only prepared that page in ca
 
 # Bits of the slot MARKS.
 _PREFETCH, _PRERENDER, _DOCUMENT, _NO_DESTINATION, _IN_PAGE, _NAVIGATES = (1 << bit for bit in range(6))
-_ROUTER_LOGGED, FROM_ROUTER = 1 << 6, 1 << 7
+_ROUTER_LOGGED = 1 << 6
+FROM_ROUTER = 1 << 7
 
 _PRE, _PREREND, _DOCUMEN, _EMPTY, _NAVIGAT = (
     int.from_bytes(word, "little") for word in (b"pre", b"prerend", b"documen", b"empty", b"navigat")

@@ -40,7 +40,8 @@ _F = ord("f")
 @inlined
 def ends_in_address(text: Bytes, start: int, end: int) -> bool:
     start = max(find_last(text, start, end, COMMA), find_last(text, start, end, SPACE)) + 1
-    dots, colons = count(text, start, end, DOT), count(text, start, end, COLON)
+    dots = count(text, start, end, DOT)
+    colons = count(text, start, end, COLON)
     if dots == 3 and is_digit(text[start]) and is_digit(text[end - 1]):
         return True
     last = find_last(text, start, end, COLON)
@@ -77,7 +78,8 @@ def is_upstream(text: Bytes, start: int, end: int, slots: Int64, in_first_place:
 @inlined
 def interpret(text: Bytes, slots: Int64, slot: int, detail: int) -> None:
     """Act on the bits of `detail` from WITH_PORT up, for the text that was just put in `slot`."""
-    start, end = slots[slot], slots[slot + 1]
+    start = slots[slot]
+    end = slots[slot + 1]
     if detail & op.WITH_PORT:
         slots[slot + 1] = end = max(start, find_last(text, start, end, COLON))
     if detail & (op.PURPOSE | op.DESTINATION | op.NAVIGATION | op.ROUTER):
@@ -95,7 +97,8 @@ def interpret(text: Bytes, slots: Int64, slot: int, detail: int) -> None:
     elif detail & op.BYTES:
         read_digits(text, start, end, slots, op.SIZE)
     if target != op.IGNORED and (slots[target] == op.UNSET or detail & op.BEST_FORWARDED):
-        slots[target], slots[target + 1] = start, end
+        slots[target] = start
+        slots[target + 1] = end
 
 
 # Bounds the work on a line that is full of quotes or brackets.
@@ -123,7 +126,8 @@ def _has_literal(text: Bytes, at: int, end: int, literals: Bytes, field: Int64) 
 @inlined
 def _text_end(text: Bytes, start: int, at: int, end: int, literals: Bytes, field: Int64) -> int:
     """Where the field that begins at `start` meets its literal, looking from `at`."""
-    detail, is_last = field[op.DETAIL], field[op.LITERAL_LENGTH] == 0
+    detail = field[op.DETAIL]
+    is_last = field[op.LITERAL_LENGTH] == 0
     if is_last and detail & op.ELASTIC:
         return end
     byte = SPACE if is_last else field[op.LITERAL_WORD] & 0xFF
@@ -160,11 +164,13 @@ def _read_trailer(text: Bytes, at: int, end: int, slots: Int64) -> bool:
         stop = at
         quoted = stop > start + 1 and text[start] == QUOTE and text[stop - 1] == QUOTE
         if quoted:
-            start, stop = start + 1, stop - 1
+            start = start + 1
+            stop = stop - 1
         # Further along, a bare address is the upstream server's.
         likely = (first or quoted) and slots[op.FORWARDED] == op.UNSET and ends_in_address(text, start, stop)
         if likely and not is_upstream(text, start, stop, slots, first and quoted):
-            slots[op.FORWARDED], slots[op.FORWARDED + 1] = start, stop
+            slots[op.FORWARDED] = start
+            slots[op.FORWARDED + 1] = stop
         first = False
     return True
 
@@ -185,21 +191,28 @@ def match(text: Bytes, at: int, end: int, program: Program, field: int, slots: I
     for slot in range(op.N_SLOTS):
         slots[slot] = op.UNSET
     elastic = elastic_start = elastic_end = FAIL
-    look_from, retries = at, 0
+    look_from = at
+    retries = 0
     while True:
         step = program.fields[np.uint64(field)]
-        reads, slot = step[op.READS], step[op.SLOT] & _SLOT_BITS
-        detail, length = step[op.DETAIL], step[op.LITERAL_LENGTH]
+        reads = step[op.READS]
+        slot = step[op.SLOT] & _SLOT_BITS
+        detail = step[op.DETAIL]
+        length = step[op.LITERAL_LENGTH]
         if reads <= op.CELL:
             quoted = reads == op.CELL and at < end and text[at] == QUOTE
             if quoted:
                 look_from = find(text, at + 1, end, QUOTE)
             stop = _text_end(text, at, look_from, end, program.literals, step)
             if detail & op.ELASTIC and stop != FAIL:
-                elastic, elastic_start, elastic_end = field, at, stop
-            slots[slot], slots[slot + 1] = at, stop
+                elastic = field
+                elastic_start = at
+                elastic_end = stop
+            slots[slot] = at
+            slots[slot + 1] = stop
             if quoted and stop > at + 1:
-                slots[slot], slots[slot + 1] = at + 1, stop - 1
+                slots[slot] = at + 1
+                slots[slot + 1] = stop - 1
             if detail >= op.WITH_PORT and stop != FAIL:
                 interpret(text, slots, slot, detail)
             if stop != FAIL and not detail & op.PEEK:
@@ -226,9 +239,14 @@ def match(text: Bytes, at: int, end: int, program: Program, field: int, slots: I
                 stop = read_time_part(text, at, end, slots, reads, detail)
             stop = stop + length if stop != FAIL and _has_literal(text, stop, end, program.literals, step) else FAIL
         if stop != FAIL:
-            field, at, look_from = field + 1, stop, stop
+            field = field + 1
+            at = stop
+            look_from = stop
         elif elastic != FAIL and elastic_end < end and retries < MOST_RETRIES:
-            field, at, look_from = elastic, elastic_start, elastic_end + 1
-            elastic, retries = FAIL, retries + 1
+            field = elastic
+            at = elastic_start
+            look_from = elastic_end + 1
+            elastic = FAIL
+            retries = retries + 1
         else:
             return False

@@ -90,12 +90,14 @@ class Program(NamedTuple):
 def assemble(
     alternatives: Sequence[Sequence[Field]], identity: int, *, utc: bool = False, url_marks: bytes = b"?#"
 ) -> Program:
-    rows, literals = [], bytearray()
+    rows = []
+    literals = bytearray()
     for fields in alternatives:
         for field in fields:
             # Nearly every literal fits one word, which is compared in one step.
             head = field.then[:WORD_BYTES]
-            word, mask = int.from_bytes(head, "little"), (1 << 8 * len(head)) - 1
+            word = int.from_bytes(head, "little")
+            mask = (1 << 8 * len(head)) - 1
             rows.append((field.reads, field.slot, field.detail, len(literals), len(field.then), word, mask))
             literals += field.then
     starts = np.cumsum([0, *map(len, alternatives)], dtype=np.int64)[:-1]

@@ -37,7 +37,9 @@ _SHORTEST_LINE = 8  # Of those that can match: it takes more than that to tell t
 _LARGEST_SIZE = 1 << 40  # So that no sum of sizes can overflow.
 
 # A row's outcome is one of these, or else the number of the alternative that matched.
-BLANK, TOO_LONG, MALFORMED = -1, -2, -3
+BLANK = -1
+TOO_LONG = -2
+MALFORMED = -3
 MOVED = -4  # Counted in another batch.
 
 ROW = np.dtype(
@@ -97,7 +99,8 @@ class _Workspace(threading.local):
     def cleared(self, n_lines: int, size: int) -> tuple[_Tables, Bytes]:
         n_lines = min(n_lines, size // _SHORTEST_LINE) + 1
         if n_lines > self.n_lines or size > self.size:
-            self.n_lines, self.size = n_lines + n_lines // 4, size + size // 4
+            self.n_lines = n_lines + n_lines // 4
+            self.size = size + size // 4
             # A key holds a field at most twice, and a few separators. The other strings are one field.
             room = 2 * self.size + 4 * self.n_lines
             self.tables = _Tables(*(string_table(self.n_lines, each) for each in (room, room, *[self.size] * 4)))
@@ -148,7 +151,8 @@ def _fill(row: Any, text: Bytes, program: Program, kept: Kept, tables: _Tables, 
     source, start, end, n_kept = target_key(text, slots, kept, key)
     row["target"] = intern(tables.targets, source, start, end)
     row["query"], row["tag"] = judge_query(text, slots, n_kept)
-    row["offset"], row["method"] = slots[op.OFFSET], method_of(text, slots)
+    row["offset"] = slots[op.OFFSET]
+    row["method"] = method_of(text, slots)
     row["status"] = 200 if slots[op.STATUS] == op.UNSET else min(slots[op.STATUS], 999)
     row["size"] = min(max(0, slots[op.SIZE]), _LARGEST_SIZE)
     row["asker"] = asker(slots)
@@ -183,7 +187,8 @@ def _scan(
 ) -> tuple[int, int]:
     next_line = n_read = n_zoneless = 0
     for line in range(len(rows)):
-        row, end = rows[line], int(ends[line])
+        row = rows[line]
+        end = int(ends[line])
         row["start"] = start = next_line
         next_line = end + 1
         if has_nul:
@@ -202,6 +207,7 @@ def _scan(
             matched = matched or match(text, start, end, program, program.starts[alternative], slots)
             if matched and _fill(row, text, program, kept, tables, slots, key):
                 row["outcome"] = alternative
-                n_read, n_zoneless = n_read + 1, n_zoneless + (slots[op.OFFSET] == op.UNSET)
+                n_read = n_read + 1
+                n_zoneless = n_zoneless + (slots[op.OFFSET] == op.UNSET)
                 break
     return n_read, n_zoneless

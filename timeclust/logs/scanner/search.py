@@ -11,7 +11,8 @@ NUL, TAB, NEWLINE, ESCAPE, SPACE, QUOTE, HASH, AMPERSAND, PLUS, COMMA, DASH, DOT
 ZERO, NINE, COLON, EQUALS, QUESTION, OPEN, BACKSLASH, CLOSE = b"09:=?[\\]"
 LOWER_CASE = 0x20
 # A colour code runs from ESCAPE to this.
-_COLOUR_END, _LONGEST_COLOUR = ord("m"), 12
+_COLOUR_END = ord("m")
+_LONGEST_COLOUR = 12
 _ZEROS, _PAST_NINE, _HIGH_BITS = (np.uint64(byte * 0x0101010101010101) for byte in (ZERO, 0x80 - 10, 0x80))
 
 
@@ -75,7 +76,8 @@ def read_digits(text: Bytes, start: int, end: int, slots: Int64, slot: int) -> i
         digits = (digits * np.uint64(100) + (digits >> np.uint64(16))) & np.uint64(0x0000FFFF0000FFFF)
         slots[slot] = (digits * np.uint64(10_000) + (digits >> np.uint64(32))) & np.uint64(0xFFFFFFFF)
         return start + count
-    value, position = 0, start
+    value = 0
+    position = start
     while position < end and is_digit(text[position]):
         value = min(value, 1 << 56) * 10 + text[position] - ZERO
         position += 1

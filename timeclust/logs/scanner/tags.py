@@ -70,7 +70,8 @@ def tag_of(text: Bytes, start: int, equals: int, end: int) -> int:
     name = _code(text, start, equals)
     if name != _MEDIUM and name != _SENDER:
         return _look_up(_NAMES, name)
-    tag, word = NO_TAG, equals + 1
+    tag = NO_TAG
+    word = equals + 1
     while word < end:
         stop = word
         while stop < end and is_letter(text[stop]):

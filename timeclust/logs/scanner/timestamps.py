@@ -64,7 +64,9 @@ def _read_month_name(text: Bytes, at: int, slots: Int64) -> int:
 
 @inlined
 def _read_hours_to_seconds(text: Bytes, at: int, slots: Int64) -> int:
-    slots[op.HOUR], slots[op.MINUTE], slots[op.SECOND] = (_pair(text, at), _pair(text, at + 3), _pair(text, at + 6))
+    slots[op.HOUR] = _pair(text, at)
+    slots[op.MINUTE] = _pair(text, at + 3)
+    slots[op.SECOND] = _pair(text, at + 6)
     return at + 8 if text[at + 2] == COLON and text[at + 5] == COLON else FAIL
 
 
@@ -74,7 +76,8 @@ def _read_zone(text: Bytes, at: int, slots: Int64) -> int:
         slots[op.OFFSET] = 0
         return at + 1
     minutes_at = at + 4 if text[at + 3] == COLON else at + 3
-    hours, minutes = _pair(text, at + 1), _pair(text, minutes_at)
+    hours = _pair(text, at + 1)
+    minutes = _pair(text, minutes_at)
     if (text[at] != PLUS and text[at] != DASH) or not (0 <= hours < 24 and 0 <= minutes < 60):
         return FAIL
     slots[op.OFFSET] = (60 * hours + minutes) * (1 if text[at] == PLUS else -1)
@@ -90,9 +93,11 @@ def _read_zone_name(text: Bytes, start: int, end: int, slots: Int64) -> int:
             slots[op.OFFSET] = 60 * hours * (1 if text[start] == PLUS else -1)
             return start + 3
         return _read_zone(text, start, slots)
-    name, at = 0, start
+    name = 0
+    at = start
     while at < min(end, start + 6) and is_letter(text[at]):
-        name, at = name << 8 | text[at], at + 1
+        name = name << 8 | text[at]
+        at = at + 1
     for zone in range(len(_ZONE_TABLE)):
         if _ZONE_TABLE[zone, 0] == name and slots[op.OFFSET] == op.UNSET:
             slots[op.OFFSET] = _ZONE_TABLE[zone, 1]
@@ -102,7 +107,8 @@ def _read_zone_name(text: Bytes, start: int, end: int, slots: Int64) -> int:
 @inlined
 def _read_fraction(text: Bytes, at: int, end: int, slots: Int64, slot: int) -> int:
     """Digits after a point, in millionths."""
-    value, place = 0, MILLION
+    value = 0
+    place = MILLION
     while at < end and is_digit(text[at]):
         place //= 10
         value += (text[at] - ZERO) * place
@@ -116,7 +122,8 @@ def read_clf(text: Bytes, at: int, end: int, slots: Int64) -> int:
     """12/Mar/2025:10:00:01 +0000"""
     if at + 20 > end or text[at + 2] != SLASH or text[at + 6] != SLASH or text[at + 11] != COLON:
         return FAIL
-    slots[op.DAY], slots[op.YEAR] = _pair(text, at), _pair(text, at + 7) * 100 + _pair(text, at + 9)
+    slots[op.DAY] = _pair(text, at)
+    slots[op.YEAR] = _pair(text, at + 7) * 100 + _pair(text, at + 9)
     if _read_month_name(text, at + 3, slots) == FAIL or _read_hours_to_seconds(text, at + 12, slots) == FAIL:
         return FAIL
     return max(_read_zone(text, at + 21, slots), at + 20) if text[at + 20] == SPACE else at + 20
@@ -125,7 +132,8 @@ def read_clf(text: Bytes, at: int, end: int, slots: Int64) -> int:
 @inlined
 def _read_iso_date(text: Bytes, at: int, slots: Int64) -> int:
     slots[op.YEAR] = _pair(text, at) * 100 + _pair(text, at + 2)
-    slots[op.MONTH], slots[op.DAY] = _pair(text, at + 5), _pair(text, at + 8)
+    slots[op.MONTH] = _pair(text, at + 5)
+    slots[op.DAY] = _pair(text, at + 8)
     return at + 10 if text[at + 4] == text[at + 7] and (text[at + 4] == DASH or text[at + 4] == SLASH) else FAIL
 
 
@@ -208,7 +216,10 @@ def read_time_part(text: Bytes, at: int, end: int, slots: Int64, reads: int, det
 
 @inlined
 def _seconds_on_clock(slots: Int64) -> int:
-    year, month, day, hour = slots[op.YEAR], slots[op.MONTH], slots[op.DAY], slots[op.HOUR]
+    year = slots[op.YEAR]
+    month = slots[op.MONTH]
+    day = slots[op.DAY]
+    hour = slots[op.HOUR]
     if 0 <= year < 100:
         year += 2000 if year < 69 else 1900
     if not (1970 <= year < 2200 and 1 <= month <= 12 and 0 <= hour < 24):
@@ -216,7 +227,8 @@ def _seconds_on_clock(slots: Int64) -> int:
     if slots[op.AFTERNOON] != op.UNSET:
         hour = hour % 12 + 12 * slots[op.AFTERNOON]
     leap = year % 4 == 0 and year != 2100
-    minute, second = slots[op.MINUTE], slots[op.SECOND]
+    minute = slots[op.MINUTE]
+    second = slots[op.SECOND]
     month_length = _DAYS_BEFORE[month] - _DAYS_BEFORE[month - 1] + (leap and month == 2)
     if not (1 <= day <= month_length and 0 <= minute < 60 and 0 <= second <= 60):
         return FAIL

@@ -10,7 +10,8 @@ from timeclust.store.record import Bytes, Int32, Int64
 from timeclust.store.string_table import copy_bytes
 
 # The values that `take_from_json` looks for: the line, and a mark that it is only a piece of one.
-_TEXT, _PARTIAL = 1, 2
+_TEXT = 1
+_PARTIAL = 2
 _LINE_END, _REPEATED = (int.from_bytes(word, "little") for word in (b"\\n", b"message"))
 
 
@@ -21,15 +22,18 @@ def take_from_json(
     """With `has_newline`, only the last piece of a line ends with one."""
     at = size = 0
     for line in range(len(ends)):
-        places[line], end = size, int(ends[line])
+        places[line] = size
+        end = int(ends[line])
         is_whole = find_values(text, at, end, keys, found, line + 1) and found[_PARTIAL, LINE] != line + 1
         at = end + 1
         if not is_whole or found[_TEXT, LINE] != line + 1:
             continue
-        start, stop = found[_TEXT, START], found[_TEXT, END] - 2 * has_newline
+        start = found[_TEXT, START]
+        stop = found[_TEXT, END] - 2 * has_newline
         is_string = text[start - 1] == QUOTE and start <= stop
         if is_string and (not has_newline or (is_word(text, stop, 2, _LINE_END) and text[stop - 1] != BACKSLASH)):
-            places[line], size = WRITTEN, copy_value(text, start, stop, out, size, False) + 1
+            places[line] = WRITTEN
+            size = copy_value(text, start, stop, out, size, False) + 1
             out[size - 1] = NEWLINE
     return size
 
@@ -37,7 +41,8 @@ def take_from_json(
 @inlined
 def _prefix_end(text: Bytes, at: int, prefixes: Bytes, start: int, stop: int) -> int:
     for place in range(start, stop):
-        wanted, byte = prefixes[np.uint64(place)], text[np.uint64(at)]
+        wanted = prefixes[np.uint64(place)]
+        byte = text[np.uint64(at)]
         if wanted == ZERO and is_digit(byte):
             while is_digit(text[np.uint64(at + 1)]):
                 at += 1
@@ -52,14 +57,16 @@ def take_prefixes(prefixes: Bytes, offsets: Int64, text: Bytes, ends: Int32, out
     """In a prefix, 0 stands for any run of digits."""
     at = size = 0
     for line in range(len(ends)):
-        places[line], end = size, int(ends[line])
+        places[line] = size
+        end = int(ends[line])
         for prefix in range(len(offsets) - 1):
             start = _prefix_end(text, at, prefixes, offsets[prefix], offsets[prefix + 1])
             if start == FAIL:
                 continue
             # Spaces and colours may be more of the prefix, and syslog may say "message repeated".
             if text[start] > SPACE and not is_word(text, start, 7, _REPEATED) and end - at <= LONGEST_LINE:
-                places[line], size = WRITTEN, copy_bytes(text, start, end + 1, out, size)
+                places[line] = WRITTEN
+                size = copy_bytes(text, start, end + 1, out, size)
             break
         at = end + 1
     return size

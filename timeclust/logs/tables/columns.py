@@ -21,10 +21,8 @@ def holds_views(name: str, start: bytes, options: ParseOptions) -> bool:
     names_a_table = "user" in options.column_names() or not is_json(start)
     if start.startswith(PARQUET_START) or (options.columns and is_table(name) and names_a_table):
         return True
-    text, wanted = (
-        start.decode("utf-8-sig", "replace"),
-        {_plain(_name_of(role, options)) for role in options.needed_roles},
-    )
+    text = start.decode("utf-8-sig", "replace")
+    wanted = {_plain(_name_of(role, options)) for role in options.needed_roles}
     if options.log_format != "auto" and not options.columns:
         return False
     if is_json(start):
@@ -42,7 +40,8 @@ def header_among(rows: list[list[str]], options: ParseOptions) -> int | None:
 
 def places_in(header: Sequence[str], name: str, options: ParseOptions) -> dict[str, int]:
     """The column of each role that has one."""
-    places, given = dict[str, int](), options.column_names()
+    places = dict[str, int]()
+    given = options.column_names()
     for role in options.roles:
         column = _name_of(role, options)
         found = [at for at, each in enumerate(header) if each == column]

@@ -66,10 +66,12 @@ def bad_row(line: bytes) -> tuple[int, bytes]:
 
 
 def _write(table: Cells, name: str, options: ParseOptions, path: str) -> None:
-    database, places = table.database, places_in(table.header, name, options)
+    database = table.database
+    places = places_in(table.header, name, options)
     cells = {role: f"c{places[role]}" if role in places else "''" for role in options.roles}
     if "date" in places:
-        date, time = cells["date"], cells["time"]
+        date = cells["date"]
+        time = cells["time"]
         cells["time"] = rf"if(regexp_matches({time}, '^\d\d?:'), {date} || ' ', '') || {time}"
     # A role that has no column would take as much memory as one that has.
     stored = [role for role in options.roles if role in places and role != "date"]

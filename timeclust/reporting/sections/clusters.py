@@ -24,7 +24,8 @@ from timeclust.store.summary import Hint, Summary
 from timeclust.summary.page_names import DEEPEST_FOLD
 
 MOST_MARKS = 6
-LEAST_LIFT, LEAST_Z = 1.2, 3
+LEAST_LIFT = 1.2
+LEAST_Z = 3
 
 
 @dataclass
@@ -71,7 +72,8 @@ class Readership:
 
     def telling_pages(self, group: int, most: int) -> Int64:
         """The pages whose share of the group most exceeds their share of everyone, beyond chance."""
-        shares, overall = self.shares(group), self.overall
+        shares = self.shares(group)
+        overall = self.overall
         excess = shares - overall
         beyond_chance = excess**2 * self.sizes[group] >= LEAST_Z**2 * overall * (1 - overall) * (
             1 - self.sizes[group] / self.sizes.sum()
@@ -96,7 +98,8 @@ class Readership:
 
 def state_readings(clusters: Clusters) -> tuple[Int32, Int32, Int32]:
     """The state, window and page of each user's reading of a page in a window."""
-    counts, states = clusters.summary.counts, clusters.states
+    counts = clusters.summary.counts
+    states = clusters.states
     first = run_starts(counts.user, counts.page, counts.window)
     n_windows = np.int64(len(clusters.summary.windows))
     row = np.searchsorted(
@@ -123,11 +126,14 @@ def evenly(items: Int64, most: int) -> Int64:
 
 
 # A cluster may be robots if this many members, and this share of them, fetch no asset where most others do.
-FEWEST_ASSETLESS, MOSTLY = 10, 0.8
+FEWEST_ASSETLESS = 10
+MOSTLY = 0.8
 
 
 def cluster_cards(clusters: Clusters, readership: Readership, given: GivenNames, show_users: bool) -> list[Cluster]:
-    summary, labels, ids = clusters.summary, clusters.labels, readership.ids
+    summary = clusters.summary
+    labels = clusters.labels
+    ids = readership.ids
     rhythms = frame_shares(summary.counts, np.searchsorted(ids, labels), len(ids), len(summary.frames))
     views = np.bincount(labels[summary.counts.user], summary.counts.views)
     return [

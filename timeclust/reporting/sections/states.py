@@ -39,7 +39,8 @@ def add_states(findings: Findings, paths: Paths, given: GivenNames) -> None:
         readership = Readership.of_states(paths)
         for group, state in enumerate(findings.states):
             state.letter = letter_of(state.id)
-            state.pages, state.top_pages = readership.marks(group), readership.most_read(group)
+            state.pages = readership.marks(group)
+            state.top_pages = readership.most_read(group)
     moves = movement.flows(paths.states)
     pairs, pair = np.unique(np.column_stack([moves.source, moves.target]), axis=0, return_inverse=True)
     totals = np.bincount(pair.ravel(), moves.users).astype(int)
@@ -53,13 +54,12 @@ def add_states(findings: Findings, paths: Paths, given: GivenNames) -> None:
 
 
 def add_metaclusters(findings: Findings, metaclusters: Metaclusters, given: GivenNames, show_users: bool) -> None:
-    paths, labels = metaclusters.clusters, metaclusters.labels
+    paths = metaclusters.clusters
+    labels = metaclusters.labels
     users = paths.users
-    breadth, movements, outlying = (
-        movement.breadth(paths),
-        movement.movements(paths),
-        movement.outliers(metaclusters),
-    )
+    breadth = movement.breadth(paths)
+    movements = movement.movements(paths)
+    outlying = movement.outliers(metaclusters)
     state_names = {id_: given.get(("state", id_)) or name for id_, name in paths.state_names.items()}
     of_row, state, rows = distinct_rows(labels[paths.states.user], paths.states.state)
     n_users = int(np.count_nonzero(labels))

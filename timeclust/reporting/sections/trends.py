@@ -7,7 +7,8 @@ from timeclust.store.clusters import Clusters
 from timeclust.store.record import Floats, Int64
 
 # In standard errors: strict, since every cluster is tried, and web traffic is burstier than any model of it.
-CLEAR_Z, SUPPORTING_Z = 4, 2
+CLEAR_Z = 4
+SUPPORTING_Z = 2
 LEAST_RATIO = 1.25
 # With fewer, the windows' scatter can hide even a large change, so to find none says nothing.
 TELLING_WINDOWS = 10
@@ -17,18 +18,22 @@ def add_trends(findings: Findings, clusters: Clusters) -> None:
     """Compares the later half of the whole windows with the earlier half."""
     assert findings.audience
     assert findings.clusters
-    summary, ids = clusters.summary, [cluster.id for cluster in findings.clusters]
-    user, window = clusters.states.user, clusters.states.window
+    summary = clusters.summary
+    ids = [cluster.id for cluster in findings.clusters]
+    user = clusters.states.user
+    window = clusters.states.window
     cells = np.searchsorted(ids, clusters.labels[user]) * len(summary.windows) + window
     table = np.bincount(cells, minlength=len(ids) * len(summary.windows)).reshape(len(ids), -1)
     totals = table.sum(axis=0)
     findings.audience.by_window = totals.tolist()
     for cluster, users in zip(findings.clusters, table, strict=True):
-        cluster.by_window, cluster.share_by_window = users.tolist(), (users / totals).tolist()
+        cluster.by_window = users.tolist()
+        cluster.share_by_window = (users / totals).tolist()
     whole = np.flatnonzero(~np.isin(summary.windows, summary.timeline.part if summary.timeline else []))
     if len(whole) < 4:
         return
-    early, late = whole[: len(whole) // 2], whole[len(whole) // 2 :]
+    early = whole[: len(whole) // 2]
+    late = whole[len(whole) // 2 :]
 
     def change(cluster: int | None, users: Int64) -> Trend:
         means, shares = ([float(users[half].sum() / of(half)) for half in (early, late)] for of in (len, in_all))

@@ -55,7 +55,8 @@ def describe_user(
     )
     if clusters is None:
         return user
-    user.cluster, user.initial_cluster = int(clusters.labels[index]), int(clusters.initial_labels[index])
+    user.cluster = int(clusters.labels[index])
+    user.initial_cluster = int(clusters.initial_labels[index])
     user.probability = None if np.isnan(clusters.probability[index]) else float(clusters.probability[index])
     if len(summary.windows) > 1:
         _add_path(user, index, clusters, metaclusters)

@@ -35,7 +35,9 @@ class Trials(NamedTuple):
     @classmethod
     def of_visits(cls, hits: Int64, visits: Int64) -> "Trials":
         """From each user's counts. A user's visits are alike, so the variance is a jackknife over users."""
-        n_hits, size, n_users = int(hits.sum()), int(visits.sum()), int(np.count_nonzero(visits))
+        n_hits = int(hits.sum())
+        size = int(visits.sum())
+        n_users = int(np.count_nonzero(visits))
         if n_hits in (0, size) or n_users == 1:
             return cls(n_hits, size, n_users)
         rate = n_hits / size
@@ -49,7 +51,8 @@ class Trials(NamedTuple):
 
     def rate(self) -> Rate:
         """With Wilson's interval."""
-        rate, pull = self.hits / self.size, Z**2 / self.worth
+        rate = self.hits / self.size
+        pull = Z**2 / self.worth
         middle = (rate + pull / 2) / (1 + pull)
         reach = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
         interval = [middle - reach if self.hits else 0.0, middle + reach if self.hits < self.size else 1.0]
@@ -101,7 +104,9 @@ class _Study:
     """What a summary's visits can show."""
 
     def __init__(self, summary: Summary) -> None:
-        self.summary, self.visits, self.hosts = summary, summary.visits, summary.hosts.tolist()
+        self.summary = summary
+        self.visits = summary.visits
+        self.hosts = summary.hosts.tolist()
         self.has_referrers = self.hosts != [UNKNOWN_HOST]
         self.has_agents = bool(np.any(self.visits.device != DEVICES.index("unknown")))
         self.is_listed = listed_hosts(summary)
@@ -114,7 +119,8 @@ class _Study:
             order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)][:most]
             return {name(each): int(counts[each]) / len(visits) for each in order.tolist()}
 
-        found.visits, found.depth = len(visits), int(visits.views.sum()) / len(visits)
+        found.visits = len(visits)
+        found.depth = int(visits.views.sum()) / len(visits)
         found.entries = shares(np.bincount(visits.entry), self.summary.shown_pages.__getitem__)
         found.exits = shares(np.bincount(visits.exit), self.summary.shown_pages.__getitem__)
         if self.has_referrers:
@@ -128,7 +134,8 @@ class _Study:
         """Over users, of whom those labelled 0 are in no group."""
         sizes = np.bincount(labels)
         hits = np.bincount(labels[np.unique(self.visits.user[self.reaching[goal]])], minlength=len(sizes))
-        n_hits, n_users = int(hits[1:].sum()), int(sizes[1:].sum())
+        n_hits = int(hits[1:].sum())
+        n_users = int(sizes[1:].sum())
         return [
             _Comparison(goal, of, str(id_), Trials.of_users(own, size), Trials.of_users(n_hits - own, n_users - size))
             for id_, (own, size) in enumerate(zip(hits.tolist(), sizes.tolist(), strict=True))
@@ -137,7 +144,9 @@ class _Study:
 
     def by_value(self, goal: str, of: str, values: Bytes, names: Sequence[str]) -> list[_Comparison]:
         """Over visits, the commonest value first."""
-        user, reaching, n_users = self.visits.user, self.reaching[goal], len(self.summary.users)
+        user = self.visits.user
+        reaching = self.reaching[goal]
+        n_users = len(self.summary.users)
         all_hits, all_visits = (np.bincount(each, minlength=n_users) for each in (user[reaching], user))
         comparisons = []
         for value in np.flatnonzero(np.bincount(values)).tolist():
@@ -181,15 +190,19 @@ def add_to_cards(cards: list[Cluster], clusters: Clusters) -> None:
 
 
 def _describe_cards(study: _Study, cards: list[Cluster], labels: Int32) -> None:
-    label, rates = labels[study.visits.user], study.rates_by_group(labels)
-    order, ends = order_by(label), np.cumsum(np.bincount(label))
+    label = labels[study.visits.user]
+    rates = study.rates_by_group(labels)
+    order = order_by(label)
+    ends = np.cumsum(np.bincount(label))
     for card in cards:
         study.describe(card, study.visits.take(order[ends[card.id - 1] : ends[card.id]]))
         card.goals = rates.get(card.id)
 
 
 def _goals(study: _Study, overall: dict[str, Rate], groups: dict[str, Int32]) -> dict[str, Goal]:
-    goals, tested, visits = {}, list[_Comparison](), study.visits
+    goals = {}
+    tested = list[_Comparison]()
+    visits = study.visits
     for name, rate in overall.items():
         by_source = study.by_value(name, "source", visits.source, SOURCES) if study.has_referrers else []
         by_device = study.by_value(name, "device", visits.device, DEVICES) if study.has_agents else []
