@@ -14,7 +14,7 @@ from timeclust.store.hourly import CLIENT_ERRORS, LINES, ROBOTS, SERVER_ERRORS
 from timeclust.summary.summarize import combine
 
 FIRST_HOUR = int(START.timestamp()) // HOUR
-VERSION_1 = Path(__file__).parent / "stored" / "1"
+VERSION_1 = Path(__file__).parents[1] / "stored" / "1"
 
 
 def hourly(events):

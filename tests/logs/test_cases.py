@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import table
 
-CASES = sorted((Path(__file__).parent / "cases").iterdir())
+CASES = sorted((Path(__file__).parents[1] / "cases").iterdir())
 SAVED_AS = {
     "it is": lambda text: text,
     "crlf": lambda text: text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"),

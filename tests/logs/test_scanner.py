@@ -36,7 +36,7 @@ pytestmark = pytest.mark.kernels
 
 REAL_LINES = [
     line[:1500]
-    for path in sorted(Path(__file__).parent.glob("cases/*/input*"))
+    for path in sorted(Path(__file__).parents[1].glob("cases/*/input*"))
     for text in [path.read_bytes()]
     for line in (gzip.decompress(text) if text[:2] == b"\x1f\x8b" else text).split(b"\n")
 ]

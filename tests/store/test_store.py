@@ -16,7 +16,7 @@ from timeclust import DataError
 from timeclust.runtime.files import replacing
 
 KINDS = ["events", "summary", "clusters", "metaclusters", "advice"]
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 VERSION_1, VERSION_2 = STORED / "1", STORED / "2"
 
 

@@ -27,7 +27,7 @@ IN_EXPLANATIONS = {"0", "1", "2", "3", "5", "30", "0.5", "0.75", "20%", "95%"}
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    path, logs = tmp_path_factory.mktemp("findings"), Path(__file__).parent.parent / "sample_logs"
+    path, logs = tmp_path_factory.mktemp("findings"), Path(__file__).parents[2] / "sample_logs"
     assert CliRunner().invoke(command, ["run", str(logs), "-o", str(path), "--goal", "shop=/shop/*"]).exit_code == 0
     return path
 

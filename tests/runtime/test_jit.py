@@ -161,7 +161,7 @@ def test_kernels_give_the_same_bytes_without_the_compiler(cli, tmp_path, monkeyp
     (log := tmp_path / "access.log").write_bytes(planted(users=16, pages=12, k=2, days=21, visits=6)[0])
     commands = [["run", str(log), *["-o", "run", "-k", "2", "--window-k", "2", "--meta-k", "2", "--restarts", "1"]]]
     commands.append(["metacluster", "run/clusters.npz", "--meta-algorithm", "k-medoids", "-o", "medoids.npz"])
-    for case in (Path(__file__).parent / "cases" / name for name in FORMATS.split()):
+    for case in (Path(__file__).parents[1] / "cases" / name for name in FORMATS.split()):
         arguments = (case / "args").read_text().splitlines() if (case / "args").exists() else []
         commands.append(["parse", *arguments, *map(str, sorted(case.glob("input*"))), "-o", f"{case.name}.npz"])
     # One length for each width of word, and one for several words with distances past a byte.

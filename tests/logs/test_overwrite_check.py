@@ -203,7 +203,7 @@ def test_a_plain_parse_may_be_repeated_as_its_logs_rotate(cli):
 
 def test_the_history_in_a_folder_of_an_older_format_is_guarded_too(cli):
     write_log("access.log", NEW)
-    shutil.copytree(Path(__file__).parent / "stored" / "2", "out")
+    shutil.copytree(Path(__file__).parents[1] / "stored" / "2", "out")
     for suffix in ("html", "txt", "json"):
         Path(f"out/report.{suffix}").touch()
     assert "would be lost" in cli("parse", "access.log", "-o", "out/events.npz", code=2).stderr

@@ -245,7 +245,7 @@ def test_a_w3c_column_of_the_operators_own_may_be_the_forwarded_list():
 
 
 def test_one_requests_entries_count_once_across_runs(cli):
-    lines = Path(__file__).with_name("cases").joinpath("vercel-drain/input.log").read_text().splitlines(keepends=True)
+    lines = Path(__file__).parents[1].joinpath("cases", "vercel-drain/input.log").read_text().splitlines(keepends=True)
     for n_lines in range(2, len(lines) + 1):
         write_log("drain.log", lines[:n_lines])
         cli("parse", "drain.log", "--append", "-o", "events.npz")
