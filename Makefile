@@ -3,7 +3,7 @@ BIN := .venv/bin
 TIMECLUST := $(BIN)/timeclust
 LOGS ?= $(wildcard sample_logs/access.log*)
 
-.PHONY: demo test bounds lint fuzz bench digest-rates experiments wheel docs sample-logs clean
+.PHONY: demo test quick bounds lint fuzz bench digest-rates experiments wheel docs sample-logs clean
 
 demo: .venv/.run
 	$(TIMECLUST) run sample_logs -o build/demo --fresh --goal 'signup=POST /signup'
@@ -12,6 +12,9 @@ demo: .venv/.run
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
+
+quick: .venv/.dev
+	$(BIN)/pytest -n 2 -m "not slow"
 
 bounds: .venv/.dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 -m kernels
