@@ -147,6 +147,7 @@ def test_no_layout_gives_a_wrong_count(seed):
     is_read(seed)
 
 
+@pytest.mark.slow
 def test_nearly_every_layout_is_read():
     assert sum(map(is_read, range(150))) >= 140
 

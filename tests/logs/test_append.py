@@ -43,10 +43,10 @@ class Site:
         return len(self.events.views)
 
     def rotate(self, logrotate, how):
+        # Dated names must differ, even within a second.
+        how = how.replace("%s", str(len(self.written)))
         (self.folder / "config").write_text(f"{self.log} {{\nrotate 50\n{how}\n}}\n")
         (self.folder / "config").chmod(0o644)
-        if "dateext" in how:
-            time.sleep(1.05)  # Dated names must differ.
         subprocess.run([logrotate, "-f", "-s", self.folder / "state", self.folder / "config"], check=True)
 
     def grow(self, logrotate, how, between):
@@ -73,6 +73,7 @@ def site(tmp_path):
     return Site(tmp_path / "logs")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ROTATIONS)
 def test_runs_at_random_moments_under_logrotate(program, site, how):
     site.write(LINES[0])
@@ -81,6 +82,7 @@ def test_runs_at_random_moments_under_logrotate(program, site, how):
     site.check()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ROTATIONS)
 def test_follow_under_logrotate(program, site, tmp_path, sample, how):
     logrotate, events = program("logrotate"), tmp_path / "out" / "events.npz"
@@ -261,6 +263,7 @@ def test_follow_finds_rotated_names_and_no_others(tmp_path, rotated):
         assert with_rolled([str(given)], 0, [], b"") == [str(given), str(tmp_path / rotated)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rolled", ["archive-7.gz", "old/access.log.7", "access.bak7"])
 def test_follow_finds_a_rolled_log_by_what_it_holds_and_keeps_patterns(cli, monkeypatch, rolled):
     def between_refreshes(*_):

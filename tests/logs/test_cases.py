@@ -21,7 +21,9 @@ SAVED_AS = {
 }
 
 
-@pytest.mark.parametrize("saved_as", SAVED_AS)
+@pytest.mark.parametrize(
+    "saved_as", ["it is", *(pytest.param(form, marks=pytest.mark.slow) for form in list(SAVED_AS)[1:])]
+)
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(cli, case, saved_as):
     arguments = (case / "args").read_text().splitlines() if (case / "args").exists() else []

@@ -10,6 +10,8 @@ from helpers import as_bytes, views
 
 import timeclust
 
+pytestmark = pytest.mark.slow
+
 
 class DiesOnce(WorkerPlugin):
     """Kills the first worker that finishes a task, before it can hand over the result."""

@@ -127,6 +127,7 @@ RUSH_AT_A_SEAM = (
 )
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(STEPS.split()), min_size=8, max_size=25), st.integers(0, 10**6))
 @example(["write", "join", "write", "write", "run", "lose_tail", "copy", "write"], 1760)
 @example(HALVES_DELETED.split(), 10045)
@@ -290,7 +291,7 @@ def test_a_zstd_archive_of_many_blocks_and_frames_is_read_whole(tmp_path):
 @pytest.mark.parametrize("mend", ["the file", "--log-format"])
 @pytest.mark.parametrize("after", [[], audiences(8, 9, "garden")], ids=["for good", "for a while"])
 def test_lines_that_stop_parsing_are_an_error_once_and_count_when_mended(cli, mend, after):
-    changed = [text.replace(" - - [", "|").replace("] ", "|") for text in LATER]
+    changed = [text.replace("/Mar/", ".Mar.") for text in LATER]
     command = ("run", "access.log", "-o", "out", "-q")
     write_log("access.log", WEEK[:-200])
     cli(*command)
@@ -301,7 +302,7 @@ def test_lines_that_stop_parsing_are_an_error_once_and_count_when_mended(cli, me
     if mend == "the file":
         write_log("access.log", WEEK + LATER[:-20] + after + LATER[-20:])
     else:
-        command += ("--log-format", '$remote_addr|$time_local|"$request" $status $bytes_sent')
+        command += ("--log-format", '%h %l %u [%{%d.%b.%Y:%T %z}t] "%r" %>s %b')
     for _ in range(2):
         assert cli(*command).stderr == ""
         n_lines = len(WEEK + LATER + after)

@@ -103,6 +103,7 @@ def test_empty_input_is_fine():
     assert events_of(b"").lines == 0
 
 
+@pytest.mark.slow
 def test_long_lines_and_nul_runs_take_bounded_memory(tmp_path):
     (tmp_path / "log").write_bytes(LOG + b"x" * 100_000_000 + b"\n" + bytes(100_000_000) + LOG)
     timeclust.parse(tmp_path / "log", jobs=1)

@@ -18,7 +18,7 @@ from timeclust import DataError
 from timeclust.logs.formats.check import as_block
 from timeclust.logs.formats.json_keys import SERVERS
 from timeclust.logs.formats.layout import Dialect, Escapes
-from timeclust.logs.formats.registry import NAMES, layout_for
+from timeclust.logs.formats.registry import FORMATS, layout_for
 from timeclust.logs.formats.wrappers import WRAPPERS, unwrap, unwrap_lines
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.parse import parse
@@ -77,6 +77,7 @@ def parse_bytes(text, block_size=1 << 16, jobs=1, **options):
         return parse([path], ParseOptions(**options), block_size=block_size, jobs=jobs)
 
 
+@pytest.mark.slow
 @given(st.lists(lines(), max_size=12), st.sampled_from([1, 7, 64, 200, 1 << 16]), st.sampled_from([1, 2]))
 def test_scanner_equals_the_reference_at_any_block_size(lines, block_size, jobs):
     text = "".join(lines) + '192.0.2.9 - - [01/Jan/2020:00:00:00 +0000] "GET / HTTP/1.1" 200 5\n'
@@ -90,7 +91,7 @@ def test_scanner_equals_the_reference_at_any_block_size(lines, block_size, jobs)
     assert events.lines == len(lines) + 1
 
 
-@given(st.lists(damaged_lines() | st.binary(max_size=80), max_size=8), st.sampled_from(NAMES))
+@given(st.lists(damaged_lines() | st.binary(max_size=80), max_size=8), st.sampled_from(list(FORMATS)))
 def test_every_format_gives_each_line_of_anything_the_row_that_it_has_alone(lines, name):
     lines = b"\n".join(lines).split(b"\n")
     layout = layout_for(name, "address+agent")
@@ -103,6 +104,7 @@ def test_every_format_gives_each_line_of_anything_the_row_that_it_has_alone(line
     assert contents(batch) == [row for each in alone for row in contents(each)]
 
 
+@pytest.mark.slow
 @given(
     st.lists(damaged_lines(), min_size=1, max_size=8),
     st.sampled_from([5, 300, 1 << 16]),

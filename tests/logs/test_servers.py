@@ -12,6 +12,8 @@ from helpers import BROWSER, views
 
 import timeclust
 
+pytestmark = pytest.mark.slow
+
 APACHE_FORMAT = r'"%{X-Forwarded-For}i %v:%p %h %u %{sec}t.%{msec_frac}t \"%r\" %>s \"%{User-Agent}i\""'
 APACHE = rf"""
 LoadModule mpm_event_module /usr/lib/apache2/modules/mod_mpm_event.so

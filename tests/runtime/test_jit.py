@@ -13,11 +13,13 @@ import pytest
 from helpers import planted
 
 import timeclust
-from timeclust.runtime.jit import with_imports
+from timeclust.runtime.kernel_cache import with_imports
+
+pytestmark = pytest.mark.slow
 
 PROBE = """
 from timeclust import constants
-from timeclust.runtime.kernels import inlined, kernel
+from timeclust.runtime.jit import inlined, kernel
 
 @inlined
 def _plus(number, step):
@@ -28,11 +30,7 @@ def probe(numbers):
     return _plus(numbers[1:][0], constants.STEP)
 """
 CALL = """
-import logging, numba, numpy
-logging.basicConfig(level=logging.INFO)
-from numba.core import caching, codegen, compiler, cpu, dispatcher, options
-def fail(*args, **keywords):
-    raise RuntimeError
+import numpy
 {change}
 from timeclust.probe import probe
 print(probe(numpy.arange(2)), bool(probe.stats.cache_hits))
@@ -58,21 +56,21 @@ def python(*arguments, folder, **environment):
 
 
 def call(package, change=""):
-    """The kernel's result, whether it came from the cache, and whether there was a warning about Numba."""
+    """The kernel's result, and whether it came from the cache."""
     cache = str(package.parent / "cache")
     done = python("-c", CALL.format(change=change), folder=package.parent, NUMBA_CACHE_DIR=cache)
     result, cached = done.stdout.split()
-    return int(result), cached == "True", "does not know Numba" in done.stderr
+    return int(result), cached == "True"
 
 
 def test_only_an_edit_to_what_a_kernel_imports_compiles_it_again(package):
     (package / "constants.py").write_text("from timeclust.first import STEP\n")
     (package / "first.py").write_text("STEP = 1\n")
-    assert call(package) == (2, False, False)
-    (package / "report" / "prose.py").write_text("")
-    assert call(package) == (2, True, False)
+    assert call(package) == (2, False)
+    (package / "reporting" / "sentences.py").write_text("")
+    assert call(package) == (2, True)
     (package / "first.py").write_text("STEP = 5\n")
-    assert call(package) == (6, False, False)
+    assert call(package) == (6, False)
 
 
 def test_every_import_that_python_would_parse_is_in_the_key():
@@ -90,57 +88,17 @@ def test_every_import_that_python_would_parse_is_in_the_key():
         assert files <= with_imports(file)
 
 
+def test_no_kernel_depends_on_the_report_or_the_commands():
+    root = Path(timeclust.__file__).parent
+    with_kernels = [file for file in root.rglob("*.py") if "\n@kernel\n" in file.read_text()]
+    folders = {each.relative_to(root).parts[0] for file in with_kernels for each in with_imports(file)}
+    assert "logs" in folders
+    assert folders.isdisjoint({"reporting", "export", "charts", "experiments", "unattended", "cli"})
+
+
 def test_an_upgrade_under_a_running_process_leaves_no_stale_kernel(package):
     upgrade = "import timeclust.probe, pathlib; pathlib.Path('timeclust/constants.py').write_text('STEP = 5')"
     assert [call(package, upgrade)[0], call(package)[0]] == [2, 6]
-
-
-def renamed(method):
-    """As if a release had renamed a name throughout the dispatcher's classes."""
-    return f"""
-for kind in (*dispatcher.Dispatcher.__mro__[:2], caching.NullCache):
-    for name, member in list(vars(kind).items()):
-        function = getattr(member, "fget", member)
-        if code := getattr(function, "__code__", None):
-            function.__code__ = code.replace(co_names=tuple(n + "2" * (n == "{method}") for n in code.co_names))
-        if name == "{method}":
-            setattr(kind, name + "2", member)
-            delattr(kind, name)
-"""
-
-
-CHANGES = {
-    "no _reduce": "del compiler.CompileResult._reduce",
-    "magic_tuple raises": "codegen.CPUCodegen.magic_tuple = fail",
-    "cannot serialize": "compiler.CompileResult._reduce = lambda result: (part for part in ())",
-    "no _cache": renamed("_cache"),
-    "no _nrt": "del cpu.CPUTargetOptions.__mro__[1]._nrt",
-    "_nrt raises": "options.DefaultOptions._nrt.apply = fail",
-}
-
-
-@pytest.mark.parametrize("change", CHANGES)
-def test_a_changed_numba_runs_without_a_cache(package, change):
-    assert call(package, CHANGES[change]) == (2, False, True)
-    assert not list(package.parent.glob("cache/timeclust/*"))
-
-
-def test_a_cache_that_numba_cannot_load_is_passed_over(package):
-    call(package)
-    assert call(package, "compiler.CompileResult._rebuild = fail") == (2, False, True)
-    assert call(package, renamed("load_overload"))[:2] == (2, False)
-
-
-def test_inlining_does_without_numbas_private_parts(package):
-    change = """
-for name in ("forceinline", "no_cpython_wrapper", "no_cfunc_wrapper"):
-    delattr(cpu.CPUTargetOptions.__mro__[1], name)
-template = dispatcher._DispatcherBase.get_call_template
-del dispatcher._DispatcherBase.get_call_template
-import timeclust.probe
-dispatcher._DispatcherBase.get_call_template = template
-"""
-    assert call(package, change) == (2, False, True)
 
 
 WITHOUT_THE_COMPILER = """

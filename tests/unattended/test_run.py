@@ -15,7 +15,7 @@ from helpers import DAY, as_bytes, line, planted, summary_of, table, views
 
 import timeclust
 from timeclust.runtime.files import locked
-from timeclust.runtime.jit import private_cache
+from timeclust.runtime.kernel_cache import private_cache
 
 REPORTS = ["report.html", "report.json", "report.txt"]
 FILES = ["advice.npz", "clusters.npz", "events.npz", "metaclusters.npz", *REPORTS, "summary.npz"]

@@ -11,7 +11,7 @@ from typing import Any
 from wcwidth import wcswidth
 
 from timeclust.charts.svg import ACCENT, INK, MUTED
-from timeclust.runtime.jit import private_cache
+from timeclust.runtime.kernel_cache import private_cache
 from timeclust.runtime.messages import printable, shortened
 
 _STYLE: dict[Any, Any] = {

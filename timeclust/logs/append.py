@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from timeclust.logs.duplicates import Piece, Repeats
+from timeclust.logs.duplicates import NewRows, Repeats
 from timeclust.logs.merge import find_repeats, merge, without_repeats
-from timeclust.logs.problems import Review
+from timeclust.logs.problems import Problems
 from timeclust.logs.reasons import MALFORMED_LINE, METHOD, REASONS, STATUS, VIEW, lines_by_reason
-from timeclust.logs.resume import Reading
+from timeclust.logs.resume import FileResult
 from timeclust.logs.row_ranges import joined, size_of
 from timeclust.runtime.messages import counted, storable
 from timeclust.store.events import Events, Source
@@ -20,38 +20,38 @@ FEWEST_SETTLED = 20
 
 
 def take_in(
-    stored: Events, sources: list[Source], readings: list[Reading], accepted: list[Reading], review: Review
+    stored: Events, sources: list[Source], results: list[FileResult], accepted: list[FileResult], problems: Problems
 ) -> Events:
-    """The stored events with the accepted readings added. `sources` are all of them, as they now stand."""
+    """The stored events with the accepted results added. `sources` are all of them, as they now stand."""
     sources = sorted(sources, key=_age)
     place_of = {id(source): place for place, source in enumerate(sources)}
-    accepted = sorted(accepted, key=lambda reading: place_of[id(reading.source)])
+    accepted = sorted(accepted, key=lambda result: place_of[id(result.source)])
     parts = [stored] if stored.lines or not accepted else []
-    pieces: list[Piece] = []
+    pieces: list[NewRows] = []
     start = len(stored.views)
-    for reading, part in zip(accepted, (each.events for each in accepted if each.events), strict=True):
-        piece = Piece(place_of[id(reading.source)], start, start + len(part.views), len(parts))
+    for result, part in zip(accepted, (each.events for each in accepted if each.events), strict=True):
+        piece = NewRows(place_of[id(result.source)], start, start + len(part.views), len(parts))
         sources[piece.log].held = joined([*sources[piece.log].held, piece.start, piece.stop])
         pieces.append(piece)
         parts.append(part)
         start = piece.stop
-    replaced = _replaced(sources, readings)
+    replaced = _replaced(sources, results)
     events, repeats = find_repeats(merge(parts).replace(sources=sources), pieces, replaced)
     if not repeats:
         return events
 
     dropped = Counter(events.dropped)
     unsettled = set()
-    for reading, piece in zip(accepted, pieces, strict=True):
+    for result, piece in zip(accepted, pieces, strict=True):
         if own := [each for each in repeats if each.piece == piece and len(each.rows)]:
             logs = sorted({each.of_log for each in own if each.of_log < len(sources)})
             mended = [sources[log] for log in logs if log in replaced and sources[log].stalled]
-            dropped.subtract(_repeated_lines(reading, own, parts, with_malformed=not mended))
+            dropped.subtract(_repeated_lines(result, own, parts, with_malformed=not mended))
             for source in mended:
                 dropped["malformed"] -= source.malformed
                 source.malformed = 0
                 source.stalled = ""
-            _announce(review, reading.path, own, [sources[log] for log in logs])
+            _announce(problems, result.path, own, [sources[log] for log in logs])
             n_repeats = sum(len(each.rows) for each in own)
             is_copy = not any(each.twin for each in own)
             if is_copy and n_repeats == size_of(sources[piece.log].held) < FEWEST_SETTLED and not replaced:
@@ -75,20 +75,20 @@ def _age(source: Source) -> tuple[int, int, str]:
     return source.first_time, -source.last_time, source.fingerprint
 
 
-def _replaced(sources: list[Source], readings: list[Reading]) -> set[int]:
+def _replaced(sources: list[Source], results: list[FileResult]) -> set[int]:
     """The sources that no file carries on, though there is a file under their name."""
-    names = {storable(reading.path) for reading in readings}
-    present = {id(reading.source) for reading in readings}
+    names = {storable(result.path) for result in results}
+    present = {id(result.source) for result in results}
     return {place for place, source in enumerate(sources) if source.name in names and id(source) not in present}
 
 
 def _repeated_lines(
-    reading: Reading, repeats: list[Repeats], parts: list[Events], *, with_malformed: bool
+    result: FileResult, repeats: list[Repeats], parts: list[Events], *, with_malformed: bool
 ) -> dict[str, int]:
-    """How many of a reading's lines of each kind, other than views, were counted with the `parts` that it repeats."""
+    """How many of a result's lines of each kind, other than views, were counted with the `parts` that it repeats."""
     piece = repeats[0].piece
     rows = np.concatenate([each.rows for each in repeats]) - piece.start
-    lines = _lines_with(rows, reading.reasons, with_malformed=with_malformed)
+    lines = _lines_with(rows, result.reasons, with_malformed=with_malformed)
     if not any(each.twin for each in repeats):
         return lines
     # A proxy logs much that its back end never sees, such as the assets in its cache.
@@ -108,13 +108,13 @@ def _lines_with(views: Int64, reasons: Bytes, *, with_malformed: bool) -> dict[s
     return {reason: count for reason, count in zip(REASONS, counts.tolist(), strict=False) if count}
 
 
-def _announce(review: Review, path: str, repeats: list[Repeats], originals: list[Source]) -> None:
+def _announce(problems: Problems, path: str, repeats: list[Repeats], originals: list[Source]) -> None:
     name = originals[0].name if len(originals) == 1 and originals[0].name != path else ""
     if name and originals[0].twins:
         # Without a count, so that a run which finds the same again has nothing new to say.
         first, second = sorted((path, name))
-        review.notice(f"{first} and {second} log the same requests; each is counted once.", path, name)
+        problems.notice(f"{first} and {second} log the same requests; each is counted once.", path, name)
         return
     n_views = sum(len(each.rows) for each in repeats)
     where = f"of {name}" if name else "that were read before"
-    review.notice(f"{path} repeats {counted(n_views, 'view')} {where}; each is counted once.", path, name)
+    problems.notice(f"{path} repeats {counted(n_views, 'view')} {where}; each is counted once.", path, name)

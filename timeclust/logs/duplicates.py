@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timeclust.logs.row_ranges import Held, holders, moving, rows_of, size_of, with_each_held
+from timeclust.logs.row_ranges import RowRanges, moving, ranges_by_log, rows_of, size_of, with_ranges_changed
 from timeclust.store.events import LAST_TIME, Events, Twin, Views
 from timeclust.store.hashes import mixed
 from timeclust.store.record import Int64, Table, ranges, run_starts
@@ -23,8 +23,8 @@ _KEY_BITS = 30  # Of a key, below the 33 that a time needs.
 _ROWS_AT_ONCE = 1 << 16
 
 
-class Piece(NamedTuple):
-    """A range of new rows, and their log's place among `holders`. Only new rows can be repeats."""
+class NewRows(NamedTuple):
+    """A range of new rows, and their log's place among `ranges_by_log`. Only new rows can be repeats."""
 
     log: int
     start: int
@@ -35,7 +35,7 @@ class Piece(NamedTuple):
 class Repeats(NamedTuple):
     """Some rows of a piece, and for each the earlier row of another log that is the same request."""
 
-    piece: Piece
+    piece: NewRows
     of_log: int
     rows: Int64
     originals: Int64
@@ -43,7 +43,7 @@ class Repeats(NamedTuple):
 
 
 def find_copies(
-    events: Events, pieces: Sequence[Piece], replaced: Collection[int] = ()
+    events: Events, pieces: Sequence[NewRows], replaced: Collection[int] = ()
 ) -> tuple[Events, list[Repeats]]:
     """The rows that repeat earlier ones, and the events with the earlier ones held in their place.
 
@@ -63,7 +63,7 @@ def variety(views: Views, rows: Int64) -> int:
     return max(len(np.unique(views.page[rows])), int(np.count_nonzero(n_times == 1)))
 
 
-def time_spans(time: Int64, held: Sequence[Held]) -> tuple[Int64, Int64]:
+def time_spans(time: Int64, held: Sequence[RowRanges]) -> tuple[Int64, Int64]:
     """The time of each log's earliest view and of its latest. For a log with none, the earliest is the later."""
     runs = _Runs.of(held)
     first = np.full(len(held), LAST_TIME)
@@ -88,11 +88,11 @@ class _Entries(Table):
 
 
 class _Comparison:
-    def __init__(self, events: Events, pieces: Sequence[Piece], replaced: Collection[int]) -> None:
+    def __init__(self, events: Events, pieces: Sequence[NewRows], replaced: Collection[int]) -> None:
         self.events = events
         self.pieces = pieces
         self.replaced = replaced
-        self.held = holders(events)
+        self.held = ranges_by_log(events)
         runs = _Runs.of(self.held)
         rows = _contested_rows(events.views.time, self.held, [piece.log for piece in pieces])
         self.suspects, keys = _suspects(rows, _keys(events.views, rows), runs)
@@ -106,9 +106,11 @@ class _Comparison:
         moved = self.original != np.arange(len(self.suspects))
         if not moved.any():
             return self.events, []
-        return with_each_held(self.events, moving(self.suspects[moved], self.suspects[self.original[moved]])), repeats
+        return with_ranges_changed(
+            self.events, moving(self.suspects[moved], self.suspects[self.original[moved]])
+        ), repeats
 
-    def _repeats_in(self, piece: Piece) -> list[Repeats]:
+    def _repeats_in(self, piece: NewRows) -> list[Repeats]:
         first_new, end = np.searchsorted(self.suspects, [piece.start, piece.stop])
         own = self._entries_of(piece.log)
         repeats = list[Repeats]()
@@ -184,7 +186,7 @@ class _Runs(NamedTuple):
     stop: Int64
 
     @classmethod
-    def of(cls, held: Sequence[Held]) -> "_Runs":
+    def of(cls, held: Sequence[RowRanges]) -> "_Runs":
         bounds = np.array([bound for each in held for bound in each], np.int64)
         return cls(np.repeat(np.arange(len(held)), [len(each) // 2 for each in held]), bounds[0::2], bounds[1::2])
 
@@ -199,7 +201,7 @@ class _Runs(NamedTuple):
         return _Entries(keys[suspect], self.log[run], before[run] + rows[suspect] - self.start[run], suspect)
 
 
-def _contested_rows(time: Int64, held: Sequence[Held], new_logs: list[int]) -> Int64:
+def _contested_rows(time: Int64, held: Sequence[RowRanges], new_logs: list[int]) -> Int64:
     """The views from times that both a log with new views and some other log reach."""
     logs = [log for log, rows in enumerate(held) if rows]
     if len(logs) < 2:

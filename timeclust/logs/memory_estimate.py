@@ -10,7 +10,7 @@ from timeclust.logs.inputs import size_of
 from timeclust.logs.reader import Reader
 from timeclust.logs.resume import TABLES, Group
 from timeclust.logs.stream import open_log
-from timeclust.logs.views import Tally
+from timeclust.logs.views import Collector
 from timeclust.runtime.memory import Size
 from timeclust.store.events import Source
 
@@ -47,13 +47,13 @@ def forecast(files: list[tuple[int, str, Group]]) -> Size:
 
 def _rate(path: str, group: Group) -> Size:
     """For each byte of the file as it is stored."""
-    tally = Tally(replace(group.options, sample=None))
+    collector = Collector(replace(group.options, sample=None))
     with suppress(DataError, OSError), open_log(path, b"") as stream:
         stream.identify()
-        reader = Reader(stream, Source("", ""), tally, group.formats)
+        reader = Reader(stream, Source("", ""), collector, group.formats)
         for block in itertools.islice(stream.blocks(PROBED_BYTES // 4), PROBED_BLOCKS):
             reader.read(iter([block]), 1)
             if stream.raw.tell() >= PROBED_BYTES:
                 break
-        return Size(*(count / max(1, stream.raw.tell()) for count in tally.size()))
+        return Size(*(count / max(1, stream.raw.tell()) for count in collector.size()))
     return Size(0, 0)

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 import timeclust
 from timeclust.logs.common_hours import lines_not_in
-from timeclust.logs.duplicates import Piece, Repeats, find_copies
+from timeclust.logs.duplicates import NewRows, Repeats, find_copies
 from timeclust.logs.evidence import added_up, parted_at, request_span
 from timeclust.logs.logins import latest_of
 from timeclust.logs.overlap import Overlap, less_common, rows_in_both
-from timeclust.logs.row_ranges import with_each_held, without_rows
+from timeclust.logs.row_ranges import with_ranges_changed, without_rows
 from timeclust.logs.twins import find_twins
 from timeclust.runtime.sorting import renumber
 from timeclust.store.events import DAY, LAST_TIME, STRING_NOUNS, Events, Logins, Views
@@ -52,14 +52,14 @@ def merge(parts: Sequence[Events]) -> Events:
 def merge_once(parts: Sequence[Events]) -> tuple[Events, int]:
     """The same, less the views that one part repeats from an earlier one, and how many those were."""
     events = merge(parts)
-    pieces: list[Piece] = []
+    pieces: list[NewRows] = []
     first_log = len(parts[0].sources)
     start = len(parts[0].views)
     for place, part in enumerate(parts[1:], 1):
         logs = list(range(first_log, first_log + len(part.sources)))
         if part.unsourced:
             logs.append(len(events.sources))
-        pieces += [Piece(log, start, start + len(part.views), place) for log in logs]
+        pieces += [NewRows(log, start, start + len(part.views), place) for log in logs]
         first_log += len(part.sources)
         start += len(part.views)
     # Twins are noted in the sources, which `merge` has copied.
@@ -68,7 +68,7 @@ def merge_once(parts: Sequence[Events]) -> tuple[Events, int]:
 
 
 def find_repeats(
-    events: Events, pieces: Sequence[Piece], replaced: Collection[int] = ()
+    events: Events, pieces: Sequence[NewRows], replaced: Collection[int] = ()
 ) -> tuple[Events, list[Repeats]]:
     """The rows that repeat earlier ones, word for word or not, and the events with the earlier ones held instead."""
     events, copies = find_copies(events, pieces, replaced)
@@ -181,4 +181,4 @@ def translate(column: NDArray[Any], id_of: NDArray[Any]) -> None:
 
 
 def _shifted(part: Events, n_rows: int) -> Events:
-    return with_each_held(part, lambda held: [bound + n_rows for bound in held])
+    return with_ranges_changed(part, lambda held: [bound + n_rows for bound in held])

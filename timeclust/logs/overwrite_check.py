@@ -60,7 +60,7 @@ def first_lines(path: str) -> list[bytes]:
 
     with open_log(path, b"") as stream:
         stream.identify()
-        return bytes(next(stream.blocks(_SAMPLE_BYTES), stream.held)).split(b"\n")[:-1] or [stream.held]
+        return bytes(next(stream.blocks(_SAMPLE_BYTES), stream.partial_line)).split(b"\n")[:-1] or [stream.partial_line]
 
 
 def _is_npz(path: str) -> bool:

@@ -19,12 +19,12 @@ from timeclust.logs.logins import in_pages
 from timeclust.logs.memory_estimate import MOST_VIEWS_A_BYTE, forecast, unread_bytes
 from timeclust.logs.options import TABLE_OPTIONS, ParseOptions
 from timeclust.logs.overwrite_check import is_log
-from timeclust.logs.problems import Review, coverage_notices
-from timeclust.logs.resume import TABLES, Group, Reading, can_resume, read_group
+from timeclust.logs.problems import Problems, coverage_notices
+from timeclust.logs.resume import TABLES, FileResult, Group, can_resume, read_group
 from timeclust.logs.retention import EXPIRED, expire, retention_start, with_older
 from timeclust.logs.stream import BLOCK_SIZE, NotText, Unreadable, is_pipe, open_log
 from timeclust.logs.tables.columns import holds_views
-from timeclust.logs.views import Tally
+from timeclust.logs.views import Collector
 from timeclust.runtime import option_values
 from timeclust.runtime.files import PathLike
 from timeclust.runtime.memory import PARSE, Cost, Size, fits, memory_allowed, require_room
@@ -39,7 +39,7 @@ SCANNERS_A_FILE = 4
 @dataclass
 class _Plan:
     groups: list[Group] = field(default_factory=list)
-    settled: list[Reading] = field(default_factory=list)  # Files that need no reading, or cannot be read.
+    settled: list[FileResult] = field(default_factory=list)  # Files that need no reading, or cannot be read.
 
 
 def parse(
@@ -78,27 +78,29 @@ def parse(
     )
     plan = _plan(inputs, template, known, scheduler)
     _require_room(plan, stored, cost, options.sample)
-    sources, readings = _read(plan, known, jobs, scheduler)
-    review = Review(inputs, options, stored, appending)
-    accepted = review.accept(readings)
-    sources = [source for source in sources if source not in review.skipped]
-    events = take_in(stored or Tally(options).events(), sources, readings, accepted, review)
-    events = events.replace(options=options.stored(), unreadable=review.unreadable, made_by=timeclust.__version__)
-    review.report_stalled(readings)
-    if stored and _state(events) == _state(stored) and set(review.notices) <= set(stored.notices):
+    sources, results = _read(plan, known, jobs, scheduler)
+    problems = Problems(inputs, options, stored, appending)
+    accepted = problems.accept(results)
+    sources = [source for source in sources if source not in problems.skipped]
+    events = take_in(stored or Collector(options).events(), sources, results, accepted, problems)
+    events = events.replace(options=options.stored(), unreadable=problems.unreadable, made_by=timeclust.__version__)
+    problems.report_stalled(results)
+    if stored and _state(events) == _state(stored) and set(problems.notices) <= set(stored.notices):
         return stored
     events = events.replace(appended=appending)
-    present = {reading.source.fingerprint for reading in readings if reading.source}
+    present = {result.source.fingerprint for result in results if result.source}
     if stored and _keeps_more(options, stored):
         start, _ = request_span(stored)
-        whole = _read_again(inputs, template, events.replace(notices=review.notices), jobs, scheduler)
+        whole = _read_again(inputs, template, events.replace(notices=problems.notices), jobs, scheduler)
         events = with_older(expire(events, start, present), whole, start)
     if options.retain:
         events = expire(events, retention_start(events, option_values.age("retain", options.retain)), present)
     notices = coverage_notices(events)
     for notice in notices:
         log.warning("%s", notice)
-    return events.replace(notices=[*dict.fromkeys(review.notices), *notices], logins_in_pages=in_pages(events, options))
+    return events.replace(
+        notices=[*dict.fromkeys(problems.notices), *notices], logins_in_pages=in_pages(events, options)
+    )
 
 
 def _keeps_more(options: ParseOptions, stored: Events) -> bool:
@@ -113,11 +115,11 @@ def _read_again(inputs: list[Input], template: Group, events: Events, jobs: int,
     """All that the logs hold, read from their start. `events` have just been brought up to date with them."""
     plan = _plan(inputs, template, [], scheduler)
     _require_room(plan, events, template.cost, template.options.sample)
-    sources, readings = _read(plan, [], jobs, scheduler)
-    review = Review(inputs, template.options, events, template.appending)
-    accepted = review.accept(readings)
-    sources = [source for source in sources if source not in review.skipped]
-    return take_in(Tally(template.options).events(), sources, readings, accepted, review)
+    sources, results = _read(plan, [], jobs, scheduler)
+    problems = Problems(inputs, template.options, events, template.appending)
+    accepted = problems.accept(results)
+    sources = [source for source in sources if source not in problems.skipped]
+    return take_in(Collector(template.options).events(), sources, results, accepted, problems)
 
 
 def _formats(options: ParseOptions, stored: Events | None) -> list[str]:
@@ -130,21 +132,21 @@ def _state(events: Events) -> object:
     return events.lines, events.sources, events.unreadable, events.options
 
 
-def _read(plan: _Plan, known: list[Source], jobs: int, scheduler: str | None) -> tuple[list[Source], list[Reading]]:
+def _read(plan: _Plan, known: list[Source], jobs: int, scheduler: str | None) -> tuple[list[Source], list[FileResult]]:
     """Every source as it now stands, and what came of each file."""
     read_again = {group.fingerprint for group in plan.groups if group.fingerprint}
     sources = [source for source in known if source.fingerprint not in read_again]
-    readings = list(plan.settled)
+    results = list(plan.settled)
     with progress("parse", _total_size(plan), "B") as advance:
         groups = [replace(group, advance=None if scheduler else advance) for group in plan.groups]
         for outcome in spread(read_group, groups, min(jobs, len(groups)) or 1, scheduler):
             sources += outcome.sources
-            readings += outcome.readings
+            results += outcome.results
     # A group hands back copies of its sources, and an archive that was not opened can be of the same log.
-    for reading in plan.settled:
-        if reading.source and reading.source.fingerprint in read_again:
-            reading.source = next((each for each in sources if reading.seal in each.seals), reading.source)
-    return sources, readings
+    for result in plan.settled:
+        if result.source and result.source.fingerprint in read_again:
+            result.source = next((each for each in sources if result.seal in each.seals), result.source)
+    return sources, results
 
 
 def _require_room(plan: _Plan, stored: Events | None, cost: Cost, sample: float | None) -> None:
@@ -179,7 +181,7 @@ def _plan(inputs: list[Input], template: Group, known: list[Source], scheduler: 
         alike[source.fingerprint].append(source)
     has_log = functools.cache(lambda: any(is_log(each.path) for each in inputs))
     for each in inputs:
-        reading = Reading(each.path)
+        result = FileResult(each.path)
         try:
             if each.frame is not None:
                 paths[TABLES].append(each.path)
@@ -193,17 +195,17 @@ def _plan(inputs: list[Input], template: Group, known: list[Source], scheduler: 
                 if is_table and not each.named and has_log():
                     # It may well have been exported from them.
                     raise NotText(f"{each.path} is a table among logs, which is read only if it is named")
-                reading.seal = stream.seal(is_table)
-                reading.source = sealed.get(reading.seal)
-                if reading.source is None and (fingerprint := TABLES if is_table else stream.identify()):
+                result.seal = stream.seal(is_table)
+                result.source = sealed.get(result.seal)
+                if result.source is None and (fingerprint := TABLES if is_table else stream.identify()):
                     paths[fingerprint].append(each.path)
                     continue
-            if reading.source:
+            if result.source:
                 # Rotation renumbers an archive without changing it.
-                reading.source.name = storable(each.path)
+                result.source.name = storable(each.path)
         except (NotText, Unreadable, OSError) as error:
-            reading.error = error
-        plan.settled.append(reading)
+            result.error = error
+        plan.settled.append(result)
     files = [replace(template, fingerprint=key, paths=own, known=alike[key]) for key, own in paths.items()]
     plan.groups = [*pipes.values(), *files]
     return plan

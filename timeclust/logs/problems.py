@@ -1,7 +1,4 @@
-"""Deciding what each file's reading means: new lines, a notice, a wait or an error.
-
-Saying so when a log cannot tell who the audience is.
-"""
+"""What went wrong with each file, or with the log as a whole, and whether that is a notice, a wait or an error."""
 
 import logging
 import os
@@ -15,7 +12,7 @@ from timeclust.logs.inputs import Input, live_name
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.reader import MOST_EXAMPLES, BadLine
 from timeclust.logs.reasons import MALFORMED_LINE, lines_by_reason
-from timeclust.logs.resume import Reading
+from timeclust.logs.resume import FileResult
 from timeclust.logs.stream import NotText, Unreadable
 from timeclust.runtime.messages import base_name, log, printable, storable
 from timeclust.runtime.table_reader import is_table
@@ -26,8 +23,14 @@ _EXAMPLE = '192.0.2.1 - - [12/Mar/2025:10:00:01 +0000] "GET /about HTTP/1.1" 200
 _REMEDY = "Give the server's format with --log-format, or name the keys of JSON with --columns"
 _HEADER = re.compile(rb"\{.*|(?:[^,;\t:/]*[,;\t]){2,}[^:/]*")
 
+NEARLY_ALL = 0.8
+FEWEST_VIEWS = 20
+SAMPLED_VIEWS = 200_000
+# An intranet's users all have private addresses too, but there are more of them than of proxies.
+MOST_PROXIES = 20
 
-class Review:
+
+class Problems:
     def __init__(self, inputs: list[Input], options: ParseOptions, stored: Events | None, appending: bool) -> None:
         self.named = {os.path.abspath(each.path) for each in inputs if each.named}
         # A file in the place of a log that was read before is expected to be one too.
@@ -39,21 +42,21 @@ class Review:
         self.unreadable: list[str] = []
         self.skipped: list[Source] = []
 
-    def accept(self, readings: list[Reading]) -> list[Reading]:
-        """The readings whose new events count."""
-        for reading in readings:
-            if reading.error is None and _is_foreign(reading) and (problem := _not_text(reading)):
-                reading.error = problem
-                reading.events = None
-                self.skipped += [reading.source] if reading.source else []
-            if reading.error is not None:
-                self._handle_error(reading, reading.error)
-            elif reading.copy_of and not self.appending:
-                same = "was given twice" if reading.copy_of == reading.path else f"repeats {reading.copy_of}"
-                self.notice(f"{reading.path} {same}; those lines were read once.", reading.path, reading.copy_of)
-        self._require_a_log(readings)
-        accepted = [reading for reading in readings if reading.events and self._counts(reading)]
-        for line in [line for reading in accepted for line in reading.bad_lines][:MOST_EXAMPLES]:
+    def accept(self, results: list[FileResult]) -> list[FileResult]:
+        """The results whose new events count."""
+        for result in results:
+            if result.error is None and _is_foreign(result) and (problem := _not_text(result)):
+                result.error = problem
+                result.events = None
+                self.skipped += [result.source] if result.source else []
+            if result.error is not None:
+                self._handle_error(result, result.error)
+            elif result.copy_of and not self.appending:
+                same = "was given twice" if result.copy_of == result.path else f"repeats {result.copy_of}"
+                self.notice(f"{result.path} {same}; those lines were read once.", result.path, result.copy_of)
+        self._require_a_log(results)
+        accepted = [result for result in results if result.events and self._counts(result)]
+        for line in [line for result in accepted for line in result.bad_lines][:MOST_EXAMPLES]:
             log.warning("%s:%d: malformed line%s", line.file, line.number, self._quoted(line))
         return accepted
 
@@ -63,30 +66,30 @@ class Review:
         if not (self.stored and self.notices[-1] in self.stored.notices):
             log.log(level, "%s", notice)
 
-    def report_stalled(self, readings: list[Reading]) -> None:
+    def report_stalled(self, results: list[FileResult]) -> None:
         remedy = "Mend the file or give its --log-format, and those lines will be counted."
-        for reading in readings:
-            if reading.stopped_parsing:
-                lines = lines_by_reason(reading.reasons)
+        for result in results:
+            if result.stopped_parsing:
+                lines = lines_by_reason(result.reasons)
                 counts = f"{lines[MALFORMED_LINE]:,} of {lines.sum():,} new lines are malformed"
-                log.error("%s has stopped parsing: %s. %s", reading.path, counts, remedy)
-            if reading.source and reading.source.stalled:
-                self.notices.append(_for_report(f"Lines of {reading.path} stopped parsing. {remedy}", reading.path))
+                log.error("%s has stopped parsing: %s. %s", result.path, counts, remedy)
+            if result.source and result.source.stalled:
+                self.notices.append(_for_report(f"Lines of {result.path} stopped parsing. {remedy}", result.path))
 
-    def _is_named(self, reading: Reading) -> bool:
-        return os.path.abspath(reading.path) in self.named
+    def _is_named(self, result: FileResult) -> bool:
+        return os.path.abspath(result.path) in self.named
 
-    def _handle_error(self, reading: Reading, error: Exception) -> None:
-        if isinstance(error, NotText) and not self._is_named(reading):
-            self.notice(f"{error}; skipped.", reading.path)
-        elif isinstance(error, OSError) and not self._is_named(reading) and _is_dead_end(reading.path):
-            self.notice(f"{reading.path} is a broken link or a folder that cannot be listed; skipped.", reading.path)
+    def _handle_error(self, result: FileResult, error: Exception) -> None:
+        if isinstance(error, NotText) and not self._is_named(result):
+            self.notice(f"{error}; skipped.", result.path)
+        elif isinstance(error, OSError) and not self._is_named(result) and _is_dead_end(result.path):
+            self.notice(f"{result.path} is a broken link or a folder that cannot be listed; skipped.", result.path)
         elif self.appending and isinstance(error, Unreadable):
-            self._wait_for_archive(reading, error)
-        elif self.appending and self._was_rotated_away(reading.path, error):
-            log.warning("%s is being rotated; the next run will read it", reading.path)
+            self._wait_for_archive(result, error)
+        elif self.appending and self._was_rotated_away(result.path, error):
+            log.warning("%s is being rotated; the next run will read it", result.path)
         elif isinstance(error, OSError):
-            raise DataError(f"{reading.path}: {error.strerror or 'cannot be opened'}") from error
+            raise DataError(f"{result.path}: {error.strerror or 'cannot be opened'}") from error
         else:
             raise error
 
@@ -96,28 +99,28 @@ class Review:
             return isinstance(error, InterruptedError)
         return live_name(os.path.abspath(path)) in map(live_name, [*self.known, *filter(os.path.exists, self.named)])
 
-    def _wait_for_archive(self, reading: Reading, error: Exception) -> None:
+    def _wait_for_archive(self, result: FileResult, error: Exception) -> None:
         """Note an archive that is cut short. If it has not changed by the next run, report it as damaged."""
-        self.unreadable.append(reading.seal)
-        if self.stored and reading.seal in self.stored.unreadable:
+        self.unreadable.append(result.seal)
+        if self.stored and result.seal in self.stored.unreadable:
             notice = f"{error}; its unread lines are not counted."
-            self.notices.append(_for_report(notice, reading.path))
-            self.unreadable.append(f"{reading.seal} reported")
-            if f"{reading.seal} reported" not in self.stored.unreadable:
+            self.notices.append(_for_report(notice, result.path))
+            self.unreadable.append(f"{result.seal} reported")
+            if f"{result.seal} reported" not in self.stored.unreadable:
                 log.error("%s", notice)
         else:
-            notice = f"{reading.path} is cut short or still being written; the next run will try it again."
-            self.notice(notice, reading.path)
+            notice = f"{result.path} is cut short or still being written; the next run will try it again."
+            self.notice(notice, result.path)
 
-    def _require_a_log(self, readings: list[Reading]) -> None:
-        sources = [*(self.stored.sources if self.stored else []), *(r.source for r in readings if r.source)]
-        bad_lines = [line for reading in readings if reading.events for line in reading.bad_lines]
-        has_empty_log = any(reading.error is None and not reading.bad_lines for reading in readings)
-        only_strays = not any(self._is_named(reading) for reading in readings if reading.bad_lines)
+    def _require_a_log(self, results: list[FileResult]) -> None:
+        sources = [*(self.stored.sources if self.stored else []), *(r.source for r in results if r.source)]
+        bad_lines = [line for result in results if result.events for line in result.bad_lines]
+        has_empty_log = any(result.error is None and not result.bad_lines for result in results)
+        only_strays = not any(self._is_named(result) for result in results if result.bad_lines)
         if any(source.first_time for source in sources) or (has_empty_log and only_strays):
             return
         if not bad_lines:
-            if errors := [reading.error for reading in readings if isinstance(reading.error, NotText)]:
+            if errors := [result.error for result in results if isinstance(result.error, NotText)]:
                 raise errors[0]
             return
         expected = (
@@ -126,26 +129,26 @@ class Review:
             else f"--log-format {self.options.log_format}"
         )
         line = bad_lines[0]
-        if problem := next((each.problem for each in readings if line in each.bad_lines), ""):
+        if problem := next((each.problem for each in results if line in each.bad_lines), ""):
             where = f"{line.file}:{line.number}{self._quoted(line)}"
             raise DataError(f"no line could be parsed; {where}; {problem}. {_REMEDY}")
         if is_table(line.file) or _HEADER.fullmatch(line.text.strip()):
             expected += ". If it is a table, name its columns, as in --columns user=visitor_id,time=timestamp,page=url"
         raise DataError(f"no line could be parsed; {line.file}:{line.number}{self._quoted(line)}; expected {expected}")
 
-    def _counts(self, reading: Reading) -> bool:
-        if not _is_foreign(reading):
+    def _counts(self, result: FileResult) -> bool:
+        if not _is_foreign(result):
             return True
-        if not self._is_named(reading) and os.path.abspath(reading.path) not in self.known:
-            self.notice(f"{reading.path} is not an access log in a known format; skipped.", reading.path)
+        if not self._is_named(result) and os.path.abspath(result.path) not in self.known:
+            self.notice(f"{result.path} is not an access log in a known format; skipped.", result.path)
         else:
-            cause = f": {reading.problem}. {_REMEDY}." if reading.problem else "; see --log-format."
-            notice = f"No line of {reading.path} could be parsed{cause}"
-            self.notice(notice, reading.path, level=logging.ERROR)
+            cause = f": {result.problem}. {_REMEDY}." if result.problem else "; see --log-format."
+            notice = f"No line of {result.path} could be parsed{cause}"
+            self.notice(notice, result.path, level=logging.ERROR)
             if not self.appending:
                 return True
         # No position is kept, so that nothing is lost if a later run can read it.
-        self.skipped += [reading.source] if reading.source else []
+        self.skipped += [result.source] if result.source else []
         return False
 
     def _quoted(self, line: BadLine) -> str:
@@ -164,30 +167,23 @@ def _is_dead_end(path: str) -> bool:
     return os.path.isdir(path) or (os.path.islink(path) and not os.path.exists(path))
 
 
-def _is_foreign(reading: Reading) -> bool:
+def _is_foreign(result: FileResult) -> bool:
     """Whether the file has lines, and not one of them has ever parsed."""
-    return bool(reading.bad_lines and reading.source and not reading.source.first_time)
+    return bool(result.bad_lines and result.source and not result.source.first_time)
 
 
-def _not_text(reading: Reading) -> NotText | None:
-    sample = b"".join(line.text for line in reading.bad_lines)
+def _not_text(result: FileResult) -> NotText | None:
+    sample = b"".join(line.text for line in result.bad_lines)
     alternate_nuls = max(sample[0::2].count(0), sample[1::2].count(0))
     if 16 < len(sample) < 3 * alternate_nuls and not _controls(sample):
-        return NotText(f"{reading.path} is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`")
+        return NotText(f"{result.path} is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`")
     if _controls(sample) + sample.count(0) > len(sample) // 50:
-        return NotText(f"{reading.path} is a binary file, not a text log")
+        return NotText(f"{result.path} is a binary file, not a text log")
     return None
 
 
 def _controls(sample: bytes) -> int:
     return sum(0 < byte < 32 and byte not in b"\t\r\x1b" for byte in sample)
-
-
-NEARLY_ALL = 0.8
-FEWEST_VIEWS = 20
-SAMPLED_VIEWS = 200_000
-# An intranet's users all have private addresses too, but there are more of them than of proxies.
-MOST_PROXIES = 20
 
 
 def coverage_notices(events: Events) -> list[str]:

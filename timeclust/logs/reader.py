@@ -1,4 +1,4 @@
-"""Reading one log from its position to its end: detect, scan on threads, tally in order."""
+"""Reading one log from its position to its end: detect, scan on threads, and collect in order."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ from timeclust.logs.scanner.queries import CONTENT_PARAMETERS, Kept
 from timeclust.logs.scanner.scan import BLANK, MALFORMED, MOVED, TOO_LONG, Batch, scan
 from timeclust.logs.stream import LogStream, buffer_of
 from timeclust.logs.tables.lines import bad_row, table_layout
-from timeclust.logs.views import Tally
+from timeclust.logs.views import Collector
 from timeclust.runtime import option_values
 from timeclust.runtime.messages import log
 from timeclust.runtime.simd import PADDING
@@ -38,7 +38,6 @@ _LAST_LINES = 4
 _LAST_BYTES = 1 << 14
 # A few malformed lines are likelier to be damaged than to be in a new format that is known only by its look.
 _FEWEST_BY_LOOK = 5
-_W3C = ("w3c", "cloudfront")
 # Until a format is found, every line is malformed.
 _UNKNOWN = Layout("", assemble([], IGNORED))
 
@@ -78,16 +77,21 @@ class _Scanned:
 
 
 class Reader:
-    """Adds a stream's lines to a tally, and notes in `source` what they were. They may be in any of `formats`."""
+    """Adds a stream's lines to a collector, and notes in `source` what they were. They may be in any of `formats`."""
 
     def __init__(
-        self, stream: LogStream, source: Source, tally: Tally, formats: list[str], first_lines: Sequence[bytes] = ()
+        self,
+        stream: LogStream,
+        source: Source,
+        collector: Collector,
+        formats: list[str],
+        first_lines: Sequence[bytes] = (),
     ) -> None:
         """`first_lines` are the log's own, if it is being read on from later ones."""
         self.stream = stream
         self.source = source
-        self.tally = tally
-        self.options = tally.options
+        self.collector = collector
+        self.options = collector.options
         self.detector = _detector(formats, self.options, first_lines)
         self.traits = Counter[object]()  # Of the lines that have been looked at.
         self.repeated = RepeatedEntries(stream.before)
@@ -120,7 +124,7 @@ class Reader:
 
     def _prepare(self, block: memoryview) -> Iterator[tuple[Block, Layers, Layout]]:
         # Only W3C logs have headers, so others are spared the search.
-        may_have_headers = self.layout.name in ("", *_W3C)
+        may_have_headers = self.layout is _UNKNOWN or self.layout.has_headers
         for segment in self._split_at_headers(block) if may_have_headers else [block]:
             if self.layout is _UNKNOWN or self._has_new_trait(segment):
                 self._detect(segment)
@@ -148,7 +152,7 @@ class Reader:
 
     def _detect(self, block: memoryview) -> None:
         layouts = self.detector.named_layouts(self.source.layout)
-        has_header = self._has_w3c_header() and any(layout.name in _W3C for layout in layouts)
+        has_header = self._has_w3c_header() and any(layout.has_headers for layout in layouts)
         lines = lines_of(block)
         if has_header:
             detector = Detector(["w3c"], self.detector.user_by)
@@ -166,7 +170,7 @@ class Reader:
 
     def _has_new_trait(self, block: memoryview) -> bool:
         """Whether the block's last lines have a new field, which the layout might pass over in silence."""
-        if self.stream.is_table or self.layout.name in _W3C or not self.detector.goes_by_look:
+        if self.stream.is_table or self.layout.reads_all or not self.detector.goes_by_look:
             return False
         # One line alone changes no layout, so a trait is new until it has been met twice.
         return any(self.traits[trait] < 2 for trait in self._last_traits(block))
@@ -203,13 +207,13 @@ class Reader:
 
     def _add(self, scanned: _Scanned, rescued: list[_Scanned]) -> None:
         for other in rescued:
-            self._tally(other)
+            self._collect(other)
         _excuse_messages(scanned)
         self._note_bad_lines(scanned)
-        self._tally(scanned)
+        self._collect(scanned)
         self.source.lines += len(scanned.batch.rows)
 
-    def _tally(self, scanned: _Scanned) -> None:
+    def _collect(self, scanned: _Scanned) -> None:
         batch = scanned.batch
         source = self.source
         times = np.delete(batch.rows["time"], scanned.unread) if len(scanned.unread) else batch.rows["time"]
@@ -226,7 +230,7 @@ class Reader:
             counts = np.ones(len(batch.rows), np.int64)
             counts[list(scanned.repeats)] = list(scanned.repeats.values())
             batch = replace(batch, rows=batch.rows.repeat(counts))
-        self.tally.add(batch, scanned.layout.dialect if scanned.layout is not _UNKNOWN else self.tally.dialect)
+        self.collector.add(batch, scanned.layout.dialect if scanned.layout is not _UNKNOWN else self.collector.dialect)
 
     def _rescue(self, scanned: _Scanned) -> list[_Scanned]:
         """Move to batches of their own any malformed lines that are in other formats, as after a change of config."""

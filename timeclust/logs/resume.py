@@ -19,7 +19,7 @@ from timeclust.logs.reasons import BLANK_LINE, MALFORMED_LINE, lines_by_reason
 from timeclust.logs.stream import BLOCK_SIZE, LogStream, NotText, Unreadable, is_url, open_log
 from timeclust.logs.tables.columns import holds_views
 from timeclust.logs.tables.lines import as_lines
-from timeclust.logs.views import Tally
+from timeclust.logs.views import Collector
 from timeclust.runtime.memory import PARSE, Cost, require_room
 from timeclust.runtime.messages import log, storable
 from timeclust.runtime.table_reader import CutShort
@@ -55,13 +55,13 @@ class Group:
 
 
 @dataclass
-class Reading:
+class FileResult:
     """What came of one file."""
 
     path: str
     source: Source | None = None
     events: Events | None = None  # None if nothing in the file was new.
-    reasons: Bytes = field(default_factory=lambda: np.zeros(0, np.uint8))  # As in `Tally.reasons`.
+    reasons: Bytes = field(default_factory=lambda: np.zeros(0, np.uint8))  # As in `Collector.reasons`.
     stopped_parsing: bool = False
     bad_lines: list[BadLine] = field(default_factory=list)
     problem: str = ""  # Why no format was found for its lines, if that is known.
@@ -71,71 +71,71 @@ class Reading:
 
 
 @dataclass
-class Outcome:
+class GroupResult:
     """A group's sources as they now stand, and what each of its files added."""
 
     sources: list[Source]
-    readings: list[Reading]
+    results: list[FileResult]
 
 
-def read_group(group: Group) -> Outcome:
+def read_group(group: Group) -> GroupResult:
     sources = [replace(source) for source in group.known]
-    readings = []
+    results = []
     for path in group.paths:
-        reading = Reading(path)
+        result = FileResult(path)
         try:
-            _read_file(reading, sources, group)
+            _read_file(result, sources, group)
         except (NotText, Unreadable, OSError) as error:
-            reading.error = error
-        readings.append(reading)
-    return Outcome(sources, readings)
+            result.error = error
+        results.append(result)
+    return GroupResult(sources, results)
 
 
-def _read_file(reading: Reading, sources: list[Source], group: Group) -> None:
+def _read_file(result: FileResult, sources: list[Source], group: Group) -> None:
     """Go on from the known source that reaches furthest into the file, or else read it whole as a new one."""
-    with _opened(reading, group) as stream:
+    with _opened(result, group) as stream:
         first_lines = [] if stream.is_table or not sources else stream.start().split(b"\n")[:-1]
         if not stream.identify() and (stream.is_table or not group.fingerprint):
             return
         fingerprint = TABLES if stream.is_table else stream.fingerprint
         if group.fingerprint not in ("", fingerprint):
-            raise _rotated(reading.path)
+            raise _rotated(result.path)
         known = stream.catch_up([source for source in sources if can_resume(source, group.options)])
         # A source changes only once the whole file has been read.
         source = replace(known) if known else Source(stream.name, fingerprint)
-        _read_rest(reading, stream, source, group, first_lines if source.offset else [])
+        _read_rest(result, stream, source, group, first_lines if source.offset else [])
     if known:
         vars(known).update(vars(source))
     else:
         sources.append(source)
-    reading.source = known or source
+    result.source = known or source
 
 
 @contextmanager
-def _opened(reading: Reading, group: Group) -> Iterator[LogStream]:
+def _opened(result: FileResult, group: Group) -> Iterator[LogStream]:
     options = group.options
-    table = group.frames.get(reading.path)
-    name = reading.path
+    table = group.frames.get(result.path)
+    name = result.path
     with ExitStack() as stack:
         if table is None:
-            stream = stack.enter_context(open_log(reading.path, options.key, group.folder))
+            stream = stack.enter_context(open_log(result.path, options.key, group.folder))
             is_table = group.fingerprint == TABLES or (
                 not group.fingerprint and holds_views(stream.name, stream.start(), options)
             )
-            reading.seal = stream.seal(is_table)
+            result.seal = stream.seal(is_table)
             if not is_table:
                 yield stream
                 return
             table = stream.content
             name = stream.name
-        is_growing = group.appending and reading.path not in group.frames and not _is_idle(reading.path, group.folder)
+        is_growing = group.appending and result.path not in group.frames and not _is_idle(result.path, group.folder)
         try:
             lines, has_waiting_row = stack.enter_context(as_lines(table, name, options, is_growing))
         except CutShort as error:
             raise Unreadable(str(error)) if is_growing else error from None
         if has_waiting_row:
             # With a seal, the file would not be opened again until it had changed.
-            reading.seal = ""
+            result.seal = ""
             log.warning("the last row of %s has no line end yet; it counts once the file is idle for a minute", name)
         stream = LogStream(name, io.BytesIO(), lines, options.key)
         stream.is_table = True
@@ -147,38 +147,38 @@ def can_resume(source: Source, options: ParseOptions) -> bool:
     return source.stalled in ("", options.log_format)
 
 
-def _read_rest(reading: Reading, stream: LogStream, source: Source, group: Group, first_lines: list[bytes]) -> None:
-    tally = Tally(group.options)
+def _read_rest(result: FileResult, stream: LogStream, source: Source, group: Group, first_lines: list[bytes]) -> None:
+    collector = Collector(group.options)
     start = source.offset
     has_parsed = source.first_time > 0
     if not source.lines:
         source.lines = stream.header_lines
-        tally.count_headers(stream.header_lines)
-    reader = Reader(stream, source, tally, group.formats, first_lines)
-    reader.read(_blocks(stream, group, tally), group.jobs)
-    _read_last_line(reader, group, reading.path)
+        collector.count_headers(stream.header_lines)
+    reader = Reader(stream, source, collector, group.formats, first_lines)
+    reader.read(_blocks(stream, group, collector), group.jobs)
+    _read_last_line(reader, group, result.path)
     if group.fingerprint and not stream.compressed:
         # Under `copytruncate`, the end of what was read could belong to the next file.
         stream.raw.seek(0)
         if LogStream(stream.name, stream.raw, stream.raw, stream.key).identify() != stream.fingerprint:
-            raise _rotated(reading.path)
+            raise _rotated(result.path)
     stream.record_position(source)
     if start:
-        reading.copy_of = source.name
+        result.copy_of = source.name
     source.name = storable(stream.name)
-    if reading.seal and reading.seal not in source.seals:
-        source.seals = [*source.seals[-3:], reading.seal]
-    reading.bad_lines = reader.bad_lines
-    reading.reasons = np.concatenate(tally.reasons)
-    reading.problem = reader.detector.problem
-    if tally.dropped[MALFORMED_LINE]:
-        source.malformed += int(tally.dropped[MALFORMED_LINE])
+    if result.seal and result.seal not in source.seals:
+        source.seals = [*source.seals[-3:], result.seal]
+    result.bad_lines = reader.bad_lines
+    result.reasons = np.concatenate(collector.reasons)
+    result.problem = reader.detector.problem
+    if collector.dropped[MALFORMED_LINE]:
+        source.malformed += int(collector.dropped[MALFORMED_LINE])
         may_stall = group.appending and not stream.is_table
-        if may_stall and not source.stalled and _stopped_parsing(reading.reasons, has_parsed):
+        if may_stall and not source.stalled and _stopped_parsing(result.reasons, has_parsed):
             source.stalled = group.options.log_format
-            reading.stopped_parsing = True
-    if source.offset > start or tally.dropped.any():
-        reading.events = tally.events(group.jobs if source.offset - start > group.block_size else 1)
+            result.stopped_parsing = True
+    if source.offset > start or collector.dropped.any():
+        result.events = collector.events(group.jobs if source.offset - start > group.block_size else 1)
 
 
 def _stopped_parsing(reasons: Bytes, has_parsed: bool) -> bool:
@@ -191,12 +191,12 @@ def _stopped_parsing(reasons: Bytes, has_parsed: bool) -> bool:
     return bool(mostly or np.any(runs[-1:] >= STALLED_AT_END) or np.any(runs >= STALLED_WITHIN))
 
 
-def _blocks(stream: LogStream, group: Group, tally: Tally) -> Iterator[memoryview]:
+def _blocks(stream: LogStream, group: Group, collector: Collector) -> Iterator[memoryview]:
     position = 0
     for number, block in enumerate(stream.blocks(group.block_size), 1):
         yield block
         if not group.fingerprint and number % _BLOCKS_A_CHECK == 0:
-            require_room(group.cost, tally.size(), group.options.sample, so_far=True)
+            require_room(group.cost, collector.size(), group.options.sample, so_far=True)
         if group.advance:
             reached = stream.raw.tell() if stream.raw.seekable() else stream.read_to
             group.advance(reached - position)
@@ -207,24 +207,24 @@ def _read_last_line(reader: Reader, group: Group, path: str) -> None:
     """Count a last line that has no newline. It may be half written, so an appending run waits for it once."""
     stream = reader.stream
     source = reader.source
-    digest = stream.digest(stream.held) if stream.held.strip(b"\0") else ""
+    digest = stream.digest(stream.partial_line) if stream.partial_line.strip(b"\0") else ""
     unchanged = digest == source.waiting
     given_up = source.given_up
     if given_up and unchanged:
         return
-    reader.tally.count_unfinished(-given_up)
+    reader.collector.count_unfinished(-given_up)
     source.waiting = digest
     source.given_up = False
     finished = not group.appending or stream.compressed or (unchanged and _seems_finished(stream, path, group.folder))
     # Half a W3C header would be believed.
-    if not (digest and finished) or (group.appending and stream.held.startswith(b"#")):
+    if not (digest and finished) or (group.appending and stream.partial_line.startswith(b"#")):
         return
-    if reader.read_if_whole(stream.held):
-        stream.take_held()
+    if reader.read_if_whole(stream.partial_line):
+        stream.take_partial_line()
         source.waiting = ""
     else:
         # The offset stays before it, so that it still counts if its writer ever completes it.
-        reader.tally.count_unfinished(1)
+        reader.collector.count_unfinished(1)
         source.given_up = True
 
 
@@ -234,7 +234,7 @@ def _seems_finished(stream: LogStream, path: str, folder: str) -> bool:
     That it parses is not enough, since a Combined line that is cut before its agent reads as Common.
     """
     line_before = stream.before.rstrip(b"\n").rpartition(b"\n")[2]
-    if line_before.count(b'"') == stream.held.count(b'"') > 0:
+    if line_before.count(b'"') == stream.partial_line.count(b'"') > 0:
         return True
     return _is_idle(path, folder)
 

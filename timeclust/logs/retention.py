@@ -25,7 +25,7 @@ def retention_start(events: Events, seconds: float) -> int:
 def with_older(events: Events, whole: Events, start: int) -> Events:
     """The events, which `expire` has cut at the time `start`, with what `whole` holds from before that.
 
-    `whole` is a new reading of logs whose lines the events have already counted.
+    `whole` is a new result of logs whose lines the events have already counted.
     """
     older = without_rows(whole, np.flatnonzero(whole.views.time >= start))
     n_back = min(len(older.views), events.dropped[EXPIRED])

@@ -106,7 +106,7 @@ class LogStream:
         self.fields = ""
         self.offset = 0  # The end of the lines handed out.
         self.before = b""  # The bytes just before `offset`.
-        self.held = b""  # Read, but not yet a whole line.
+        self.partial_line = b""  # Read, but not yet a whole line.
         self.read_to = 0
         self.recent = b""  # The bytes just before `read_to`.
         self.marks: list[str] = []
@@ -148,7 +148,7 @@ class LogStream:
             if line.strip().count(b"\r") > 1 and not line.endswith(b"\n") and b"\0" not in line:
                 raise NotText(f"{self.name} ends its lines with CR alone; convert it with `tr '\\r' '\\n'`")
             if line.strip() and not line.startswith(b"#"):
-                self.held = line
+                self.partial_line = line
                 self._note(line, len(line))
                 self.fingerprint = self.digest(line.rstrip()[:4096])
                 break
@@ -169,7 +169,7 @@ class LogStream:
         self._guarded(self.content.seek, self.origin + source.offset)
         self.offset = self.read_to = source.offset
         self.before = self.recent = window
-        self.held = b""
+        self.partial_line = b""
         self.marks = list(source.marks)
         self.fields = source.fields
         if not window.endswith(b"\n"):
@@ -211,7 +211,7 @@ class LogStream:
         return best, best_window
 
     def blocks(self, largest: int) -> Iterator[memoryview]:
-        """Padded blocks of whole lines. What follows the last of them stays in `held`.
+        """Padded blocks of whole lines. What follows the last of them stays in `partial_line`.
 
         A buffer is never resized, because a profiler or the compiler may still hold a view of it.
         """
@@ -219,17 +219,17 @@ class LogStream:
         size = min(largest, _SMALL_BLOCK)
         first = self.read_to
         while True:
-            start = len(self.held)
+            start = len(self.partial_line)
             block = self.spare.pop() if self.spare else bytearray()
             if len(block) < start + size + PADDING:
-                # With room to spare, so that it can serve again after a longer `held`.
+                # With room to spare, so that it can serve again after a longer `partial_line`.
                 block = bytearray(2 * start + size + _BETWEEN_PIECES)
-            block[:start] = self.held
+            block[:start] = self.partial_line
             n_read = self._fill(memoryview(block)[start : start + size])
             self._note(memoryview(block)[start:], n_read)
             end = start + n_read
             cut = _whole_lines_end(block, end)
-            self.held = _shortened(bytes(block[cut:end]))
+            self.partial_line = _shortened(bytes(block[cut:end]))
             if cut:
                 self._hand_out(bytes(block[max(0, cut - MARK_SPAN) : cut]), self.read_to - (end - cut))
                 yield memoryview(block)[: cut + PADDING]
@@ -263,9 +263,9 @@ class LogStream:
         """Keep a finished block's buffer for the next, since clearing a new one costs as much as reading into it."""
         self.spare[:] = [buffer_of(block)]
 
-    def take_held(self) -> None:
-        self._hand_out(self.held, self.read_to)
-        self.held = b""
+    def take_partial_line(self) -> None:
+        self._hand_out(self.partial_line, self.read_to)
+        self.partial_line = b""
 
     def record_position(self, source: Source) -> None:
         source.offset = self.offset
@@ -328,8 +328,8 @@ def _whole_lines_end(block: bytearray, end: int) -> int:
     return cut if end - cut < LONGEST_LINE else block.rfind(b"\n", 0, end) + 1
 
 
-def _shortened(held: bytes) -> bytes:
+def _shortened(partial_line: bytes) -> bytes:
     """Cut the middle out of a line that is too long anyway, so that memory stays bounded."""
-    if len(held) <= 2 * LONGEST_LINE:
-        return held
-    return held[:-MARK_SPAN].rpartition(b"\0")[2][: LONGEST_LINE + 1] + held[-MARK_SPAN:]
+    if len(partial_line) <= 2 * LONGEST_LINE:
+        return partial_line
+    return partial_line[:-MARK_SPAN].rpartition(b"\0")[2][: LONGEST_LINE + 1] + partial_line[-MARK_SPAN:]

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.logs.duplicates import MOST_REFUSALS, Piece, Repeats, time_spans, variety
+from timeclust.logs.duplicates import MOST_REFUSALS, NewRows, Repeats, time_spans, variety
 from timeclust.logs.inputs import live_name
 from timeclust.logs.pairing import SLACK, SLOWEST, paired, path_codes, timed_keys
-from timeclust.logs.row_ranges import holders, moving, rows_of, size_of, with_each_held
+from timeclust.logs.row_ranges import moving, ranges_by_log, rows_of, size_of, with_ranges_changed
 from timeclust.store.events import DAY, Events, Twin
 from timeclust.store.hashes import Codes, mixed
 from timeclust.store.record import Floats, Int64, n_distinct
@@ -35,7 +35,7 @@ _SCATTER = np.random.default_rng(0).integers(1 << 32, size=_MOST_PROBES)
 _LIKENESSES = ("user", "agent", "")
 
 
-def find_twins(events: Events, pieces: Sequence[Piece]) -> tuple[Events, list[Repeats]]:
+def find_twins(events: Events, pieces: Sequence[NewRows]) -> tuple[Events, list[Repeats]]:
     """The rows that repeat earlier ones in other words, and the events with the earlier ones held in their place.
 
     The sources' `twins` are brought up to date in place.
@@ -51,7 +51,7 @@ def find_twins(events: Events, pieces: Sequence[Piece]) -> tuple[Events, list[Re
     if not any(len(each.rows) for each in repeats):
         return events, repeats
     moved = np.sort(np.concatenate([each.rows for each in repeats]))
-    return with_each_held(events, moving(moved, search.original[moved])), repeats
+    return with_ranges_changed(events, moving(moved, search.original[moved])), repeats
 
 
 class _Trial(NamedTuple):
@@ -74,10 +74,10 @@ class _Trial(NamedTuple):
 
 
 class _Search:
-    def __init__(self, events: Events, pieces: Sequence[Piece]) -> None:
+    def __init__(self, events: Events, pieces: Sequence[NewRows]) -> None:
         self.events = events
         self.views = events.views
-        self.held = holders(events)
+        self.held = ranges_by_log(events)
         self.first, self.last = time_spans(self.views.time, self.held)
         self.first_row = np.array([min(each, default=0) for each in self.held])
         self.density = np.array(list(map(size_of, self.held))) / np.maximum(self.last - self.first, 1)
@@ -88,7 +88,9 @@ class _Search:
             for name, source in zip(self.names, events.sources, strict=False)
             for other_name, twin in source.twins.items()
         }
-        self.proven: list[tuple[Piece, int, str]] = []  # Each piece, its twin, and a likeness that holds between them.
+        self.proven: list[
+            tuple[NewRows, int, str]
+        ] = []  # Each piece, its twin, and a likeness that holds between them.
         first_new = min((piece.start for piece in pieces), default=0)
         self.since = int(self.views.time[first_new:].min(initial=self.last.max())) - DAY
         # Enough for the logs of one time, which are compared with each other before those of the next are.
@@ -104,7 +106,7 @@ class _Search:
     def paths(self) -> Codes:
         return path_codes(self.events.pages)
 
-    def repeats_in(self, piece: Piece) -> Iterator[Repeats]:
+    def repeats_in(self, piece: NewRows) -> Iterator[Repeats]:
         n_refusals = 0
         for other in self._partners(piece):
             repeats = list(self._repeats_of(piece, other))
@@ -124,7 +126,7 @@ class _Search:
             if self.names[piece.log] != self.names[other]:
                 yield from self._merge(piece, other, likeness, SLOWEST, is_paired)
 
-    def _known_twins(self, piece: Piece) -> Iterator[Repeats]:
+    def _known_twins(self, piece: NewRows) -> Iterator[Repeats]:
         """Repeats of no views for each known twin of the same time, since in an outage only errors are in common."""
         sources = self.events.sources
         if piece.log == len(sources) or not self.known:
@@ -136,7 +138,7 @@ class _Search:
             if twin and source.first_time - SLACK <= own.last_time and own.first_time <= source.last_time + SLACK:
                 yield Repeats(piece, other, nothing, nothing, twin)
 
-    def _partners(self, piece: Piece) -> list[int]:
+    def _partners(self, piece: NewRows) -> list[int]:
         """The logs with earlier rows from the time of this piece. The busiest come first, since a proxy is that."""
         if piece.start == piece.stop:
             return []
@@ -148,7 +150,7 @@ class _Search:
         shared_time = np.minimum(self.last[logs], self.last[piece.log]) - np.maximum(self.first[logs], start)
         return logs[np.argsort(-self.density[logs] * shared_time, kind="stable")].tolist()
 
-    def _repeats_of(self, piece: Piece, other: int) -> Iterator[Repeats]:
+    def _repeats_of(self, piece: NewRows, other: int) -> Iterator[Repeats]:
         """Pair the piece with the other log under each likeness by which either is within the other."""
         names = (self.names[piece.log], self.names[other])
         was_known = names in self.known
@@ -221,7 +223,7 @@ class _Search:
         return 1 / (n_views[kind] * np.bincount(page[firsts])[page])
 
     def _merge(
-        self, piece: Piece, other: int, likeness: str, slack: int, is_spared: NDArray[np.bool_] | None = None
+        self, piece: NewRows, other: int, likeness: str, slack: int, is_spared: NDArray[np.bool_] | None = None
     ) -> Iterator[Repeats]:
         """Pair the piece's rows with the other log's earlier ones, leaving out the rows that both already hold."""
         all_own = self.original[self._rows(piece.log)]

@@ -17,7 +17,7 @@ from timeclust.store import events as signs
 from timeclust.store.events import DAY, GET, OTHER_METHOD, POST, VISIT_GAP
 from timeclust.store.record import Bytes, Int32, Int64
 
-# The ids of two hosts and a path that every tally has.
+# The ids of two hosts and a path that every collector has.
 _NO_HOST = 0
 _UNKNOWN_HOST = 1
 _NO_PATH = 0
@@ -31,7 +31,7 @@ _VIEWS, _EVIDENCE, _POSTS, _REFERENCES, _FETCHES, _ERRORS = range(6)
 Columns = tuple[NDArray[Any], ...]
 
 
-class Verdicts(NamedTuple):
+class BatchVerdicts(NamedTuple):
     """What each of a batch's strings means: a visitor's id, or else a kind and the id of a name."""
 
     visitors: Int32
@@ -55,7 +55,7 @@ class Tables(NamedTuple):
 
 
 class _Ids(NamedTuple):
-    """A line's strings, by the ids that the tally has for them."""
+    """A line's strings, by the ids that the collector has for them."""
 
     user: int
     url: int
@@ -231,7 +231,7 @@ def _add_other(tables: Tables, row: Any, ids: _Ids, latest: Int32, kind: int, re
 
 
 @kernel
-def tally_rows(rows: Rows, verdicts: Verdicts, tables: Tables, latest: Int32, reasons: Bytes) -> int:
+def collect_rows(rows: Rows, verdicts: BatchVerdicts, tables: Tables, latest: Int32, reasons: Bytes) -> int:
     """Add to `tables`, fill `reasons` as reasons.py describes, and return its length."""
     for visitor in verdicts.visitors:
         prefetch(latest, N_LATEST * visitor)

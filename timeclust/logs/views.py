@@ -18,7 +18,7 @@ from timeclust.logs.rules.agents import AgentJudge, judge_referrer
 from timeclust.logs.rules.memo import Judged, one_by_one
 from timeclust.logs.rules.users import UserRule, in_sample, network_codes
 from timeclust.logs.scanner.scan import Batch
-from timeclust.logs.view_rows import N_LATEST, NOT_SAMPLED, Tables, Verdicts, tally_rows
+from timeclust.logs.view_rows import N_LATEST, NOT_SAMPLED, BatchVerdicts, Tables, collect_rows
 from timeclust.runtime.memory import Size
 from timeclust.runtime.sorting import keep_in_place, renumber
 from timeclust.store.events import DAY, UNKNOWN_HOST, Errors, Events, Evidence, Fetches, Posts, References, Views
@@ -48,7 +48,7 @@ class _Growing(Generic[T]):
         return self.kind(*(column[: self.size] for column in self.columns))
 
 
-class Tally:
+class Collector:
     def __init__(self, options: ParseOptions) -> None:
         self.options = options
         self.dialect = Dialect()
@@ -78,7 +78,7 @@ class Tally:
         columns = [table.with_room(len(batch.rows)) for table in self.tables]
         sizes = np.array([table.size for table in self.tables])
         reasons = np.empty(len(batch.rows), np.uint8)
-        n_lines = tally_rows(batch.rows, verdicts, Tables._make([*columns, sizes]), self.latest, reasons)
+        n_lines = collect_rows(batch.rows, verdicts, Tables._make([*columns, sizes]), self.latest, reasons)
         for table, size in zip(self.tables, sizes.tolist(), strict=True):
             table.size = size
         self.reasons.append(reasons[:n_lines].copy())
@@ -146,7 +146,7 @@ class Tally:
             translate(column, digest_of)
         return digests
 
-    def _verdicts(self, batch: Batch) -> Verdicts:
+    def _verdicts(self, batch: Batch) -> BatchVerdicts:
         dialect = self.dialect
         wanted = dict[str, Int64]()
         if self.options.sample is None:
@@ -157,7 +157,7 @@ class Tally:
         def judge_login(login: bytes) -> tuple[int, str]:
             return logins.short_code(dialect.escapes.header(login), self.options), ""
 
-        return Verdicts(
+        return BatchVerdicts(
             visitors,
             self.targets.look_up(batch.targets, lambda keys: pages.judge_targets(keys, dialect), wanted.get("target")),
             self.agents.look_up(batch.agents, lambda keys: self.judge_agents(keys, dialect.escapes)),

@@ -1,7 +1,4 @@
-"""Files: reading the small ones that operators write, and replacing others whole or not at all.
-
-What an output's name asks for: a format and a compression. Each is honoured or refused.
-"""
+"""Files: reading the small ones that operators write, checking outputs' names, and replacing files whole."""
 
 import fcntl
 import glob
@@ -19,6 +16,24 @@ from timeclust.runtime.messages import log
 PathLike = str | os.PathLike[str]
 # Seconds: long enough for two runs that overlap briefly, and short enough that cron jobs cannot pile up.
 LOCK_PATIENCE = 30
+
+RECORD_FORMATS = ("npz",)
+COMPRESSIONS = ("gz", "bz2", "xz", "zst")
+BINARY_FORMATS = ("npz", "parquet", "png", "pdf")
+_OTHER_SUFFIX = {"htm": "html", "ndjson": "jsonl", "pq": "parquet", "tab": "tsv"}
+_OWN_SUFFIX = {"text": "txt"}
+# These promise only text, of any format.
+_TEXT = ("txt", "text", "log")
+# These promise one format. Any other suffix, such as .tmp or .1, promises nothing.
+_FORMATS = (
+    *(*BINARY_FORMATS, "tsv", "csv", "jsonl", "json", "html", "svg"),
+    *("xlsx", "xlsm", "xlsb", "xls", "ods", "numbers", "arrow", "feather", "ipc", "orc", "avro", "psv"),
+    *("db", "sqlite", "sqlite3", "duckdb", "sql", "h5", "hdf5", "nc", "npy", "pkl", "pickle", "joblib"),
+    *("mat", "rds", "rda", "rdata", "dta", "sav", "sas7bdat", "arff", "xml", "yaml", "yml", "toml"),
+    *("md", "rst", "tex", "rtf", "doc", "docx", "odt", "pptx", "ipynb", "eml"),
+    *("jpg", "jpeg", "gif", "webp", "tif", "tiff", "eps", "ps", "svgz"),
+    *("zip", "tar", "tgz", "7z", "rar", "gzip", "bzip2", "zstd", "lz", "lz4", "lzma", "br", "snappy", "z"),
+)
 
 
 def written_text(path: PathLike) -> str:
@@ -119,26 +134,6 @@ def _inherit_access(file: BinaryIO, target: Path, private: bool) -> None:
         os.fchmod(file.fileno(), old.st_mode & (0o770 if private else 0o777))
 
 
-RECORD_FORMATS = ("npz",)
-COMPRESSIONS = ("gz", "bz2", "xz", "zst")
-BINARY_FORMATS = ("npz", "parquet", "png", "pdf")
-
-_OTHER_SUFFIX = {"htm": "html", "ndjson": "jsonl", "pq": "parquet", "tab": "tsv"}
-_OWN_SUFFIX = {"text": "txt"}
-# These promise only text, of any format.
-_TEXT = ("txt", "text", "log")
-# These promise one format. Any other suffix, such as .tmp or .1, promises nothing.
-_FORMATS = (
-    *(*BINARY_FORMATS, "tsv", "csv", "jsonl", "json", "html", "svg"),
-    *("xlsx", "xlsm", "xlsb", "xls", "ods", "numbers", "arrow", "feather", "ipc", "orc", "avro", "psv"),
-    *("db", "sqlite", "sqlite3", "duckdb", "sql", "h5", "hdf5", "nc", "npy", "pkl", "pickle", "joblib"),
-    *("mat", "rds", "rda", "rdata", "dta", "sav", "sas7bdat", "arff", "xml", "yaml", "yml", "toml"),
-    *("md", "rst", "tex", "rtf", "doc", "docx", "odt", "pptx", "ipynb", "eml"),
-    *("jpg", "jpeg", "gif", "webp", "tif", "tiff", "eps", "ps", "svgz"),
-    *("zip", "tar", "tgz", "7z", "rar", "gzip", "bzip2", "zstd", "lz", "lz4", "lzma", "br", "snappy", "z"),
-)
-
-
 def format_for(path: PathLike, formats: Sequence[str], asked: str | None = None) -> str:
     """The one of `formats` that the name's suffix gives; or else the one `asked` for; or else the first."""
     compression = _compression(path)
@@ -149,7 +144,7 @@ def format_for(path: PathLike, formats: Sequence[str], asked: str | None = None)
     chosen = asked or (named if named in formats else formats[0])
     if (named in _FORMATS and named not in formats) or (named in _TEXT and formats[0] in BINARY_FORMATS):
         ours = either(f".{_OWN_SUFFIX.get(each, each)}" for each in formats)
-        hint = "; `export` makes tables from that file, and `report` a page" * (formats == RECORD_FORMATS)
+        hint = "; `export` makes tables from that file, and `report` a page" if formats == RECORD_FORMATS else ""
         raise OptionError(f"{path}: this cannot be written as .{suffix}, only as {ours}{hint}")
     if (named in _FORMATS and named != chosen) or (named in _TEXT and chosen in BINARY_FORMATS):
         raise OptionError(f"--format {chosen} contradicts the name {path}; change one, or leave --format out")

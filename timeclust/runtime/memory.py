@@ -1,7 +1,4 @@
-"""How much memory this process could take, on its machine, in its container and under its limits.
-
-Refusing work that would not fit in memory, and naming the sample that would.
-"""
+"""How much memory this process may take, and refusing work that would not fit in it."""
 
 import math
 import re
@@ -21,6 +18,13 @@ _CGROUPS = (
 # `ulimit` also counts addresses that are never touched: libraries, threads' stacks and the spare ends of buffers.
 # For each limit: what it counts, and how much of that is untouched at a run's peak.
 _LIMITS = ((resource.RLIMIT_AS, "VmSize", 600_000_000), (resource.RLIMIT_DATA, "VmData", 400_000_000))
+
+_FRACTIONS = [digit / 10**place for place in range(1, 8) for digit in (5, 2, 1)]
+# Python, NumPy and Numba, and the blocks in hand.
+_BASE = 200e6
+# An estimate must be this clearly over to be refused, and a sample this clearly under to be advised.
+_DOUBT = 0.85
+_SPARE = 0.6
 
 
 def memory_allowed(root: Path = Path("/")) -> float:
@@ -52,14 +56,6 @@ def _free_in_cgroups(root: Path) -> Iterator[int]:
                         counts.get(f"total_{name}", counts.get(name, 0)) for name in ("active_file", "inactive_file")
                     )
                     yield int((group / limit).read_text()) - int((group / use).read_text()) + cached
-
-
-_FRACTIONS = [digit / 10**place for place in range(1, 8) for digit in (5, 2, 1)]
-# Python, NumPy and Numba, and the blocks in hand.
-_BASE = 200e6
-# An estimate must be this clearly over to be refused, and a sample this clearly under to be advised.
-_DOUBT = 0.85
-_SPARE = 0.6
 
 
 class NoRoom(DataError):
@@ -97,7 +93,7 @@ def require_room(
     """`size` is within the `sample`. It is the size `so_far` of a stream whose length cannot be known."""
     if fits(cost, size, allowed := memory_allowed()):
         return
-    needed = f"about {(_BASE + cost.of(size)) / 1e9:,.1f} GB for {size.views:,.0f} views{' so far' * so_far}"
+    needed = f"about {(_BASE + cost.of(size)) / 1e9:,.1f} GB for {size.views:,.0f} views{' so far' if so_far else ''}"
     problem = f"{cost.command} would need {needed}, and {allowed / 1e9:,.1f} GB is available"
     if allowed < _BASE:
         raise NoRoom(f"{problem}, which is too little even for a sample")
@@ -105,7 +101,9 @@ def require_room(
         raise NoRoom(f"{problem}. Give -o a folder, to take a file at a time, and cut large files with `split -C`")
     most = (sample or 1) * _SPARE * max(allowed - _BASE, _BASE / 10) / cost.of(size)
     fraction = f"{next((each for each in _FRACTIONS if each <= most), _FRACTIONS[-1]):.7f}".rstrip("0")
+    if so_far:
+        fraction += " or less"
+    verb = "Start afresh with" if is_stored else "Give"
     raise NoRoom(
-        f"{problem}. {'Start afresh with' if is_stored else 'Give'} --sample {fraction}{' or less' * so_far}, which "
-        "keeps that share of users; `timeclust assign` can label the rest"
+        f"{problem}. {verb} --sample {fraction}, which keeps that share of users; `timeclust assign` can label the rest"
     )

@@ -9,7 +9,7 @@ from timeclust.logs.formats import json_lines
 from timeclust.logs.formats.columns import (
     SEPARATORS,
     Column,
-    Field,
+    Token,
     columns_by_name,
     columns_by_place,
     json_fields,
@@ -77,7 +77,7 @@ def layout_by_look(lines: list[bytes], user_by: str, given: Mapping[str, str], *
     raise max(problems, key=lambda problem: len(str(problem)))
 
 
-def _has_target(fields: list[Field]) -> bool:
+def _has_target(fields: list[Token]) -> bool:
     return any(look_of(field.value) in ("request", "path", "url") for field in fields)
 
 
@@ -107,7 +107,7 @@ def _json_layout(columns: list[Column], user_by: str, given: Mapping[str, str]) 
         dialect=Dialect(_escapes(roles)),
         visitors_kind=visitors_kind,
     )
-    layout = json_lines.json_layout(JSON, server, user_by, _time_parts(roles["time"][0]))
+    layout = json_lines.json_layout(server, JSON, user_by, _time_parts(roles["time"][0]))
     if "query" in roles and plain(roles["url"][0].name[-1]) in _BARE_PATHS:
         layout = replace(layout, program=layout.program._replace(fragment_mark=ord("\n"), may_be_decoded=True))
     return replace(layout, roles=frozenset(roles), request_id=_repeated_id(columns, roles))
@@ -136,7 +136,7 @@ def _repeated_id(columns: list[Column], roles: Roles) -> str:
 
 
 def _text_layout(lines: list[bytes], separator: str, user_by: str, given: Mapping[str, str]) -> Layout:
-    by_shape = defaultdict[tuple[str, ...], list[list[Field]]](list)
+    by_shape = defaultdict[tuple[str, ...], list[list[Token]]](list)
     for fields in filter(None, (text_fields(line, separator) for line in lines)):
         by_shape[tuple(re.sub(" +", " ", field.before) for field in fields)].append(fields)
     shapes = [alike for alike in by_shape.values() if any(map(_has_target, alike))]
@@ -169,7 +169,7 @@ def _strict(fields: list[op.Field]) -> list[op.Field]:
     ]
 
 
-def _parts(lines: list[list[Field]], roles: Roles, separator: str) -> tuple[list[Part], int]:
+def _parts(lines: list[list[Token]], roles: Roles, separator: str) -> tuple[list[Part], int]:
     """The format of lines that are split alike, and how it ends."""
     role_at = {column.place: (role, column) for role, columns in roles.items() for column in columns}
     *columns, ends = zip(*lines, strict=True)
@@ -201,7 +201,7 @@ def _parts(lines: list[list[Field]], roles: Roles, separator: str) -> tuple[list
     return [*parts, ends[0].before], op.EXACT_END
 
 
-def _literal(fields: tuple[Field, ...]) -> list[Part]:
+def _literal(fields: tuple[Token, ...]) -> list[Part]:
     """The text before a column, where any run of spaces stands for those that pad it."""
     texts = {field.before for field in fields}
     if len(texts) == 1 and "  " not in fields[0].before:
@@ -213,7 +213,7 @@ def _literal(fields: tuple[Field, ...]) -> list[Part]:
     return parts
 
 
-def _directive(role: str, fields: tuple[Field, ...], rank: int, separator: str, has_open_agent: bool) -> Directive:
+def _directive(role: str, fields: tuple[Token, ...], rank: int, separator: str, has_open_agent: bool) -> Directive:
     if role == "status":
         return Directive(op.NUMBER, op.STATUS)
     if role == "date":

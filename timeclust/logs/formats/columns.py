@@ -31,7 +31,7 @@ _BETWEEN_SPACES = re.compile(
 _VALUES = ("quoted", "in_apostrophes", "in_brackets", "in_braces", "bare")
 
 
-class Field(NamedTuple):
+class Token(NamedTuple):
     before: str  # The text since the field before, with any label and bracket but not a double quote.
     name: Name
     value: str
@@ -79,33 +79,33 @@ class Column:
         return ".".join(self.name) or f"field {self.place + 1}"
 
 
-def fields_of(line: bytes) -> list[Field]:
+def fields_of(line: bytes) -> list[Token]:
     """The fields of a line of JSON, or of text by the first separator that suits it."""
     if line.lstrip().startswith(b"{"):
         return json_fields(line)
     return next(filter(None, (text_fields(line, separator) for separator in SEPARATORS)), [])
 
 
-def json_fields(line: bytes) -> list[Field]:
+def json_fields(line: bytes) -> list[Token]:
     return list(_leaves((), decode(line.strip())))
 
 
-def _leaves(name: Name, value: Any) -> Iterator[Field]:
+def _leaves(name: Name, value: Any) -> Iterator[Token]:
     if isinstance(value, dict):
         for key, inner in value.items() if len(name) < _DEEPEST_KEY else ():
             yield from _leaves((*name, key), inner)
     elif name and isinstance(value, list):
-        yield Field("", name, ", ".join(item for item in value if isinstance(item, str)))
+        yield Token("", name, ", ".join(item for item in value if isinstance(item, str)))
     elif name:
-        yield Field("", name, value if isinstance(value, str) else json.dumps(value))
+        yield Token("", name, value if isinstance(value, str) else json.dumps(value))
 
 
-def text_fields(line: bytes, separator: str) -> list[Field]:
+def text_fields(line: bytes, separator: str) -> list[Token]:
     """Nothing if the separator does not suit the line. Otherwise the last field is empty, and has the line's end."""
     text = line.strip().decode(errors="surrogateescape")
     if len(text) > _LONGEST_SPLIT or text.count(separator) < 3:
         return []
-    fields = list[Field]()
+    fields = list[Token]()
     done = 0
     for found in (_BETWEEN_SPACES if separator == " " else _between(separator)).finditer(text):
         groups = found.groupdict()
@@ -119,9 +119,9 @@ def text_fields(line: bytes, separator: str) -> list[Field]:
             start = found.start("label")
             label = None
         value = text[start + 1 : end - 1] if group == "quoted" else text[start:end]
-        fields.append(Field(text[done:start], (label,) if label else (), value, group == "quoted"))
+        fields.append(Token(text[done:start], (label,) if label else (), value, group == "quoted"))
         done = end
-    fields.append(Field(text[done:], (), ""))
+    fields.append(Token(text[done:], (), ""))
     is_damaged = any('"' in field.before for field in fields) or not all(field.before for field in fields[1:-1])
     has_time = any(look_of(field.value) in ("time", "epoch", "clock") for field in fields)
     return fields if has_time and len(fields) > 4 and not is_damaged else []
@@ -135,13 +135,13 @@ def _between(separator: str) -> re.Pattern[str]:
     return re.compile(rf"(?:^|{mark})\ *+(?:{_LABEL})?(?:{_ENCLOSED} | {bare})(?=\ *+(?:{mark}|$))", re.VERBOSE)
 
 
-def columns_by_place(lines: list[list[Field]]) -> list[Column]:
+def columns_by_place(lines: list[list[Token]]) -> list[Column]:
     """For lines of text that are all split alike."""
     by_place = enumerate(zip(*(fields[:-1] for fields in lines), strict=True))
     return [Column(fields[0].name, place, [field.value for field in fields]) for place, fields in by_place]
 
 
-def columns_by_name(entries: list[list[Field]]) -> list[Column]:
+def columns_by_name(entries: list[list[Token]]) -> list[Column]:
     """For entries of JSON."""
     values = [{field.name: field.value for field in fields} for fields in entries]
     names = dict.fromkeys(name for entry in values for name in entry)

@@ -12,7 +12,7 @@ import numpy as np
 from timeclust.logs.formats.by_look import layout_by_look
 from timeclust.logs.formats.check import as_block, parts_read, reads_more, unread_part
 from timeclust.logs.formats.layout import Layout
-from timeclust.logs.formats.registry import NAMES, layout_for, with_site_in_url
+from timeclust.logs.formats.registry import FORMATS, layout_for, with_site_in_url
 from timeclust.logs.formats.roles import Unclear
 from timeclust.logs.formats.wrappers import Layers, mentions_request, possible_layers, unwrap_lines
 from timeclust.logs.scanner.scan import BLANK, scan
@@ -20,7 +20,6 @@ from timeclust.logs.scanner.scan import BLANK, scan
 SAMPLE_LINES = 200
 _LOOKED_AT = 50
 _ANY_JSON = ("json", "nginx-json", "envoy-json")
-_FORWARDED_FIRST = re.compile(rb"(-|[\d.]{7,15}|[\da-fA-F:]*::[\da-fA-F:]*|(?:\w+:){7}\w+)(?:,.*?)? (\S+) - \S+ \[")
 # Most logs are of such lines, which leave nothing to look for or to check.
 _PLAIN_COMBINED = re.compile(rb'[\w.:]+ - - \[[^]]*\] "[A-Z]+ /[^"]*" \d+ \S+ "(?:-|https?://[^"]*)" "[^"]*"')
 _MAY_HAVE_URL = re.compile(rb"(?<!\w)/")
@@ -52,7 +51,7 @@ class Detector:
 
     def named_layouts(self, first: str = "") -> list[Layout]:
         """`first` names the one that wins a tie, having read this log before."""
-        usual = sorted(NAMES, key=lambda name: name != first)
+        usual = sorted(FORMATS, key=lambda name: name != first)
         names = [name for each in self.formats for name in (usual if each == "auto" else [each])]
         return [layout_for(name, self.user_by) for name in names if not _is_any_json(name)]
 
@@ -64,11 +63,10 @@ class Detector:
         sample = _sample(lines)
         found = found or _best(lines[:SAMPLE_LINES] + sample, named, least=0)
         inner = unwrap_lines(found.layers, sample) if found else sample
-        if found and found.layout.name == "combined" and not self.given and all(map(_PLAIN_COMBINED.fullmatch, inner)):
+        if found and found.layout.program.is_combined and not self.given and all(map(_PLAIN_COMBINED.fullmatch, inner)):
             return found
         read = parts_read(inner, found.layout) if found else {}
-        is_described = found is not None and found.layout.name in ("custom", "haproxy")
-        if self.goes_by_look and not is_described:
+        if self.goes_by_look and not (found and found.layout.reads_all):
             for layers in [found.layers] if found and read else _likely_layers(sample):
                 with suppress(Unclear):
                     layout = self._by_look(layers, sample)
@@ -137,13 +135,15 @@ def _best(lines: list[bytes], layouts: list[Layout], least: int) -> Found | None
         taken_off = np.array([max(0, len(line) - len(text)) for line, text in zip(lines, inner, strict=True)], int)
         signs = {sign: any(map(sign, inner)) for sign in {layout.sign for layout in layouts} if sign}
         for layout in layouts:
-            forwarded = layout.name == "forwarded-combined" and len(layouts) > 1
-            if (layout.sign and not signs[layout.sign]) or (forwarded and not _leads_with_forwarded(inner)):
+            if layout.sign and not signs[layout.sign]:
+                continue
+            is_suited = layout.suits is not None and layout.suits(inner)
+            if layout.suits and not is_suited and len(layouts) > 1:
                 continue
             outcomes = scan(as_block(inner, layout), layout.program).rows["outcome"]
             # More unwrapping wins a tie, since a lenient format can take a prefix for fields. Among relatives
             # that read the same lines, the one that reads them at its first try is fastest.
-            at_first_try = int(np.sum(outcomes == 0)) + len(lines) * forwarded
+            at_first_try = len(lines) + 1 if is_suited else int(np.sum(outcomes == 0))
             # A server that has logged only its own messages is quiet, not unknown.
             quiet = layout.flatten is not None and bool(np.all(outcomes == BLANK))
             n_read = int(np.sum(outcomes >= 0))
@@ -154,11 +154,3 @@ def _best(lines: list[bytes], layouts: list[Layout], least: int) -> Found | None
             if layout is layouts[0] and at_first_try >= len(lines):
                 break
     return best
-
-
-def _leads_with_forwarded(lines: list[bytes]) -> bool:
-    """Whether lines start with a forwarded address. One that many clients share is the site's instead."""
-    pairs = [(found[1], found[2]) for line in lines if (found := _FORWARDED_FIRST.match(line))]
-    leads = {lead for lead, _ in pairs}
-    clients = {client for _, client in pairs}
-    return 2 * len(pairs) > len(lines) and not (len(leads) == 1 and leads != {b"-"} and len(clients) >= 3)

@@ -8,10 +8,11 @@ import re
 
 from timeclust.logs.formats.layout import IDENTITY_SLOTS, Dialect, Layout
 from timeclust.logs.formats.looks import look_of
-from timeclust.logs.formats.rows import LACKING, MESSAGE, OMITTED, UNREADABLE, Request, as_row, flattened, row_program
+from timeclust.logs.formats.rows import MESSAGE, OMITTED, UNREADABLE, as_row, flattened, row_program
 from timeclust.logs.rules.agents import is_declared_robot
 from timeclust.logs.rules.users import public_addresses
 from timeclust.logs.scanner.blocks import Block, block_of, lines_of
+from timeclust.logs.scanner.program import LACKING
 
 _START = rb"(\S{1,64}):\d+ \[(\d\d/\w{3}/[\d:]{13})(?:\.\d+)?( [+-]\d{4})?\] "
 # The frontend, server and timers; the status; the size, cookies, state and queues; the captures; the request.
@@ -31,10 +32,18 @@ _OTHER_HEADERS = re.compile(
 )
 
 
-def haproxy_layout(user_by: str) -> Layout:
+def haproxy_layout(name: str, user_by: str) -> Layout:
     # It logs HTTP/2 and HTTP/3 requests with their whole URL.
     dialect = Dialect(site_in_url=True)
-    return Layout("haproxy", row_program(user_by), dialect, user_by in IDENTITY_SLOTS, _flatten, _may_be_request)
+    return Layout(
+        name,
+        row_program(user_by),
+        dialect,
+        has_identity=user_by in IDENTITY_SLOTS,
+        flatten=_flatten,
+        sign=_may_be_request,
+        reads_all=True,
+    )
 
 
 def _may_be_request(line: bytes) -> object:
@@ -53,15 +62,13 @@ def _row_of(line: bytes) -> bytes:
         return UNREADABLE  # The path itself was cut.
     method, _, url = _unescaped(request.removesuffix(b"\\")).partition(" ")
     return as_row(
-        Request(
-            (time + zone).decode(),
-            client=_unescaped(client),
-            method=method,
-            url=url.rpartition(" HTTP/")[0] or url,
-            status="-" if status.startswith(b"-") else status.decode(),
-            size=_unescaped(size).lstrip("+"),
-            **(_captured(captures) if found[6] is not None else {}),
-        )
+        time=(time + zone).decode(),
+        client=_unescaped(client),
+        method=method,
+        url=url.rpartition(" HTTP/")[0] or url,
+        status="-" if status.startswith(b"-") else status.decode(),
+        size=_unescaped(size).lstrip("+"),
+        **(_captured(captures) if found[6] is not None else {}),
     )
 
 
@@ -81,7 +88,7 @@ def _captured(captures: bytes) -> dict[str, str]:
     # An empty capture is a header that was not sent. But an agent of no known look may be in another.
     absent = OMITTED if "" in values else LACKING
     defaults = {"referrer": absent, "agent": LACKING if "unknown" in parts else absent}
-    return defaults | {part: value for part, value in parts.items() if part in Request._fields}
+    return defaults | parts
 
 
 def _role_of(value: str) -> str:

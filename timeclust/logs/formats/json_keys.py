@@ -13,7 +13,7 @@ ACCESS_LOGGER = "http.log.access"
 class Server(NamedTuple):
     keys: dict[str, list[Name]]  # For each role, best first. Case does not count, and _ may be -.
     needed: str  # The roles without which an entry is no request.
-    defaults: dict[str, str]  # For a missing role, where it is not that of `Request`.
+    defaults: dict[str, str]  # For a missing role, where it is not its cell's.
     dialect: Dialect = Dialect()
     visitors_kind: str = ""  # How the role "kind" starts in a visitor's request. Other entries repeat those.
 

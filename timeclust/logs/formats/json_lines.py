@@ -14,10 +14,11 @@ from timeclust.logs.formats.directives import Part
 from timeclust.logs.formats.json_keys import ACCESS_LOGGER, Server
 from timeclust.logs.formats.layout import IDENTITY_SLOTS, Escapes, Layout, field_name
 from timeclust.logs.formats.names import Name
-from timeclust.logs.formats.rows import MESSAGE, UNREADABLE, Request, flattened, row_program
+from timeclust.logs.formats.rows import MESSAGE, UNREADABLE, flattened, row_program
 from timeclust.logs.scanner.blocks import Block, block_of, lines_of, pad, rewritten
 from timeclust.logs.scanner.json_rows import GROWTH, NEEDED, ROLES, Shape, write_rows
 from timeclust.logs.scanner.json_values import keys_of
+from timeclust.logs.scanner.program import CELLS, Cell
 
 _BYTE_ESCAPE = re.compile(r"\\(?:\\|x([0-9a-fA-F]{2}))")
 # Caddy's console form: the time, the level, perhaps the logger, the message, and perhaps the rest as JSON.
@@ -32,7 +33,7 @@ _REQUEST_KEYS = frozenset(
 _MOST_DASHES = 4
 
 
-def json_layout(name: str, server: Server, user_by: str, time: Sequence[Part] = ()) -> Layout:
+def json_layout(server: Server, name: str, user_by: str, time: Sequence[Part] = ()) -> Layout:
     flatten = functools.partial(_flatten, _shape(server, user_by))
     # CloudFront's date and time are in UTC, and do not say so.
     program = row_program(user_by, time)._replace(utc=server.dialect.escapes is Escapes.PERCENT)
@@ -158,5 +159,5 @@ def _spellings(key: str) -> list[str]:
 
 
 def _default(server: Server, role: str) -> int:
-    text = (Request._field_defaults | server.defaults).get(role, "")
+    text = server.defaults.get(role, CELLS.get(role, Cell()).default)
     return NEEDED if role in server.needed.split() else int.from_bytes(text.encode(), "little")

@@ -67,6 +67,9 @@ class Layout:
     has_identity: bool = True  # False when `--user-by` names a field that the format lacks.
     flatten: Callable[[Block], Block] | None = None  # Turns each line into one that `program` reads.
     sign: Callable[[bytes], object] | None = None  # A quick test for such a line, since flattening is slow.
+    suits: Callable[[list[bytes]], bool] | None = None  # A test of a whole sample, where lines alone could mislead.
+    reads_all: bool = False  # Whether it leaves no field to be found by its look.
+    has_headers: bool = False  # Whether `#Fields` lines may change it within a file.
     roles: frozenset[str] = frozenset()  # Those that were found, where fields were known by their look.
     request_id: str = ""  # The JSON key that entries for one request share, where it can have several.
 

@@ -1,7 +1,10 @@
 """The formats that have names, and so can be detected."""
 
 import functools
+import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from timeclust.errors import OptionError
 from timeclust.logs.formats import haproxy, json_lines, w3c
@@ -17,14 +20,7 @@ _PLAIN = "%h - %u"
 _VHOST = "%v %h - %u"
 _FORWARDED = "%{X-Forwarded-For}i %h - %u"
 
-# Each name's start of line, and whether the referrer and agent follow.
-_NCSA = {
-    "combined": (_PLAIN, True),
-    "common": (_PLAIN, False),
-    "vhost-combined": (_VHOST, True),
-    "vhost-common": (_VHOST, False),
-    "forwarded-combined": (_FORWARDED, True),
-}
+_FORWARDED_FIRST = re.compile(rb"(-|[\d.]{7,15}|[\da-fA-F:]*::[\da-fA-F:]*|(?:\w+:){7}\w+)(?:,.*?)? (\S+) - \S+ \[")
 
 _ELB = '$elb $remote_addr:$port $target $a $b $c $status $target_status $received $_size "$request" "$http_user_agent"'
 _ENVOY = '$_number $bytes_sent $_word $_word "$http_x_forwarded_for" "$http_user_agent" "$id" "$host" "$upstream"'
@@ -65,7 +61,34 @@ _DESCRIBED = {
     ],
 }
 
-NAMES = (*_NCSA, *_DESCRIBED, *w3c.USUAL_FIELDS, "haproxy", *SERVERS)
+
+def _ncsa(start: str, has_headers: bool, name: str, user_by: str) -> Layout:
+    """Common or, with the referrer and agent, Combined. Its relatives follow it, since one file can hold several."""
+    starts = dict.fromkeys([start, _PLAIN, _FORWARDED if start == _FORWARDED else _VHOST, "%h %l %{login}_"])
+    formats = [] if has_headers else [(start + _REQUEST, op.EXACT_END)]
+    for form in starts:
+        formats += [(form + _REQUEST + rest, op.TRAILER) for rest in (_HEADERS, " %V" + _HEADERS, "")]
+    layout = _layout(name, formats, user_by)
+    program = layout.program._replace(is_combined=start == _PLAIN and has_headers)
+    return replace(layout, program=program, suits=_leads_with_forwarded if start == _FORWARDED else None)
+
+
+def _described(forms: list[str], name: str, user_by: str) -> Layout:
+    return _layout(name, [(text, op.END) for text in forms], user_by)
+
+
+# Each name, and what makes its layout from that name and --user-by. Of two that read a log equally, the first is used.
+FORMATS: dict[str, Callable[[str, str], Layout]] = {
+    "combined": partial(_ncsa, _PLAIN, True),
+    "common": partial(_ncsa, _PLAIN, False),
+    "vhost-combined": partial(_ncsa, _VHOST, True),
+    "vhost-common": partial(_ncsa, _VHOST, False),
+    "forwarded-combined": partial(_ncsa, _FORWARDED, True),
+    **{name: partial(_described, forms) for name, forms in _DESCRIBED.items()},
+    **dict.fromkeys(w3c.USUAL_FIELDS, w3c.headerless_layout),
+    "haproxy": haproxy.haproxy_layout,
+    **{name: partial(json_lines.json_layout, server) for name, server in SERVERS.items()},
+}
 _ALIASES = {
     "iis": "w3c",
     "elb": "alb",
@@ -81,23 +104,14 @@ def layout_for(log_format: str, user_by: str) -> Layout:
     log_format = without_custom_log(log_format)
     name = log_format.strip().lower().replace("_", "-")
     name = _ALIASES.get(name, name)
-    if name in _NCSA:
-        return _ncsa(name, user_by)
-    if name in _DESCRIBED:
-        layout = _layout(name, [(text, op.END) for text in _DESCRIBED[name]], user_by)
-        return with_site_in_url(layout) if name == "alb" else layout
-    if name in w3c.USUAL_FIELDS:
-        return w3c.headerless_layout(name, user_by)
-    if name == "haproxy":
-        return haproxy.haproxy_layout(user_by)
-    if name in SERVERS:
-        return json_lines.json_layout(name, SERVERS[name], user_by)
+    if name in FORMATS:
+        return FORMATS[name](name, user_by)
     if "%" not in log_format and "$" not in log_format:
         raise OptionError(
-            f"--log-format must be one of auto, {', '.join([*NAMES, 'json'])}, or the server's format string "
+            f"--log-format must be one of auto, {', '.join([*FORMATS, 'json'])}, or the server's format string "
             f"in single quotes; got {log_format!r}"
         )
-    return _layout("custom", [(log_format, op.END)], user_by)
+    return replace(_described([log_format], "custom", user_by), reads_all=True)
 
 
 def with_site_in_url(layout: Layout) -> Layout:
@@ -111,12 +125,9 @@ def _layout(name: str, formats: list[tuple[str, int]], user_by: str) -> Layout:
     return Layout(name, program, compiled[0].dialect, has_identity=identity is not None)
 
 
-def _ncsa(name: str, user_by: str) -> Layout:
-    """The named format first, for speed, then its relatives: one file can hold several."""
-    start, has_headers = _NCSA[name]
-    starts = dict.fromkeys([start, _PLAIN, _FORWARDED if start == _FORWARDED else _VHOST, "%h %l %{login}_"])
-    formats = [] if has_headers else [(start + _REQUEST, op.EXACT_END)]
-    for each in starts:
-        formats += [(each + _REQUEST + rest, op.TRAILER) for rest in (_HEADERS, " %V" + _HEADERS, "")]
-    layout = _layout(name, formats, user_by)
-    return replace(layout, program=layout.program._replace(is_combined=name == "combined"))
+def _leads_with_forwarded(lines: list[bytes]) -> bool:
+    """Whether lines start with a forwarded address. One that many clients share is the site's instead."""
+    pairs = [(found[1], found[2]) for line in lines if (found := _FORWARDED_FIRST.match(line))]
+    leads = {lead for lead, _ in pairs}
+    clients = {client for _, client in pairs}
+    return 2 * len(pairs) > len(lines) and not (len(leads) == 1 and leads != {b"-"} and len(clients) >= 3)

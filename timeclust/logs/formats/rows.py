@@ -2,57 +2,31 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from timeclust.logs.formats.directives import MARKING_HEADERS, Directive, Part
+from timeclust.logs.formats.directives import Directive, Part
 from timeclust.logs.formats.format_string import fields_for
 from timeclust.logs.formats.layout import IDENTITY_SLOTS, Escapes
 from timeclust.logs.scanner import program as op
 from timeclust.logs.scanner.blocks import LONGEST_LINE
-from timeclust.logs.scanner.program import Field, Program, assemble
+from timeclust.logs.scanner.program import CELLS, Field, Program, assemble
 from timeclust.logs.scanner.scan import Batch
 from timeclust.store.record import Strings
 
 # In place of a row: the scanner takes the first for a comment, and finds the second malformed.
 MESSAGE = b"#"
 UNREADABLE = b"?"
-# In place of a header: one that is not logged, and one that is either that or was not sent.
-LACKING = chr(op.NOT_LOGGED)
+# In place of a header that either is not logged or was not sent.
 OMITTED = "\x02"
 OMISSIBLE = ("agent", "referrer")
 _ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\0": "\\x00"})
 
 
-class Request(NamedTuple):
-    time: Any
-    duration: Any = "0"  # Seconds to take off `time`.
-    client: Any = ""
-    forwarded: Any = ""
-    auth: Any = ""
-    site: Any = ""
-    method: Any = "GET"
-    url: Any = ""
-    query: Any = ""
-    referrer: Any = LACKING
-    agent: Any = LACKING
-    purpose: Any = ""
-    destination: Any = ""
-    navigation: Any = ""
-    router: Any = LACKING
-    size: Any = ""
-    status: Any = "-"
-
-
-_TEXT_SLOTS = (op.CLIENT, op.FORWARDED, op.AUTH, op.SITE, op.METHOD, op.URL, op.QUERY, op.REFERRER, op.AGENT)
+# The full stop keeps an empty last cell from being trimmed.
 _AFTER_TIME = [
-    Field(op.DECIMAL, op.DURATION, b"\t", 1_000_000),
-    *(Field(op.TEXT, slot, b"\t") for slot in _TEXT_SLOTS),
-    *(Field(op.TEXT, then=b"\t", detail=mark) for mark, _ in MARKING_HEADERS.values()),
-    Field(op.TEXT, then=b"\t", detail=op.BYTES),
-    Field(op.NUMBER, op.STATUS, b"\t"),
-    Field(op.TEXT, op.IDENTITY, b"\t."),  # The full stop keeps an empty last field from being trimmed.
+    *(Field(cell.reads, cell.slot, b"\t", cell.detail) for cell in list(CELLS.values())[1:]),
+    Field(op.NOTHING, then=b"."),
     Field(op.END),
 ]
 
@@ -64,8 +38,9 @@ def row_program(user_by: str, time: Sequence[Part] = ()) -> Program:
     return assemble(rows, IDENTITY_SLOTS.get(user_by, op.IDENTITY))
 
 
-def as_row(request: Request) -> bytes:
-    values = [*map(str, request), "", "."]
+def as_row(**given: str) -> bytes:
+    """The row with these cells. Any other name is passed over."""
+    values = [*(given.get(name, cell.default) for name, cell in CELLS.items()), "."]
     if not values[0][:1].isdigit():
         return UNREADABLE  # A time that starts with "#" would pass for a comment.
     row = "\t".join(values)

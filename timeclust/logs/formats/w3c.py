@@ -94,6 +94,8 @@ def _layout(headers: Sequence[str], user_by: str, checks: dict[str, Field]) -> L
         assemble(alternatives, identity or op.IGNORED, utc={"date", "time"} <= set(choices[0])),
         Dialect(Escapes.PERCENT if cloudfront else Escapes.PLUS),
         has_identity=identity is not None,
+        reads_all=True,
+        has_headers=True,
     )
 
 

@@ -60,7 +60,7 @@ _SAMPLES = 16
 _SAMPLED_BYTES = 4096
 
 
-class Piece(NamedTuple):
+class Unwrapped(NamedTuple):
     """What one wrapped line holds."""
 
     text: bytes
@@ -69,15 +69,15 @@ class Piece(NamedTuple):
     times: int = 1
 
 
-def _docker(line: bytes) -> Piece | None:
+def _docker(line: bytes) -> Unwrapped | None:
     entry = json_lines.decode(line) if line.startswith(b"{") and b'"log"' in line else None
     if not isinstance(entry, dict) or not isinstance(text := entry.get("log"), str):
         return None
     inner = encode(text.removesuffix("\n")).replace(b"\n", b" ")
-    return Piece(inner, entry.get("stream") == "stderr", text.endswith("\n"))
+    return Unwrapped(inner, entry.get("stream") == "stderr", text.endswith("\n"))
 
 
-def _journal(line: bytes) -> Piece | None:
+def _journal(line: bytes) -> Unwrapped | None:
     entry = json_lines.decode(line) if line.startswith(b"{") and b'"MESSAGE"' in line else None
     if not isinstance(entry, dict):
         return None
@@ -88,43 +88,43 @@ def _journal(line: bytes) -> Piece | None:
     except (AttributeError, TypeError, ValueError):
         return None
     stream = str(entry.get("CONTAINER_ID")), str(entry.get("PRIORITY"))
-    return Piece(text.replace(b"\n", b" "), stream, entry.get("CONTAINER_PARTIAL_MESSAGE") != "true")
+    return Unwrapped(text.replace(b"\n", b" "), stream, entry.get("CONTAINER_PARTIAL_MESSAGE") != "true")
 
 
-def _cri(line: bytes) -> Piece | None:
+def _cri(line: bytes) -> Unwrapped | None:
     found = _CRI.match(line)
-    return found and Piece(line[found.end() :].removesuffix(b"\r"), found[1], found[2] == b"F")
+    return found and Unwrapped(line[found.end() :].removesuffix(b"\r"), found[1], found[2] == b"F")
 
 
-def _syslog(line: bytes) -> Piece | None:
+def _syslog(line: bytes) -> Unwrapped | None:
     if not (found := _SYSLOG.match(line)):
         return None
     if repeated := _REPEATED.match(line, found.end()):
-        return Piece(repeated[2], times=max(1, int(repeated[1])))
-    return Piece(line[found.end() :])
+        return Unwrapped(repeated[2], times=max(1, int(repeated[1])))
+    return Unwrapped(line[found.end() :])
 
 
-def _litespeed(line: bytes) -> Piece | None:
+def _litespeed(line: bytes) -> Unwrapped | None:
     if not (found := _LITESPEED.fullmatch(line.rstrip())):
         return None
     site = found[1]
     text = found[found.lastindex or 0]
-    return Piece(b"%b %b" % (site, text) if site and _STARTS_WITH_CLIENT.match(text) else text)
+    return Unwrapped(b"%b %b" % (site, text) if site and _STARTS_WITH_CLIENT.match(text) else text)
 
 
-def _heroku(line: bytes) -> Piece | None:
+def _heroku(line: bytes) -> Unwrapped | None:
     """An app logs the same requests again, from a router's address, so only the router's lines count."""
     if not (found := _HEROKU.match(line)):
         return None
-    return Piece(b"%b %b" % (found[1], line[found.end() :]) if b"router" in found.groups() else b"")
+    return Unwrapped(b"%b %b" % (found[1], line[found.end() :]) if b"router" in found.groups() else b"")
 
 
-def _after(pattern: bytes) -> Callable[[bytes], Piece | None]:
+def _after(pattern: bytes) -> Callable[[bytes], Unwrapped | None]:
     prefix = re.compile(pattern)
-    return lambda line: (found := prefix.match(line)) and Piece(line[found.end() :])
+    return lambda line: (found := prefix.match(line)) and Unwrapped(line[found.end() :])
 
 
-WRAPPERS: dict[str, Callable[[bytes], Piece | None]] = {
+WRAPPERS: dict[str, Callable[[bytes], Unwrapped | None]] = {
     "docker": _docker,
     "journal": _journal,
     "cri": _cri,
@@ -150,7 +150,7 @@ def possible_layers(lines: list[bytes], depth: int = MOST_LAYERS) -> Iterator[La
             yield from ((name, *rest) for rest in possible_layers(inner, depth - 1))
 
 
-def container_piece(line: bytes) -> Piece | None:
+def container_piece(line: bytes) -> Unwrapped | None:
     return _cri(line) or _docker(line) or _journal(line)
 
 
@@ -171,7 +171,7 @@ def unwrap(layers: Layers, block: Block) -> tuple[Block, dict[int, int]]:
 
 
 def _unwrap_layer(layer: str, block: Block) -> tuple[Block, dict[int, int]]:
-    pieces = list[Piece | None]()
+    pieces = list[Unwrapped | None]()
 
     def by_python(lines: list[bytes]) -> list[bytes]:
         pieces[:] = _pieces(layer, lines)
@@ -207,11 +207,11 @@ def _keys_for(layer: str) -> Keys:
     return keys_of([(0, keys) for keys in _JSON_KEYS[layer]])
 
 
-def _pieces(layer: str, lines: list[bytes]) -> list[Piece | None]:
+def _pieces(layer: str, lines: list[bytes]) -> list[Unwrapped | None]:
     return [WRAPPERS[layer](line.lstrip(_PADDING)) if len(line) <= LONGEST_LINE else None for line in lines]
 
 
-def _joined(lines: list[bytes], pieces: list[Piece | None]) -> list[bytes]:
+def _joined(lines: list[bytes], pieces: list[Unwrapped | None]) -> list[bytes]:
     """A split line stands in the place of its last piece, so that line numbers hold."""
     inner = []
     pending = dict[object, bytes]()

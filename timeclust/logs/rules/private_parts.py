@@ -49,7 +49,7 @@ def without_private_parts(page: str, logins: Collection[str] = ()) -> str:
 
     def shown(part: re.Match[str]) -> str:
         extension = _EXTENSION.search(part[0])
-        kind = _private_kind(part[0]) or "login" * any(name in logins for name in login_forms(part))
+        kind = _private_kind(part[0]) or ("login" if any(name in logins for name in login_forms(part)) else "")
         return f":{kind}{extension[0] if extension else ''}" if kind else part[0]
 
     path = split_page(page)[1]
@@ -83,7 +83,7 @@ def _private_kind(part: str) -> str:
     if any(read_address(found).number for found in _ADDRESS.findall(part) if any(map(str.isdigit, found))):
         return "ip"
     stretches = [*_STRETCH.findall(part), *_UNBROKEN.findall(part)]
-    return "id" * bool(_UUID_OR_DIGEST.search(part) or any(map(_looks_random, stretches)))
+    return "id" if _UUID_OR_DIGEST.search(part) or any(map(_looks_random, stretches)) else ""
 
 
 def _looks_random(text: str) -> bool:

@@ -1,7 +1,4 @@
-"""From a logged client, forwarded list and identity to a user.
-
-`--sample`: which users are kept.
-"""
+"""From a logged client, forwarded list and identity to a user, and which users `--sample` keeps."""
 
 import ipaddress
 import re
@@ -13,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.logs.formats.layout import Dialect
-from timeclust.logs.formats.rows import LACKING, OMITTED
+from timeclust.logs.formats.rows import OMITTED
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.rules.memo import one_by_one
 from timeclust.logs.rules.pages import AS_WRITTEN
 from timeclust.logs.rules.plain_users import FIRST_NETWORK, LAST_NETWORK, NOT_PLAIN, plain_users
+from timeclust.logs.scanner.program import LACKING
 from timeclust.runtime.messages import printable
 from timeclust.store.events import FROM_TABLE, MASKED_ADDRESS, PRIVATE_ADDRESS, UNTRUSTED_PROXY
 from timeclust.store.hashes import mixed, string_codes
@@ -43,6 +41,9 @@ _SHARED_PREFIXES = [ipaddress.IPv6Network(text) for text in ("fc00::/7", "fe80::
 # Last halves that are not random though they fill their groups: one made of a card's own address (EUI-64),
 # and an IPv4 address after ISATAP's or SIIT's mark, or spelt in decimal.
 _PATTERNED = re.compile(r"......fffe.{6}|(?:0[0-3]005efe|ffff0000).{8}|(?:0[0-2]\d\d){4}")
+
+# Keeps this choice apart from any other that is made by a user's code. Stored samples depend on it.
+_SALT = 0x53414D50
 
 
 class Address(NamedTuple):
@@ -177,10 +178,6 @@ def _is_masked(address: Address) -> bool:
     if address.number is None:
         return _MASKED_NAME.fullmatch(address.name) is not None
     return address.number % (1 << 64 if address.number >= _IPV6 else 256) == 0
-
-
-# Keeps this choice apart from any other that is made by a user's code. Stored samples depend on it.
-_SALT = 0x53414D50
 
 
 def in_sample(users: Strings, fraction: float) -> NDArray[np.bool_]:

@@ -78,7 +78,8 @@ def _read_stamp(text: Bytes, at: int, end: int, slots: Int64) -> bool:
         slots[op.LAST_OFFSET] = slots[op.OFFSET]
         slots[op.LAST_MIDNIGHT] = time - seconds
         slots[op.LAST_STAMP] = at
-    slots[op.EPOCH], slots[op.OFFSET] = slots[op.LAST_MIDNIGHT] + seconds, slots[op.LAST_OFFSET]
+    slots[op.EPOCH] = slots[op.LAST_MIDNIGHT] + seconds
+    slots[op.OFFSET] = slots[op.LAST_OFFSET]
     return True
 
 

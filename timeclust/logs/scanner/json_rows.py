@@ -6,7 +6,7 @@ import numpy as np
 
 from timeclust.logs.scanner.blocks import WRITTEN
 from timeclust.logs.scanner.json_values import END, LINE, START, Keys, copy_value, find_values
-from timeclust.logs.scanner.program import NOT_LOGGED
+from timeclust.logs.scanner.program import CELLS, NOT_LOGGED
 from timeclust.logs.scanner.search import (
     CLOSE,
     COLON,
@@ -31,10 +31,6 @@ from timeclust.store.record import Bytes, Int32, Int64
 from timeclust.store.string_table import same_bytes
 
 # A row's cells, and then what else is read to make them.
-CELLS = (
-    *("time", "duration", "client", "forwarded", "auth", "site", "method", "url", "query", "referrer", "agent"),
-    *("purpose", "destination", "navigation", "router", "size", "status", "identity"),
-)
 ROLES = (*CELLS, "line", "date", "kind")
 _TIME, _DURATION, _CLIENT, _FORWARDED = map(ROLES.index, ("time", "duration", "client", "forwarded"))
 _METHOD, _URL, _REFERRER, _AGENT, _STATUS = map(ROLES.index, ("method", "url", "referrer", "agent", "status"))
@@ -125,7 +121,8 @@ def _is_of_other_kind(text: Bytes, cells: Int64, visitors_kind: Bytes) -> bool:
 def _tidy(text: Bytes, cells: Int64) -> bool:
     """Make the time, duration, request line and status ready to write. False if the time is not in plain digits."""
     if text[cells[_TIME, 0]] == OPEN:  # Apache's %t brings its brackets.
-        cells[_TIME, 0], cells[_TIME, 1] = cells[_TIME, 0] + 1, cells[_TIME, 1] - 1
+        cells[_TIME, 0] += 1
+        cells[_TIME, 1] -= 1
     # Only a plain decimal is surely in seconds. The kind's cell has served, and takes the digits.
     start = cells[_DURATION, 0]
     end = cells[_DURATION, 1]

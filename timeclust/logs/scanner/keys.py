@@ -103,7 +103,8 @@ def visitor_key(text: Bytes, slots: Int64, identity: int, key: Bytes) -> tuple[B
         colon = find(text, start, end, COLON)
         if colon < end and find(text, start, end, SPACE) == end:
             if text[start] == OPEN:
-                start, end = start + 1, find(text, start + 1, end, CLOSE)
+                start += 1
+                end = find(text, start, end, CLOSE)
             elif find(text, colon + 1, end, COLON) == end:
                 # Anything but a port there is something else, such as the file name that grep adds.
                 if colon + 1 < end and read_digits(text, colon + 1, end, slots, op.IGNORED) != end:

@@ -1,7 +1,4 @@
-"""Running one alternative of a field program on one line.
-
-Fields whose meaning depends on what they hold, such as unlabelled addresses.
-"""
+"""Running one alternative of a field program on one line, and telling what its unlabelled fields mean."""
 
 import numpy as np
 
@@ -35,6 +32,11 @@ from timeclust.store.record import Bytes, Int64
 from timeclust.store.string_table import same_bytes
 
 _F = ord("f")
+
+# Bounds the work on a line that is full of quotes or brackets.
+MOST_RETRIES = 32
+# Masking a slot's number shows the compiler that it cannot count from the end.
+_SLOT_BITS = 63
 
 
 @inlined
@@ -99,12 +101,6 @@ def interpret(text: Bytes, slots: Int64, slot: int, detail: int) -> None:
     if target != op.IGNORED and (slots[target] == op.UNSET or detail & op.BEST_FORWARDED):
         slots[target] = start
         slots[target + 1] = end
-
-
-# Bounds the work on a line that is full of quotes or brackets.
-MOST_RETRIES = 32
-# Masking a slot's number shows the compiler that it cannot count from the end.
-_SLOT_BITS = 63
 
 
 @inlined

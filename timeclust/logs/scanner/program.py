@@ -60,6 +60,7 @@ LAST_STAMP, LAST_MIDNIGHT, LAST_OFFSET, ALL_SLOTS = range(N_SLOTS, N_SLOTS + 4)
 UNSET = -10_000
 # Stands for a field that a JSON entry lacks, as against one that is empty.
 NOT_LOGGED = 0x01
+LACKING = chr(NOT_LOGGED)
 
 WORD_BYTES = 7  # Of a word's eight, so that it stays positive.
 # The columns of `Program.fields`.
@@ -106,3 +107,35 @@ def assemble(
     return Program(
         table, starts, np.frombuffer(literals + bytes(PADDING), np.uint8), identity, utc, query_mark, fragment_mark
     )
+
+
+class Cell(NamedTuple):
+    """A cell of the tab-separated rows that JSON and HAProxy lines are rewritten as, for the scanner to read."""
+
+    reads: int = TEXT
+    slot: int = IGNORED
+    detail: int = 0
+    default: str = ""  # Where a line has no value for it.
+
+
+# In the order of a row.
+CELLS = {
+    "time": Cell(STAMP),
+    "duration": Cell(DECIMAL, DURATION, detail=1_000_000, default="0"),  # Seconds to take off the time.
+    "client": Cell(slot=CLIENT),
+    "forwarded": Cell(slot=FORWARDED),
+    "auth": Cell(slot=AUTH),
+    "site": Cell(slot=SITE),
+    "method": Cell(slot=METHOD, default="GET"),
+    "url": Cell(slot=URL),
+    "query": Cell(slot=QUERY),
+    "referrer": Cell(slot=REFERRER, default=LACKING),
+    "agent": Cell(slot=AGENT, default=LACKING),
+    "purpose": Cell(detail=PURPOSE),
+    "destination": Cell(detail=DESTINATION),
+    "navigation": Cell(detail=NAVIGATION),
+    "router": Cell(detail=ROUTER, default=LACKING),
+    "size": Cell(detail=BYTES),
+    "status": Cell(NUMBER, STATUS, default="-"),
+    "identity": Cell(slot=IDENTITY),
+}

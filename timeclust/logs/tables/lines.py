@@ -7,11 +7,10 @@ from typing import IO, Any, NamedTuple
 
 from timeclust.errors import DataError
 from timeclust.logs.formats.layout import Dialect, Layout
-from timeclust.logs.formats.rows import LACKING
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.rules.pages import AS_WRITTEN
 from timeclust.logs.scanner import program as op
-from timeclust.logs.scanner.program import Field, assemble
+from timeclust.logs.scanner.program import LACKING, Field, assemble
 from timeclust.logs.tables.columns import header_among, places_in
 from timeclust.logs.tables.times import with_times
 from timeclust.runtime.table_reader import Cells, open_table, path_of, quoted
