@@ -92,9 +92,9 @@ class _Comparison:
         self.events = events
         self.pieces = pieces
         self.replaced = replaced
-        self.held = ranges_by_log(events)
-        runs = _Runs.of(self.held)
-        rows = _contested_rows(events.views.time, self.held, [piece.log for piece in pieces])
+        self.row_ranges = ranges_by_log(events)
+        runs = _Runs.of(self.row_ranges)
+        rows = _contested_rows(events.views.time, self.row_ranges, [piece.log for piece in pieces])
         self.suspects, keys = _suspects(rows, _keys(events.views, rows), runs)
         self.original = np.arange(len(self.suspects))
         entries = runs.entries(self.suspects, keys)
@@ -163,16 +163,16 @@ class _Comparison:
 
     def _is_whole(self, new: _Entries, old: _Entries) -> bool:
         """Whether these views are all that one log holds, unless that is a new log which starts as the old one ends."""
-        old_rows = self.held[old.log[0]]
+        old_rows = self.row_ranges[old.log[0]]
         follows = self.events.views.time[old_rows[-1] - 1] == old.key[0] >> _KEY_BITS
-        return size_of(old_rows) == len(old) or (size_of(self.held[new.log[0]]) == len(new) and not follows)
+        return size_of(old_rows) == len(old) or (size_of(self.row_ranges[new.log[0]]) == len(new) and not follows)
 
     def _unmatched_times(self, matched: _Entries) -> list[Int64]:
         """The times of a log's other views: those before these in its file, those among them, and those after.
 
         Slow requests are logged late, so it takes the order of the lines to show that one log goes on from another.
         """
-        times = self.events.views.time[rows_of(self.held[matched.log[0]])]
+        times = self.events.views.time[rows_of(self.row_ranges[matched.log[0]])]
         start = matched.place.min()
         stop = matched.place.max() + 1
         return [times[:start], np.delete(times[start:stop], matched.place - start), times[stop:]]

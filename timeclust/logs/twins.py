@@ -40,18 +40,18 @@ def find_twins(events: Events, pieces: Sequence[NewRows]) -> tuple[Events, list[
 
     The sources' `twins` are brought up to date in place.
     """
-    search = _Search(events, pieces)
-    repeats = [each for piece in pieces for each in search.repeats_in(piece)]
-    repeats += search.slow_repeats()
+    finder = _TwinFinder(events, pieces)
+    repeats = [each for piece in pieces for each in finder.repeats_in(piece)]
+    repeats += finder.slow_repeats()
     twins_of = defaultdict[str, dict[str, Twin]](dict)
-    for (name, other_name), twin in search.known.items():
+    for (name, other_name), twin in finder.known.items():
         twins_of[name][other_name] = twin
-    for name, source in zip(search.names, events.sources, strict=False):
+    for name, source in zip(finder.names, events.sources, strict=False):
         source.twins = twins_of[name]
     if not any(len(each.rows) for each in repeats):
         return events, repeats
     moved = np.sort(np.concatenate([each.rows for each in repeats]))
-    return with_ranges_changed(events, moving(moved, search.original[moved])), repeats
+    return with_ranges_changed(events, moving(moved, finder.original[moved])), repeats
 
 
 class _Trial(NamedTuple):
@@ -73,14 +73,14 @@ class _Trial(NamedTuple):
         return float(self.weights @ (self.found - np.maximum(self.by_chance, chance)) / error)
 
 
-class _Search:
+class _TwinFinder:
     def __init__(self, events: Events, pieces: Sequence[NewRows]) -> None:
         self.events = events
         self.views = events.views
-        self.held = ranges_by_log(events)
-        self.first, self.last = time_spans(self.views.time, self.held)
-        self.first_row = np.array([min(each, default=0) for each in self.held])
-        self.density = np.array(list(map(size_of, self.held))) / np.maximum(self.last - self.first, 1)
+        self.row_ranges = ranges_by_log(events)
+        self.first, self.last = time_spans(self.views.time, self.row_ranges)
+        self.first_row = np.array([min(each, default=0) for each in self.row_ranges])
+        self.density = np.array(list(map(size_of, self.row_ranges))) / np.maximum(self.last - self.first, 1)
         self.names = [*(live_name(source.name) for source in events.sources), ""]
         # Under the names that rotation leaves alone, so that a new file is known from its first line.
         self.known = {
@@ -88,9 +88,8 @@ class _Search:
             for name, source in zip(self.names, events.sources, strict=False)
             for other_name, twin in source.twins.items()
         }
-        self.proven: list[
-            tuple[NewRows, int, str]
-        ] = []  # Each piece, its twin, and a likeness that holds between them.
+        # Each piece, its twin, and a likeness that holds between them.
+        self.proven: list[tuple[NewRows, int, str]] = []
         first_new = min((piece.start for piece in pieces), default=0)
         self.since = int(self.views.time[first_new:].min(initial=self.last.max())) - DAY
         # Enough for the logs of one time, which are compared with each other before those of the next are.
@@ -275,7 +274,7 @@ class _Search:
 
     def _recent_views(self, log: int) -> tuple[Int64, Int64]:
         """The rows and times of a log's views since a day before the first new one, in order of time."""
-        rows = rows_of(self.held[log])
+        rows = rows_of(self.row_ranges[log])
         times = self.views.time[rows]
         order = np.argsort(times, kind="stable")[np.count_nonzero(times < self.since) :]
         return rows[order], times[order]
@@ -303,7 +302,7 @@ def _spread(rows: Int64, most: int) -> Int64:
 
 
 def _as_index(keys: Int64) -> Int64:
-    """The keys in order, and a last one that ends every search."""
+    """The keys in order, and a last one that ends every finder."""
     return np.append(np.sort(keys), np.iinfo(np.int64).max)
 
 

@@ -34,7 +34,7 @@ class Found(NamedTuple):
 class Detector:
     """Finds the layouts of one log. Where it finds none, `problem` may say why."""
 
-    formats: Sequence[str] = ("auto",)
+    formats: Sequence[str] = ("auto",)  # --log-format, and then any that earlier runs had.
     user_by: str = "address"
     given: Mapping[str, str] = field(default_factory=dict)  # The fields of some roles, from --columns.
     first_lines: Sequence[bytes] = ()  # The log's own, since a few later ones may not show their fields' roles.
@@ -79,7 +79,8 @@ class Detector:
                         read = own
         if found is None:
             return None
-        part = unread_part(inner, read) if self.is_auto else ""
+        # A format that the operator gives is taken at their word.
+        part = unread_part(inner, read) if self.formats[0] == "auto" else ""
         self.is_misread = bool(part)
         if part:
             self.problem = f"its lines hold {part}, which no field of a known format reads"
