@@ -171,6 +171,42 @@ def test_a_field_that_is_added_partway_is_read(changed, n_before):
     assert views(events_of(lines)) == views(events_of(LINES))
 
 
+def visits_to_two_sites(form):
+    """Among more health checks, which give an address as the site."""
+    check = {"ip": "10.0.0.9", "site": "10.0.1.4", "url": "/healthz", "referrer": "-", "agent": "ELB-HealthChecker/2.0"}
+    requests = []
+    for n in range(1, 60):
+        page = {"ip": f"192.0.2.{n}", "site": ["www.example.com", "shop.example.com"][n % 2], "agent": BROWSER}
+        requests += [*[check] * 5, page | {"url": "/a", "referrer": "-"}]
+        requests.append(page | {"url": "/a.css", "referrer": f"https://{page['site']}/a"})
+    rest = '"GET {url} HTTP/1.1" 200 5 "{referrer}" "{agent}"'
+    form = form.replace("TIME", "[12/Mar/2025:15:00:01 +0000]").replace("REST", rest) + "\n"
+    return views(events_of(form.format(**request) for request in requests))
+
+
+@pytest.mark.parametrize(
+    ("form", "has_site"),
+    [
+        ('{ip} - - TIME REST "-" "{site}"', True),
+        ("{ip} - - TIME {site} REST", True),
+        ("HIT {ip} - - TIME REST", False),
+        ("INFO:gunicorn.access:{ip} - - TIME REST", False),
+        ('{ip} - - TIME "GET {url} HTTP/1.1" 395 200 5 "{referrer}" "{agent}"', False),
+        ("2025-03-12 03:00:01 PM {ip} REST", False),
+    ],
+)
+def test_a_field_is_not_taken_for_its_neighbour(form, has_site):
+    sites = ["www.example.com", "shop.example.com"] if has_site else ["", ""]
+    expected = [(f"192.0.2.{n}", "2025-03-12T15:00:01Z", sites[n % 2], "/a") for n in range(1, 60)]
+    assert visits_to_two_sites(form) == expected
+
+
+@pytest.mark.parametrize("request_line", ['"GET {site}{url} HTTP/1.1"', "GET {site}{url}", '"GET {url} a=1 HTTP/1.1"'])
+def test_a_referrer_is_not_taken_for_a_url_that_cannot_be_read(request_line):
+    with pytest.raises(DataError, match="a URL"):
+        visits_to_two_sites("{ip} - - TIME " + request_line + ' 200 5 "{referrer}" "{agent}"')
+
+
 def test_a_few_new_lines_are_read_as_the_logs_first_were(cli):
     def entry(second, referrer, url):
         return f"HIT|200|{1747215000 + second}250|2048|203.0.113.0|{referrer}|https://example.com{url}|{BROWSER}\n"
@@ -196,8 +232,11 @@ def test_a_separator_inside_a_field_shifts_no_other():
         'server: example.com, request: "GET /a HTTP/1.1", host: "example.com"',
         "[Wed Mar 12 10:00:01 2025] [:error] [client 192.0.2.1] ModSecurity: denied with code 403 (phase 2). /a",
         '[12/Mar/2025:10:00:01 +0000] 192.0.2.1 TLSv1.2 ECDHE-RSA-AES256 "GET /a HTTP/1.1" 7211',
+        '127.0.0.1 -  14/May/2025:09:30:01 +0000 "GET /index.php" 200',
+        "2025/05/14 09:35:01 [200] send UNKNOWN [192.0.2.9] backup () /srv/f1 9000",
+        '{"level":200,"datetime":"2025-05-14T09:30:01Z","extra":{"url":"/cart","ip":"192.0.2.8","http_method":"GET"}}',
     ],
-    ids=["nginx's errors", "Apache's errors", "ssl_request_log"],
+    ids=["nginx's errors", "Apache's errors", "ssl_request_log", "PHP-FPM", "rsyncd", "Monolog"],
 )
 def test_other_logs_in_the_folder_are_not_access_logs(tmp_path, text):
     write_log(tmp_path / "access.log", LINES)

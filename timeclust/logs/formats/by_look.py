@@ -64,7 +64,8 @@ _BARE_PATHS = ("path", "uri", "documenturi", "csuristem")
 
 def layout_by_look(lines: list[bytes], user_by: str, given: Mapping[str, str], *, only_json: bool = False) -> Layout:
     """Raises Unclear if the lines do not show how to read them. `given` names the fields of some roles."""
-    entries = list(filter(_has_target, map(json_fields, lines)))
+    entries = list(filter(None, map(json_fields, lines)))
+    entries = list(filter(_has_target, entries)) or entries
     n_text = sum(not line.lstrip().startswith(b"{") and mentions_request(line) for line in lines)
     if len(entries) > n_text or only_json:
         return _json_layout(columns_by_name(entries), user_by, given)

@@ -4,28 +4,35 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from timeclust.logs.formats.columns import fields_of
 from timeclust.logs.formats.layout import Layout
 from timeclust.logs.formats.looks import is_agent, look_of
 from timeclust.logs.formats.names import Name, is_about_servers
+from timeclust.logs.rules.agents import judge_referrer
+from timeclust.logs.rules.pages import site_name
 from timeclust.logs.rules.users import public_addresses
 from timeclust.logs.scanner.blocks import Block, block_of
-from timeclust.logs.scanner.scan import scan
+from timeclust.logs.scanner.scan import Batch, scan
 from timeclust.store.events import OTHER_METHOD
 
 _METHOD = re.compile(rb"""(?:^|[\s"'=:|,;\[m])(?:GET|POST)[\s"'|,;\]]""")
 _BROWSER = re.compile(rb"Mozilla\\?/\d")
 _WHOLE_URL = re.compile(rb"https?://")
+# With no query after a space.
+_URL = re.compile(rb"(?:/|https?://)(?![^ ]* (?:-$|\w+=)).*", re.DOTALL)
 _TELLING_LOOKS = ("browser", "robot", "url", "address", "addresses", "host", "request", "method")
 
 
 class Read(NamedTuple):
     """Which parts of a request were read from a line."""
 
-    method: bool
+    method: bool  # With a URL.
+    status: bool
     agent: bool
     referrer: bool
-    site: bool
+    site: int  # -1 for one that the site's own referrers show to be something else.
     public_address: bool
     whole_url: bool
 
@@ -45,20 +52,34 @@ def parts_read(lines: list[bytes], layout: Layout) -> dict[int, Read]:
     are_public = [bool(public_addresses(" ".join(addresses))) for addresses in visitors]
     targets = [(*key.split(b"\n"), b"")[:2] for key in batch.targets.raw()]
     are_whole = [_WHOLE_URL.match(url) is not None for url, _ in targets]
-    have_sites = [look_of(site.decode(errors="replace")) == "host" for _, site in targets]
-    columns = batch.rows[["outcome", "method", "agent", "referrer", "visitor", "target"]].tolist()
+    are_urls = [bool(_URL.fullmatch(url)) for url, _ in targets]
+    sites = _site_scores(batch, targets)
+    columns = batch.rows[["outcome", "method", "status", "agent", "referrer", "visitor", "target"]].tolist()
     return {
         place: Read(
-            method=method != OTHER_METHOD and (targets[target][0].startswith(b"/") or are_whole[target]),
+            method=method != OTHER_METHOD and are_urls[target],
+            status=look_of(str(status)) == "status",
             agent=agents[agent],
             referrer=referrers[referrer],
-            site=have_sites[target] or are_whole[target],
+            site=1 if are_whole[target] else sites[target],
             public_address=are_public[visitor],
             whole_url=are_whole[target],
         )
-        for place, (outcome, method, agent, referrer, visitor, target) in enumerate(columns)
+        for place, (outcome, method, status, agent, referrer, visitor, target) in enumerate(columns)
         if outcome >= 0
     }
+
+
+def _site_scores(batch: Batch, targets: list[tuple[bytes, ...]]) -> list[int]:
+    """`Read.site` for each URL and site."""
+    paths = {url for url, _ in targets}
+    is_own = np.array([*(key.partition(b"\n")[0] in paths for key in batch.referrer_paths.raw()), False])
+    rows = batch.rows[batch.rows["outcome"] >= 0]
+    referrers = batch.referrers.raw()
+    own_hosts = {judge_referrer(referrers[place])[1] for place in rows["referrer"][is_own[rows["referrer_path"]]]}
+    names = [site_name(site).removeprefix("www.") for _, site in targets]
+    scores = [int(name in own_hosts or look_of(name) == "host") for name in names]
+    return [-1 if name else 0 for name in names] if own_hosts and not any(scores) else scores
 
 
 def reads_more(one: dict[int, Read], other: dict[int, Read]) -> bool:
@@ -66,7 +87,7 @@ def reads_more(one: dict[int, Read], other: dict[int, Read]) -> bool:
     both = one.keys() & other.keys()
     gains = [sum(one[place][:-1]) - sum(other[place][:-1]) for place in both]
     n_better = sum(gain > 0 for gain in gains) - sum(gain < 0 for gain in gains)
-    return len(one) > 2 * len(other) or n_better >= 2 or 10 * n_better > len(both)
+    return len(one) > 2 * len(other) or n_better >= 2 or 20 * n_better > len(both)
 
 
 def unread_part(lines: list[bytes], read: dict[int, Read]) -> str:
@@ -77,7 +98,7 @@ def unread_part(lines: list[bytes], read: dict[int, Read]) -> str:
         count = sum(map(bool, flags))
         return 5 * count > len(read) and count >= min(2, len(read))
 
-    if not any(parts.method for parts in read.values()) and are_many(_METHOD.search(lines[place]) for place in read):
+    if are_many(_METHOD.search(lines[place]) for place, parts in read.items() if not parts.method):
         return "a method and a URL"
     if are_many(_BROWSER.search(lines[place]) for place, parts in read.items() if not parts.agent):
         return "an agent"

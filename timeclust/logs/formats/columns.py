@@ -93,7 +93,8 @@ def json_fields(line: bytes) -> list[Token]:
 def _leaves(name: Name, value: Any) -> Iterator[Token]:
     if isinstance(value, dict):
         for key, inner in value.items() if len(name) < _DEEPEST_KEY else ():
-            yield from _leaves((*name, key), inner)
+            if key.isprintable():
+                yield from _leaves((*name, key), inner)
     elif name and isinstance(value, list):
         yield Token("", name, ", ".join(item for item in value if isinstance(item, str)))
     elif name:

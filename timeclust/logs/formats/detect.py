@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,9 +20,12 @@ from timeclust.logs.scanner.scan import BLANK, scan
 
 SAMPLE_LINES = 200
 _LOOKED_AT = 50
+_MOST_ALIKE = 12
 _ANY_JSON = ("json", "nginx-json", "envoy-json")
 # Most logs are of such lines, which leave nothing to look for or to check.
-_PLAIN_COMBINED = re.compile(rb'[\w.:]+ - - \[[^]]*\] "[A-Z]+ /[^"]*" \d+ \S+ "(?:-|https?://[^"]*)" "[^"]*"')
+_PLAIN_COMBINED = re.compile(
+    rb'[\w.:]+ - - \[[^]]*\] "[A-Z]+ /\S* HTTP/\S+" [1-5]\d\d \S+ "(?:-|https?://[^"]*)" "[^"]*"'
+)
 _MAY_HAVE_URL = re.compile(rb"(?<!\w)/")
 
 
@@ -91,7 +95,7 @@ class Detector:
         return Found(found.layers, with_site_in_url(found.layout)) if has_whole_urls else found
 
     def _by_look(self, layers: Layers, sample: list[bytes]) -> Layout:
-        lines = unwrap_lines(layers, [*self.first_lines, *sample])
+        lines = unwrap_lines(layers, [*_varied(self.first_lines), *sample])
         try:
             return layout_by_look(lines, self.user_by, self.given, only_json=not self.is_auto)
         except Unclear as problem:
@@ -110,11 +114,25 @@ def _is_any_json(log_format: str) -> bool:
 def _sample(lines: list[bytes]) -> list[bytes]:
     """Lines that may be requests: some from all over, since the first may be alike, and the last, which may be new."""
     if len(lines) > 2 * _LOOKED_AT:
-        requests = list(filter(_MAY_HAVE_URL.search, lines[:: 1 + len(lines) // SAMPLE_LINES]))
+        requests = _varied(filter(_MAY_HAVE_URL.search, lines[:: 1 + len(lines) // (2 * SAMPLE_LINES)]))
         requests = requests or list(itertools.islice(filter(_MAY_HAVE_URL.search, lines), SAMPLE_LINES))
-        lines = requests[:: 1 + len(requests) // _LOOKED_AT] + lines[-_LOOKED_AT // 2 :]
+        lines = requests[:: 1 + len(requests) // _LOOKED_AT] + _varied(lines[-_LOOKED_AT // 2 :])
+    else:
+        lines = _varied(lines)
     # A crash can leave NULs before a line, and joining files a byte-order mark.
     return [line.rstrip(b"\0").rpartition(b"\0")[2].removeprefix(b"\xef\xbb\xbf") for line in lines]
+
+
+def _varied(lines: Iterable[bytes]) -> list[bytes]:
+    """Only a few of any that differ in nothing but their digits, so that health checks do not outvote visitors."""
+    n_alike = Counter[bytes]()
+    kept = []
+    for line in lines:
+        outline = line.translate(None, b"0123456789abcdef")
+        n_alike[outline] += 1
+        if n_alike[outline] <= _MOST_ALIKE:
+            kept.append(line)
+    return kept
 
 
 def _likely_layers(lines: list[bytes]) -> list[Layers]:

@@ -31,7 +31,7 @@ _TIME_FORMS = {
     rf"[A-Z][a-z]{{2}},\ \d\d\ [A-Z][a-z]{{2}}\ \d{{4}}\ {_CLOCK}": "%a, %d %b %Y %T",
     rf"[A-Z][a-z]{{2}}\ [A-Z][a-z]{{2}}\ [\ \d]\d\ {_CLOCK}\ \d{{4}}": "%a %b %e %T %Y",
 }
-_AFTER_SECONDS = r"([.,]\d+)?(\ ?(?:Z\b|[+-]\d\d:?\d\d\b))?(\ (?:UTC|GMT|[A-Z]{1,2}[SD]T|[CEW]ET)\b)?"
+_AFTER_SECONDS = r"([.,]\d+)?(\ [AP]M\b)?(\ ?(?:Z\b|[+-]\d\d:?\d\d\b))?(\ (?:UTC|GMT|[A-Z]{1,2}[SD]T|[CEW]ET)\b)?"
 TIME = f"(?:{'|'.join(_TIME_FORMS)}){_AFTER_SECONDS}"
 
 # The first that matches the whole of a value is its look.
@@ -47,8 +47,9 @@ _LOOKS = {
     "address": ADDRESS,
     "addresses": f"{ADDRESSES}|{_CUT_ADDRESSES}",
     "method": _METHOD,
-    "request": rf"(?:\x1b\[[\d;]*m)*(?:{_METHOD})\ (?:/|\*|https?://).*",
+    "request": rf"(?:\x1b\[[\d;]*m)*(?:{_METHOD})\ \S*[/*.].*",
     "protocol": r"HTTP/\d(?:\.\d)?",
+    "route": r"/[^?]*\{[\w+*]+\}.*",
     "path": r"/.*",
     "url": r"[a-z][a-z-]*://.*",
     "browser": r"(?:Mozilla|Opera)/\d.*",
@@ -80,7 +81,7 @@ def time_parts(value: str, separator: str = "") -> list[Part]:
     form, found = next(((form, found) for form, found in matches.items() if found), ("", None))
     if not found:
         return parts
-    fraction, offset, zone_name = found.groups()
+    fraction, half_of_day, offset, zone_name = found.groups()
     if not (form or fraction or offset) and separator == ",":
         # The scanner would take a number in the next field for a fraction of a second.
         form = f"%Y{value[4]}%m{value[4]}%d{value[10]}%T"
@@ -88,8 +89,10 @@ def time_parts(value: str, separator: str = "") -> list[Part]:
         parts = apache_directive("", form, "t")
         if fraction:
             parts += [fraction[0], Directive(op.FRACTION)]
-        if offset:
-            parts += [Directive(op.SPACES), Directive(op.ZONE)]
+    if half_of_day:
+        parts += [" ", Directive(op.MERIDIEM)]
+    if offset and (form or half_of_day):
+        parts += [Directive(op.SPACES), Directive(op.ZONE)]
     if zone_name:
         parts += [" ", Directive(op.ZONE, detail=op.NAMED)]
     return parts

@@ -15,13 +15,13 @@ USUAL_NAMES = {
     "date": "date",
     "duration": "request_time",
     "client": """remote_addr remote_ip downstream_remote_address downstream_remote_address_without_port client_ip c_ip
-        remote_address client_addr client_address source_ip src_ip remote_host client remote ip""",
+        cli_ip remote_address client_addr client_address source_ip src_ip remote_host client remote ip""",
     "forwarded": " ".join([FORWARDING_HEADERS[0], *_FORWARDED[:4], *FORWARDING_HEADERS[1:], *_FORWARDED[4:]]),
     "auth": "remote_user cs_username user",
-    "site": "original_host authority :authority host vhost server_name domain",
+    "site": "original_host authority :authority host vhost server_name domain server_address",
     "method": "request_method method :method verb",
     "url": """original_request_uri_with_args x_envoy_origin_path x_envoy_original_path original_uri original_url
-        request_uri request_url request uri url uri_stem path :path target""",
+        request_uri request_url request uri url uri_stem raw_path path :path target""",
     "query": "args query_string query",
     "referrer": "referer referrer",
     "agent": "user_agent agent ua",
@@ -35,7 +35,7 @@ _ONLY_WHOLE = ("user", "date", "request", "response", "code", "size", "bytes", "
 # A field with one of these words is about the servers or the answer, and not about what the visitor sent.
 _OF_SERVERS = frozenset(
     """upstream backend origin server local destination dest dst cache target sent resp location node pod machine
-    computer filename""".split()  # noqa: SIM905
+    computer filename file level severity pid""".split()  # noqa: SIM905
 )
 _WORD = re.compile(r"[A-Z]{2,}\d*(?![a-z])|[A-Z]?[a-z\d]+|[A-Z]")
 UNUSUAL = 1000

@@ -39,9 +39,21 @@ def give_roles(columns: list[Column], given: Mapping[str, str]) -> Roles:
         found = [noun for role, noun in _NEEDED.items() if role in finder.roles]
         raise Unclear(f"it has {', '.join(found)}, but no field looks like {' or '.join(missing)}" if found else "")
     finder.find_headers()
+    _require_a_web_server(finder.roles, given)
     finder.find_site()
     finder.find_others()
     return finder.roles
+
+
+def _require_a_web_server(roles: Roles, given: Mapping[str, str]) -> None:
+    """Other logs can have an address, a time, a path and a number too."""
+    if given or "agent" in roles:
+        return
+    if "line" not in roles and "method" not in roles:
+        raise Unclear("no field looks like a method or an agent")
+    clients = roles["client"] + roles.get("forwarded", [])
+    if all(".php" in url for url in roles["url"][0].given) and not any(map(_public, clients)):
+        raise Unclear("it has only scripts and no visitors, as PHP-FPM's log has")
 
 
 class _Finder:
@@ -60,6 +72,8 @@ class _Finder:
         """The peer, and the forwarded lists that count where it is a proxy."""
         addresses = [each for each in self.free if each.count("address", "addresses")]
         addresses = [each for each in addresses if each.is_mostly("address", "addresses", "host")]
+        # Scanners give an address as the site, so a column that also has names is the client only if no other is.
+        addresses = [each for each in addresses if not each.count("host")] or addresses
         lists = sorted((each for each in self.free if each.is_named("forwarded")), key=self._by_name("forwarded"))
         others = [each for each in addresses if each not in lists and not each.is_named("site")]
         if (
@@ -109,10 +123,11 @@ class _Finder:
                 del self.roles["time"]
 
     def find_request(self) -> None:
-        lines = self._looking("request")
+        # Scanners send much that is no request, so one is enough.
+        lines = [each for each in self.free if each.count("request") > each.count("path", "url", "browser")]
         if "url" not in self.roles and lines:
             self._choose("url", lines, self._by_name("url"))
-        if "url" in self.roles and self.roles["url"][0].is_mostly("request"):
+        if "url" in self.roles and self.roles["url"][0].count("request"):
             self.roles["line"] = self.roles["url"]
             return
         self._choose("method", self._looking("method"), self._by_name("method"))
@@ -126,7 +141,8 @@ class _Finder:
             rank, is_apart = self._by_name("url")(column)
             return rank, *by_look, is_apart, not follows_method, not has_query
 
-        candidates = [each for each in self._looking("path", "url") if not each.is_named("referrer")]
+        candidates = [each for each in self.free if each.count("path", "url") and not each.is_named("referrer")]
+        candidates = [each for each in candidates if each.is_named("url") or _may_be_asked_for(each)]
         # Of two paths that are otherwise alike, one was rewritten, as to /index.php, or leads to a file.
         candidates.sort(key=lambda each: (order(each), -each.n_distinct, sum(map(len, each.given))))
         whole = [each for each in candidates if each.is_mostly("url") and order(each)[:-1] == order(candidates[0])[:-1]]
@@ -167,20 +183,17 @@ class _Finder:
         referrers = [url for column in self.roles.get("referrer", []) for url in column.given]
         own_hosts = {_host(url) for url in referrers if _path(url) in paths}
 
-        def is_referrers_host(column: Column) -> bool:
-            return any(_host(f"//{value}") in own_hosts for value in column.given)
-
-        hosts = self._looking("host")
+        # Such evidence outweighs a name like server.address.
+        unused = [each for each in self.columns if not any(each in chosen for chosen in self.roles.values())]
+        by_referrers = [each for each in unused if any(_host(f"//{value}") in own_hosts for value in set(each.given))]
+        by_look = [each for each in self.free if _has_site_names(each)]
+        named = self._named("site")
         if own_hosts:
-            unnamed = list(filter(is_referrers_host, hosts))
+            candidates = by_referrers or [each for each in named if each in by_look or not each.given]
         else:
-            unnamed = [each for each in hosts if not all(map(_MACHINE.match, each.given))]
+            candidates = named + by_look
         by_name = self._by_name("site")
-        self._choose(
-            "site",
-            self._named("site") + unnamed,
-            lambda each: (each not in unnamed, each not in hosts, by_name(each), each.has_blanks, -each.n_distinct),
-        )
+        self._choose("site", candidates, lambda each: (each not in by_look, by_name(each), -each.n_distinct))
 
     def find_others(self) -> None:
         url, status, time = (self.roles.get(role, [None])[0] for role in ("url", "status", "time"))
@@ -221,6 +234,16 @@ class _Finder:
     def _follows(self, column: Column, *looks: str) -> bool:
         before = self._before(column)
         return not column.name and before is not None and before.is_mostly(*looks)
+
+
+def _has_site_names(column: Column) -> bool:
+    names = [value for value in column.given if look_of(value) == "host"]
+    return column.is_mostly("host", "address") and not all(map(_MACHINE.match, names))
+
+
+def _may_be_asked_for(column: Column) -> bool:
+    """Every request has a URL, while many have no referrer."""
+    return column.is_mostly("path") or (column.is_mostly("url") and 10 * len(column.given) > 9 * len(column.values))
 
 
 def _public(column: Column) -> set[str]:

@@ -44,7 +44,7 @@ def _spellings(*headers: str) -> list[str]:
 
 # The columns that can fill each slot, best first.
 _COLUMNS = {
-    op.CLIENT: ["c_ip"],
+    op.CLIENT: ["c_ip", "cs_ip"],
     op.AUTH: ["cs_username"],
     op.SITE: ["x_host_header", "cs_host", "cs(host)"],
     op.METHOD: ["cs_method"],

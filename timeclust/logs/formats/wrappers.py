@@ -43,6 +43,10 @@ _PREFIXES = {
     "service": rb"%b[\w.@-]+ +%b\|%b(?: |$)%b|\[pod/\S+\] |Attaching to .*" % ((_COLOURS,) * 4),
     # Their `--timestamps`.
     "time": _ISO_TIME + rb" ",
+    # Python's logging and `fly logs`, which leave no space before the line.
+    "level": rb"[A-Z]{4,8}:[A-Za-z][\w.]*:|(?:\S+ )?app\[\w+\] \w+ \[\w+\] ?",
+    # grep, given several files.
+    "file": rb"[\w./-]*[._-]log(?:[.-][\d.gz-]+)?:",
     # The journal keeps the host and tag that nginx sent, as part of the message.
     "tag": rb"(?:[\w.-]+ )?(?!unix:)[A-Za-z][\w./-]*(?:\[\d+\])?: ",
 }
