@@ -360,5 +360,4 @@ def test_quiet_servers_are_not_errors(tmp_path):
 
 
 def test_greps_file_names_are_not_users():
-    with pytest.raises(DataError, match="no line could be parsed"):
-        events_of([f"access.log:{line()}"])
+    assert events_of([f"logs/access.log.1:{line()}"]).users.tolist() == ["192.0.2.1"]

@@ -1,6 +1,7 @@
 """Finding a log's wrappers and layout from some of its lines."""
 
 import itertools
+import random
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -114,13 +115,18 @@ def _is_any_json(log_format: str) -> bool:
 def _sample(lines: list[bytes]) -> list[bytes]:
     """Lines that may be requests: some from all over, since the first may be alike, and the last, which may be new."""
     if len(lines) > 2 * _LOOKED_AT:
-        requests = _varied(filter(_MAY_HAVE_URL.search, lines[:: 1 + len(lines) // (2 * SAMPLE_LINES)]))
+        requests = _varied(filter(_MAY_HAVE_URL.search, _some_of(lines, 2 * SAMPLE_LINES)))
         requests = requests or list(itertools.islice(filter(_MAY_HAVE_URL.search, lines), SAMPLE_LINES))
-        lines = requests[:: 1 + len(requests) // _LOOKED_AT] + _varied(lines[-_LOOKED_AT // 2 :])
+        lines = _some_of(requests, _LOOKED_AT) + _varied(lines[-_LOOKED_AT // 2 :])
     else:
         lines = _varied(lines)
     # A crash can leave NULs before a line, and joining files a byte-order mark.
     return [line.rstrip(b"\0").rpartition(b"\0")[2].removeprefix(b"\xef\xbb\xbf") for line in lines]
+
+
+def _some_of(lines: list[bytes], most: int) -> list[bytes]:
+    """In their order. Even steps could fall in time with a monitor, and meet nothing else."""
+    return [lines[place] for place in sorted(random.Random(0).sample(range(len(lines)), min(most, len(lines))))]
 
 
 def _varied(lines: Iterable[bytes]) -> list[bytes]:
