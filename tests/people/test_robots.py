@@ -2,11 +2,12 @@
 
 import re
 
+import numpy as np
 import pytest
 from helpers import BROWSER, DAY, address, events_of, line, planted, removed, summary_of
 
 import timeclust
-from timeclust.people.robots import RULES
+from timeclust.people.robots import RULES, burst_ends
 from timeclust.reporting.sentences import reason
 
 SITE, SEARCH = "https://example.com/", "https://www.google.com/"
@@ -47,6 +48,18 @@ def test_each_rule_is_a_line_of_the_funnel(rule):
     assert (step.removed, reason(step)) == (1, next(each.explanation for each in RULES if each.name == rule))
     assert sorted(summary_of(lines).users.tolist()) == sorted(map(address, range(40)))
     assert ROBOT in summary_of(lines, keep_robots=True).users.tolist()
+
+
+def test_a_burst_is_thirty_distinct_pages_within_a_minute():
+    rng = np.random.default_rng(0)
+    views = sorted(zip(*(rng.integers(0, limit, 900).tolist() for limit in (3, 400, 45)), strict=True))
+    expected = set()
+    for last, (user, time, _) in enumerate(views):
+        minute = [view for view in range(last + 1) if views[view][0] == user and views[view][1] > time - 60]
+        if len({views[view][2] for view in minute}) >= 30:
+            expected |= {minute[0], last}
+    assert 0 < len(expected) < len(views)
+    assert set(burst_ends(*np.array(views).T).tolist()) == expected
 
 
 def test_a_fleet_that_outnumbers_the_people():

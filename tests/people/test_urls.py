@@ -1,6 +1,4 @@
-"""The kernels that work on many pages or agents at once, against regular expressions that take one."""
-
-import re
+"""What works on many pages at once, against plain functions that take one."""
 
 import naive
 import numpy as np
@@ -9,13 +7,11 @@ from helpers import BROWSER, events_of, line, summary_of
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from timeclust.people import endpoints, urls
-from timeclust.people.urls import patterns_of
-from timeclust.store import strings as texts
+from timeclust.people import urls
 from timeclust.store.events import split_page
 from timeclust.store.record import Strings
 from timeclust.store.summary import DEVICES, Folding
-from timeclust.summary import visits
+from timeclust.summary.devices import devices_of
 from timeclust.summary.for_assign import names_like
 
 pytestmark = pytest.mark.kernels
@@ -44,7 +40,7 @@ SPELLINGS = {
     urls.folders_of: lambda page: page.rpartition("/")[0],
     lambda pages: urls.folded_at(0, pages): lambda page: naive.folded_at(0, page),
     lambda pages: urls.folded_at(2, pages): lambda page: naive.folded_at(2, page),
-    patterns_of: naive.pattern_of,
+    urls.patterns_of: naive.pattern_of,
 }
 
 
@@ -58,26 +54,49 @@ def test_each_spelling_is_that_of_one_page_at_a_time(pages):
     assert urls.depth_of(Strings.of(pages)) == max((page.count("/") for page in pages), default=0)
 
 
-@given(PAGES, PAGES)
-def test_strings_are_numbered_and_found(pages, others):
-    ids, distinct = texts.numbered(Strings.of(pages * 2))
-    assert (distinct.tolist(), distinct[ids].tolist()) == (list(dict.fromkeys(pages)), pages * 2)
-    place = {page: at for at, page in enumerate(pages)}
-    found = texts.locate(Strings.of(others + pages), Strings.of(pages))
-    assert found.tolist() == [place.get(page, -1) for page in others + pages]
-
-
-@pytest.mark.parametrize("rules", [endpoints._RULES, visits._RULES], ids=["endpoints", "devices"])
-def test_no_rules_word_hides_a_match(rules):
-    patterns = list(dict.fromkeys(pattern for _, pattern in rules))
-    words = sorted({word for pattern in patterns for word in re.findall(r"[\w -]{2,}", pattern.pattern)})
-    words += ["feed", "health", "socket.io", "_next/data", "api/v1", "well-known/", "smarttv", "aftm", "sm-t5", "win95"]
-    words += ["silk/", "cros", "\u017fitemap", "\u212aindle"]
-    forms = ("{}", "/{}", "/{}.php", "/{}.txt", "/.{}", "{}/")
-    strings = [form.format(case(word)) for word in words for form in forms for case in (str, str.upper)]
-    expected = [next((pattern for pattern in patterns if pattern.search(each)), None) for each in strings]
-    assert [rules[at][1] if at >= 0 else None for at in texts.search(Strings.of(strings), rules)] == expected
-    assert set(expected) == {*patterns, None}
+def test_machine_endpoints_are_known_by_their_paths():
+    endpoints = [
+        "/feed",
+        "/blog/RSS2/atom/",
+        "/a.xml.gz",
+        "/a.json",
+        "/x/sitemap-1.txt",
+        "/admin-ajax.php",
+        "/ajax/a",
+        "/xmlrpc.php",
+        "/wp-json/a",
+        "/wp-cron.php",
+        "/.well-known/a",
+        "/api/v2/a",
+        "/api/stock",
+        "/graphql",
+        "/socket.io/a",
+        "/_next/data/a",
+        "/healthz",
+        "/app-ads.txt",
+        "/ping/",
+        "/g/collect",
+        "/x/matomo.php",
+    ]
+    pages = [
+        "/feeding",
+        "/feed/a",
+        "/a.xml.html",
+        "/sitemap",
+        "/pajax",
+        "/ajaxes",
+        "/wp-jsons",
+        "/a/.well-known/b",
+        "/api/",
+        "/api/guide.html",
+        "/a/graphql",
+        "/health/tips",
+        "/a/ping",
+        "/collection",
+    ]
+    lines = [line(user, page) for user, page in enumerate(endpoints + pages)]
+    summary = summary_of(lines, keep_robots=True, min_page_users=1)
+    assert sorted(summary.pages) == sorted(pages)
 
 
 def test_devices():
@@ -90,7 +109,7 @@ def test_devices():
         "Mozilla/5.0 (Linux; Android 9; AFTMM) Mobile": "unknown",
         "Microsoft Office": "unknown",
     }
-    found = visits.devices_of(Strings.of(agents), np.arange(len(agents), dtype=np.int32))
+    found = devices_of(Strings.of(agents), np.arange(len(agents), dtype=np.int32))
     assert [DEVICES[each] for each in found] == list(agents.values())
 
 

@@ -154,11 +154,49 @@ def test_newer_foreign_and_inconsistent_files_are_refused(sample, tmp_path):
     with pytest.raises(DataError, match="version 4"):
         timeclust.load(rewritten(sample / "events.npz", tmp_path / "a.npz", version=np.array(4)))
     pages = timeclust.load(sample / "summary.npz").counts.page + 1
-    with pytest.raises(DataError, match="a page is out of range"):
+    with pytest.raises(DataError, match=r"Counts\.page"):
         timeclust.load(rewritten(sample / "summary.npz", tmp_path / "b.npz", **{"counts.page": pages}))
     np.savez(tmp_path / "c.npz", x=np.arange(3))
     with pytest.raises(DataError, match="not one that timeclust wrote"):
         timeclust.load(tmp_path / "c.npz")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_column_of_ids_may_point_outside_what_it_refers_to(sample, tmp_path, kind):
+    ids = [
+        "user",
+        "page",
+        "agent",
+        "referrer",
+        "referrer_path",
+        "url",
+        "window",
+        "frame",
+        "entry",
+        "exit",
+        "step",
+        "visit",
+        "goal",
+        "state",
+        "labels",
+    ]
+    with np.load(sample / f"{kind}.npz") as archive:
+        # The earlier stages' columns, which this file carries, have their own turn.
+        own = (name for name in archive.files if not name.startswith(("summary.", "clusters.")))
+        columns = {name: archive[name] for name in own if name.rpartition(".")[2] in ids and archive[name].size}
+    assert columns
+    columns.pop("exemplars.labels", None)
+    for name, column in columns.items():
+        damaged = np.append(column[:-1], 1 << 30).astype(np.int32)
+        with pytest.raises(DataError, match="damaged"):
+            timeclust.load(rewritten(sample / f"{kind}.npz", tmp_path / "bad.npz", **{name: damaged}))
+
+
+def test_a_damaged_name_in_an_old_file_does_not_pass_for_a_field_that_came_later(tmp_path):
+    before, _, after = (VERSION_2 / "events.npz").read_bytes().rpartition(b"views.page.npy")
+    (tmp_path / "bad.npz").write_bytes(before + b"views.pagx.npy" + after)
+    with pytest.raises(DataError, match="damaged"):
+        timeclust.load(tmp_path / "bad.npz")
 
 
 def test_files_with_users_are_private(sample):

@@ -41,7 +41,6 @@ _OTHER_EVENTS = "the clusters hold views that are not in these events; give the 
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class TrailViews(Table):
     """The columns of views that advice needs."""
 

@@ -5,7 +5,6 @@ servers from two copies is conflict: they take turns at having views that the ot
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +76,6 @@ def time_spans(time: Int64, held: Sequence[Held]) -> tuple[Int64, Int64]:
     return first, last
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class _Entries(Table):
     """Views that may be in two logs, once for each log that holds them."""
 

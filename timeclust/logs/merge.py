@@ -17,7 +17,7 @@ from timeclust.logs.overlap import Overlap, less_common, rows_in_both
 from timeclust.logs.row_ranges import with_each_held, without_rows
 from timeclust.logs.twins import find_twins
 from timeclust.runtime.sorting import renumber
-from timeclust.store.events import DAY, LAST_TIME, STRING_NOUNS, Events, Logins, Views
+from timeclust.store.events import DAY, LAST_TIME, STRING_FIELDS, Events, Logins, Views
 from timeclust.store.hourly import Hourly
 from timeclust.store.string_table import Interner
 from timeclust.store.strings import taken
@@ -153,7 +153,7 @@ def compact(events: Events, jobs: int = 1) -> Events:
 
 def _with_shared_ids(parts: Sequence[Events], own_views: Sequence[Views]) -> list[Events]:
     """Copies of the parts that share one set of strings. `own_views` stand for their views, and change in place."""
-    interners = {name: Interner() for name in STRING_NOUNS}
+    interners = {name: Interner() for name in STRING_FIELDS}
     copies = []
     for part, views in zip(parts, own_views, strict=True):
         tables = {name: table.copy() for name, table in part.beside_views().items()}

@@ -3,6 +3,7 @@
 Nobody begins a visit at such a URL. Every user counts the same, so that no monitor or flood can speak for one.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,11 +13,11 @@ from numpy.typing import NDArray
 from timeclust.people.funnel import Selection
 from timeclust.people.public import Publicity
 from timeclust.people.referrers import QUICK_SECONDS, Referrers
-from timeclust.people.urls import are_documents, patterns_of, without_last_slashes, without_www
+from timeclust.people.urls import are_documents, pattern_of, without_last_slashes, without_www
 from timeclust.people.visits import visit_starts
 from timeclust.store.events import ASSET, GET, MARKED_VIEW, NO_QUERY, POST, UNREQUESTED, VISIT_GAP, Views
 from timeclust.store.record import Floats, Int32, Int64, Strings, distinct_rows, run_starts, sum_by
-from timeclust.store.strings import joined, locate, numbered, taken
+from timeclust.store.strings import locate, numbered, taken
 from timeclust.store.summary import Embedded
 
 Flags = NDArray[np.bool_]
@@ -39,6 +40,7 @@ MANY_REQUESTS = 5
 JITTER = 0.2
 STEADY_SHARE = 0.6
 SAMPLED_VIEWS = 1_000_000
+_DIGIT = re.compile("[0-9]")
 
 
 class _Requests(NamedTuple):
@@ -106,10 +108,7 @@ def unopened_prefetches(selection: Selection, in_play: Flags) -> Flags:
 def _urls(pages: Strings) -> tuple[Int32, Strings]:
     """Each page's URL, and the URLs. Pages that differ only in an id are one, but those that a word names are not."""
     pages = without_last_slashes(without_www(pages))
-    n_digits = np.append(0, np.cumsum((pages.data >= ord("0")) & (pages.data <= ord("9")), dtype=np.int32))
-    has_id = np.diff(n_digits[pages.offsets]) > 0
-    url_of, names = numbered(joined(taken(pages, ~has_id), patterns_of(taken(pages, has_id))))
-    return url_of[np.argsort(np.argsort(has_id, kind="stable"))], names
+    return numbered(Strings.of(pattern_of(page) if _DIGIT.search(page) else page for page in pages))
 
 
 def _sampled(selection: Selection, in_play: Flags) -> Int64:

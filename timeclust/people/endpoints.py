@@ -8,27 +8,28 @@ from numpy.typing import NDArray
 from timeclust.people.funnel import Selection
 from timeclust.people.sources import search_engines
 from timeclust.people.urls import paths_of, without_queries
-from timeclust.store.strings import search
 
-# Each pattern for a path, under the words of which a match holds one.
-_ENDPOINTS = {
-    "feed rss atom": r"/(?:feeds?|rss2?|atom)(?:/(?:rss2?|atom))?/?$",
-    ".rss .atom .rdf .json .xml": r"\.(?:rss|atom|rdf|json|xml|xml\.gz)$",
-    "/sitemap": r"/sitemap[\w-]*\.txt$",
-    "ajax": r"[/_-]ajax(?:\.php|/|$)",
-    "/xmlrpc /wp-": r"/xmlrpc\.php|/wp-json(?:/|$)|/wp-cron\.php",
-    "/.well-known/ /api/v": r"^/(?:\.well-known/|api/v\d)",
-    "/graphql /sock /_ /cdn-cgi /livewire": (
-        r"^/(?:graphql|socket\.io|sockjs|_next/(?:data|image)|cdn-cgi|_vercel|_nuxt|livewire)(?:/|$)"
-    ),
-    "/health /livez /readyz /metrics status ads.txt": (
-        r"^/(?:healthz?|healthcheck|livez|readyz|metrics|server-status|nginx_status|(?:app-)?ads\.txt)$"
-    ),
-    "/beacon /collect /rum /ping /csp-report": r"^/(?:beacon|collect|rum|ping|csp-report|[gj]/collect)/?$",
-    "/matomo /piwik /beacon": r"/(?:matomo|piwik|beacon)\.php$",
-}
-_RULES = [(word, re.compile(pattern, re.IGNORECASE)) for words, pattern in _ENDPOINTS.items() for word in words.split()]
-_UNDER_API = [("/api/", re.compile(r"^/api/(?!.*\.html?$).", re.IGNORECASE))]
+# These three are for paths in lower case. An endpoint is known by how its path starts...
+_ENDPOINT_START = re.compile(
+    r"""/(?: \.well-known/ | api/v\d
+           | (?:graphql|socket\.io|sockjs|_next/(?:data|image)|cdn-cgi|_vercel|_nuxt|livewire) (?:/|$)
+           | (?:healthz?|healthcheck|livez|readyz|metrics|server-status|nginx_status|(?:app-)?ads\.txt) $
+           | (?:beacon|collect|rum|ping|csp-report|[gj]/collect) /?$
+        )""",
+    re.VERBOSE,
+)
+# ...or by a part of it.
+_ENDPOINT_PART = re.compile(
+    r"""/(?: (?:feeds?|rss2?|atom) (?:/(?:rss2?|atom))? /?$
+           | sitemap[\w-]*\.txt$
+           | xmlrpc\.php | wp-json(?:/|$) | wp-cron\.php
+           | (?:matomo|piwik|beacon)\.php$
+        )
+        | \.(?:rss|atom|rdf|json|xml|xml\.gz)$
+        | ajax(?<=[/_-]ajax) (?:\.php|/|$)""",
+    re.VERBOSE,
+)
+_UNDER_API = re.compile(r"/api/(?!.*\.html?$).")
 # Where people log in, and what they see only then.
 _LOGIN = re.compile(
     r"(?:^|[/=])(?:(?:wp-|user[-_]?)?(?:log|sign)[-_]?(?:in|on)|sessions?(?:/new)?$|auth|oauth2?|sso|saml|anmelden"
@@ -48,7 +49,13 @@ def is_login(path: str) -> bool:
 def machine_endpoints(selection: Selection) -> NDArray[np.bool_]:
     """Marks those of the events' pages that are feeds, APIs, health checks, beacons and the like."""
     paths = without_queries(paths_of(selection.events.pages))
-    machine, api = (search(paths, rules) >= 0 for rules in (_RULES, _UNDER_API))
+    machine = np.zeros(len(paths), bool)
+    api = np.zeros(len(paths), bool)
+    for page, path in enumerate(map(str.lower, paths)):
+        if _ENDPOINT_START.match(path) or _ENDPOINT_PART.search(path):
+            machine[page] = True
+        if path.startswith("/api/") and _UNDER_API.match(path):
+            api[page] = True
     if not api.any():
         return machine
     views = selection.views.take(api[selection.views.page])

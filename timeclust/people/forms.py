@@ -1,7 +1,5 @@
 """Posts: which are forms that somebody sent, and which are beacons and calls that a page made by itself."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,7 +24,6 @@ MANY_USERS = 0.25
 FEWEST_BROWSERS = 8
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class AllPosts(Table):
     """Every post, whatever its answer, in order of user and time."""
 

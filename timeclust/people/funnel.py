@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from timeclust.people.matching import NEVER
 from timeclust.people.referrers import Referrers
 from timeclust.people.unrequested import unrequested_views
-from timeclust.runtime.sorting import by_user_and, counts_of, keep_in_place
+from timeclust.runtime.sorting import by_user_and, counts_of, keep_in_place, user_and_time
 from timeclust.store.events import FROM_TABLE, UNKNOWN_HOST, UNREQUESTED, Events, Views
 from timeclust.store.record import Strings
 from timeclust.store.strings import joined, locate, taken
@@ -46,12 +46,10 @@ class Selection:
         added, self._asked_by = unrequested_views(self.events, views, referrers, unknown)
         if not len(added):
             return
-        # A time needs 33 bits.
-        keys, added_keys = (each.user.astype(np.int64) << 33 | each.time for each in (views, added))
-        places = np.searchsorted(keys, added_keys)
+        places = np.searchsorted(user_and_time(views.user, views.time), user_and_time(added.user, added.time))
         # A column at a time, so that each old one is let go before the next is made.
         columns = views.columns()
-        del views, keys, self.views
+        del views, self.views
         self.views = Views(*(np.insert(columns.pop(0), places, column) for column in added.columns()))
         self.referrers = replace(
             referrers,

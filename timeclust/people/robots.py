@@ -11,7 +11,7 @@ from timeclust.people.embedded import STEADY_SHARE, are_steady
 from timeclust.people.forms import AllPosts
 from timeclust.people.funnel import Selection
 from timeclust.people.unconfirmed import Viewers
-from timeclust.runtime.jit import kernel
+from timeclust.runtime.sorting import order_by, user_and_time
 from timeclust.store import events as signs
 from timeclust.store.events import DAY
 from timeclust.store.record import Int32, Int64, sum_by
@@ -51,10 +51,16 @@ class Suspects:
 
     def read_in_a_burst(self) -> Flags:
         views = self.selection.views
+        user = views.user
+        time = views.time
+        # Few users have that many views in a minute, and only theirs need their pages counted.
+        first = slice(None, 1 - BURST_PAGES)
+        last = slice(BURST_PAGES - 1, None)
+        is_quick = np.zeros(self.n_users, bool)
+        is_quick[user[first][(user[first] == user[last]) & (time[last] - time[first] < BURST_SECONDS)]] = True
+        rows = np.flatnonzero(self.selection.kept & is_quick[user])
         bursts = np.zeros(len(self.evidence), bool)
-        in_minute = np.zeros(len(self.selection.events.pages), np.int32)
-        rows = np.flatnonzero(self.selection.kept)
-        _find_bursts(rows, views.user, views.time, views.page, self.day_of_view, in_minute, bursts)
+        bursts[self.day_of_view[rows[burst_ends(user[rows], time[rows], views.page[rows])]]] = True
         return bursts & ~self._showing(signs.FROM_TABLE)
 
     def probed(self) -> Flags:
@@ -102,9 +108,8 @@ class Suspects:
 
     def _days_of(self, user: Int32, time: Int64) -> Int32:
         """The row of the evidence for each of some requests, which are sorted by user and time."""
-        rows = np.zeros(len(user), np.int32)
-        _find_days(user, time, self.evidence.user, self.evidence.day, rows)
-        return rows
+        days = user_and_time(self.evidence.user, self.evidence.day)
+        return np.searchsorted(days[:-1], user_and_time(user, time // DAY)).astype(np.int32)
 
     def _showing(self, sign: int) -> Flags:
         return self.evidence.signs & sign != 0
@@ -153,25 +158,18 @@ def drop_robots(selection: Selection, posts: AllPosts) -> None:
             suspects.drop_users(rule.name, rule.of_users)
 
 
-@kernel
-def _find_days(user: Int32, time: Int64, day_user: Int32, day: Int32, out: Int32) -> None:
-    at = 0
-    for view in range(len(user)):
-        while at < len(day) - 1 and (day_user[at], day[at]) < (user[view], time[view] // DAY):
-            at += 1
-        out[view] = at
+def burst_ends(user: Int32, time: Int64, page: Int32) -> Int64:
+    """The first and the last view of each minute in which a user read too many distinct pages, in no order.
 
-
-@kernel
-def _find_bursts(views: Int64, user: Int32, time: Int64, page: Int32, day: Int32, in_minute: Int32, out: Flags) -> None:
-    """Slide a minute along each user's views, keeping count of the distinct pages in it."""
-    oldest = distinct = 0
-    for view in views:
-        while user[views[oldest]] != user[view] or time[views[oldest]] <= time[view] - BURST_SECONDS:
-            in_minute[page[views[oldest]]] -= 1
-            distinct -= in_minute[page[views[oldest]]] == 0
-            oldest += 1
-        distinct += in_minute[page[view]] == 0
-        in_minute[page[view]] += 1
-        if distinct >= BURST_PAGES:
-            out[day[view]] = out[day[views[oldest]]] = True
+    Views are sorted by user and time.
+    """
+    keys = user_and_time(user, time)
+    # A view stands for its page until a minute has passed, or until the page's next view takes over.
+    expiry = np.searchsorted(keys, keys + BURST_SECONDS)
+    by_page = order_by(page)
+    repeats = np.flatnonzero(np.diff(page[by_page]) == 0)
+    expiry[by_page[repeats]] = np.minimum(expiry[by_page[repeats]], by_page[repeats + 1])
+    n_pages = np.cumsum(1 - np.bincount(expiry, minlength=len(keys))[: len(keys)])
+    last = np.flatnonzero(n_pages >= BURST_PAGES)
+    first = np.searchsorted(keys, keys[last] - BURST_SECONDS, side="right")
+    return np.append(first, last)

@@ -1,15 +1,18 @@
-"""Linear-time sorting and numbering of small integer ids, which the stages use in place of np.unique."""
+"""Sorting, counting and numbering small integer ids in linear time, which the stages use in place of np.unique."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.jit import kernel
-from timeclust.runtime.simd import prefetch
 from timeclust.runtime.workers import on_threads
 
 Ids = NDArray[np.int32]
+
+# Every time that a log may have, in seconds since 1970, fits in this many bits, with years to spare.
+_TIME_BITS = 34
 
 
 def order_by(*columns: NDArray[np.integer]) -> NDArray[np.int64]:
@@ -23,26 +26,26 @@ def order_by(*columns: NDArray[np.integer]) -> NDArray[np.int64]:
     return order
 
 
+def user_and_time(user: Ids, time: NDArray[np.integer]) -> NDArray[np.int64]:
+    """One number for each row, which sorts by user and then time. Two users' numbers are never close."""
+    keys = user.astype(np.int64)
+    keys <<= _TIME_BITS
+    keys += time
+    return keys
+
+
 def by_user_and(table: Any, when: str, jobs: int = 1) -> Any:
     """A copy of a table of log rows, in stable order of user and then of the column `when`."""
-    places = np.empty(len(table), np.uint32)
-    cursors = starts_of(table.user, int(table.user.max(initial=0)) + 1)
-    _next_places(table.user, cursors, places)
-
-    def scattered(column: NDArray[Any]) -> NDArray[Any]:
-        target = np.empty_like(column)
-        _scatter(column, places, target)
-        return target
-
-    result = type(table)(*on_threads(scattered, table.columns(), jobs))
+    take_by_user = functools.partial(np.take, indices=order_by(table.user))
+    result = type(table)(*on_threads(take_by_user, table.columns(), jobs))
+    del take_by_user
     # A log is nearly in order of time, so few users need sorting again.
     user = result.user
     time = getattr(result, when)
     backwards = (time[1:] < time[:-1]) & (user[1:] == user[:-1])
     if backwards.any():
         rows = np.flatnonzero(np.isin(user, user[1:][backwards], kind="table"))
-        # A time needs 33 bits, and a user's id fewer than 30.
-        order = rows[np.argsort(user[rows].astype(np.int64) << 33 | time[rows], kind="stable")]
+        order = rows[np.argsort(user_and_time(user[rows], time[rows]), kind="stable")]
         for column in result.columns():
             column[rows] = column[order]
     return result
@@ -50,18 +53,13 @@ def by_user_and(table: Any, when: str, jobs: int = 1) -> Any:
 
 def starts_of(ids: Ids, n_ids: int) -> NDArray[np.int64]:
     """Where each id's rows start once rows are sorted by id, followed by the number of rows."""
-    starts = np.zeros(n_ids + 1, np.int64)
-    _count(ids, starts[1:])
-    return np.cumsum(starts, out=starts)
+    return np.append(0, np.cumsum(counts_of(ids, n_ids)))
 
 
 def counts_of(ids: Ids, n_ids: int, counted: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
     """How many rows, or `counted` rows, have each id. np.bincount would first copy the ids to a wider type."""
     counts = np.zeros(n_ids, np.int64)
-    if counted is None:
-        _count(ids, counts)
-    else:
-        _count_some(ids, counted, counts)
+    np.add.at(counts, ids if counted is None else ids[counted], 1)
     return counts
 
 
@@ -78,11 +76,12 @@ def users_by_name(user: Ids, name: Ids, n_names: int) -> NDArray[np.int64]:
 
 
 def keep_in_place(table: Any, kept: NDArray[np.bool_]) -> Any:
-    """The kept rows of a table, moved up within its own columns, which saves a copy."""
-    if kept.all():
+    """The kept rows of a table, moved up within its own columns, so that only one column is ever copied at a time."""
+    n_kept = np.count_nonzero(kept)
+    if n_kept == len(kept):
         return table
     for column in table.columns():
-        n_kept = _move_up(column, kept)
+        column[:n_kept] = column[kept]
     return table.take(slice(n_kept))
 
 
@@ -97,34 +96,6 @@ def renumber(n_ids: int, *columns: Ids) -> Ids:
 
 
 @kernel
-def _count(ids: Ids, counts: NDArray[np.int64]) -> None:
-    for row in range(len(ids)):
-        counts[ids[row]] += 1
-
-
-@kernel
-def _count_some(ids: Ids, counted: NDArray[np.bool_], counts: NDArray[np.int64]) -> None:
-    for row in range(len(ids)):
-        counts[ids[row]] += counted[row]
-
-
-@kernel
-def _mark_first(user: Ids, ids: Ids, last_user: Ids, is_first: NDArray[np.bool_]) -> None:
-    for row in range(len(user)):
-        is_first[row] = last_user[ids[row]] != user[row]
-        last_user[ids[row]] = user[row]
-
-
-@kernel
-def _move_up(column: NDArray[Any], kept: NDArray[np.bool_]) -> int:
-    n_kept = 0
-    for row in range(len(column)):
-        column[np.uint64(n_kept)] = column[row]
-        n_kept += kept[row]
-    return n_kept
-
-
-@kernel
 def _counting_sort(ids: Ids, cursors: NDArray[np.int64], order: NDArray[np.int64], out: NDArray[np.int64]) -> None:
     for row in order:
         out[cursors[ids[row]]] = row
@@ -132,17 +103,10 @@ def _counting_sort(ids: Ids, cursors: NDArray[np.int64], order: NDArray[np.int64
 
 
 @kernel
-def _next_places(ids: Ids, cursors: NDArray[np.int64], places: NDArray[np.uint32]) -> None:
-    for row in range(len(ids)):
-        places[row] = cursors[ids[row]]
-        cursors[ids[row]] += 1
-
-
-@kernel
-def _scatter(source: NDArray[Any], places: NDArray[np.uint32], target: NDArray[Any]) -> None:
-    for row in range(len(places)):
-        prefetch(target, np.int64(places[min(row + 24, len(places) - 1)]))
-        target[places[row]] = source[row]
+def _mark_first(user: Ids, ids: Ids, last_user: Ids, is_first: NDArray[np.bool_]) -> None:
+    for row in range(len(user)):
+        is_first[row] = last_user[ids[row]] != user[row]
+        last_user[ids[row]] = user[row]
 
 
 @kernel

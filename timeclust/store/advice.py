@@ -7,7 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.messages import counted
-from timeclust.store.record import Floats, Int32, Result, Strings, Table, expect_ids, n_distinct
+from timeclust.store.events import PageId
+from timeclust.store.record import (
+    Floats,
+    Int32,
+    Result,
+    Strings,
+    Table,
+    expect_ids,
+    n_distinct,
+)
 
 
 @dataclass(frozen=True)
@@ -42,17 +51,17 @@ class Trouble:
     usual: float
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Ranking(Table):
     """The best pages for each of some subjects, best first within a subject."""
 
     subject: Int32
-    page: Int32
+    page: PageId
     score: Floats
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Advice(Result):
+    """The pages to recommend, prefetch, cache and restructure."""
+
     kind: ClassVar[str] = "advice"
 
     options: dict[str, Any]
@@ -93,9 +102,7 @@ class Advice(Result):
     def essence(self) -> list[NDArray[Any]]:
         return [self.pages.data, *self.for_users.columns(), *self.prefetch.columns(), *self.cache.columns()]
 
-    def check(self) -> None:
-        for ranking in (self.for_users, self.for_clusters, self.for_metaclusters, self.prefetch, self.cache):
-            expect_ids(ranking.page, len(self.pages), "page")
+    def _check_undeclared(self) -> None:
         expect_ids(self.for_users.subject, len(self.users), "user")
         expect_ids(self.prefetch.subject, len(self.pages), "page")
         expect_ids(self.cache.subject, len(self.frames), "frame")

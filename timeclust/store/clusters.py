@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,22 +12,25 @@ from timeclust.store.record import (
     Floats,
     Int32,
     Int64,
+    OneFor,
     Record,
     Result,
     Singles,
+    Sorted,
     Strings,
     Table,
+    Within,
     expect,
     expect_ids,
-    is_sorted,
     listed_groups,
     n_distinct,
     ranges,
 )
-from timeclust.store.summary import Summary
+from timeclust.store.summary import Summary, WindowId
 
 ABSENT = 0
 LARGEST_ID = 1 << 24
+GroupId = Annotated[Int32, Within(1, LARGEST_ID)]
 # What a group read or did when it got its id, as a weight for each of a few terms.
 Meaning = dict[str, float]
 
@@ -49,7 +52,6 @@ class Gain:
     error: float  # The standard error of their sum.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Groups(Record):
     """Clusters or states as a rule for placing any user: each group has a score, and the highest wins.
 
@@ -57,17 +59,17 @@ class Groups(Record):
     of the two by group, in the summary's numbering. An aspect that does not count has none.
     """
 
-    ids: Int32  # Empty where there are no groups, or the file never held the rule.
+    ids: GroupId  # Empty where there are no groups, or the file never held the rule.
     names: dict[int, str]
     times: dict[int, str]  # When a group comes more than others, where that holds up.
     scale: str
     soft: bool  # Whether the scores are log-likelihoods.
-    bias: Floats
+    bias: Annotated[Floats, OneFor("ids")]
     of_page: Floats
     of_frame: Floats
     of_pair: Floats
     pair_page: Int32
-    pair_frame: Int32
+    pair_frame: Annotated[Int32, OneFor("pair_page")]
     own_frames: dict[int, list[str]] = field(default_factory=dict)  # Those that `times` puts into words.
     meanings: dict[int, Meaning] = field(default_factory=dict)  # Of every id that was ever given.
     retired: list[int] = field(default_factory=list)  # States that closed windows hold, and no new one can.
@@ -78,13 +80,10 @@ class Groups(Record):
         numbers = np.zeros(0)
         return cls(ids, {}, {}, "counts", False, numbers, numbers, numbers, numbers, ids, ids)
 
-    def check(self) -> None:
+    def _check_undeclared(self) -> None:
         k = len(self.ids)
-        n_pairs = len(self.pair_page)
-        expect_ids(self.ids, LARGEST_ID, "group", lowest=1)
         whole = all(len(table) % max(1, k) == 0 for table in (self.of_page, self.of_frame))
-        expect(whole and len(self.bias) == k, "the model does not match its groups")
-        expect(len(self.of_pair) == k * n_pairs and len(self.pair_frame) == n_pairs, "the model's pairs are incomplete")
+        expect(whole and len(self.of_pair) == k * len(self.pair_page), "the model does not match its groups")
         expect(set(self.names) == set(self.ids.tolist()), "the names do not match the groups")
 
 
@@ -101,13 +100,12 @@ class Trust:
     verdict: str | None = None  # none, weak, moderate or strong.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class States(Table):
     """One row per user and window in which they were active, sorted so."""
 
-    user: Int32
-    window: Int32
-    state: Int32
+    user: Annotated[Int32, Sorted()]
+    window: WindowId
+    state: GroupId
 
     @classmethod
     def of(cls, table: NDArray[Any]) -> "States":
@@ -138,15 +136,10 @@ class States(Table):
             rows = rows[starts[rows] < ends[rows]]
         return table
 
-    def check_against(self, n_users: int, n_windows: int) -> None:
-        expect(is_sorted(self.user), "the states are out of order")
-        expect_ids(self.user, n_users, "user")
-        expect_ids(self.window, n_windows, "window")
-        expect_ids(self.state, LARGEST_ID, "state", lowest=1)
 
-
-@dataclass(frozen=True, eq=False, repr=False)
 class Clusters(Result):
+    """Each user's cluster and states, the rules that gave them, and the summary that they were found in."""
+
     kind: ClassVar[str] = "clusters"
 
     summary: Summary
@@ -160,12 +153,12 @@ class Clusters(Result):
     explained: Aspects
     silhouette: float
     trust: Trust
-    labels: Int32  # Each user's cluster, from 1...
-    initial_labels: Int32  # ...and the one that they were in before reassignment.
-    probability: Singles  # Of each user's cluster; NaN if unknown.
+    labels: Annotated[GroupId, OneFor("users")]  # Each user's cluster, from 1...
+    initial_labels: Annotated[GroupId, OneFor("users")]  # ...and the one that they were in before reassignment.
+    probability: Annotated[Singles, OneFor("users")]  # Of each user's cluster; NaN if unknown.
     states: States  # Empty under `--window none`.
-    groups: Groups
-    state_groups: Groups
+    groups: Groups = field(default_factory=Groups.none)
+    state_groups: Groups = field(default_factory=Groups.none)
 
     @property
     def users(self) -> Strings:
@@ -196,16 +189,10 @@ class Clusters(Result):
     def essence(self) -> list[NDArray[Any]]:
         return [self.labels, *self.states.columns()]
 
-    def check(self) -> None:
-        n_users = len(self.summary.users)
-        for labels in (self.labels, self.initial_labels):
-            expect(len(labels) == n_users, "the labels do not match the users")
-            expect_ids(labels, LARGEST_ID, "cluster", lowest=1)
-        expect(len(self.probability) == n_users, "the probabilities do not match the users")
-        self.states.check_against(n_users, len(self.windows))
+    def _check_undeclared(self) -> None:
+        expect_ids(self.states.user, len(self.users), "user")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Sequences(Result):
     """States that came ready-made, in a table, where `Clusters` has those that were found in a log."""
 
@@ -228,8 +215,8 @@ class Sequences(Result):
     def essence(self) -> list[NDArray[Any]]:
         return [self.users.data, *self.states.columns()]
 
-    def check(self) -> None:
-        self.states.check_against(len(self.users), len(self.windows))
+    def _check_undeclared(self) -> None:
+        expect_ids(self.states.user, len(self.users), "user")
         named = set(self.state_names) == set(range(1, len(self.state_names) + 1))
         expect(named and self.states.state.max(initial=0) <= len(self.state_names), "the names do not match the states")
 
@@ -238,12 +225,11 @@ class Sequences(Result):
 Paths = Clusters | Sequences
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Costs(Record):
     """What each edit of a trajectory costs."""
 
-    states: Int32  # Sorted. Empty where every swap costs 1.
-    substitution: Floats  # A flat table, of state by state.
+    states: Annotated[Int32, Sorted()]  # Sorted. Empty where every swap costs 1.
+    substitution: Annotated[Floats, Within(0)]  # A flat table, of state by state.
     indel: float
 
     @classmethod
@@ -263,13 +249,11 @@ class Costs(Record):
         np.fill_diagonal(table, 0)
         return table
 
-    def check(self) -> None:
-        expect(len(self.substitution) == len(self.states) ** 2 and is_sorted(self.states), "the costs are incomplete")
-        expect(np.all(np.isfinite(self.substitution) & (self.substitution >= 0)), "a cost is out of range")
+    def _check_undeclared(self) -> None:
+        expect(len(self.substitution) == len(self.states) ** 2, "the costs are incomplete")
         expect(self.indel > 0, "a cost is out of range")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Exemplars(Record):
     """Metaclusters as a rule for placing any trajectory: the medoids, or the fitted ones and the landmarks.
 
@@ -280,22 +264,26 @@ class Exemplars(Record):
     names: dict[int, str]  # With a state's id, between two U+001F, where its name goes.
     trajectories: States  # Whose users are the exemplars.
     labels: Int32  # Empty where the file never held the rule.
-    weights: Int64
+    weights: Annotated[Int64, OneFor("labels")]
     landmarks: States  # Empty where every exemplar is one.
     meanings: dict[int, Meaning] = field(default_factory=dict)  # Of every id that was ever given.
     algorithm: str = "k-means"
     costs: Costs = field(default_factory=Costs.unit)
 
-    def check(self) -> None:
+    @classmethod
+    def none(cls) -> "Exemplars":
+        return cls([], {}, States.empty(), np.zeros(0, np.int32), np.zeros(0, np.int64), States.empty())
+
+    def _check_undeclared(self) -> None:
         expect(self.algorithm in ("k-means", "k-medoids"), "the algorithm is unknown")
-        expect(len(self.weights) == len(self.labels), "the exemplars are incomplete")
-        self.trajectories.check_against(len(self.labels), len(self.windows))
-        self.landmarks.check_against(len(self.landmarks), len(self.windows))
+        expect_ids(self.trajectories.user, len(self.labels), "trajectory")
+        expect_ids(self.landmarks.user, len(self.landmarks), "landmark")
         expect(set(self.names) >= set(np.unique(self.labels).tolist()), "the names do not match the metaclusters")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Metaclusters(Result):
+    """Each user's metacluster, the rule that gave it, and the states that it was found in."""
+
     kind: ClassVar[str] = "metaclusters"
 
     clusters: Paths
@@ -307,9 +295,9 @@ class Metaclusters(Result):
     silhouette: float
     landmarks: int  # 0 when distances were taken to every trajectory.
     representatives: dict[int, int]  # The user who stands for each metacluster.
-    labels: Int32  # Each user's metacluster, from 1, or 0 for a user left out.
-    edits: Int32  # Each user's number of edits from their representative.
-    exemplars: Exemplars
+    labels: Annotated[Int32, Within(0, LARGEST_ID)]  # Each user's metacluster, from 1, or 0 for a user left out.
+    edits: Annotated[Int32, OneFor("labels")]  # Each user's number of edits from their representative.
+    exemplars: Exemplars = field(default_factory=Exemplars.none)
 
     def _described(self) -> list[str]:
         def state_name(found: re.Match[str]) -> str:
@@ -326,10 +314,9 @@ class Metaclusters(Result):
     def essence(self) -> list[NDArray[Any]]:
         return [self.labels, self.edits]
 
-    def check(self) -> None:
+    def _check_undeclared(self) -> None:
         n_users = len(self.clusters.users)
-        expect(len(self.labels) == len(self.edits) == n_users, "the labels do not match the users")
-        expect_ids(self.labels, LARGEST_ID, "metacluster")
+        expect(len(self.labels) == n_users, "the labels do not match the users")
         expect_ids(np.array(list(self.representatives.values())), n_users, "representative")
         used = set(np.flatnonzero(np.bincount(self.labels)).tolist()) - {0}
         expect(used == set(self.representatives), "the representatives do not match the metaclusters")

@@ -1,7 +1,7 @@
 """What `parse` writes: the views, evidence about their users, and how far each log was read."""
 
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,21 @@ from numpy.typing import NDArray
 from timeclust.runtime.messages import counted
 from timeclust.store.hashes import mixed, string_codes
 from timeclust.store.hourly import Hourly
-from timeclust.store.record import Bytes, Int16, Int32, Int64, Result, Strings, Table, expect, expect_ids, n_distinct
+from timeclust.store.record import (
+    Bytes,
+    IdOf,
+    Int16,
+    Int32,
+    Int64,
+    Result,
+    Strings,
+    Table,
+    Within,
+    declarations,
+    expect,
+    expect_ids,
+    n_distinct,
+)
 
 DAY = 86_400
 LAST_TIME = 7_258_118_400  # 2200-01-01; a later stamp is a misread field.
@@ -45,43 +59,41 @@ UNTRUSTED_PROXY = 1 << 10
 FROM_TABLE = 1 << 12
 # Bits 7 and 11 are taken: files of format versions 1 and 2 have them set.
 
-# The fields of `Events` that hold strings, and what one of each is called.
-STRING_NOUNS = {
-    "users": "user",
-    "pages": "page",
-    "agents": "agent",
-    "hosts": "host",
-    "referrer_paths": "referrer",
-    "error_urls": "URL",
-}
+# The fields of `Events` that hold strings, to which its tables refer.
+STRING_FIELDS = ("users", "pages", "agents", "hosts", "referrer_paths", "error_urls")
+
+UserId = Annotated[Int32, IdOf("users")]
+PageId = Annotated[Int32, IdOf("pages")]
+AgentId = Annotated[Int32, IdOf("agents")]
+HostId = Annotated[Int32, IdOf("hosts")]
+ReferrerPathId = Annotated[Int32, IdOf("referrer_paths")]
+Time = Annotated[Int64, Within(0, LAST_TIME)]  # Seconds since 1970, UTC.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Views(Table):
     """One row per view, in the order of the log."""
 
-    user: Int32
-    time: Int64  # Seconds since 1970, UTC.
+    user: UserId
+    time: Time
     offset: Int16  # Minutes east of UTC, as logged.
-    page: Int32
-    agent: Int32
+    page: PageId
+    agent: AgentId
     method: Bytes
     query: Bytes  # What the URL had beyond its page: NO_QUERY, QUERY or MACHINE_QUERY.
-    referrer: Int32  # Of `Events.hosts`...
+    referrer: HostId
     tag: Bytes
-    referrer_path: Int32  # ...and of `Events.referrer_paths`.
+    referrer_path: ReferrerPathId
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Evidence(Table):
     """One row per user and UTC day, sorted so, so that it adds up across files and expires with the views."""
 
-    user: Int32
-    day: Int32
+    user: UserId
+    day: Annotated[Int32, Within(0, LAST_TIME // DAY)]
     signs: Int16
     probes: Int32
-    agent: Int32  # The day's first...
-    asset_referrer: Int32  # ...and the first host that an asset was referred from, or else NO_HOST.
+    agent: AgentId  # The day's first...
+    asset_referrer: HostId  # ...and the first host that an asset was referred from, or else NO_HOST.
     # The rest are 0 for days that format versions 1 and 2 stored.
     requests: Int32
     bytes: Int64  # Also 0 where sizes are not logged.
@@ -89,56 +101,51 @@ class Evidence(Table):
     login: Int32  # ...and one of the login, or 0.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class References(Table):
     """The pages that requests other than views name as their referrer. Equal rows in one half hour are the first."""
 
-    user: Int32
-    time: Int64
+    user: UserId
+    time: Time
     offset: Int16
-    agent: Int32
-    referrer: Int32
-    referrer_path: Int32
+    agent: AgentId
+    referrer: HostId
+    referrer_path: ReferrerPathId
     by_asset: Bytes  # 1 for an asset or a frame, and 0 for such requests as a form, a prefetch or a script's call.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Fetches(Table):
     """Pages that the log marks as prefetched, framed or fetched by a script. Again, only a half hour's first."""
 
-    user: Int32
-    time: Int64
-    page: Int32
-    referrer: Int32
+    user: UserId
+    time: Time
+    page: PageId
+    referrer: HostId
     tag: Bytes
     framed: Bytes  # 1 where it was to be part of another page.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Errors(Table):
     """One row for each 4xx and 5xx, but for those of declared robots, icons and prefetches."""
 
-    user: Int32
-    time: Int64
-    url: Int32  # Of `Events.error_urls`.
+    user: UserId
+    time: Time
+    url: Annotated[Int32, IdOf("error_urls")]
     status: Int16
     method: Bytes
     is_asset: Bytes
-    referrer: Int32
-    referrer_path: Int32
+    referrer: HostId
+    referrer_path: ReferrerPathId
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Posts(Table):
     """Forms that were accepted and are not views, as with a redirect. Rows are distinct, and sorted."""
 
-    user: Int32
-    time: Int64
-    page: Int32
+    user: UserId
+    time: Time
+    page: PageId
     status: Int16  # 0 where format version 2 stored the row.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Logins(Table):
     """One row for each logged login, kept only to recognise it in a URL."""
 
@@ -179,8 +186,9 @@ class Source:
     twins: dict[str, Twin] = field(default_factory=dict)  # By their names before any rotation.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Events(Result):
+    """The views in some logs, and what else the logs show of their users."""
+
     kind: ClassVar[str] = "events"
 
     options: dict[str, Any]
@@ -193,15 +201,17 @@ class Events(Result):
     agents: Strings
     views: Views
     evidence: Evidence
-    hosts: Strings  # Referrers' hosts without "www.", or one of NO_HOST, OTHER_HOST and UNKNOWN_HOST.
-    posts: Posts
-    referrer_paths: Strings  # Digests, as in `logs/referrer_paths.py`. Empty for the home page, or for no path.
-    references: References
-    fetches: Fetches
-    errors: Errors
-    error_urls: Strings  # Spelt as `pages` are.
-    content_queries: bool  # Whether pages have the parameters that are kept by default.
-    logins: Logins = field(default_factory=lambda: Logins.zeros(0))
+    # Referrers' hosts without "www.", or one of NO_HOST, OTHER_HOST and UNKNOWN_HOST.
+    hosts: Strings = field(default_factory=lambda: Strings.of([UNKNOWN_HOST]))
+    posts: Posts = field(default_factory=Posts.empty)
+    # Digests, as in `logs/referrer_paths.py`. Empty for the home page, or for no path.
+    referrer_paths: Strings = field(default_factory=lambda: Strings.of([""]))
+    references: References = field(default_factory=References.empty)
+    fetches: Fetches = field(default_factory=Fetches.empty)
+    errors: Errors = field(default_factory=Errors.empty)
+    error_urls: Strings = field(default_factory=Strings.empty)  # Spelt as `pages` are.
+    content_queries: bool = False  # Whether pages have the parameters that are kept by default.
+    logins: Logins = field(default_factory=Logins.empty)
     logins_in_pages: list[str] = field(default_factory=list)  # Parts of `pages` and `hosts`, in lower case.
     unsourced: list[int] = field(default_factory=list)  # Like `Source.held`, for views whose log is unknown.
     hourly: Hourly = field(default_factory=Hourly)
@@ -234,17 +244,11 @@ class Events(Result):
         sums = [mixed(part.time, users[part.user], pages[part.page]).sum() for part in parts]
         return [np.array(sums, np.uint64).sum(keepdims=True)]
 
-    def check(self) -> None:
-        for held in (self.unsourced, *(source.held for source in self.sources)):
-            bounds = np.array(held, np.int64).reshape(-1, 2)
+    def _check_undeclared(self) -> None:
+        for row_ranges in (self.unsourced, *(source.held for source in self.sources)):
+            bounds = np.array(row_ranges, np.int64).reshape(-1, 2)
             expect(np.all(bounds[:, 0] < bounds[:, 1]), "a log holds an empty run of views")
             expect_ids(bounds, len(self.views) + 1, "log's view")
-        for name, columns in self.id_columns().items():
-            for column in columns:
-                expect_ids(column, len(getattr(self, name)), STRING_NOUNS[name])
-        for table in (self.views, *self.beside_views().values()):
-            expect_ids(table.time, LAST_TIME, "time")
-        expect_ids(self.evidence.day, LAST_TIME // DAY, "day")
 
     def beside_views(self) -> dict[str, Any]:
         """The other tables of requests, by their fields' names. Each has a user and a time."""
@@ -252,19 +256,13 @@ class Events(Result):
 
     def id_columns(self) -> dict[str, list[Int32]]:
         """For each field of strings, the columns that refer to it."""
-        views = self.views
-        evidence = self.evidence
-        references = self.references
-        errors = self.errors
-        other_hosts = [references.referrer, self.fetches.referrer, errors.referrer]
-        return {
-            "users": [views.user, evidence.user, *(table.user for table in self.beside_views().values())],
-            "pages": [views.page, self.posts.page, self.fetches.page],
-            "agents": [views.agent, evidence.agent, references.agent],
-            "hosts": [views.referrer, evidence.asset_referrer, *other_hosts],
-            "referrer_paths": [views.referrer_path, references.referrer_path, errors.referrer_path],
-            "error_urls": [errors.url],
-        }
+        columns: dict[str, list[Int32]] = {name: [] for name in STRING_FIELDS}
+        for table in (self.views, self.evidence, *self.beside_views().values()):
+            for column in fields(table):
+                for declared in declarations(column):
+                    if isinstance(declared, IdOf):
+                        columns[declared.field].append(getattr(table, column.name))
+        return columns
 
 
 def is_named(host: str) -> bool:

@@ -19,7 +19,7 @@ import zlib
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, TypeVar, cast, get_args, get_origin
+from typing import Any, BinaryIO, TypeVar, cast, get_args
 
 import msgspec
 import numpy as np
@@ -30,8 +30,8 @@ from timeclust.runtime.files import PathLike, replacing
 from timeclust.store.advice import Advice
 from timeclust.store.clusters import Clusters, Metaclusters, Paths, Sequences
 from timeclust.store.events import Events
-from timeclust.store.migrations import FORMAT_VERSION, Fields, migrate
-from timeclust.store.record import Record, Result, expect
+from timeclust.store.migrations import FORMAT_VERSION, FileContents, migrate
+from timeclust.store.record import Record, Result, Table, dtype_of, expect
 from timeclust.store.summary import Summary
 
 Stored = Events | Summary | Clusters | Sequences | Metaclusters | Advice
@@ -157,7 +157,11 @@ def _read(archive: Any, name: str) -> Stored:
         raise DataError(f"{name} has format version {version}, newer than {FORMAT_VERSION}: upgrade timeclust")
     kinds = {kind.kind: kind for kind in get_args(Stored)}
     meta = msgspec.json.decode(archive["meta"].tobytes())
-    return _build(kinds[str(archive["kind"])], "", Fields(ChainMap(meta, archive), version))
+    # Reading every member shows up a damaged name, which would otherwise pass for a field that came later.
+    columns = dict(archive) if version < FORMAT_VERSION else archive
+    record: Stored = _build(kinds[str(archive["kind"])], "", FileContents(ChainMap(meta, columns), version))
+    record.check()
+    return record
 
 
 def _leaves(record: Record, prefix: str) -> Iterator[tuple[str, Any]]:
@@ -169,27 +173,32 @@ def _leaves(record: Record, prefix: str) -> Iterator[tuple[str, Any]]:
             yield prefix + field.name, value
 
 
-def _build(kind: Any, prefix: str, fields: Fields) -> Any:
+def _build(kind: Any, prefix: str, contents: FileContents) -> Any:
+    """The record of this class whose fields' names start with `prefix`."""
     if issubclass(kind, Result):
-        migrate(fields, kind.kind, prefix)
-    values = {}
+        migrate(contents, kind.kind, prefix)
+    values: dict[str, Any] = {}
     for field in dataclasses.fields(kind):
         name = prefix + field.name
-        declared = cast(Any, field.type)
-        if get_origin(declared) is Annotated:
-            column = fields.values[name]
-            expect(column.ndim == 1, f"{name} is not a column")
-            values[field.name] = column.astype(declared.__metadata__[0], casting="safe", copy=False)
-        elif declared == Paths:
-            inner = Sequences if f"{name}.state_names" in fields.values else Clusters
-            values[field.name] = _build(inner, name + ".", fields)
-        elif isinstance(declared, type) and issubclass(declared, Record):
-            values[field.name] = _build(declared, name + ".", fields)
-        else:
-            values[field.name] = msgspec.convert(fields.values[name], declared, str_keys=True)
-    record = kind(**values)
-    record.check()
-    return record
+        if not contents.predates(name):
+            values[field.name] = _read_field(field, name, contents)
+        elif issubclass(kind, Table) and values:
+            first_column = next(iter(values.values()))
+            values[field.name] = np.zeros(len(first_column), dtype_of(field))
+    return kind(**values)
+
+
+def _read_field(field: dataclasses.Field[Any], name: str, contents: FileContents) -> Any:
+    if dtype := dtype_of(field):
+        column = contents.values[name]
+        expect(column.ndim == 1, f"{name} is not a column")
+        return column.astype(dtype, casting="safe", copy=False)
+    declared: Any = field.type
+    if declared == Paths:
+        declared = Sequences if f"{name}.state_names" in contents.values else Clusters
+    if isinstance(declared, type) and issubclass(declared, Record):
+        return _build(declared, name + ".", contents)
+    return msgspec.convert(contents.values[name], declared, str_keys=True)
 
 
 def _narrowed(column: NDArray[Any]) -> NDArray[Any]:

@@ -1,14 +1,15 @@
 """What stored records are made of: typed columns, tables of them, and strings."""
 
+import array
 import dataclasses
 import hashlib
 import itertools
 import math
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Self, overload
+from typing import Annotated, Any, ClassVar, Self, dataclass_transform, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -17,6 +18,7 @@ import timeclust
 from timeclust.runtime.messages import counted, printable, shortened
 
 _MOST_SHOWN = 12
+_STRINGS_AT_ONCE = 4096  # So that a loop over a million never holds them all as Python objects.
 
 Bytes = Annotated[NDArray[np.uint8], np.uint8]
 Int16 = Annotated[NDArray[np.int16], np.int16]
@@ -26,12 +28,88 @@ Singles = Annotated[NDArray[np.float32], np.float32]
 Floats = Annotated[NDArray[np.float64], np.float64]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Record:
-    """A dataclass whose arrays are stored as arrays, and whose other fields are stored as JSON."""
+@dataclass(frozen=True)
+class IdOf:
+    """Declares that a column holds places in this field, of the nearest record that has one so named."""
 
-    def check(self) -> None:
-        """Raise ValueError unless the fields agree. Kernels index with them unchecked."""
+    field: str
+
+    def allows(self, column: NDArray[Any], records: Sequence["Record"]) -> bool:
+        return Within(0, _length_of(self.field, records)).allows(column, records)
+
+
+@dataclass(frozen=True)
+class Within:
+    """Declares that a column's values are from `lowest`, and below `limit`."""
+
+    lowest: float
+    limit: float = math.inf
+
+    def allows(self, column: NDArray[Any], records: Sequence["Record"] = ()) -> bool:
+        return len(column) == 0 or bool(column.min() >= self.lowest and column.max() < self.limit)
+
+
+@dataclass(frozen=True)
+class OneFor:
+    """Declares that a column has one value for each entry of this field, which is found as for `IdOf`."""
+
+    field: str
+    or_empty: bool = False
+
+    def allows(self, column: Sized, records: Sequence["Record"]) -> bool:
+        return len(column) == _length_of(self.field, records) or (self.or_empty and len(column) == 0)
+
+
+@dataclass(frozen=True)
+class Sorted:
+    """Declares that a column's values never go down."""
+
+    def allows(self, column: NDArray[Any], records: Sequence["Record"]) -> bool:
+        return is_sorted(column)
+
+
+def _length_of(field: str, records: Sequence["Record"]) -> int:
+    return next(len(getattr(record, field)) for record in records if hasattr(record, field))
+
+
+def declarations(field: dataclasses.Field[Any]) -> list[Any]:
+    """What a field's annotation declares, beside its type and its dtype."""
+    return [note for note in getattr(field.type, "__metadata__", ()) if not isinstance(note, type)]
+
+
+def dtype_of(field: dataclasses.Field[Any]) -> Any:
+    """The dtype of a column, or None for any other field."""
+    return next((note for note in getattr(field.type, "__metadata__", ()) if isinstance(note, type)), None)
+
+
+@dataclass_transform(eq_default=False, frozen_default=True)
+class Record:
+    """What can be stored: its arrays as arrays, and its other fields as JSON.
+
+    Every subclass is a frozen dataclass, and takes no decorator.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls, frozen=True, eq=False, repr=False)
+
+    def check(self, *outer: "Record") -> None:
+        """Raise ValueError unless the fields are as declared, and agree. Kernels index with them unchecked.
+
+        `outer` are the records that hold this one, from the nearest.
+        """
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, Record):
+                value.check(self, *outer)
+            for declared in declarations(field):
+                complaint = f"{type(self).__name__}.{field.name} is not {declared}"
+                expect(declared.allows(value, (self, *outer)), complaint)
+        self._check_undeclared()
+
+    def _check_undeclared(self) -> None:
+        """The checks that no annotation can declare."""
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
@@ -48,12 +126,12 @@ class Record:
         return textwrap.wrap(f"fields: {names}", 100, initial_indent="  ", subsequent_indent="    ")
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result(Record):
     """What a stage writes, with where it came from."""
 
     kind: ClassVar[str]
 
+    _: dataclasses.KW_ONLY
     made_by: str | None = timeclust.__version__  # None where the file does not say.
     parents: dict[str, str] = dataclasses.field(default_factory=dict)  # The digest of each kind that it came from.
 
@@ -74,7 +152,6 @@ class Result(Record):
         return self.parents | {self.kind: self.digest}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Table(Record):
     """Columns of one length."""
 
@@ -95,19 +172,21 @@ class Table(Record):
 
     @classmethod
     def zeros(cls, n_rows: int) -> Self:
-        types: list[Any] = [field.type for field in dataclasses.fields(cls)]
-        return cls(*(np.zeros(n_rows, column.__metadata__[0]) for column in types))
+        return cls(*(np.zeros(n_rows, dtype_of(field)) for field in dataclasses.fields(cls)))
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls.zeros(0)
 
     @classmethod
     def concatenate(cls, tables: Sequence[Self]) -> Self:
         columns = zip(*(table.columns() for table in [cls.zeros(0), *tables]), strict=True)
         return cls(*map(np.concatenate, columns))
 
-    def check(self) -> None:
+    def _check_undeclared(self) -> None:
         expect(all(len(column) == len(self) for column in self.columns()), "columns differ in length")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Strings(Record):
     """UTF-8 bytes and offsets, since one long URL would blow up a fixed-width array.
 
@@ -119,9 +198,26 @@ class Strings(Record):
 
     @classmethod
     def of(cls, strings: Iterable[str]) -> Self:
-        encoded = [string.encode() for string in strings]
-        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-        return cls(np.frombuffer(bytearray().join(encoded), np.uint8), offsets)
+        data = bytearray()
+        offsets = array.array("q", [0])
+        for string in strings:
+            data += string.encode()
+            offsets.append(len(data))
+        return cls(np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64))
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls.of([])
+
+    @property
+    def starts(self) -> Int64:
+        """Where each string starts in `data`."""
+        return self.offsets[:-1]
+
+    @property
+    def ends(self) -> Int64:
+        """Where each string ends in `data`."""
+        return self.offsets[1:]
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -131,8 +227,8 @@ class Strings(Record):
     @overload
     def __getitem__(self, index: slice | ArrayLike) -> NDArray[np.object_]: ...
     def __getitem__(self, index: Any) -> Any:
-        starts = self.offsets[:-1][index]
-        ends = self.offsets[1:][index]
+        starts = self.starts[index]
+        ends = self.ends[index]
         if not starts.ndim:
             return self.data[starts:ends].tobytes().decode(errors="replace")
         data = self.data.data
@@ -147,7 +243,13 @@ class Strings(Record):
         return np.asarray(self) != other
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.tolist())
+        return itertools.chain.from_iterable(map(self._batch_from, range(0, len(self), _STRINGS_AT_ONCE)))
+
+    def _batch_from(self, first: int) -> list[str]:
+        offsets = self.offsets[first : first + _STRINGS_AT_ONCE + 1]
+        data = self.data[offsets[0] : offsets[-1]].tobytes()
+        bounds = itertools.pairwise((offsets - offsets[0]).tolist())
+        return [data[start:end].decode("utf-8", "replace") for start, end in bounds]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -155,7 +257,9 @@ class Strings(Record):
         return np.array(self.tolist(), dtype or object)
 
     def __repr__(self) -> str:
-        shown = [repr(shortened(each)) for each in self[:5]] + ["..."] * (len(self) > 5)
+        shown = [repr(shortened(string)) for string in self[:5]]
+        if len(self) > len(shown):
+            shown.append("...")
         return f"{counted(len(self), 'string')}: [{', '.join(shown)}]"
 
     def index(self, string: str) -> int:
@@ -163,13 +267,14 @@ class Strings(Record):
         return self.tolist().index(string)
 
     def raw(self) -> list[bytes]:
+        """The strings, not decoded."""
         data = self.data.tobytes()
         return [data[start:end] for start, end in itertools.pairwise(self.offsets.tolist())]
 
     def tolist(self) -> list[str]:
-        return [string.decode(errors="replace") for string in self.raw()]
+        return list(self)
 
-    def check(self) -> None:
+    def _check_undeclared(self) -> None:
         ends = self.offsets
         whole = len(ends) > 0 and ends[0] == 0 and ends[-1] == len(self.data)
         expect(whole and is_sorted(ends), "strings do not fit their offsets")
@@ -183,16 +288,20 @@ def listed_groups(labels: Int32, names: Mapping[int, str]) -> list[str]:
     lines = [
         f"{id_:4}  {sizes[id_]:{width},}  {shortened(names.get(id_, ''), 80)}".rstrip() for id_ in ids[:_MOST_SHOWN]
     ]
-    return lines + [f"      and {len(ids) - _MOST_SHOWN:,} more"] * (len(ids) > _MOST_SHOWN)
+    if len(ids) > _MOST_SHOWN:
+        lines.append(f"      and {len(ids) - _MOST_SHOWN:,} more")
+    return lines
 
 
 def expect(condition: object, complaint: str) -> None:
+    """Raise ValueError unless the condition holds."""
     if not condition:
         raise ValueError(complaint)
 
 
-def expect_ids(ids: NDArray[Any], limit: int, what: str, lowest: int = 0) -> None:
-    expect(len(ids) == 0 or (ids.min() >= lowest and ids.max() < limit), f"a {what} is out of range")
+def expect_ids(ids: NDArray[Any], limit: int, what: str) -> None:
+    """Raise ValueError unless the ids are from 0, and below `limit`."""
+    expect(Within(0, limit).allows(ids), f"a {what} is out of range")
 
 
 def run_starts(*columns: NDArray[np.integer]) -> NDArray[np.bool_]:
@@ -205,6 +314,7 @@ def run_starts(*columns: NDArray[np.integer]) -> NDArray[np.bool_]:
 
 
 def n_distinct(ids: NDArray[np.integer]) -> int:
+    """How many different ids there are."""
     return int(np.count_nonzero(np.bincount(ids)))
 
 
@@ -234,4 +344,5 @@ def distinct_rows(*columns: NDArray[Any]) -> tuple[Int64, ...]:
 
 
 def is_sorted(column: NDArray[Any]) -> bool:
+    """Whether the values never go down."""
     return bool(np.all(column[1:] >= column[:-1]))

@@ -1,4 +1,4 @@
-"""Numbering strings by first appearance, in a hash table that kernels can use."""
+"""The hash table for strings. It numbers them by first appearance, and kernels can use it."""
 
 from typing import NamedTuple, cast
 
@@ -40,8 +40,8 @@ def strings_in(table: StringTable) -> Strings:
 class Interner:
     """A `StringTable` that grows as needed."""
 
-    def __init__(self) -> None:
-        self.table = string_table(0, 0)
+    def __init__(self, room_for: Strings | None = None) -> None:
+        self.table = string_table(0, 0) if room_for is None else string_table(len(room_for), len(room_for.data))
 
     def __len__(self) -> int:
         return int(self.table.size[0])
@@ -49,25 +49,30 @@ class Interner:
     def add(self, strings: Strings) -> Int32:
         """The id of each string. New ones are numbered on from those already here."""
         self._make_room(len(self) + len(strings), int(self.table.offsets[len(self)]) + len(strings.data))
-        ids = np.empty(len(strings), np.int32)
-        _intern_all(self.table, padded(strings.data), strings.offsets, ids)
-        return ids
+        return self._look_up(strings, add_new=True)
+
+    def find(self, strings: Strings) -> Int32:
+        """The id of each string, or -1 if it is not here."""
+        return self._look_up(strings, add_new=False)
 
     def strings(self) -> Strings:
         """Not a copy: strings are only ever added."""
         offsets = self.table.offsets[: len(self) + 1]
         return Strings(self.table.data[: offsets[-1]], offsets)
 
+    def _look_up(self, strings: Strings, *, add_new: bool) -> Int32:
+        ids = np.empty(len(strings), np.int32)
+        _look_up_all(self.table, padded(strings.data), strings.offsets, add_new, ids)
+        return ids
+
     def _make_room(self, n_strings: int, n_bytes: int) -> None:
-        old = self.table
-        held = self.strings()
-        if n_bytes + PADDING > len(old.data):
+        present = self.strings()
+        if n_strings >= len(self.table.offsets):
+            self.table = string_table(2 * n_strings, 3 * n_bytes)
+            self._look_up(present, add_new=True)
+        elif n_bytes + PADDING > len(self.table.data):
             self.table = self.table._replace(data=np.empty(3 * n_bytes + PADDING, np.uint8))
-            self.table.data[: len(held.data)] = held.data
-        if n_strings >= len(old.offsets):
-            self.table = string_table(2 * n_strings, 0)._replace(data=self.table.data, size=old.size)
-            self.table.offsets[: len(held.offsets)] = held.offsets
-            _move_slots(old.slots, self.table.slots)
+            self.table.data[: len(present.data)] = present.data
 
 
 def padded(data: Bytes) -> Bytes:
@@ -98,6 +103,7 @@ def copy_bytes(text: Bytes, start: int, end: int, out: Bytes, at: int) -> int:
 
 @inlined
 def same_bytes(left: Bytes, left_at: int, right: Bytes, right_at: int, length: int) -> bool:
+    """Whether `length` bytes from each place are equal. Both texts need padding."""
     while length > VECTOR:
         if ~bytes_alike(left, left_at, right, right_at):
             return False
@@ -117,9 +123,8 @@ def _hash(text: Bytes, start: int, end: int) -> int:
 
 
 @inlined
-def intern(table: StringTable, text: Bytes, start: int, end: int) -> int:
-    """The id of `text[start:end]`. The caller has made room for it."""
-    code = _hash(text, start, end)
+def _slot_of(table: StringTable, code: int, text: Bytes, start: int, end: int) -> int:
+    """The slot that has `text[start:end]`, whose hash is `code`, or else the empty slot where it belongs."""
     mask = len(table.slots) - 1
     slot = code & mask
     while table.slots[np.uint64(slot)]:
@@ -127,11 +132,26 @@ def intern(table: StringTable, text: Bytes, start: int, end: int) -> int:
         if entry >> 32 == code:
             found = (entry & _LOW) - 1
             at = table.offsets[np.uint64(found)]
-            if table.offsets[np.uint64(found + 1)] - at == end - start and same_bytes(
-                table.data, at, text, start, end - start
-            ):
-                return found
+            length = table.offsets[np.uint64(found + 1)] - at
+            if length == end - start and same_bytes(table.data, at, text, start, length):
+                break
         slot = (slot + 1) & mask
+    return slot
+
+
+@inlined
+def _find(table: StringTable, text: Bytes, start: int, end: int) -> int:
+    """The id of `text[start:end]`, or -1."""
+    return (table.slots[_slot_of(table, _hash(text, start, end), text, start, end)] & _LOW) - 1
+
+
+@inlined
+def intern(table: StringTable, text: Bytes, start: int, end: int) -> int:
+    """The id of `text[start:end]`, which is added if it is new. The caller has made room for it."""
+    code = _hash(text, start, end)
+    slot = np.uint64(_slot_of(table, code, text, start, end))
+    if table.slots[slot]:
+        return (table.slots[slot] & _LOW) - 1
     new = table.size[0]
     table.offsets[new + 1] = copy_bytes(text, start, end, table.data, table.offsets[new])
     table.slots[slot] = code << 32 | (new + 1)
@@ -150,7 +170,7 @@ def forget_last(table: StringTable, text: Bytes, start: int, end: int) -> None:
 
 
 @kernel
-def _intern_all(table: StringTable, text: Bytes, offsets: Int64, ids: Int32) -> None:
+def _look_up_all(table: StringTable, text: Bytes, offsets: Int64, add_new: bool, ids: Int32) -> None:
     """Give each string its id. A look-up misses the cache three times in a row, so many are fetched at once."""
     mask = len(table.slots) - 1
     for first in range(0, len(ids), _FETCHED_TOGETHER):
@@ -164,14 +184,7 @@ def _intern_all(table: StringTable, text: Bytes, offsets: Int64, ids: Int32) -> 
         for index in some:
             prefetch(table.data, table.offsets[ids[index]])
         for index in some:
-            ids[index] = intern(table, text, offsets[index], offsets[index + 1])
-
-
-@kernel
-def _move_slots(old: Int64, new: Int64) -> None:
-    for entry in old:
-        if entry:
-            slot = entry >> 32 & (len(new) - 1)
-            while new[slot]:
-                slot = (slot + 1) & (len(new) - 1)
-            new[slot] = entry
+            if add_new:
+                ids[index] = intern(table, text, offsets[index], offsets[index + 1])
+            else:
+                ids[index] = _find(table, text, offsets[index], offsets[index + 1])

@@ -1,7 +1,7 @@
 """What `summarize` writes: sparse counts, and the story of how the lines became them."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,26 +9,32 @@ from numpy.typing import NDArray
 from timeclust.errors import flag
 from timeclust.runtime.messages import counted
 from timeclust.runtime.options import setting
-from timeclust.store.events import LAST_TIME
-from timeclust.store.hourly import LAST_HOUR, Hourly
+from timeclust.store.events import HostId, PageId, Time, UserId
+from timeclust.store.hourly import Hour, Hourly
 from timeclust.store.record import (
     Bytes,
+    IdOf,
     Int16,
     Int32,
     Int64,
+    OneFor,
     Record,
     Result,
     Singles,
+    Sorted,
     Strings,
     Table,
+    Within,
     expect,
-    expect_ids,
-    is_sorted,
     ranges,
+    run_starts,
 )
 
 SOURCES = ("search", "social", "ads", "email", "ai", "referral", "internal", "direct", "unknown")
 DEVICES = ("mobile", "tablet", "desktop", "unknown")
+
+FrameId = Annotated[Int32, IdOf("frames")]
+WindowId = Annotated[Int32, IdOf("windows")]
 
 
 @dataclass(frozen=True)
@@ -78,9 +84,11 @@ class Hint:
 
     @classmethod
     def to_set(cls, text: str, option: str, value: object) -> "Hint":
+        """A hint whose remedy is to give an option this value."""
         return cls(text, flag(option), setting(option, value))
 
     def without_user(self) -> "Hint":
+        """With a placeholder for any user that it names."""
         return Hint.to_set(self.text, "exclude_user", ["USER"]) if self.option == "--exclude-user" else self
 
 
@@ -113,21 +121,21 @@ class Habit:
     users: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Counts(Table):
     """Views by user, page, window and frame, sorted in that order."""
 
-    user: Int32
-    page: Int32
-    window: Int32
-    frame: Int32
-    views: Int32
+    user: Annotated[UserId, Sorted()]
+    page: PageId
+    window: WindowId
+    frame: FrameId
+    views: Annotated[Int32, Within(1)]
     # A visit reads each of its pages once, and six at most. Its views of a page share that reading.
     readings: Singles
-    visits: Int32  # Those that began with one of these views.
+    visits: Annotated[Int32, Within(0)]  # Those that began with one of these views.
 
     @classmethod
     def without_visits(cls, user: Int32, page: Int32, window: Int32, frame: Int32, views: Int32) -> "Counts":
+        """Counts that come from no log. Each view is a reading."""
         return cls(user, page, window, frame, views, views.astype(np.float32), np.zeros_like(views))
 
     def of_users(self, users: NDArray[np.integer]) -> "Counts":
@@ -136,68 +144,64 @@ class Counts(Table):
         return self.take(ranges(starts, ends)).replace(user=np.arange(len(users), dtype=np.int32).repeat(ends - starts))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Halves(Table):
     """The views of a sample of returning users, whose visits are dealt in turn into halves 0 and 1."""
 
-    user: Int32
-    page: Int32
-    frame: Int32
+    user: UserId
+    page: PageId
+    frame: FrameId
     half: Bytes
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Visits(Table):
     """One row per visit, sorted by user and start. Its source, referrer and device are those of its first view."""
 
-    user: Int32
-    start: Int64  # Seconds since 1970, UTC.
+    user: Annotated[UserId, Sorted()]
+    start: Time
     seconds: Int32  # From its first view to its last.
     views: Int32
-    entry: Int32
-    exit: Int32
-    source: Bytes  # Of SOURCES.
-    referrer: Int32  # Of `Summary.hosts`.
-    device: Bytes  # Of DEVICES.
+    entry: PageId
+    exit: PageId
+    source: Annotated[Bytes, Within(0, len(SOURCES))]  # Of SOURCES.
+    referrer: HostId
+    device: Annotated[Bytes, Within(0, len(DEVICES))]  # Of DEVICES.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Reached(Table):
     """One row for each visit and goal that it reached, sorted so."""
 
-    visit: Int32
-    goal: Int32
+    visit: Annotated[Int32, IdOf("visits"), Sorted()]
+    goal: Annotated[Int32, IdOf("goals")]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Hours(Table):
     """One row for each hour in which a view counts, in order."""
 
-    hour: Int32  # Since 1970, UTC.
+    hour: Hour
     offset: Int16  # Minutes east of UTC on the clock that frames and windows follow.
     views: Int64
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Dropped(Record):
     """The users who had views and have none left."""
 
-    users: Strings = field(default_factory=lambda: Strings.of([]))
-    step: Int32 = field(default_factory=lambda: np.zeros(0, np.int32))  # Of the funnel, which took their last view.
+    users: Strings = field(default_factory=Strings.empty)
+    # The step that took each one's last view.
+    step: Annotated[Int32, IdOf("funnel"), OneFor("users")] = field(default_factory=lambda: np.zeros(0, np.int32))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Folding(Record):
     """What it takes, beside `Summary.pages`, to count new views under the same names."""
 
     seen: Int64 = field(default_factory=lambda: np.zeros(0, np.int64))  # The code of each real page; empty if unknown.
     categories: list[tuple[str, str]] | None = None  # Each rule's pattern and name.
     # The code of each of `Summary.pages`, from before it took placeholders. Empty if that is unknown.
-    counted: Int64 = field(default_factory=lambda: np.zeros(0, np.int64))
+    counted: Annotated[Int64, OneFor("pages", or_empty=True)] = field(default_factory=lambda: np.zeros(0, np.int64))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Summary(Result):
+    """People's views, counted by user, page, window and frame, with their visits."""
+
     kind: ClassVar[str] = "summary"
 
     origin: Origin
@@ -219,16 +223,16 @@ class Summary(Result):
     hints: list[Hint] = field(default_factory=list)
     dropped: Dropped = field(default_factory=Dropped)
     # For each user, 1 if they fetched no asset. Empty where the log cannot tell.
-    assetless: Bytes = field(default_factory=lambda: np.zeros(0, np.uint8))
-    visits: Visits = field(default_factory=lambda: Visits.zeros(0))  # Empty where the counts have no known visits.
-    hosts: Strings = field(default_factory=lambda: Strings.of([]))  # As `Events.hosts`, less their private parts.
+    assetless: Annotated[Bytes, OneFor("users", or_empty=True)] = field(default_factory=lambda: np.zeros(0, np.uint8))
+    visits: Visits = field(default_factory=Visits.empty)  # Empty where the counts have no known visits.
+    hosts: Strings = field(default_factory=Strings.empty)  # As `Events.hosts`, less their private parts.
     own_hosts: list[str] = field(default_factory=list)  # Those of them that are the site itself.
     goals: list[str] = field(default_factory=list)
-    reached: Reached = field(default_factory=lambda: Reached.zeros(0))
-    viewed: Int32 = field(default_factory=lambda: np.zeros(0, np.int32))  # Each view's page, visit after visit.
-    hours: Hours = field(default_factory=lambda: Hours.zeros(0))
+    reached: Reached = field(default_factory=Reached.empty)
+    viewed: PageId = field(default_factory=lambda: np.zeros(0, np.int32))  # Each view's page, visit after visit.
+    hours: Hours = field(default_factory=Hours.empty)
     hourly: Hourly = field(default_factory=Hourly)  # Of all lines, with pages named as in `shown_pages`.
-    shown_as: Strings = field(default_factory=lambda: Strings.of([]))  # As `shown_pages`; empty if they are `pages`.
+    shown_as: Strings = field(default_factory=Strings.empty)  # As `shown_pages`; empty if they are `pages`.
     public_hosts: list[str] | None = None  # Those of `hosts` that a report may name. None if that was not stored.
 
     @property
@@ -245,46 +249,19 @@ class Summary(Result):
         return csr_array((counts.views.astype(np.int64), (counts.user, counts.page)), shape)
 
     def _described(self) -> list[str]:
-        visits = f" in {counted(len(self.visits), 'visit')}" * bool(len(self.visits))
-        return [
-            f"Summary: {counted(len(self.users), 'user')}, {counted(len(self.pages), 'page')}, "
-            f"{counted(int(self.counts.views.sum()), 'view')}{visits}",
-            f"  {' to '.join(self.period)}{', ' * bool(self.period)}{counted(len(self.windows), 'window')} "
-            f"({self.window_length}), {counted(len(self.frames), 'frame')} ({self.options.get('frame')})",
-        ]
+        size = [counted(len(self.users), "user"), counted(len(self.pages), "page")]
+        size.append(counted(int(self.counts.views.sum()), "view"))
+        visits = f" in {counted(len(self.visits), 'visit')}" if len(self.visits) else ""
+        times = [" to ".join(self.period)] if self.period else []
+        times.append(f"{counted(len(self.windows), 'window')} ({self.window_length})")
+        times.append(f"{counted(len(self.frames), 'frame')} ({self.options.get('frame')})")
+        return [f"Summary: {', '.join(size)}{visits}", f"  {', '.join(times)}"]
 
     def essence(self) -> list[NDArray[Any]]:
         return [self.users.data, self.pages.data, *self.counts.columns()[:5]]
 
-    def check(self) -> None:
-        for table in (self.counts, self.halves):
-            expect_ids(table.user, len(self.users), "user")
-            expect_ids(table.page, len(self.pages), "page")
-            expect_ids(table.frame, len(self.frames), "frame")
-        expect_ids(self.counts.window, len(self.windows), "window")
-        expect_ids(self.counts.views, 2**31, "count", lowest=1)
-        expect(np.all(self.counts.readings > 0) and np.all(self.counts.visits >= 0), "a count is out of range")
-        expect_ids(self.dropped.step, len(self.funnel), "step")
-        expect(len(self.dropped.step) == len(self.dropped.users), "the dropped users do not match their steps")
-        expect(len(self.assetless) in (0, len(self.users)), "the signs do not match the users")
-        for n_names in (len(self.shown_as), len(self.folding.counted)):
-            expect(n_names in (0, len(self.pages)), "the pages do not match their other names")
-        self._check_visits()
-        users = self.counts.user
-        n_counted = np.count_nonzero(users[1:] != users[:-1]) + (len(users) > 0)
-        expect(is_sorted(users) and n_counted == len(self.users), "the counts do not match the users")
-
-    def _check_visits(self) -> None:
-        visits = self.visits
-        expect_ids(visits.user, len(self.users), "user")
-        expect_ids(visits.start, LAST_TIME, "time")
-        for pages in (visits.entry, visits.exit, self.viewed):
-            expect_ids(pages, len(self.pages), "page")
-        expect(len(self.viewed) in (0, visits.views.sum()), "the pages viewed do not match the visits")
-        expect_ids(self.hours.hour, LAST_HOUR, "time")
-        expect_ids(visits.source, len(SOURCES), "source")
-        expect_ids(visits.referrer, len(self.hosts), "host")
-        expect_ids(visits.device, len(DEVICES), "device")
-        expect_ids(self.reached.visit, len(visits), "visit")
-        expect_ids(self.reached.goal, len(self.goals), "goal")
-        expect(is_sorted(visits.user) and is_sorted(self.reached.visit), "the visits are out of order")
+    def _check_undeclared(self) -> None:
+        expect(np.all(self.counts.readings > 0), "a count is out of range")
+        expect(np.count_nonzero(run_starts(self.counts.user)) == len(self.users), "the counts do not match the users")
+        expect(len(self.shown_as) in (0, len(self.pages)), "the pages do not match their other names")
+        expect(len(self.viewed) in (0, self.visits.views.sum()), "the pages viewed do not match the visits")

@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from timeclust.people.funnel import Selection
 from timeclust.people.public import Publicity
 from timeclust.people.urls import paths_of, patterns_of, sites_of, without_last_slashes, without_queries, without_www
 from timeclust.runtime.messages import counted
+from timeclust.runtime.sorting import user_and_time
 from timeclust.store.events import MACHINE_QUERY, POST, VISIT_GAP, Events
 from timeclust.store.record import Bytes, Int32, Int64, Strings, Table, distinct_rows
 from timeclust.store.strings import locate, numbered, taken
@@ -33,7 +33,6 @@ _PLACEHOLDER = re.compile(r":(?:id|ip|email|login)\b")
 _INDEX = re.compile(r"(?<=/)index\.(?:html?|php)$")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Requests(Table):
     """The views and posts that may reach a goal."""
 
@@ -104,10 +103,8 @@ def visit_of(requests: Requests, visits: Visits) -> Int64:
     """The visit that each request falls in or just after, or -1. A request's user may be -1 too."""
     if not (len(visits) and len(requests)):
         return np.full(len(requests), -1)
-    # A time needs 33 bits. One more keeps every user's times far from the next user's.
-    starts = visits.user.astype(np.int64) << 34 | visits.start
-    times = requests.user.astype(np.int64) << 34
-    times += requests.time
+    starts = user_and_time(visits.user, visits.start)
+    times = user_and_time(requests.user, requests.time)
     after = np.searchsorted(starts, times, side="right")
     before = np.maximum(after - 1, 0)
     following = np.minimum(after, len(visits) - 1)

@@ -24,9 +24,10 @@ from timeclust.store.strings import taken
 from timeclust.store.summary import Dropped, Embedded, Folding, Hint, Origin, Step, Summary
 from timeclust.summary import page_names as naming
 from timeclust.summary.categories import read_categories
-from timeclust.summary.counting import count, hourly_of, hours_of
+from timeclust.summary.counting import count
 from timeclust.summary.goals import requests_for, wanted_by
 from timeclust.summary.habits import study_visits
+from timeclust.summary.hours import hourly_of, hours_of
 from timeclust.summary.options import SummaryOptions
 from timeclust.summary.page_names import Naming
 from timeclust.summary.periods import Calendar
