@@ -12,7 +12,6 @@ from timeclust.advice.recommender import PLAIN_METHODS, Recommender
 from timeclust.advice.site import prefetch, prefetch_hit_rate
 from timeclust.advice.top_pages import Lists, rank
 from timeclust.advice.views import Trail, follow_people
-from timeclust.clustering.cluster import with_model
 from timeclust.runtime.messages import progress
 from timeclust.runtime.option_values import as_stored
 from timeclust.runtime.workers import on_threads, side_by_side
@@ -32,7 +31,7 @@ def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptio
 
 def advise_along(trail: Trail, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int) -> Advice:
     """The same, from the trail of the groups' users."""
-    clusters = with_model(load_as(Clusters, groups))
+    clusters = load_as(Clusters, groups)
     metaclusters = groups if isinstance(groups, Metaclusters) else None
     grouping = Grouping.of(clusters, metaclusters)
     with progress("advise", 2, "step") as advance:

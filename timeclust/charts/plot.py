@@ -35,8 +35,7 @@ def draw(figure: str, file: str, image_format: str, options: ReportOptions, clus
         return _CHARTS[figure](gather(Records.of([load(file)]), options), image_format)
     if figure == "user":
         return _draw_user(load(file), image_format, options)
-    clusters = Records.of([load_as(Clusters, file)]).fit_to_share().clusters
-    assert clusters
+    clusters = load_as(Clusters, file)
     if figure == "andrews":
         return paper_figures.draw_andrews(clusters, image_format)
     if figure == "andrews-time":

@@ -20,7 +20,6 @@ from timeclust.store.record import Int64, distinct_rows
 from timeclust.store.summary import DEVICES, SOURCES, Summary
 from timeclust.trajectories import movement as readings
 from timeclust.trajectories.distance import Metric
-from timeclust.trajectories.metacluster import with_model
 from timeclust.trajectories.names import in_words
 from timeclust.trajectories.sequences import ABSENT_MARK
 
@@ -142,7 +141,7 @@ def _sequences(record: Metaclusters) -> Rows:
 
 
 def _users_of_log(record: Clusters | Metaclusters) -> Rows:
-    clusters = with_model(load_as(Clusters, record))
+    clusters = load_as(Clusters, record)
     as_path = _path_writer(clusters)
     names = clusters.summary.users.tolist()
     cluster_names = clusters.groups.names
@@ -163,7 +162,7 @@ def cluster_table(record: Clusters) -> Rows:
         *("cluster", "name", "size", "share", "view_share", "stability", "when", "top_pages", "telling_pages"),
         *("visits", "depth", "source", "device", "entry", "exit", "goals"),
     )
-    cards = cluster_cards(with_model(record), Readership.of_clusters(record), {}, show_users=False)
+    cards = cluster_cards(record, Readership.of_clusters(record), {}, show_users=False)
     add_to_cards(cards, record)
     for card in cards:
         pages = (", ".join(mark.page for mark in marks) for marks in (card.top_pages, card.pages))

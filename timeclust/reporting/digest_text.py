@@ -17,7 +17,7 @@ MOST_LINES = 8
 
 def digest_of(record: Stored, options: DigestOptions) -> Digest:
     given = read_names(options.names)
-    records = Records.of([record]).fit_to_share()
+    records = Records.of([record])
     return digest(records.summary or load_as(Summary, record), records.clusters, options.period, given)
 
 

@@ -11,7 +11,6 @@ from timeclust.changes.digest import digest
 from timeclust.changes.options import DigestOptions
 from timeclust.clustering.evaluate import STABLE
 from timeclust.clustering.names import frame_shares
-from timeclust.logs.logins import logins_among
 from timeclust.logs.rules.private_parts import without_private_parts
 from timeclust.reporting import findings as found
 from timeclust.reporting.findings import Findings
@@ -36,9 +35,8 @@ from timeclust.store.advice import Advice, Ranking
 from timeclust.store.clusters import Clusters, Metaclusters, Sequences
 from timeclust.store.events import Events
 from timeclust.store.npz import Stored, load_as, parts_of
-from timeclust.store.record import Strings, run_starts
+from timeclust.store.record import run_starts
 from timeclust.store.summary import Summary, line_steps
-from timeclust.trajectories.metacluster import with_model
 
 MOST_SUGGESTIONS = 10
 _HOLD_ADDRESSES = ("trusted_proxy", "include_user", "exclude_user")
@@ -60,38 +58,16 @@ class Records:
 
     @classmethod
     def of(cls, records: Iterable[Stored]) -> "Records":
-        parts = [part for record in records for part in parts_of(record)]
+        parts = [part for record in records for part in parts_of(load_as(type(record), record))]
 
         def first(kind: type[S]) -> S | None:
             return next((part for part in parts if isinstance(part, kind)), None)
 
         return cls(first(Events), first(Summary), first(Clusters), first(Metaclusters), first(Advice), first(Sequences))
 
-    def fit_to_share(self) -> "Records":
-        """Files that do not say what made them are from before pages lost their private parts, and have no names."""
-        summary = self.summary
-        clusters = self.clusters
-        metaclusters = self.metaclusters
-        advice = self.advice
-        if summary and not summary.made_by:
-            logins = logins_among(summary.users, summary.origin.options)
-            shown = Strings.of(without_private_parts(page, logins) for page in summary.pages.tolist())
-            summary = summary.replace(shown_as=shown)
-            clusters = clusters and clusters.replace(summary=summary)
-            metaclusters = metaclusters and metaclusters.replace(clusters=clusters)
-        if advice and not advice.made_by:
-            logins = logins_among(advice.users, summary.origin.options if summary else {})
-            advice = advice.without(
-                {page for page in advice.pages.tolist() if without_private_parts(page, logins) != page}
-            )
-        metaclusters = metaclusters and with_model(metaclusters)
-        clusters = clusters and (load_as(Clusters, metaclusters) if metaclusters else with_model(clusters))
-        return Records(self.events, summary, clusters, metaclusters, advice, self.sequences)
-
 
 def gather(records: Records, options: ReportOptions, notices: Sequence[str] = ()) -> Findings:
     given = read_names(options.names)
-    records = records.fit_to_share()
     findings = Findings(
         schema_version=found.SCHEMA_VERSION, version=timeclust.__version__, notices=[], options={}, hints=[]
     )

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.messages import counted
@@ -77,13 +76,6 @@ class Advice(Result):
     for_metaclusters: Ranking
     prefetch: Ranking  # By page.
     cache: Ranking  # By frame.
-
-    def without(self, pages: set[str]) -> "Advice":
-        """The same advice, less all that names these pages."""
-        kept = np.array([page not in pages for page in self.pages.tolist()], bool)
-        rankings = {name: each.take(kept[each.page]) for name, each in vars(self).items() if isinstance(each, Ranking)}
-        rankings["prefetch"] = rankings["prefetch"].take(kept[rankings["prefetch"].subject])
-        return self.replace(restructure=[each for each in self.restructure if each.page not in pages], **rankings)
 
     def _described(self) -> list[str]:
         n_users = n_distinct(self.for_users.subject)

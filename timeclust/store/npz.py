@@ -95,7 +95,10 @@ def load(path: PathLike) -> Stored:
 
 
 def load_as(kinds: type[S] | tuple[type[Stored], ...], source: Stored | PathLike) -> S:
-    """The record of that kind in `source`, which may be from a later stage, since those carry it."""
+    """The record of that kind in `source`, which may be from a later stage, since those carry it.
+
+    Every command takes its input through here, so this is where old results are repaired.
+    """
     if isinstance(source, Record):
         record = source
         name = "the input"
@@ -106,8 +109,17 @@ def load_as(kinds: type[S] | tuple[type[Stored], ...], source: Stored | PathLike
         raise OptionError(f"expected a stage's result or its file's path; got a value of type {type(source).__name__}")
     for part in parts_of(record):
         if isinstance(part, kinds):
-            return cast(S, part)
+            return cast(S, _repaired(part))
     raise DataError(_wrong_kind(name, record, kinds[-1] if isinstance(kinds, tuple) else kinds))
+
+
+def _repaired(record: Stored) -> Stored:
+    if all(part.made_by for part in parts_of(record)):
+        return record
+    # It imports the stages, which import this module.
+    from timeclust.old_results import repaired
+
+    return repaired(record)
 
 
 def parts_of(record: Stored) -> Iterator[Stored]:

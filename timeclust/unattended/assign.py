@@ -27,7 +27,6 @@ from timeclust.store.npz import Stored, file_with, load_as, name_of
 from timeclust.store.record import Record
 from timeclust.summary.summarize import combine
 from timeclust.trajectories import metacluster as in_metaclusters
-from timeclust.trajectories.metacluster import with_model
 from timeclust.trajectories.sequences import are_sequences
 
 Model = Clusters | Metaclusters
@@ -43,7 +42,7 @@ class Assigner:
     @classmethod
     def of(cls, model: Stored | PathLike, key_file: PathLike | None, jobs: int, scheduler: str | None) -> "Assigner":
         source = model_file(model) if isinstance(model, str | os.PathLike) else model
-        return cls(with_model(load_as((Metaclusters, Clusters), source)), key_file, jobs, scheduler)
+        return cls(load_as((Metaclusters, Clusters), source), key_file, jobs, scheduler)
 
     @property
     def is_of_sequences(self) -> bool:
