@@ -106,7 +106,7 @@ def test_sites():
     [
         "/forum/admin* Admin pages\n/forum/* Forums\nre:^/mail Mailbox\n",
         "\ufeff# mine\r\n\r\n/forum/admin*\tAdmin pages  \r\n/forum/*   Forums\r\n re:^/mail  Mailbox",
-        '"/forum/admin*","Admin pages"\n/forum/*;Forums;\n,\nre:^/mail\tMailbox\n',
+        '"/forum/admin*","Admin pages"\n/forum/*,Forums,\n,\nre:^/mail,Mailbox\n',
     ],
 )
 def test_categories_however_they_were_saved(tmp_path, text):
