@@ -279,7 +279,7 @@ def _is_path(source: object) -> TypeGuard[PathLike]:
 
 
 def _combined(command: str, events: Iterable[Any]) -> Events:
-    from timeclust.summary.summarize import combine
+    from timeclust.summary.combine import combine
 
     if not (sources := _flattened(events)):
         raise OptionError(f"{command} needs some events")

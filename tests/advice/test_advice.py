@@ -9,7 +9,7 @@ import timeclust
 from timeclust.advice import backtest
 from timeclust.advice.site import _lru_hits
 from timeclust.advice.top_pages import Cases, Library, Lists, rank
-from timeclust.summary.summarize import combine
+from timeclust.summary.combine import combine
 
 
 def advice_for(lines, **options):

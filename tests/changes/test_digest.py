@@ -11,7 +11,7 @@ from helpers import DAY, HOUR, START, as_bytes, events_of, line, summary_of, wri
 import timeclust
 from timeclust.logs.rules.agents import robot_name
 from timeclust.store.hourly import CLIENT_ERRORS, LINES, ROBOTS, SERVER_ERRORS
-from timeclust.summary.summarize import combine
+from timeclust.summary.combine import combine
 
 FIRST_HOUR = int(START.timestamp()) // HOUR
 VERSION_1 = Path(__file__).parents[1] / "stored" / "1"

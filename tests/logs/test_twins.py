@@ -9,7 +9,7 @@ import pytest
 from helpers import BROWSER, DAY, HOUR, audiences, events_of, line, views, write_log
 
 import timeclust
-from timeclust.summary.summarize import combine
+from timeclust.summary.combine import combine
 
 PROXY = "10.0.0.1"
 

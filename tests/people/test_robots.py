@@ -1,14 +1,18 @@
 """The behavioural robot rules."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import BROWSER, DAY, address, events_of, line, planted, removed, summary_of
 
 import timeclust
+from timeclust.logs.reasons import REASONS
+from timeclust.people.funnel import ADDED
 from timeclust.people.robots import RULES, burst_ends
 from timeclust.reporting.sentences import reason
+from timeclust.store.summary import Step
 
 SITE, SEARCH = "https://example.com/", "https://www.google.com/"
 ROBOT = "192.0.2.66"
@@ -48,6 +52,18 @@ def test_each_rule_is_a_line_of_the_funnel(rule):
     assert (step.removed, reason(step)) == (1, next(each.explanation for each in RULES if each.name == rule))
     assert sorted(summary_of(lines).users.tolist()) == sorted(map(address, range(40)))
     assert ROBOT in summary_of(lines, keep_robots=True).users.tolist()
+
+
+def test_every_step_of_the_funnel_has_its_explanation():
+    # Some steps appear only in odd logs, so their names are taken from the source.
+    source = "".join(path.read_text() for path in Path(timeclust.__file__).parent.rglob("*.py"))
+    named = re.findall(r'\.drop(?:_users)?\(\s*"([^"]+)"', source)
+    assert {"wrongly dated", "counted under another address"} < set(named)
+    unknown = reason(Step("no such step", "users", 1, 1, 1))
+    for name in [*REASONS, ADDED, *named, *(rule.name for rule in RULES)]:
+        explanation = reason(Step(name, "users", 1, 1, 1))
+        assert explanation != unknown, name
+        assert explanation != "by your options" or "--" in name
 
 
 def test_a_burst_is_thirty_distinct_pages_within_a_minute():

@@ -14,6 +14,10 @@ from helpers import as_bytes, line, table, views
 import timeclust
 from timeclust import DataError
 from timeclust.runtime.files import replacing
+from timeclust.store.advice import Advice
+from timeclust.store.npz import load_as
+from timeclust.store.record import Strings
+from timeclust.store.summary import Summary
 
 KINDS = ["events", "summary", "clusters", "metaclusters", "advice"]
 STORED = Path(__file__).parents[1] / "stored"
@@ -44,6 +48,7 @@ def test_a_released_file_opens_whole(path):
         assert (new_meta["made_by"], new_meta["parents"]) == (old_meta.get("made_by"), old_meta.get("parents", {}))
 
 
+@pytest.mark.slow
 def test_version_2_serves_every_command(cli):
     events, *_, model, advice = files = [VERSION_2 / f"{kind}.npz" for kind in KINDS]
     # This also checks each file's digest against the one that its children hold.
@@ -54,6 +59,7 @@ def test_version_2_serves_every_command(cli):
     assert table(cli("export", "users", VERSION_2 / "sequences.npz").stdout)[2]["trajectory"] == "school work work work"
 
 
+@pytest.mark.slow
 def test_a_version_2_folder_carries_on_with_each_view_once_and_its_ids(cli):
     shutil.copytree(VERSION_2, "out")
     lines = gzip.decompress((VERSION_2 / "access.log.gz").read_bytes()).splitlines(keepends=True)
@@ -84,6 +90,19 @@ def test_version_1_serves_every_command(cli):
     assert timeclust.advise(VERSION_1 / "events.npz", old).users.tolist() == summary.users.tolist()
     assert {row["probability"] for row in table(cli("export", "users", old).stdout)} == {""}
     assert result.labels.tolist() == timeclust.load(VERSION_1 / "metaclusters.npz").labels.tolist()
+
+
+def test_version_1_results_lose_their_private_pages_when_a_command_takes_them_in():
+    secret = "/reset/ann@example.com"
+    summary, advice = (timeclust.load(VERSION_1 / f"{kind}.npz") for kind in ("summary", "advice"))
+    summary = summary.replace(pages=Strings.of([secret, *summary.pages[1:]]))
+    assert load_as(Summary, summary).shown_pages.tolist() == ["/reset/:email", *summary.pages[1:]]
+    offered = advice.for_users.page[0]
+    pages = advice.pages[:]
+    pages[offered] = secret
+    shared = load_as(Advice, advice.replace(pages=Strings.of(pages)))
+    assert shared.for_users.page.tolist() == [page for page in advice.for_users.page if page != offered]
+    assert offered not in [*shared.prefetch.subject, *shared.prefetch.page, *shared.cache.page]
 
 
 def test_version_1_positions_still_hold():
@@ -133,6 +152,7 @@ def test_logs_have_one_digest_whether_parsed_together_or_apart(sample, sample_lo
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_any_damage_is_refused_by_name_or_harmless(sample, tmp_path, kind):
     whole, path = (sample / f"{kind}.npz").read_bytes(), tmp_path / "bad.npz"
     for place in [

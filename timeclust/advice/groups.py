@@ -18,7 +18,7 @@ from timeclust.store.record import Int32, Int64, Singles, ranges, run_starts
 from timeclust.store.strings import taken
 from timeclust.store.summary import Reached, Summary, Visits
 from timeclust.summary.counting import count
-from timeclust.summary.habits import study_visits
+from timeclust.summary.habits import habit_and_halves
 from timeclust.summary.periods import Calendar
 from timeclust.trajectories.metacluster import label_trajectories
 from timeclust.trajectories.options import MetaclusterOptions
@@ -96,7 +96,7 @@ def _summary_of(past: Trail, whole: Summary) -> tuple[Int32, Summary]:
     user = np.cumsum(first, dtype=np.int32) - 1
     page = past.counted_as[views.page]
     windows = Calendar(views.time, views.offset, past.options.tz).windows(whole.window_length)
-    habit, halves = study_visits(user, views.time, page, past.own_frame)
+    habit, halves = habit_and_halves(user, views.time, page, past.own_frame)
     counts = count(user, views.time, page, windows.ids, past.own_frame)
     users = taken(whole.users, views.user[first])
     return views.user[first], whole.replace(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.people.funnel import Selection
+from timeclust.people.funnel import Funnel
 from timeclust.people.public import Publicity
 from timeclust.people.referrers import QUICK_SECONDS, Referrers
 from timeclust.people.urls import are_documents, pattern_of, without_last_slashes, without_www
@@ -22,6 +22,7 @@ from timeclust.store.summary import Embedded
 
 Flags = NDArray[np.bool_]
 
+# A URL is judged if it has this many users, and under this share of its requests begin a visit.
 FEWEST_USERS = 8
 MOST_ENTRIES = 0.05
 # A frame follows another page at once, this often. Real pages seldom do so in over two thirds of their views.
@@ -65,43 +66,45 @@ class _Requests(NamedTuple):
 
 
 def find_embedded(
-    selection: Selection, in_play: Flags, wanted: Flags, known: Sequence[Embedded], publicity: Publicity
+    funnel: Funnel, eligible: Flags, wanted: Flags, known: Sequence[Embedded], publicity: Publicity
 ) -> tuple[Flags, list[Embedded]]:
-    """Marks each of the events' pages that is embedded and not `wanted`, and lists them by pattern."""
-    views = selection.views
-    url_of, names = _urls(selection.events.pages)
-    kinds = _kinds(selection, _sampled(selection, in_play & (views.method != UNREQUESTED)), url_of, names)
+    """Marks each of the events' pages that is embedded and not `wanted`, and lists them by pattern.
+
+    It goes by the `eligible` views. The `known` URLs are embedded whatever those show.
+    """
+    views = funnel.views
+    url_of, names = _urls(funnel.events.pages)
+    kinds = _kinds(funnel, _sampled(funnel, eligible & (views.method != UNREQUESTED)), url_of, names)
     if known:
-        urls = locate(Strings.of(each.page for each in known), names).tolist()
-        kinds |= {url: each.kind for url, each in zip(urls, known, strict=True) if url >= 0}
+        urls = locate(Strings.of(entry.page for entry in known), names).tolist()
+        kinds |= {url: entry.kind for url, entry in zip(urls, known, strict=True) if url >= 0}
     embedded = np.isin(url_of, list(kinds)) & ~wanted
-    rows = np.flatnonzero(embedded[views.page] & in_play) if embedded.any() else np.zeros(0, int)
-    url = url_of[views.page[rows]]
+    rows = np.flatnonzero(embedded[views.page] & eligible) if embedded.any() else np.zeros(0, int)
+    url_of_row = url_of[views.page[rows]]
     user = views.user[rows]
     found = []
-    for each in np.unique(url).tolist():
-        users = user[url == each]
-        n_users = len(np.unique(users))
-        is_public = publicity.are_many(users)
-        found.append(Embedded(publicity.with_placeholders(names[each]), kinds[each], len(users), n_users, is_public))
-    return embedded, sorted(found, key=lambda each: (-each.views, each.page))
+    for url in np.unique(url_of_row).tolist():
+        users = user[url_of_row == url]
+        name = publicity.with_placeholders(names[url])
+        found.append(Embedded(name, kinds[url], len(users), len(np.unique(users)), publicity.are_many(users)))
+    return embedded, sorted(found, key=lambda entry: (-entry.views, entry.page))
 
 
-def unopened_prefetches(selection: Selection, in_play: Flags) -> Flags:
+def unopened_prefetches(funnel: Funnel, eligible: Flags) -> Flags:
     """Marks the views that a browser made too soon after their referrer to be clicks, and never confirmed."""
-    views = selection.views
-    referrers = selection.referrers
+    views = funnel.views
+    referrers = funnel.referrers
     is_quick = referrers.since_referrer <= PREFETCH_SECONDS
-    clicks = referrers.confirmed & (referrers.since_referrer <= VISIT_GAP) & in_play
+    clicks = referrers.confirmed & (referrers.since_referrer <= VISIT_GAP) & eligible
     # Where most clicks are as quick, the log's times are not those of people reading.
     if 2 * np.count_nonzero(clicks & is_quick) >= np.count_nonzero(clicks):
         return np.zeros(len(views), bool)
-    rows = np.flatnonzero(is_quick & ~referrers.confirmed & in_play)
+    rows = np.flatnonzero(is_quick & ~referrers.confirmed & eligible)
     is_prefetch = np.zeros(len(views), bool)
-    unmarked_browsers = selection.users_showing(ASSET) & ~selection.users_showing(MARKED_VIEW)
+    unmarked_browsers = funnel.users_showing(ASSET) & ~funnel.users_showing(MARKED_VIEW)
     is_prefetch[rows] = (views.method[rows] == GET) & unmarked_browsers[views.user[rows]]
     # A download is never confirmed.
-    is_prefetch[rows] &= ~are_documents(taken(selection.events.pages, views.page[rows]))
+    is_prefetch[rows] &= ~are_documents(taken(funnel.events.pages, views.page[rows]))
     return is_prefetch
 
 
@@ -111,20 +114,20 @@ def _urls(pages: Strings) -> tuple[Int32, Strings]:
     return numbered(Strings.of(pattern_of(page) if _DIGIT.search(page) else page for page in pages))
 
 
-def _sampled(selection: Selection, in_play: Flags) -> Int64:
+def _sampled(funnel: Funnel, eligible: Flags) -> Int64:
     """The views to learn from: those of a sample of the users who fetch assets or, if few do, of all users."""
-    users = selection.users_showing(ASSET)
+    users = funnel.users_showing(ASSET)
     if np.count_nonzero(users) < FEWEST_USERS:
         users[:] = True
-    users &= np.arange(len(users)) % (1 + len(in_play) // SAMPLED_VIEWS) == 0
-    return np.flatnonzero(in_play & users[selection.views.user])
+    users &= np.arange(len(users)) % (1 + len(eligible) // SAMPLED_VIEWS) == 0
+    return np.flatnonzero(eligible & users[funnel.views.user])
 
 
-def _kinds(selection: Selection, rows: Int64, url_of: Int32, names: Strings) -> dict[int, str]:
+def _kinds(funnel: Funnel, rows: Int64, url_of: Int32, names: Strings) -> dict[int, str]:
     """The URLs that these views show to be embedded, each with its kind: frame, script or poll."""
     if not len(rows):
         return {}
-    views = selection.views.take(rows)
+    views = funnel.views.take(rows)
     n_urls = len(names)
     url = url_of[views.page]
     by_url = np.argsort(views.user.astype(np.int64) << 32 | url, kind="stable")
@@ -133,27 +136,33 @@ def _kinds(selection: Selection, rows: Int64, url_of: Int32, names: Strings) -> 
     weight = np.empty(len(url))
     weight[by_url] = (1 / sizes).repeat(sizes)
     requests = _Requests(views.user, views.time, url, weight, sum_by(url, weight, n_urls).round())
+
+    # Only a URL that is asked for inside visits can be embedded.
     entering = visit_starts(views.user, views.time)
     inside = (requests.n_users >= FEWEST_USERS) & (requests.share(entering) < MOST_ENTRIES)
     # A page that reloads itself is entered in few of its requests, but by most of its users.
     inside &= 2 * np.bincount(url[run_starts(views.user)], minlength=n_urls) < requests.n_users
     if not inside.any():
         return {}
-    confirmed = selection.referrers.confirmed[rows]
+
+    confirmed = funnel.referrers.confirmed[rows]
     confirming = np.logical_or.reduceat(confirmed[by_url], firsts)
     confirming_share = sum_by(url[by_url[firsts]], confirming, n_urls) / np.maximum(1, requests.n_users)
     may_be_call = inside & (confirming_share < PAGE_SHARE)
+
     is_busy = np.bincount(url, minlength=n_urls) >= MANY_REQUESTS * requests.n_users
     scripts = may_be_call & is_busy & (requests.share(views.method == POST) >= POSTED_SHARE)
     never_confirmed = inside & (confirming_share <= ENDPOINT_SHARE)
     never_confirmed[never_confirmed] = ~are_documents(taken(names, never_confirmed))
-    calls = never_confirmed & _are_calls(requests, views, selection.referrers)
+    calls = never_confirmed & _are_calls(requests, views, funnel.referrers)
+
     by_url = by_url[inside[url[by_url]]]
     polls = may_be_call & _are_polled(views.take(by_url), url[by_url], requests.n_users)
-    may_be_frame = inside & (requests.share(selection.referrers.opened_later[rows]) < OPENED_SHARE)
+
+    may_be_frame = inside & (requests.share(funnel.referrers.opened_later[rows]) < OPENED_SHARE)
     frames = _are_frames(requests, may_be_frame, ~(scripts | calls | polls), ~entering & run_starts(url))
     found = {"script": scripts | calls, "frame": frames, "poll": polls}
-    return {each: kind for kind, flags in found.items() for each in np.flatnonzero(flags).tolist()}
+    return {place: kind for kind, flags in found.items() for place in np.flatnonzero(flags).tolist()}
 
 
 def _are_calls(requests: _Requests, views: Views, referrers: Referrers) -> Flags:
@@ -178,11 +187,12 @@ def _are_frames(requests: _Requests, inside: Flags, is_page: Flags, steps: Flags
     A real page can come soon after a frame, so the suspects are judged again with frames not counted as pages.
     """
     quick = requests.quick(is_page)
-    frames = suspects = inside & (quick >= QUICK_SHARE)
+    suspects = inside & (quick >= QUICK_SHARE)
     # Where most steps to the other pages are quick too, the log's times are not those of people reading.
-    others = requests.n_users * (is_page & ~suspects)
+    others = np.where(is_page & ~suspects, requests.n_users, 0)
     if not suspects.any() or 2 * others @ quick >= others @ requests.share(steps):
         return np.zeros_like(suspects)
+    frames = suspects
     for _ in range(2):
         frames = suspects & (requests.quick(is_page & ~frames) >= QUICK_SHARE)
     return frames

@@ -5,7 +5,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.people.funnel import Selection
+from timeclust.people.funnel import Funnel
 from timeclust.people.sources import search_engines
 from timeclust.people.urls import paths_of, without_queries
 
@@ -46,9 +46,9 @@ def is_login(path: str) -> bool:
     return _LOGIN.search(path) is not None
 
 
-def machine_endpoints(selection: Selection) -> NDArray[np.bool_]:
+def machine_endpoints(funnel: Funnel) -> NDArray[np.bool_]:
     """Marks those of the events' pages that are feeds, APIs, health checks, beacons and the like."""
-    paths = without_queries(paths_of(selection.events.pages))
+    paths = without_queries(paths_of(funnel.events.pages))
     machine = np.zeros(len(paths), bool)
     api = np.zeros(len(paths), bool)
     for page, path in enumerate(map(str.lower, paths)):
@@ -58,8 +58,8 @@ def machine_endpoints(selection: Selection) -> NDArray[np.bool_]:
             api[page] = True
     if not api.any():
         return machine
-    views = selection.views.take(api[selection.views.page])
-    searching = search_engines(selection.events.hosts)
+    views = funnel.views.take(api[funnel.views.page])
+    searching = search_engines(funnel.events.hosts)
     n_sought = len(np.unique(views.user[searching[views.referrer]]))
     n_users = len(np.unique(views.user))
     return machine if n_sought >= max(2, SOUGHT_SHARE * n_users) else machine | api

@@ -1,6 +1,6 @@
 """Which views are people's views of pages, within what the operator asked for.
 
-The operator's own patterns: shell wildcards or, after `re:`, regular expressions.
+The operator's patterns are shell wildcards or, after `re:`, regular expressions.
 """
 
 import fnmatch
@@ -24,7 +24,7 @@ from timeclust.logs.wrong_dates import stray_notices, true_span
 from timeclust.people.embedded import find_embedded, unopened_prefetches
 from timeclust.people.endpoints import machine_endpoints
 from timeclust.people.forms import all_posts, automatic_urls
-from timeclust.people.funnel import Selection
+from timeclust.people.funnel import Funnel
 from timeclust.people.options import PeopleOptions, moment
 from timeclust.people.public import Publicity
 from timeclust.people.robots import drop_robots
@@ -39,7 +39,53 @@ from timeclust.store.summary import Embedded
 Matcher = Callable[[str], object]
 
 
+def select_people(
+    events: Events, options: PeopleOptions, publicity: Publicity, known: Sequence[Embedded] = (), jobs: int = 1
+) -> Funnel:
+    """Apply the filters and the robot rules, in the order of the funnel. `known` URLs are taken to be embedded."""
+    funnel = Funnel(events, jobs)
+    _require_pseudonyms(events, options)
+    views = funnel.views
+    only_tables = bool(len(events.users) and funnel.from_table.all())
+    if options.since or options.until:
+        funnel.drop("outside --since and --until", _outside_period(funnel, options))
+    _drop_wrongly_dated(funnel)
+    if options.site:
+        funnel.on_site = _on_sites(events.pages, options.site)
+        funnel.drop("other sites", ~funnel.on_site[views.page])
+
+    # Find what is no page before the operator's patterns apply, since they may take the pages that embed the others.
+    match_page = functools.partial(page_matcher, any_query=events.content_queries)
+    wanted = _matching(match_page, options.keep_page, events.pages)
+    endpoints = machine_endpoints(funnel) & ~wanted
+    machine = funnel.from_logs(endpoints[views.page] | (views.query == MACHINE_QUERY))
+    wanted |= _matching(match_page, options.include_page, events.pages)
+    eligible = funnel.from_logs(funnel.kept & ~machine)
+    embedded, funnel.embedded = find_embedded(funnel, eligible, wanted, known, publicity)
+    if not only_tables:
+        funnel.is_page = ~(endpoints | embedded)
+        funnel.is_endpoint = endpoints
+    posts = all_posts(funnel)
+    funnel.is_form = ~automatic_urls(funnel, posts)
+
+    _apply_patterns(funnel, options, "page", match_page, events.pages, views.page)
+    _apply_patterns(funnel, options, "agent", agent_matcher, events.agents, views.agent)
+    funnel.drop("machine endpoints", machine, by_page=True)
+    funnel.drop("embedded in pages", funnel.from_logs(embedded[views.page]), by_page=True)
+    funnel.drop("prefetched and not opened", unopened_prefetches(funnel, eligible & ~wanted[views.page]))
+
+    funnel.count_users_from_here()
+    # A table's ids are opaque, so their case counts.
+    matcher = text_matcher if only_tables else user_matcher
+    _apply_patterns(funnel, options, "user", matcher, events.users, views.user)
+    if not (options.keep_robots or only_tables):
+        drop_robots(funnel, posts)
+    funnel.drop_second_addresses()
+    return funnel
+
+
 def text_matcher(pattern: str, flags: int = 0) -> Matcher:
+    """Matches a whole text by wildcards, or any part of it by a regular expression."""
     if not pattern.startswith("re:"):
         return re.compile(fnmatch.translate(pattern), flags).match
     try:
@@ -57,7 +103,10 @@ def page_matcher(pattern: str, *, any_query: bool = False) -> Matcher:
     def matches_whole(page: str) -> object:
         return matches(split_page(page)[1]) or matches(page.removeprefix("www."))
 
-    return (lambda page: matches_whole(page) or matches_whole(page.partition("?")[0])) if any_query else matches_whole
+    def matches_with_any_query(page: str) -> object:
+        return matches_whole(page) or matches_whole(page.partition("?")[0])
+
+    return matches_with_any_query if any_query else matches_whole
 
 
 def agent_matcher(pattern: str) -> Matcher:
@@ -95,48 +144,6 @@ def user_pattern(user: str) -> str:
     return re.sub("^re:", "[r]e:", glob.escape(user))
 
 
-def select_people(
-    events: Events, options: PeopleOptions, publicity: Publicity, known: Sequence[Embedded] = (), jobs: int = 1
-) -> Selection:
-    """Apply the filters and the robot rules, in the order of the funnel. `known` URLs are taken to be embedded."""
-    selection = Selection(events, jobs)
-    _require_pseudonyms(events, options)
-    views = selection.views
-    only_tables = bool(len(events.users) and selection.from_table.all())
-    if options.since or options.until:
-        selection.drop("outside --since and --until", _outside_period(selection, options))
-    _drop_strays(selection)
-    if options.site:
-        selection.on_site = _on_sites(events.pages, options.site)
-        selection.drop("other sites", ~selection.on_site[views.page])
-    match_page = functools.partial(page_matcher, any_query=events.content_queries)
-    # Before the operator's patterns, which may take away the pages that embed the others.
-    wanted = _matching(match_page, options.keep_page, events.pages)
-    endpoints = machine_endpoints(selection) & ~wanted
-    machine = selection.from_logs(endpoints[views.page] | (views.query == MACHINE_QUERY))
-    wanted |= _matching(match_page, options.include_page, events.pages)
-    in_play = selection.from_logs(selection.kept & ~machine)
-    embedded, selection.embedded = find_embedded(selection, in_play, wanted, known, publicity)
-    selection.is_page = ~(endpoints | embedded) | only_tables
-    selection.is_endpoint = endpoints & (not only_tables)
-    posts = all_posts(selection)
-    selection.is_form = ~automatic_urls(selection, posts)
-    _apply_patterns(selection, options, "page", match_page, events.pages, views.page)
-    _apply_patterns(selection, options, "agent", agent_matcher, events.agents, views.agent)
-    selection.drop("machine endpoints", machine, by_page=True)
-    selection.drop("embedded in pages", selection.from_logs(embedded[views.page]), by_page=True)
-    selection.drop("prefetched and not opened", unopened_prefetches(selection, in_play & ~wanted[views.page]))
-
-    selection.count_users_from_here()
-    # A table's ids are opaque, so their case counts.
-    matcher = text_matcher if only_tables else user_matcher
-    _apply_patterns(selection, options, "user", matcher, events.users, views.user)
-    if not (options.keep_robots or only_tables):
-        drop_robots(selection, posts)
-    selection.drop_second_addresses()
-    return selection
-
-
 def _require_pseudonyms(events: Events, options: PeopleOptions) -> None:
     """Under --pseudonymize, refuse a user pattern that is no pseudonym: it would put an address into the files."""
     patterns = (*options.include_user, *options.exclude_user) if events.options.get("pseudonymize") else ()
@@ -150,8 +157,8 @@ def _flags(values: Iterable[object]) -> NDArray[np.bool_]:
     return np.fromiter(map(bool, values), bool)
 
 
-def _outside_period(selection: Selection, options: PeopleOptions) -> NDArray[np.bool_]:
-    views = selection.views
+def _outside_period(funnel: Funnel, options: PeopleOptions) -> NDArray[np.bool_]:
+    views = funnel.views
     outside = np.zeros(len(views), bool)
     for name, beyond in (("since", np.less), ("until", np.greater_equal)):
         if bound := moment(name, getattr(options, name)):
@@ -160,10 +167,10 @@ def _outside_period(selection: Selection, options: PeopleOptions) -> NDArray[np.
     return outside
 
 
-def _drop_strays(selection: Selection) -> None:
-    time = selection.views.time
-    kept = selection.kept
-    as_logged = selection.events.views.time
+def _drop_wrongly_dated(funnel: Funnel) -> None:
+    time = funnel.views.time
+    kept = funnel.kept
+    as_logged = funnel.events.views.time
     if not kept.all():
         # --since and --until can single out what would otherwise be strays.
         first = time.min(initial=LAST_TIME, where=kept)
@@ -171,8 +178,8 @@ def _drop_strays(selection: Selection) -> None:
         as_logged = as_logged[(as_logged >= first) & (as_logged <= last)]
     strays = true_span(as_logged).lacks(time) & kept
     if strays.any():
-        selection.drop("wrongly dated", strays)
-        selection.notices += stray_notices(time[strays])
+        funnel.drop("wrongly dated", strays)
+        funnel.notices += stray_notices(time[strays])
 
 
 def _on_sites(pages: Strings, wanted: tuple[str, ...]) -> NDArray[np.bool_]:
@@ -191,17 +198,19 @@ def _matching(matcher: Callable[[str], Matcher], patterns: Sequence[str], string
 
 
 def _apply_patterns(
-    selection: Selection,
+    funnel: Funnel,
     options: PeopleOptions,
     noun: str,
     matcher: Callable[[str], Matcher],
     strings: Strings,
     ids: NDArray[np.int32],
 ) -> None:
+    """Apply --include-NOUN and --exclude-NOUN. `ids` has each view's place in `strings`."""
     for verb in ("include", "exclude"):
         option = f"{verb}_{noun}"
         if patterns := getattr(options, option):
             matched = _matching(matcher, patterns, strings)
             if len(matched) and not matched.any():
                 log.warning("%s matches no %s", flag(option), noun)
-            selection.drop(flag(option), (matched if verb == "exclude" else ~matched)[ids], by_page=noun == "page")
+            unwanted = matched if verb == "exclude" else ~matched
+            funnel.drop(flag(option), unwanted[ids], by_page=noun == "page")

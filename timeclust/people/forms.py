@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.people.funnel import Selection
+from timeclust.people.funnel import Funnel
 from timeclust.people.matching import Keyed, latest
 from timeclust.people.urls import patterns_of
 from timeclust.runtime.sorting import by_user_and
@@ -34,9 +34,10 @@ class AllPosts(Table):
     since_view: Int32  # The seconds since its user was last shown a page, or NEVER.
 
 
-def all_posts(selection: Selection) -> AllPosts:
-    events = selection.events
-    views = selection.views
+def all_posts(funnel: Funnel) -> AllPosts:
+    """The posts that redirected, were answered with a page, or were refused."""
+    events = funnel.events
+    views = funnel.views
     accepted = events.posts
     answered = views.take(np.flatnonzero(views.method == POST))
     refused = events.errors.take(events.errors.method == POST)
@@ -52,22 +53,24 @@ def all_posts(selection: Selection) -> AllPosts:
     if not len(posts):
         return posts
     posts = by_user_and(posts, "time")
-    is_shown = selection.is_page[views.page] & (views.method != POST)
-    shown = Keyed(views.user, views.time, is_shown.astype(np.int32) - 1)
+    is_shown = funnel.is_page[views.page] & (views.method != POST)
+    shown = Keyed(views.user, views.time, np.where(is_shown, np.int32(0), np.int32(-1)))
     # The page that a post redirects to is often logged in the post's own second.
-    before, within = (latest(Keyed.alike(posts.user, posts.time), shown, lead).seconds_ago for lead in (-1, 0))
+    posted = Keyed.alike(posts.user, posts.time)
+    before = latest(posted, shown, lead=-1).seconds_ago
+    within = latest(posted, shown).seconds_ago
     is_redirect = ((posts.status >= 300) | (posts.status == 0)) & (before <= VISIT_GAP)
     return posts.replace(since_view=np.where(is_redirect, before, within))
 
 
-def automatic_urls(selection: Selection, posts: AllPosts) -> Flags:
+def automatic_urls(funnel: Funnel, posts: AllPosts) -> Flags:
     """Marks those of the events' pages that browsers post to by themselves. URLs that differ in an id are one."""
-    is_automatic = np.zeros(len(selection.events.pages), bool)
+    is_automatic = np.zeros(len(funnel.events.pages), bool)
     posts = posts.take((posts.page >= 0) & (posts.status < 400))
     if not len(posts):
         return is_automatic
     pages, place = np.unique(posts.page, return_inverse=True)
-    url_of, urls = numbered(patterns_of(taken(selection.events.pages, pages)))
+    url_of, urls = numbered(patterns_of(taken(funnel.events.pages, pages)))
     url = url_of[place]
     n_urls = len(urls)
     n_posts = np.bincount(url)
@@ -75,9 +78,9 @@ def automatic_urls(selection: Selection, posts: AllPosts) -> Flags:
     redirects = 2 * sum_by(url, posts.status >= 300) > n_posts
 
     # Spammers post at once too, so only browsers' posts are learnt from.
-    browsers = selection.users_showing(ASSET)
+    browsers = funnel.users_showing(ASSET)
     if np.count_nonzero(browsers) < FEWEST_BROWSERS:
-        browsers = selection.per_user() > 0
+        browsers = funnel.views_per_user > 0
     rows = np.flatnonzero(browsers[posts.user])
     rows = rows[np.lexsort((url[rows], posts.user[rows]))]
     posts = posts.take(rows)
@@ -92,5 +95,6 @@ def automatic_urls(selection: Selection, posts: AllPosts) -> Flags:
     n_users = np.bincount(url[is_first], minlength=n_urls)
     by_habit = 2 * sum_by(url[is_first], by_itself, n_urls) > n_users
     by_number = n_users >= np.where(is_unanswered, MANY_USERS, MOST_USERS) * np.count_nonzero(browsers)
-    is_automatic[pages] = np.where(n_users > 0, (by_habit | by_number) & ~redirects, is_unanswered)[url_of]
+    is_automatic_url = np.where(n_users > 0, (by_habit | by_number) & ~redirects, is_unanswered)
+    is_automatic[pages] = is_automatic_url[url_of]
     return is_automatic

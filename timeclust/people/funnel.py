@@ -1,4 +1,4 @@
-"""The views that are still in play, and the funnel that says where the others went."""
+"""The funnel: the views that the filters have kept so far, and the steps that say where the others went."""
 
 from dataclasses import replace
 
@@ -17,26 +17,33 @@ from timeclust.store.summary import Dropped, Embedded, Step, line_steps
 ADDED = "shown without a request"
 
 
-class Selection:
-    """The events' views, sorted by user and then time. A view is in play where `kept` is set, until `drop`."""
+class Funnel:
+    """The events' views, sorted by user and then time. Each `drop` is a step, and clears some of `kept`."""
 
     def __init__(self, events: Events, jobs: int = 1) -> None:
-        self.events = events = with_unknown_host(events)
+        events = with_unknown_host(events)
+        self.events = events
         self.views = by_user_and(events.views, "time", jobs)
         self.referrers = Referrers.of(events, self.views)
-        self.funnel = line_steps(events.lines, events.dropped)
+        self.steps = line_steps(events.lines, events.dropped)
         self._add_unrequested()
-        self.kept = np.ones(len(self.views), bool)
-        self.in_scope = self.kept.copy()  # Those, and the views that are out of play only for their page.
-        self._n_views = counts_of(self.views.user, len(events.users))
         self.notices: list[str] = []
         self.embedded: list[Embedded] = []
+
+        # Of each view.
+        self.kept = np.ones(len(self.views), bool)
+        self.may_reach_goal = self.kept.copy()  # It is kept, or was dropped only for its page.
+
+        # Of each page.
         self.is_page = np.ones(len(events.pages), bool)  # Not a machine endpoint, and not embedded.
         self.is_endpoint = np.zeros(len(events.pages), bool)  # A machine endpoint, by its name.
         self.is_form = np.ones(len(events.pages), bool)  # Whether a post to it is a form that a person sent.
         self.on_site = np.ones(len(events.pages), bool)
+
+        # Of each user.
+        self.views_per_user = counts_of(self.views.user, len(events.users))  # Those that are kept.
         self.from_table = self.users_showing(FROM_TABLE)  # Rules that need a server's evidence pass these users by.
-        self.last_step = np.full(len(events.users), -1, np.int32)  # The last that took any of a user's views.
+        self._last_step = np.full(len(events.users), -1, np.int32)  # The last that took any of their views.
 
     def _add_unrequested(self) -> None:
         """Add the pages that were shown with no request. Each goes before any view of its second, which it led to."""
@@ -57,63 +64,61 @@ class Selection:
             opened_later=np.insert(referrers.opened_later, places, False),
             since_referrer=np.insert(referrers.since_referrer, places, NEVER),
         )
-        self.funnel.append(Step(ADDED, "views", -len(added), len(self.views), len(self.views)))
+        self.steps.append(Step(ADDED, "views", -len(added), len(self.views), len(self.views)))
 
     def drop_second_addresses(self) -> None:
         """Where one address asks for a page and another for its assets, the page counts once: for the first."""
-        is_twice = (self._asked_by >= 0) & (self._n_views[self._asked_by] > 0)
+        is_twice = (self._asked_by >= 0) & (self.views_per_user[self._asked_by] > 0)
         if is_twice.any():
             twice = np.zeros(len(self.views), bool)
             twice[self.views.method == UNREQUESTED] = is_twice
             self.drop("counted under another address", twice)
 
-    def per_user(self) -> NDArray[np.int64]:
-        """Each user's number of views in play. The array changes as views are dropped."""
-        return self._n_views
-
     def count_users_from_here(self) -> None:
         """Make the funnel's later steps count users in place of views."""
-        self.funnel.append(Step("users", "users", 0, self._n_users(), self.funnel[-1].lines))
+        self.steps.append(Step("users", "users", 0, self._n_users(), self.steps[-1].lines))
 
     def drop(self, name: str, views: NDArray[np.bool_], *, by_page: bool = False) -> None:
-        """Take the flagged views out of play, as one step of the funnel."""
+        """Drop the flagged views, as one step. Those that are dropped `by_page` can still reach a goal."""
         rows = np.flatnonzero(views)
         if not by_page:
-            self.in_scope[rows] = False
+            self.may_reach_goal[rows] = False
         rows = rows[self.kept[rows]]
-        last = self.funnel[-1]
+        last = self.steps[-1]
         users = self.views.user[rows]
         self.kept[rows] = False
-        self.last_step[users] = len(self.funnel)
-        np.subtract.at(self._n_views, users, 1)
-        n_views = int(self._n_views.sum())
+        self._last_step[users] = len(self.steps)
+        np.subtract.at(self.views_per_user, users, 1)
+        n_views = int(self.views_per_user.sum())
         remaining = n_views if last.unit == "views" else self._n_users()
-        self.funnel.append(Step(name, last.unit, last.remaining - remaining, remaining, n_views))
+        self.steps.append(Step(name, last.unit, last.remaining - remaining, remaining, n_views))
 
     def from_logs(self, views: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The flagged views, less those of a table's users."""
         return views & ~self.from_table[self.views.user] if self.from_table.any() else views
 
     def drop_users(self, name: str, users: NDArray[np.bool_]) -> None:
+        """Drop all views of the flagged users, as one step."""
         self.drop(name, users[self.views.user] if users.any() else np.zeros(len(self.views), bool))
 
     def dropped(self) -> Dropped:
         """The users with no view left, and the step that took their last."""
-        gone = np.flatnonzero((self.last_step >= 0) & (self.per_user() == 0))
-        return Dropped(taken(self.events.users, gone), self.last_step[gone])
+        gone = np.flatnonzero((self._last_step >= 0) & (self.views_per_user == 0))
+        return Dropped(taken(self.events.users, gone), self._last_step[gone])
 
     def users_showing(self, sign: int) -> NDArray[np.bool_]:
+        """Marks the users who have any of these bits of `Evidence.signs`, on any day."""
         evidence = self.events.evidence
         showing = np.zeros(len(self.events.users), bool)
         showing[evidence.user[evidence.signs & sign != 0]] = True
         return showing
 
     def remaining(self) -> Views:
-        """The views in play. They are moved up in place, to save a copy, so this is the selection's last use."""
+        """The kept views. They are moved up in place, to save a copy, so this is the funnel's last use."""
         return keep_in_place(self.views, self.kept)
 
     def _n_users(self) -> int:
-        return int(np.count_nonzero(self._n_views))
+        return int(np.count_nonzero(self.views_per_user))
 
 
 def with_unknown_host(events: Events) -> Events:

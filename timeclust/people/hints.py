@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from timeclust.logs.rules.users import read_address
 from timeclust.people.filters import user_pattern
-from timeclust.people.funnel import Selection
+from timeclust.people.funnel import Funnel
 from timeclust.people.urls import paths_of, sites_of, without_www
 from timeclust.people.visits import visit_starts
 from timeclust.store.events import Events, Views
@@ -19,8 +19,8 @@ from timeclust.store.summary import Hint
 
 FEWEST_USERS = 15
 FEWEST_VIEWS = 50
-HEAVY_SHARE = 0.1
-MANY_AGENTS = 5
+HEAVY_SHARE = 0.1  # Of all views, for one user.
+MANY_AGENTS = 5  # For one address.
 SAMPLED_VIEWS = 200_000
 COMPARED_SITES = 8
 # The larger of the networks that Cloudflare and Fastly publish for their edges.
@@ -35,18 +35,20 @@ _EDGES = [
 ]
 
 
-def hints_about(selection: Selection, *, merge_sites: bool) -> list[Hint]:
-    events = selection.events
-    n_views = selection.per_user()
+def hints_about(funnel: Funnel, *, merge_sites: bool) -> list[Hint]:
+    """Hints about the kept views: of one heavy user, of users who are a CDN's servers, and of twin sites."""
+    events = funnel.events
+    n_views = funnel.views_per_user
     if n_views.sum() < FEWEST_VIEWS:
         return []
     sampled = np.arange(len(n_views)) % (1 + n_views.sum() // SAMPLED_VIEWS) == 0
-    views = selection.views.take(np.flatnonzero(selection.kept & sampled[selection.views.user]))
-    hints = [
-        _heavy_user(events, n_views),
-        None if selection.from_table.any() else _edges(events, views, selection.referrers.is_own),
-    ]
-    return [hint for hint in [*hints, None if merge_sites else _twin_sites(events, views)] if hint]
+    views = funnel.views.take(np.flatnonzero(funnel.kept & sampled[funnel.views.user]))
+    hints = [_heavy_user(events, n_views)]
+    if not funnel.from_table.any():
+        hints.append(_edges(events, views, funnel.referrers.is_own))
+    if not merge_sites:
+        hints.append(_twin_sites(events, views))
+    return [hint for hint in hints if hint]
 
 
 def _heavy_user(events: Events, n_views: Int64) -> Hint | None:
@@ -68,9 +70,9 @@ def _edges(events: Events, views: Views, is_own: NDArray[np.bool_]) -> Hint | No
     shares = {
         "of views come from a CDN's own networks": np.mean(list(map(bool, networks))),
         f"of views come from addresses with {MANY_AGENTS} browsers or more": np.mean(is_shared[views.user]),
-        "of visits begin with a link from the site itself": is_own[views.referrer[entering]].mean()
-        * (len(np.unique(views.agent)) >= MANY_AGENTS),
     }
+    if len(np.unique(views.agent)) >= MANY_AGENTS:
+        shares["of visits begin with a link from the site itself"] = is_own[views.referrer[entering]].mean()
     for sign, share in shares.items():
         if share > 0.5:
             remedy = "Log the header with the visitor's address."
@@ -84,7 +86,8 @@ def _edge_network(user: str) -> str | None:
     address = read_address(user.partition("/")[0])
     if address.number is None:
         return None
-    return next((str(network) for network in _EDGES if ipaddress.ip_address(address.name) in network), None)
+    ip_address = ipaddress.ip_address(address.name)
+    return next((str(network) for network in _EDGES if ip_address in network), None)
 
 
 def _twin_sites(events: Events, views: Views) -> Hint | None:
@@ -97,13 +100,14 @@ def _twin_sites(events: Events, views: Views) -> Hint | None:
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for site, path, n_views in zip(logged, paths_of(names), views_of.tolist(), strict=True):
         # Every site has a home page.
-        counts[site][path] += n_views * (path != "/")
+        if path != "/":
+            counts[site][path] += n_views
     sites = sorted(
         (site for site in counts if site and counts[site].total() >= FEWEST_VIEWS / 5),
         key=lambda site: -counts[site].total(),
     )
     for larger, smaller in itertools.combinations(sites[:COMPARED_SITES], 2):
-        shared = [n_views for path, n_views in counts[smaller].items() if n_views and counts[larger][path]]
+        shared = [n_views for path, n_views in counts[smaller].items() if counts[larger][path]]
         if len(shared) >= 3 and sum(shared) >= 0.8 * counts[smaller].total():
             text = f"{larger} and {smaller} have the same paths, so they may be one site under two names."
             return Hint.to_set(text, "merge_sites", True)

@@ -24,6 +24,8 @@ class Keyed(NamedTuple):
 
 
 class Latest(NamedTuple):
+    """The row that each request matched, and how long before the request it was."""
+
     row: Int32  # -1 where there is none...
     seconds_ago: Int32  # ...and then NEVER.
 

@@ -13,6 +13,7 @@ USER_OPTIONS = ("include_user", "exclude_user")
 
 
 def moment(name: str, text: str | None) -> datetime | None:
+    """The date or time that an option gives, if any."""
     try:
         return None if text is None else datetime.fromisoformat(str(text))
     except ValueError:
@@ -20,6 +21,7 @@ def moment(name: str, text: str | None) -> datetime | None:
 
 
 def check_pattern(name: str, pattern: str) -> None:
+    """Refuse a pattern that starts with `re:` and is no regular expression."""
     try:
         re.compile(pattern.removeprefix("re:") if pattern.startswith("re:") else "")
     except re.error as error:

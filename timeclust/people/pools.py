@@ -25,9 +25,11 @@ _DOUBT = 3
 
 
 class Pools(NamedTuple):
+    """One way to put users into pools, such as by network."""
+
     pool: Ids  # Of each user.
     chance: Floats  # That a person in each user's place is confirmed.
-    least_excess: float
+    least_excess: float  # WIDE or NARROW.
     trials: Ids | int = 1  # How many users each counts as.
 
     def robots(self, suspects: Flags, confirmed: Flags) -> Flags:
@@ -37,9 +39,12 @@ class Pools(NamedTuple):
         number = np.full(int(self.pool.max(initial=0)) + 1, len(pools))
         number[pools] = np.arange(len(pools))
         pool = number[self.pool]
-        n_suspects, n_confirmed = (sum_by(pool, each * self.trials) for each in (suspects, confirmed))
+        suspect_trials = np.where(suspects, self.trials, 0)
+        confirmed_trials = np.where(confirmed, self.trials, 0)
+        n_suspects = sum_by(pool, suspect_trials)
+        n_confirmed = sum_by(pool, confirmed_trials)
         size = np.maximum(n_suspects + n_confirmed, 1)
-        expected = np.maximum(sum_by(pool, (suspects | confirmed) * self.trials * self.chance) / size, 1e-9)
+        expected = np.maximum(sum_by(pool, np.maximum(suspect_trials, confirmed_trials) * self.chance) / size, 1e-9)
         rate = np.clip(n_confirmed / size, 1e-9, 1 - 1e-9)
         is_far = n_suspects * expected > self.least_excess * n_confirmed * (1 - expected)
         # Chernoff's bound on the binomial's tail, which is exact where nobody is confirmed.

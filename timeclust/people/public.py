@@ -34,8 +34,10 @@ _PRIVATE_LABEL = re.compile(r"(?:^|\.)(?:internal|intranet|corp)\.[^.]+\.")
 
 @dataclass(frozen=True)
 class Publicity:
+    """Decides which pages and hosts may be named, by how many people they have and how they are spelt."""
+
     person: Int32  # Of each user.
-    fewest: int = FEWEST_PEOPLE
+    fewest: int = FEWEST_PEOPLE  # The people that it takes to name something.
     logins: frozenset[str] = frozenset()  # Those that are to be hidden where a URL spells them.
     _placeholders: dict[str, str] = field(default_factory=dict)
 
@@ -51,7 +53,8 @@ class Publicity:
         return replace(self, person=self.person[users])
 
     def are_many(self, users: Int32) -> bool:
-        return len(np.unique(self.person[users])) >= self.fewest
+        """Whether these users are enough people for what they share to be named."""
+        return bool(self.widely_read(users, np.zeros_like(users), 1)[0])
 
     def widely_read(self, user: Int32, name: Int32, n_names: int) -> Flags:
         """Marks the names that enough people have."""
@@ -80,6 +83,7 @@ class Publicity:
         return sorted(filter(_has_public_name, hosts[self.widely_read(user, host, len(hosts))]))
 
     def host_with_placeholders(self, host: str) -> str:
+        """With a placeholder for each label that looks like a secret."""
         return host_without_private_parts(host, self.logins)
 
 

@@ -115,15 +115,16 @@ def _own_hosts(events: Events, views: Views, by_paths: Flags) -> Flags:
     came_from = np.full(len(events.users), -1, np.int32)
     came_from[views.user[first]] = views.referrer[first]
     has_moved_on = (came_from[evidence.user] >= 0) & (came_from[evidence.user] != evidence.asset_referrer)
-    of_assets = counts_of(evidence.asset_referrer, n_hosts, has_moved_on) * named
+    of_assets = counts_of(evidence.asset_referrer, n_hosts, has_moved_on & named[evidence.asset_referrer])
     if of_assets.any():
-        by_company = of_assets >= LEAST_SHARE * of_assets.sum()
+        by_use = of_assets >= LEAST_SHARE * of_assets.sum()
     else:
         entering = visit_starts(views.user, views.time)
-        within, entries = (counts_of(views.referrer, n_hosts, each) * named for each in (~entering, entering))
-        by_company = (2 * within > within.sum()) & (within > entries)
+        within = counts_of(views.referrer, n_hosts, ~entering & named[views.referrer])
+        entries = counts_of(views.referrer, n_hosts, entering)
+        by_use = (2 * within > within.sum()) & (within > entries)
     if np.any(evidence.signs & FROM_TABLE):
         # A table repeats a visit's source, such as newsletter, on each of its views.
-        by_company &= ~np.fromiter(map(are_words, events.hosts.tolist()), bool)
-    by_company[by_company] = ~search_engines(taken(events.hosts, by_company))
-    return (is_logged | by_paths | by_company) & named
+        by_use &= ~np.fromiter(map(are_words, events.hosts.tolist()), bool)
+    by_use[by_use] = ~search_engines(taken(events.hosts, by_use))
+    return (is_logged | by_paths | by_use) & named

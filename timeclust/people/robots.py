@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from timeclust.people.embedded import STEADY_SHARE, are_steady
 from timeclust.people.forms import AllPosts
-from timeclust.people.funnel import Selection
+from timeclust.people.funnel import Funnel
 from timeclust.people.unconfirmed import Viewers
 from timeclust.runtime.sorting import order_by, user_and_time
 from timeclust.store import events as signs
@@ -18,9 +18,12 @@ from timeclust.store.record import Int32, Int64, sum_by
 
 Flags = NDArray[np.bool_]
 
+# Nobody reads this many distinct pages in this many seconds.
 BURST_PAGES = 30
 BURST_SECONDS = 60
+# It takes this many requests for known exploits to be a scanner.
 PROBES = 3
+# Nobody has this many posts refused in this many minutes.
 REFUSED_POSTS = 60
 REFUSED_MINUTES = 10
 # A page's timer that posts, and keeps failing, waits at least this many seconds.
@@ -30,27 +33,29 @@ SHORTEST_TIMER = 4
 class Suspects:
     """The users that rules are tried on. A test of days marks rows of the evidence, and one of users marks viewers."""
 
-    def __init__(self, selection: Selection, posts: AllPosts) -> None:
-        self.selection = selection
+    def __init__(self, funnel: Funnel, posts: AllPosts) -> None:
+        self.funnel = funnel
         self.posts = posts
-        self.evidence = selection.events.evidence
-        self.n_users = len(selection.events.users)
-        self.day_of_view = self._days_of(selection.views.user, selection.views.time)
+        self.evidence = funnel.events.evidence
+        self.n_users = len(funnel.events.users)
+        self.day_of_view = self._days_of(funnel.views.user, funnel.views.time)
         self.counted = np.ones(len(self.evidence), bool)  # The days that no rule has taken.
 
     def fetched_robots_txt(self) -> Flags:
+        """The days on which a user asked for robots.txt."""
         return self._showing(signs.ROBOTS_TXT)
 
     def sent_no_agent(self) -> Flags:
-        """Only in a log where most users send one."""
+        """The days on which a user sent no agent, but only in a log where most users send one."""
         sent = self._users_showing(signs.AGENT)
         withheld = self._users_showing(signs.NO_AGENT)
-        viewers = self.selection.per_user() > 0
+        viewers = self.funnel.views_per_user > 0
         most_send_one = np.count_nonzero(sent & viewers) > np.count_nonzero(withheld & ~sent & viewers)
         return self._showing(signs.NO_AGENT) & ~self._showing(signs.AGENT) & most_send_one
 
     def read_in_a_burst(self) -> Flags:
-        views = self.selection.views
+        """The days on which a user read too many distinct pages in a minute."""
+        views = self.funnel.views
         user = views.user
         time = views.time
         # Few users have that many views in a minute, and only theirs need their pages counted.
@@ -58,12 +63,13 @@ class Suspects:
         last = slice(BURST_PAGES - 1, None)
         is_quick = np.zeros(self.n_users, bool)
         is_quick[user[first][(user[first] == user[last]) & (time[last] - time[first] < BURST_SECONDS)]] = True
-        rows = np.flatnonzero(self.selection.kept & is_quick[user])
+        rows = np.flatnonzero(self.funnel.kept & is_quick[user])
         bursts = np.zeros(len(self.evidence), bool)
         bursts[self.day_of_view[rows[burst_ends(user[rows], time[rows], views.page[rows])]]] = True
         return bursts & ~self._showing(signs.FROM_TABLE)
 
     def probed(self) -> Flags:
+        """The days on which a user asked for known exploits, if they did so often enough in all."""
         probes = np.bincount(self.evidence.user, self.evidence.probes, self.n_users)
         return (self.evidence.probes > 0) & (probes >= PROBES)[self.evidence.user]
 
@@ -88,7 +94,8 @@ class Suspects:
 
     @cached_property
     def viewers(self) -> Viewers:
-        return Viewers(self.selection, self.evidence.take(self.counted), self.posts)
+        """What the tests of users go by. It is first asked for once the tests of days are done."""
+        return Viewers(self.funnel, self.evidence.take(self.counted), self.posts)
 
     def drop_days(self, name: str, robot_days: Flags) -> None:
         """Drop the views of those days, and their users' other days too unless those look like a person's."""
@@ -98,13 +105,14 @@ class Suspects:
             n_other_days = self._per_user(self.counted)
             person = self._users_showing(signs.ASSET | signs.SCRIPT | signs.REFERRER) | (n_other_days > n_robot_days)
             self.counted &= ((n_robot_days == 0) | person)[self.evidence.user]
-        self.selection.drop(name, ~self.counted[self.day_of_view])
+        self.funnel.drop(name, ~self.counted[self.day_of_view])
 
     def drop_users(self, name: str, test: Callable[[Viewers], Flags]) -> None:
+        """Drop the users whom the test marks."""
         robots = np.zeros(self.n_users, bool)
         if len(self.viewers.ids):
             robots[self.viewers.ids] = test(self.viewers)
-        self.selection.drop_users(name, robots)
+        self.funnel.drop_users(name, robots)
 
     def _days_of(self, user: Int32, time: Int64) -> Int32:
         """The row of the evidence for each of some requests, which are sorted by user and time."""
@@ -149,8 +157,9 @@ RULES = [
 ]
 
 
-def drop_robots(selection: Selection, posts: AllPosts) -> None:
-    suspects = Suspects(selection, posts)
+def drop_robots(funnel: Funnel, posts: AllPosts) -> None:
+    """Apply each of RULES, as a step of the funnel."""
+    suspects = Suspects(funnel, posts)
     for rule in RULES:
         if rule.of_days:
             suspects.drop_days(rule.name, rule.of_days(suspects))

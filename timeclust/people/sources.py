@@ -89,8 +89,9 @@ def search_engines(hosts: Strings) -> NDArray[np.bool_]:
 
 def sources_of(hosts: list[str], is_own: NDArray[np.bool_], host: Int32, tag: Bytes) -> Bytes:
     """The place in SOURCES of each view, from its referrer's place in `hosts` and its tag."""
-    outside = (source_of_words(each) if are_words(each) else source_of_host(each) for each in hosts)
-    names = ("internal" if own else name for name, own in zip(outside, is_own.tolist(), strict=True))
+    names = [source_of_words(name) if are_words(name) else source_of_host(name) for name in hosts]
+    for own in np.flatnonzero(is_own):
+        names[own] = "internal"
     source = np.fromiter(map(SOURCES.index, names), np.uint8)[host]
     for code, name in _OF_TAG.items():
         source[tag == code] = SOURCES.index(name)

@@ -13,7 +13,7 @@ from timeclust.logs.rules.agents import is_text_browser
 from timeclust.people.embedded import STEADY_SHARE, are_steady
 from timeclust.people.endpoints import is_login
 from timeclust.people.forms import AllPosts
-from timeclust.people.funnel import Selection
+from timeclust.people.funnel import Funnel
 from timeclust.people.pools import NARROW, WIDE, Pools, cautious_rates
 from timeclust.people.sources import search_engines
 from timeclust.people.urls import are_documents, paths_of, sites_of, without_www
@@ -48,16 +48,16 @@ BY_LINK, INSIDE, DIRECT, NOT_LOGGED = ARRIVALS = range(4)
 
 
 class Viewers:
-    """What is known of each user who has views in play. The tests mark some of them, and `ids` are their users."""
+    """What is known of each user who has views left. The tests mark some of them, and `ids` are their users."""
 
-    def __init__(self, selection: Selection, evidence: Evidence, posts: AllPosts) -> None:
+    def __init__(self, funnel: Funnel, evidence: Evidence, posts: AllPosts) -> None:
         """`evidence` is of the days that still count."""
-        self.selection = selection
-        self.events = selection.events
-        self.views = selection.views
+        self.funnel = funnel
+        self.events = funnel.events
+        self.views = funnel.views
         self.evidence = evidence
         self.posts = posts
-        self.rows = np.flatnonzero(selection.from_logs(selection.kept))
+        self.rows = np.flatnonzero(funnel.from_logs(funnel.kept))
         self.user = self.views.user[self.rows]
         self.page = self.views.page[self.rows]
         self.first = self.views.take(self.rows[run_starts(self.user)])
@@ -69,7 +69,7 @@ class Viewers:
     def came_to_post(self) -> Flags:
         """Those who sent a form with no asset, and either made a false claim or are of a pool of such senders."""
         posts = self.posts
-        is_form = np.append(self.selection.is_form, True)[posts.page] & ~self._are_logins(posts)
+        is_form = np.append(self.funnel.is_form, True)[posts.page] & ~self._are_logins(posts)
         posted = self._among(posts.user[is_form])
         if not np.any(posted & ~self.loaded):
             return posted & ~self.loaded
@@ -90,7 +90,7 @@ class Viewers:
         if has_one_referrer.any():
             references = self.events.references
             has_one_referrer &= ~self._among(self.user[self.views.referrer[self.rows] != asset_referrer[self.user]])
-            has_one_referrer &= ~self._among(references.user[self.selection.referrers.is_own[references.referrer]])
+            has_one_referrer &= ~self._among(references.user[self.funnel.referrers.is_own[references.referrer]])
         return began_inside | (has_one_referrer & (self._page_counts >= SEVERAL_PAGES))
 
     def in_pools(self) -> Flags:
@@ -117,9 +117,9 @@ class Viewers:
         ]
         robots = self._in_fleet(agents)
         suspects = self._suspects & ~self._confirmed
-        confirmed = self._confirmed & self._in_play
-        for each in pools:
-            robots |= each.robots(suspects & ~robots, confirmed & ~robots)
+        confirmed = self._confirmed & self._still_kept
+        for pooling in pools:
+            robots |= pooling.robots(suspects & ~robots, confirmed & ~robots)
         return robots
 
     def read_on_and_on(self) -> Flags:
@@ -151,17 +151,17 @@ class Viewers:
 
     @property
     def _n_views(self) -> Int64:
-        return self.selection.per_user()[self.ids]
+        return self.funnel.views_per_user[self.ids]
 
     @property
-    def _in_play(self) -> Flags:
+    def _still_kept(self) -> Flags:
         """Those whom no earlier test has taken."""
         return self._n_views > 0
 
     @property
     def _suspects(self) -> Flags:
         """Those who loaded no asset, though a person in their place most likely would have."""
-        return self._in_play & ~self.loaded & self._should_load & self._had_something_to_load
+        return self._still_kept & ~self.loaded & self._should_load & self._had_something_to_load
 
     @cached_property
     def _fetched_nothing(self) -> Flags:
@@ -170,24 +170,24 @@ class Viewers:
     @cached_property
     def _runs_pages(self) -> Flags:
         """Those who made the requests that pages make by themselves: for frames, scripts' calls and beacons."""
-        selection = self.selection
+        funnel = self.funnel
         views = self.views
-        is_embedded = (~selection.is_page & ~selection.is_endpoint)[views.page] & (views.method == GET)
-        is_beacon = ~np.append(selection.is_form, True)[self.posts.page]
+        is_embedded = (~funnel.is_page & ~funnel.is_endpoint)[views.page] & (views.method == GET)
+        is_beacon = ~np.append(funnel.is_form, True)[self.posts.page]
         users = [views.user[is_embedded], self.posts.user[is_beacon], self.events.fetches.user]
         return self._among(np.concatenate(users))
 
     @cached_property
     def _read_at_leisure(self) -> Flags:
         """Those who stayed on two pages before following a link. A spammer goes straight to the form."""
-        since = self.selection.referrers.since_referrer[self.rows]
+        since = self.funnel.referrers.since_referrer[self.rows]
         is_slow = (since >= HASTY_SECONDS) & (since <= VISIT_GAP) & (self.views.method[self.rows] == GET)
         return self._count(self.user[is_slow & run_starts(self.page)]) >= 2
 
     @cached_property
     def _confirmed(self) -> Flags:
         """Those with any sign of a browser, however weak."""
-        referrers = self.selection.referrers
+        referrers = self.funnel.referrers
         views = self.views
         moved_on = ~visit_starts(views.user, views.time) & run_starts(views.page)
         # Under a referrer policy, a bare origin is all that a link shows.
@@ -200,17 +200,19 @@ class Viewers:
 
     @cached_property
     def _arrival(self) -> Int64:
+        """Of ARRIVALS."""
         referrer = self.first.referrer
         no_host, unknown_host = locate(Strings.of([NO_HOST, UNKNOWN_HOST]), self.events.hosts)
         kinds = {
             NOT_LOGGED: referrer == unknown_host,
             DIRECT: referrer == no_host,
-            INSIDE: self.selection.referrers.is_own[referrer],
+            INSIDE: self.funnel.referrers.is_own[referrer],
         }
         return np.select(list(kinds.values()), list(kinds), BY_LINK)
 
     @cached_property
     def _chance(self) -> Floats:
+        """That a person in each user's place loads an asset."""
         return self._chance_of(self.loaded, CHANCE_OF_ASSETS)
 
     def _chance_of(self, sign: Flags, most: float) -> Floats:
@@ -225,7 +227,7 @@ class Viewers:
     @cached_property
     def _likely_people(self) -> list[Flags]:
         """Kinds of user that are mostly people. Robots may outnumber them in one kind, but seldom in all."""
-        n_pages = self._page_counts * self._reads_web_pages
+        n_pages = np.where(self._reads_web_pages, self._page_counts, 0)
         by_link = self._arrival == BY_LINK
         referred = self._showing(signs.REFERRER)
         return [by_link & (n_pages > 0), referred & (n_pages >= 2), n_pages >= 2, n_pages >= SEVERAL_PAGES]
@@ -265,7 +267,7 @@ class Viewers:
         lone = (self._arrival == BY_LINK) & (self._page_counts == 1)
         n_lone = sum_by(self.first.page, lone, len(self.events.pages))
         n_loaded = sum_by(self.first.page, lone & self.loaded, len(self.events.pages))
-        is_bare = (n_lone >= BARE_USERS) & (n_loaded < BARE_SHARE * n_lone) & ~self.selection.referrers.loads_assets
+        is_bare = (n_lone >= BARE_USERS) & (n_loaded < BARE_SHARE * n_lone) & ~self.funnel.referrers.loads_assets
         return self._among(self.user[~(self._is_document | is_bare)[self.page]])
 
     @cached_property
@@ -304,9 +306,11 @@ class Viewers:
         return flags
 
     def _count(self, users: Int32) -> Int64:
+        """How often each viewer is among these users."""
         return np.bincount(users, minlength=len(self.events.users))[self.ids]
 
     def _among(self, users: Int32) -> Flags:
+        """Marks the viewers who are among these users."""
         flags = np.zeros(len(self.events.users), bool)
         flags[users] = True
         return flags[self.ids]

@@ -31,6 +31,8 @@ PREFETCH_LIFE = 300
 
 
 class Unrequested(NamedTuple):
+    """The views that no request logs."""
+
     views: Views  # In order of user and time. A source that is not known is the host `unknown`.
     asked_by: Int32  # The user who had just asked for that page with the same browser, or -1.
 
@@ -80,8 +82,10 @@ def _unexplained(events: Events, views: Views, referrers: Referrers) -> Referenc
     links = views.take(np.flatnonzero((referrers.since_referrer > VISIT_GAP) & referrers.is_own[views.referrer]))
     names_another = links.referrer_path != referrers.path_of[links.page]
     links = links.take(referrers.has_path[links.referrer_path] & names_another)
-    referrer = links.referrer, links.referrer_path
-    of_links = References(links.user, links.time, links.offset, links.agent, *referrer, np.zeros(len(links), np.uint8))
+    by_asset = np.zeros(len(links), np.uint8)
+    of_links = References(
+        links.user, links.time, links.offset, links.agent, links.referrer, links.referrer_path, by_asset
+    )
     named = References.concatenate([referrers.unexplained, of_links])
     # Within one second the log's order is lost, so it must not matter.
     return named.take(np.lexsort((named.by_asset == 0, named.time, named.user)))

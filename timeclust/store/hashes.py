@@ -47,7 +47,8 @@ def unmatched(codes: Codes, others: Codes) -> NDArray[np.bool_]:
     """Marks the codes that are left once each of `others` has taken away one that equals it."""
     order = np.argsort(codes)
     others = np.sort(others)
-    codes, left = codes[order], np.empty(len(codes), bool)
+    codes = codes[order]
+    left = np.empty(len(codes), bool)
     n_equals = np.searchsorted(others, codes, side="right") - np.searchsorted(others, codes)
     left[order] = np.arange(len(codes)) - np.searchsorted(codes, codes) >= n_equals
     return left

@@ -48,7 +48,8 @@ class HourRows(Table):
         order = np.argsort(keys)
         starts = np.flatnonzero(run_starts(keys[order]))
         keys = keys[order[starts]]
-        lines, n_bytes = (np.add.reduceat(amounts[order], starts) for amounts in (lines, n_bytes))
+        lines = np.add.reduceat(lines[order], starts)
+        n_bytes = np.add.reduceat(n_bytes[order], starts)
         hour, kind = np.divmod(keys >> NAME_BITS, 1 << KIND_BITS)
         name = keys & ((1 << NAME_BITS) - 1)
         return cls(hour.astype(np.int32), kind.astype(np.uint8), name.astype(np.int32), lines, n_bytes).take(lines > 0)

@@ -1,11 +1,7 @@
-"""Records to and from plain .npz files.
+"""Records to and from plain .npz files, and which files belong together.
 
 A file holds `kind`, `version`, one array per column under its dotted path, and `meta`: everything else,
 as JSON. Integers are stored in the narrowest type that holds them, and widened on load.
-
-Finding results in a folder that `run` keeps.
-
-Whether results belong together: each records the digests of those that it was made from.
 """
 
 import dataclasses
@@ -45,6 +41,8 @@ COMMAND_OF: dict[type[Any], str] = {
     Metaclusters: "metacluster",
     Advice: "advise",
 }
+# Each of these carries those after it.
+_CARRYING: tuple[type[Stored], ...] = (Metaclusters, Clusters, Summary)
 
 
 class Damaged(DataError):
@@ -58,6 +56,7 @@ def save(record: Stored, path: PathLike) -> None:
 
 
 def write(record: Stored, stream: BinaryIO) -> None:
+    """Write a result to a stream, which need not be seekable."""
     meta: dict[str, Any] = {}
     with zipfile.ZipFile(cast(BinaryIO, _Forward(stream)), "w") as archive:
 
@@ -83,7 +82,8 @@ def load(path: PathLike) -> Stored:
         head = stream.read(4)
         stream.seek(0)
         if not head:
-            raise Damaged(f"{name} is empty" + (": the command before this one wrote nothing" * (path == "-")))
+            cause = ": the command before this one wrote nothing" if path == "-" else ""
+            raise Damaged(f"{name} is empty{cause}")
         if not b"PK\x03\x04".startswith(head):
             raise Damaged(f"{name} is not a timeclust file; if it is a log, run `timeclust parse` on it first")
         try:
@@ -145,6 +145,7 @@ def _wrong_kind(name: str, record: Stored, needed: type[Any]) -> str:
 
 
 def name_of(path: PathLike) -> str:
+    """What a message calls an input."""
     return "stdin" if path == "-" else os.fspath(path)
 
 
@@ -231,10 +232,6 @@ class _Forward:
         self.flush = stream.flush
 
 
-# Each of these carries those after it.
-_CARRYING: tuple[type[Stored], ...] = (Metaclusters, Clusters, Summary)
-
-
 def file_with(kinds: tuple[type[Stored], ...], path: str) -> str:
     """The file of the latest stage that holds one of these kinds, or `path` itself if it is no folder."""
     if not os.path.isdir(path):
@@ -246,9 +243,11 @@ def file_with(kinds: tuple[type[Stored], ...], path: str) -> str:
 
 
 def files_to_report(path: str) -> list[str]:
+    """The latest stage's file in a folder, and any advice; or `path` itself if it is no folder."""
     if not os.path.isdir(path):
         return [path]
-    return [*(_present(_CARRYING, path)[:1] or [file_with((Events,), path)]), *_present((Advice,), path)]
+    latest = _present(_CARRYING, path)[:1] or [file_with((Events,), path)]
+    return latest + _present((Advice,), path)
 
 
 def _present(kinds: tuple[type[Stored], ...], folder: str) -> list[str]:
@@ -259,19 +258,21 @@ def require_one_run(records: Sequence[Stored], names: Sequence[str]) -> None:
     """Refuse results that could not have come from one pass through the stages."""
     for (left, left_name), (right, right_name) in itertools.combinations(zip(records, names, strict=True), 2):
         for one, other in itertools.product(parts_of(left), parts_of(right)):
-            if kind := _differing_kind(one, other) or _differing_kind(other, one):
-                raise DataError(
-                    f"{left_name} and {right_name} come from different runs: they do not share their {kind}; "
-                    "give files that were made from one another"
-                )
+            for parent, child in ((one, other), (other, one)):
+                if not _belong_together(parent, child):
+                    raise DataError(
+                        f"{left_name} and {right_name} come from different runs: they do not share their "
+                        f"{parent.kind}; give files that were made from one another"
+                    )
 
 
-def _differing_kind(parent: Stored, child: Stored) -> str:
+def _belong_together(parent: Stored, child: Stored) -> bool:
+    """Each result records the digests of those that it was made from."""
     if parent.kind == child.kind:
-        return parent.kind * (parent is not child and parent.digest != child.digest)
+        return parent is child or parent.digest == child.digest
     if parent.kind in child.parents:
-        return parent.kind * (child.parents[parent.kind] != parent.digest)
-    return parent.kind * (not _could_be_parent(parent, child))
+        return child.parents[parent.kind] == parent.digest
+    return _could_be_parent(parent, child)
 
 
 def _could_be_parent(parent: Stored, child: Stored) -> bool:

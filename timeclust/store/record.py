@@ -104,7 +104,7 @@ class Record:
             if isinstance(value, Record):
                 value.check(self, *outer)
             for declared in declarations(field):
-                complaint = f"{type(self).__name__}.{field.name} is not {declared}"
+                complaint = f"{type(self).__name__}.{field.name} is out of range, or does not fit the other fields"
                 expect(declared.allows(value, (self, *outer)), complaint)
         self._check_undeclared()
 

@@ -140,7 +140,9 @@ class Counts(Table):
 
     def of_users(self, users: NDArray[np.integer]) -> "Counts":
         """These users' counts, with each user's place among them as their number."""
-        starts, ends = (np.searchsorted(self.user, users.astype(np.int32), side) for side in ("left", "right"))
+        users = users.astype(np.int32)
+        starts = np.searchsorted(self.user, users)
+        ends = np.searchsorted(self.user, users, side="right")
         return self.take(ranges(starts, ends)).replace(user=np.arange(len(users), dtype=np.int32).repeat(ends - starts))
 
 

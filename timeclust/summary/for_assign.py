@@ -29,20 +29,20 @@ def summarize_like(events: Events, model: Summary) -> tuple[Summary, float]:
     # These chose whom to fit the model on. Anyone else may be placed.
     options = replace(options_from(SummaryOptions, model.options), since=None, until=None, top_users=None)
     publicity = Publicity.of(events, options.min_page_users)
-    selection = select_people(events, options, publicity, model.embedded)
+    funnel = select_people(events, options, publicity, model.embedded)
     own = page_names.own_names(events, options.merge_sites)
     names, unseen = names_like(model, own.names, events)
     names = own.then(names)
     unseen = unseen[own.ids]
-    share = float(np.count_nonzero(unseen[selection.views.page] & selection.kept) / max(1, selection.kept.sum()))
+    share = float(np.count_nonzero(unseen[funnel.views.page] & funnel.kept) / max(1, funnel.kept.sum()))
     if options.top_pages:
-        selection.drop("outside --top-pages", unseen[selection.views.page], by_page=True)
-    people = people_in(selection, options, publicity)
+        funnel.drop("outside --top-pages", unseen[funnel.views.page], by_page=True)
+    people = people_in(funnel, options, publicity)
     # The model's pages come first. Any other is a category, or the fold of all rare pages.
     more = taken(names.names, np.arange(len(model.pages), len(names.names)))
     shown = joined(model.shown_pages, more)
     counted = np.append(_counted_codes(model), name_codes(more))
-    summary = summary_of(selection.events, people, names, shown, replace(options, window=model.window_length), None, [])
+    summary = summary_of(funnel.events, people, names, shown, replace(options, window=model.window_length), None, [])
     return summary.replace(folding=model.folding.replace(counted=counted), options=as_stored(options)), share
 
 
@@ -60,7 +60,7 @@ def names_like(model: Summary, pages: Strings, events: Events) -> tuple[Naming, 
     else:
         ids = _first_known(pages, page_names.folds(pages), _counted_codes(model))
         known = ids >= 0
-        named = Naming.of(joined(model.pages, Strings.of([RARE_PAGES] * (not known.all()))))
+        named = Naming.of(model.pages if known.all() else joined(model.pages, Strings.of([RARE_PAGES])))
         ids[~known] = named.ids[-1:]
     if len(model.folding.seen):
         known = _place_in(model.folding.seen, pages) >= 0

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from timeclust.errors import OptionError
 from timeclust.people.endpoints import is_login
 from timeclust.people.filters import page_matcher, page_pattern
-from timeclust.people.funnel import Selection
+from timeclust.people.funnel import Funnel
 from timeclust.people.public import Publicity
 from timeclust.people.urls import paths_of, patterns_of, sites_of, without_last_slashes, without_queries, without_www
 from timeclust.runtime.messages import counted
@@ -42,7 +42,7 @@ class Requests(Table):
     how: Bytes
 
 
-class Wanted(NamedTuple):
+class GoalPages(NamedTuple):
     """A rule's goal, and which of the events' pages it matches."""
 
     name: str
@@ -50,22 +50,24 @@ class Wanted(NamedTuple):
     pages: NDArray[np.bool_]
 
 
-def wanted_by(rules: Sequence[GoalRule], selection: Selection) -> list[Wanted]:
+def goal_pages(rules: Sequence[GoalRule], funnel: Funnel) -> list[GoalPages]:
     """The pages that each rule matches. Only a POST rule can match an endpoint or an embedded URL."""
-    spellings = _spellings(selection.events.pages) if rules else []
+    spellings = _spellings(funnel.events.pages) if rules else []
     wanted = []
     for rule in rules:
         matches = page_matcher(_INDEX.sub("", rule.pattern))
-        pages = np.fromiter((any(map(matches, each)) for each in spellings), bool)
-        paths = paths_of(selection.events.pages)
+        pages = np.fromiter((any(map(matches, of_page)) for of_page in spellings), bool)
+        paths = paths_of(funnel.events.pages)
         # An event's name may hold what a pattern takes for wildcards, as in "[Shop] Paid".
         pages |= locate(paths, Strings.of([rule.pattern])) >= 0
-        if rule.is_event and len(paths) and not selection.from_table.any():
+        if rule.is_event and len(paths) and not funnel.from_table.any():
             raise OptionError(
                 f"--goal must have a page pattern, such as {rule.name}=/thanks*, since a log has paths and no "
                 f"names of events; got {rule.pattern!r}"
             )
-        wanted.append(Wanted(rule.name, rule.posted, pages & (selection.is_page | rule.posted)))
+        if not rule.posted:
+            pages &= funnel.is_page
+        wanted.append(GoalPages(rule.name, rule.posted, pages))
     return wanted
 
 
@@ -75,28 +77,30 @@ def _spellings(pages: Strings) -> list[set[str]]:
     return [{page, bare, bare.removesuffix("/") + "/"} for page, bare in pairs]
 
 
-def requests_for(wanted: Sequence[Wanted], selection: Selection) -> Requests:
+def requests_for(wanted: Sequence[GoalPages], funnel: Funnel) -> Requests:
     """Accepted posts, and views of the pages that are wanted, even where those pages are not counted.
 
     With no goal, they are the forms that people sent, of which one could be a goal.
     """
-    views = selection.views
-    posts = selection.events.posts
-    is_read = np.zeros(len(selection.is_page), bool)
-    for each in wanted:
-        is_read |= each.pages & (not each.posted)
-    posts = posts.take(selection.on_site[posts.page])
+    views = funnel.views
+    posts = funnel.events.posts
+    is_read = np.zeros(len(funnel.is_page), bool)
+    for rule in wanted:
+        if not rule.posted:
+            is_read |= rule.pages
+    posts = posts.take(funnel.on_site[posts.page])
     parts = [Requests(posts.user, posts.time, posts.page, np.full(len(posts), REDIRECTED, np.uint8))]
     # WordPress's endpoints share the home page's path.
     is_plain = views.query != MACHINE_QUERY
-    kinds = {ANSWERED: (views.method == POST) & (is_plain | bool(wanted))}
+    is_post = views.method == POST
+    kinds = {ANSWERED: is_post if wanted else is_post & is_plain}
     if is_read.any():
         kinds[READ] = is_read[views.page] & is_plain
     for how, flags in kinds.items():
-        rows = np.flatnonzero(flags & selection.in_scope)
+        rows = np.flatnonzero(flags & funnel.may_reach_goal)
         parts.append(Requests(views.user[rows], views.time[rows], views.page[rows], np.full(len(rows), how, np.uint8)))
     requests = Requests.concatenate(parts)
-    return requests if wanted else requests.take((selection.is_form & ~selection.is_endpoint)[requests.page])
+    return requests if wanted else requests.take((funnel.is_form & ~funnel.is_endpoint)[requests.page])
 
 
 def visit_of(requests: Requests, visits: Visits) -> Int64:
@@ -113,15 +117,16 @@ def visit_of(requests: Requests, visits: Visits) -> Int64:
     return np.where(within, before, np.where(leads, following, -1))
 
 
-def reach(wanted: Sequence[Wanted], requests: Requests, visit: Int64) -> tuple[list[str], Reached, list[str]]:
+def reach(wanted: Sequence[GoalPages], requests: Requests, visit: Int64) -> tuple[list[str], Reached, list[str]]:
     """The goals' names, the visits that reached them, and notices. Rules with one name are one goal."""
-    names = list(dict.fromkeys(each.name for each in wanted))
+    names = list(dict.fromkeys(rule.name for rule in wanted))
     parts = []
     notices = []
     for goal, name in enumerate(names):
         hits = np.zeros(len(requests), bool)
-        for rule in (each for each in wanted if each.name == name):
-            hits |= rule.pages[requests.page] & ((requests.how != READ) == rule.posted)
+        for rule in wanted:
+            if rule.name == name:
+                hits |= rule.pages[requests.page] & ((requests.how != READ) == rule.posted)
         reached = np.unique(visit[hits]).astype(np.int32)
         parts.append(Reached(reached, np.full_like(reached, goal)))
         notices += _notices(name, requests.take(hits))
@@ -152,22 +157,22 @@ def candidates(events: Events, posts: Requests, publicity: Publicity, shown: Str
         return []
     used, place = np.unique(posts.page, return_inverse=True)
     spelt = without_last_slashes(without_www(taken(events.pages, used)))
-    patterns = Naming.of(patterns_of(paths_of(spelt) if len(numbered(sites_of(spelt))[1]) == 1 else spelt))
+    if len(numbered(sites_of(spelt))[1]) == 1:
+        spelt = paths_of(spelt)
+    patterns = Naming.of(patterns_of(spelt))
     # With a wildcard for each id and private part, a form can be given as a goal.
-    forms = patterns.renamed(_PLACEHOLDER.sub("*", publicity.with_placeholders(each)) for each in patterns.names)
-    form = forms.ids[place]
-    n_forms = len(forms.names)
-    n_users = np.bincount(distinct_rows(form, posts.user)[0], minlength=n_forms)
-    is_page = locate(forms.names, without_last_slashes(shown)) >= 0
-    is_public = publicity.widely_read(posts.user, form, n_forms) | (is_page & (n_users >= FEWEST_SENDERS))
-    chosen = [
-        each for each in np.argsort(-n_users, kind="stable") if is_public[each] and not is_login(forms.names[each])
-    ]
+    forms = patterns.renamed(_PLACEHOLDER.sub("*", publicity.with_placeholders(name)) for name in patterns.names)
+    form_of_post = forms.ids[place]
+    names = forms.names
+    n_users = np.bincount(distinct_rows(form_of_post, posts.user)[0], minlength=len(names))
+    is_page = locate(names, without_last_slashes(shown)) >= 0
+    is_public = publicity.widely_read(posts.user, form_of_post, len(names)) | (is_page & (n_users >= FEWEST_SENDERS))
+    chosen = [form for form in np.argsort(-n_users, kind="stable") if is_public[form] and not is_login(names[form])]
     if not chosen:
         return []
     listed = ", ".join(
-        f"POST {forms.names[each]} ({counted(int(n_users[each]), 'user')})" for each in chosen[:MOST_CANDIDATES]
+        f"POST {names[form]} ({counted(int(n_users[form]), 'user')})" for form in chosen[:MOST_CANDIDATES]
     )
-    goal = f"sent=POST {page_pattern(forms.names[chosen[0]])}"
+    goal = f"sent=POST {page_pattern(names[chosen[0]])}"
     text = f"The forms that people sent most are {listed}. To see who sends one, add --goal {shlex.quote(goal)}."
     return [Hint.to_set(text, "goal", [goal])]

@@ -3,16 +3,17 @@
 import numpy as np
 
 from timeclust.people.visits import visit_starts
+from timeclust.runtime.statistics import TO_DESCRIBE
 from timeclust.store.record import Int32, Int64, ranges, run_starts
 from timeclust.store.summary import Habit, Halves
 
-SAMPLE_USERS = 4000
+# Only a user's last visits count, and the first views of each.
 MOST_VISITS = 40
 MOST_VIEWS_A_VISIT = 25
 SHUFFLES = 30
 
 
-def study_visits(user: Int32, time: Int64, page: Int32, frame: Int32) -> tuple[Habit, Halves]:
+def habit_and_halves(user: Int32, time: Int64, page: Int32, frame: Int32) -> tuple[Habit, Halves]:
     """The habit and the halves of a sample of the users with two or more visits. Views are by user and time."""
     rng = np.random.default_rng(0)
     starts = np.flatnonzero(visit_starts(user, time))
@@ -20,7 +21,7 @@ def study_visits(user: Int32, time: Int64, page: Int32, frame: Int32) -> tuple[H
     n_visits = np.bincount(user[starts])
     returning = np.flatnonzero(n_visits >= 2)
     sampled = np.zeros(len(n_visits), bool)
-    sampled[rng.permutation(returning)[:SAMPLE_USERS]] = True
+    sampled[rng.permutation(returning)[:TO_DESCRIBE]] = True
 
     visits_to_come = np.repeat(np.cumsum(n_visits), n_visits) - np.arange(len(starts))
     chosen = sampled[user[starts]] & (visits_to_come <= MOST_VISITS)
@@ -47,6 +48,7 @@ def _habit(user: Int32, frame: Int32, views: Int64, rng: np.random.Generator) ->
 
 
 def _profile_variance(row: Int64, frame: Int32, views: Int64) -> float:
+    """The variance among users of the square roots of their shares of views by frame. `row` numbers the users."""
     n_frames = int(frame.max()) + 1
     cells, cell = np.unique(row * n_frames + frame, return_inverse=True)
     profiles = np.sqrt(np.bincount(cell, views) / np.bincount(row, views)[cells // n_frames])

@@ -20,6 +20,8 @@ _OTHER_REQUEST = re.compile(r"POST$|(?:GET|HEAD|PUT|PATCH|DELETE)\s+/")
 
 
 class GoalRule(NamedTuple):
+    """One --goal: a name, and the pages to read or to post to."""
+
     name: str
     posted: bool
     pattern: str

@@ -33,10 +33,12 @@ class Naming(NamedTuple):
 
     @classmethod
     def of(cls, names: Iterable[str]) -> "Naming":
+        """From a name for each page."""
         return cls(*numbered(names if isinstance(names, Strings) else Strings.of(names)))
 
     @classmethod
     def of_distinct(cls, names: Strings) -> "Naming":
+        """From a name for each page, where no two are equal."""
         return cls(np.arange(len(names), dtype=np.int32), names)
 
     def renamed(self, names: Iterable[str]) -> "Naming":
@@ -55,14 +57,14 @@ class Naming(NamedTuple):
 
 
 def default_min_page_users(n_users: int) -> int:
+    """1% of the users, from 3 to 50."""
     return min(50, max(3, n_users // 100))
 
 
 def own_names(events: Events, merge_sites: bool) -> Naming:
     """Each page's name before any folding. /a and /a/ are one page, under the spelling that has more views."""
-    spelt = Naming.of_distinct(events.pages).renamed(
-        paths_of(events.pages) if merge_sites else without_www(events.pages)
-    )
+    spellings = paths_of(events.pages) if merge_sites else without_www(events.pages)
+    spelt = Naming.of_distinct(events.pages).renamed(spellings)
     if (bare := without_last_slashes(spelt.names)) is spelt.names:
         return spelt
     has_slash = np.diff(bare.offsets) < np.diff(spelt.names.offsets)
@@ -95,9 +97,11 @@ def fold(naming: Naming, user: Int32, page: Int32, min_users: int) -> Naming:
         rare = (n_users > 0) & (n_users < min_users)
         if not rare.any():
             break
-        place = np.where(rare, np.count_nonzero(~rare) + np.cumsum(rare), np.cumsum(~rare)).astype(np.int32) - 1
+        # The names that stay come first, and then those that are folded.
         folded = Naming.of(joined(taken(naming.names, ~rare), coarser(taken(naming.names, rare))))
-        naming = naming.then(Naming(folded.ids[place], folded.names))
+        ids = np.empty_like(folded.ids)
+        ids[np.argsort(rare, kind="stable")] = folded.ids
+        naming = naming.then(Naming(ids, folded.names))
         # A name that has enough users keeps them, so only the others' views need counting again.
         in_rare = rare[name]
         user = user[in_rare]

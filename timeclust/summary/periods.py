@@ -32,6 +32,8 @@ CYCLE_NAMES = {
 
 
 class Periods(NamedTuple):
+    """Each view's period, as its place in `names`."""
+
     ids: Int32
     names: list[str]
 
@@ -57,6 +59,7 @@ class Calendar:
         return [str(_date(hour // 24)) for hour in (*self.hours[:1], *self.hours[-1:])]
 
     def frames(self, frame: str) -> Periods:
+        """The periods that --frame asks for."""
         if parts := PARTS.fullmatch(frame):
             return self._parts(int(parts[1]))
         if frame not in CYCLE_NAMES:
@@ -66,6 +69,7 @@ class Calendar:
         return Periods(ids[frame].astype(np.int32)[self.hour_of], CYCLE_NAMES[frame])
 
     def windows(self, length: str) -> Periods:
+        """The periods of this length that have a view."""
         if length == "none":
             return Periods(np.zeros(len(self.times), np.int32), ["all"])
         return self._lengths(length)
@@ -80,7 +84,7 @@ class Calendar:
     def _finest(self, scale: float) -> str:
         brief = len(self.times) and np.ptp(self.times) <= scale * 2 * DAY
         lengths = ["1h", "1d", "1w", "1mo", "3mo"][0 if brief else 1 :]
-        fitting = (each for each in lengths if len(np.unique(_starts(self.hours, each))) <= scale * MOST_WINDOWS)
+        fitting = (length for length in lengths if len(np.unique(_starts(self.hours, length))) <= scale * MOST_WINDOWS)
         return next(fitting, "12mo")
 
     def timeline(self, length: str) -> Timeline:

@@ -12,7 +12,7 @@ from timeclust.store.events import LAST_TIME, Views
 from timeclust.store.hashes import mixed, string_codes
 from timeclust.store.record import Int32, Int64, Strings
 from timeclust.store.summary import Hint
-from timeclust.summary.page_names import Naming, folds
+from timeclust.summary.page_names import RARE_PAGES, Naming, folds
 
 Flags = NDArray[np.bool_]
 
@@ -20,16 +20,19 @@ HIDDEN_PAGE = ":page"
 
 
 class PageNames(NamedTuple):
+    """The forms of each counted name."""
+
     stored: Strings  # For the owner's tables and the model: with no secret, and the same in every run.
     shown: Strings  # For reports, which anyone may see.
     codes: Int64  # Of the real names.
 
 
 def name_codes(names: Strings) -> Int64:
+    """A number for each name, by which a model knows it without storing it. /a and /a/ have the same."""
     return string_codes(without_last_slashes(names))
 
 
-def page_names(names: Strings, views: Views, name: Int32, searched: Flags, publicity: Publicity) -> PageNames:
+def stored_and_shown(names: Strings, views: Views, name: Int32, searched: Flags, publicity: Publicity) -> PageNames:
     """`name` is the one that each view counts under, and `searched` marks the views that a search engine sent."""
     real = names.tolist()
     codes = name_codes(names)
@@ -46,7 +49,8 @@ def page_names(names: Strings, views: Views, name: Int32, searched: Flags, publi
 
 
 def hidden_pages_hint(shown: Strings, name: Int32, fewest: int) -> list[Hint]:
-    is_hidden = np.array([HIDDEN_PAGE in each for each in shown.tolist()], bool)
+    """A hint if most views are of pages that may not be named. `name` is the one that each view counts under."""
+    is_hidden = np.array([HIDDEN_PAGE in page for page in shown], bool)
     if not is_hidden.any() or 2 * np.count_nonzero(is_hidden[name]) <= len(name):
         return []
     text = (
@@ -72,7 +76,9 @@ def _shown(names: Strings, user: Int32, name: Int32, searched: Flags, publicity:
         if len(shown) == len(names):
             break
         level = level.renamed(coarser(level.names))
-    return [shown.get(page) or ("/*" if names[page] == "/*" else f"/{HIDDEN_PAGE}") for page in range(len(names))]
+    for page in set(range(len(names))) - set(shown):
+        shown[page] = RARE_PAGES if names[page] == RARE_PAGES else f"/{HIDDEN_PAGE}"
+    return [shown[page] for page in range(len(names))]
 
 
 def _number_namesakes(shown: list[str], real: list[str], order: Int64) -> None:

@@ -16,16 +16,18 @@ from timeclust.summary.devices import devices_of
 from timeclust.summary.page_names import Naming
 
 
-class Traces(NamedTuple):
+class VisitContext(NamedTuple):
     """What visits need from the views that are not counted, taken before those are let go."""
 
     is_own: NDArray[np.bool_]  # Of each of the events' hosts.
-    wanted: list[goals.Wanted]
+    wanted: list[goals.GoalPages]
     requests: goals.Requests  # With users numbered as in the summary, or -1.
     publicity: Publicity  # Of those users too.
 
 
-class Visited(NamedTuple):
+class VisitFindings(NamedTuple):
+    """The fields of a `Summary` that come from its visits."""
+
     visits: Visits
     hosts: Strings
     own_hosts: list[str]
@@ -36,7 +38,9 @@ class Visited(NamedTuple):
     hints: list[Hint]
 
 
-def list_visits(events: Events, views: Views, page: Int32, shown_pages: Strings, traces: Traces) -> Visited:
+def list_visits(
+    events: Events, views: Views, page: Int32, shown_pages: Strings, context: VisitContext
+) -> VisitFindings:
     """The visits in `views`, which are sorted by user and time. `page` has the name that each is counted under."""
     bounds = np.append(np.flatnonzero(visit_starts(views.user, views.time)), len(views))
     first = bounds[:-1]
@@ -46,9 +50,9 @@ def list_visits(events: Events, views: Views, page: Int32, shown_pages: Strings,
     is_used = np.bincount(host, minlength=len(events.hosts)) > 0
     host = (np.cumsum(is_used, dtype=np.int32) - 1)[host]
     used = np.flatnonzero(is_used)
-    hosts = [events.hosts[each] for each in used.tolist()]
-    is_own = traces.is_own[used]
-    shown = Naming.of(map(traces.publicity.host_with_placeholders, hosts))
+    hosts = events.hosts[used].tolist()
+    is_own = context.is_own[used]
+    shown = Naming.of(map(context.publicity.host_with_placeholders, hosts))
     visits = Visits(
         user=views.user[first],
         start=start,
@@ -60,14 +64,14 @@ def list_visits(events: Events, views: Views, page: Int32, shown_pages: Strings,
         referrer=shown.ids[host],
         device=devices_of(events.agents, views.agent[first]),
     )
-    visit = goals.visit_of(traces.requests, visits)
-    requests = traces.requests.take(visit >= 0)
+    visit = goals.visit_of(context.requests, visits)
+    requests = context.requests.take(visit >= 0)
     visit = visit[visit >= 0]
-    names, reached, notices = goals.reach(traces.wanted, requests, visit)
-    hints = [] if names else goals.candidates(events, requests, traces.publicity, shown_pages)
-    own = sorted({shown.names[each] for each in shown.ids[is_own].tolist()})
-    public = traces.publicity.public_hosts(shown.names, visits.user, visits.referrer)
-    return Visited(visits, shown.names, own, public, names, reached, notices, hints)
+    names, reached, notices = goals.reach(context.wanted, requests, visit)
+    hints = [] if names else goals.candidates(events, requests, context.publicity, shown_pages)
+    own = sorted(set(shown.names[shown.ids[is_own]]))
+    public = context.publicity.public_hosts(shown.names, visits.user, visits.referrer)
+    return VisitFindings(visits, shown.names, own, public, names, reached, notices, hints)
 
 
 def listed_hosts(summary: Summary) -> NDArray[np.bool_]:

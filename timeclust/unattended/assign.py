@@ -25,7 +25,7 @@ from timeclust.store.clusters import Clusters, Metaclusters, Sequences
 from timeclust.store.events import Events
 from timeclust.store.npz import Stored, file_with, load_as, name_of
 from timeclust.store.record import Record
-from timeclust.summary.summarize import combine
+from timeclust.summary.combine import combine
 from timeclust.trajectories import metacluster as in_metaclusters
 from timeclust.trajectories.sequences import are_sequences
 
