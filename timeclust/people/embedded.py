@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.people.funnel import Funnel
+from timeclust.people.funnel import Funnel, sample_of
 from timeclust.people.public import Publicity
 from timeclust.people.referrers import QUICK_SECONDS, Referrers
 from timeclust.people.urls import are_documents, pattern_of, without_last_slashes, without_www
 from timeclust.people.visits import visit_starts
+from timeclust.runtime.statistics import TO_POLISH
 from timeclust.store.events import ASSET, GET, MARKED_VIEW, NO_QUERY, POST, UNREQUESTED, VISIT_GAP, Views
 from timeclust.store.record import Floats, Int32, Int64, Strings, distinct_rows, run_starts, sum_by
 from timeclust.store.strings import locate, numbered, taken
@@ -40,7 +41,6 @@ MANY_REQUESTS = 5
 # A poll's interval is within this share of the one before, this often.
 JITTER = 0.2
 STEADY_SHARE = 0.6
-SAMPLED_VIEWS = 1_000_000
 _DIGIT = re.compile("[0-9]")
 
 
@@ -119,8 +119,7 @@ def _sampled(funnel: Funnel, eligible: Flags) -> Int64:
     users = funnel.users_showing(ASSET)
     if np.count_nonzero(users) < FEWEST_USERS:
         users[:] = True
-    users &= np.arange(len(users)) % (1 + len(eligible) // SAMPLED_VIEWS) == 0
-    return np.flatnonzero(eligible & users[funnel.views.user])
+    return np.flatnonzero(eligible & sample_of(users, TO_POLISH)[funnel.views.user])
 
 
 def _kinds(funnel: Funnel, rows: Int64, url_of: Int32, names: Strings) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """The funnel: the views that the filters have kept so far, and the steps that say where the others went."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -119,6 +120,14 @@ class Funnel:
 
     def _n_users(self) -> int:
         return int(np.count_nonzero(self.views_per_user))
+
+
+def sample_of(users: NDArray[np.bool_], most: int) -> NDArray[np.bool_]:
+    """Marks at most so many of the flagged users, evenly spaced among them."""
+    ids = np.flatnonzero(users)
+    sampled = np.zeros(len(users), bool)
+    sampled[ids[:: max(1, math.ceil(len(ids) / most))]] = True
+    return sampled
 
 
 def with_unknown_host(events: Events) -> Events:

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from timeclust.logs.rules.users import read_address
 from timeclust.people.filters import user_pattern
-from timeclust.people.funnel import Funnel
+from timeclust.people.funnel import Funnel, sample_of
 from timeclust.people.urls import paths_of, sites_of, without_www
 from timeclust.people.visits import visit_starts
+from timeclust.runtime.statistics import TO_FIT
 from timeclust.store.events import Events, Views
 from timeclust.store.record import Int64, distinct_rows
 from timeclust.store.strings import numbered, taken
@@ -21,7 +22,6 @@ FEWEST_USERS = 15
 FEWEST_VIEWS = 50
 HEAVY_SHARE = 0.1  # Of all views, for one user.
 MANY_AGENTS = 5  # For one address.
-SAMPLED_VIEWS = 200_000
 COMPARED_SITES = 8
 # The larger of the networks that Cloudflare and Fastly publish for their edges.
 _EDGES = [
@@ -41,7 +41,7 @@ def hints_about(funnel: Funnel, *, merge_sites: bool) -> list[Hint]:
     n_views = funnel.views_per_user
     if n_views.sum() < FEWEST_VIEWS:
         return []
-    sampled = np.arange(len(n_views)) % (1 + n_views.sum() // SAMPLED_VIEWS) == 0
+    sampled = sample_of(n_views > 0, TO_FIT)
     views = funnel.views.take(np.flatnonzero(funnel.kept & sampled[funnel.views.user]))
     hints = [_heavy_user(events, n_views)]
     if not funnel.from_table.any():
