@@ -31,7 +31,7 @@ from timeclust.people.robots import drop_robots
 from timeclust.people.urls import sites_of, without_www
 from timeclust.runtime.messages import log
 from timeclust.runtime.zones import wall_clock
-from timeclust.store.events import LAST_TIME, MACHINE_QUERY, Events, split_page
+from timeclust.store.events import DAY, LAST_TIME, MACHINE_QUERY, UNREQUESTED, Events, split_page
 from timeclust.store.record import Strings
 from timeclust.store.strings import numbered
 from timeclust.store.summary import Embedded
@@ -176,7 +176,11 @@ def _drop_wrongly_dated(funnel: Funnel) -> None:
         first = time.min(initial=LAST_TIME, where=kept)
         last = time.max(initial=0, where=kept)
         as_logged = as_logged[(as_logged >= first) & (as_logged <= last)]
-    strays = true_span(as_logged).lacks(time) & kept
+    span = true_span(as_logged)
+    strays = span.lacks(time) & kept
+    # A page that was shown with no request may come after the log's last view.
+    unrequested = np.flatnonzero(strays & (funnel.views.method == UNREQUESTED))
+    strays[unrequested] = span.lacks(time[unrequested] - DAY)
     if strays.any():
         funnel.drop("wrongly dated", strays)
         funnel.notices += stray_notices(time[strays])
