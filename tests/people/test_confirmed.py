@@ -128,6 +128,7 @@ def test_a_form_is_offered_as_a_goal_but_no_beacon_or_login():
     assert [word for word in ("register", "beacon", "login") if word in hint.text + hint.setting] == ["register"]
 
 
+@pytest.mark.slow
 def test_logins_are_not_recommended(cli):
     log = Log()
     for topic, login in {"garden": "/user/login", "forum": "/wp-login.php", "shop": "/admin/"}.items():

@@ -46,6 +46,7 @@ def found(summary):
 
 
 @pytest.mark.parametrize(("form", "seed"), [("caddy", 1), ("combined", 2)])
+@pytest.mark.slow
 def test_an_awkward_site_is_counted_as_its_owner_would_in_one_file_or_thirty(tmp_path, form, seed):
     site = awkward_site(seed)
     lines = [each + "\n" for each in getattr(site, form)()]

@@ -77,6 +77,7 @@ def test_a_version_2_sample_keeps_its_users():
     assert timeclust.parse(log, sample=0.25, to=stored).lines == stored.lines
 
 
+@pytest.mark.slow
 def test_version_1_serves_every_command(cli):
     assert len(table(cli("export", "views", VERSION_1 / "events.npz").stdout)) == len(
         timeclust.load(VERSION_1 / "events.npz").views
