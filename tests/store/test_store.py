@@ -14,6 +14,10 @@ from helpers import as_bytes, line, table, views
 import timeclust
 from timeclust import DataError
 from timeclust.runtime.files import replacing
+from timeclust.store.advice import Advice
+from timeclust.store.npz import load_as
+from timeclust.store.record import Strings
+from timeclust.store.summary import Summary
 
 KINDS = ["events", "summary", "clusters", "metaclusters", "advice"]
 STORED = Path(__file__).parents[1] / "stored"
@@ -44,6 +48,7 @@ def test_a_released_file_opens_whole(path):
         assert (new_meta["made_by"], new_meta["parents"]) == (old_meta.get("made_by"), old_meta.get("parents", {}))
 
 
+@pytest.mark.slow
 def test_version_2_serves_every_command(cli):
     events, *_, model, advice = files = [VERSION_2 / f"{kind}.npz" for kind in KINDS]
     # This also checks each file's digest against the one that its children hold.
@@ -54,6 +59,7 @@ def test_version_2_serves_every_command(cli):
     assert table(cli("export", "users", VERSION_2 / "sequences.npz").stdout)[2]["trajectory"] == "school work work work"
 
 
+@pytest.mark.slow
 def test_a_version_2_folder_carries_on_with_each_view_once_and_its_ids(cli):
     shutil.copytree(VERSION_2, "out")
     lines = gzip.decompress((VERSION_2 / "access.log.gz").read_bytes()).splitlines(keepends=True)
@@ -71,6 +77,7 @@ def test_a_version_2_sample_keeps_its_users():
     assert timeclust.parse(log, sample=0.25, to=stored).lines == stored.lines
 
 
+@pytest.mark.slow
 def test_version_1_serves_every_command(cli):
     assert len(table(cli("export", "views", VERSION_1 / "events.npz").stdout)) == len(
         timeclust.load(VERSION_1 / "events.npz").views
@@ -84,6 +91,19 @@ def test_version_1_serves_every_command(cli):
     assert timeclust.advise(VERSION_1 / "events.npz", old).users.tolist() == summary.users.tolist()
     assert {row["probability"] for row in table(cli("export", "users", old).stdout)} == {""}
     assert result.labels.tolist() == timeclust.load(VERSION_1 / "metaclusters.npz").labels.tolist()
+
+
+def test_version_1_results_lose_their_private_pages_when_a_command_takes_them_in():
+    secret = "/reset/ann@example.com"
+    summary, advice = (timeclust.load(VERSION_1 / f"{kind}.npz") for kind in ("summary", "advice"))
+    summary = summary.replace(pages=Strings.of([secret, *summary.pages[1:]]))
+    assert load_as(Summary, summary).shown_pages.tolist() == ["/reset/:email", *summary.pages[1:]]
+    offered = advice.for_users.page[0]
+    pages = advice.pages[:]
+    pages[offered] = secret
+    shared = load_as(Advice, advice.replace(pages=Strings.of(pages)))
+    assert shared.for_users.page.tolist() == [page for page in advice.for_users.page if page != offered]
+    assert offered not in [*shared.prefetch.subject, *shared.prefetch.page, *shared.cache.page]
 
 
 def test_version_1_positions_still_hold():
@@ -133,6 +153,7 @@ def test_logs_have_one_digest_whether_parsed_together_or_apart(sample, sample_lo
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_any_damage_is_refused_by_name_or_harmless(sample, tmp_path, kind):
     whole, path = (sample / f"{kind}.npz").read_bytes(), tmp_path / "bad.npz"
     for place in [
@@ -154,11 +175,49 @@ def test_newer_foreign_and_inconsistent_files_are_refused(sample, tmp_path):
     with pytest.raises(DataError, match="version 4"):
         timeclust.load(rewritten(sample / "events.npz", tmp_path / "a.npz", version=np.array(4)))
     pages = timeclust.load(sample / "summary.npz").counts.page + 1
-    with pytest.raises(DataError, match="a page is out of range"):
+    with pytest.raises(DataError, match=r"Counts\.page"):
         timeclust.load(rewritten(sample / "summary.npz", tmp_path / "b.npz", **{"counts.page": pages}))
     np.savez(tmp_path / "c.npz", x=np.arange(3))
     with pytest.raises(DataError, match="not one that timeclust wrote"):
         timeclust.load(tmp_path / "c.npz")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_column_of_ids_may_point_outside_what_it_refers_to(sample, tmp_path, kind):
+    ids = [
+        "user",
+        "page",
+        "agent",
+        "referrer",
+        "referrer_path",
+        "url",
+        "window",
+        "frame",
+        "entry",
+        "exit",
+        "step",
+        "visit",
+        "goal",
+        "state",
+        "labels",
+    ]
+    with np.load(sample / f"{kind}.npz") as archive:
+        # The earlier stages' columns, which this file carries, have their own turn.
+        own = (name for name in archive.files if not name.startswith(("summary.", "clusters.")))
+        columns = {name: archive[name] for name in own if name.rpartition(".")[2] in ids and archive[name].size}
+    assert columns
+    columns.pop("exemplars.labels", None)
+    for name, column in columns.items():
+        damaged = np.append(column[:-1], 1 << 30).astype(np.int32)
+        with pytest.raises(DataError, match="damaged"):
+            timeclust.load(rewritten(sample / f"{kind}.npz", tmp_path / "bad.npz", **{name: damaged}))
+
+
+def test_a_damaged_name_in_an_old_file_does_not_pass_for_a_field_that_came_later(tmp_path):
+    before, _, after = (VERSION_2 / "events.npz").read_bytes().rpartition(b"views.page.npy")
+    (tmp_path / "bad.npz").write_bytes(before + b"views.pagx.npy" + after)
+    with pytest.raises(DataError, match="damaged"):
+        timeclust.load(tmp_path / "bad.npz")
 
 
 def test_files_with_users_are_private(sample):

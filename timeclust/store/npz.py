@@ -1,11 +1,7 @@
-"""Records to and from plain .npz files.
+"""Records to and from plain .npz files, and which files belong together.
 
 A file holds `kind`, `version`, one array per column under its dotted path, and `meta`: everything else,
 as JSON. Integers are stored in the narrowest type that holds them, and widened on load.
-
-Finding results in a folder that `run` keeps.
-
-Whether results belong together: each records the digests of those that it was made from.
 """
 
 import dataclasses
@@ -19,7 +15,7 @@ import zlib
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, TypeVar, cast, get_args, get_origin
+from typing import Any, BinaryIO, TypeVar, cast, get_args
 
 import msgspec
 import numpy as np
@@ -30,8 +26,8 @@ from timeclust.runtime.files import PathLike, replacing
 from timeclust.store.advice import Advice
 from timeclust.store.clusters import Clusters, Metaclusters, Paths, Sequences
 from timeclust.store.events import Events
-from timeclust.store.migrations import FORMAT_VERSION, Fields, migrate
-from timeclust.store.record import Record, Result, expect
+from timeclust.store.migrations import FORMAT_VERSION, FileContents, migrate
+from timeclust.store.record import Record, Result, Table, dtype_of, expect
 from timeclust.store.summary import Summary
 
 Stored = Events | Summary | Clusters | Sequences | Metaclusters | Advice
@@ -45,6 +41,8 @@ COMMAND_OF: dict[type[Any], str] = {
     Metaclusters: "metacluster",
     Advice: "advise",
 }
+# Each of these carries those after it.
+_CARRYING: tuple[type[Stored], ...] = (Metaclusters, Clusters, Summary)
 
 
 class Damaged(DataError):
@@ -58,6 +56,7 @@ def save(record: Stored, path: PathLike) -> None:
 
 
 def write(record: Stored, stream: BinaryIO) -> None:
+    """Write a result to a stream, which need not be seekable."""
     meta: dict[str, Any] = {}
     with zipfile.ZipFile(cast(BinaryIO, _Forward(stream)), "w") as archive:
 
@@ -83,7 +82,8 @@ def load(path: PathLike) -> Stored:
         head = stream.read(4)
         stream.seek(0)
         if not head:
-            raise Damaged(f"{name} is empty" + (": the command before this one wrote nothing" * (path == "-")))
+            cause = ": the command before this one wrote nothing" if path == "-" else ""
+            raise Damaged(f"{name} is empty{cause}")
         if not b"PK\x03\x04".startswith(head):
             raise Damaged(f"{name} is not a timeclust file; if it is a log, run `timeclust parse` on it first")
         try:
@@ -95,7 +95,10 @@ def load(path: PathLike) -> Stored:
 
 
 def load_as(kinds: type[S] | tuple[type[Stored], ...], source: Stored | PathLike) -> S:
-    """The record of that kind in `source`, which may be from a later stage, since those carry it."""
+    """The record of that kind in `source`, which may be from a later stage, since those carry it.
+
+    Every command takes its input through here, so this is where old results are repaired.
+    """
     if isinstance(source, Record):
         record = source
         name = "the input"
@@ -106,8 +109,17 @@ def load_as(kinds: type[S] | tuple[type[Stored], ...], source: Stored | PathLike
         raise OptionError(f"expected a stage's result or its file's path; got a value of type {type(source).__name__}")
     for part in parts_of(record):
         if isinstance(part, kinds):
-            return cast(S, part)
+            return cast(S, _repaired(part))
     raise DataError(_wrong_kind(name, record, kinds[-1] if isinstance(kinds, tuple) else kinds))
+
+
+def _repaired(record: Stored) -> Stored:
+    if all(part.made_by for part in parts_of(record)):
+        return record
+    # It imports the stages, which import this module.
+    from timeclust.old_results import repaired
+
+    return repaired(record)
 
 
 def parts_of(record: Stored) -> Iterator[Stored]:
@@ -133,6 +145,7 @@ def _wrong_kind(name: str, record: Stored, needed: type[Any]) -> str:
 
 
 def name_of(path: PathLike) -> str:
+    """What a message calls an input."""
     return "stdin" if path == "-" else os.fspath(path)
 
 
@@ -157,7 +170,11 @@ def _read(archive: Any, name: str) -> Stored:
         raise DataError(f"{name} has format version {version}, newer than {FORMAT_VERSION}: upgrade timeclust")
     kinds = {kind.kind: kind for kind in get_args(Stored)}
     meta = msgspec.json.decode(archive["meta"].tobytes())
-    return _build(kinds[str(archive["kind"])], "", Fields(ChainMap(meta, archive), version))
+    # Reading every member shows up a damaged name, which would otherwise pass for a field that came later.
+    columns = dict(archive) if version < FORMAT_VERSION else archive
+    record: Stored = _build(kinds[str(archive["kind"])], "", FileContents(ChainMap(meta, columns), version))
+    record.check()
+    return record
 
 
 def _leaves(record: Record, prefix: str) -> Iterator[tuple[str, Any]]:
@@ -169,27 +186,32 @@ def _leaves(record: Record, prefix: str) -> Iterator[tuple[str, Any]]:
             yield prefix + field.name, value
 
 
-def _build(kind: Any, prefix: str, fields: Fields) -> Any:
+def _build(kind: Any, prefix: str, contents: FileContents) -> Any:
+    """The record of this class whose fields' names start with `prefix`."""
     if issubclass(kind, Result):
-        migrate(fields, kind.kind, prefix)
-    values = {}
+        migrate(contents, kind.kind, prefix)
+    values: dict[str, Any] = {}
     for field in dataclasses.fields(kind):
         name = prefix + field.name
-        declared = cast(Any, field.type)
-        if get_origin(declared) is Annotated:
-            column = fields.values[name]
-            expect(column.ndim == 1, f"{name} is not a column")
-            values[field.name] = column.astype(declared.__metadata__[0], casting="safe", copy=False)
-        elif declared == Paths:
-            inner = Sequences if f"{name}.state_names" in fields.values else Clusters
-            values[field.name] = _build(inner, name + ".", fields)
-        elif isinstance(declared, type) and issubclass(declared, Record):
-            values[field.name] = _build(declared, name + ".", fields)
-        else:
-            values[field.name] = msgspec.convert(fields.values[name], declared, str_keys=True)
-    record = kind(**values)
-    record.check()
-    return record
+        if not contents.predates(name):
+            values[field.name] = _read_field(field, name, contents)
+        elif issubclass(kind, Table) and values:
+            first_column = next(iter(values.values()))
+            values[field.name] = np.zeros(len(first_column), dtype_of(field))
+    return kind(**values)
+
+
+def _read_field(field: dataclasses.Field[Any], name: str, contents: FileContents) -> Any:
+    if dtype := dtype_of(field):
+        column = contents.values[name]
+        expect(column.ndim == 1, f"{name} is not a column")
+        return column.astype(dtype, casting="safe", copy=False)
+    declared: Any = field.type
+    if declared == Paths:
+        declared = Sequences if f"{name}.state_names" in contents.values else Clusters
+    if isinstance(declared, type) and issubclass(declared, Record):
+        return _build(declared, name + ".", contents)
+    return msgspec.convert(contents.values[name], declared, str_keys=True)
 
 
 def _narrowed(column: NDArray[Any]) -> NDArray[Any]:
@@ -210,10 +232,6 @@ class _Forward:
         self.flush = stream.flush
 
 
-# Each of these carries those after it.
-_CARRYING: tuple[type[Stored], ...] = (Metaclusters, Clusters, Summary)
-
-
 def file_with(kinds: tuple[type[Stored], ...], path: str) -> str:
     """The file of the latest stage that holds one of these kinds, or `path` itself if it is no folder."""
     if not os.path.isdir(path):
@@ -225,9 +243,11 @@ def file_with(kinds: tuple[type[Stored], ...], path: str) -> str:
 
 
 def files_to_report(path: str) -> list[str]:
+    """The latest stage's file in a folder, and any advice; or `path` itself if it is no folder."""
     if not os.path.isdir(path):
         return [path]
-    return [*(_present(_CARRYING, path)[:1] or [file_with((Events,), path)]), *_present((Advice,), path)]
+    latest = _present(_CARRYING, path)[:1] or [file_with((Events,), path)]
+    return latest + _present((Advice,), path)
 
 
 def _present(kinds: tuple[type[Stored], ...], folder: str) -> list[str]:
@@ -238,19 +258,21 @@ def require_one_run(records: Sequence[Stored], names: Sequence[str]) -> None:
     """Refuse results that could not have come from one pass through the stages."""
     for (left, left_name), (right, right_name) in itertools.combinations(zip(records, names, strict=True), 2):
         for one, other in itertools.product(parts_of(left), parts_of(right)):
-            if kind := _differing_kind(one, other) or _differing_kind(other, one):
-                raise DataError(
-                    f"{left_name} and {right_name} come from different runs: they do not share their {kind}; "
-                    "give files that were made from one another"
-                )
+            for parent, child in ((one, other), (other, one)):
+                if not _belong_together(parent, child):
+                    raise DataError(
+                        f"{left_name} and {right_name} come from different runs: they do not share their "
+                        f"{parent.kind}; give files that were made from one another"
+                    )
 
 
-def _differing_kind(parent: Stored, child: Stored) -> str:
+def _belong_together(parent: Stored, child: Stored) -> bool:
+    """Each result records the digests of those that it was made from."""
     if parent.kind == child.kind:
-        return parent.kind * (parent is not child and parent.digest != child.digest)
+        return parent is child or parent.digest == child.digest
     if parent.kind in child.parents:
-        return parent.kind * (child.parents[parent.kind] != parent.digest)
-    return parent.kind * (not _could_be_parent(parent, child))
+        return child.parents[parent.kind] == parent.digest
+    return _could_be_parent(parent, child)
 
 
 def _could_be_parent(parent: Stored, child: Stored) -> bool:
