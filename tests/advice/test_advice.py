@@ -7,8 +7,8 @@ from helpers import DAY, events_of, line, table
 
 import timeclust
 from timeclust.advice import backtest
-from timeclust.advice.site import _lru_hits
-from timeclust.advice.top_pages import Cases, Library, Lists, rank
+from timeclust.advice.site import lru_hits
+from timeclust.advice.top_pages import Cases, JoinedLists, TopPages, chances, rank
 from timeclust.summary.summarize import combine
 
 
@@ -55,7 +55,7 @@ def test_changing_the_test_part_cannot_change_the_fitted_model(monkeypatch):
 
     def spy(known, whole, split, labels, choice, jobs):
         model = backtest.Recommender(known, labels, known.safe, jobs)
-        arrays = [labels.metacluster, labels.rule.of_page, *choice.weights.values(), *model.library]
+        arrays = [labels.metacluster, labels.rule.of_page, *choice.weights.values(), *model.joined]
         fitted.append((split, choice.method, choice.validation, [array.tolist() for array in arrays]))
         return score(known, whole, split, labels, choice, jobs)
 
@@ -155,18 +155,17 @@ def test_other_events_are_refused(sample):
         timeclust.advise(events_of([line()]), sample / "clusters.npz")
 
 
-@pytest.mark.kernels
 @pytest.mark.parametrize("budget", [1, 3, 50])
 def test_lru(budget):
     pages = np.random.default_rng(budget).integers(0, 9, 300).astype(np.int32)
-    assert _lru_hits(pages, budget, np.full(9, -1)) == naive.lru_hits(pages.tolist(), budget)
+    assert lru_hits(pages, budget) == naive.lru_hits(pages.tolist(), budget)
 
 
 @pytest.mark.kernels
 def test_a_list_has_its_keys_commonest_allowed_pages():
     rng, allowed = np.random.default_rng(0), np.arange(16) % 3 > 0
     key, page = rng.zipf(1.3, 900) % 200 - 2, rng.integers(0, 16, 900, np.int32)
-    lists = Lists.count(key, page, allowed, 4)
+    lists = TopPages.count(key, page, allowed, 4)
     for each, row in enumerate(lists.find(np.arange(-1, 200), 0), -1):
         counts = np.bincount(page[key == each], minlength=16) * allowed * (each >= 0)
         best = [(at, counts[at]) for at in np.argsort(-counts, kind="stable")[:4] if counts[at]]
@@ -180,14 +179,19 @@ def test_ranking_equals_the_plain_mixture():
     rng, weights = np.random.default_rng(0), np.array([0.7, 0.3])
     key, page = rng.integers(0, 4, 500), rng.integers(0, 12, 500).astype(np.int32)
     counts = np.array([np.bincount(page[key == each], minlength=12) for each in range(4)])
-    user, trail = np.repeat(np.arange(10, dtype=np.int32), 3), rng.integers(0, 12, 30).astype(np.int32)
-    shares, clues = rng.random((15, 3), np.float32), np.array([0, 1, 1])
-    cases = Cases(user, trail, np.arange(0, 30, 2), rng.integers(-1, 4, (15, 3)).astype(np.int32), shares, clues)
-    _, scores = rank(Library.of([Lists.count(key, page, np.ones(12, bool), 12)]), cases, weights, 3, 12)
-    for view, rows, own, found in zip(cases.after, cases.lists, shares, scores, strict=True):
-        unseen = counts * ~np.isin(np.arange(12), trail[view - view % 3 : view + 1])
-        mixed = sum(
-            weight * (row >= 0) * unseen[row] / (unseen[row].sum() + 3)
-            for weight, row in zip(weights[clues] * own, rows, strict=True)
-        )
-        assert found == pytest.approx(np.sort(mixed)[::-1][:3])
+    user, viewed = np.repeat(np.arange(10, dtype=np.int32), 3), rng.integers(0, 12, 30).astype(np.int32)
+    shares, signals = rng.random((15, 3), np.float32), np.array([0, 1, 1])
+    cases = Cases(user, viewed, np.arange(0, 30, 2), rng.integers(-1, 4, (15, 3)).astype(np.int32), shares, signals)
+    lists = JoinedLists.of([TopPages.count(key, page, np.ones(12, bool), 12)])
+    _, scores = rank(lists, cases, weights, 3, 12)
+    next_scores = chances(lists, cases, 12) @ weights
+    for case, view in enumerate(cases.after):
+        unseen = counts * ~np.isin(np.arange(12), viewed[view - view % 3 : view + 1])
+        mixed = np.zeros(12)
+        for weight, row in zip(weights[signals] * shares[case], cases.lists[case], strict=True):
+            if row >= 0:
+                mixed += weight * unseen[row] / (unseen[row].sum() + 3)
+        assert scores[case] == pytest.approx(np.sort(mixed)[::-1][:3])
+        # A backtest asks only about pages that are new to the user.
+        if unseen[:, viewed[view + 1]].any():
+            assert next_scores[case] == pytest.approx(mixed[viewed[view + 1]])

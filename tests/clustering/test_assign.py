@@ -10,7 +10,7 @@ from helpers import DAY, agreement, audiences, counts, events_of, line, planted,
 
 import timeclust
 from timeclust.advice.groups import _summary_of
-from timeclust.advice.views import follow_people
+from timeclust.advice.views import user_views
 from timeclust.clustering.options import ALGORITHMS
 
 WEEK = audiences(0, 7, "garden", "forum", "shop")
@@ -67,8 +67,8 @@ def test_the_models_categories_and_limits_apply_without_their_files(tmp_path):
     later = timeclust.assign(model, events).summary
     assert [row for row in counts(later) if row[2] < "2025-03-09"] == counts(summary) != counts(later)
     # The backtest counts the same way.
-    trail = follow_people(events, summary)
-    assert counts(_summary_of(trail, summary)[1]) == counts(summary)
+    views = user_views(events, summary)
+    assert counts(_summary_of(views, summary)[1]) == counts(summary)
 
 
 def test_the_pipeline_says_what_is_new_and_serves_every_command(cli):

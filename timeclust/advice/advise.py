@@ -1,17 +1,16 @@
-"""The `advise` stage: backtest the candidates, then give the winner's advice from the whole log."""
+"""The `advise` stage: backtest the candidate methods, then give the winner's advice from the whole log."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from timeclust.advice import backtest, site
-from timeclust.advice.backtest import Split
+from timeclust.advice.backtest import TimeSplit
 from timeclust.advice.groups import Grouping, refit_groups
 from timeclust.advice.options import AdviceOptions
 from timeclust.advice.recommender import PLAIN_METHODS, Recommender
-from timeclust.advice.site import prefetch, prefetch_hit_rate
-from timeclust.advice.top_pages import Lists, rank
-from timeclust.advice.views import Trail, follow_people
+from timeclust.advice.top_pages import TopPages, rank
+from timeclust.advice.views import UserViews, user_views
 from timeclust.clustering.cluster import with_model
 from timeclust.runtime.messages import progress
 from timeclust.runtime.option_values import as_stored
@@ -23,34 +22,37 @@ from timeclust.store.npz import load_as
 from timeclust.store.record import Floats, Int32, Int64
 from timeclust.store.strings import taken
 
+# A backtest takes every nth user, so as to have at most about this many views.
 TESTED_VIEWS = 1_500_000
 
 
 def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int = 1) -> Advice:
-    return advise_along(follow_people(events, load_as(Clusters, groups).summary), groups, options, jobs)
+    """Recommendations, and what to prefetch, cache and restructure, for the users of these groups."""
+    return advise_from_views(user_views(events, load_as(Clusters, groups).summary), groups, options, jobs)
 
 
-def advise_along(trail: Trail, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int) -> Advice:
-    """The same, from the trail of the groups' users."""
+def advise_from_views(views: UserViews, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int) -> Advice:
+    """`advise`, for a caller who has the users' views already."""
     clusters = with_model(load_as(Clusters, groups))
     metaclusters = groups if isinstance(groups, Metaclusters) else None
     grouping = Grouping.of(clusters, metaclusters)
     with progress("advise", 2, "step") as advance:
-        trial, troubles, next_pages = side_by_side(
+        validated, restructure, next_pages = side_by_side(
             jobs,
-            lambda: _Trial.of(trail, clusters, metaclusters, jobs),
-            lambda: site.troubles(trail, metaclusters),
-            lambda: prefetch(trail, options.top),
+            lambda: _Validated.of(views, clusters, metaclusters, jobs),
+            lambda: site.pages_to_restructure(views, metaclusters),
+            lambda: site.prefetch(views, options.top),
         )
         advance(1)
-        weights = trial.choice.weights[trial.choice.method] if trial else PLAIN_METHODS["next_page"]
-        for_users, evidence = side_by_side(
+        weights = validated.choice.weights[validated.choice.method] if validated else PLAIN_METHODS["next_page"]
+        for_users, test_results = side_by_side(
             jobs,
-            lambda: _recommend(trail, grouping, weights, options.top, jobs),
-            lambda: trial.evidence(options, jobs) if trial else _Evidence(),
+            lambda: _recommend(views, grouping, weights, options.top, jobs),
+            lambda: validated.test_results(options, jobs) if validated else _TestResults(),
         )
+    cache_policy = test_results.cache.chosen if test_results.cache else "popularity"
     # The file holds no page's name unless it may be shown.
-    place = (np.cumsum(trail.nameable) - 1).astype(np.int32)
+    place = (np.cumsum(views.nameable) - 1).astype(np.int32)
 
     def named(ranking: Ranking) -> Ranking:
         return ranking.replace(page=place[ranking.page])
@@ -58,25 +60,23 @@ def advise_along(trail: Trail, groups: Clusters | Metaclusters, options: AdviceO
     return Advice(
         parents=groups.ancestry(),
         options=as_stored(options),
-        backtest=evidence.backtest,
-        cache_test=evidence.cache,
-        prefetch_hit_rate=evidence.prefetch,
-        restructure=troubles,
-        frames=trail.frames,
+        backtest=test_results.backtest,
+        cache_test=test_results.cache,
+        prefetch_hit_rate=test_results.prefetch,
+        restructure=restructure,
+        frames=views.frames,
         users=clusters.summary.users,
-        pages=taken(trail.pages, trail.nameable),
+        pages=taken(views.pages, views.nameable),
         for_users=named(for_users),
-        for_clusters=named(_by_group(for_users, clusters.labels, trail, options.top)),
-        for_metaclusters=named(_by_group(for_users, grouping.metacluster, trail, options.top)),
+        for_clusters=named(_by_group(for_users, clusters.labels, views, options.top)),
+        for_metaclusters=named(_by_group(for_users, grouping.metacluster, views, options.top)),
         prefetch=named(next_pages).replace(subject=place[next_pages.subject]),
-        cache=named(
-            site.warm_pages(trail, options.cache_pages, evidence.cache.chosen if evidence.cache else "popularity")
-        ),
+        cache=named(site.pages_to_cache(views, options.cache_pages, cache_policy)),
     )
 
 
 @dataclass(frozen=True)
-class _Evidence:
+class _TestResults:
     """What the backtests found. The defaults are for a log that is too small to tell."""
 
     backtest: Backtest | None = None
@@ -85,55 +85,57 @@ class _Evidence:
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Validated:
     """A backtest that has chosen its method, and has yet to see the test part."""
 
-    whole: Trail
-    known: Trail  # Up to the test part.
-    first: Trail  # Up to the validation part.
-    split: Split
+    whole: UserViews
+    known: UserViews  # Up to the test part.
+    first: UserViews  # Up to the validation part.
+    split: TimeSplit
     grouping: Grouping
-    choice: backtest.Choice
+    choice: backtest.ChosenMethod
 
     @classmethod
-    def of(cls, trail: Trail, clusters: Clusters, metaclusters: Metaclusters | None, jobs: int) -> "_Trial | None":
+    def of(
+        cls, views: UserViews, clusters: Clusters, metaclusters: Metaclusters | None, jobs: int
+    ) -> "_Validated | None":
         """None if the log is too small to tell."""
-        # Every nth user tells as much as all of them, in a log this large.
-        is_tested = np.arange(len(clusters.labels)) % (1 + len(trail) // TESTED_VIEWS) == 0
-        whole = trail.take(is_tested[trail.views.user])
-        split = Split.of(whole)
+        is_tested = np.arange(len(clusters.labels)) % (1 + len(views) // TESTED_VIEWS) == 0
+        whole = views.take(is_tested[views.user])
+        split = TimeSplit.of(whole)
         known = whole.before(split.test)
         first = known.before(split.validation)
-        if not backtest.can_tell(first, known, whole, split):
+        if not backtest.has_enough_cases(first, known, whole, split):
             return None
         grouping = refit_groups(first, clusters, metaclusters, jobs)
         return cls(whole, known, first, split, grouping, backtest.choose(first, known, split, grouping, jobs))
 
-    def evidence(self, options: AdviceOptions, jobs: int) -> _Evidence:
+    def test_results(self, options: AdviceOptions, jobs: int) -> _TestResults:
+        """Score the methods, the cache's policies and prefetching on the test part."""
         whole = self.whole
         known = self.known
         split = self.split
         scored = backtest.score(known, whole, split, self.grouping, self.choice, jobs)
-        validation = known.take(known.views.time >= split.validation)
-        test = whole.take(whole.views.time >= split.test)
+        validation = known.take(known.time >= split.validation)
+        test = whole.take(whole.time >= split.test)
         policies = site.compare_policies(self.first, validation, known, test, options.cache_pages)
-        return _Evidence(scored, policies, prefetch_hit_rate(known, test))
+        return _TestResults(scored, policies, site.prefetch_hit_rate(known, test))
 
 
-def _recommend(trail: Trail, grouping: Grouping, weights: Floats, top: int, jobs: int) -> Ranking:
+def _recommend(views: UserViews, grouping: Grouping, weights: Floats, top: int, jobs: int) -> Ranking:
     """The pages to recommend to each user after their last view."""
-    recommender = Recommender(trail, grouping, trail.offerable, jobs, weights)
+    recommender = Recommender(views, grouping, views.offerable, jobs, weights)
 
-    def recommend(views: Int64) -> Ranking:
-        pages, scores = rank(recommender.library, recommender.cases(trail, views), weights, top, len(trail.pages))
-        return Ranking(trail.views.user[views].repeat(top), pages.ravel(), scores.ravel()).take(pages.ravel() >= 0)
+    def recommend(rows: Int64) -> Ranking:
+        pages, scores = rank(recommender.joined, recommender.cases(views, rows), weights, top, len(views.pages))
+        return Ranking(views.user[rows].repeat(top), pages.ravel(), scores.ravel()).take(pages.ravel() >= 0)
 
-    return Ranking.concatenate(list(on_threads(recommend, trail.last_views(), jobs)))
+    return Ranking.concatenate(list(on_threads(recommend, views.last_views(), jobs)))
 
 
-def _by_group(for_users: Ranking, ids: Int32, trail: Trail, top: int) -> Ranking:
+def _by_group(for_users: Ranking, ids: Int32, views: UserViews, top: int) -> Ranking:
     """The pages recommended to most of a group's members. A score is the share of them."""
     group = ids[for_users.subject]
-    lists = Lists.count(group[group > 0], for_users.page[group > 0], trail.offerable, top)
-    subject = lists.keys[lists.rows].astype(np.int32)
-    return Ranking(subject, lists.pages, lists.counts / np.bincount(ids[ids > 0])[subject])
+    top_pages = TopPages.count(group[group > 0], for_users.page[group > 0], views.offerable, top)
+    subject = top_pages.keys[top_pages.rows].astype(np.int32)
+    return Ranking(subject, top_pages.pages, top_pages.counts / np.bincount(ids[ids > 0])[subject])

@@ -9,82 +9,90 @@ from timeclust.advice.groups import Grouping
 from timeclust.advice.options import LIST_LENGTH
 from timeclust.advice.recommender import PLAIN_METHODS, Recommender
 from timeclust.advice.top_pages import Cases, chances, rank
-from timeclust.advice.views import Flags, Trail
+from timeclust.advice.views import Flags, UserViews
+from timeclust.runtime.statistics import TO_FIT, TO_POLISH
 from timeclust.runtime.workers import on_threads
 from timeclust.store.advice import Backtest
 from timeclust.store.record import Floats, Int32, Int64, run_starts
 
+# The shares of the log's views after which the validation part and the test part begin.
 VALIDATION_FROM = 0.55
 TEST_FROM = 0.7
+# A case is a hit if the page that came next was among this many suggestions.
 TOP = 5
+# With fewer cases or users than these in a part, there is no backtest.
 FEWEST_CASES = 100
 FEWEST_USERS = 20
-MOST_CASES = 50_000
-TUNING_CASES = 8000
 _EM_STEPS = 40
 
 
-class Split(NamedTuple):
+class TimeSplit(NamedTuple):
     """The times at which the validation part and the test part begin."""
 
     validation: int
     test: int
 
     @classmethod
-    def of(cls, trail: Trail) -> "Split":
-        places = [int(share * len(trail)) for share in (VALIDATION_FROM, TEST_FROM)]
-        return cls(*np.partition(trail.views.time, places)[places].tolist())
+    def of(cls, views: UserViews) -> "TimeSplit":
+        places = [int(share * len(views)) for share in (VALIDATION_FROM, TEST_FROM)]
+        return cls(*np.partition(views.time, places)[places].tolist())
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenMethod:
+    """The method that won on the validation part, with every method's weights and hit rate there."""
+
     method: str
     weights: dict[str, Floats]
     validation: dict[str, float]
 
 
-def cases_from(trail: Trail, start: int, most: int = MOST_CASES) -> Int64:
+def cases_from(views: UserViews, start: int, most: int = TO_POLISH) -> Int64:
     """A sample of the views whose next view is in the same visit, from `start` on, and of a page new to the user."""
-    views = np.flatnonzero(trail.follows & trail.is_new & (trail.views.time >= start)) - 1
-    return np.sort(np.random.default_rng(0).choice(views, min(most, len(views)), replace=False))
+    rows = np.flatnonzero(views.follows & views.is_new & (views.time >= start)) - 1
+    return np.sort(np.random.default_rng(0).choice(rows, min(most, len(rows)), replace=False))
 
 
-def can_tell(first: Trail, known: Trail, whole: Trail, split: Split) -> bool:
+def has_enough_cases(first: UserViews, known: UserViews, whole: UserViews, split: TimeSplit) -> bool:
     """Whether each part of the log has enough cases and users for a backtest."""
-    users = [part.views.user[cases_from(part, start)] for part, start in zip((known, whole), split, strict=True)]
-    enough = all(len(each) >= FEWEST_CASES and np.count_nonzero(run_starts(each)) >= FEWEST_USERS for each in users)
-    return enough and len(first) >= FEWEST_CASES
+    for part, start in ((known, split.validation), (whole, split.test)):
+        user = part.user[cases_from(part, start)]
+        if len(user) < FEWEST_CASES or np.count_nonzero(run_starts(user)) < FEWEST_USERS:
+            return False
+    return len(first) >= FEWEST_CASES
 
 
-def choose(first: Trail, known: Trail, split: Split, grouping: Grouping, jobs: int) -> Choice:
+def choose(first: UserViews, known: UserViews, split: TimeSplit, grouping: Grouping, jobs: int) -> ChosenMethod:
     """Fit on `first`, and choose the method that does best on the rest of `known`. The test part is in neither."""
     recommender = Recommender(first, grouping, first.safe, jobs)
-    weights = {
-        name: each for name, each in PLAIN_METHODS.items() if name != "metacluster" or grouping.metacluster.max() > 0
-    }
-    weights["blend"] = _blend(recommender, recommender.cases(known, cases_from(known, split.validation, TUNING_CASES)))
+    weights = dict(PLAIN_METHODS)
+    if grouping.metacluster.max() <= 0:
+        del weights["metacluster"]
+    weights["blend"] = _blend(recommender, recommender.cases(known, cases_from(known, split.validation, TO_FIT)))
     cases = recommender.cases(known, cases_from(known, split.validation))
-    scores = {name: float(each.mean()) for name, each in _hits_of(recommender, cases, weights, jobs).items()}
+    scores = {name: float(hits.mean()) for name, hits in _hits_of(recommender, cases, weights, jobs).items()}
     # A more elaborate method has to win by more than half a standard error.
     best = max(scores.values())
     margin = np.sqrt(best * (1 - best) / len(cases.after)) / 2
-    return Choice(next(name for name, score in scores.items() if score >= best - margin), weights, scores)
+    return ChosenMethod(next(name for name, score in scores.items() if score >= best - margin), weights, scores)
 
 
-def score(known: Trail, whole: Trail, split: Split, grouping: Grouping, choice: Choice, jobs: int) -> Backtest:
+def score(
+    known: UserViews, whole: UserViews, split: TimeSplit, grouping: Grouping, choice: ChosenMethod, jobs: int
+) -> Backtest:
     """Fit on `known`, and score each method on the test part; the chosen one also on nameable pages alone."""
     recommender = Recommender(known, grouping, known.safe, jobs)
     cases = recommender.cases(whole, cases_from(whole, split.test))
-    pages, _ = rank(recommender.library, cases, choice.weights[choice.method], LIST_LENGTH, len(whole.pages))
+    pages, _ = rank(recommender.joined, cases, choice.weights[choice.method], LIST_LENGTH, len(whole.pages))
     named = known.nameable[pages] & (pages >= 0)
-    advised = named & (np.cumsum(named, axis=1) <= TOP) & (pages == cases.page[cases.after + 1, None])
+    advised = named & (np.cumsum(named, axis=1) <= TOP) & (pages == cases.next_page[:, None])
     hits = _hits_of(recommender, cases, choice.weights, jobs)
     hits = {"chosen": hits[choice.method], **hits}
     return Backtest(
         chosen=choice.method,
         cases=len(cases.after),
-        hit_rate={name: float(each.mean()) for name, each in hits.items()},
-        interval={name: _interval(each, cases.user[cases.after]) for name, each in hits.items()},
+        hit_rate={name: float(is_hit.mean()) for name, is_hit in hits.items()},
+        interval={name: _interval(is_hit, cases.user[cases.after]) for name, is_hit in hits.items()},
         validation=choice.validation,
         named_hit_rate=float(advised.any(axis=1).mean()),
     )
@@ -96,22 +104,23 @@ def _hits_of(recommender: Recommender, cases: Cases, methods: dict[str, Floats],
 
 
 def _hits(recommender: Recommender, cases: Cases, weights: Floats) -> Flags:
-    """Whether the page that came next was among the first TOP recommended, in each case."""
-    pages, _ = rank(recommender.library, cases, weights, TOP, len(recommender.allowed))
-    return (pages == cases.page[cases.after + 1, None]).any(axis=1)
+    """Whether the page that came next was among the first TOP recommended, in is_hit case."""
+    pages, _ = rank(recommender.joined, cases, weights, TOP, len(recommender.allowed))
+    return (pages == cases.next_page[:, None]).any(axis=1)
 
 
 def _blend(recommender: Recommender, cases: Cases) -> Floats:
     """The mixture under which the pages that came next were most likely, by expectation-maximisation."""
-    given = chances(recommender.library, cases, len(recommender.allowed))
+    given = chances(recommender.joined, cases, len(recommender.allowed))
     given = given[given.any(axis=1)]
     weights = np.full(given.shape[1], 1 / given.shape[1])
     for _ in range(_EM_STEPS if len(given) else 0):
         credit = given * weights
         weights = (credit / credit.sum(axis=1, keepdims=True)).mean(axis=0) + 1e-9
     weights = np.maximum(np.where(weights > 0.005, weights, 0), PLAIN_METHODS["popularity"] * 1e-6)
-    # Likelihood rewards the first suggestion most, and five places can afford the weaker clues more say.
-    return max((weights**power for power in (1, 0.8, 0.6)), key=lambda each: _hits(recommender, cases, each).mean())
+    # Likelihood rewards the first suggestion most, and five places can afford the weaker signals more say.
+    flatter = [weights**power for power in (1, 0.8, 0.6)]
+    return max(flatter, key=lambda candidate: _hits(recommender, cases, candidate).mean())
 
 
 def _interval(hits: Flags, users: Int32) -> tuple[float, float]:

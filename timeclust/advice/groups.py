@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from timeclust.advice.views import Trail
+from timeclust.advice.views import UserViews
 from timeclust.clustering.methods import method_for
 from timeclust.clustering.options import ClusterOptions
 from timeclust.clustering.place import likeliest
@@ -28,6 +28,7 @@ RECENT_VIEWS = 40
 # A user with few views could be in any of several clusters, and is advised from this many of them.
 LIKELY_CLUSTERS = 3
 NO_GROUP = -1
+# A cluster that is less likely than this is not advised from.
 _NEGLIGIBLE = 0.02
 
 
@@ -40,38 +41,39 @@ class Grouping:
 
     @classmethod
     def of(cls, clusters: Clusters, metaclusters: Metaclusters | None) -> "Grouping":
-        paths = metaclusters.labels if metaclusters else np.zeros_like(clusters.labels)
-        return cls(clusters.groups, np.where(paths > 0, paths, NO_GROUP))
+        ids = metaclusters.labels if metaclusters else np.zeros_like(clusters.labels)
+        return cls(clusters.groups, np.where(ids > 0, ids, NO_GROUP))
 
-    def of_views(self, trail: Trail, jobs: int) -> Int32:
-        """The cluster of each view's user, by all of their views in the trail."""
-        labels = on_threads(lambda views: self.after(trail, views, 1)[0][:, 0], trail.last_views(), jobs)
-        return np.concatenate([np.zeros(0, np.int32), *labels]).repeat(np.diff(trail.user_starts))
+    def of_views(self, views: UserViews, jobs: int) -> Int32:
+        """The cluster of each view's user, as it stands after their last view."""
+        labels = on_threads(lambda rows: self.after(views, rows, 1)[0][:, 0], views.last_views(), jobs)
+        return np.concatenate([np.zeros(0, np.int32), *labels]).repeat(np.diff(views.user_starts))
 
-    def after(self, trail: Trail, views: Int64, most: int = LIKELY_CLUSTERS) -> tuple[Int32, Singles]:
-        """The likeliest clusters of each view's user just after that view, or NO_GROUP, and their probabilities."""
-        labels = np.full((len(views), most), NO_GROUP, np.int32)
+    def after(self, views: UserViews, rows: Int64, most: int = LIKELY_CLUSTERS) -> tuple[Int32, Singles]:
+        """The likeliest clusters of each row's user just after that view, or NO_GROUP, and their probabilities."""
+        labels = np.full((len(rows), most), NO_GROUP, np.int32)
         shares = np.zeros(labels.shape, np.float32)
-        user = trail.views.user
-        starts = np.maximum(np.searchsorted(user, user[views]), views + 1 - RECENT_VIEWS)
-        rows = ranges(starts, views + 1)
-        case = np.arange(len(views)).repeat(views + 1 - starts)
-        page = trail.counted_as[trail.views.page[rows]]
+        starts = np.maximum(np.searchsorted(views.user, views.user[rows]), rows + 1 - RECENT_VIEWS)
+        recent = ranges(starts, rows + 1)
+        case = np.arange(len(rows)).repeat(rows + 1 - starts)
+        page = views.counted_as[views.page[recent]]
         if page.min(initial=0) < 0:
-            rows = rows[page >= 0]
+            recent = recent[page >= 0]
             case = case[page >= 0]
             page = page[page >= 0]
-        if len(rows) and len(self.rule.ids):
+        if len(recent) and len(self.rule.ids):
             first = run_starts(case)
-            time = trail.views.time[rows]
-            counts = count(np.cumsum(first, dtype=np.int32) - 1, time, page, np.zeros_like(page), trail.own_frame[rows])
+            time = views.time[recent]
+            counts = count(
+                np.cumsum(first, dtype=np.int32) - 1, time, page, np.zeros_like(page), views.own_frame[recent]
+            )
             best, chances = likeliest(self.rule, Tables(counts, self.rule.scale), most)
             labels[case[first], : best.shape[1]] = best
             shares[case[first], : best.shape[1]] = chances
         return np.where(shares >= _NEGLIGIBLE, labels, NO_GROUP), shares
 
 
-def refit_groups(past: Trail, clusters: Clusters, metaclusters: Metaclusters | None, jobs: int) -> Grouping:
+def refit_groups(past: UserViews, clusters: Clusters, metaclusters: Metaclusters | None, jobs: int) -> Grouping:
     """The clusters and metaclusters, found again under the same options from the earlier part of the log alone."""
     grouping = Grouping(Groups.none(), np.full_like(clusters.labels, NO_GROUP))
     options = ClusterOptions(**clusters.options)
@@ -88,11 +90,11 @@ def refit_groups(past: Trail, clusters: Clusters, metaclusters: Metaclusters | N
     return grouping
 
 
-def _summary_of(past: Trail, whole: Summary) -> tuple[Int32, Summary]:
+def _summary_of(past: UserViews, whole: Summary) -> tuple[Int32, Summary]:
     """The users of the earlier part, and its views counted under the summary's own pages and frames."""
-    past = past.take(past.counted_as[past.views.page] >= 0)
-    views = past.views
-    first = run_starts(past.views.user)
+    past = past.take(past.counted_as[past.page] >= 0)
+    views = past.table
+    first = run_starts(views.user)
     user = np.cumsum(first, dtype=np.int32) - 1
     page = past.counted_as[views.page]
     windows = Calendar(views.time, views.offset, past.options.tz).windows(whole.window_length)

@@ -16,5 +16,7 @@ def _check_top(name: str, top: int) -> None:
 
 @dataclass
 class AdviceOptions(Options):
+    """How much advice to give."""
+
     top: int = option(5, "Pages to recommend to each user, and to prefetch after each page.", "N", check=_check_top)
     cache_pages: int = option(20, "The cache's budget, in pages.", "N")

@@ -1,4 +1,4 @@
-"""The clustered people's views of real pages, in the order in which each made them."""
+"""What all advice is worked out from: the clustered users' views of real pages, in the order of their making."""
 
 import functools
 import re
@@ -29,6 +29,7 @@ from timeclust.summary.periods import CYCLE_NAMES, Calendar
 
 Flags = NDArray[np.bool_]
 
+# A view this near to a post is the page that the post led to.
 REDIRECT_SECONDS = 5
 _USERS_AT_ONCE = 16_384
 _ACTION = re.compile(
@@ -42,7 +43,7 @@ _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TrailViews(Table):
+class ViewTable(Table):
     """The columns of views that advice needs."""
 
     user: Int32
@@ -53,7 +54,7 @@ class TrailViews(Table):
     is_searched: Flags  # A search engine sent it.
 
     @classmethod
-    def of(cls, views: Views, events: Events) -> "TrailViews":
+    def of(cls, views: Views, events: Events) -> "ViewTable":
         is_plain = (views.method != POST) & (views.query == NO_QUERY)
         # A view with no request may have an unknown host, which comes after the events' own.
         is_searched = np.append(search_engines(events.hosts), False)[views.referrer]
@@ -61,12 +62,12 @@ class TrailViews(Table):
 
 
 @dataclass(frozen=True, eq=False)
-class Trail:
-    """`views` is sorted by user and time. Its users are the summary's, and its pages index `pages`."""
+class UserViews:
+    """Views, sorted by user and time. Users are numbered as in the summary, and pages by their place in `pages`."""
 
-    views: TrailViews
-    frame: Int32  # Of `frames`, which recur...
-    own_frame: Int32  # ...and of the summary's, which may not.
+    table: ViewTable
+    frame: Int32  # Each view's place in `frames`, which recur, as the parts of a day do.
+    own_frame: Int32  # Each view's frame in the summary, which may be a date.
     pages: Strings
     folder: Int32  # Each page's.
     counted_as: Int32  # Each page's name in the summary, or -1 if it does not count there.
@@ -76,20 +77,33 @@ class Trail:
     is_action: Callable[[str], bool]
 
     def __len__(self) -> int:
-        return len(self.views)
+        return len(self.table)
 
-    def take(self, rows: Flags) -> "Trail":
+    @property
+    def user(self) -> Int32:
+        return self.table.user
+
+    @property
+    def time(self) -> Int64:
+        return self.table.time
+
+    @property
+    def page(self) -> Int32:
+        return self.table.page
+
+    def take(self, rows: Flags) -> "UserViews":
+        """The views that `rows` marks."""
         if rows.all():
             return self
         frame = self.frame[rows]
         own_frame = frame if self.own_frame is self.frame else self.own_frame[rows]
-        return replace(self, views=self.views.take(rows), frame=frame, own_frame=own_frame)
+        return replace(self, table=self.table.take(rows), frame=frame, own_frame=own_frame)
 
-    def before(self, time: int) -> "Trail":
+    def before(self, time: int) -> "UserViews":
         """All that could be known at `time`: without the users who had too few views by then."""
-        earlier = self.views.time < time
+        earlier = self.time < time
         if self.options.min_views > 1:
-            earlier &= (np.bincount(self.views.user, earlier) >= self.options.min_views)[self.views.user]
+            earlier &= (np.bincount(self.user, earlier) >= self.options.min_views)[self.user]
         return self.take(earlier)
 
     def last_views(self) -> list[Int64]:
@@ -100,32 +114,33 @@ class Trail:
     @cached_property
     def user_starts(self) -> Int64:
         """Each user's first view, and then the number of views."""
-        return np.append(np.flatnonzero(run_starts(self.views.user)), len(self))
+        return np.append(np.flatnonzero(run_starts(self.user)), len(self))
 
     @cached_property
     def n_views(self) -> Int64:
-        """Of each page."""
-        return counts_of(self.views.page, len(self.pages))
+        """How many views each page has."""
+        return counts_of(self.page, len(self.pages))
 
     @cached_property
     def follows(self) -> Flags:
         """Whether a view follows another in the same visit."""
-        return ~visit_starts(self.views.user, self.views.time)
+        return ~visit_starts(self.user, self.time)
 
     @cached_property
     def is_new(self) -> Flags:
         """Whether a view is its user's first of that page."""
-        return first_of_user(self.views.user, self.views.page)
+        return first_of_user(self.user, self.page)
 
     @cached_property
     def readers(self) -> Int64:
-        return users_by_name(self.views.user, self.views.page, len(self.pages))
+        """How many users each page has."""
+        return users_by_name(self.user, self.page, len(self.pages))
 
     @cached_property
     def nameable(self) -> Flags:
         """The public pages, less those with a single reader, which no advice would name."""
-        is_widely_read = self.publicity.widely_read(self.views.user, self.views.page, len(self.pages))
-        is_searched = counts_of(self.views.page, len(self.pages), self.views.is_searched) > 0
+        is_widely_read = self.publicity.widely_read(self.user, self.page, len(self.pages))
+        is_searched = counts_of(self.page, len(self.pages), self.table.is_searched) > 0
         nameable = is_widely_read | (is_searched & (self.readers > 1))
         signs = zip(taken(self.pages, nameable), is_widely_read[nameable], is_searched[nameable], strict=True)
         nameable[nameable] = [self.publicity.shown(page, *more) == page for page, *more in signs]
@@ -134,27 +149,28 @@ class Trail:
     @cached_property
     def safe(self) -> Flags:
         """The pages that are safe to fetch: often seen by a plain GET, and not named like an action or a login."""
-        n_plain = counts_of(self.views.page, len(self.pages), self.views.is_plain)
+        n_plain = counts_of(self.page, len(self.pages), self.table.is_plain)
         safe = (self.nameable | (self.readers > 1)) & (3 * n_plain >= self.n_views)
         safe[safe] = [not self.is_action(path) for path in paths_of(taken(self.pages, safe))]
         return safe
 
     @property
     def offerable(self) -> Flags:
+        """The pages that advice may suggest."""
         return self.safe & self.nameable
 
 
-def follow_people(events: Events, summary: Summary, counted: Views | None = None) -> Trail:
-    """The trail of a summary's users. `counted` are the views that it counted, if still at hand; they are used up."""
+def user_views(events: Events, summary: Summary, counted: Views | None = None) -> UserViews:
+    """The views of a summary's users. `counted` are the views that it counted, if still at hand; they are used up."""
     options = options_from(SummaryOptions, summary.options)
     # --top-pages limits what is counted, and not what people did.
     publicity = Publicity.of(events, options.min_page_users)
     if counted is None or options.top_pages:
         views = _people_of(events, summary, options, publicity)
     else:
-        views = TrailViews.of(counted, events)
+        views = ViewTable.of(counted, events)
     # Where a form leads is part of its post: to fetch a page of thanks would fake a sign-up.
-    views.is_plain[_answers(views, events, summary)] = False
+    views.is_plain[_redirect_targets(views, events, summary)] = False
     pages, counted_as = _number_pages(views, events, summary, options)
     # Advice is about times to come, and a calendar frame never comes again.
     cycle = options.frame if options.frame in CYCLES else "daypart"
@@ -167,27 +183,25 @@ def follow_people(events: Events, summary: Summary, counted: Views | None = None
     is_action = functools.cache(_is_action)
     folder = numbered(folders_of(pages))[0]
     frames = CYCLE_NAMES[cycle]
-    return Trail(views, frame, own_frame, pages, folder, counted_as, frames, options, publicity, is_action)
+    return UserViews(views, frame, own_frame, pages, folder, counted_as, frames, options, publicity, is_action)
 
 
 def _is_action(path: str) -> bool:
     return is_login(path) or bool(_ACTION.search(_CAMEL_CASE.sub("-", path).lower()))
 
 
-def _people_of(events: Events, summary: Summary, options: SummaryOptions, publicity: Publicity) -> TrailViews:
+def _people_of(events: Events, summary: Summary, options: SummaryOptions, publicity: Publicity) -> ViewTable:
     """The views of the summary's users, selected again."""
     selection = select_people(events, options, publicity, summary.embedded)
     user_of = locate(events.users, summary.users)
-    views = keep_in_place(TrailViews.of(selection.views, events), selection.kept & (user_of >= 0)[selection.views.user])
+    views = keep_in_place(ViewTable.of(selection.views, events), selection.kept & (user_of >= 0)[selection.views.user])
     views.user[:] = user_of[views.user]
     if np.count_nonzero(run_starts(views.user)) < len(summary.users):
         raise DataError(_OTHER_EVENTS)
     return views if is_sorted(views.user) else views.take(order_by(views.user))
 
 
-def _number_pages(
-    views: TrailViews, events: Events, summary: Summary, options: SummaryOptions
-) -> tuple[Strings, Int32]:
+def _number_pages(views: ViewTable, events: Events, summary: Summary, options: SummaryOptions) -> tuple[Strings, Int32]:
     """Number the views' pages from 0, in place. Return their names, and what each is counted as in the summary."""
     own = page_names.in_use(page_names.own_names(events, options.merge_sites), views.page)
     # The alphabet settles ties, and sorting is slow, so only those that could be offered are sorted.
@@ -202,7 +216,7 @@ def _number_pages(
     return shown.names, counted_as
 
 
-def _answers(views: TrailViews, events: Events, summary: Summary) -> Int64:
+def _redirect_targets(views: ViewTable, events: Events, summary: Summary) -> Int64:
     """The view that each post's redirect led to, where there is one."""
     if not (len(events.posts) and len(views)):
         return np.zeros(0, np.int64)

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import timeclust
-from timeclust.advice.advise import advise_along
-from timeclust.advice.views import Trail, follow_people
+from timeclust.advice.advise import advise_from_views
+from timeclust.advice.views import UserViews, user_views
 from timeclust.clustering.cluster import cluster
 from timeclust.errors import DataError, TooLittleData
 from timeclust.logs.parse import parse
@@ -70,15 +70,15 @@ class Folder:
         try:
             if (events := self._updated_events(logs)) is None:
                 return f"nothing new; {self.path / 'report.html'} is up to date"
-            summary, views = summarize_with_views(events, self.options.summarize, self._earlier_window(), self.jobs)
+            summary, counted = summarize_with_views(events, self.options.summarize, self._earlier_window(), self.jobs)
             self._keep(summary)
-            trail = follow_people(events, summary, views)
+            views = user_views(events, summary, counted)
             first_time = events.views.time.min(initial=LAST_TIME)
             # The later stages need the memory.
-            del events, views
+            del events, counted
             if not self.follow:
                 del self.held[Events]
-            findings = self._analyse(summary, trail)
+            findings = self._analyse(summary, views)
         finally:
             self._finish_writing()
         self._expire_resting(int(first_time))
@@ -137,7 +137,7 @@ class Folder:
         clusters = self._stored(Clusters)
         return clusters.summary.window_length if clusters and clusters.summary.options["window"] == "auto" else None
 
-    def _analyse(self, summary: Summary, trail: Trail) -> Findings:
+    def _analyse(self, summary: Summary, views: UserViews) -> Findings:
         options = self.options
         jobs = self.jobs
         self.skipped = []
@@ -152,7 +152,7 @@ class Folder:
         groups = metaclusters or clusters
         advice, findings = side_by_side(
             jobs,
-            lambda: self._stage(Advice, groups, lambda source: advise_along(trail, source, options.advise, jobs)),
+            lambda: self._stage(Advice, groups, lambda source: advise_from_views(views, source, options.advise, jobs)),
             lambda: gather(Records(None, summary, clusters, metaclusters, None), options.report),
         )
         if advice:
