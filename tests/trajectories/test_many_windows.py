@@ -17,7 +17,7 @@ from timeclust.trajectories import distance
 from timeclust.trajectories.metacluster import assign, metacluster
 from timeclust.trajectories.options import MetaclusterOptions
 from timeclust.trajectories.runs import runs_of
-from timeclust.trajectories.sampling import FEWEST_LANDMARKS, LANDMARKS, Population
+from timeclust.trajectories.sampling import FEWEST_LANDMARKS, MOST_LANDMARKS, Population
 
 YEAR = 8760
 
@@ -70,7 +70,7 @@ def test_samples_shrink_as_distances_grow_dearer():
 
     short, rare, busy = population(52, 26), population(YEAR, 5), population(YEAR, 300)
     assert [each.exact for each in (short, rare, busy)] == [True, True, False]
-    assert [each.n_landmarks for each in (short, rare, busy)] == [LANDMARKS, LANDMARKS, FEWEST_LANDMARKS]
+    assert [each.n_landmarks for each in (short, rare, busy)] == [MOST_LANDMARKS, MOST_LANDMARKS, FEWEST_LANDMARKS]
     assert busy.n_paired < 400 < 1000 < rare.n_paired
 
 

@@ -222,7 +222,7 @@ def test_a_long_questionnaire_is_not_taken_for_the_periods():
 
 
 def test_medoids_of_a_sample(monkeypatch):
-    monkeypatch.setattr(sampling, "PAIRED", 20)
+    monkeypatch.setattr(sampling, "MOST_PAIRED", 20)
     one, two = (timeclust.metacluster(careers(150), k=3, costs="similarity", jobs=jobs) for jobs in (1, 2))
     assert are_the_kinds(one.labels)
     assert one.digest == two.digest

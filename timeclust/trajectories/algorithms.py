@@ -18,6 +18,7 @@ from timeclust.clustering.mixture import grow
 from timeclust.clustering.mixture.em import Data
 from timeclust.clustering.rows import sparse_rows
 from timeclust.clustering.tables import MOST_VISITS
+from timeclust.runtime.statistics import TO_DESCRIBE
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Int32, Int64
 from timeclust.trajectories import medoids
@@ -144,7 +145,6 @@ def _dense(labels: NDArray[Any]) -> Int32:
     return np.unique(labels, return_inverse=True)[1].astype(np.int32)
 
 
-SAMPLED_USERS = 6000
 MOST_PERIODS = 6
 # With fewer users than this for each, further metaclusters are single people's paths.
 USERS_EACH = 8
@@ -158,7 +158,7 @@ def choose_k(algorithm: Algorithm) -> tuple[int, dict[int, float]]:
     population = algorithm.population
     if not _goes_by_likelihood(algorithm):
         return algorithm.choose_k()
-    data = _journeys(population, population.sample(SAMPLED_USERS, 14))
+    data = _journeys(population, population.sample(TO_DESCRIBE, 14))
     n_users = data.n_rows
     largest = min(auto.LARGEST_AUTO_K, max(2, n_users // USERS_EACH))
     choice = grow.choose_k(data, np.arange(n_users, dtype=np.int32), population.search, largest)
@@ -170,7 +170,7 @@ def prefers(algorithm: Algorithm, rival: Int32, carried: Int32) -> bool:
     population = algorithm.population
     if not _goes_by_likelihood(algorithm):
         return algorithm.silhouette(rival) > algorithm.silhouette(carried) + CLEARLY_BETTER
-    users = population.sample(SAMPLED_USERS, 14)
+    users = population.sample(TO_DESCRIBE, 14)
     data = _journeys(population, users)
     return wins_on_held_out(data, users.astype(np.int32), carried[users], rival[users], population.search)
 

@@ -11,9 +11,9 @@ from timeclust.runtime.messages import base_name, printable, shortened
 from timeclust.runtime.sorting import starts_of
 from timeclust.runtime.table_reader import read_cells
 from timeclust.store.clusters import ABSENT, Clusters, Costs, Paths, Sequences
-from timeclust.store.record import Floats, Int32, Int64, Singles
+from timeclust.store.record import Floats, Int32, Int64, Singles, sum_by
 from timeclust.trajectories.options import MetaclusterOptions
-from timeclust.trajectories.runs import END, STATE, Runs, runs_of
+from timeclust.trajectories.runs import Runs, runs_of
 from timeclust.trajectories.sequences import ABSENT_MARK, tidy
 
 _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?:\d{1,2}|\d{4,})")
@@ -44,24 +44,14 @@ def find_costs(paths: Paths, users: Int64, options: MetaclusterOptions) -> tuple
 
 def _by_transitions(runs: Runs, ids: Int64) -> Floats:
     """2 − p(b after a) − p(a after b), and 2 for an absence: TraMineR's TRATE."""
-    counts = np.zeros((len(ids), len(ids)))
-    _count_transitions(runs, _rows_of(ids), counts)
+    states, lengths = runs.states_and_lengths()
+    row = _rows_of(ids)[states]
+    counts = np.diag(sum_by(row, lengths - 1, len(ids)))
+    is_followed = lengths[:-1].cumsum() % runs.n_windows > 0
+    np.add.at(counts, (row[:-1][is_followed], row[1:][is_followed]), 1)
     rates = _shares(counts)
     rates[ABSENT] = rates[:, ABSENT] = 0
     return 2 - (rates + rates.T)
-
-
-@kernel
-def _count_transitions(runs: Runs, row_of: Int32, counts: Floats) -> None:
-    for user in range(len(runs.starts)):
-        start = before = 0
-        for run in range(runs.starts[user], runs.stops[user]):
-            state = row_of[runs.cells[run, STATE]]
-            end = runs.cells[run, END]
-            counts[before, state] += start > 0
-            counts[state, state] += end - start - 1
-            start = end
-            before = state
 
 
 def _rows_of(ids: Int64) -> Int32:

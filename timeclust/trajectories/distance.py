@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from timeclust.errors import DataError, OptionError, TooLittleData
-from timeclust.runtime.jit import kernel
 from timeclust.store.clusters import Costs, Metaclusters, Paths, States
 from timeclust.store.record import Floats, Int64, Singles
 from timeclust.trajectories.edit_distance import distances_between, levenshtein_matrix
@@ -97,14 +96,14 @@ class Metric:
 
     def between(self, rows: Runs, columns: Runs, jobs: int = 1, scales: Floats | None = None) -> Singles:
         """The distance from each row to each column, times the column's scale."""
-        edits = self.edits(rows, columns, jobs, np.float32)
+        table: Singles = self.edits(rows, columns, jobs, np.float32).astype(np.float32, copy=False)
+        if scales is not None:
+            table *= scales.astype(np.float32)
         if self.distance == "relative":
-            sizes = [each.present.astype(np.float32) for each in (rows, columns)]
-        else:
-            sizes = [np.full(each.n_rows, 0.5, np.float32) for each in (rows, columns)]
-        table = edits if edits.dtype == np.float32 else np.empty(edits.shape, np.float32)
-        scales = np.ones(columns.n_rows) if scales is None else scales
-        _scale(edits, sizes[0], sizes[1], scales.astype(np.float32), table)
+            # A few rows at a time, so that the divisors take little memory.
+            for start in range(0, rows.n_rows, _TILE):
+                part = slice(start, start + _TILE)
+                table[part] /= np.add.outer(rows.present[part], columns.present, dtype=np.float32)
         return table
 
     def edits(self, rows: Runs, columns: Runs, jobs: int = 1, dtype: DTypeLike = np.float64) -> Any:
@@ -187,14 +186,3 @@ def _checked(substitution: ArrayLike, largest_state: int) -> Floats:
     if not (np.all(np.isfinite(table) & (table >= 0)) and np.allclose(table, table.T)) or table.diagonal().any():
         raise OptionError("substitution must be symmetric, with finite costs of 0 or more, and 0 on its diagonal")
     return (table + table.T) / 2
-
-
-@kernel
-def _scale(
-    edits: NDArray[Any], row_sizes: Singles, column_sizes: Singles, column_scales: Singles, out: Singles
-) -> None:
-    for row in range(edits.shape[0]):
-        for column in range(edits.shape[1]):
-            out[row, column] = (
-                np.float32(edits[row, column]) * column_scales[column] / (row_sizes[row] + column_sizes[column])
-            )

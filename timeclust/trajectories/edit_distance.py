@@ -64,10 +64,8 @@ def _distances(texts: Int32, patterns: Int32, jobs: int, dtype: DTypeLike) -> ND
     n_symbols = int(max(texts.max(), patterns.max())) + 1
 
     def fill(start: int) -> None:
-        block = _block(patterns[start : start + lanes], n_symbols, word)
-        _fill(texts, start if symmetric else 0, block, out, start)
-        if symmetric:
-            _mirror(out, start, min(start + lanes, len(out)))
+        own = patterns[start : start + lanes]
+        _compare(texts, own, _block(own, n_symbols, word), start, symmetric, out)
 
     list(on_threads(fill, range(0, len(patterns), lanes), jobs))
     return out
@@ -80,13 +78,21 @@ def _block(patterns: Int32, n_symbols: int, word: np.dtype[Any]) -> _Block:
     row_of = np.zeros(n_symbols, np.int32)
     row_of[present] = np.arange(1, len(present) + 1)
     matches = np.zeros((len(present) + 1, n_words, lanes), word)
-    _mark(patterns, row_of, matches)
     masks = np.array([(1 << min(64, length - 64 * index)) - 1 for index in range(n_words)], word)
     plus, minus, carries = (np.empty((rows, lanes), word) for rows in (n_words, n_words, 2))
     return _Block(row_of, matches, plus, minus, carries, masks)
 
 
 @kernel
+def _compare(texts: Int32, patterns: Int32, block: _Block, first_column: int, symmetric: bool, out: Words) -> None:
+    """Fill in the columns of `out` for one block of patterns. Half of a `symmetric` matrix is copied from the other."""
+    _mark(patterns, block.row_of, block.matches)
+    _fill(texts, first_column if symmetric else 0, block, out, first_column)
+    if symmetric:
+        _mirror(out, first_column, first_column + len(patterns))
+
+
+@inlined
 def _mark(patterns: Int32, row_of: Int32, matches: Words) -> None:
     for lane in range(patterns.shape[0]):
         for place in range(patterns.shape[1]):
@@ -146,7 +152,7 @@ def _advance(block: _Block, symbol: int) -> None:
             minus_carry[lane] = falls >> _TOP
 
 
-@kernel
+@inlined
 def _fill(texts: Int32, first_text: int, block: _Block, out: Words, first_column: int) -> None:
     length = texts.shape[1]
     lanes = block.plus.shape[1]
@@ -177,7 +183,7 @@ def _fill(texts: Int32, first_text: int, block: _Block, out: Words, first_column
                 )
 
 
-@kernel
+@inlined
 def _mirror(out: Words, start: int, end: int) -> None:
     """Copy columns `start:end` below the diagonal block to the rows beside it, tile by tile."""
     for tile in range(end, len(out), _TILE):

@@ -26,7 +26,7 @@ from timeclust.trajectories.distance import BUDGET, Metric
 from timeclust.trajectories.names import in_words, path_meaning, path_names
 from timeclust.trajectories.options import MetaclusterOptions
 from timeclust.trajectories.runs import distinct_runs, runs_of
-from timeclust.trajectories.sampling import LANDMARKS, MOST_EXACT, Landmarks, Population, active_users
+from timeclust.trajectories.sampling import MOST_EXACT, MOST_LANDMARKS, Landmarks, Population, active_users
 from timeclust.trajectories.sequences import are_sequences, read_sequences, with_ids_of
 
 Grouped = TypeVar("Grouped", Clusters, Metaclusters)
@@ -136,7 +136,9 @@ def with_model(result: Grouped) -> Grouped:
 def label_trajectories(clusters: Clusters, options: MetaclusterOptions, jobs: int) -> Int32:
     """Each user's metacluster or 0, from a quicker fit with no names or representatives, as a backtest needs."""
     users = _taking_part(clusters, options.min_windows)
-    _, algorithm, _ = _prepared(clusters, users, options, Search(3, options.seed, jobs=jobs), LANDMARKS, BUDGET / 4)
+    _, algorithm, _ = _prepared(
+        clusters, users, options, Search(3, options.seed, jobs=jobs), MOST_LANDMARKS, BUDGET / 4
+    )
     labels = np.zeros(len(clusters.users), np.int32)
     labels[users] = _solved(algorithm, options)[0].labels + 1
     return labels

@@ -3,22 +3,19 @@
 A stored name holds each state's id between two MARKs. `in_words` puts in the states' names, which users may change.
 """
 
-import itertools
 import re
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from timeclust.clustering.carry_over import as_meaning
 from timeclust.clustering.ids import as_labels
 from timeclust.clustering.names import kept_where_unique
 from timeclust.clustering.topics import NAMED_SHARE, NO_TOPIC, Topics, numbered
-from timeclust.runtime.jit import kernel
+from timeclust.runtime.statistics import TO_DESCRIBE
 from timeclust.store.clusters import Clusters, Meaning, Paths, States
 from timeclust.store.record import Floats, Int32, Int64, distinct_rows, run_starts, sum_by
 
-SAMPLED_MEMBERS = 5000
 # A change of state is named if it accounts for this share of the members' time.
 LEAST_CHANGE = 0.08
 MOST_STEPS = 3
@@ -40,7 +37,7 @@ def path_names(paths: Paths, labels: Int32, old: dict[int, str]) -> dict[int, st
     kept = []
     for id_, topic in zip(ids, topics, strict=True):
         members = np.flatnonzero(labels == id_)
-        sample = paths.states.of_users(members[:: 1 + len(members) // SAMPLED_MEMBERS])
+        sample = _sample_of(paths.states, members)
         described.append(_described(sample, paths.windows, topic))
         true = (_described(sample, paths.windows, topic, stricter)[0] for stricter in STRICTER)
         kept.append(old[id_] if id_ in old and old[id_] in true else "")
@@ -54,7 +51,7 @@ def path_names(paths: Paths, labels: Int32, old: dict[int, str]) -> dict[int, st
 
 def path_meaning(states: States, members: Int64) -> Meaning:
     """Members' shares of time in each state, and of each pair of a first state and a last."""
-    sample = states.of_users(members[:: 1 + len(members) // 500])
+    sample = _sample_of(states, members)
     first = run_starts(sample.user)
     active = np.bincount(sample.user)
     ids, state = np.unique(sample.state, return_inverse=True)
@@ -66,6 +63,11 @@ def path_meaning(states: States, members: Int64) -> Meaning:
 
 def in_words(name: str, state_names: dict[int, str]) -> str:
     return re.sub(rf"{MARK}(\d+){MARK}", lambda found: state_names[int(found[1])], name)
+
+
+def _sample_of(states: States, members: Int64) -> States:
+    """The states of evenly spaced members, who are enough to describe them all."""
+    return states.of_users(members[:: 1 + len(members) // TO_DESCRIBE])
 
 
 def _described(
@@ -120,23 +122,18 @@ def _state(id_: int) -> str:
 
 def _steps(time: Floats, least_change: float) -> list[tuple[int, slice]]:
     """The states in order, each with its windows, that cover most of the time with few changes (Viterbi)."""
-    path = np.empty(time.shape[1], np.int64)
-    _best_path(time, least_change, np.zeros(len(time)), np.empty(time.shape, bool), path)
-    starts = np.flatnonzero(np.diff(path, prepend=-1)).tolist()
-    return [(int(path[start]), slice(start, stop)) for start, stop in itertools.pairwise([*starts, len(path)])]
-
-
-@kernel
-def _best_path(time: Floats, least_change: float, scores: Floats, changed: NDArray[np.bool_], path: Int64) -> None:
-    """On the way forward, `path` holds each window's best state so far, which is where a change after it comes from."""
-    for window in range(len(path)):
-        floor = scores[path[window - 1] if window else 0] - least_change
-        path[window] = 0
-        for state in range(len(scores)):
-            changed[state, window] = scores[state] < floor
-            scores[state] = max(scores[state], floor) + time[state, window]
-            if scores[state] > scores[path[window]]:
-                path[window] = state
-    for window in range(len(path) - 1, 0, -1):
-        if not changed[path[window], window]:
-            path[window - 1] = path[window]
+    n_states, n_windows = time.shape
+    # By window and state: the most time that a path can cover before that window, and be in that state just before it.
+    scores = np.zeros((n_windows + 1, n_states))
+    for window in range(n_windows):
+        before = scores[window]
+        scores[window + 1] = np.maximum(before, before.max() - least_change) + time[:, window]
+    is_change = scores < scores.max(axis=1, keepdims=True) - least_change
+    steps: list[tuple[int, slice]] = []
+    stop = n_windows
+    while stop:
+        state = int(scores[stop].argmax())
+        start = int(np.flatnonzero(is_change[:stop, state]).max(initial=0))
+        steps.insert(0, (state, slice(start, stop)))
+        stop = start
+    return steps

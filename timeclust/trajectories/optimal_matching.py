@@ -61,10 +61,13 @@ def matching_between(
     size = min(_PATTERNS_A_TASK, LANES * -(-len(places) // (jobs * LANES)))
 
     def fill(start: int) -> None:
-        gains, table = (_aligned(n, length * LANES) for n in (len(savings.table) + 1, int(texts.lines.max()) + 1))
+        # What pairing each state with each place of each pattern saves. The last state is the padding.
+        gains = _aligned(len(savings.table) + 1, length * LANES)
+        by_lane = gains[:-1].reshape(len(savings.table), length, LANES)
+        table = _aligned(int(texts.lines.max()) + 1, length * LANES)
         for first in range(start, min(start + size, len(places)), LANES):
             own = places[first : first + LANES]
-            _lay_out(savings.row_of[columns[own]], savings.table, gains)
+            by_lane[:, :, : len(own)] = savings.table.take(savings.row_of[columns[own].T], axis=1)
             _fill(texts, first if symmetric else 0, gains, table, whole, own, symmetric, out)
 
     list(on_threads(fill, range(0, len(places), size), jobs))
@@ -90,15 +93,6 @@ def _aligned(n_lines: int, width: int) -> Floats:
     room = np.zeros(n_lines * width + LANES)
     start = -room.ctypes.data // room.itemsize % LANES
     return room[start : start + n_lines * width].reshape(n_lines, width)
-
-
-@kernel
-def _lay_out(patterns: Int32, savings: Floats, gains: Floats) -> None:
-    """For each state, what pairing it with each place of each pattern saves."""
-    for state in range(len(savings)):
-        for place in range(patterns.shape[1]):
-            for lane in range(len(patterns)):
-                gains[state, place * LANES + lane] = savings[state, patterns[lane, place]]
 
 
 @kernel

@@ -39,11 +39,16 @@ class Runs(NamedTuple):
         """The states that occur, sorted."""
         return np.flatnonzero(np.bincount(self.cells[ranges(self.starts, self.stops), STATE]))
 
+    def states_and_lengths(self) -> tuple[Int32, Int32]:
+        """Each run's state and number of windows, one trajectory after another."""
+        cells = self.cells.take(ranges(self.starts, self.stops), axis=0)
+        ends = cells[:, END]
+        # A trajectory's last run ends at `n_windows`, and the next one's first begins at 0.
+        return cells[:, STATE], ends - np.roll(ends, 1) % self.n_windows
+
     def table(self) -> Int32:
         """One row for each trajectory, with one state per window."""
-        table = np.empty((self.n_rows, self.n_windows), np.int32)
-        _expand(self, table)
-        return table
+        return np.repeat(*self.states_and_lengths()).reshape(self.n_rows, self.n_windows)
 
 
 def runs_of(states: States, users: NDArray[Any], n_windows: int, distance: str) -> Runs:
@@ -101,13 +106,3 @@ def _encode(
                 end = (window[row] + window[row + 1]) // 2 + 1 if from_nearest else window[row + 1]
             stop = _extend(cells, start, stop, state[row], end)
         bounds[user + 1] = _extend(cells, start, stop, ABSENT, n_windows)
-
-
-@kernel
-def _expand(runs: Runs, table: Int32) -> None:
-    for row in range(len(table)):
-        start = 0
-        for run in range(runs.starts[row], runs.stops[row]):
-            for window in range(start, runs.cells[run, END]):
-                table[row, window] = runs.cells[run, STATE]
-            start = runs.cells[run, END]

@@ -17,6 +17,7 @@ from timeclust.clustering.kmeans.objectives import Problem, k_means, plain
 from timeclust.clustering.rows import Rows, dense_rows
 from timeclust.clustering.sampling import Search
 from timeclust.runtime.sorting import order_by, starts_of
+from timeclust.runtime.statistics import TO_DESCRIBE, TO_FIT
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import Paths, States
 from timeclust.store.record import Int32, Int64
@@ -25,6 +26,12 @@ from timeclust.trajectories.distance import Metric
 from timeclust.trajectories.medoids import Distances
 from timeclust.trajectories.runs import END, STATE, Runs, distinct_runs
 
+# The most distinct trajectories in a whole matrix of distances: with unit costs, and for medoids or other costs.
+MOST_EXACT = 10_000
+MOST_PAIRED = 5000
+# Without a whole matrix, distances are taken to between this many users, who are called landmarks.
+FEWEST_LANDMARKS = 48
+MOST_LANDMARKS = 256
 _CELLS_AT_ONCE = 1 << 19
 
 
@@ -65,17 +72,6 @@ def _labelled(runs: Runs, columns: Runs, label: Callable[[Runs], NDArray[Any]], 
     return labels
 
 
-# The most trajectories in a whole matrix: with unit costs, for medoids or other costs, and for a representative.
-MOST_EXACT = 10_000
-PAIRED = 5000
-MEDOID_USERS = 2000
-# Without a whole matrix, distances are taken to some users as landmarks, and centres are fitted on a sample.
-FEWEST_LANDMARKS = 48
-LANDMARKS = 256
-FITTED_USERS = 20_000
-SCORED_USERS = 2000
-
-
 @dataclass
 class Population:
     """Equal trajectories are collapsed into one of `runs`. Here a user is a place in `users`."""
@@ -99,10 +95,10 @@ class Population:
         are_unit = self.metric.costs.are_unit
         pair_work = distance.of_a_pair(self.runs, self.runs, are_unit)
         # How many distances a fit may take. Few landmarks give rougher groups, so only dear distances get few.
-        for_each = max(FEWEST_LANDMARKS, min(LANDMARKS, int(distance.A_TRAJECTORY / pair_work)))
+        for_each = max(FEWEST_LANDMARKS, min(MOST_LANDMARKS, int(distance.A_TRAJECTORY / pair_work)))
         self.n_pairs = max(int(self.budget / pair_work), n_distinct * for_each)
-        self.n_landmarks = min(LANDMARKS, self.n_pairs // n_distinct, len(self.users))
-        self.n_paired = min(PAIRED, _side(self.n_pairs))
+        self.n_landmarks = min(MOST_LANDMARKS, self.n_pairs // n_distinct, len(self.users))
+        self.n_paired = min(MOST_PAIRED, _side(self.n_pairs))
         self.exact = n_distinct <= min(self.most_exact, _side(self.n_pairs) if are_unit else self.n_paired)
 
     def require_feasible(self) -> None:
@@ -134,7 +130,7 @@ class Population:
 
     @cached_property
     def _fitted_sample(self) -> Int64:
-        return self.sample(len(self.users) if self.exact else FITTED_USERS, 12)
+        return self.sample(len(self.users) if self.exact else TO_FIT, 12)
 
     @cached_property
     def standing_for_all(self) -> tuple[Int64, Int64]:
@@ -152,8 +148,8 @@ class Population:
     @cached_property
     def scored(self) -> tuple[Int64, Problem]:
         """A sample of users for silhouettes. In place of long vectors it has landmarks, which rank each k alike."""
-        users = self._fitted_sample[self.search.sample(len(self._fitted_sample), SCORED_USERS, 11)]
-        if self.exact and self.runs.n_rows > 2 * LANDMARKS:
+        users = self._fitted_sample[self.search.sample(len(self._fitted_sample), TO_DESCRIBE, 11)]
+        if self.exact and self.runs.n_rows > 2 * MOST_LANDMARKS:
             return users, k_means(self.landmarks.vectors(self.runs_of(users), self.search.jobs))
         fitted, problem = self.fitted
         rows = np.searchsorted(self.distinct[fitted], self.distinct[users])
@@ -180,7 +176,9 @@ class Population:
     def representative(self, members: Int64) -> int:
         """The member with the least total cost of edits to the others, or to a sample of them."""
         # All groups' samples together take a quarter as many distances as the fit.
-        size = min(MEDOID_USERS, max(FEWEST_LANDMARKS, _side(self.n_pairs * len(members) // (4 * len(self.users)))))
+        affordable = _side(self.n_pairs * len(members) // (4 * len(self.users)))
+        # Half the usual sample, since every pair in it is compared.
+        size = min(TO_DESCRIBE // 2, max(FEWEST_LANDMARKS, affordable))
         if not self.exact and len(members) > size:
             members = self.search.rng(13).choice(members, size, replace=False)
         users, weights = self.collapsed(members)
