@@ -44,7 +44,7 @@ def compare(name, folder):
     import numpy as np
 
     import timeclust
-    from timeclust.trajectories.distance import Metric
+    from timeclust.trajectories.distance import Distance
 
     their_seconds, their_width = in_r(MEASURE.format(name=name, columns=COLUMNS[name], rounds=ROUNDS, k=K), folder)
     result = timeclust.metacluster(folder / "sequences.csv", costs="transitions", k=K)
@@ -60,7 +60,7 @@ def compare(name, folder):
     theirs = np.fromfile(folder / "distances").reshape(n, n)
     ours = [
         timeclust.edit_distances(states, substitution=costs, indel=1.0),
-        Metric.of(result).matrix(result.clusters, np.arange(n)),
+        Distance.of(result).matrix(result.clusters, np.arange(n)),
     ]
     our_seconds = statistics.median(seconds() for _ in range(ROUNDS))
     result.labels.tofile(folder / "labels")

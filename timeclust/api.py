@@ -111,7 +111,7 @@ def metacluster(
 
     settings = MetaclusterOptions(**options)
     earlier = None if previous is None else load_as(Metaclusters, previous)
-    return stage.metacluster(stage.paths_in(clusters, earlier, periods), settings, earlier, worker_count(jobs))
+    return stage.metacluster(stage.load_paths(clusters, earlier, periods), settings, earlier, worker_count(jobs))
 
 
 @keywords_of()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import timeclust
 from timeclust.clustering.kmeans.objectives import k_means
 from timeclust.store.clusters import States
-from timeclust.trajectories.distance import Metric
+from timeclust.trajectories.distance import Distance
 from timeclust.trajectories.edit_distance import distances_between
 from timeclust.trajectories.runs import distinct_runs
 from timeclust.trajectories.sampling import Landmarks
@@ -66,7 +66,7 @@ def test_collapsed_equals_uncollapsed(distance):
     if distance == "relative":
         vectors /= active + active[:, None]
     runs, distinct = distinct_runs(States.of(table), np.arange(len(table)), 5, distance)
-    landmarks = Landmarks(runs, np.bincount(distinct), Metric(distance))
+    landmarks = Landmarks(runs, np.bincount(distinct), Distance(distance))
     objective = k_means(landmarks.vectors(runs), landmarks.weights.astype(float)).objective
     labels = (np.arange(runs.n_rows) % 3).astype(np.int32)
 

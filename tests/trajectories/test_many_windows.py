@@ -17,7 +17,7 @@ from timeclust.trajectories import distance
 from timeclust.trajectories.metacluster import assign, metacluster
 from timeclust.trajectories.options import MetaclusterOptions
 from timeclust.trajectories.runs import runs_of
-from timeclust.trajectories.sampling import FEWEST_LANDMARKS, MOST_LANDMARKS, Population
+from timeclust.trajectories.sampling import FEWEST_LANDMARKS, MOST_LANDMARKS, Sampling
 
 YEAR = 8760
 
@@ -45,8 +45,8 @@ def test_rare_and_busy_users_together_are_compared_exactly(monkeypatch, jobs):
     table = np.random.default_rng(0).permutation(table)
     runs, costs = runs_of(States.of(table), np.arange(36), 300, "edit"), 1.3 * np.abs(np.arange(4) - np.c_[:4]) / 3
     edits = [[Levenshtein.distance(row, column) for column in table.tolist()] for row in table.tolist()]
-    assert distance.Metric("edit").edits(runs, runs, jobs).tolist() == edits
-    weighted = distance.Metric("edit", Costs(np.arange(4), costs.ravel(), 0.8))
+    assert distance.Distance("edit").edits(runs, runs, jobs).tolist() == edits
+    weighted = distance.Distance("edit", Costs(np.arange(4), costs.ravel(), 0.8))
     matrix = weighted.edits(runs, runs, jobs)
     assert np.array_equal(weighted.edits(runs.take([5, 0]), runs, jobs), matrix[[5, 0]])
     rare, busy = runs.n_runs.argmin(), runs.n_runs.argmax()
@@ -64,13 +64,17 @@ def test_a_year_of_hours_is_grouped_and_placed(algorithm):
 
 
 def test_samples_shrink_as_distances_grow_dearer():
-    def population(n_windows, n_visits):
+    def sampling(n_windows, n_visits):
         paths = sequences_of(journeys(1000, n_windows, n_visits, astray=0.5))
-        return Population(paths, np.arange(1000), distance.Metric("nearest", Costs.unit(0.9)), Search())
+        return Sampling(paths, np.arange(1000), distance.Distance("nearest", Costs.unit(0.9)), Search())
 
-    short, rare, busy = population(52, 26), population(YEAR, 5), population(YEAR, 300)
-    assert [each.exact for each in (short, rare, busy)] == [True, True, False]
-    assert [each.n_landmarks for each in (short, rare, busy)] == [MOST_LANDMARKS, MOST_LANDMARKS, FEWEST_LANDMARKS]
+    short, rare, busy = sampling(52, 26), sampling(YEAR, 5), sampling(YEAR, 300)
+    assert [sampled.exact for sampled in (short, rare, busy)] == [True, True, False]
+    assert [sampled.n_landmarks for sampled in (short, rare, busy)] == [
+        MOST_LANDMARKS,
+        MOST_LANDMARKS,
+        FEWEST_LANDMARKS,
+    ]
     assert busy.n_paired < 400 < 1000 < rare.n_paired
 
 

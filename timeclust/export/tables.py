@@ -19,7 +19,7 @@ from timeclust.store.npz import Stored, load_as
 from timeclust.store.record import Int64, distinct_rows
 from timeclust.store.summary import DEVICES, SOURCES, Summary
 from timeclust.trajectories import movement as readings
-from timeclust.trajectories.distance import Metric
+from timeclust.trajectories.distance import Distance
 from timeclust.trajectories.metacluster import with_model
 from timeclust.trajectories.names import in_words
 from timeclust.trajectories.sequences import ABSENT_MARK
@@ -275,7 +275,7 @@ def distances(record: Clusters | Metaclusters) -> Rows:
     if len(members) > MOST_MATRIX_USERS:
         remedy = "summarize with --top-users" if isinstance(paths, Clusters) else "use `timeclust.edit_distances`"
         raise DataError(f"the matrix is for at most {MOST_MATRIX_USERS:,} users, not {len(members):,}; {remedy}")
-    metric = Metric.of(record) if isinstance(record, Metaclusters) else Metric("edit")
+    metric = Distance.of(record) if isinstance(record, Metaclusters) else Distance("edit")
     names = [paths.users[user] for user in members]
     matrix = metric.matrix(paths, members)
     yield ("user", *names)

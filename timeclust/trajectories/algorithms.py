@@ -1,6 +1,6 @@
-"""The two ways to group trajectories: the paper's k-means on vectors of distances, and k-medoids on the distances.
+"""The two ways to group trajectories, and the choice of the number of groups.
 
-The number of metaclusters, and whether a new fit of them should take over.
+The second paper runs k-means on each user's vector of distances. k-medoids runs on the distances themselves.
 """
 
 from dataclasses import dataclass, replace
@@ -24,12 +24,18 @@ from timeclust.store.record import Int32, Int64
 from timeclust.trajectories import medoids
 from timeclust.trajectories.options import FILLING
 from timeclust.trajectories.runs import Runs
-from timeclust.trajectories.sampling import Landmarks, Population, nearest_among
+from timeclust.trajectories.sampling import Landmarks, Sampling, nearest_among
 
 MEDOID_RESTARTS = 10
+# To choose k by likelihood, the windows are pooled into at most this many periods.
+MOST_PERIODS = 6
+# With fewer users than this for each, further metaclusters are single people's paths.
+FEWEST_USERS_PER_GROUP = 8
 
 
-class Solution(NamedTuple):
+class MetaclusterFit(NamedTuple):
+    """Users in metaclusters, before those have ids or names."""
+
     labels: Int32  # Every user's, from 0, with none unused.
     explained: float
     exemplars: Int64  # The users whose trajectories are stored, for `assign` to compare new ones with.
@@ -38,39 +44,43 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True)
 class KMeans:
-    population: Population
+    """The second paper's algorithm: k-means on each user's vector of distances to all users."""
+
+    sampling: Sampling
 
     @property
     def landmarks(self) -> Int64:
         """The users whom distances are taken to, or none where that is everyone."""
-        return np.zeros(0, np.int64) if self.population.exact else self.population.landmark_users
+        return np.zeros(0, np.int64) if self.sampling.exact else self.sampling.landmark_users
 
     @property
     def fitted_users(self) -> Int64:
-        return self.population.fitted[0]
+        return self.sampling.fitted[0]
 
     def choose_k(self) -> tuple[int, dict[int, float]]:
-        return auto.choose_k(self.population.scored[1], self.population.search)
+        """The k with the best silhouette, and that of each one tried."""
+        return auto.choose_k(self.sampling.scored[1], self.sampling.search)
 
-    def solve(self, k: int) -> Solution:
-        users, problem = self.population.fitted
-        return self._solution(fit(problem, min(k, len(users)), self.population.search).labels)
+    def solve(self, k: int) -> MetaclusterFit:
+        """A new fit of k metaclusters."""
+        users, problem = self.sampling.fitted
+        return self._result(fit(problem, min(k, len(users)), self.sampling.search).labels)
 
-    def carry_on(self, old_ids: Int32, ids: Int32) -> Solution:
+    def refit(self, old_ids: Int32, ids: Int32) -> MetaclusterFit:
         """Refit, starting from each user's earlier id or 0. `ids` are those that some fitted user has."""
-        users, problem = self.population.fitted
+        users, problem = self.sampling.fitted
         known = as_labels(old_ids[users], ids)
         nearest = assign(problem.objective, problem.objective.centres(known, len(ids)))
-        return self._solution(refit(problem, np.where(known < 0, nearest, known)).labels)
+        return self._result(refit(problem, np.where(known < 0, nearest, known)).labels)
 
     def silhouette(self, labels: Int32) -> float:
-        users, problem = self.population.scored
-        return auto.Silhouettes(problem.objective, self.population.search).score(labels[users])
+        users, problem = self.sampling.scored
+        return auto.Silhouettes(problem.objective, self.sampling.search).score(labels[users])
 
-    def _solution(self, fitted: Int32) -> Solution:
-        objective = self.population.fitted[1].objective
+    def _result(self, fitted: Int32) -> MetaclusterFit:
+        objective = self.sampling.fitted[1].objective
         share = explained(objective.aspects[0], fitted, objective.weights)
-        return Solution(_dense(self.population.extend(fitted)), share, *self.population.standing_for_all)
+        return MetaclusterFit(_dense(self.sampling.extend(fitted)), share, *self.sampling.exemplars)
 
     @staticmethod
     def place(new: Runs, known: Landmarks, columns: Landmarks, labels: Int32, jobs: int) -> Int32:
@@ -82,7 +92,9 @@ class KMeans:
 
 @dataclass(frozen=True)
 class KMedoids:
-    population: Population
+    """Groups around k real trajectories, the medoids."""
+
+    sampling: Sampling
 
     @property
     def landmarks(self) -> Int64:
@@ -90,11 +102,12 @@ class KMedoids:
 
     @property
     def fitted_users(self) -> Int64:
-        return self.population.pairwise[0]
+        return self.sampling.pairwise[0]
 
     def choose_k(self) -> tuple[int, dict[int, float]]:
-        distances = self.population.pairwise[1]
-        search = self.population.search
+        """The k with the best silhouette, and that of each one tried."""
+        distances = self.sampling.pairwise[1]
+        search = self.sampling.search
 
         def attempt(k: int) -> float:
             found = medoids.k_medoids(distances, k, search.brief())
@@ -104,37 +117,38 @@ class KMedoids:
         scores = dict(zip(ks, on_threads(attempt, ks, search.jobs), strict=True))
         return max(scores, key=scores.__getitem__, default=1), scores
 
-    def solve(self, k: int) -> Solution:
-        distances = self.population.pairwise[1]
-        search = replace(self.population.search, restarts=MEDOID_RESTARTS)
-        return self._solution(medoids.k_medoids(distances, min(k, len(distances.weights)), search))
+    def solve(self, k: int) -> MetaclusterFit:
+        """A new fit of k metaclusters."""
+        distances = self.sampling.pairwise[1]
+        search = replace(self.sampling.search, restarts=MEDOID_RESTARTS)
+        return self._result(medoids.k_medoids(distances, min(k, len(distances.weights)), search))
 
-    def carry_on(self, old_ids: Int32, ids: Int32) -> Solution:
+    def refit(self, old_ids: Int32, ids: Int32) -> MetaclusterFit:
         """Refit, starting from each user's earlier id or 0. `ids` are those that some fitted user has."""
-        users, distances = self.population.pairwise
-        groups = (np.flatnonzero(old_ids[users] == id_) for id_ in ids)
-        start = [
-            rows[np.einsum("rc,c->r", distances.matrix[np.ix_(rows, rows)], distances.weights[rows]).argmin()]
-            for rows in groups
-        ]
-        return self._solution(medoids.swapped(distances, np.array(start), eager=False))
+        users, distances = self.sampling.pairwise
+        start = []
+        for id_ in ids:
+            rows = np.flatnonzero(old_ids[users] == id_)
+            totals = np.einsum("rc,c->r", distances.matrix[np.ix_(rows, rows)], distances.weights[rows])
+            start.append(rows[totals.argmin()])
+        return self._result(medoids.swapped(distances, np.array(start), eager=False))
 
     def silhouette(self, labels: Int32) -> float:
-        users, distances = self.population.pairwise
+        users, distances = self.sampling.pairwise
         return medoids.silhouette(distances, labels[users])
 
-    def _solution(self, rows: Int64) -> Solution:
-        population = self.population
-        (users, distances) = self.population.pairwise
-        chosen = population.runs_of(users[rows])
-        jobs = population.search.jobs
-        labels = _dense(nearest_among(population.runs, chosen, population.metric, jobs))[population.distinct]
-        return Solution(labels, medoids.explained(distances, labels[users]), users[rows], np.ones(len(rows), int))
+    def _result(self, rows: Int64) -> MetaclusterFit:
+        sampling = self.sampling
+        users, distances = sampling.pairwise
+        chosen = sampling.runs_of(users[rows])
+        jobs = sampling.search.jobs
+        labels = _dense(nearest_among(sampling.runs, chosen, sampling.distance, jobs))[sampling.distinct]
+        return MetaclusterFit(labels, medoids.explained(distances, labels[users]), users[rows], np.ones(len(rows), int))
 
     @staticmethod
     def place(new: Runs, known: Landmarks, columns: Landmarks, labels: Int32, jobs: int) -> Int32:
         """Each new trajectory's metacluster, from the `labels` of the `known` ones: that of the nearest medoid."""
-        return labels[nearest_among(new, known.runs, known.metric, jobs)]
+        return labels[nearest_among(new, known.runs, known.distance, jobs)]
 
 
 Algorithm = KMeans | KMedoids
@@ -142,12 +156,8 @@ ALGORITHMS: dict[str, type[Algorithm]] = {"k-means": KMeans, "k-medoids": KMedoi
 
 
 def _dense(labels: NDArray[Any]) -> Int32:
+    """The labels numbered from 0, with none unused."""
     return np.unique(labels, return_inverse=True)[1].astype(np.int32)
-
-
-MOST_PERIODS = 6
-# With fewer users than this for each, further metaclusters are single people's paths.
-USERS_EACH = 8
 
 
 def choose_k(algorithm: Algorithm) -> tuple[int, dict[int, float]]:
@@ -155,42 +165,42 @@ def choose_k(algorithm: Algorithm) -> tuple[int, dict[int, float]]:
 
     The score is a silhouette, or the held-out likelihood of a mixture of k groups over users' states in each period.
     """
-    population = algorithm.population
-    if not _goes_by_likelihood(algorithm):
+    sampling = algorithm.sampling
+    if not _uses_likelihood(algorithm):
         return algorithm.choose_k()
-    data = _journeys(population, population.sample(TO_DESCRIBE, 14))
+    data = _states_by_period(sampling, sampling.sample(TO_DESCRIBE, 14))
     n_users = data.n_rows
-    largest = min(auto.LARGEST_AUTO_K, max(2, n_users // USERS_EACH))
-    choice = grow.choose_k(data, np.arange(n_users, dtype=np.int32), population.search, largest)
-    return min(choice.mixtures[0].k, population.runs.n_rows), choice.scores
+    largest = min(auto.LARGEST_AUTO_K, max(2, n_users // FEWEST_USERS_PER_GROUP))
+    choice = grow.choose_k(data, np.arange(n_users, dtype=np.int32), sampling.search, largest)
+    return min(choice.mixtures[0].k, sampling.runs.n_rows), choice.scores
 
 
-def prefers(algorithm: Algorithm, rival: Int32, carried: Int32) -> bool:
+def is_clearly_better(algorithm: Algorithm, new_fit: Int32, old_groups: Int32) -> bool:
     """Whether a new fit's labels should take over, by the measure that k is chosen by."""
-    population = algorithm.population
-    if not _goes_by_likelihood(algorithm):
-        return algorithm.silhouette(rival) > algorithm.silhouette(carried) + CLEARLY_BETTER
-    users = population.sample(TO_DESCRIBE, 14)
-    data = _journeys(population, users)
-    return wins_on_held_out(data, users.astype(np.int32), carried[users], rival[users], population.search)
+    sampling = algorithm.sampling
+    if not _uses_likelihood(algorithm):
+        return algorithm.silhouette(new_fit) > algorithm.silhouette(old_groups) + CLEARLY_BETTER
+    users = sampling.sample(TO_DESCRIBE, 14)
+    data = _states_by_period(sampling, users)
+    return wins_on_held_out(data, users.astype(np.int32), old_groups[users], new_fit[users], sampling.search)
 
 
-def _goes_by_likelihood(algorithm: Algorithm) -> bool:
+def _uses_likelihood(algorithm: Algorithm) -> bool:
     """Whether k is chosen by likelihood, which is where k-means runs on filled-in trajectories.
 
     There, silhouettes would merge users who move with those who stay. Elsewhere absences count, which a mixture of
     states cannot see.
     """
-    return isinstance(algorithm, KMeans) and algorithm.population.metric.distance in FILLING
+    return isinstance(algorithm, KMeans) and algorithm.sampling.distance.name in FILLING
 
 
-def _journeys(population: Population, users: Int64) -> Data:
+def _states_by_period(sampling: Sampling, users: Int64) -> Data:
     """Data for a mixture: how often each user was in each state, in each of a few periods of the log."""
-    states = population.states_of(users)
-    n_windows = population.runs.n_windows
+    states = sampling.states_of(users)
+    n_windows = sampling.runs.n_windows
     user = states.user
     window = states.window.astype(int)
-    (ids, state) = np.unique(states.state, return_inverse=True)
+    ids, state = np.unique(states.state, return_inverse=True)
     n_periods = min(MOST_PERIODS, n_windows)
     feature = window * n_periods // n_windows * len(ids) + state
     weight = np.minimum(1, MOST_VISITS / np.bincount(user))[user].astype(np.float32)

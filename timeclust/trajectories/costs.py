@@ -24,13 +24,16 @@ def find_costs(paths: Paths, users: Int64, options: MetaclusterOptions) -> tuple
     state = paths.states.state
     ids = np.union1d([ABSENT], np.flatnonzero(np.diff(starts_of(state, state.max() + 1))))
     notices = list[str]()
-    name = options.costs or ("similarity" if isinstance(paths, Clusters) and options.distance == "nearest" else "unit")
+    default = "similarity" if isinstance(paths, Clusters) and options.distance == "nearest" else "unit"
+    name = options.costs or default
     if name == "unit":
         return Costs.unit(options.indel), notices
     if name == "transitions":
         table = _by_transitions(runs_of(paths.states, users, len(paths.windows), options.distance), ids)
     elif name == "similarity":
-        table = _by_similarity(_habits(paths, ids) if isinstance(paths, Clusters) else [_company(paths, ids)])
+        table = _by_similarity(
+            _readings_by_state(paths, ids) if isinstance(paths, Clusters) else [_shared_users(paths, ids)]
+        )
     else:
         table, notices = _from_file(str(options.costs), paths, ids)
     np.fill_diagonal(table, 0)
@@ -47,6 +50,7 @@ def _by_transitions(runs: Runs, ids: Int64) -> Floats:
     states, lengths = runs.states_and_lengths()
     row = _rows_of(ids)[states]
     counts = np.diag(sum_by(row, lengths - 1, len(ids)))
+    # A run that ends its trajectory is followed by nothing.
     is_followed = lengths[:-1].cumsum() % runs.n_windows > 0
     np.add.at(counts, (row[:-1][is_followed], row[1:][is_followed]), 1)
     rates = _shares(counts)
@@ -70,7 +74,7 @@ def _shares(counts: Floats) -> Floats:
     return counts / np.where(totals > 0, totals, 1)
 
 
-def _habits(clusters: Clusters, ids: Int64) -> list[Floats]:
+def _readings_by_state(clusters: Clusters, ids: Int64) -> list[Floats]:
     """Tables of readings: state by page and, where time had a part in finding the states, state by frame."""
     summary = clusters.summary
     states = clusters.states
@@ -91,8 +95,8 @@ def _add_readings(
     states: tuple[Int32, ...], readings: tuple[Int32, Int32, Int32, Singles], row_of: Int32, now: Int32, table: Floats
 ) -> None:
     """Add each reading to the row of its user's state in its window. `now` is room for one user's rows, by window."""
-    (state_user, state_window, state) = states
-    (user, window, column, amount) = readings
+    state_user, state_window, state = states
+    user, window, column, amount = readings
     at = 0
     for row in range(len(user)):
         while at < len(state) and state_user[at] <= user[row]:
@@ -101,7 +105,7 @@ def _add_readings(
         table[now[window[row]], column[row]] += amount[row]
 
 
-def _company(sequences: Sequences, ids: Int64) -> Floats:
+def _shared_users(sequences: Sequences, ids: Int64) -> Floats:
     """Which states share their users: for each two, the sum over users of periods in one times periods in the other."""
     from scipy.sparse import coo_array
 
@@ -117,30 +121,36 @@ def _from_file(path: str, paths: Paths, ids: Int64) -> tuple[Floats, list[str]]:
     A log's states come and go, so one that the file lacks costs as much as its dearest swap. For sequences that is an
     error.
     """
-    names, given = _square(path)
+    names, given = _read_matrix(path)
     place = _places(names, paths, ids)
     lacking = [paths.state_names[id_] for id_ in ids[1:][place[1:] < 0].tolist()]
-    listed = ", ".join(repr(shortened(name)) for name in lacking[:5]) + ", ..." * (len(lacking) > 5)
+    listed = ", ".join(repr(shortened(name)) for name in lacking[:5])
+    if len(lacking) > 5:
+        listed += ", ..."
     if lacking and (isinstance(paths, Sequences) or len(lacking) == len(ids) - 1):
         raise DataError(f"{path} has no costs for {listed}; its states are {shortened(', '.join(names), 200)}")
-    notice = f"{base_name(path)} has no costs for {listed}, so swapping those costs the most: {given.max():g}."
-    return np.pad(given, (0, 1), constant_values=given.max())[np.ix_(place, place)], [notice] * bool(lacking)
+    # A state that is lacking has the place -1, which is this further row and column.
+    table = np.pad(given, (0, 1), constant_values=given.max())[np.ix_(place, place)]
+    if not lacking:
+        return table, []
+    return table, [f"{base_name(path)} has no costs for {listed}, so swapping those costs the most: {given.max():g}."]
 
 
 def _places(names: list[str], paths: Paths, ids: Int64) -> Int32:
     """Where each state stands among `names`, or -1. A log's state may also go by its id or its letter."""
     places = []
     for id_ in ids.tolist():
-        known_as = (
-            [paths.state_names.get(id_, "")] if id_ != ABSENT else list({ABSENT_MARK} - {*paths.state_names.values()})
-        )
+        if id_ != ABSENT:
+            known_as = [paths.state_names.get(id_, "")]
+        else:
+            known_as = [] if ABSENT_MARK in paths.state_names.values() else [ABSENT_MARK]
         if isinstance(paths, Clusters):
             known_as += [str(id_), letter_of(id_) or ABSENT_MARK]
         places.append(next((names.index(name) for name in known_as if name in names), -1))
     return np.array(places, np.int32)
 
 
-def _square(path: str) -> tuple[list[str], Floats]:
+def _read_matrix(path: str) -> tuple[list[str], Floats]:
     """The states that a table names along its top and down its side, and their costs. One triangle is enough."""
     header, rows = read_cells(path)
     names = [tidy(name) for name in header[1:]]

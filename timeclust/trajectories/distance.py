@@ -1,11 +1,13 @@
-"""How two trajectories compare: `--distance` says what becomes of absences, and the costs what each edit counts for.
+"""The distance between two trajectories, and the choice of a way to compute it.
 
-What distances will take to compute, estimated beforehand to choose a kernel and the sizes of samples.
+`--distance` says what becomes of absences, and the costs say what each edit counts for. The second paper's distance is
+`Distance("edit")`: an absence is a state like any other, and each edit costs 1. edit_distance.py computes that.
 
-Work is in nanoseconds of a typical core. It is worked out from fixed rates and never timed, so that no result depends
-on the machine.
+Work is estimated beforehand, in nanoseconds of a typical core, to choose a kernel and the sizes of samples. It comes
+from fixed rates and is never timed, so that no result depends on the machine.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,85 +23,49 @@ from timeclust.trajectories.options import require_indel
 from timeclust.trajectories.run_matching import matching_by_runs
 from timeclust.trajectories.runs import Runs, distinct_runs, runs_of
 
-# A fit may spend the budget on its distances or, if that is more, this much for each distinct trajectory.
-BUDGET = 6e9
-A_TRAJECTORY = 64e3
-MOST_WORK = 6e11
-_A_CELL = 0.06
-_A_WORD = 0.6
-_A_BLOCK = 80
-_SAMPLED = 256
-
-
-def by_table(n_windows: int, are_unit: bool) -> float:
-    """The work of one distance, window by window. Unit costs take 64 cells of the table in one word."""
-    return n_windows * (_A_WORD * -(-n_windows // 64) if are_unit else _A_CELL * n_windows)
-
-
-def by_runs(rows: Runs, columns: Runs) -> Any:
-    """The work of each distance between samples of these, run by run.
-
-    Two users who are mostly absent are never far apart, so only the blocks near the diagonal are worked out.
-    """
-    rows = _sample(rows)
-    columns = _sample(columns)
-    down = rows.n_runs[:, None]
-    across = columns.n_runs
-    band = np.minimum(1, (rows.present[:, None] + columns.present) / rows.n_windows)
-    return _A_BLOCK * (band * down * across + (1 - band) * (down + across - 1))
-
-
-def of_a_pair(rows: Runs, columns: Runs, are_unit: bool) -> float:
-    """The mean work of one distance, by the quicker kernel."""
-    return float(np.minimum(by_runs(rows, columns), by_table(rows.n_windows, are_unit)).mean())
-
-
-def require_feasible(rows: Runs, columns: Runs, n_columns: float, are_unit: bool) -> None:
-    """Refuse if the distances from each row to this many of the columns are past the limit."""
-    work = of_a_pair(rows, columns, are_unit) * rows.n_rows * n_columns
-    if work > MOST_WORK:
-        # This error, since `run` can skip the stage and still report the clusters.
-        raise TooLittleData(
-            f"comparing {rows.n_rows:,} paths over {rows.n_windows:,} windows would take about {work / 6e10:,.0f} "
-            f"minutes of one core, and the limit is {MOST_WORK / 6e10:.0f}; use a longer --window, or fewer users"
-            + ", or --costs unit, which is quicker"
-            * (not are_unit)
-        )
-
-
-def _sample(runs: Runs) -> Runs:
-    """Evenly spaced from the fewest runs to the most, since a few busy users can make most of the work."""
-    step = -(-runs.n_rows // _SAMPLED)
-    return runs.take(np.argsort(runs.n_runs, kind="stable")[step // 2 :: step])
-
-
+# The most trajectories that `edit_distances` takes.
 LARGEST_MATRIX = 50_000
+# A fit may spend this much work on its distances or, if that is more, WORK_PER_TRAJECTORY for each distinct one.
+BUDGET = 6e9
+WORK_PER_TRAJECTORY = 64e3
+# A task that would take more work than this, which is ten minutes, is refused.
+MOST_WORK = 6e11
+# The work of one step of each kernel: optimal matching, the edit distance, and matching by runs.
+_WORK_PER_CELL = 0.06
+_WORK_PER_WORD = 0.6
+_WORK_PER_BLOCK = 80
+# Work is estimated from this many trajectories.
+_ESTIMATED_FROM = 256
 # Up to this many windows, the whole table is about as quick as even a few runs.
 _SHORT = 128
+# The most trajectories that are worked on at once.
 _TILE = 1024
 
 
 @dataclass(frozen=True)
-class Metric:
-    distance: str
+class Distance:
+    """A way to compare trajectories."""
+
+    name: str  # One of DISTANCES.
     costs: Costs = field(default_factory=Costs.unit)
 
     @classmethod
-    def of(cls, model: Metaclusters) -> "Metric":
+    def of(cls, model: Metaclusters) -> "Distance":
+        """The distance that these metaclusters were fitted with."""
         return cls(model.options["distance"], model.exemplars.costs)
 
     def matrix(self, paths: Paths, users: Int64) -> Any:
         """The distance between each two of these users."""
-        runs = runs_of(paths.states, users, len(paths.windows), self.distance)
+        runs = runs_of(paths.states, users, len(paths.windows), self.name)
         require_feasible(runs, runs, runs.n_rows / 2, self.costs.are_unit)
-        return self.between(runs, runs) if self.distance == "relative" else self.edits(runs, runs)
+        return self.between(runs, runs) if self.name == "relative" else self.edits(runs, runs)
 
     def between(self, rows: Runs, columns: Runs, jobs: int = 1, scales: Floats | None = None) -> Singles:
         """The distance from each row to each column, times the column's scale."""
         table: Singles = self.edits(rows, columns, jobs, np.float32).astype(np.float32, copy=False)
         if scales is not None:
             table *= scales.astype(np.float32)
-        if self.distance == "relative":
+        if self.name == "relative":
             # A few rows at a time, so that the divisors take little memory.
             for start in range(0, rows.n_rows, _TILE):
                 part = slice(start, start + _TILE)
@@ -116,16 +82,18 @@ class Metric:
         dtype = np.min_scalar_type(rows.n_windows) if self.costs.are_unit else dtype
         out = np.empty((rows.n_rows, columns.n_rows), dtype)
         mirror = rows is columns
-        across = _alike(columns)
-        for number, (down, some_rows) in enumerate(across if mirror else _alike(rows)):
-            for own, some_columns in across[number * mirror :]:
-                out[np.ix_(down, own)] = tile = self._tile(some_rows, some_columns, jobs)
+        column_tiles = _tiles(columns)
+        row_tiles = column_tiles if mirror else _tiles(rows)
+        for number, (row_places, some_rows) in enumerate(row_tiles):
+            for column_places, some_columns in column_tiles[number:] if mirror else column_tiles:
+                tile = self._tile(some_rows, some_columns, jobs)
+                out[np.ix_(row_places, column_places)] = tile
                 if mirror:
-                    out[np.ix_(own, down)] = tile.T
+                    out[np.ix_(column_places, row_places)] = tile.T
         return out
 
     def _tile(self, rows: Runs, columns: Runs, jobs: int) -> NDArray[Any]:
-        if by_runs(rows, columns).mean() < by_table(rows.n_windows, self.costs.are_unit):
+        if _work_by_runs(rows, columns).mean() < _work_by_table(rows.n_windows, self.costs.are_unit):
             return matching_by_runs(rows, columns, self._savings(rows, columns), jobs)
         # Columns are the lanes of vectors, which a few would leave half empty.
         if columns.n_rows < min(rows.n_rows, 32):
@@ -133,6 +101,7 @@ class Metric:
         return self._by_table(rows, columns, jobs, np.float64)
 
     def _by_table(self, rows: Runs, columns: Runs, jobs: int, dtype: DTypeLike) -> NDArray[Any]:
+        """Compare window by window: by the edit distance if every edit costs 1, or else by optimal matching."""
         texts = rows.table()
         patterns = texts if columns is rows else columns.table()
         if self.costs.are_unit:
@@ -143,11 +112,14 @@ class Metric:
         return Savings.of(self.costs, np.union1d(rows.states(), columns.states()), rows.n_windows)
 
 
-def _alike(runs: Runs) -> list[tuple[Int64, Runs]]:
+def _tiles(runs: Runs) -> list[tuple[Int64, Runs]]:
     """Groups of trajectories whose numbers of runs are within a factor of four: their places, and themselves."""
     scale = np.frexp(runs.n_runs)[1] // 2
-    groups = (np.flatnonzero(scale == each) for each in np.unique(scale))
-    return [(part, runs.take(part)) for group in groups for part in np.array_split(group, -(-len(group) // _TILE))]
+    tiles = []
+    for value in np.unique(scale):
+        group = np.flatnonzero(scale == value)
+        tiles += [(part, runs.take(part)) for part in np.array_split(group, math.ceil(len(group) / _TILE))]
+    return tiles
 
 
 def edit_distances(trajectories: ArrayLike, substitution: ArrayLike | None, indel: float, jobs: int) -> NDArray[Any]:
@@ -170,11 +142,12 @@ def edit_distances(trajectories: ArrayLike, substitution: ArrayLike | None, inde
     runs, row = distinct_runs(
         States.of(ids[states].reshape(table.shape)), np.arange(len(table)), table.shape[1], "edit"
     )
-    matrix = np.asarray(Metric("edit", costs).edits(runs, runs, jobs))
+    matrix = np.asarray(Distance("edit", costs).edits(runs, runs, jobs))
     return matrix if runs.n_rows == len(table) else matrix.take(row, axis=1).take(row, axis=0)
 
 
 def _checked(substitution: ArrayLike, largest_state: int) -> Floats:
+    """A caller's matrix of substitution costs, made exactly symmetric. An invalid one raises OptionError."""
     try:
         table = np.array(substitution, float)
     except (TypeError, ValueError) as error:
@@ -186,3 +159,46 @@ def _checked(substitution: ArrayLike, largest_state: int) -> Floats:
     if not (np.all(np.isfinite(table) & (table >= 0)) and np.allclose(table, table.T)) or table.diagonal().any():
         raise OptionError("substitution must be symmetric, with finite costs of 0 or more, and 0 on its diagonal")
     return (table + table.T) / 2
+
+
+def _work_by_table(n_windows: int, are_unit: bool) -> float:
+    """The work of one distance, window by window. Unit costs take 64 cells of the table in one word."""
+    if are_unit:
+        return n_windows * (_WORK_PER_WORD * math.ceil(n_windows / 64))
+    return n_windows * (_WORK_PER_CELL * n_windows)
+
+
+def _work_by_runs(rows: Runs, columns: Runs) -> Any:
+    """The work of each distance between samples of these, run by run.
+
+    Two users who are mostly absent are never far apart, so only the blocks near the diagonal are worked out.
+    """
+    rows = _sample(rows)
+    columns = _sample(columns)
+    down = rows.n_runs[:, None]
+    across = columns.n_runs
+    band = np.minimum(1, (rows.present[:, None] + columns.present) / rows.n_windows)
+    return _WORK_PER_BLOCK * (band * down * across + (1 - band) * (down + across - 1))
+
+
+def work_of_a_pair(rows: Runs, columns: Runs, are_unit: bool) -> float:
+    """The mean work of one distance, by the quicker kernel."""
+    return float(np.minimum(_work_by_runs(rows, columns), _work_by_table(rows.n_windows, are_unit)).mean())
+
+
+def require_feasible(rows: Runs, columns: Runs, n_columns: float, are_unit: bool) -> None:
+    """Refuse if the distances from each row to this many of the columns are past the limit."""
+    work = work_of_a_pair(rows, columns, are_unit) * rows.n_rows * n_columns
+    if work > MOST_WORK:
+        remedy = "fewer users" if are_unit else "fewer users, or --costs unit, which is quicker"
+        # TooLittleData lets `run` skip the stage and still report the clusters.
+        raise TooLittleData(
+            f"comparing {rows.n_rows:,} paths over {rows.n_windows:,} windows would take about {work / 6e10:,.0f} "
+            f"minutes of one core, and the limit is {MOST_WORK / 6e10:.0f}; use a longer --window, or {remedy}"
+        )
+
+
+def _sample(runs: Runs) -> Runs:
+    """Evenly spaced from the fewest runs to the most, since a few busy users can make most of the work."""
+    step = math.ceil(runs.n_rows / _ESTIMATED_FROM)
+    return runs.take(np.argsort(runs.n_runs, kind="stable")[step // 2 :: step])

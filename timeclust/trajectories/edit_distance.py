@@ -1,7 +1,15 @@
-"""Levenshtein distances between trajectories of one length, bit-parallel (Myers 1999, Hyyrö 2003).
+"""The second paper's edit distance (Levenshtein): the fewest edits that turn one trajectory into another.
 
-A block of trajectories are the patterns, one to a lane, and each other trajectory in turn is the text.
-The inner loop runs across the lanes, in the narrowest word that holds a pattern, so LLVM vectorises it.
+An edit inserts, deletes or replaces one state. The textbook fills a table, whose cell (i, j) is the distance between
+the first i states of one trajectory, the pattern, and the first j of the other, the text:
+
+    d[i, j] = min(d[i - 1, j] + 1, d[i, j - 1] + 1, d[i - 1, j - 1] + (pattern[i] != text[j]))
+
+Neighbouring cells differ by at most 1, so a column can be kept as two sets of bits, where it rises and where it falls,
+and `_step` finds the next column in a few operations on words (Myers 1999, Hyyrö 2003).
+
+A block of trajectories are the patterns, one to a lane, and each other trajectory in turn is the text. The inner loop
+runs across the lanes, in the narrowest word that holds a pattern, so LLVM vectorises it.
 """
 
 from typing import Any, NamedTuple
@@ -28,8 +36,8 @@ class _Block(NamedTuple):
 
     row_of: Int32  # Each symbol's row of `matches`. Row 0 matches nothing.
     matches: Words  # Where each pattern holds a symbol.
-    plus: Words  # Where the distance rises, going down the pattern...
-    minus: Words  # ...and where it falls.
+    plus: Words  # Where the distance rises, going down the pattern.
+    minus: Words  # Where it falls.
     carries: Words  # The same across, from one word to the next.
     masks: Words  # The bits of each word that a pattern uses.
 
@@ -47,6 +55,7 @@ def distances_between(rows: NDArray[Any], columns: NDArray[Any], jobs: int = 1) 
 
 
 def _dense(*tables: NDArray[Any]) -> list[Int32]:
+    """The tables as symbols that are small enough to index an array."""
     if max(table.max(initial=0) for table in tables) < 1 << 16:
         return [np.array(table, np.int32, order="C") for table in tables]
     alphabet = np.unique(np.concatenate(tables))
@@ -72,6 +81,7 @@ def _distances(texts: Int32, patterns: Int32, jobs: int, dtype: DTypeLike) -> ND
 
 
 def _block(patterns: Int32, n_symbols: int, word: np.dtype[Any]) -> _Block:
+    """Empty buffers for these patterns."""
     lanes, length = patterns.shape
     n_words = -(-length // 64)
     present = np.flatnonzero(np.bincount(patterns.reshape(-1)))
@@ -79,7 +89,9 @@ def _block(patterns: Int32, n_symbols: int, word: np.dtype[Any]) -> _Block:
     row_of[present] = np.arange(1, len(present) + 1)
     matches = np.zeros((len(present) + 1, n_words, lanes), word)
     masks = np.array([(1 << min(64, length - 64 * index)) - 1 for index in range(n_words)], word)
-    plus, minus, carries = (np.empty((rows, lanes), word) for rows in (n_words, n_words, 2))
+    plus = np.empty((n_words, lanes), word)
+    minus = np.empty((n_words, lanes), word)
+    carries = np.empty((2, lanes), word)
     return _Block(row_of, matches, plus, minus, carries, masks)
 
 
@@ -94,6 +106,7 @@ def _compare(texts: Int32, patterns: Int32, block: _Block, first_column: int, sy
 
 @inlined
 def _mark(patterns: Int32, row_of: Int32, matches: Words) -> None:
+    """Set the bit of each place of each pattern, in its symbol's row."""
     for lane in range(patterns.shape[0]):
         for place in range(patterns.shape[1]):
             words = matches[row_of[patterns[lane, place]], place // 64]
@@ -135,6 +148,7 @@ def _advance_by_four(block: _Block, symbols: Int32) -> None:
 
 @inlined
 def _advance(block: _Block, symbol: int) -> None:
+    """Advance patterns of any length over one symbol of the text."""
     flat_carry = block.carries[0]
     minus_carry = block.carries[1]
     word = block.plus.dtype.type
@@ -154,6 +168,7 @@ def _advance(block: _Block, symbol: int) -> None:
 
 @inlined
 def _fill(texts: Int32, first_text: int, block: _Block, out: Words, first_column: int) -> None:
+    """Write the distance from each text, from `first_text` on, to each of the block's patterns."""
     length = texts.shape[1]
     lanes = block.plus.shape[1]
     in_fours = length - length % 4 if length <= 64 else 0

@@ -18,6 +18,8 @@ _LEAST_GAIN = 1e-10
 
 
 class Distances(NamedTuple):
+    """What k-medoids runs on."""
+
     matrix: Singles  # Symmetric.
     weights: Floats  # How many users each row stands for.
 
@@ -54,6 +56,7 @@ def swapped(distances: Distances, start: Int64, *, eager: bool) -> Int64:
 
 
 def nearest_of(distances: Distances, medoids: Int64) -> Int32:
+    """Each row's nearest medoid, as a place in `medoids`."""
     return distances.matrix[medoids].argmin(axis=0).astype(np.int32)
 
 
@@ -108,6 +111,7 @@ def _start(distances: Distances, k: int, rng: np.random.Generator | None) -> Int
 
 @kernel
 def _totals_with_each(distances: Distances, nearest: Floats, totals: Floats) -> None:
+    """For each row, the total distance to the nearest medoid if that row became one too."""
     for candidate in range(len(totals)):
         totals[candidate] = 0
     for row in range(len(totals)):
@@ -120,6 +124,7 @@ def _totals_with_each(distances: Distances, nearest: Floats, totals: Floats) -> 
 
 @kernel
 def _add_by_group(distances: Distances, groups: Int64, totals: Floats) -> None:
+    """Add each row's distances to its group's `totals`."""
     for row in range(len(groups)):
         line = distances.matrix[row]
         weight = distances.weights[row]
@@ -173,6 +178,7 @@ def _best_swap(line: Singles, weights: Floats, nearest: _Nearest, losses: Floats
 
 @kernel
 def _swap(distances: Distances, medoids: Int64, eager: bool, nearest: _Nearest, losses: Floats) -> None:
+    """Change `medoids` in place until no swap gains."""
     n_rows = len(distances.weights)
     candidate = -1
     while True:

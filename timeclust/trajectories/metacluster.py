@@ -1,6 +1,10 @@
-"""The `metacluster` stage: grouping users by the edit distances between their trajectories.
+"""The `metacluster` stage, which groups users by the edit distances between their trajectories, and its `assign`.
 
-The `assign` stage, for metaclusters: each new trajectory goes to the nearest of a model's centres or medoids.
+Given the `previous` metaclusters, it carries them over in three steps:
+
+1. Refit: the old groups are fitted again on today's trajectories.
+2. Compare: they are kept, unless a new fit is clearly better.
+3. Match: each group takes the id of the old one that it is most like, or a new id.
 """
 
 from typing import Any, TypeVar
@@ -19,14 +23,21 @@ from timeclust.store.clusters import Clusters, Exemplars, Metaclusters, Paths, S
 from timeclust.store.npz import load_as
 from timeclust.store.record import Int32, Int64
 from timeclust.store.strings import locate
-from timeclust.trajectories import distance
-from timeclust.trajectories.algorithms import ALGORITHMS, Algorithm, KMeans, KMedoids, Solution, choose_k, prefers
+from timeclust.trajectories.algorithms import (
+    ALGORITHMS,
+    Algorithm,
+    KMeans,
+    KMedoids,
+    MetaclusterFit,
+    choose_k,
+    is_clearly_better,
+)
 from timeclust.trajectories.costs import find_costs
-from timeclust.trajectories.distance import BUDGET, Metric
+from timeclust.trajectories.distance import BUDGET, Distance, require_feasible
 from timeclust.trajectories.names import in_words, path_meaning, path_names
 from timeclust.trajectories.options import MetaclusterOptions
 from timeclust.trajectories.runs import distinct_runs, runs_of
-from timeclust.trajectories.sampling import MOST_EXACT, MOST_LANDMARKS, Landmarks, Population, active_users
+from timeclust.trajectories.sampling import MOST_EXACT, MOST_LANDMARKS, Landmarks, Sampling, active_users
 from timeclust.trajectories.sequences import are_sequences, read_sequences, with_ids_of
 
 Grouped = TypeVar("Grouped", Clusters, Metaclusters)
@@ -40,27 +51,29 @@ def metacluster(
     most_exact: int = MOST_EXACT,
     budget: float = BUDGET,
 ) -> Metaclusters:
+    """Group the users who were active in enough windows. `most_exact` and `budget` limit the distances taken."""
     users = _taking_part(paths, options.min_windows)
     search = Search(seed=options.seed, jobs=jobs)
     name, algorithm, notices = _prepared(paths, users, options, search, most_exact, budget)
-    population = algorithm.population
+    sampling = algorithm.sampling
     register = Register()
     old_ids = np.zeros(len(users), np.int32)
     afresh = ""
     if previous:
-        register, old_ids, afresh = _handed_down(previous, paths, options, population.metric)
+        register, old_ids, afresh = _inherited(previous, paths, options, sampling.distance)
         old_ids = old_ids[users]
     with progress("metacluster", 2, "step") as advance:
-        solution, k_scores = _solved(algorithm, options)
+        chosen, k_scores = _new_fit(algorithm, options)
         advance(1)
-        if previous and not afresh:
-            solution = _kept_up(algorithm, options, old_ids, solution)
-    labels = solution.labels
+        old_groups = _refit(algorithm, options, old_ids) if previous and not afresh else None
+        if old_groups and not is_clearly_better(algorithm, chosen.labels, old_groups.labels):
+            chosen = old_groups
+    labels = chosen.labels
     today = [path_meaning(paths.states, users[labels == group]) for group in range(labels.max() + 1)]
     ids = register.ids_for(labels, old_ids, today)
     everyone = np.zeros(len(paths.users), np.int32)
     everyone[users] = ids[labels]
-    exemplars = _exemplars(algorithm, solution, paths, everyone, previous.exemplars.names if previous else {})
+    exemplars = _exemplars(algorithm, chosen, paths, everyone, previous.exemplars.names if previous else {})
     if afresh:
         notices.append(f"Metaclusters were chosen afresh, because {afresh}; those that still match keep their ids.")
     elif previous:
@@ -75,7 +88,7 @@ def metacluster(
         notices=notices,
         k_scores=k_scores,
         chosen_for=len(users),
-        explained=solution.explained,
+        explained=chosen.explained,
         silhouette=0.0,
         landmarks=len(algorithm.landmarks),
         representatives={},
@@ -83,10 +96,10 @@ def metacluster(
         edits=everyone,
         exemplars=exemplars.replace(meanings=register.with_groups(ids, today), algorithm=name),
     )
-    return described(result, algorithm)
+    return _described(result, algorithm)
 
 
-def paths_in(source: Any, earlier: Metaclusters | None, periods: str | None = None) -> Paths:
+def load_paths(source: Any, earlier: Metaclusters | None, periods: str | None = None) -> Paths:
     """Read a table of sequences, or load the clusters or sequences in a result. States keep their `earlier` ids."""
     paths: Paths
     if are_sequences(source):
@@ -97,25 +110,27 @@ def paths_in(source: Any, earlier: Metaclusters | None, periods: str | None = No
         raise OptionError("--periods names columns, so it needs a table of sequences")
     if earlier and earlier.clusters.kind != paths.kind:
         raise DataError("metaclusters of a log and of a table of sequences share no states, so one cannot carry over")
-    return with_ids_of(earlier.clusters.state_names, paths) if earlier and isinstance(paths, Sequences) else paths
+    if earlier and isinstance(paths, Sequences):
+        return with_ids_of(earlier.clusters.state_names, paths)
+    return paths
 
 
-def described(result: Metaclusters, algorithm: Algorithm) -> Metaclusters:
+def _described(result: Metaclusters, algorithm: Algorithm) -> Metaclusters:
     """The result with its silhouette, its representatives and each user's number of edits from theirs."""
-    population = algorithm.population
-    plain = Metric(algorithm.population.metric.distance)
-    users = population.users
-    jobs = population.search.jobs
+    sampling = algorithm.sampling
+    unit_costs = Distance(sampling.distance.name)
+    users = sampling.users
+    jobs = sampling.search.jobs
     labels = result.labels[users]
     edits = np.zeros_like(result.labels)
     representatives = {}
     for id_ in np.unique(labels).tolist():
         members = np.flatnonzero(labels == id_)
-        medoid = population.representative(members)
+        medoid = sampling.representative(members)
         representatives[id_] = int(users[medoid])
-        distinct, own = np.unique(population.distinct[members], return_inverse=True)
-        compared = population.runs_of(np.array([medoid])), population.runs.take(distinct)
-        edits[users[members]] = plain.edits(*compared, jobs)[0, own]
+        distinct, own = np.unique(sampling.distinct[members], return_inverse=True)
+        from_medoid = unit_costs.edits(sampling.runs_of(np.array([medoid])), sampling.runs.take(distinct), jobs)
+        edits[users[members]] = from_medoid[0, own]
     return result.replace(silhouette=algorithm.silhouette(labels), representatives=representatives, edits=edits)
 
 
@@ -127,9 +142,9 @@ def with_model(result: Grouped) -> Grouped:
         return result
     users = np.flatnonzero(result.labels)
     search = Search(seed=result.options["seed"])
-    population = Population(result.clusters, users, Metric.of(result), search)
-    solution = Solution(result.labels[users], result.explained, *population.standing_for_all)
-    exemplars = _exemplars(KMeans(population), solution, result.clusters, result.labels, {})
+    sampling = Sampling(result.clusters, users, Distance.of(result), search)
+    fit = MetaclusterFit(result.labels[users], result.explained, *sampling.exemplars)
+    exemplars = _exemplars(KMeans(sampling), fit, result.clusters, result.labels, {})
     return result.replace(clusters=cluster.with_model(result.clusters), exemplars=exemplars)
 
 
@@ -140,7 +155,7 @@ def label_trajectories(clusters: Clusters, options: MetaclusterOptions, jobs: in
         clusters, users, options, Search(3, options.seed, jobs=jobs), MOST_LANDMARKS, BUDGET / 4
     )
     labels = np.zeros(len(clusters.users), np.int32)
-    labels[users] = _solved(algorithm, options)[0].labels + 1
+    labels[users] = _new_fit(algorithm, options)[0].labels + 1
     return labels
 
 
@@ -150,27 +165,30 @@ def _prepared(
     """Find the costs and set up the algorithm for these users. Returns its name, the algorithm and any notices."""
     name = options.meta_algorithm or ("k-medoids" if isinstance(paths, Sequences) else "k-means")
     costs, notices = find_costs(paths, users, options)
-    population = Population(paths, users, Metric(options.distance, costs), search, most_exact, budget)
-    population.require_feasible()
-    algorithm = ALGORITHMS[name](population)
-    size = population.n_paired
-    if isinstance(algorithm, KMedoids) and population.runs.n_rows > size:
+    sampling = Sampling(paths, users, Distance(options.distance, costs), search, most_exact, budget)
+    sampling.require_feasible()
+    algorithm = ALGORITHMS[name](sampling)
+    size = sampling.n_paired
+    if isinstance(algorithm, KMedoids) and sampling.runs.n_rows > size:
         notices.append(f"There are so many distinct paths that medoids were sought in a sample of {size:,}.")
     return name, algorithm, notices
 
 
-def _exemplars(algorithm: Algorithm, solution: Solution, paths: Paths, labels: Int32, old: dict[int, str]) -> Exemplars:
+def _exemplars(
+    algorithm: Algorithm, fit: MetaclusterFit, paths: Paths, labels: Int32, old: dict[int, str]
+) -> Exemplars:
     """The names, and the trajectories that `assign` places new users by. `labels` covers every user of `paths`."""
-    population = algorithm.population
-    users = solution.exemplars
-    known = population.states_of(users)
-    landmarks = population.states_of(algorithm.landmarks)
+    sampling = algorithm.sampling
+    users = fit.exemplars
+    known = sampling.states_of(users)
+    landmarks = sampling.states_of(algorithm.landmarks)
     names = path_names(paths, labels, old)
     own = labels[labels > 0][users]
-    return Exemplars(paths.windows, names, known, own, solution.weights, landmarks, costs=population.metric.costs)
+    return Exemplars(paths.windows, names, known, own, fit.weights, landmarks, costs=sampling.distance.costs)
 
 
 def _taking_part(paths: Paths, min_windows: int) -> Int64:
+    """The users who have a trajectory to compare. If there are none, it raises TooLittleData."""
     if isinstance(paths, Clusters) and len(paths.windows) < 2:
         raise TooLittleData(
             f"trajectories need at least two windows, and the log has one with --window {paths.summary.window_length}; "
@@ -184,8 +202,8 @@ def _taking_part(paths: Paths, min_windows: int) -> Int64:
     return users
 
 
-def _handed_down(
-    previous: Metaclusters, paths: Paths, options: MetaclusterOptions, metric: Metric
+def _inherited(
+    previous: Metaclusters, paths: Paths, options: MetaclusterOptions, distance: Distance
 ) -> tuple[Register, Int32, str]:
     """What `previous` passes on: every id given so far, each user's id or 0, and any reason to choose afresh."""
     old = previous.clusters
@@ -193,41 +211,42 @@ def _handed_down(
     changed = changed_options(as_stored(MetaclusterOptions(**previous.options)), as_stored(options))
     if options.costs_file and "--costs" not in changed:
         before = previous.exemplars.costs
-        both = np.intersect1d(before.states, metric.costs.states)
-        changed += ["--costs"] * (not np.allclose(before.among(both), metric.costs.among(both)))
+        both = np.intersect1d(before.states, distance.costs.states)
+        if not np.allclose(before.among(both), distance.costs.among(both)):
+            changed.append("--costs")
     if isinstance(old, Clusters) and isinstance(paths, Clusters):
         earlier = Previous(old, paths.summary)
         changed = changed + changed_options(old.options, paths.options)
         afresh = reason_to_choose_afresh(changed, old.summary, paths.summary)
         return earlier.register(meanings, previous.labels), earlier.ids_of_users(previous.labels), afresh
     places = locate(paths.users, old.users)
-    afresh = f"{', '.join(changed)} changed" * bool(changed)
+    afresh = f"{', '.join(changed)} changed" if changed else ""
     return Register(meanings), np.where(places >= 0, previous.labels[places], 0), afresh
 
 
-def _solved(algorithm: Algorithm, options: MetaclusterOptions) -> tuple[Solution, dict[int, float]]:
+def _new_fit(algorithm: Algorithm, options: MetaclusterOptions) -> tuple[MetaclusterFit, dict[int, float]]:
+    """Metaclusters that owe nothing to earlier ones, and the score of each k that was tried."""
     k = options.k
     scores = dict[int, float]()
     if k == "auto":
         k, scores = choose_k(algorithm)
-    require_enough(k, algorithm.population.runs.n_rows, "distinct path")
+    require_enough(k, algorithm.sampling.runs.n_rows, "distinct path")
     return algorithm.solve(k), scores
 
 
-def _kept_up(algorithm: Algorithm, options: MetaclusterOptions, old_ids: Int32, rival: Solution) -> Solution:
-    """A refit that starts from the earlier metaclusters, or the `rival` new fit if that is clearly better."""
+def _refit(algorithm: Algorithm, options: MetaclusterOptions, old_ids: Int32) -> MetaclusterFit | None:
+    """The old metaclusters, fitted again. None if no member of theirs is left, or if -k asks for another number."""
     ids = np.setdiff1d(old_ids[algorithm.fitted_users], [0])
     if not len(ids) or options.k not in ("auto", len(ids)):
-        return rival
-    carried = algorithm.carry_on(old_ids, ids)
-    return rival if prefers(algorithm, rival.labels, carried.labels) else carried
+        return None
+    return algorithm.refit(old_ids, ids)
 
 
 def assign(model: Metaclusters, paths: Paths, jobs: int = 1) -> Metaclusters:
     """Place new users in the model's metaclusters. Their `paths` must have the model's ids for states."""
     options = MetaclusterOptions(**model.options)
     rule = model.exemplars
-    metric = Metric.of(model)
+    distance = Distance.of(model)
     users = active_users(paths, options.min_windows)
     labels = np.zeros(len(paths.users), np.int32)
     result = model.replace(parents=paths.ancestry(), made_by=paths.made_by, clusters=paths, notices=[], labels=labels)
@@ -235,26 +254,22 @@ def assign(model: Metaclusters, paths: Paths, jobs: int = 1) -> Metaclusters:
         notice = f"No user was active in {options.min_windows} windows, so none has a metacluster."
         return result.replace(notices=[notice], representatives={}, edits=labels.copy())
     algorithm = ALGORITHMS[rule.algorithm]
-    population = Population(paths, users, metric, Search(seed=options.seed, jobs=jobs))
+    sampling = Sampling(paths, users, distance, Search(seed=options.seed, jobs=jobs))
     # A log's windows sort in time order. A table's further periods follow the model's.
     windows = list(dict.fromkeys(rule.windows + paths.windows))
     windows = sorted(windows) if isinstance(paths, Clusters) else windows
-    new, distinct = distinct_runs(_over(windows, paths.states, paths.windows), users, len(windows), metric.distance)
-    exemplars = _over(windows, rule.trajectories, rule.windows), np.arange(len(rule.labels))
-    columns = known = Landmarks(runs_of(*exemplars, len(windows), metric.distance), rule.weights, metric)
-    if len(rule.landmarks):
-        landmarks = _over(windows, rule.landmarks, rule.windows), np.unique(rule.landmarks.user)
-        runs, own = distinct_runs(*landmarks, len(windows), metric.distance)
-        columns = Landmarks(runs, np.bincount(own), metric)
-    population.require_feasible()
-    distance.require_feasible(new, columns.runs, columns.runs.n_rows, metric.costs.are_unit)
+    states = _renumbered(windows, paths.states, paths.windows)
+    new, distinct = distinct_runs(states, users, len(windows), distance.name)
+    known, columns = _model_trajectories(rule, windows, distance)
+    sampling.require_feasible()
+    require_feasible(new, columns.runs, columns.runs.n_rows, distance.costs.are_unit)
     labels[users] = algorithm.place(new, known, columns, rule.labels, jobs)[distinct]
-    return described(result, algorithm(population))
+    return _described(result, algorithm(sampling))
 
 
 def assign_sequences(model: Metaclusters, source: Any, jobs: int = 1) -> Metaclusters:
     """Place the rows of a table, a data frame or an array. Periods and states are matched to the model's by name."""
-    sequences = paths_in(source, model)
+    sequences = load_paths(source, model)
     periods = model.exemplars.windows
     assert isinstance(sequences, Sequences)
     if not set(sequences.windows) & set(periods):
@@ -269,7 +284,18 @@ def assign_sequences(model: Metaclusters, source: Any, jobs: int = 1) -> Metaclu
     return assign(model, sequences.replace(notices=[*sequences.notices, notice], parents=parents), jobs)
 
 
-def _over(windows: list[str], states: States, own_windows: list[str]) -> States:
+def _model_trajectories(rule: Exemplars, windows: list[str], distance: Distance) -> tuple[Landmarks, Landmarks]:
+    """A model's trajectories over these windows: those that have labels, and those that distances are taken to."""
+    states = _renumbered(windows, rule.trajectories, rule.windows)
+    known = Landmarks(runs_of(states, np.arange(len(rule.labels)), len(windows), distance.name), rule.weights, distance)
+    if not len(rule.landmarks):
+        return known, known
+    states = _renumbered(windows, rule.landmarks, rule.windows)
+    runs, own = distinct_runs(states, np.unique(rule.landmarks.user), len(windows), distance.name)
+    return known, Landmarks(runs, np.bincount(own), distance)
+
+
+def _renumbered(windows: list[str], states: States, own_windows: list[str]) -> States:
     """The same states, with `own_windows` numbered by their places in `windows`."""
     place = {name: at for at, name in enumerate(windows)}
     window = np.array([place[name] for name in own_windows], np.int32)[states.window]

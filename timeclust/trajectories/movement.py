@@ -1,4 +1,4 @@
-"""Readings of the trajectories: how users move, how states change, and who is an outlier."""
+"""What trajectories show: how users move, how states come and go, and who is an outlier."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,13 +12,16 @@ from timeclust.store.record import Floats, Int32, Int64, distinct_rows
 from timeclust.trajectories.runs import runs_of
 
 MOVEMENTS = ("stable", "switching", "arriving", "leaving", "passing")
+# A stable user spends this share of their active windows in one state.
 STABLE_SHARE = 0.8
+# The second paper's words for a group, by its members' mean `breadth`.
 MONOTHEMATIC_BELOW = 1.5
 POLYTHEMATIC_FROM = 2.5
-# A state is present in a window with this share of its users...
+# A state is present in a window if it has this share of the window's users.
 PRESENT_SHARE = 0.02
-# ...and its absence means something where it would have had this many.
-TELLING_USERS = 5
+# A state is missed only where it would have had this many users.
+FEWEST_EXPECTED = 5
+# A branch of a split or a merge carries this share of the users who move.
 BRANCH_SHARE = 0.25
 
 
@@ -33,6 +36,8 @@ class Flows(NamedTuple):
 
 @dataclass(frozen=True)
 class StateEvent:
+    """A change in the set of states."""
+
     window: str
     event: str  # appears, vanishes, splits or merges.
     state: int
@@ -47,6 +52,7 @@ def breadth(paths: Paths) -> Floats:
 
 
 def theme(mean_breadth: float) -> str:
+    """The second paper's word for a group whose members have this mean `breadth`."""
     if mean_breadth < MONOTHEMATIC_BELOW:
         return "monothematic"
     return "polythematic" if mean_breadth >= POLYTHEMATIC_FROM else "in between"
@@ -92,9 +98,9 @@ def state_events(paths: Paths) -> list[StateEvent]:
     in_window = table.sum(axis=0)
     moves = flows(paths.states)
     names = paths.windows
-    # A part window may lack the very hours in which a state's users come, so nothing is due in it.
+    # A part window may lack the very hours in which a state's users come, so it cannot show that one is missing.
     timeline = paths.summary.timeline if isinstance(paths, Clusters) else None
-    due = in_window * ~np.isin(names, timeline.part if timeline else [])
+    counted = np.where(np.isin(names, timeline.part if timeline else []), 0, in_window)
     events = []
     for state, users in zip(ids.tolist(), table, strict=True):
         present = np.flatnonzero(users >= np.maximum(2, PRESENT_SHARE * in_window))
@@ -103,19 +109,19 @@ def state_events(paths: Paths) -> list[StateEvent]:
         first = present[0]
         end = present[-1] + 1
         usual = users[first:end].sum() / in_window[first:end].sum()
-        if _is_missing(users[:first], due[:first], usual):
+        if _is_missing(users[:first], counted[:first], usual):
             events.append(StateEvent(names[first], "appears", state, []))
-            for parent in _main(moves, "source", (moves.target == state) & (moves.window == first))[:1]:
-                branches = _main(moves, "target", (moves.source == parent) & (moves.window == first))
+            for parent in _main_branches(moves, "source", (moves.target == state) & (moves.window == first))[:1]:
+                branches = _main_branches(moves, "target", (moves.source == parent) & (moves.window == first))
                 if len(branches) > 1 and state in branches:
                     events.append(StateEvent(names[first], "splits", parent, sorted(branches)))
-        if _is_missing(users[end:], due[end:], usual):
-            end += np.argmax(due[end:] > 0)
+        if _is_missing(users[end:], counted[end:], usual):
+            end += np.argmax(counted[end:] > 0)
             events.append(StateEvent(names[end], "vanishes", state, []))
-            for heir in _main(moves, "target", (moves.source == state) & (moves.window == end))[:1]:
-                branches = _main(moves, "source", (moves.target == heir) & (moves.window == end))
+            for successor in _main_branches(moves, "target", (moves.source == state) & (moves.window == end))[:1]:
+                branches = _main_branches(moves, "source", (moves.target == successor) & (moves.window == end))
                 if len(branches) > 1 and state in branches:
-                    events.append(StateEvent(names[end], "merges", heir, sorted(branches)))
+                    events.append(StateEvent(names[end], "merges", successor, sorted(branches)))
     distinct = {(names.index(event.window), event.event, event.state): event for event in events}
     return [distinct[key] for key in sorted(distinct)]
 
@@ -123,10 +129,10 @@ def state_events(paths: Paths) -> list[StateEvent]:
 def _is_missing(users: Int64, in_window: Int64, usual_share: float) -> bool:
     """Whether a state has far fewer users in these windows than its usual share would give it."""
     expected = usual_share * in_window.sum()
-    return bool(expected >= TELLING_USERS and users.sum() <= expected / 5)
+    return bool(expected >= FEWEST_EXPECTED and users.sum() <= expected / 5)
 
 
-def _main(moves: Flows, end: str, chosen: NDArray[np.bool_]) -> list[int]:
+def _main_branches(moves: Flows, end: str, chosen: NDArray[np.bool_]) -> list[int]:
     """The states at one end of the chosen flows that carry a good share of them, largest first."""
     states = getattr(moves, end)[chosen]
     users = moves.users[chosen]
@@ -150,7 +156,7 @@ def edits_of(metaclusters: Metaclusters, users: Int64) -> list[list[str]]:
     paths = metaclusters.clusters
     distance = metaclusters.options["distance"]
     medoids = np.array([metaclusters.representatives[id_] for id_ in metaclusters.labels[users].tolist()], int)
-    tables = (runs_of(paths.states, each, len(paths.windows), distance).table() for each in (medoids, users))
+    tables = (runs_of(paths.states, some, len(paths.windows), distance).table() for some in (medoids, users))
     pairs = zip(*tables, strict=True)
     names = paths.state_names if isinstance(paths, Sequences) else None
     return [edits_between(representative, own, paths.windows, names) for representative, own in pairs]
@@ -162,7 +168,9 @@ def edits_between(
     """What turns the representative's trajectory into the user's, in words. Without `names`, states go by their ids."""
 
     def named(state: int) -> str:
-        return "absent" if state == ABSENT else names[state] if names else f"state {state}"
+        if state == ABSENT:
+            return "absent"
+        return names[state] if names else f"state {state}"
 
     words = []
     for edit, source, target in Levenshtein.editops(representative.tolist(), trajectory.tolist()):

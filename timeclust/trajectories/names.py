@@ -5,6 +5,7 @@ A stored name holds each state's id between two MARKs. `in_words` puts in the st
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,11 +19,21 @@ from timeclust.store.record import Floats, Int32, Int64, distinct_rows, run_star
 
 # A change of state is named if it accounts for this share of the members' time.
 LEAST_CHANGE = 0.08
+# A name lists at most this many states in order.
 MOST_STEPS = 3
 # An old name is kept if it would be given with its thresholds moved by one of these: if it claims less than it could,
 # or only just misses.
 STRICTER = (0, -0.1, 0.1, 0.2, 0.3)
 MARK = "\x1f"  # No page's name can hold a control character.
+
+
+class _Description(NamedTuple):
+    """A name for some members, and the endings that can tell it from a namesake."""
+
+    name: str
+    when: str
+    first_state: str
+    how_often: str
 
 
 def path_names(paths: Paths, labels: Int32, old: dict[int, str]) -> dict[int, str]:
@@ -39,13 +50,11 @@ def path_names(paths: Paths, labels: Int32, old: dict[int, str]) -> dict[int, st
         members = np.flatnonzero(labels == id_)
         sample = _sample_of(paths.states, members)
         described.append(_described(sample, paths.windows, topic))
-        true = (_described(sample, paths.windows, topic, stricter)[0] for stricter in STRICTER)
+        true = (_described(sample, paths.windows, topic, stricter).name for stricter in STRICTER)
         kept.append(old[id_] if id_ in old and old[id_] in true else "")
-    names = [each[0] for each in described]
-    # Each further detail is given only where it tells namesakes apart.
-    for detail in range(1, len(described[0])):
-        pairs = [(name, each[detail]) for name, each in zip(names, described, strict=True)]
-        names = [name + more * any(name == other and more != its for other, its in pairs) for name, more in pairs]
+    names, *endings = (list(column) for column in zip(*described, strict=True))
+    for ending in endings:
+        names = _told_apart(names, ending)
     return dict(zip(ids, numbered(kept_where_unique(kept, names)), strict=True))
 
 
@@ -62,7 +71,17 @@ def path_meaning(states: States, members: Int64) -> Meaning:
 
 
 def in_words(name: str, state_names: dict[int, str]) -> str:
+    """A stored name, with each state's name in place of its id."""
     return re.sub(rf"{MARK}(\d+){MARK}", lambda found: state_names[int(found[1])], name)
+
+
+def _told_apart(names: list[str], endings: list[str]) -> list[str]:
+    """The names, each with its ending only if a namesake has a different one."""
+    pairs = list(zip(names, endings, strict=True))
+    return [
+        name + ending if any(other == name and its_ending != ending for other, its_ending in pairs) else name
+        for name, ending in pairs
+    ]
 
 
 def _sample_of(states: States, members: Int64) -> States:
@@ -70,10 +89,8 @@ def _sample_of(states: States, members: Int64) -> States:
     return states.of_users(members[:: 1 + len(members) // TO_DESCRIBE])
 
 
-def _described(
-    members: States, windows: list[str], topic: str | None, stricter: float = 0
-) -> tuple[str, str, str, str]:
-    """A name for these members, and three endings that can tell it from a namesake: when, first state and how often.
+def _described(members: States, windows: list[str], topic: str | None, stricter: float = 0) -> _Description:
+    """Describe these members by the order of their states if they share one, or else by their main states.
 
     `topic` names the pages that they read, and is None for sequences. `stricter` is added to each threshold.
     """
@@ -86,24 +103,29 @@ def _described(
     time /= time.sum()
     steps = _steps(time, LEAST_CHANGE * (1 + 4 * stricter))
     often = f", in about {np.median(active):.0f} of {len(windows)} {'windows' if topic else 'periods'}"
-    purity = min(time[each, span].sum() / time[:, span].sum() for each, span in steps)
+    purity = min(time[row, span].sum() / time[:, span].sum() for row, span in steps)
     if 1 < len(steps) <= MOST_STEPS and purity >= NAMED_SHARE:
-        path = " then ".join(_state(ids[each]) for each, _ in steps)
-        return "often " * int(purity < 0.5 + stricter) + path, f", from {windows[steps[1][1].start]}", "", often
-    first, last = np.searchsorted(np.cumsum(time.sum(axis=0)), [0.1, 0.9])
-    when = f", {windows[first]}" + f" to {windows[last]}" * int(last > first)
+        path = " then ".join(_state(ids[row]) for row, _ in steps)
+        name = f"often {path}" if purity < 0.5 + stricter else path
+        first_change = steps[1][1].start
+        return _Description(name, f", from {windows[first_change]}", "", often)
     shares = sorted(zip(time.sum(axis=1).tolist(), ids.tolist(), strict=True), reverse=True)
-    return (
-        _without_order([(share - stricter, id_) for share, id_ in shares], topic),
-        when * int(2 * (last - first) < len(windows)),
-        f", often first {_state(ids[np.bincount(state[run_starts(member)]).argmax()])}",
-        often,
-    )
+    name = _without_order([(share - stricter, id_) for share, id_ in shares], topic)
+    usual_first = ids[np.bincount(state[run_starts(member)]).argmax()]
+    return _Description(name, _when(time, windows), f", often first {_state(usual_first)}", often)
+
+
+def _when(time: Floats, windows: list[str]) -> str:
+    """The windows that hold most of the time, or nothing if those are half of all or more."""
+    first, last = np.searchsorted(np.cumsum(time.sum(axis=0)), [0.1, 0.9])
+    if 2 * (last - first) >= len(windows):
+        return ""
+    return f", {windows[first]} to {windows[last]}" if last > first else f", {windows[first]}"
 
 
 def _without_order(shares: list[tuple[float, int]], topic: str | None) -> str:
     """A name such as "mostly A", from each state's share of the time, largest first. If none leads, from `topic`."""
-    (largest, first) = shares[0]
+    largest, first = shares[0]
     main = [(share, _state(id_)) for share, id_ in shares if share >= 0.25]
     if largest >= 0.7:
         return _state(first)

@@ -75,6 +75,7 @@ def matching_between(
 
 
 def _sorted(rows: Int32, padding: int) -> _Texts:
+    """Sort the texts, and plan which lines of the table each can take over from the one before."""
     order = np.lexsort(rows.T[::-1])
     n_steps = -(-rows.shape[1] // DEPTH)
     states = np.full((len(rows), n_steps * DEPTH), padding, np.int32)
@@ -99,6 +100,7 @@ def _aligned(n_lines: int, width: int) -> Floats:
 def _fill(
     texts: _Texts, first: int, gains: Floats, table: Floats, whole: float, columns: Int64, mirror: bool, out: Floats
 ) -> None:
+    """Write the cost from each text, from `first` on, to the patterns of `gains`: `whole` less the best saving."""
     saved = table[texts.lines[-1], table.shape[1] - LANES :]
     for text in range(first, len(texts.rows)):
         for step in range(texts.shared[text] if text > first else 0, len(texts.lines) - 1):

@@ -17,6 +17,7 @@ COSTS = ("unit", "similarity", "transitions")
 
 
 def require_indel(name: str, cost: object) -> None:
+    """Refuse a cost of inserting or deleting that is not a positive number."""
     if not (isinstance(cost, Real) and 0 < float(cost) < math.inf):
         raise OptionError(f"{flag(name)} must be a number above 0; got {cost!r}")
 
@@ -28,6 +29,8 @@ def _require_costs(name: str, costs: str) -> None:
 
 @dataclass
 class MetaclusterOptions(Options):
+    """How trajectories are compared and grouped."""
+
     k: Count = option("auto", "The number of metaclusters.")
     min_windows: int = option(2, "Leave out users active in fewer windows.", "N")
     distance: str = option(

@@ -21,7 +21,7 @@ _COUNTER = re.compile(
         | (?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)? ) (?![a-z])""",
     re.VERBOSE,
 )
-# Cohen's kappa between neighbours. States last, so it is high between periods, and near 0 for a covariate.
+# Cohen's kappa between neighbours. States persist, so it is high between periods, and near 0 for a covariate.
 _LEAST_AGREEMENT = 0.4
 
 
@@ -55,12 +55,12 @@ def find_periods(columns: list[str], codes: Int32, name: str, known: Collection[
             if _agreement(codes[:, place], codes[:, place - step]) < _LEAST_AGREEMENT:
                 if familiar:
                     break
-                raise _doubt(name, columns, place, core)
+                raise _ambiguous(name, columns, place, core)
             periods.add(place)
             place += step
-    for rival in groups[1:]:
-        if periods.isdisjoint(rival) and _could_replace(codes, rival, core):
-            raise _doubt(name, columns, rival[0], core)
+    for others in groups[1:]:
+        if periods.isdisjoint(others) and _could_replace(codes, others, core):
+            raise _ambiguous(name, columns, others[0], core)
     return sorted(periods)
 
 
@@ -104,14 +104,15 @@ def _hold_states_of(codes: Int32, periods: list[int]) -> NDArray[np.bool_]:
     return 2 * is_state.sum(axis=0) > is_filled.sum(axis=0)
 
 
-def _could_replace(codes: Int32, rival: list[int], core: list[int]) -> bool:
-    """Whether other columns are as likely the periods: they are nearly as many, or only their values last."""
-    if 2 * len(rival) >= len(core):
+def _could_replace(codes: Int32, others: list[int], core: list[int]) -> bool:
+    """Whether other columns are as likely the periods: they are nearly as many, or only their values persist."""
+    if 2 * len(others) >= len(core):
         return True
-    return len(rival) > 2 and _values_last(codes, rival) and not _values_last(codes, core)
+    return len(others) > 2 and _values_persist(codes, others) and not _values_persist(codes, core)
 
 
-def _values_last(codes: Int32, places: list[int]) -> bool:
+def _values_persist(codes: Int32, places: list[int]) -> bool:
+    """Whether these columns mostly agree with their neighbours, as periods do."""
     agreements = [_agreement(codes[:, first], codes[:, second]) for first, second in itertools.pairwise(places)]
     return bool(np.median(agreements) >= _LEAST_AGREEMENT)
 
@@ -128,7 +129,7 @@ def _agreement(first: Int32, second: Int32) -> float:
     return 1.0 if by_chance == 1 else float((np.mean(first == second) - by_chance) / (1 - by_chance))
 
 
-def _doubt(name: str, columns: list[str], place: int, core: list[int]) -> DataError:
+def _ambiguous(name: str, columns: list[str], place: int, core: list[int]) -> DataError:
     span = f"{shortened(columns[core[0]])}..{shortened(columns[core[-1]])}"
     return DataError(
         f"{name}: the column {shortened(columns[place])!r} could be a period or a covariate. "

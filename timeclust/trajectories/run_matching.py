@@ -17,10 +17,14 @@ from timeclust.trajectories.runs import END, STATE, Runs
 
 _TASKS_A_JOB = 16
 # A side is a list of points. Each has its place along the side, the saving there, and the slope that leads to it.
-_PLACE, _SAVED, _SLOPE = range(3)
+_PLACE = 0
+_SAVED = 1
+_SLOPE = 2
 
 
 class _Work(NamedTuple):
+    """One thread's gains and buffers."""
+
     row_of: Int32  # Each state's row of `gains`.
     gains: Int64
     whole_gain: int  # Of pairing a state with itself.
@@ -48,6 +52,7 @@ def matching_by_runs(rows: Runs, columns: Runs, savings: Savings, jobs: int = 1)
 
 @inlined
 def _begin(points: Int64, first: int) -> int:
+    """Start a side at `first`, and return that as its last point."""
     points[first, _PLACE] = 0
     points[first, _SAVED] = 0
     points[first, _SLOPE] = -1
@@ -67,19 +72,21 @@ def _push(points: Int64, last: int, place: int, slope: int) -> int:
 
 
 @inlined
-def _push_higher(points: Int64, last: int, start: int, end: int, lead: int, slope: int, rival: int) -> tuple[int, int]:
+def _push_higher(
+    points: Int64, last: int, start: int, end: int, lead: int, slope: int, other_slope: int
+) -> tuple[int, int]:
     """Continue a side up to `end` along the higher of two lines: its own, and one that is `lead` lower at `start`.
 
     Returns its last point, and the lead that is left.
     """
-    closing = rival - slope
+    closing = other_slope - slope
     if lead >= closing * (end - start):
         return _push(points, last, end, slope), lead - closing * (end - start)
     if lead:
         steps = lead // closing
         last = _push(points, last, start + steps, slope)
-        last = _push(points, last, start + steps + 1, rival - (lead - steps * closing))
-    return _push(points, last, end, rival), 0
+        last = _push(points, last, start + steps + 1, other_slope - (lead - steps * closing))
+    return _push(points, last, end, other_slope), 0
 
 
 @inlined
@@ -137,6 +144,7 @@ def _without_shifts(row: Int32, column: Int32, work: _Work) -> int:
 
 @inlined
 def _cost(row: Int32, column: Int32, work: _Work) -> int:
+    """The cost between two trajectories, block by block."""
     points = work.points
     tops = work.tops
     length = row[-1, END]

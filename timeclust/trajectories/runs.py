@@ -11,6 +11,7 @@ from timeclust.store.record import Int32, Int64, Strings, ranges
 from timeclust.store.string_table import Interner
 from timeclust.trajectories.options import FILLING
 
+# The columns of `Runs.cells`.
 STATE = 0
 END = 1
 
@@ -68,14 +69,16 @@ def distinct_runs(states: States, users: NDArray[Any], n_windows: int, distance:
     runs = runs_of(states, users, n_windows, distance)
     offsets = np.append(0, runs.stops) * runs.cells.strides[0]
     distinct = Interner().add(Strings(runs.cells.view(np.uint8).reshape(-1), offsets))
-    return runs.take(np.flatnonzero(np.diff(np.maximum.accumulate(distinct), prepend=-1))), distinct
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(distinct), prepend=-1))
+    return runs.take(firsts), distinct
 
 
 @inlined
 def _extend(cells: Int32, start: int, stop: int, state: int, end: int) -> int:
     """Continue the trajectory in `cells[start:stop]` with `state` up to the window `end`. Returns its new stop."""
     if end > (cells[stop - 1, END] if stop > start else 0):
-        stop += stop == start or cells[stop - 1, STATE] != state
+        if stop == start or cells[stop - 1, STATE] != state:
+            stop += 1
         cells[stop - 1, STATE] = state
         cells[stop - 1, END] = end
     return stop

@@ -1,6 +1,7 @@
 """The users who are meta-clustered, and the samples that stand for them where their distances would take too long.
 
-The second paper's vectors: a trajectory's distance to every user's, or to landmarks that stand for them.
+The second paper gives each user a vector of their distances to every user. With too many users for that, the distances
+are taken to a sample of them, the landmarks.
 """
 
 import math
@@ -21,8 +22,7 @@ from timeclust.runtime.statistics import TO_DESCRIBE, TO_FIT
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import Paths, States
 from timeclust.store.record import Int32, Int64
-from timeclust.trajectories import distance
-from timeclust.trajectories.distance import Metric
+from timeclust.trajectories.distance import BUDGET, WORK_PER_TRAJECTORY, Distance, require_feasible, work_of_a_pair
 from timeclust.trajectories.medoids import Distances
 from timeclust.trajectories.runs import END, STATE, Runs, distinct_runs
 
@@ -35,75 +35,45 @@ MOST_LANDMARKS = 256
 _CELLS_AT_ONCE = 1 << 19
 
 
-@dataclass(frozen=True)
-class Landmarks:
-    """The columns of the vectors. A column that stands for w users is scaled by √w, which is exact."""
-
-    runs: Runs
-    weights: Int64
-    metric: Metric
-
-    def vectors(self, runs: Runs, jobs: int = 1) -> Rows:
-        return dense_rows(self.metric.between(runs, self.runs, jobs, np.sqrt(self.weights)))
-
-    def nearest(self, runs: Runs, centres: list[Centres], jobs: int) -> Int32:
-        """The centre that is nearest to each trajectory's vector."""
-        return _labelled(runs, self.runs, lambda part: plain(self.vectors(part)).nearest(centres)[0], jobs)
-
-
-def nearest_among(runs: Runs, chosen: Runs, metric: Metric, jobs: int) -> Int32:
-    """Which of `chosen` is nearest to each trajectory."""
-    return _labelled(runs, chosen, lambda part: metric.between(part, chosen).argmin(axis=1), jobs)
-
-
-def _labelled(runs: Runs, columns: Runs, label: Callable[[Runs], NDArray[Any]], jobs: int) -> Int32:
-    """Label the trajectories in parts, whose distances to `columns` take little memory.
-
-    Those that begin alike go in one part, where they share the work on their beginning.
-    """
-    first = runs.cells[runs.starts]
-    second = runs.cells[np.minimum(runs.starts + 1, runs.stops - 1)]
-    order = order_by(first[:, STATE], first[:, END], second[:, STATE])
-    size = max(256, _CELLS_AT_ONCE // max(columns.n_rows, runs.n_windows))
-    labels = np.empty(runs.n_rows, np.int32)
-    parts = [order[start : start + size] for start in range(0, runs.n_rows, size)]
-    for part, found in zip(parts, on_threads(label, map(runs.take, parts), jobs), strict=True):
-        labels[part] = found
-    return labels
-
-
 @dataclass
-class Population:
-    """Equal trajectories are collapsed into one of `runs`. Here a user is a place in `users`."""
+class Sampling:
+    """The users who take part, and the samples of them that each step of a fit can afford.
+
+    Here a user is a place in `users`. Equal trajectories are collapsed into one row of `runs`, and `distinct` is each
+    user's row. The fit is `exact` if it can afford the whole matrix of distances.
+    """
 
     paths: Paths
     users: Int64
-    metric: Metric
+    distance: Distance
     search: Search
     most_exact: int = MOST_EXACT
-    budget: float = distance.BUDGET
+    budget: float = BUDGET
 
     def __post_init__(self) -> None:
         states = self.paths.states
         n_windows = len(self.paths.windows)
-        self.runs, self.distinct = distinct_runs(states, self.users, n_windows, self.metric.distance)
+        self.runs, self.distinct = distinct_runs(states, self.users, n_windows, self.distance.name)
         # Of users whose trajectories compare as equal, the one who came most often stands for them.
-        self.first = np.empty(self.runs.n_rows, np.int64)
+        self.user_of_row = np.empty(self.runs.n_rows, np.int64)
         order = order_by(_active_windows(self.paths)[self.users])
-        self.first[self.distinct[order]] = order
+        self.user_of_row[self.distinct[order]] = order
         n_distinct = self.runs.n_rows
-        are_unit = self.metric.costs.are_unit
-        pair_work = distance.of_a_pair(self.runs, self.runs, are_unit)
+        are_unit = self.distance.costs.are_unit
+        pair_work = work_of_a_pair(self.runs, self.runs, are_unit)
         # How many distances a fit may take. Few landmarks give rougher groups, so only dear distances get few.
-        for_each = max(FEWEST_LANDMARKS, min(MOST_LANDMARKS, int(distance.A_TRAJECTORY / pair_work)))
-        self.n_pairs = max(int(self.budget / pair_work), n_distinct * for_each)
+        per_trajectory = max(FEWEST_LANDMARKS, min(MOST_LANDMARKS, int(WORK_PER_TRAJECTORY / pair_work)))
+        self.n_pairs = max(int(self.budget / pair_work), n_distinct * per_trajectory)
         self.n_landmarks = min(MOST_LANDMARKS, self.n_pairs // n_distinct, len(self.users))
+        # The most rows that `pairwise` has.
         self.n_paired = min(MOST_PAIRED, _side(self.n_pairs))
-        self.exact = n_distinct <= min(self.most_exact, _side(self.n_pairs) if are_unit else self.n_paired)
+        affordable = _side(self.n_pairs) if are_unit else self.n_paired
+        self.exact = n_distinct <= min(self.most_exact, affordable)
 
     def require_feasible(self) -> None:
+        """Refuse if even the fewest landmarks would take too long."""
         fewest = min(FEWEST_LANDMARKS, self.runs.n_rows / 2)
-        distance.require_feasible(self.runs, self.runs, fewest, self.metric.costs.are_unit)
+        require_feasible(self.runs, self.runs, fewest, self.distance.costs.are_unit)
 
     def sample(self, size: int, purpose: int) -> Int64:
         return self.search.sample(len(self.users), size, purpose)
@@ -117,32 +87,32 @@ class Population:
     def collapsed(self, users: Int64) -> tuple[Int64, Int64]:
         """One user for each distinct trajectory among these, and how many of them have it."""
         distinct, weights = np.unique(self.distinct[users], return_counts=True)
-        return self.first[distinct], weights
+        return self.user_of_row[distinct], weights
 
     @property
     def landmark_users(self) -> Int64:
         return self.sample(self.n_landmarks, 10)
 
     @cached_property
-    def landmarks(self) -> Landmarks:
+    def landmarks(self) -> "Landmarks":
         users, weights = self.collapsed(self.landmark_users)
-        return Landmarks(self.runs_of(users), weights, self.metric)
+        return Landmarks(self.runs_of(users), weights, self.distance)
 
     @cached_property
     def _fitted_sample(self) -> Int64:
         return self.sample(len(self.users) if self.exact else TO_FIT, 12)
 
     @cached_property
-    def standing_for_all(self) -> tuple[Int64, Int64]:
-        """The users whom k-means is fitted on, collapsed."""
+    def exemplars(self) -> tuple[Int64, Int64]:
+        """One user for each distinct trajectory that k-means is fitted on, and how many users each stands for."""
         return self.collapsed(self._fitted_sample)
 
     @cached_property
     def fitted(self) -> tuple[Int64, Problem]:
         """One user for each row that k-means runs on, and its problem."""
-        users, weights = self.standing_for_all
+        users, weights = self.exemplars
         rows = self.runs_of(users)
-        columns = Landmarks(rows, weights, self.metric) if self.exact else self.landmarks
+        columns = Landmarks(rows, weights, self.distance) if self.exact else self.landmarks
         return users, k_means(columns.vectors(rows, self.search.jobs), weights.astype(float))
 
     @cached_property
@@ -171,7 +141,7 @@ class Population:
         size = len(self.users) if self.runs.n_rows <= self.n_paired else self.n_paired
         users, weights = self.collapsed(self.sample(size, 15))
         rows = self.runs_of(users)
-        return users, Distances(self.metric.between(rows, rows, self.search.jobs), weights.astype(float))
+        return users, Distances(self.distance.between(rows, rows, self.search.jobs), weights.astype(float))
 
     def representative(self, members: Int64) -> int:
         """The member with the least total cost of edits to the others, or to a sample of them."""
@@ -183,8 +153,45 @@ class Population:
             members = self.search.rng(13).choice(members, size, replace=False)
         users, weights = self.collapsed(members)
         candidates = self.runs_of(users)
-        totals = np.einsum("rc,c->r", self.metric.edits(candidates, candidates, self.search.jobs), weights)
+        totals = np.einsum("rc,c->r", self.distance.edits(candidates, candidates, self.search.jobs), weights)
         return int(users[totals.argmin()])
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """The columns of the vectors. A column that stands for w users is scaled by √w, which is exact."""
+
+    runs: Runs
+    weights: Int64
+    distance: Distance
+
+    def vectors(self, runs: Runs, jobs: int = 1) -> Rows:
+        return dense_rows(self.distance.between(runs, self.runs, jobs, np.sqrt(self.weights)))
+
+    def nearest(self, runs: Runs, centres: list[Centres], jobs: int) -> Int32:
+        """The centre that is nearest to each trajectory's vector."""
+        return _labelled(runs, self.runs, lambda part: plain(self.vectors(part)).nearest(centres)[0], jobs)
+
+
+def nearest_among(runs: Runs, chosen: Runs, distance: Distance, jobs: int) -> Int32:
+    """Which of `chosen` is nearest to each trajectory."""
+    return _labelled(runs, chosen, lambda part: distance.between(part, chosen).argmin(axis=1), jobs)
+
+
+def _labelled(runs: Runs, columns: Runs, label: Callable[[Runs], NDArray[Any]], jobs: int) -> Int32:
+    """Label the trajectories in parts, whose distances to `columns` take little memory.
+
+    Those that begin alike go in one part, where they share the work on their beginning.
+    """
+    first = runs.cells[runs.starts]
+    second = runs.cells[np.minimum(runs.starts + 1, runs.stops - 1)]
+    order = order_by(first[:, STATE], first[:, END], second[:, STATE])
+    size = max(256, _CELLS_AT_ONCE // max(columns.n_rows, runs.n_windows))
+    labels = np.empty(runs.n_rows, np.int32)
+    parts = [order[start : start + size] for start in range(0, runs.n_rows, size)]
+    for part, found in zip(parts, on_threads(label, map(runs.take, parts), jobs), strict=True):
+        labels[part] = found
+    return labels
 
 
 def active_users(paths: Paths, min_windows: int) -> Int64:

@@ -38,13 +38,13 @@ def read_sequences(source: Any, span: str | None = None, known: Collection[str] 
     """
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
-        (users, periods, cells) = _with_ids(*read_cells(source))
+        users, periods, cells = _with_ids(*read_cells(source))
     elif is_frame(source):
         name = "the data frame"
-        (users, periods, cells) = _of_frame(source)
+        users, periods, cells = _of_frame(source)
     else:
         name = "the array"
-        (users, periods, cells) = _of_array(source)
+        users, periods, cells = _of_array(source)
     users = list(map(_plain, users))
     periods = list(map(tidy, periods))
     _require_shape(name, users, periods)
@@ -61,7 +61,7 @@ def read_sequences(source: Any, span: str | None = None, known: Collection[str] 
         codes, names = _coded(cells[:, places])
     if not 0 < len(names) <= MOST_STATES:
         raise DataError(f"{name} has {len(names):,} distinct states, and must have 1 to {MOST_STATES:,}; {_SHAPE}")
-    user, window = (each.astype(np.int32) for each in np.nonzero(codes >= 0))
+    user, window = (index.astype(np.int32) for index in np.nonzero(codes >= 0))
     state = codes[user, window]
     ids = ids_by_size(state, len(names))
     notices = _notices(names)
@@ -118,7 +118,10 @@ def _of_frame(frame: Any) -> tuple[list[str], list[str], NDArray[Any]]:
         # States repeat, and recur in the next period. A frame that was made from an array has numbered columns.
         holds_states = first.duplicated().any() and first.isin(second).mean() > 0.5
         first_is_id = not holds_states and frame.columns.dtype.kind not in "iu"
-    ids, frame = (frame.iloc[:, 0], frame.iloc[:, 1:]) if first_is_id else (frame.index, frame)
+    ids = frame.index
+    if first_is_id:
+        ids = frame.iloc[:, 0]
+        frame = frame.iloc[:, 1:]
     return list(map(_text, ids)), list(map(_text, frame.columns)), frame.to_numpy()
 
 
