@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import reprlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeGuard
 
 import msgspec
@@ -17,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from timeclust.advice.options import AdviceOptions
 from timeclust.changes.options import DigestOptions
 from timeclust.clustering.options import ClusterOptions
-from timeclust.errors import OptionError, either
+from timeclust.errors import OptionError, TooLittleData, either
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.overwrite_check import holds_history, refuse_to_replace_a_log, refuse_to_replace_history
 from timeclust.reporting.options import TABLE_NAMES, ReportOptions, TableName
@@ -59,7 +60,7 @@ def parse(
     from timeclust.logs import parse as stage
 
     sources = _flattened(logs)
-    if wrong := [each for each in sources if not (_is_path(each) or is_frame(each))]:
+    if wrong := [source for source in sources if not (_is_path(source) or is_frame(source))]:
         raise OptionError(f"parse reads paths and data frames; got a {type(wrong[0]).__name__}")
     return stage.parse(
         sources,
@@ -138,10 +139,7 @@ def advise(
     events: Events | PathLike, clusters: Stored | PathLike, *, jobs: int | None = None, **options: Any
 ) -> Advice:
     """Backtested advice. Given clusters rather than metaclusters, it finds those with the default options."""
-    from contextlib import suppress
-
     from timeclust.advice import advise as stage
-    from timeclust.errors import TooLittleData
 
     settings = AdviceOptions(**options)
     views = load_as(Events, events)
@@ -207,9 +205,11 @@ def report(*results: Stored | PathLike | Iterable[Stored | PathLike], **options:
     if not (given := _flattened(results)):
         raise OptionError("report needs a result, a file or a folder")
     settings = ReportOptions(**_settings_in(given, ReportOptions) | options)
-    sources = [part for each in given for part in (files_to_report(os.fspath(each)) if _is_path(each) else [each])]
-    records: list[Stored] = [load_as(tuple(npz.COMMAND_OF), each) for each in sources]
-    require_one_run(records, [_name(each, f"input {place}") for place, each in enumerate(sources, 1)])
+    sources = [
+        part for source in given for part in (files_to_report(os.fspath(source)) if _is_path(source) else [source])
+    ]
+    records: list[Stored] = [load_as(tuple(npz.COMMAND_OF), source) for source in sources]
+    require_one_run(records, [_name(source, f"input {place}") for place, source in enumerate(sources, 1)])
     return Report(gather(Records.of(records), settings), settings.names_users)
 
 
@@ -255,12 +255,12 @@ def save(record: Stored | Report | Digest, path: PathLike) -> None:
         raise OptionError(f"save writes a stage's result, a report or a digest; got a {type(record).__name__}")
     refuse_to_replace_a_log(os.fspath(path))
     format_for(path, RECORD_FORMATS)
-    if holds_history(os.fspath(path)) and not _carries_on(record, path):
+    if holds_history(os.fspath(path)) and not _extends_file(record, path):
         refuse_to_replace_history(os.fspath(path))
     npz.save(record, path)
 
 
-def _carries_on(record: Stored, path: PathLike) -> bool:
+def _extends_file(record: Stored, path: PathLike) -> bool:
     """Whether the record is events that have been appended to, and count all the lines of those in the file."""
     return isinstance(record, Events) and record.appended and record.lines >= load_as(Events, path).lines
 
@@ -269,9 +269,9 @@ def _settings_in(sources: Iterable[Any], kind: type[Options]) -> dict[str, Any]:
     """What the settings files of any `run` folders among `sources` say of these options."""
     from timeclust.unattended.settings import read_settings
 
-    files = [os.path.join(each, SETTINGS_FILE) for each in sources if _is_path(each)]
+    files = [os.path.join(source, SETTINGS_FILE) for source in sources if _is_path(source)]
     settings = (read_settings(file) for file in files if os.path.lexists(file))
-    return {name: value for each in settings for name, value in each.items() if name in kind.declared()}
+    return {name: value for found in settings for name, value in found.items() if name in kind.declared()}
 
 
 def _is_path(source: object) -> TypeGuard[PathLike]:
@@ -283,7 +283,7 @@ def _combined(command: str, events: Iterable[Any]) -> Events:
 
     if not (sources := _flattened(events)):
         raise OptionError(f"{command} needs some events")
-    names = [_name(each, f"input {place}") for place, each in enumerate(sources, 1)]
+    names = [_name(source, f"input {place}") for place, source in enumerate(sources, 1)]
     return combine([load_as(Events, source) for source in sources], names)
 
 
@@ -292,7 +292,9 @@ def _name(source: Stored | PathLike, otherwise: str) -> str:
 
 
 def _flattened(arguments: Iterable[Any]) -> list[Any]:
-    def is_one(each: object) -> bool:
-        return not isinstance(each, Iterable) or _is_path(each) or is_frame(each)
+    """The arguments as one list, where any of them may itself be a list."""
 
-    return [item for each in arguments for item in ([each] if is_one(each) else each)]
+    def is_one(source: object) -> bool:
+        return not isinstance(source, Iterable) or _is_path(source) or is_frame(source)
+
+    return [item for source in arguments for item in ([source] if is_one(source) else source)]

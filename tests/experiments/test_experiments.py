@@ -61,6 +61,33 @@ def test_synth_is_seeded_and_its_labels_score_a_sweep(cli):
     assert (row["k"], row["ari"], row["truth_objective"]) == ("4", "1", row["final_objective"])
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("paper -k 3", "an even -k"),
+        ("paper -n 3", "--users must be a whole number of at least 4"),
+        ("paper --sigma nan", "--sigma must be from 0"),
+        ("log --drift 0.6", "--drift must be from 0 to 0.5"),
+        ("log --sparse --habits 5", "--habits must be from 0 to 4"),
+        ("log --once 0.5", "--once needs --sparse"),
+    ],
+)
+def test_synth_refuses_what_it_cannot_plant(cli, arguments, cause):
+    assert cause in cli("synth", *arguments.split(), "-o", "out", code=2).stderr
+
+
+def test_labels_have_one_separator_and_may_be_quoted(cli):
+    cli("synth", "paper", "-n", 20, "-p", 5, "-o", "m.npz")
+    labels = {row["user"]: row["cluster"] for row in table(Path("m.labels.tsv").read_text())}
+    expected = timeclust.sweep("m.npz", labels=labels, algorithm="pages")
+    for form in ('"{}", "kind, {}"', "{};{};more", "{}   {}"):
+        Path("labels").write_text("\n".join(["# A comment.", *itertools.starmap(form.format, labels.items())]))
+        assert timeclust.sweep("m.npz", labels="labels", algorithm="pages") == expected
+    Path("labels").write_text("user01,1\nuser02;2\n")
+    with pytest.raises(timeclust.DataError, match="labels:2: expected a user and a label"):
+        timeclust.sweep("m.npz", labels="labels")
+
+
 def test_andrews_curves_follow_the_formula():
     t, (curve,) = andrews_curves(np.array([[1.0, 2, 3, 4, 5]]), 9)
     assert curve == pytest.approx(

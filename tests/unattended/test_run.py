@@ -214,7 +214,7 @@ USES_A_KERNEL = """
 import logging, timeclust
 logging.basicConfig(level=logging.INFO)
 import numpy
-from timeclust.runtime.ordering import starts_of
+from timeclust.runtime.sorting import starts_of
 assert starts_of(numpy.array([0, 0, 1], "int32"), 2).tolist() == [0, 2, 3]
 """
 

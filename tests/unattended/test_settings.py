@@ -11,7 +11,6 @@ from helpers import audiences, line, report_in, summary_of, write_log
 import timeclust
 from timeclust.cli.main import cli as main
 from timeclust.people.filters import user_matcher, user_pattern
-from timeclust.reporting.render import render
 from timeclust.runtime.options import setting
 from timeclust.unattended.options import SETTINGS
 from timeclust.unattended.settings import read_settings
@@ -30,9 +29,7 @@ jobs = 1
 
 
 @pytest.fixture
-def site(cli, monkeypatch):
-    # Only the JSON is read here, and the page is slow to draw.
-    monkeypatch.setattr("timeclust.unattended.run.render", lambda found, kind: render(found, "json"))
+def site(cli):
     write_log("a.log", audiences(0, 6, "garden", "forum"))
     Path("out").mkdir()
     return lambda *flags, **more: cli("run", "a.log", "-o", "out", *flags, **more).stderr
@@ -103,6 +100,8 @@ def test_a_file_as_windows_saves_it(tmp_path):
         ("k = true", 'k must be a whole number or "auto"; got true'),
         ('keep-robots = "no"', "keep-robots must be true or false"),
         ("window = 7", "window must be text in quotes"),
+        ("algorithm = 1", "algorithm must be text in quotes; got 1"),
+        ("categories = ['a']", 'categories must be text in quotes; got ["a"]'),
         ("goal = [1]", "goal must be text"),
         ("since = 10:00:00", "since must be text"),
         ("exclude-page = 're:('", "not a regular expression"),

@@ -1,1 +1,1 @@
-"""One thin module per command; the only place that knows click."""
+"""The commands, each a thin layer over a stage. This is the only place that knows click."""

@@ -1,7 +1,4 @@
-"""What the commands have in common: messages, workers and where output goes.
-
-The flags that follow from declared options, and how they combine with settings files.
-"""
+"""What the commands have in common: their flags, their settings files, and where their output goes."""
 
 from __future__ import annotations
 
@@ -12,7 +9,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import click
 
@@ -27,9 +24,31 @@ from timeclust.unattended.settings import read_settings
 if TYPE_CHECKING:
     from timeclust.store.npz import Stored
 
+S = TypeVar("S", bound="Stored")
 Decorator = Callable[[Any], Any]
 # Whether a file exists is the stage's to say, since a missing one is bad data and not bad usage.
 FILE = click.Path(readable=False, allow_dash=True)
+# The start of the name of a hidden flag, such as --no-since, that turns a setting off.
+_NO = "no_"
+
+
+def run_stage(
+    stage: Callable[..., S],
+    options: Mapping[str, Any],
+    output: str,
+    config: str | None,
+    inputs: Iterable[PathLike] = (),
+    settings: Mapping[str, Any] | None = None,
+) -> S:
+    """Join a command's options with its settings, check the output, call the stage with them, and write its result.
+
+    The output may not replace the `inputs`, or a file that an option names. `settings` default to those in `config`.
+    """
+    options = chosen(options, from_files([config]) if settings is None else settings)
+    output_format(output, [*inputs, config, *files_in(options)])
+    result = stage(**options)
+    write_record(result, output)
+    return result
 
 
 class AutoOr(click.ParamType):
@@ -46,7 +65,8 @@ class AutoOr(click.ParamType):
         try:
             return value if value == "auto" else self.number(value)
         except ValueError:
-            self.fail(f"{value!r} is neither a {'whole ' * (self.number is int)}number nor auto", param, ctx)
+            wanted = "a whole number" if self.number is int else "a number"
+            self.fail(f"{value!r} is neither {wanted} nor auto", param, ctx)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -130,6 +150,7 @@ def output_format(
 
 
 def format_option(name: str, formats: Sequence[str]) -> Decorator:
+    """--format, as the parameter `name`."""
     default = f"by the suffix of -o, else {formats[0]}"
     return click.option("--format", name, type=click.Choice(formats), show_default=default, help="What to write.")
 
@@ -151,25 +172,30 @@ def writing(output: str, *, private: bool) -> Iterator[BinaryIO]:
 
 
 def write_record(record: Stored, output: str) -> None:
+    """Write a stage's result."""
     from timeclust.store.npz import write
 
     with writing(output, private=True) as file:
         write(record, file)
 
 
-_NO = "no_"
+def write_bytes(content: bytes, output: str, *, private: bool) -> None:
+    """Write a report, a picture or the like."""
+    with writing(output, private=private) as file:
+        file.write(content)
 
 
-def flag_for(option: Option, *short: str, **changes: Any) -> Decorator:
+def flag_for(option: Option, **changes: Any) -> Decorator:
     """The click flag for a declared option. `changes` override its keywords."""
-    form: dict[str, Any] = {"help": option.help + " Repeatable." * option.repeatable, "metavar": option.metavar}
+    form: dict[str, Any] = {"help": option.help, "metavar": option.metavar}
     if option.kind is bool:
         form["is_flag"] = True
     elif option.repeatable:
-        form["multiple"] = True
+        form |= {"multiple": True, "help": f"{option.help} Repeatable."}
     else:
         form |= {"type": _type_of(option), "default": option.default, "show_default": option.shown_default}
-    return click.option(*short, flag(option.name), **form | changes)
+    names = [option.short, flag(option.name)] if option.short else [flag(option.name)]
+    return click.option(*names, **form | changes)
 
 
 def _type_of(option: Option) -> Any:
@@ -186,7 +212,7 @@ def flags(kind: type[Options], *only: str, without: Collection[str] = ()) -> Dec
     return together(*(flag_for(declared[name]) for name in only or declared if name not in without))
 
 
-jobs_option = flag_for(WorkOptions.declared()["jobs"], "-j", type=click.IntRange(min=1))
+jobs_option = flag_for(WorkOptions.declared()["jobs"], type=click.IntRange(min=1))
 scheduler_option = flags(WorkOptions, "scheduler")
 
 
@@ -195,7 +221,7 @@ def config_option(command: Any) -> Any:
 
     Without that, the command line could not turn off what a settings file turns on.
     """
-    for name in [each.name for each in command.__click_params__ if each.expose_value and each.name in SETTINGS]:
+    for name in [param.name for param in command.__click_params__ if param.expose_value and param.name in SETTINGS]:
         if SETTINGS[name].default is False or SETTINGS[name].default in (None, ()):
             command = click.option(flag(_NO + name), is_flag=True, hidden=True)(command)
     about = "Read options from this TOML file. Flags win, and --no-NAME turns one off."
@@ -209,11 +235,27 @@ def own_file(folder: PathLike) -> Path | None:
 
 def from_files(paths: Iterable[PathLike | None]) -> dict[str, Any]:
     """The options in these settings files. A later file wins."""
+    values: dict[str, Any] = {}
+    for path in paths:
+        if path is not None:
+            values |= read_settings(path, _flags_beside_config())
+    return values
+
+
+def _flags_beside_config() -> set[str]:
+    """The long flags of the commands that take --config, without their dashes. A file may hold one by mistake."""
     root: Any = click.get_current_context().find_root().command
-    commands = [each for each in root.commands.values() if any(param.name == "config" for param in each.params)]
-    known = {name[2:] for each in commands for param in each.params for name in param.opts if name.startswith("--")}
-    known = {name for name in known if not name.startswith("no-")}
-    return {name: value for path in paths if path is not None for name, value in read_settings(path, known).items()}
+    names = set[str]()
+    for command in root.commands.values():
+        own = [name for param in command.params for name in param.opts]
+        if "--config" in own:
+            names.update(name[2:] for name in own if name.startswith("--") and not name.startswith("--no-"))
+    return names
+
+
+def files_in(options: Mapping[str, Any]) -> list[PathLike | None]:
+    """The files that these options name."""
+    return [value for name, value in options.items() if name in SETTINGS and SETTINGS[name].is_path]
 
 
 def chosen(options: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:

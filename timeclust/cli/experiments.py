@@ -1,3 +1,5 @@
+"""The commands for experiments: `sweep` and `synth`."""
+
 import os
 from typing import Any
 
@@ -15,10 +17,12 @@ from timeclust.summary.options import SummaryOptions
 
 
 def _list_of(kind: click.ParamType, *names: str, default: str | None, about: str) -> common.Decorator:
+    """An option that takes several values of one kind, with commas between."""
+
     def split(context: click.Context, parameter: click.Parameter, text: str | None) -> list[Any] | None:
         if text is None:
             return None
-        return [kind.convert(each, parameter, context) for each in listed(text) or [text]]
+        return [kind.convert(item, parameter, context) for item in listed(text) or [text]]
 
     return click.option(*names, default=default, callback=split, metavar="LIST", help=f"{about}, with commas between.")
 
@@ -83,24 +87,21 @@ def sweep(
     with common.writing(output, private=False) as file:
         write_table(as_table(scores), table_format, file)
     if plot and plot_format:
-        with common.writing(plot, private=False) as file:
-            file.write(draw_sweep(scores, plot_format))
+        common.write_bytes(draw_sweep(scores, plot_format), plot, private=False)
     if table and ranges_format:
-        with common.writing(table, private=False) as file:
-            file.write(ranges_as_text(scores, ranges_format))
+        common.write_bytes(ranges_as_text(scores, ranges_format), table, private=False)
     log.info("scored %s", counted(len(scores), "clustering"))
 
 
 def _check_others(output: str, plot: str | None, table: str | None, inputs: list[str]) -> None:
-    outputs = [each for each in (output, plot, table) if each]
+    outputs = [path for path in (output, plot, table) if path]
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise OptionError("-o, --plot and --table must each have a file of their own")
-    for each in outputs[1:]:
-        common.check_output(each, inputs, binary=each == plot)
+    for path in outputs[1:]:
+        common.check_output(path, inputs, binary=path == plot)
 
 
-seed_option = common.flags(ClusterOptions, "seed")
-synth_options = common.together(
+_synth_outputs = common.together(
     common.output_option,
     click.option(
         "--labels",
@@ -109,9 +110,6 @@ synth_options = common.together(
         show_default="beside -o, as NAME.labels.tsv",
         help="Where to write the true labels.",
     ),
-    click.option("-n", "--users", default=PaperOptions.users, metavar="N", help="The number of users."),
-    click.option("-p", "--pages", default=PaperOptions.pages, metavar="N", help="The number of pages."),
-    click.option("-k", default=PaperOptions.k, metavar="N", help="The number of groups to plant."),
 )
 
 
@@ -126,10 +124,8 @@ def synth() -> None:
 
 
 @synth.command("paper")
-@synth_options
-@click.option("-t", "--frames", default=PaperOptions.frames, metavar="N", help="The number of frames.")
-@click.option("--sigma", default=PaperOptions.sigma, metavar="X", help="The standard deviation of a count.")
-@seed_option
+@_synth_outputs
+@common.flags(PaperOptions)
 @common.message_options
 def paper(output: str, labels: str | None, **options: Any) -> None:
     """Write a summary from the first paper's model.
@@ -149,35 +145,8 @@ def paper(output: str, labels: str | None, **options: Any) -> None:
 
 
 @synth.command("log")
-@synth_options
-@click.option("--days", default=PlantedOptions.days, metavar="N", help="The length of the log.")
-@click.option("--visits", default=PlantedOptions.visits, metavar="X", help="A user's mean number of visits.")
-@click.option(
-    "--drift",
-    type=float,
-    metavar="X",
-    show_default="0.2, or 0 with --sparse and no --attendance",
-    help="The share of users who change audience halfway.",
-)
-@click.option("--robots", default=PlantedOptions.robots, metavar="X", help="The number of robots for each user.")
-@click.option("--random-times", is_flag=True, help="Audiences differ only in their pages.")
-@click.option("--largest", type=float, metavar="X", show_default="equal", help="The largest audience's share of users.")
-@click.option("--sparse", is_flag=True, help="Make users as sparse as real ones, as the next options say.")
-@click.option(
-    "--views", default=PlantedOptions.views, metavar="X", help="Mean views a user, or a day with --attendance."
-)
-@click.option("--once", default=PlantedOptions.once, metavar="X", help="The share of users who would never come back.")
-@click.option(
-    "--stray", default=PlantedOptions.stray, metavar="X", help="The share of views on shared or random pages."
-)
-@click.option(
-    "--habits", default=PlantedOptions.habits, metavar="N", help="Split each audience by this many times of day."
-)
-@click.option(
-    "--punctual", default=PlantedOptions.punctual, metavar="X", help="The share of visits that follow a habit."
-)
-@click.option("--attendance", default=PlantedOptions.attendance, metavar="X", help="Users come on this share of days.")
-@seed_option
+@_synth_outputs
+@common.flags(PlantedOptions)
 @common.message_options
 def planted(output: str, labels: str | None, **options: Any) -> None:
     """Write a Combined log with planted audiences and robots.

@@ -21,9 +21,11 @@ from timeclust.errors import OptionError, TimeclustError
 from timeclust.runtime.messages import log, printable
 
 COMMANDS = (run, parse, summarize, cluster, metacluster, assign, advise, report, digest, export, synth, sweep, plot)
+# Exit codes.
 BAD_DATA = 1
 BAD_USAGE = 2
 INTERRUPTED = 130
+# glibc's number for the most heaps that malloc may use.
 _M_ARENA_MAX = -8
 
 
@@ -93,6 +95,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    """Run the command as a process of its own."""
     # Our own threads do the work. BLAS's would only cost time at start-up and spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing Numba makes many objects and no garbage, and the stages' memory is in arrays.

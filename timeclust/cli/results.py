@@ -1,3 +1,5 @@
+"""The commands that show results: `report`, `digest`, `export` and `plot`."""
+
 import logging
 from typing import Any
 
@@ -9,6 +11,11 @@ from timeclust.cli import common
 from timeclust.experiments.options import image_format
 from timeclust.reporting.options import FORMATS, TABLE_FORMATS, TABLE_NAMES, ReportOptions
 from timeclust.runtime.messages import log
+
+FIGURES = (
+    *("clusters", "pages", "times", "sources", "goals", "over-time", "states", "flows", "movement", "paths", "user"),
+    *("funnel", "k", "andrews", "andrews-time", "move", "sweep", "table"),
+)
 
 
 @click.command()
@@ -32,13 +39,10 @@ def report(files: tuple[str, ...], output: str, report_format: str | None, confi
 
     options = common.chosen(options, common.from_files([*map(common.own_file, files), config]))
     files = tuple(file for path in files for file in files_to_report(path))
-    report_format = common.output_format(output, [*files, config, options.get("names")], FORMATS, report_format)
+    report_format = common.output_format(output, [*files, config, *common.files_in(options)], FORMATS, report_format)
     found = timeclust.report(files or "-", **options)
-    content = found.render(report_format)
-    with common.writing(output, private=found.names_users) as file:
-        file.write(content)
-    if output != "-":
-        log.info("wrote %s", output)
+    common.write_bytes(found.render(report_format), output, private=found.names_users)
+    _say_written(output)
 
 
 @click.command()
@@ -59,13 +63,13 @@ def digest(folder: str, output: str, digest_format: str | None, config: str | No
       timeclust digest metaclusters.npz --period 1w
     """
     options = common.chosen(options, common.from_files([common.own_file(folder), config]))
-    digest_format = common.output_format(output, [folder, config, options.get("names")], DIGEST_FORMATS, digest_format)
+    digest_format = common.output_format(
+        output, [folder, config, *common.files_in(options)], DIGEST_FORMATS, digest_format
+    )
     found = timeclust.digest(folder, **options)
     content = found.render(digest_format, quiet=output == "-" and not log.isEnabledFor(logging.INFO))
-    with common.writing(output, private=False) as file:
-        file.write(content)
-    if output != "-":
-        log.info("wrote %s", output)
+    common.write_bytes(content, output, private=False)
+    _say_written(output)
 
 
 @click.command(epilog=f"TABLE is one of {', '.join(TABLE_NAMES)}.")
@@ -94,14 +98,7 @@ def export(table: str, file: str, output: str, table_format: str | None) -> None
     record: Stored = load_as(kinds, file)
     with common.writing(output, private=table not in WITHOUT_USERS) as out:
         write_table(rows(record), table_format, out)
-    if output != "-":
-        log.info("wrote %s", output)
-
-
-FIGURES = (
-    *("clusters", "pages", "times", "sources", "goals", "over-time", "states", "flows", "movement", "paths", "user"),
-    *("funnel", "k", "andrews", "andrews-time", "move", "sweep", "table"),
-)
+    _say_written(output)
 
 
 @click.command()
@@ -153,6 +150,10 @@ def plot(figure: str, file: str, output: str, cluster_id: int, **options: Any) -
     settings = ReportOptions(**common.chosen(options, common.from_files([common.own_file(file)])))
     common.check_output(output, [file, settings.names], binary=True)
     picture = draw(figure, files_to_report(file)[0], as_format, settings, cluster_id)
-    with common.writing(output, private=settings.names_users) as out:
-        out.write(picture)
+    common.write_bytes(picture, output, private=settings.names_users)
     log.info("drew %s", figure)
+
+
+def _say_written(output: str) -> None:
+    if output != "-":
+        log.info("wrote %s", output)

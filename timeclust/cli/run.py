@@ -1,3 +1,5 @@
+"""The `run` command, which keeps a whole folder of results up to date."""
+
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +56,8 @@ def run(logs: tuple[str, ...], output: Path, config: str | None, fresh: bool, fo
       timeclust run sample_logs/access.log* -o results
     """
     from timeclust.unattended import follow as service
+    from timeclust.unattended.lost_settings import lost_settings
     from timeclust.unattended.run import Folder
-    from timeclust.unattended.settings import forgotten
 
     if options["every"] and not follow:
         raise OptionError("--every needs --follow")
@@ -72,7 +74,7 @@ def run(logs: tuple[str, ...], output: Path, config: str | None, fresh: bool, fo
     folder = Folder(output, RunOptions.of(**options), fresh=fresh, follow=follow, jobs=jobs, scheduler=scheduler)
     output.mkdir(parents=True, exist_ok=True)
     with locked(output / "events.npz"):
-        if not any(files) and (lost := forgotten(output, options)):
+        if not any(files) and (lost := lost_settings(output, options)):
             _say_how_to_keep(lost, output / SETTINGS_FILE)
         if follow:
             service.follow(folder, logs, interval)

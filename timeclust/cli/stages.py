@@ -1,5 +1,8 @@
+"""The commands that each run one stage and write its result."""
+
 import os
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +43,7 @@ def parse(logs: tuple[str, ...], output: str, append: bool, config: str | None, 
       timeclust parse sample_logs/access.log* -o events.npz
     """
     options = common.chosen(options, common.from_files([config]))
-    common.output_format(output, [*logs, config, options.get("pseudonymize")], appending=append)
+    common.output_format(output, [*logs, config, *common.files_in(options)], appending=append)
     if append and output == "-":
         raise OptionError("--append needs -o FILE")
     with locked(output) if append else nullcontext():
@@ -82,17 +85,21 @@ def summarize(events: tuple[str, ...], output: str, config: str | None, **option
       timeclust summarize events.npz --window 1w -o summary.npz
     """
     settings = common.from_files([config])
-    options = common.chosen(options, settings)
-    common.output_format(output, [*events, config, options.get("categories")])
+    stage = partial(_summarized, events, config, settings.get("pseudonymize"))
+    summary = common.run_stage(stage, options, output, config, events, settings)
+    sizes = {"user": len(summary.users), "page": len(summary.pages), "window": len(summary.windows)}
+    log.info("%s", ", ".join(counted(size, noun) for noun, size in sizes.items()))
+
+
+def _summarized(events: tuple[str, ...], config: str | None, key_file: str | None, **options: Any) -> Any:
+    """Summarize, with the users that the options name turned into pseudonyms if the settings have a key."""
     # The key is read only if it is needed, since it may be kept apart from the results.
-    parse = ParseOptions(pseudonymize=settings.get("pseudonymize") if any(map(options.get, USER_OPTIONS)) else None)
+    parse = ParseOptions(pseudonymize=key_file if any(map(options.get, USER_OPTIONS)) else None)
     options |= hidden_users(options, parse)
     summary = timeclust.summarize(events or "-", **options)
     if parse.key and summary.origin.options["pseudonymize"] != parse.stored()["pseudonymize"]:
         raise OptionError(f"{config}: these events were not parsed with its pseudonymize key, so no user would match")
-    common.write_record(summary, output)
-    sizes = {"user": len(summary.users), "page": len(summary.pages), "window": len(summary.windows)}
-    log.info("%s", ", ".join(counted(size, noun) for noun, size in sizes.items()))
+    return summary
 
 
 @click.command()
@@ -112,10 +119,7 @@ def cluster(summary: str, output: str, config: str | None, **options: Any) -> No
     Example:
       timeclust cluster summary.npz -k 4 -o clusters.npz
     """
-    options = common.chosen(options, common.from_files([config]))
-    common.output_format(output, [config])
-    clusters = timeclust.cluster(summary, **options)
-    common.write_record(clusters, output)
+    clusters = common.run_stage(partial(timeclust.cluster, summary), options, output, config)
     aspects = {0.0: "time alone", 1.0: "pages alone"}.get(clusters.alpha, "pages and time")
     log.info(
         "%s in %s by %s, R^2 %.2f for pages and %.2f for time, silhouette %.2f",
@@ -148,10 +152,10 @@ def metacluster(clusters: str, output: str, config: str | None, **options: Any) 
       timeclust metacluster clusters.npz -o metaclusters.npz
     """
     settings = common.from_files([config])
-    options = common.chosen(options, settings | {"k": settings.get("meta_k", MetaclusterOptions.k)})
-    common.output_format(output, [config, options.get("costs"), clusters if is_table(clusters) else None])
-    result = timeclust.metacluster(clusters, **options)
-    common.write_record(result, output)
+    # In a settings file, k is the number of clusters.
+    settings["k"] = settings.get("meta_k", MetaclusterOptions.k)
+    tables = [clusters] if is_table(clusters) else []
+    result = common.run_stage(partial(timeclust.metacluster, clusters), options, output, config, tables, settings)
     log.info(
         "%s in %s%s, silhouette %.2f",
         counted(int((result.labels > 0).sum()), "sequence" if result.clusters.kind == "sequences" else "user"),
@@ -193,8 +197,9 @@ def assign(model: str, events: tuple[str, ...], output: str, pseudonymize: str |
         common.write_record(assigner.together(events or ["-"]), output)
         return
     Path(output).mkdir(parents=True, exist_ok=True)
-    for name, result in assigner.each(events or ["-"]):
-        Path(path := os.path.join(output, name)).parent.mkdir(parents=True, exist_ok=True)
+    for name, result in assigner.file_by_file(events or ["-"]):
+        path = os.path.join(output, name)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         common.check_output(path, [model, *events], binary=True)
         common.write_record(result, path)
         log.info("wrote %s", path)
@@ -217,10 +222,7 @@ def advise(events: str, clusters: str, output: str, config: str | None, **option
     Example:
       timeclust advise events.npz metaclusters.npz -o advice.npz
     """
-    options = common.chosen(options, common.from_files([config]))
-    common.output_format(output, [events, clusters, config])
-    advice = timeclust.advise(events, clusters, **options)
-    common.write_record(advice, output)
+    advice = common.run_stage(partial(timeclust.advise, events, clusters), options, output, config, [events, clusters])
     if test := advice.backtest:
         log.info("chose %s, with a hit rate at 5 of %.1f%%", test.chosen, 100 * test.hit_rate["chosen"])
     else:

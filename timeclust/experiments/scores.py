@@ -1,7 +1,4 @@
-"""What a sweep records about each clustering.
-
-Reading back the scores that `sweep` wrote.
-"""
+"""What a sweep records about each clustering, and reading that back from its table."""
 
 import csv
 import io
@@ -26,6 +23,8 @@ TITLES = {"page-tune-time": "PageTuneTime", "time-tune-page": "TimeTunePage", "b
 
 
 class Score(NamedTuple):
+    """One clustering of a sweep: a row of its table."""
+
     algorithm: str
     k: int
     alpha: float
@@ -75,8 +74,16 @@ def by_point(scores: Sequence[Score]) -> dict[Point, list[Score]]:
 
 def adjusted_rand_index(left: Int32, right: Int32) -> float:
     """Hubert and Arabie's index: 1 for the same grouping, and 0 on average for unrelated ones."""
-    groups = (distinct_rows(left, right)[-1], distinct_rows(left)[-1], distinct_rows(right)[-1], np.array(len(left)))
-    both, in_left, in_right, in_all = (float(np.sum(sizes * (sizes - 1.0))) for sizes in groups)
+
+    def n_pairs(*labels: Int32) -> float:
+        """Twice the number of pairs that these groupings all put together."""
+        sizes = distinct_rows(*labels)[-1]
+        return float(np.sum(sizes * (sizes - 1.0)))
+
+    both = n_pairs(left, right)
+    in_left = n_pairs(left)
+    in_right = n_pairs(right)
+    in_all = len(left) * (len(left) - 1.0)
     expected = in_left * in_right / in_all if in_all else 0.0
     most = (in_left + in_right) / 2
     return (both - expected) / (most - expected) if most != expected else 1.0
@@ -95,6 +102,11 @@ def read_scores(path: str) -> list[Score]:
     return [_score(dict(zip(header, row, strict=False)), f"{name}, row {number}") for number, row in filled]
 
 
+def separator_of(first_line: str) -> str:
+    """What separates the cells of a small table: a tab, a comma, a semicolon or, failing those, a space."""
+    return next((separator for separator in "\t,;" if separator in first_line), " ")
+
+
 def _cells(path: str) -> tuple[list[str], Sequence[Sequence[str]]]:
     """A table's header and rows. TSV and CSV are read without DuckDB, so that they need no extra."""
     if path == "-" and sys.stdin.isatty():
@@ -105,7 +117,7 @@ def _cells(path: str) -> tuple[list[str], Sequence[Sequence[str]]]:
         if path != "-" and (content.startswith(PARQUET_START) or is_json(content)):
             return read_cells(path)
         text = content.decode("utf-8-sig").lstrip()
-        separator = max("\t,;", key=text.partition("\n")[0].count)
+        separator = separator_of(text.partition("\n")[0])
         header, *rows = [*csv.reader(io.StringIO(text, newline=None), delimiter=separator)] or [[]]
     except (UnicodeDecodeError, EOFError, csv.Error) as error:
         raise DataError(f"{name_of(path)} is not a table that `timeclust sweep` wrote, in UTF-8: {error}") from error

@@ -1,5 +1,6 @@
-"""Scores over a grid of algorithms, k, α, frames and seeds."""
+"""The `sweep` command: scores over a grid of algorithms, k, α, frames and seeds."""
 
+import csv
 import itertools
 import os
 import reprlib
@@ -15,9 +16,9 @@ from timeclust.clustering.methods import explained_by, method_for, require_enoug
 from timeclust.clustering.options import ClusterOptions
 from timeclust.errors import DataError, OptionError
 from timeclust.experiments.options import Grid
-from timeclust.experiments.scores import Score, adjusted_rand_index
+from timeclust.experiments.scores import Score, adjusted_rand_index, separator_of
 from timeclust.runtime.files import PathLike, written_lines
-from timeclust.runtime.messages import progress, storable
+from timeclust.runtime.messages import progress, shortened, storable
 from timeclust.runtime.workers import spread
 from timeclust.store.events import Events
 from timeclust.store.npz import Stored, file_with, load_as, name_of
@@ -32,34 +33,42 @@ Labels = PathLike | Mapping[str, Any]
 def sweep(
     inputs: Sequence[Stored | PathLike], labels: Sequence[Labels], grid: Grid, jobs: int, scheduler: str | None
 ) -> list[Score]:
+    """Score each point of the grid on each input. `labels` are the true ones for each input, if known."""
     if labels and len(labels) != len(inputs):
         raise OptionError(f"--labels must be given once for each input; got {len(labels)} for {len(inputs)}")
     scores = []
-    n_seeds = len(grid.points[0])
-    with progress("sweep", len(inputs) * len(grid.summaries) * len(grid.points) * n_seeds, "fit") as advance:
+    seeds = [options.seed for options in grid.points[0]]
+    with progress("sweep", len(inputs) * len(grid.summaries) * len(grid.points) * len(seeds), "fit") as advance:
         for place, data in enumerate(_names_of(inputs)):
             for summary in _summaries(inputs[place], data, grid):
                 truth = _true_labels(labels[place], summary) if labels else None
-                tasks = [options for point in grid.points for options in point]
-                if grid.true_k and truth is not None:
-                    tasks = [replace(options, k=int(truth.max()) + 1) for options in tasks]
-                for k in {options.k for options in tasks} - {"auto"}:
-                    require_enough(int(k), len(summary.users), "user")
-                fits = []
-                for done, fit in enumerate(
-                    spread(partial(score_point, summary, data, truth), tasks, jobs, scheduler), 1
-                ):
-                    fits.append(fit)
+                tasks = _tasks(grid, summary, truth)
+                fits = spread(partial(score_point, summary, data, truth), tasks, jobs, scheduler)
+                of_point = []
+                for options, fit in zip(tasks, fits, strict=True):
+                    of_point.append(fit)
                     advance(1)
-                    if len(fits) == n_seeds:
-                        scores += _compared(fits, tasks[done - n_seeds : done])
-                        fits = []
+                    if len(of_point) == len(seeds):
+                        scores += _with_agreement(of_point, options, seeds)
+                        of_point = []
     return scores
+
+
+def _tasks(grid: Grid, summary: Summary, truth: Int32 | None) -> list[ClusterOptions]:
+    """The options of each clustering of one summary, with each point's seeds together."""
+    tasks = [options for point in grid.points for options in point]
+    if grid.true_k and truth is not None:
+        tasks = [replace(options, k=int(truth.max()) + 1) for options in tasks]
+    for k in {options.k for options in tasks} - {"auto"}:
+        require_enough(int(k), len(summary.users), "user")
+    return tasks
 
 
 def _names_of(inputs: Sequence[Stored | PathLike]) -> list[str]:
     """A name for each input: its file's stem, or the whole name if two stems are the same."""
-    names = [f"input {n}" if isinstance(each, Record) else storable(name_of(each)) for n, each in enumerate(inputs, 1)]
+    names = [
+        f"input {n}" if isinstance(source, Record) else storable(name_of(source)) for n, source in enumerate(inputs, 1)
+    ]
     stems = [Path(name).stem or name for name in names]
     return stems if len(set(stems)) == len(set(names)) else names
 
@@ -72,7 +81,7 @@ def _summaries(given: Stored | PathLike, name: str, grid: Grid) -> Iterator[Summ
     return (source if isinstance(source, Summary) else summarize(source, options) for options in grid.summaries)
 
 
-def _compared(fits: Sequence[tuple[Score, Int32]], point: Sequence[ClusterOptions]) -> list[Score]:
+def _with_agreement(fits: Sequence[tuple[Score, Int32]], point: ClusterOptions, seeds: list[int]) -> list[Score]:
     """One point's scores, each with its seed and how well its clusters agree with the other seeds'."""
     if len(fits) == 1:
         return [fits[0][0]]
@@ -81,10 +90,13 @@ def _compared(fits: Sequence[tuple[Score, Int32]], point: Sequence[ClusterOption
         agreement = adjusted_rand_index(*(fits[place][1] for place in pair))
         for place in pair:
             totals[place] += agreement
-    auto = ("neither", "k", "alpha", "both")[(point[0].k == "auto") + 2 * (point[0].alpha == "auto")]
+    if point.k == "auto":
+        auto = "both" if point.alpha == "auto" else "k"
+    else:
+        auto = "alpha" if point.alpha == "auto" else "neither"
     return [
-        score._replace(seed=options.seed, seed_agreement=total / (len(fits) - 1), auto=auto)
-        for (score, _), options, total in zip(fits, point, totals, strict=True)
+        score._replace(seed=seed, seed_agreement=total / (len(fits) - 1), auto=auto)
+        for (score, _), seed, total in zip(fits, seeds, totals, strict=True)
     ]
 
 
@@ -117,13 +129,13 @@ def score_point(summary: Summary, data: str, truth: Int32 | None, options: Clust
 def listed_labels(given: Any) -> list[Labels]:
     """The labels of one input, or of several. A pandas Series counts as a dict."""
 
-    def is_one(each: object) -> bool:
-        return isinstance(each, str | os.PathLike) or hasattr(each, "items")
+    def is_one(labels: object) -> bool:
+        return isinstance(labels, str | os.PathLike) or hasattr(labels, "items")
 
     several = list(given) if isinstance(given, Iterable) and not is_one(given) else [given]
     if not all(map(is_one, several)):
         raise OptionError(f"labels must be a file or a dict by user, or a list of those; got {reprlib.repr(given)}")
-    return [dict(each.items()) if hasattr(each, "items") else each for each in several]
+    return [dict(labels.items()) if hasattr(labels, "items") else labels for labels in several]
 
 
 def _true_labels(given: Labels, summary: Summary) -> Int32:
@@ -136,10 +148,15 @@ def _true_labels(given: Labels, summary: Summary) -> Int32:
 
 def _read_labels(path: PathLike) -> dict[str, str]:
     """Each user's label, from the first two columns of a file such as `synth` writes."""
+    lines = written_lines(path)
+    separator = separator_of(lines[0][1] if lines else "")
     truth = {}
-    for place, line in written_lines(path):
-        cells = line.split(next((separator for separator in "\t,;" if separator in line), None))
-        if len(cells) < 2:
-            raise DataError(f"{place}: expected a user and a label; got {line!r}")
-        truth[cells[0].strip(' "')] = cells[1].strip(' "')
+    for place, line in lines:
+        try:
+            user, label, *_ = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        except (ValueError, csv.Error):
+            raise DataError(
+                f"{place}: expected a user and a label, separated as in the first line; got {shortened(line)!r}"
+            ) from None
+        truth[user.strip()] = label.strip()
     return truth

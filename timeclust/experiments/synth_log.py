@@ -1,6 +1,6 @@
-"""A Combined log of a made-up site, with planted audiences, users who drift, assets and robots.
+"""`synth log`: a Combined log of a made-up site, with planted audiences, users who drift, assets and robots.
 
-An audience as sparse as a real one, drawn from a known model so that the best possible recovery is known too.
+With --sparse, the views are those of synth_sparse.py.
 """
 
 import os
@@ -8,105 +8,16 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from timeclust.errors import DataError
 from timeclust.experiments.options import PlantedOptions
+from timeclust.experiments.synth_sparse import Audience, sparse_audience
 from timeclust.logs.overwrite_check import first_lines
 from timeclust.store.events import DAY
-from timeclust.store.record import Floats, Int64, run_starts
-
-# Each time of day that a habit can have, as a day part, in the order in which they are used.
-_HABITS = np.array([3, 1, 2, 0])
-_DAY_PART = DAY // 4
-
-
-class Audience(NamedTuple):
-    """Views, sorted by user and time. Pages are the shared ones, and then each interest's."""
-
-    user: Int64
-    time: Int64
-    page: Int64
-    begins_visit: np.ndarray
-    group: list[str]  # Each user's...
-    likeliest: list[str]  # ...and the best guess at it that anyone could make from their views.
-
-
-def sparse_audience(options: PlantedOptions, before: Int64, after: Int64, rng: np.random.Generator) -> Audience:
-    """Draw everyone's views. `before` and `after` are each user's interest in the two halves of the log."""
-    habit = rng.integers(0, max(1, options.habits), options.users)
-    of_page = _page_chances(options)
-    of_part = _part_chances(options)
-    visitor, day, n_views = _visits(options, rng)
-    part = _draw(of_part, habit[visitor], rng)
-    start = day * DAY + part * _DAY_PART + rng.integers(0, _DAY_PART - 1800, len(visitor))
-    visit = np.arange(len(visitor)).repeat(n_views)
-    user = visitor[visit]
-    late = 2 * day[visit] >= options.days
-    page = _draw(of_page, np.where(late, after[user], before[user]), rng)
-    step = np.arange(len(visit)) - np.searchsorted(visit, visit)
-    time = start[visit] + np.minimum(step * 40 + rng.integers(0, 30, len(visit)), 1799)
-
-    kinds, group, sizes = np.unique(
-        np.column_stack([before, after, habit]), axis=0, return_inverse=True, return_counts=True
-    )
-    scores = [
-        np.log(size)
-        + np.bincount(user, np.log(of_page[np.where(late, second, first), page]), options.users)
-        + np.bincount(visitor, np.log(of_part[own, part]), options.users)
-        for (first, second, own), size in zip(kinds, sizes, strict=True)
-    ]
-    names = np.array([_name(*kind, with_habit=options.habits > 1) for kind in kinds.tolist()])
-    order = np.lexsort((time, user))
-    groups = (names[each].tolist() for each in (group.ravel(), np.argmax(scores, axis=0)))
-    return Audience(user[order], time[order], page[order], run_starts(visit)[order], *groups)
-
-
-def _visits(options: PlantedOptions, rng: np.random.Generator) -> tuple[Int64, Int64, Int64]:
-    """Each visit's user, day and number of views."""
-    if options.attendance:
-        comes = rng.random((options.users, options.days)) < options.attendance
-        comes[np.arange(options.users), rng.integers(0, options.days, options.users)] |= ~comes.any(axis=1)
-        visitor, day = np.nonzero(comes)
-        return visitor, day, 1 + rng.poisson(options.views - 1, len(visitor))
-    n_views = 1 + rng.poisson(options.views - 1, options.users)
-    returns = (rng.random(options.users) >= options.once) & (n_views > 1)
-    n_visits = np.where(returns, 2 + rng.binomial(np.maximum(n_views - 2, 0), 0.5), 1)
-    visitor = np.arange(options.users).repeat(n_visits)
-    number = np.arange(len(visitor)) - np.searchsorted(visitor, visitor)
-    shares = (n_views[visitor] + number) // n_visits[visitor]
-    return visitor, rng.integers(0, options.days, len(visitor)), shares
-
-
-def _page_chances(options: PlantedOptions) -> Floats:
-    """Each interest's chance of each page. A section's pages follow Zipf's law, and stray views go anywhere."""
-    per_section = options.pages // options.k
-    zipf = 1 / np.arange(1, per_section + 1)
-    own = np.kron(np.eye(options.k), zipf / zipf.sum())
-    shared = np.tile(np.array([0.7, 0.2, 0.05, 0.05]) * options.stray * 2 / 3, (options.k, 1))
-    return np.hstack([shared, (1 - options.stray) * own + options.stray / 3 * own.mean(axis=0)]) + 1e-12
-
-
-def _part_chances(options: PlantedOptions) -> Floats:
-    """Each habit's chance of each day part."""
-    if not options.habits:
-        return np.full((1, 4), 0.25)
-    return options.punctual * np.eye(4)[_HABITS[: options.habits]] + (1 - options.punctual) / 4 + 1e-12
-
-
-def _draw(chances: Floats, rows: Int64, rng: np.random.Generator) -> Int64:
-    """A random column for each of `rows`, by that row's chances."""
-    running = np.cumsum(chances / chances.sum(axis=1, keepdims=True))
-    columns = np.searchsorted(running, rows + rng.random(len(rows)), side="right") - rows * chances.shape[1]
-    return columns.clip(0, chances.shape[1] - 1)
-
-
-def _name(before: int, after: int, habit: int, *, with_habit: bool) -> str:
-    return f"{before + 1}" + f">{after + 1}" * (before != after) + f"/{habit + 1}" * with_habit
-
+from timeclust.store.record import Int64, run_starts
 
 FIRST_DAY = date(2025, 3, 3)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -116,7 +27,10 @@ _SHARED = ("/", "/search", "/about", "/contact")
 _ASSETS = ("/static/site.css", "/static/app.js?v=3", "/static/logo.svg", "/static/leaf.jpg")
 _PROBES = ("/.env", "/wp-login.php", "/.git/config", "/phpmyadmin/", "/xmlrpc.php", "/config.json")
 _REFERRERS = ("-", "https://www.google.com/", "https://www.example.org/")
-_DIRECT, _SEARCHED, _INTERNAL = range(3)
+# Places in _REFERRERS.
+_DIRECT = 0
+_SEARCHED = 1
+_INTERNAL = 2
 _SYSTEMS = (
     "Windows NT 10.0; Win64; x64",
     "Macintosh; Intel Mac OS X 10_15_7",
@@ -134,7 +48,6 @@ _NO_AGENT = len(_AGENTS) - 1
 _PEAK_HOURS = np.array([21, 9, 15, 3])
 _OUR_LINE = re.compile(rb"(?:198\.1[89]|24\d)\.\S+ - - \[\S+ \+0100\] ")
 
-Ints = NDArray[np.int64]
 _LINE = np.dtype([(name, np.int32) for name in ("time", "user", "url", "status", "referrer", "agent")])
 
 
@@ -164,7 +77,7 @@ def planted_log(options: PlantedOptions) -> tuple[Iterator[bytes], dict[str, lis
         paths = [f"{a + 1}" if a == b else f"{a + 1}>{b + 1}" for a, b in pairs]
     lines = np.concatenate([*people, _robots(options, n_robots, rng)])
     names = _addresses(options.users + n_robots)
-    labels = {"user": [*names], "cluster": [*paths, *kinds], "kind": [*["person"] * options.users, *kinds], **more}
+    labels = {"user": names, "cluster": paths + kinds, "kind": ["person"] * options.users + kinds, **more}
     return _text(options, lines[np.argsort(lines["time"], kind="stable")], names), labels
 
 
@@ -182,7 +95,8 @@ def _urls(options: PlantedOptions) -> list[str]:
     return [*_SHARED, *_ASSETS, "/robots.txt", *_PROBES, *(f"/{s}/{topic}" for s in sections for topic in topics)]
 
 
-def _people(options: PlantedOptions, before: Ints, after: Ints, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def _people(options: PlantedOptions, before: Int64, after: Int64, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """People's lines, a few at a time. `before` and `after` are each user's audience in the log's two halves."""
     visitor = np.repeat(np.arange(options.users), 1 + rng.poisson(options.visits - 1, options.users))
     n_visits = len(visitor)
     per_section = options.pages // options.k
@@ -215,6 +129,7 @@ def _people(options: PlantedOptions, before: Ints, after: Ints, rng: np.random.G
 
 
 def _sparse_people(options: PlantedOptions, audience: Audience, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """The lines of a sparse audience's views and assets."""
     user = audience.user
     time = audience.time
     page = audience.page
@@ -246,6 +161,7 @@ def _robots(options: PlantedOptions, n_robots: int, rng: np.random.Generator) ->
 
 
 def _text(options: PlantedOptions, lines: np.ndarray, names: list[str]) -> Iterator[bytes]:
+    """The lines as text, in chunks."""
     days = [FIRST_DAY + timedelta(day) for day in range(options.days + 1)]
     dates = [f"{day.day:02}/{_MONTHS[day.month - 1]}/{day.year}" for day in days]
     clocks = [f"{second // 3600:02}:{second // 60 % 60:02}:{second % 60:02}" for second in range(DAY)]
@@ -258,7 +174,8 @@ def _text(options: PlantedOptions, lines: np.ndarray, names: list[str]) -> Itera
         ).encode()
 
 
-def _lines(time: Ints, *columns: Ints | int) -> np.ndarray:
+def _lines(time: Int64, *columns: Int64 | int) -> np.ndarray:
+    """A table of lines, from its columns in the order of _LINE."""
     lines = np.empty(len(time), _LINE)
     for name, column in zip(_LINE.names or (), (time, *columns), strict=True):
         lines[name] = column
@@ -266,6 +183,7 @@ def _lines(time: Ints, *columns: Ints | int) -> np.ndarray:
 
 
 def _numbered(names: tuple[str, ...], index: int) -> str:
+    """One of the names, with a number once they have all been used."""
     return names[index % len(names)] + (f"-{index // len(names) + 1}" if index >= len(names) else "")
 
 

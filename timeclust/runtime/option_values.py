@@ -33,8 +33,10 @@ def age(option: str, text: str) -> float:
 
 
 def zone(option: str, text: str) -> tzinfo:
+    """A time zone, by its name or as an offset such as +02:00."""
     if found := re.fullmatch(r"([+-])([01]\d):?([0-5]\d)", text):
-        return timezone(int(found[1] + "1") * timedelta(hours=int(found[2]), minutes=int(found[3])))
+        offset = timedelta(hours=int(found[2]), minutes=int(found[3]))
+        return timezone(-offset if found[1] == "-" else offset)
     try:
         return ZoneInfo("UTC" if text.upper() in ("UTC", "Z") else text)
     except (ZoneInfoNotFoundError, ValueError, OSError):

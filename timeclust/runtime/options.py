@@ -1,9 +1,4 @@
-"""How an option is declared. Its flag, its key in a settings file and its Python keyword all follow from that.
-
-The options that say where work is done, and change no result.
-
-Options as lines of a settings file.
-"""
+"""How an option is declared. Its flag, its key in a settings file and its Python keyword all follow from that."""
 
 import os
 import reprlib
@@ -15,15 +10,23 @@ from typing import Any, Literal, Union, get_args, get_origin
 from timeclust.errors import OptionError, either, require_choice, require_count
 from timeclust.runtime.option_values import several
 
+SETTINGS_FILE = "timeclust.toml"
 _WORDS = {bool: "True or False", int: "a whole number", float: "a number", str: "a string", NoneType: "None"}
 _WORDS |= {os.PathLike: "a path", Iterable: "a list of strings", Mapping: "a dict"}
 
 
+class WrongType(OptionError):
+    """A value is not of its option's type. The message has Python's words, which a settings file replaces."""
+
+
 @dataclass(frozen=True)
 class Option:
+    """One option: its default, its help, and how its values are checked."""
+
     default: Any
     help: str
     metavar: str | None = None
+    short: str | None = None  # A flag of one letter, such as -j.
     shown_default: str | None = None  # What a default of None comes to.
     choices: Sequence[str] = ()
     words: Sequence[str] = ()  # For a path, the values that name no file.
@@ -87,8 +90,8 @@ class Option:
         elif self.kind is float:
             value = float(value)
         if self.check:
-            for each in value if self.repeatable else [value]:
-                self.check(self.name, each)
+            for item in value if self.repeatable else [value]:
+                self.check(self.name, item)
         return value
 
 
@@ -102,17 +105,19 @@ class Options:
     """A stage's options, which are checked as they are made."""
 
     def __post_init__(self) -> None:
-        for name, each in self.declared().items():
-            setattr(self, name, each.checked(getattr(self, name)))
+        for name, declared in self.declared().items():
+            setattr(self, name, declared.checked(getattr(self, name)))
 
     @classmethod
     def declared(cls) -> dict[str, Option]:
         """Each option by name, in the order that help lists them."""
         listed: list[Option] = []
-        for each in (each for each in fields(cls) if each.init):
-            new = replace(each.metadata["option"], name=each.name, annotation=each.type)
-            listed.insert([old.name for old in listed].index(new.before) if new.before else len(listed), new)
-        return {each.name: each for each in listed}
+        for own in fields(cls):
+            if own.init:
+                new = replace(own.metadata["option"], name=own.name, annotation=own.type)
+                place = [old.name for old in listed].index(new.before) if new.before else len(listed)
+                listed.insert(place, new)
+        return {declared.name: declared for declared in listed}
 
 
 def plain(value: Any) -> Any:
@@ -121,10 +126,10 @@ def plain(value: Any) -> Any:
 
 
 def require_type(name: str, value: Any, annotation: Any) -> None:
-    """Only Python can give a wrong type, so the message has Python's words."""
+    """Refuse a value that is not of the annotated type."""
     kinds = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
     if not any(_fits(value, kind) for kind in kinds):
-        raise OptionError(f"{name} must be {either(map(_in_words, kinds))}; got {reprlib.repr(value)}")
+        raise WrongType(f"{name} must be {either(map(_in_words, kinds))}; got {reprlib.repr(value)}")
 
 
 def _fits(value: Any, kind: Any) -> bool:
@@ -133,7 +138,9 @@ def _fits(value: Any, kind: Any) -> bool:
         return isinstance(value, str) and value in get_args(kind)
     if origin in (int, float):
         return isinstance(value, int | origin) and not isinstance(value, bool)
-    return isinstance(value, origin) and (origin is not Iterable or all(isinstance(each, str) for each in value))
+    if origin is Iterable:
+        return isinstance(value, Iterable) and all(isinstance(item, str) for item in value)
+    return isinstance(value, origin)
 
 
 def _in_words(kind: Any) -> str:
@@ -143,25 +150,26 @@ def _in_words(kind: Any) -> str:
 
 @dataclass
 class WorkOptions(Options):
+    """The options that say where work is done, and change no result."""
+
     scheduler: str | None = option(None, "Run on the Dask cluster at this address.", "ADDRESS", stored=False)
-    jobs: int | None = option(None, "Threads to use.", "N", shown_default="all CPUs", stored=False)
-
-
-SETTINGS_FILE = "timeclust.toml"
+    jobs: int | None = option(None, "Threads to use.", "N", short="-j", shown_default="all CPUs", stored=False)
 
 
 def key_of(option: str) -> str:
+    """An option's name as a settings file spells it."""
     return option.replace("_", "-")
 
 
 def setting(option: str, value: Any) -> str:
     """The line that gives an option this value. It is one printable line, whatever the value holds."""
-    return f"{key_of(option)} = {_written(value)}"
+    return f"{key_of(option)} = {as_toml(value)}"
 
 
-def _written(value: Any) -> str:
+def as_toml(value: Any) -> str:
+    """A value as a settings file spells it."""
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_written, value))}]"
+        return f"[{', '.join(map(as_toml, value))}]"
     if isinstance(value, str):
         escaped = value.replace("\\", "\\\\").replace('"', '\\"')
         return '"' + "".join(c if c.isprintable() else f"\\U{ord(c):08X}" for c in escaped) + '"'

@@ -35,6 +35,8 @@ Model = Clusters | Metaclusters
 
 @dataclass(frozen=True)
 class Assigner:
+    """Places new users in a model's groups."""
+
     model: Any
     key_file: PathLike | None
     jobs: int
@@ -55,18 +57,20 @@ class Assigner:
             raise OptionError("assign needs some events or logs")
         if self.is_of_sequences and len(inputs) == 1 and are_sequences(inputs[0]):
             return in_metaclusters.assign_sequences(self.model, inputs[0], self.jobs)
-        logs = [each for each in inputs if _is_log(each)]
-        stored = [each for each in inputs if not _is_log(each)]
-        parts = [load_as(Events, each) for each in stored]
+        logs = [source for source in inputs if _is_log(source)]
+        stored = [source for source in inputs if not _is_log(source)]
+        parts = [load_as(Events, source) for source in stored]
         names = [
-            f"input {place}" if isinstance(each, Record) else name_of(each) for place, each in enumerate(stored, 1)
+            f"input {place}" if isinstance(source, Record) else name_of(source)
+            for place, source in enumerate(stored, 1)
         ]
         if logs:
             parts.append(parse(logs, self._parse_options(), jobs=self.jobs, scheduler=self.scheduler, cost=ASSIGN))
-        [result] = spread(self._place, [combine(parts, [*names, "the logs"][: len(parts)])], 1, self.scheduler)
+            names.append("the logs")
+        [result] = spread(self._place, [combine(parts, names)], 1, self.scheduler)
         return result
 
-    def each(self, inputs: Sequence[PathLike]) -> Iterator[tuple[str, Model]]:
+    def file_by_file(self, inputs: Sequence[PathLike]) -> Iterator[tuple[str, Model]]:
         """For each file that has users, a path for its result, and that result. Memory follows the largest file."""
         files = find_inputs(inputs, with_results=True)
         if not files or any(is_pipe(file.path) for file in files):
@@ -89,7 +93,7 @@ class Assigner:
             raise TooLittleData("no file has users to place")
 
     def _place_file(self, options: ParseOptions | None, file: Input) -> Model | str:
-        """Or why it is skipped. A file that was found in a folder need not be a log."""
+        """One file's result, or why it is skipped. A file that was found in a folder need not be a log."""
         try:
             if options and _is_log(file.path):
                 return self._place(parse([file.path], options, jobs=self.jobs, cost=ASSIGN))
@@ -103,11 +107,12 @@ class Assigner:
 
     def _place(self, events: Events) -> Model:
         clusters = in_clusters.assign(load_as(Clusters, self.model), events, self.jobs)
-        is_deeper = isinstance(self.model, Metaclusters)
-        return in_metaclusters.assign(self.model, clusters, self.jobs) if is_deeper else clusters
+        if isinstance(self.model, Metaclusters):
+            return in_metaclusters.assign(self.model, clusters, self.jobs)
+        return clusters
 
     def _parse_options(self) -> ParseOptions:
-        """The model's own, but for everyone."""
+        """The model's own options for parsing, without those that would leave users out."""
         origin = load_as(Clusters, self.model).summary.origin
         own = origin.options
         options = options_from(ParseOptions, own | {"sample": None, "retain": None, "pseudonymize": self.key_file})
@@ -117,6 +122,7 @@ class Assigner:
 
 
 def model_file(path: PathLike) -> str:
+    """The file itself or, for a `run` folder, its metaclusters or else its clusters."""
     return file_with((Metaclusters, Clusters), os.fspath(path))
 
 
@@ -133,7 +139,7 @@ def _relative_paths(files: list[Input]) -> list[str]:
 
 
 def _is_log(source: Any) -> bool:
-    """Or a table of views. A pipe cannot be looked into, and holds events."""
+    """Whether this is a log or a table of views. A pipe cannot be looked into, and holds events."""
     if not isinstance(source, str | os.PathLike):
         return is_frame(source)
     return not (is_pipe(os.fspath(source)) or Path(source).suffix == ".npz" or zipfile.is_zipfile(source))

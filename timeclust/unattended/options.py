@@ -21,6 +21,8 @@ META_K = replace(MetaclusterOptions.declared()["k"], name="meta_k")
 
 @dataclass
 class FollowOptions(Options):
+    """The options of `run --follow`."""
+
     every: str | None = option(
         None, "How often --follow refreshes.", "TIME", shown_default="10m", check=seconds, stored=False
     )
@@ -28,6 +30,8 @@ class FollowOptions(Options):
 
 @dataclass(frozen=True)
 class RunOptions:
+    """Each stage's options."""
+
     parse: ParseOptions
     summarize: SummaryOptions
     cluster: ClusterOptions
@@ -47,7 +51,7 @@ _STAGES: list[Any] = [field.type for field in fields(RunOptions)]
 _KINDS: list[type[Options]] = [*_STAGES, DigestOptions, FollowOptions, WorkOptions]
 # What a settings file may hold. Of two options with one name, the earlier stage's counts.
 SETTINGS = {META_K.name: META_K} | {
-    name: each for kind in reversed(_KINDS) for name, each in kind.declared().items() if each.in_file
+    name: declared for kind in reversed(_KINDS) for name, declared in kind.declared().items() if declared.in_file
 }
 
 

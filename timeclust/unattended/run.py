@@ -57,7 +57,8 @@ class Folder:
         self.scheduler = scheduler
         self.fresh = fresh
         self.follow = follow
-        self.held: dict[type[Any], Any] = {}  # What the folder's files hold, so that a service need not load it again.
+        # The records in the folder's files, so that --follow need not load them again.
+        self.loaded: dict[type[Any], Any] = {}
         self.skipped: list[str] = []
         self.set_aside = SetAside(path, options.parse)
         self._writer = ThreadPoolExecutor(1)
@@ -71,17 +72,17 @@ class Folder:
             if (events := self._updated_events(logs)) is None:
                 return f"nothing new; {self.path / 'report.html'} is up to date"
             summary, counted = summarize_with_views(events, self.options.summarize, self._earlier_window(), self.jobs)
-            self._keep(summary)
+            self._save(summary)
             views = user_views(events, summary, counted)
             first_time = events.views.time.min(initial=LAST_TIME)
             # The later stages need the memory.
             del events, counted
             if not self.follow:
-                del self.held[Events]
+                del self.loaded[Events]
             findings = self._analyse(summary, views)
         finally:
             self._finish_writing()
-        self._expire_resting(int(first_time))
+        self._expire_last_files(int(first_time))
         return self._report(findings)
 
     def _updated_events(self, logs: Sequence[str]) -> Events | None:
@@ -102,8 +103,8 @@ class Folder:
             # Also what came from a pipe is the start of a history.
             events = events.replace(appended=True)
             self.set_aside.keep_up_with(events)
-            self.held.pop(Events, None)
-            self._keep(events)
+            self.loaded.pop(Events, None)
+            self._save(events)
         del stored
         require_room(RUN, Size(len(events.views), len(events.evidence)), options.sample, is_stored=True)
         return events
@@ -123,7 +124,7 @@ class Folder:
         # A later run must not carry on from the old groups, even if this one is killed.
         for kind in (Advice, Metaclusters, Clusters):
             self._file(kind).unlink(missing_ok=True)
-            self._resting(kind).unlink(missing_ok=True)
+            self._last_file(kind).unlink(missing_ok=True)
         self.fresh = False
 
     def _readable_events(self) -> Events | None:
@@ -134,10 +135,12 @@ class Folder:
             return None
 
     def _earlier_window(self) -> str | None:
+        """The length that `--window auto` chose in the last run, if it did."""
         clusters = self._stored(Clusters)
         return clusters.summary.window_length if clusters and clusters.summary.options["window"] == "auto" else None
 
     def _analyse(self, summary: Summary, views: UserViews) -> Findings:
+        """Run the stages after `summarize`, and gather their findings."""
         options = self.options
         jobs = self.jobs
         self.skipped = []
@@ -162,31 +165,32 @@ class Folder:
     def _stage(self, kind: type[S], source: T | None, make: Callable[[T], S]) -> S | None:
         """Make and keep a stage's result, or skip the stage if it has no source or too little data.
 
-        A skipped stage's old file is removed or, if it holds groups whose ids should last, put to rest.
+        A skipped stage's old file is removed or, if it holds groups whose ids should last, kept as its `_last_file`.
         """
         try:
             if source is not None:
-                return self._keep(make(source))
+                return self._save(make(source))
         except TooLittleData as reason:
             self.skipped.append(f"Skipped {COMMAND_OF[kind]}: {reason}.")
         self._finish_writing()
         if kind is not Advice and self._file(kind).exists():
-            self._file(kind).replace(self._resting(kind))
+            self._file(kind).replace(self._last_file(kind))
         self._file(kind).unlink(missing_ok=True)
-        self.held.pop(kind, None)
+        self.loaded.pop(kind, None)
         return None
 
-    def _expire_resting(self, first_time: int) -> None:
-        """Under --retain, remove a resting file that ends before the first view that is still stored."""
+    def _expire_last_files(self, first_time: int) -> None:
+        """Under --retain, remove a skipped stage's last file if it ends before the first view that is still stored."""
         for kind in (Clusters, Metaclusters):
-            if self.options.parse.retain and self._resting(kind).exists() and first_time < LAST_TIME:
+            if self.options.parse.retain and self._last_file(kind).exists() and first_time < LAST_TIME:
                 with suppress(DataError):
-                    last_day = load_as(Summary, self._resting(kind)).period[-1]
+                    last_day = load_as(Summary, self._last_file(kind)).period[-1]
                     if last_day >= str(datetime.fromtimestamp(first_time, UTC).date()):
                         continue
-                self._resting(kind).unlink()
+                self._last_file(kind).unlink()
 
     def _report(self, findings: Findings) -> str:
+        """Write the three reports, and return a line that says what they hold."""
         findings.notices += [*self.skipped, *self.set_aside.notices()]
         findings.options = self._requested()
         for report_format, suffix in (("html", "html"), ("text", "txt"), ("json", "json")):
@@ -199,17 +203,17 @@ class Folder:
     def _file(self, kind: type[Any]) -> Path:
         return self.path / f"{kind.kind}.npz"
 
-    def _resting(self, kind: type[Any]) -> Path:
+    def _last_file(self, kind: type[Any]) -> Path:
         """Where a skipped stage's last result waits, under a name that no `*.npz` takes for today's."""
         return self.path / f"{kind.kind}.npz.last"
 
-    def _keep(self, record: S) -> S:
+    def _save(self, record: S) -> S:
         """Start to write a record's file, once the one before it is whole."""
 
         def write() -> None:
             save(record, self._file(type(record)))
-            self._resting(type(record)).unlink(missing_ok=True)
-            self.held[type(record)] = record
+            self._last_file(type(record)).unlink(missing_ok=True)
+            self.loaded[type(record)] = record
 
         self._finish_writing()
         self._writes.append(self._writer.submit(write))
@@ -222,20 +226,21 @@ class Folder:
             self._writes.pop().result()
 
     def _stored(self, kind: type[S]) -> S | None:
-        files = [file for file in (self._file(kind), self._resting(kind)) if file.exists()]
-        if kind not in self.held and not self.fresh and files:
+        """The folder's record of this kind, or None if it has none that can be used."""
+        files = [file for file in (self._file(kind), self._last_file(kind)) if file.exists()]
+        if kind not in self.loaded and not self.fresh and files:
             try:
-                self.held[kind] = load_as(kind, files[0])
+                self.loaded[kind] = load_as(kind, files[0])
             except DataError as error:
                 if kind is Events:
-                    remedy = "; restore it, or start over with --fresh" * isinstance(error, Damaged)
+                    remedy = "; restore it, or start over with --fresh" if isinstance(error, Damaged) else ""
                     raise DataError(f"{error}{remedy}") from error
                 log.warning("%s; making it afresh", error)
-        return self.held.get(kind)
+        return self.loaded.get(kind)
 
     def _requested(self) -> dict[str, dict[str, Any]]:
         """Every stage's options as the report shows them, whether or not the stage ran."""
-        stages = {name: as_stored(each) for name, each in vars(self.options).items() if name != "parse"}
+        stages = {name: as_stored(options) for name, options in vars(self.options).items() if name != "parse"}
         return shown_options({"parse": self.options.parse.stored(), **stages}, self.options.report)
 
     def _is_current(self) -> bool:

@@ -39,8 +39,9 @@ class SetAside:
             lost &= _lacking(old, other)
         if not lost.any():
             return
-        names = (self.folder / f"events{f'-{number}' * (number > 1)}.npz" for number in itertools.count(1))
-        path = next(path for path in names if path not in kept or _meaning(kept[path]) == _meaning(old))
+        names = itertools.chain(["events.npz"], (f"events-{number}.npz" for number in itertools.count(2)))
+        paths = (self.folder / name for name in names)
+        path = next(path for path in paths if path not in kept or _parsed_with(kept[path]) == _parsed_with(old))
         self.folder.mkdir(exist_ok=True)
         save(merge_once([kept[path], old])[0] if path in kept else old, path)
         n_lost = counted(int(lost.sum()), "stored view")
@@ -60,6 +61,7 @@ class SetAside:
             self.folder.rmdir()
 
     def notices(self) -> list[str]:
+        """A notice for the report about each file."""
         return [
             f"Older views, which the logs no longer held at a --fresh run, are set aside in {self.folder.name}/"
             f"{path.name}. They are not counted here."
@@ -88,7 +90,8 @@ class SetAside:
         )
 
 
-def _meaning(events: Events) -> dict[str, object]:
+def _parsed_with(events: Events) -> dict[str, object]:
+    """The options that two sets of events must share to be merged."""
     return events.options | {"retain": None, "content_queries": events.content_queries}
 
 

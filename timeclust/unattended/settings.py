@@ -1,27 +1,16 @@
-"""Reading a settings file, which holds the options of any stage by their long names.
+"""Reading a settings file, which holds the options of any stage by their long names."""
 
-The options that a folder's last run had and this one lacks.
-"""
-
-import datetime
 import difflib
-import json
 import os
 import re
 import tomllib
 from collections.abc import Collection
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-import timeclust
-from timeclust.errors import DataError, OptionError, flag
+from timeclust.errors import OptionError, flag
 from timeclust.runtime.files import PathLike, written_text
 from timeclust.runtime.messages import shortened
-from timeclust.runtime.options import Option, key_of
-from timeclust.store.npz import load_as
-from timeclust.store.summary import Summary
-from timeclust.trajectories.options import COSTS
+from timeclust.runtime.options import Option, WrongType, as_toml, key_of
 from timeclust.unattended.options import SETTINGS
 
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
@@ -51,7 +40,7 @@ def read_settings(path: PathLike, flags: Collection[str] = ()) -> dict[str, Any]
                 raise OptionError(_unknown(key, flags))
             if name in values:
                 raise OptionError(f"{key} is given twice")
-            values[name] = SETTINGS[name].checked(_converted(SETTINGS[name], value, path))
+            values[name] = _checked(SETTINGS[name], value, path)
         except OptionError as error:
             message = str(error)
             if message.startswith(f"{flag(name)} "):
@@ -71,7 +60,8 @@ def _table(path: PathLike) -> dict[str, Any]:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1].strip() if place else ""
         cause = next(cause for sign, cause in _CAUSES.items() if re.search(sign, f"{error} {line}"))
-        raise OptionError(f"{path}: {error}{f' in `{shortened(line)}`' * bool(line)}; {cause}") from None
+        where = f" in `{shortened(line)}`" if line else ""
+        raise OptionError(f"{path}: {error}{where}; {cause}") from None
 
 
 def _n_levels(text: str) -> int:
@@ -80,7 +70,10 @@ def _n_levels(text: str) -> int:
     n_open = 0
     n_dots = 0
     for mark in re.findall(r"[][{}.,=\n]", _TEXT_OR_COMMENT.sub("", text)):
-        n_open = max(0, n_open + (mark in "[{") - (mark in "]}"))
+        if mark in "[{":
+            n_open += 1
+        elif mark in "]}":
+            n_open = max(0, n_open - 1)
         n_dots = n_dots + 1 if mark == "." else 0
         deepest = max(deepest, n_open + n_dots)
     return deepest
@@ -94,65 +87,27 @@ def _unknown(key: str, flags: Collection[str]) -> str:
     return f"unknown key {key!r}; {advice}"
 
 
-def _converted(option: Option, value: Any, path: PathLike) -> Any:
+def _checked(option: Option, value: Any, path: PathLike) -> Any:
     """The value as its flag would have given it."""
-    if option.repeatable and isinstance(value, list):
-        return [_one(option, each) for each in value]
-    value = _one(option, value)
-    if option.is_path and value and value not in option.words:
+    for text in value if isinstance(value, list) else [value]:
+        if isinstance(text, str) and _ESCAPED.search(text):
+            raise OptionError(
+                f"{key_of(option.name)} holds a control character, in {text!r}; "
+                "put text that has a backslash in single quotes, on one line"
+            )
+    if option.is_path and isinstance(value, str) and value not in ("", *option.words):
         # Absolute, so that what is stored does not depend on where a run starts.
-        return os.path.abspath(os.path.join(os.path.dirname(path), os.path.expanduser(value)))
-    return value
+        value = os.path.abspath(os.path.join(os.path.dirname(path), os.path.expanduser(value)))
+    try:
+        return option.checked(value)
+    except WrongType:
+        got = f"the text {value!r}" if isinstance(value, str) else as_toml(value)
+        raise OptionError(f"{key_of(option.name)} must be {_type_in_words(option)}; got {got}") from None
 
 
-def _one(option: Option, value: Any) -> Any:
-    if option.metavar == "DATE" and isinstance(value, datetime.date):
-        return value.isoformat()
-    if option.kind is float and type(value) is int:
-        return float(value)
-    if type(value) is not option.kind and not (option.takes_auto and value == "auto"):
-        wanted = _KINDS[option.kind] + ' or "auto"' * option.takes_auto + ", or a list of such" * option.repeatable
-        got = f"the text {value!r}" if isinstance(value, str) else str(value).lower()
-        raise OptionError(f"{key_of(option.name)} must be {wanted}; got {got}")
-    if isinstance(value, str) and _ESCAPED.search(value):
-        raise OptionError(
-            f"{key_of(option.name)} holds a control character, in {value!r}; "
-            "put text that has a backslash in single quotes, on one line"
-        )
-    return value
-
-
-def forgotten(folder: Path, given: Collection[str]) -> dict[str, Any]:
-    """The last run's values that are not defaults, for the options that are not `given` now."""
-    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, DataError):
-        report = json.loads((folder / "report.json").read_bytes())
-        # Another release had other defaults, which would pass for choices.
-        if report["version"] == timeclust.__version__:
-            return _in_full(folder, report["options"], given)
-    return {}
-
-
-def _in_full(folder: Path, stages: dict[str, dict[str, Any]], given: Collection[str]) -> dict[str, Any]:
-    """The same from a report's options, with the values that it hides or shortens filled in."""
-    stages["metacluster"]["meta_k"] = stages["metacluster"].pop("k")
-    lost = {
-        name: value
-        for values in stages.values()
-        for name, value in values.items()
-        if name in SETTINGS and name not in given and value not in (SETTINGS[name].default, [])
-    }
-    # The report hides patterns, addresses and folders. The summary has them.
-    if lost.keys() & {*stages["summarize"], "trusted_proxy"}:
-        summary = load_as(Summary, folder / "summary.npz")
-        whole = summary.origin.options | summary.options
-        lost = {name: whole.get(name, value) for name, value in lost.items()}
-    if "categories" in lost:
-        lost["categories"] = os.path.abspath(lost["categories"])
-    if lost.get("costs", COSTS[0]) not in COSTS:
-        lost["costs"] = f"/path/to/{lost['costs']}"
-    # Where these two files are is stored nowhere.
-    if "names" in lost:
-        lost["names"] = f"/path/to/{lost['names']}"
-    if "pseudonymize" in lost:
-        lost["pseudonymize"] = "/path/to/key"
-    return lost
+def _type_in_words(option: Option) -> str:
+    if option.takes_auto:
+        return f'{_KINDS[option.kind]} or "auto"'
+    if option.repeatable:
+        return f"{_KINDS[option.kind]}, or a list of such"
+    return _KINDS[option.kind]
