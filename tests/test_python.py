@@ -56,6 +56,7 @@ def test_each_option_has_its_default_type_and_help():
     assert typing.get_type_hints(timeclust.cluster)["k"] == int | typing.Literal["auto"]
 
 
+@pytest.mark.slow
 def test_the_stub_is_current():
     printed = subprocess.run([sys.executable, ROOT / "docs/stub.py"], capture_output=True, check=True, text=True)
     assert printed.stdout == (ROOT / "timeclust/__init__.pyi").read_text(), "run `make docs`"
@@ -98,6 +99,7 @@ def test_values_come_as_python_has_them(sample, paths):
         assert (other.options, other.digest) == (plain.options, plain.digest)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.lists(st.text(max_size=4), min_size=1, max_size=6), st.data())
 def test_strings_index_as_an_array_does(texts, data):

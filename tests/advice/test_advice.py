@@ -34,6 +34,7 @@ def by_group(group, page, rng):
     return (page + 1 + 5 * group + rng.integers(5)) % 90
 
 
+@pytest.mark.slow
 @pytest.mark.kernels
 def test_the_blend_wins_where_the_next_page_depends_on_the_group():
     test = advice_for(walks(by_group)).backtest
@@ -50,6 +51,7 @@ def test_nothing_beats_popularity_on_shuffled_data():
     assert max(test.hit_rate.values()) <= test.interval["popularity"][1]
 
 
+@pytest.mark.slow
 def test_changing_the_test_part_cannot_change_the_fitted_model(monkeypatch):
     fitted = []
 

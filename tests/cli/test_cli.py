@@ -96,6 +96,7 @@ def test_debug_shows_the_traceback(cli):
         cli("parse", "missing.log", "--debug")
 
 
+@pytest.mark.slow
 def test_help_loads_nothing_heavy():
     imports = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "timeclust", "--help"], capture_output=True, text=True
@@ -104,22 +105,26 @@ def test_help_loads_nothing_heavy():
     assert not [name for name in ("numba", "scipy", "numpy", "matplotlib") if f" {name}" in imports.stderr]
 
 
+@pytest.mark.slow
 def test_version_and_completion():
     assert shell("timeclust --version").stdout == f"timeclust {timeclust.__version__}\n"
     words = "COMP_WORDS='timeclust cluster --algorithm b' COMP_CWORD=3 _TIMECLUST_COMPLETE=bash_complete timeclust"
     assert shell(words).stdout.split() == ["plain,balanced", "plain,binding"]
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_silent(sample):
     result = shell(f"timeclust export views {sample}/events.npz | head -n 1")
     assert (result.returncode, result.stdout, result.stderr) == (0, "user\ttime\tsite\tpage\n", "")
 
 
+@pytest.mark.slow
 def test_redirected_output_is_private(sample, tmp_path):
     shell(f"umask 022; timeclust summarize {sample}/events.npz > summary.npz", cwd=tmp_path, check=True)
     assert (tmp_path / "summary.npz").stat().st_mode & 0o007 == 0
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_progress_but_no_binary(sample):
     reader, terminal = pty.openpty()
     refused = subprocess.run(["timeclust", "summarize", sample / "events.npz"], stdout=terminal, stderr=subprocess.PIPE)
@@ -132,6 +137,7 @@ def test_a_terminal_gets_progress_but_no_binary(sample):
     assert b"parse:" in os.read(reader, 65536)
 
 
+@pytest.mark.slow
 def test_interrupt(tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     # A shell that runs tests in the background leaves SIGINT ignored.

@@ -192,6 +192,7 @@ def make(program, tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_make_experiments(make):
     small = [f"LOGS={ROOT}/sample_logs/access.log*", "SEEDS=0,1", "ALPHAS=0.5", "SHAPE=--top-users 100"]
     small += ["MODEL=-n 160 -p 20", "SIGMAS=experiments/sigma-1.npz"]  # One rule makes all five.
@@ -211,6 +212,7 @@ def test_make_experiments(make):
     assert {path: path.read_bytes() for path in deleted} == deleted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("days", "length"), [(3, "9h"), (5, "1d"), (14, "2d")])
 def test_a_short_log_has_five_shorter_windows(make, days, length):
     write_log("a.log", audiences(0, days, "garden", "forum", "shop", "jobs"))

@@ -38,14 +38,20 @@ def journeys(n_users, n_windows, n_visits, seed=0, astray=0.0):
     return table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_rare_and_busy_users_together_are_compared_exactly(monkeypatch, jobs):
-    monkeypatch.setattr(distance, "_TILE", 7)
-    table = np.concatenate([journeys(12, 300, n_visits, astray=0.5) for n_visits in (1, 4, 150)])
-    table = np.random.default_rng(0).permutation(table)
-    runs, costs = runs_of(States.of(table), np.arange(36), 300, "edit"), 1.3 * np.abs(np.arange(4) - np.c_[:4]) / 3
-    edits = [[Levenshtein.distance(row, column) for column in table.tolist()] for row in table.tolist()]
-    assert distance.Distance("edit").edits(runs, runs, jobs).tolist() == edits
+def test_rare_and_busy_users_together_are_compared_exactly(jobs):
+    # The rarest users are too many for one tile.
+    table = np.concatenate([journeys(n, 300, n_visits, astray=0.5) for n, n_visits in ((1100, 1), (12, 4), (12, 150))])
+    runs = runs_of(States.of(table), np.arange(len(table)), 300, "edit")
+    costs = 1.3 * np.abs(np.arange(4) - np.c_[:4]) / 3
+    some = np.r_[0:1100:100, 1100:1124]
+    paths = table[some].tolist()
+    edits = np.array([[Levenshtein.distance(row, column) for column in paths] for row in paths])
+    assert np.array_equal(distance.Distance("edit").edits(runs, runs, jobs)[np.ix_(some, some)], edits)
+    visits = np.count_nonzero(table[some], axis=1)
+    relative = distance.Distance("relative").between(runs, runs.take(some), jobs)
+    assert relative[some] == pytest.approx(edits / (visits + visits[:, None]))
     weighted = distance.Distance("edit", Costs(np.arange(4), costs.ravel(), 0.8))
     matrix = weighted.edits(runs, runs, jobs)
     assert np.array_equal(weighted.edits(runs.take([5, 0]), runs, jobs), matrix[[5, 0]])
@@ -53,6 +59,7 @@ def test_rare_and_busy_users_together_are_compared_exactly(monkeypatch, jobs):
     assert matrix[rare, busy] == pytest.approx(naive.optimal_matching(table[rare], table[busy], costs, 0.8))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["k-means", "k-medoids"])
 def test_a_year_of_hours_is_grouped_and_placed(algorithm):
     options = MetaclusterOptions(k=3, costs="similarity", meta_algorithm=algorithm)
@@ -78,6 +85,7 @@ def test_samples_shrink_as_distances_grow_dearer():
     assert busy.n_paired < 400 < 1000 < rare.n_paired
 
 
+@pytest.mark.slow
 def test_past_the_limit_it_is_refused_and_run_carries_on(cli, monkeypatch):
     visits = [(user, day) for user in range(40) for day in range(6)]
     write_log("a.log", [line(user, f"/{'ab'[user >> day & 1]}/{n}", day * DAY) for user, day in visits for n in (0, 1)])

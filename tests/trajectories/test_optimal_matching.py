@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import timeclust
 from timeclust.clustering.sampling import Search
+from timeclust.clustering.silhouette import silhouette
 from timeclust.store.clusters import Costs, States
 from timeclust.trajectories import medoids
 from timeclust.trajectories.optimal_matching import Savings, matching_between
@@ -102,12 +103,9 @@ def test_medoids_equal_pam_on_repeated_rows(n_rows, k, seed):
     swaps = [np.append(np.delete(found, at), other) for at in range(k) for other in range(n_rows)]
     assert min(repeated[each].min(axis=0).sum() for each in swaps) == pytest.approx(repeated[found].min(axis=0).sum())
     labels, pams = (medoids.nearest_of(distances, each) for each in (found, medoids.k_medoids(distances, k, search)))
-    width = medoids.silhouette(distances, labels)
-    assert (
-        medoids.silhouette(distances, pams)
-        <= width
-        == pytest.approx(naive.silhouette_of_distances(repeated[row], labels[row]))
-    )
+    width = silhouette(matrix, labels, distances.weights)
+    assert width == pytest.approx(naive.silhouette_of_distances(repeated[row], labels[row]))
+    assert silhouette(matrix, pams, distances.weights) <= width
     groups = [np.flatnonzero(labels[row] == label) for label in range(k)]
     within = sum(repeated[np.ix_(row[group], group)].sum() / len(group) for group in groups)
     assert medoids.explained(distances, labels) == pytest.approx(1 - within / (repeated[row].sum() / len(row)))

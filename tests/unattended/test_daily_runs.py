@@ -18,6 +18,7 @@ def named(kind, folder="out"):
     return {group["id"]: group["name"] for group in report_in(folder)[kind]}
 
 
+@pytest.mark.slow
 def test_audiences_come_and_go_and_no_id_moves(tmp_path):
     agreement, had, _ = keep_folder(tmp_path, 80, "14d", days_a_run=5, days_a_check=20)
     assert len(agreement) == 4
@@ -86,6 +87,7 @@ def test_the_window_does_not_flap_at_sixty_days(cli):
     assert windows == ["1d", "1d", "1w"]
 
 
+@pytest.mark.slow
 def test_a_skipped_stage_keeps_its_ids(cli):
     write_log("a.log", audiences(0, 4, "garden", "forum"))
     cli("run", "a.log", "-o", "out")

@@ -39,11 +39,11 @@ def grown(cli):
 
 
 def is_right():
-    return sorted(os.listdir("out")) == FILES and report()["parse"]["lines"] == Path("access.log").read_bytes().count(
-        b"\n"
-    )
+    n_lines = Path("access.log").read_bytes().count(b"\n")
+    return sorted(os.listdir("out")) == FILES and report()["parse"]["lines"] == n_lines
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("grown")
 def test_ids_and_closed_windows_carry_over(cli):
     def exported():
@@ -85,6 +85,7 @@ def test_a_change_of_window_length_chooses_afresh_and_keeps_ids():
     assert (new.labels.tolist(), new.clusters.labels.tolist()) == (old.labels.tolist(), old.clusters.labels.tolist())
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("grown")
 def test_work_is_skipped_only_when_nothing_has_changed(cli):
     cli("run", "access.log", "-o", "out")
@@ -137,6 +138,7 @@ def test_tiny_logs(cli, n_lines):
     assert cli("report", *Path("out").glob("*.npz")).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("grown")
 def test_damaged_results_are_remade_but_damaged_events_are_not_lost(cli):
     Path("out/clusters.npz").write_bytes(b"PK\x03\x04 damaged")
@@ -155,6 +157,7 @@ main()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("grown")
 def test_a_kill_during_any_write_leaves_good_files_and_the_next_run_is_right(cli):
     shutil.copytree("out", "before")
@@ -171,6 +174,7 @@ def test_a_kill_during_any_write_leaves_good_files_and_the_next_run_is_right(cli
         assert is_right()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("grown")
 def test_a_full_disk_leaves_the_old_files(cli):
     before = stamps()
@@ -186,6 +190,7 @@ def test_a_full_disk_leaves_the_old_files(cli):
     assert is_right()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("grown")
 def test_two_runs_at_once_take_turns(cli, monkeypatch):
     runs = [subprocess.Popen(["timeclust", "run", "access.log", "-o", "out", "-q"]) for _ in range(2)]
@@ -196,6 +201,7 @@ def test_two_runs_at_once_take_turns(cli, monkeypatch):
         assert "locked" in cli("run", "access.log", "-o", "out", code=1).stderr
 
 
+@pytest.mark.slow
 def test_follow_retries_a_failed_refresh(tmp_path, sample):
     command = ["timeclust", "run", "late.log", "-o", "out", "--follow", "--every", "0.1s", "-q"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as service:
@@ -203,7 +209,9 @@ def test_follow_retries_a_failed_refresh(tmp_path, sample):
             assert b"will be retried" in service.stderr.readline()
             (tmp_path / "late.log").write_text(line())
             for _ in range(600):
-                time.sleep(0 if (tmp_path / "out/report.json").exists() else 0.1)
+                if (tmp_path / "out/report.json").exists():
+                    break
+                time.sleep(0.1)
         finally:
             service.terminate()
         service.communicate()
@@ -214,8 +222,9 @@ USES_A_KERNEL = """
 import logging, timeclust
 logging.basicConfig(level=logging.INFO)
 import numpy
-from timeclust.runtime.sorting import starts_of
-assert starts_of(numpy.array([0, 0, 1], "int32"), 2).tolist() == [0, 2, 3]
+from timeclust.store.clusters import States
+from timeclust.trajectories.runs import runs_of
+assert runs_of(States.of(numpy.array([[1, 0]])), numpy.arange(1), 2, "filled").table().tolist() == [[1, 1]]
 """
 
 
@@ -230,9 +239,10 @@ def compiles(**environment):
     )
 
 
+@pytest.mark.slow
 def test_the_cache_works_without_a_home_and_heals(tmp_path):
     assert [compiles(TMPDIR=tmp_path), compiles(TMPDIR=tmp_path)] == [True, False]
-    (cached,) = tmp_path.glob("timeclust-*/*")
+    cached = min(tmp_path.glob("timeclust-*/*"))
     cached.write_bytes(cached.read_bytes()[:-500] + bytes(500))
     assert [compiles(TMPDIR=tmp_path), compiles(TMPDIR=tmp_path)] == [True, False]
     cached.parent.chmod(0o777)

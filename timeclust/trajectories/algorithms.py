@@ -17,6 +17,7 @@ from timeclust.clustering.methods import CLEARLY_BETTER, wins_on_held_out
 from timeclust.clustering.mixture import grow
 from timeclust.clustering.mixture.em import Data
 from timeclust.clustering.rows import sparse_rows
+from timeclust.clustering.silhouette import silhouette
 from timeclust.clustering.tables import MOST_VISITS
 from timeclust.runtime.statistics import TO_DESCRIBE
 from timeclust.runtime.workers import on_threads
@@ -111,7 +112,7 @@ class KMedoids:
 
         def attempt(k: int) -> float:
             found = medoids.k_medoids(distances, k, search.brief())
-            return medoids.silhouette(distances, medoids.nearest_of(distances, found))
+            return silhouette(distances.matrix, medoids.nearest_of(distances, found), distances.weights)
 
         ks = range(2, min(auto.LARGEST_AUTO_K, len(distances.weights)) + 1)
         scores = dict(zip(ks, on_threads(attempt, ks, search.jobs), strict=True))
@@ -135,7 +136,7 @@ class KMedoids:
 
     def silhouette(self, labels: Int32) -> float:
         users, distances = self.sampling.pairwise
-        return medoids.silhouette(distances, labels[users])
+        return silhouette(distances.matrix, labels[users], distances.weights)
 
     def _result(self, rows: Int64) -> MetaclusterFit:
         sampling = self.sampling

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from timeclust.clustering.sampling import Search
+from timeclust.clustering.silhouette import silhouette
 from timeclust.runtime.jit import inlined, kernel
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Floats, Int32, Int64, Singles
@@ -41,7 +42,7 @@ def k_medoids(distances: Distances, k: int, search: Search) -> Int64:
     def restart(number: int) -> tuple[float, int, Int64]:
         start = _start(distances, k, search.rng(k, number) if number else None)
         medoids = swapped(distances, start, eager=number > 0)
-        return -silhouette(distances, nearest_of(distances, medoids)), number, medoids
+        return -silhouette(distances.matrix, nearest_of(distances, medoids), distances.weights), number, medoids
 
     return min(on_threads(restart, range(search.restarts), search.jobs))[-1]
 
@@ -60,36 +61,17 @@ def nearest_of(distances: Distances, medoids: Int64) -> Int32:
     return distances.matrix[medoids].argmin(axis=0).astype(np.int32)
 
 
-def silhouette(distances: Distances, labels: Int32) -> float:
-    """The mean silhouette over users, as if each row were repeated by its weight."""
-    own, sizes, totals = _by_group(distances, labels)
-    if len(sizes) < 2:
-        return 0.0
-    inside = totals[own] / np.maximum(sizes[own[0]] - 1, 1)
-    totals[own] = np.inf
-    outside = (totals / sizes[:, None]).min(axis=0)
-    widths = (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300)
-    return float(np.average(widths * (sizes[own[0]] > 1), weights=distances.weights))
-
-
 def explained(distances: Distances, labels: Int32) -> float:
     """R², with the distances in place of squares: 1 less the discrepancy within groups over that of all."""
-    own, sizes, totals = _by_group(distances, labels)
-    within = np.sum(distances.weights * totals[own] / sizes[own[0]])
-    whole = np.sum(distances.weights * totals)
-    return float(1 - within * sizes.sum() / whole) if whole else 0.0
 
+    def discrepancy(matrix: Singles, weights: Floats) -> float:
+        return float(np.sum(weights * np.einsum("rc,c->r", matrix, weights)) / weights.sum())
 
-def _by_group(distances: Distances, labels: Int32) -> tuple[tuple[Int64, Int64], Floats, Floats]:
-    """Returns the index of each row's own group in `totals`, the groups' sizes, and `totals`.
-
-    That is a table of each group's total distance to each row.
-    """
-    groups = np.unique(labels, return_inverse=True)[1]
-    sizes = np.bincount(groups, distances.weights).astype(float)
-    totals = np.zeros((len(sizes), len(groups)))
-    _add_by_group(distances, groups, totals)
-    return (groups, np.arange(len(groups))), sizes, totals
+    matrix, weights = distances
+    groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    within = sum(discrepancy(matrix[np.ix_(rows, rows)], weights[rows]) for rows in groups)
+    whole = discrepancy(matrix, weights)
+    return 1 - within / whole if whole else 0.0
 
 
 def _start(distances: Distances, k: int, rng: np.random.Generator | None) -> Int64:
@@ -120,17 +102,6 @@ def _totals_with_each(distances: Distances, nearest: Floats, totals: Floats) -> 
         now = nearest[row]
         for candidate in range(len(totals)):
             totals[candidate] += weight * (line[candidate] if line[candidate] < now else now)
-
-
-@kernel
-def _add_by_group(distances: Distances, groups: Int64, totals: Floats) -> None:
-    """Add each row's distances to its group's `totals`."""
-    for row in range(len(groups)):
-        line = distances.matrix[row]
-        weight = distances.weights[row]
-        total = totals[groups[row]]
-        for other in range(len(total)):
-            total[other] += weight * line[other]
 
 
 @inlined
