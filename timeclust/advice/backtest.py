@@ -104,7 +104,7 @@ def _hits_of(recommender: Recommender, cases: Cases, methods: dict[str, Floats],
 
 
 def _hits(recommender: Recommender, cases: Cases, weights: Floats) -> Flags:
-    """Whether the page that came next was among the first TOP recommended, in is_hit case."""
+    """Whether the page that came next was among the first TOP recommended, in each case."""
     pages, _ = rank(recommender.joined, cases, weights, TOP, len(recommender.allowed))
     return (pages == cases.next_page[:, None]).any(axis=1)
 
