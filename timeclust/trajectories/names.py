@@ -3,29 +3,37 @@
 A stored name holds each state's id between two MARKs. `in_words` puts in the states' names, which users may change.
 """
 
-import itertools
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from timeclust.clustering.carry_over import as_meaning
 from timeclust.clustering.ids import as_labels
 from timeclust.clustering.names import kept_where_unique
 from timeclust.clustering.topics import NAMED_SHARE, NO_TOPIC, Topics, numbered
-from timeclust.runtime.jit import kernel
+from timeclust.runtime.statistics import TO_DESCRIBE
 from timeclust.store.clusters import Clusters, Meaning, Paths, States
 from timeclust.store.record import Floats, Int32, Int64, distinct_rows, run_starts, sum_by
 
-SAMPLED_MEMBERS = 5000
 # A change of state is named if it accounts for this share of the members' time.
 LEAST_CHANGE = 0.08
+# A name lists at most this many states in order.
 MOST_STEPS = 3
 # An old name is kept if it would be given with its thresholds moved by one of these: if it claims less than it could,
 # or only just misses.
 STRICTER = (0, -0.1, 0.1, 0.2, 0.3)
 MARK = "\x1f"  # No page's name can hold a control character.
+
+
+class _Description(NamedTuple):
+    """A name for some members, and the endings that can tell it from a namesake."""
+
+    name: str
+    when: str
+    first_state: str
+    how_often: str
 
 
 def path_names(paths: Paths, labels: Int32, old: dict[int, str]) -> dict[int, str]:
@@ -40,21 +48,19 @@ def path_names(paths: Paths, labels: Int32, old: dict[int, str]) -> dict[int, st
     kept = []
     for id_, topic in zip(ids, topics, strict=True):
         members = np.flatnonzero(labels == id_)
-        sample = paths.states.of_users(members[:: 1 + len(members) // SAMPLED_MEMBERS])
+        sample = _sample_of(paths.states, members)
         described.append(_described(sample, paths.windows, topic))
-        true = (_described(sample, paths.windows, topic, stricter)[0] for stricter in STRICTER)
+        true = (_described(sample, paths.windows, topic, stricter).name for stricter in STRICTER)
         kept.append(old[id_] if id_ in old and old[id_] in true else "")
-    names = [each[0] for each in described]
-    # Each further detail is given only where it tells namesakes apart.
-    for detail in range(1, len(described[0])):
-        pairs = [(name, each[detail]) for name, each in zip(names, described, strict=True)]
-        names = [name + more * any(name == other and more != its for other, its in pairs) for name, more in pairs]
+    names, *endings = (list(column) for column in zip(*described, strict=True))
+    for ending in endings:
+        names = _told_apart(names, ending)
     return dict(zip(ids, numbered(kept_where_unique(kept, names)), strict=True))
 
 
 def path_meaning(states: States, members: Int64) -> Meaning:
     """Members' shares of time in each state, and of each pair of a first state and a last."""
-    sample = states.of_users(members[:: 1 + len(members) // 500])
+    sample = _sample_of(states, members)
     first = run_starts(sample.user)
     active = np.bincount(sample.user)
     ids, state = np.unique(sample.state, return_inverse=True)
@@ -65,13 +71,26 @@ def path_meaning(states: States, members: Int64) -> Meaning:
 
 
 def in_words(name: str, state_names: dict[int, str]) -> str:
+    """A stored name, with each state's name in place of its id."""
     return re.sub(rf"{MARK}(\d+){MARK}", lambda found: state_names[int(found[1])], name)
 
 
-def _described(
-    members: States, windows: list[str], topic: str | None, stricter: float = 0
-) -> tuple[str, str, str, str]:
-    """A name for these members, and three endings that can tell it from a namesake: when, first state and how often.
+def _told_apart(names: list[str], endings: list[str]) -> list[str]:
+    """The names, each with its ending only if a namesake has a different one."""
+    pairs = list(zip(names, endings, strict=True))
+    return [
+        name + ending if any(other == name and its_ending != ending for other, its_ending in pairs) else name
+        for name, ending in pairs
+    ]
+
+
+def _sample_of(states: States, members: Int64) -> States:
+    """The states of evenly spaced members, who are enough to describe them all."""
+    return states.of_users(members[:: 1 + len(members) // TO_DESCRIBE])
+
+
+def _described(members: States, windows: list[str], topic: str | None, stricter: float = 0) -> _Description:
+    """Describe these members by the order of their states if they share one, or else by their main states.
 
     `topic` names the pages that they read, and is None for sequences. `stricter` is added to each threshold.
     """
@@ -84,24 +103,29 @@ def _described(
     time /= time.sum()
     steps = _steps(time, LEAST_CHANGE * (1 + 4 * stricter))
     often = f", in about {np.median(active):.0f} of {len(windows)} {'windows' if topic else 'periods'}"
-    purity = min(time[each, span].sum() / time[:, span].sum() for each, span in steps)
+    purity = min(time[row, span].sum() / time[:, span].sum() for row, span in steps)
     if 1 < len(steps) <= MOST_STEPS and purity >= NAMED_SHARE:
-        path = " then ".join(_state(ids[each]) for each, _ in steps)
-        return "often " * int(purity < 0.5 + stricter) + path, f", from {windows[steps[1][1].start]}", "", often
-    first, last = np.searchsorted(np.cumsum(time.sum(axis=0)), [0.1, 0.9])
-    when = f", {windows[first]}" + f" to {windows[last]}" * int(last > first)
+        path = " then ".join(_state(ids[row]) for row, _ in steps)
+        name = f"often {path}" if purity < 0.5 + stricter else path
+        first_change = steps[1][1].start
+        return _Description(name, f", from {windows[first_change]}", "", often)
     shares = sorted(zip(time.sum(axis=1).tolist(), ids.tolist(), strict=True), reverse=True)
-    return (
-        _without_order([(share - stricter, id_) for share, id_ in shares], topic),
-        when * int(2 * (last - first) < len(windows)),
-        f", often first {_state(ids[np.bincount(state[run_starts(member)]).argmax()])}",
-        often,
-    )
+    name = _without_order([(share - stricter, id_) for share, id_ in shares], topic)
+    usual_first = ids[np.bincount(state[run_starts(member)]).argmax()]
+    return _Description(name, _when(time, windows), f", often first {_state(usual_first)}", often)
+
+
+def _when(time: Floats, windows: list[str]) -> str:
+    """The windows that hold most of the time, or nothing if those are half of all or more."""
+    first, last = np.searchsorted(np.cumsum(time.sum(axis=0)), [0.1, 0.9])
+    if 2 * (last - first) >= len(windows):
+        return ""
+    return f", {windows[first]} to {windows[last]}" if last > first else f", {windows[first]}"
 
 
 def _without_order(shares: list[tuple[float, int]], topic: str | None) -> str:
     """A name such as "mostly A", from each state's share of the time, largest first. If none leads, from `topic`."""
-    (largest, first) = shares[0]
+    largest, first = shares[0]
     main = [(share, _state(id_)) for share, id_ in shares if share >= 0.25]
     if largest >= 0.7:
         return _state(first)
@@ -120,23 +144,18 @@ def _state(id_: int) -> str:
 
 def _steps(time: Floats, least_change: float) -> list[tuple[int, slice]]:
     """The states in order, each with its windows, that cover most of the time with few changes (Viterbi)."""
-    path = np.empty(time.shape[1], np.int64)
-    _best_path(time, least_change, np.zeros(len(time)), np.empty(time.shape, bool), path)
-    starts = np.flatnonzero(np.diff(path, prepend=-1)).tolist()
-    return [(int(path[start]), slice(start, stop)) for start, stop in itertools.pairwise([*starts, len(path)])]
-
-
-@kernel
-def _best_path(time: Floats, least_change: float, scores: Floats, changed: NDArray[np.bool_], path: Int64) -> None:
-    """On the way forward, `path` holds each window's best state so far, which is where a change after it comes from."""
-    for window in range(len(path)):
-        floor = scores[path[window - 1] if window else 0] - least_change
-        path[window] = 0
-        for state in range(len(scores)):
-            changed[state, window] = scores[state] < floor
-            scores[state] = max(scores[state], floor) + time[state, window]
-            if scores[state] > scores[path[window]]:
-                path[window] = state
-    for window in range(len(path) - 1, 0, -1):
-        if not changed[path[window], window]:
-            path[window - 1] = path[window]
+    n_states, n_windows = time.shape
+    # By window and state: the most time that a path can cover before that window, and be in that state just before it.
+    scores = np.zeros((n_windows + 1, n_states))
+    for window in range(n_windows):
+        before = scores[window]
+        scores[window + 1] = np.maximum(before, before.max() - least_change) + time[:, window]
+    is_change = scores < scores.max(axis=1, keepdims=True) - least_change
+    steps: list[tuple[int, slice]] = []
+    stop = n_windows
+    while stop:
+        state = int(scores[stop].argmax())
+        start = int(np.flatnonzero(is_change[:stop, state]).max(initial=0))
+        steps.insert(0, (state, slice(start, stop)))
+        stop = start
+    return steps
