@@ -40,7 +40,7 @@ def spellings(value):
         return {f"{len(value):,}"}.union(*map(spellings, value))
     if isinstance(value, str):
         return set(FIGURE.findall(value))
-    return {format(value or 0, spec) for spec in (",.0f", ".1f", ".2f", ".4g", ".0%", ".1%")} | {"1%", "99%"}
+    return {format(value or 0, spec) for spec in (",.0f", ".1f", ".2f", ".4g", ".0%", ".1%", ".2%")} | {"1%", "99%"}
 
 
 def visible(page):

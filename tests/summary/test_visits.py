@@ -260,7 +260,7 @@ def test_the_chance_of_a_difference_is_fishers():
         cells = [[hits, size - hits], [other_hits, other_size - other_hits]]
         chance = math.exp(log_chance(Trials.of_users(other_hits, other_size), Trials.of_users(hits, size)))
         assert chance == pytest.approx(2 * fisher_exact(cells, "greater").pvalue)
-    assert beyond_chance(np.log([0.04, 0.001, 0.5, 0.016]).tolist()) == [1, 3]
+    assert beyond_chance(np.log([0.008, 0.0002, 0.1, 0.0032]).tolist()) == [1, 3]
 
 
 def test_goals_that_are_independent_of_the_groups_seldom_differ(clusters):

@@ -10,6 +10,7 @@ from timeclust.advice.options import LIST_LENGTH
 from timeclust.advice.recommender import PLAIN_METHODS, Recommender
 from timeclust.advice.top_pages import Cases, chances, rank
 from timeclust.advice.views import Flags, Trail
+from timeclust.runtime.rates import wilson_interval
 from timeclust.runtime.workers import on_threads
 from timeclust.store.advice import Backtest
 from timeclust.store.record import Floats, Int32, Int64, run_starts
@@ -117,9 +118,6 @@ def _blend(recommender: Recommender, cases: Cases) -> Floats:
 def _interval(hits: Flags, users: Int32) -> tuple[float, float]:
     """Wilson's 95% interval, on as many cases as they are worth given that a user's cases go together."""
     rate = float(hits.mean())
-    z = 1.96
     variance = np.sum(np.bincount(users, hits - rate) ** 2) / len(hits) ** 2
     n = min(len(hits), rate * (1 - rate) / variance) if variance else len(hits)
-    centre = rate + z * z / (2 * n)
-    reach = z * np.sqrt(rate * (1 - rate) / n + z * z / (4 * n * n))
-    return float(max(0, centre - reach) / (1 + z * z / n)), float(min(1, (centre + reach) / (1 + z * z / n)))
+    return wilson_interval(rate, float(n))

@@ -1,7 +1,6 @@
 """A summary's hours laid end to end, with the days and periods that they make."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from timeclust.changes.options import PERIOD
 from timeclust.store.hourly import HOUR, KINDS, LINES
@@ -15,10 +14,11 @@ LACKING_VISITS = 3
 _DAYS_FROM_MONDAY = 3
 
 
-class Clock:
+class LogHours:
     """Each array has an entry for every hour from the log's first to its last. Days count from 1970."""
 
     def __init__(self, summary: Summary) -> None:
+        self.hourly = summary.hourly
         hours = summary.hours
         rows = summary.hourly.rows
         self.first = int(hours.hour[0])
@@ -29,7 +29,8 @@ class Clock:
         # Where an hour straddles midnight, it goes with the day that has most of it.
         self.day, self.hour_of_day = np.divmod((self.minutes + 29) // 60, 24)
         self.visits = np.bincount(self.place(summary.visits.start), minlength=size)
-        self.counts = [sum_by(rows.hour - self.first, rows.lines * (rows.kind == kind), size) for kind in KINDS]
+        of_kind = [rows.take(rows.kind == kind) for kind in KINDS]
+        self.counts = [sum_by(part.hour - self.first, part.lines, size) for part in of_kind]
         self.is_silent = self.counts[LINES] == 0
         self.is_silent[hours.hour - self.first] = False
 
@@ -39,6 +40,10 @@ class Clock:
     def place(self, times: Int64) -> Int64:
         """Each time's hour, counted from the first."""
         return times // HOUR - self.first
+
+    def last_day(self, hours: slice) -> int:
+        """The day on which these hours end."""
+        return int(self.day[hours.stop - 1])
 
     def moment(self, place: int) -> str:
         """When an hour starts, or the one after the last."""
@@ -53,7 +58,11 @@ class Clock:
         slack = max(LACKING_VISITS, LACKING_SHARE * usual.sum())
         early = usual[: self.hour_of_day[0]].sum()
         late = usual[self.hour_of_day[-1] + 1 :].sum()
-        return range(first + int(early > slack), last + int(late <= slack))
+        if early > slack:
+            first += 1
+        if late > slack:
+            last -= 1
+        return range(first, last + 1)
 
 
 def last_period(days: range, period: str) -> range | None:
@@ -63,14 +72,8 @@ def last_period(days: range, period: str) -> range | None:
         month = int(np.datetime64(days.stop, "D").astype("datetime64[M]").astype(int)) // int(count) * int(count)
         start, stop = np.array([month - int(count), month], "datetime64[M]").astype("datetime64[D]").astype(int)
     else:
-        length, shift = (7 * int(count), _DAYS_FROM_MONDAY) if unit == "w" else (int(count), 0)
+        length = 7 * int(count) if unit == "w" else int(count)
+        shift = _DAYS_FROM_MONDAY if unit == "w" else 0
         stop = (days.stop + shift) // length * length - shift
         start = stop - length
     return range(start, stop) if start >= days.start else None
-
-
-def runs(flags: NDArray[np.bool_], bridged: int = 0) -> list[slice]:
-    """The stretches of flagged hours. Those with at most `bridged` hours between them are one."""
-    places = np.flatnonzero(flags)
-    groups = np.split(places, np.flatnonzero(np.diff(places) > bridged + 1) + 1) if len(places) else []
-    return [slice(int(group[0]), int(group[-1]) + 1) for group in groups]

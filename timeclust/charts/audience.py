@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from timeclust.changes.findings import SOURCES
+from timeclust.changes.wording import SOURCES
 from timeclust.charts.matplotlib_kit import (
     as_bytes,
     draw_bars,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from timeclust.changes.findings import SOURCES
+from timeclust.changes.wording import SOURCES
 from timeclust.reporting.findings import Cluster, Difference, Findings, Flow, Goal, Metacluster, Rate, Trend, Visiting
 from timeclust.reporting.sentences import listed, percent, rate, state, window_noun
 from timeclust.runtime.messages import counted

@@ -22,6 +22,8 @@ from timeclust.reporting.findings import (
 )
 from timeclust.runtime.messages import counted
 from timeclust.runtime.options import SETTINGS_FILE
+from timeclust.runtime.rates import percent
+from timeclust.runtime.rates import rate as rate
 from timeclust.store.clusters import ABSENT
 from timeclust.store.summary import Hint, Step
 from timeclust.trajectories.movement import StateEvent
@@ -68,15 +70,6 @@ EMBEDDED = {
 ABOUT_EMBEDDED = "These URLs are asked for by pages themselves, so they are not views. --keep-page overrules that."
 DAY_PARTS = {"night": "00-06", "morning": "06-12", "afternoon": "12-18", "evening": "18-24"}
 _WINDOW_NOUNS = {"1h": "hour", "1d": "day", "1w": "week", "1mo": "month"}
-
-
-def percent(share: float) -> str:
-    return "<1%" if 1e-9 < share <= 0.005 else ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
-
-
-def rate(share: float) -> str:
-    """A goal's rates are often small, and then a tenth matters."""
-    return f"{share:.1%}" if 0 < share < 0.0995 else percent(share)
 
 
 def listed(items: list[str]) -> str:

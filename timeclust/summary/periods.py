@@ -12,12 +12,10 @@ from timeclust.store.events import DAY
 from timeclust.store.hourly import HOUR
 from timeclust.store.record import Int16, Int32, Int64
 from timeclust.store.summary import Timeline
+from timeclust.summary.gaps import find_gaps
 from timeclust.summary.options import LENGTH, PARTS
 
 MOST_WINDOWS = 60
-# A silence of this many hours, in which this many views were due, is a gap in the log and not a quiet night.
-GAP_HOURS = 16
-GAP_VIEWS = 50
 WHOLE_SHARE = 0.8
 # 1 January 1970 was a Thursday, and weeks start on Monday.
 _DAYS_FROM_MONDAY = 3
@@ -83,14 +81,16 @@ class Calendar:
         fitting = (each for each in lengths if len(np.unique(_starts(self.hours, each))) <= scale * MOST_WINDOWS)
         return next(fitting, "12mo")
 
-    def timeline(self, length: str) -> Timeline:
+    def timeline(self, length: str, visit_sizes: Int32) -> Timeline:
+        """The windows that the log covers in part, or not at all. `visit_sizes` has each visit's views."""
         if length == "none" or not len(self.hours):
             return Timeline(self._zone(), [], [])
         count, unit = _split(length)
         margin = count * {"h": 1, "d": 24, "w": 7 * 24, "mo": 31 * 24}[unit]
         hours = np.arange(max(0, self.hours[0] - margin), self.hours[-1] + margin + 1)
         starts, window = np.unique(_starts(hours, length), return_inverse=True)
-        covered = np.bincount(window, self._logged(hours)) / np.bincount(window)
+        first_views = np.cumsum(visit_sizes) - visit_sizes
+        covered = np.bincount(window, self._logged(hours, first_views)) / np.bincount(window)
         seen = np.isin(starts, _starts(self.hours, length))
         # Against the usual window, since an office's site is silent at every weekend.
         usual = np.quantile(covered[seen][1:-1], 0.75) if seen.sum() > 3 else 1
@@ -98,13 +98,18 @@ class Calendar:
         missing = ~seen & (starts > starts[seen][0]) & (starts < starts[seen][-1])
         return Timeline(self._zone(), *([_name(at, unit) for at in starts[each].tolist()] for each in (part, missing)))
 
-    def _logged(self, hours: Int64) -> NDArray[np.bool_]:
+    def _logged(self, hours: Int64, first_views: Int64) -> NDArray[np.bool_]:
         """Whether each hour is within the log, and not in a gap. Its ends may be as quiet as a usual night."""
+        first = self.hours[0]
+        is_silent = ~np.isin(np.arange(first, self.hours[-1] + 1), self.hours)
+        visits = np.bincount(self.hours[self.hour_of[first_views]] - first, minlength=len(is_silent))
+        in_gap = np.zeros(len(hours), bool)
         silences = np.diff(self.hours) - 1
-        due = silences * len(self.times) / (self.hours[-1] - self.hours[0] + 1)
-        is_gap = (silences >= GAP_HOURS) & (due >= GAP_VIEWS)
-        quiet = np.quantile(np.append(silences[~is_gap], 0), 0.95)
-        in_gap = np.append(is_gap, False)[np.searchsorted(self.hours, hours) - 1] & ~np.isin(hours, self.hours)
+        for gap in find_gaps(is_silent, visits):
+            start = first + gap.hours.start
+            in_gap |= (hours >= start) & (hours < first + gap.hours.stop)
+            silences[np.searchsorted(self.hours, start) - 1] = 0
+        quiet = np.quantile(np.append(silences, 0), 0.95)
         return (hours >= self.hours[0] - quiet) & (hours <= self.hours[-1] + quiet) & ~in_gap
 
     def _zone(self) -> str:

@@ -157,7 +157,7 @@ def summary_of(
         window_length=window_length,
         windows=windows.names,
         frames=frames.names,
-        timeline=calendar.timeline(window_length),
+        timeline=calendar.timeline(window_length, visited.visits.views),
         habit=habit,
         users=people.users,
         pages=names.names,

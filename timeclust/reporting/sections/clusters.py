@@ -5,8 +5,6 @@ What sets each group of users apart: its pages and its times.
 An order for the clusters' cards in which those that read the same parts of the site sit together.
 """
 
-import itertools
-import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -18,14 +16,13 @@ from timeclust.clustering.names import frame_shares
 from timeclust.people.filters import page_pattern
 from timeclust.reporting.findings import MOST_DRAWN, Cluster, PageMark
 from timeclust.reporting.names import GivenNames
+from timeclust.runtime.statistics import stands_out
 from timeclust.store.clusters import Clusters
 from timeclust.store.record import Floats, Int32, Int64, Strings, distinct_rows, run_starts
 from timeclust.store.summary import Hint, Summary
 from timeclust.summary.page_names import DEEPEST_FOLD
 
 MOST_MARKS = 6
-LEAST_LIFT = 1.2
-LEAST_Z = 3
 
 
 @dataclass
@@ -71,15 +68,17 @@ class Readership:
         )
 
     def telling_pages(self, group: int, most: int) -> Int64:
-        """The pages whose share of the group most exceeds their share of everyone, beyond chance."""
+        """The pages that members read more than the rest do, beyond chance; the largest excess first."""
+        size = self.sizes[group]
+        n_others = self.sizes.sum() - size
+        if not n_others:
+            return np.zeros(0, np.int64)
         shares = self.shares(group)
-        overall = self.overall
-        excess = shares - overall
-        beyond_chance = excess**2 * self.sizes[group] >= LEAST_Z**2 * overall * (1 - overall) * (
-            1 - self.sizes[group] / self.sizes.sum()
-        )
-        pages = np.flatnonzero((shares >= LEAST_LIFT * overall) & (excess > 0) & beyond_chance)
-        return pages[np.argsort(-excess[pages], kind="stable")][:most]
+        others = (self.overall * self.sizes.sum() - shares * size) / n_others
+        variance = self.overall * (1 - self.overall) * (1 / size + 1 / n_others)
+        pages = np.flatnonzero(stands_out(shares, others, len(self.pages), variance))
+        excess = shares[pages] - self.overall[pages]
+        return pages[np.argsort(-excess, kind="stable")][:most]
 
     def marks(self, group: int) -> list[PageMark]:
         return self._marks(group, self.telling_pages(group, MOST_MARKS))
@@ -180,31 +179,28 @@ def _own_pages(card: Cluster, summary: Summary) -> list[str]:
     return [] if summary.options.get("categories") else list(map(page_pattern, pages))
 
 
-def related_order(clusters: list[Cluster]) -> list[int]:
-    """The leaves of an average-linkage tree, with the larger branch first."""
-    drawn = {cluster.id: cluster for cluster in clusters[:MOST_DRAWN]}
-    folders = {id_: _folders(cluster) for id_, cluster in drawn.items()}
-    cosine = {
-        (a, b): sum(weight * folders[b].get(folder, 0) for folder, weight in folders[a].items())
-        for a, b in itertools.permutations(drawn, 2)
-    }
-    branches = [[id_] for id_ in drawn]
-    while len(branches) > 1:
-        pair = max(
-            itertools.combinations(branches, 2),
-            key=lambda pair: sum(map(cosine.__getitem__, itertools.product(*pair))) / len(pair[0]) / len(pair[1]),
-        )
-        first, second = sorted(pair, key=lambda branch: -max(drawn[id_].size for id_ in branch))
-        first += second
-        branches.remove(second)
-    return branches[0] + [cluster.id for cluster in clusters[MOST_DRAWN:]]
+def related_order(cards: list[Cluster]) -> list[int]:
+    """The ids, with related clusters together: the leaves of an average-linkage tree, its larger branches first."""
+    drawn = cards[:MOST_DRAWN]
+    if len(drawn) < 2:
+        return [card.id for card in cards]
+    from scipy.cluster.hierarchy import linkage
+
+    weights = [_folders(card) for card in drawn]
+    folders = sorted(set().union(*weights))
+    vectors = np.array([[own[folder] for folder in folders] for own in weights])
+    # Row i of the linkage joins two earlier branches into branch number len(drawn) + i.
+    branches = [[card] for card in drawn]
+    for pair in linkage(vectors, "average", "cosine")[:, :2].astype(int):
+        first, second = sorted((branches[place] for place in pair), key=lambda branch: (-branch[0].size, branch[0].id))
+        branches.append(first + second)
+    return [card.id for card in branches[-1] + cards[MOST_DRAWN:]]
 
 
-def _folders(cluster: Cluster) -> dict[str, float]:
-    """A unit vector over its most read pages and the folders above them, as deep as pages are folded."""
+def _folders(cluster: Cluster) -> Counter[str]:
+    """Weights for its most read pages and the folders above them, as deep as pages are folded."""
     weights: Counter[str] = Counter()
     for mark in cluster.top_pages:
         parts = mark.page.strip("/*").split("/", DEEPEST_FOLD)
         weights.update(dict.fromkeys(("/".join(parts[: depth + 1]) for depth in range(len(parts))), mark.share))
-    length = math.hypot(*weights.values())
-    return {folder: weight / length for folder, weight in weights.items()}
+    return weights

@@ -1,15 +1,17 @@
 """The clusters over time, and those that grew or shrank by more than chance."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from timeclust.changes.families import CLUSTERS, TRAFFIC
+from timeclust.changes.regression import Regression, goes_the_same_way
 from timeclust.reporting.findings import Findings, Trend
+from timeclust.runtime.statistics import least_z
 from timeclust.store.clusters import Clusters
-from timeclust.store.record import Floats, Int64
+from timeclust.store.record import Int64
+from timeclust.store.summary import Summary
 
-# In standard errors: strict, since every cluster is tried, and web traffic is burstier than any model of it.
-CLEAR_Z = 4
-SUPPORTING_Z = 2
-LEAST_RATIO = 1.25
+FEWEST_WINDOWS = 4
 # With fewer, the windows' scatter can hide even a large change, so to find none says nothing.
 TELLING_WINDOWS = 10
 
@@ -29,44 +31,45 @@ def add_trends(findings: Findings, clusters: Clusters) -> None:
     for cluster, users in zip(findings.clusters, table, strict=True):
         cluster.by_window = users.tolist()
         cluster.share_by_window = (users / totals).tolist()
-    whole = np.flatnonzero(~np.isin(summary.windows, summary.timeline.part if summary.timeline else []))
-    if len(whole) < 4:
-        return
-    early = whole[: len(whole) // 2]
-    late = whole[len(whole) // 2 :]
+    findings.trends = _trends(summary, ids, table)
 
-    def change(cluster: int | None, users: Int64) -> Trend:
-        means, shares = ([float(users[half].sum() / of(half)) for half in (early, late)] for of in (len, in_all))
-        return Trend(cluster=cluster, since=summary.windows[late[0]], users=means, share=shares)
 
-    def in_all(half: Int64) -> int:
-        return int(totals[half].sum())
+def _trends(summary: Summary, ids: list[int], table: Int64) -> list[Trend] | None:
+    """The later half of the whole windows against the earlier half, or None if there are too few to tell."""
+    is_whole = ~np.isin(summary.windows, summary.timeline.part if summary.timeline else [])
+    windows = np.array(summary.windows)[is_whole]
+    if len(windows) < FEWEST_WINDOWS:
+        return None
+    table = table[:, is_whole]
+    totals = table.sum(axis=0)
+    is_late = np.arange(len(windows)) >= len(windows) // 2
+    regression = Regression(is_late, _weekdays(windows, is_late, summary.window_length))
 
-    def z(users: Int64, out_of: Floats) -> float:
-        return _z(users[early], out_of[early], users[late], out_of[late])
+    def trend(cluster: int | None, users: Int64) -> Trend:
+        halves = (~is_late, is_late)
+        return Trend(
+            cluster=cluster,
+            since=str(windows[is_late][0]),
+            users=[float(users[half].mean()) for half in halves],
+            share=[float(users[half].sum() / totals[half].sum()) for half in halves],
+        )
 
-    ones = np.ones(len(totals))
+    share = regression.shift(table, totals - table)
+    has_moved = share.is_clear(regression.critical([CLUSTERS.risk / len(ids)]))
     # When one cluster grows, the others' shares fall though their users stay, so both must have moved.
-    found = [
-        change(id_, users)
-        for id_, users in zip(ids, table, strict=True)
-        if abs(by_share := z(users, totals)) >= CLEAR_Z and np.sign(by_share) * z(users, ones) >= SUPPORTING_Z
-    ]
-    found.sort(key=lambda each: -abs(each.users[1] - each.users[0]))
-    found += [change(None, totals)] if abs(z(totals, ones)) >= CLEAR_Z else []
-    found = [each for each in found if max(each.users) >= LEAST_RATIO * min(each.users)]
-    findings.trends = found if found or len(whole) >= TELLING_WINDOWS else None
+    has_moved &= np.sign(share.size) * regression.shift(table).z >= least_z()
+    has_moved &= goes_the_same_way(share, regression.plain_shift(table))
+    found = [trend(ids[row], table[row]) for row in np.flatnonzero(has_moved) if len(ids) > 1]
+    found.sort(key=lambda moved: -abs(moved.users[1] - moved.users[0]))
+    if regression.shift(totals[None]).is_clear(regression.critical([TRAFFIC.risk]))[0]:
+        found.append(trend(None, totals))
+    return found if found or len(windows) >= TELLING_WINDOWS else None
 
 
-def _z(before: Int64, out_of_before: Floats, after: Int64, out_of_after: Floats) -> float:
-    """The rise in a rate, in standard errors: those of counts, or of the windows' own scatter if that is more."""
-    halves = ((before, out_of_before), (after, out_of_after))
-    rates = [users.sum() / out_of.sum() for users, out_of in halves]
-    pooled = (before.sum() + after.sum()) / (out_of_before.sum() + out_of_after.sum())
-    if not pooled:
-        return 0.0
-    squares = sum(
-        ((users - rate * out_of) ** 2 / out_of).sum() for (users, out_of), rate in zip(halves, rates, strict=True)
-    )
-    variance = max(pooled, squares / (len(before) + len(after) - 2))
-    return float((rates[1] - rates[0]) / np.sqrt(variance * (1 / out_of_before.sum() + 1 / out_of_after.sum())))
+def _weekdays(windows: NDArray[np.str_], is_late: NDArray[np.bool_], length: str) -> Int64:
+    """Each window's weekday, if windows are days and both halves have the same weekdays. Otherwise all are alike."""
+    if length == "1d" and len(windows) >= 14:
+        weekday = windows.astype("datetime64[D]").astype(np.int64) % 7
+        if set(weekday[is_late]) == set(weekday[~is_late]):
+            return weekday
+    return np.zeros(len(windows), np.int64)

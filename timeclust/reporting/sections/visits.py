@@ -10,15 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from timeclust.reporting.findings import Cluster, Difference, Findings, Goal, Rate, Visiting
+from timeclust.runtime.rates import Z_95, wilson_interval
 from timeclust.runtime.sorting import order_by
+from timeclust.runtime.statistics import FALSE_ALARMS
 from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.events import UNKNOWN_HOST
 from timeclust.store.record import Bytes, Int32, Int64
 from timeclust.store.summary import DEVICES, SOURCES, Summary, Visits
 from timeclust.summary.visits import listed_hosts
-
-Z = 1.959964  # For 95%.
-FALSE_ALARMS = 0.05
 
 
 class Trials(NamedTuple):
@@ -46,17 +45,13 @@ class Trials(NamedTuple):
         # What the visits would be worth if each user's all went the same way.
         least = size**2 / float(np.sum(visits.astype(np.float64) ** 2))
         # Where a few users make most visits, the variance is itself unsure. This is Student's t over Z, nearly.
-        widening = 1 + (Z**2 + 1) / (4 * max(1.0, least - 1))
+        widening = 1 + (Z_95**2 + 1) / (4 * max(1.0, least - 1))
         return cls(n_hits, size, max(least, min(size, worth / widening**2)))
 
     def rate(self) -> Rate:
         """With Wilson's interval."""
         rate = self.hits / self.size
-        pull = Z**2 / self.worth
-        middle = (rate + pull / 2) / (1 + pull)
-        reach = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
-        interval = [middle - reach if self.hits else 0.0, middle + reach if self.hits < self.size else 1.0]
-        return Rate(count=self.hits, out_of=self.size, rate=rate, interval=interval)
+        return Rate(count=self.hits, out_of=self.size, rate=rate, interval=list(wilson_interval(rate, self.worth)))
 
 
 def log_chance(left: Trials, right: Trials) -> float:

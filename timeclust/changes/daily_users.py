@@ -1,0 +1,83 @@
+"""Who came on each of the days that the digest compares."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.changes.hours import LogHours
+from timeclust.store.clusters import ABSENT, Clusters
+from timeclust.store.record import Int32, Int64, run_starts
+from timeclust.store.summary import SOURCES, Summary
+from timeclust.summary.page_names import RARE_PAGES
+from timeclust.summary.periods import Calendar
+from timeclust.summary.visits import listed_hosts
+
+
+class DailyUsers:
+    """The user-days of the compared days, numbered from 0.
+
+    A user-day is one user's visits of one day, so that nobody counts more than once a day. Its source, referrer and
+    entry page are those of its first visit.
+    """
+
+    def __init__(
+        self,
+        summary: Summary,
+        clusters: Clusters | None,
+        given_names: Mapping[tuple[str, int], str],
+        hours: LogHours,
+        days: Int64,
+    ) -> None:
+        self.summary = summary
+        # Clusters that mean nothing can have no news.
+        self.clusters = clusters if clusters and clusters.trust.verdict != "none" else None
+        self.given_names = given_names
+        self.hours = hours
+        self.days = days
+
+        visits = summary.visits
+        day_of_hour = np.where(np.isin(hours.day, days), np.searchsorted(days, hours.day), -1)
+        day_of_visit = day_of_hour[hours.place(visits.start)]
+        compared = np.flatnonzero(day_of_visit >= 0)
+        is_first = run_starts(visits.user[compared], day_of_visit[compared])
+        # Each user-day's first visit, its place among `days`, and its own number.
+        self.first_visit = visits.take(compared[is_first])
+        self.day = day_of_visit[compared[is_first]]
+        self.everyone = np.arange(len(self.day), dtype=np.int32)
+        # Each visit's user-day, or -1 on a day that is not compared.
+        self.of_visit = np.full(len(visits), -1, np.int32)
+        self.of_visit[compared] = np.cumsum(is_first) - 1
+
+        # A name is empty where it may not be shown, or is no one place.
+        hosts = zip(summary.hosts.tolist(), listed_hosts(summary).tolist(), strict=True)
+        self.referrer_names = [host if is_listed else "" for host, is_listed in hosts]
+        self.source_names = ["" if source == "unknown" else source for source in SOURCES]
+        self.page_names = ["" if page == RARE_PAGES else page for page in summary.shown_pages.tolist()]
+
+    def __len__(self) -> int:
+        return len(self.day)
+
+    @cached_property
+    def of_view(self) -> Int32:
+        """The user-day of each view in `summary.viewed`, or -1."""
+        return self.of_visit.repeat(self.summary.visits.views)
+
+    def by_day(self, user_days: NDArray) -> Int64:
+        """How many of these user-days, given as numbers or as flags, each day has."""
+        return np.bincount(self.day[user_days], minlength=len(self.days))
+
+    def states(self) -> NDArray[np.integer]:
+        """Each user-day's state: its user's, in the window in which it began."""
+        assert self.clusters
+        summary = self.summary
+        states = self.clusters.states
+        start = self.first_visit.start
+        windows = Calendar(start, self.hours.offset[self.hours.place(start)], None).windows(summary.window_length)
+        place = {name: at for at, name in enumerate(summary.windows)}
+        window = np.array([place.get(name, -1) for name in windows.names], np.int64)[windows.ids]
+        keys = states.user.astype(np.int64) << 32 | states.window
+        wanted = self.first_visit.user.astype(np.int64) << 32 | window
+        row = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        return np.where(keys[row] == wanted, states.state[row], ABSENT)

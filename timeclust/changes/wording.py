@@ -1,0 +1,50 @@
+"""How the digest writes figures, times and causes."""
+
+from datetime import date, timedelta
+
+SOURCES = {
+    "search": "search engines",
+    "social": "social sites",
+    "ads": "ads",
+    "email": "e-mail",
+    "ai": "AI assistants",
+    "referral": "links on other sites",
+    "internal": "the site's own pages",
+    "direct": "bookmarks or typing",
+    "unknown": "unlogged sources",
+}
+
+
+def day_name(day: int) -> str:
+    """The date of a day that is counted from 1970."""
+    return str(date(1970, 1, 1) + timedelta(days=int(day)))
+
+
+def span(start: str, end: str) -> str:
+    """A phrase such as "from 14:00 to 16:00 on 2025-03-03", for two moments such as 2025-03-03T14:00."""
+    first_day, first = start.split("T")
+    last_day, last = end.split("T")
+    if first_day != last_day:
+        first += f" on {first_day}"
+    return f"from {first} to {last} on {last_day}"
+
+
+def amount(number: float) -> str:
+    """A mean number of users or visits, with a decimal if it is under ten."""
+    return f"{number:,.0f}" if number >= 9.95 or not number else f"{number:.1f}"
+
+
+def because(cause: dict[str, str], *, rose: bool) -> str:
+    """A clause such as ", mostly from news.example.net, landing on /post/x"."""
+    origin = cause.get("referrer") or SOURCES.get(cause.get("source", ""))
+    if "referrer" in cause and cause.get("source") == "ads":
+        origin = f"ads on {origin}"
+    parts = []
+    if origin:
+        parts.append(f"from {origin}")
+    if "entry" in cause:
+        parts.append(f"landing on {cause['entry']}")
+    if not parts:
+        return ""
+    lead = ", mostly" if rose else "; the loss is mostly in visits"
+    return f"{lead} {', '.join(parts)}"
