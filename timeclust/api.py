@@ -202,7 +202,8 @@ def report(*results: Stored | PathLike | Iterable[Stored | PathLike], **options:
 
     The report prints as text and shows itself in a notebook. It also has `json()`, `html()` and `save(path)`.
     """
-    from timeclust.reporting.gather import Records, gather
+    from timeclust.reporting.gather import gather
+    from timeclust.reporting.inputs import Records
 
     if not (given := _flattened(results)):
         raise OptionError("report needs a result, a file or a folder")

@@ -17,7 +17,8 @@ from timeclust.charts import audience, movement, paper_figures, sweep_figures
 from timeclust.charts.sweep_figures import ranges_as_text, ranges_of
 from timeclust.experiments.scores import Score, as_table, read_scores
 from timeclust.export.writers import write_table
-from timeclust.reporting.gather import Records, gather
+from timeclust.reporting.gather import gather
+from timeclust.reporting.inputs import Records
 from timeclust.reporting.options import TABLE_FORMATS, ReportOptions
 
 # matplotlib only warns when labels leave a chart no room.

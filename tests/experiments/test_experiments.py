@@ -15,7 +15,7 @@ from conftest import ROOT
 from helpers import audiences, table, write_log
 
 import timeclust
-from timeclust.charts.svg import andrews_curves
+from timeclust.charts.data import andrews_curves
 from timeclust.cli.main import cli as main
 from timeclust.clustering.options import ClusterOptions
 from timeclust.experiments.scores import adjusted_rand_index

@@ -15,7 +15,8 @@ import timeclust
 from timeclust.cli.main import cli as command
 from timeclust.clustering.ids import letter_of
 from timeclust.reporting.findings import Cluster, PageMark
-from timeclust.reporting.gather import Records, gather
+from timeclust.reporting.gather import gather
+from timeclust.reporting.inputs import Records
 from timeclust.reporting.options import ReportOptions
 from timeclust.reporting.render import render
 from timeclust.reporting.sections.clusters import related_order

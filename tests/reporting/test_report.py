@@ -19,7 +19,7 @@ HOSTILE = [
     "/" + "w" * 900,
     "/{{7*7}}'",
 ]
-SECTIONS = ["overview", "user", "clusters", "visits", "changes", "over-time", "metaclusters", "advice", "funnel"]
+SECTIONS = ["overview", "user", "clusters", "visits", "trends", "states", "metaclusters", "advice", "funnel"]
 # Each piece of text that is too small to read, or that runs out of its card or the page.
 BADLY_SET = """() => {
     const found = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);

@@ -18,9 +18,11 @@ from timeclust.clustering.carry_over import changed_options
 from timeclust.errors import OptionError
 from timeclust.export import tables
 from timeclust.logs.rules.private_parts import host_without_private_parts
-from timeclust.reporting.gather import Records, gather
+from timeclust.reporting.gather import gather
+from timeclust.reporting.inputs import Inputs, Records
 from timeclust.reporting.options import ReportOptions
-from timeclust.reporting.sections.visits import Trials, add_visits, beyond_chance, log_chance
+from timeclust.reporting.sections import goals
+from timeclust.reporting.trials import Trials, beyond_chance, log_chance
 from timeclust.store.events import ADS_TAG, EMAIL_TAG, NO_TAG
 from timeclust.store.summary import Reached
 from timeclust.summary.options import SummaryOptions
@@ -264,12 +266,12 @@ def test_the_chance_of_a_difference_is_fishers():
 
 
 def test_goals_that_are_independent_of_the_groups_seldom_differ(clusters):
-    rng, summary, findings = np.random.default_rng(0), clusters.summary, findings_of(clusters)
+    rng, summary = np.random.default_rng(0), clusters.summary
     n_alarms = 0
     for _ in range(200):
         keen = rng.beta(0.2, 1.8, len(summary.users))[summary.visits.user]
         hits = np.flatnonzero(rng.random(len(keen)) < keen).astype(np.int32)
         dealt = summary.replace(goals=["g"], reached=Reached(hits, np.zeros_like(hits)))
-        add_visits(findings, dealt, clusters.replace(summary=dealt), None)
-        n_alarms += bool(findings.goals["g"].differences)
+        found = goals.find(Inputs(Records.of([clusters.replace(summary=dealt)]), ReportOptions()))
+        n_alarms += bool(found["goals"]["g"].differences)
     assert n_alarms <= 0.05 * 200

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from timeclust.changes.wording import SOURCES
+from timeclust.charts import data
+from timeclust.charts.colours import ACCENT, MUTED, PALE
 from timeclust.charts.matplotlib_kit import (
     as_bytes,
     draw_bars,
@@ -17,20 +18,19 @@ from timeclust.charts.matplotlib_kit import (
     panels,
     plain,
 )
-from timeclust.charts.svg import ACCENT, MUTED
 from timeclust.errors import DataError
 from timeclust.reporting import sentences
-from timeclust.reporting.findings import MOST_DRAWN, Cluster, Findings, Rate
-from timeclust.reporting.headlines import DEVICES
+from timeclust.reporting.findings import MOST_DRAWN, Cluster, Findings
 from timeclust.reporting.sentences import reason
+from timeclust.runtime.rates import percent, rate
 from timeclust.store.summary import Step
 
-PALE = "#a9c1d3"
 MOST_NOTED_FRAMES = 24
 MOST_GOALS = 4
 
 
 def cluster_label(cluster: Cluster) -> str:
+    """A cluster's id and name, short enough for an axis."""
     return f"{cluster.id}. {plain(cluster.name)}"
 
 
@@ -49,17 +49,18 @@ def drawn_clusters(findings: Findings) -> tuple[list[Cluster], str]:
 
 
 def draw_clusters(findings: Findings, image_format: str) -> bytes:
+    """Bars of each cluster's users, share of views and stability."""
     clusters, cut = drawn_clusters(findings)
     clusters.sort(key=lambda cluster: -cluster.size)
     labels = list(map(cluster_label, clusters))
     with new_figure(10, 1 + 0.28 * len(clusters)) as figure:
         users, views, stability = figure.subplots(1, 3, sharey=True, width_ratios=[2, 1, 1])
-        notes = [f"{cluster.size:,} ({sentences.percent(cluster.share)})" for cluster in clusters]
+        notes = [f"{cluster.size:,} ({percent(cluster.share)})" for cluster in clusters]
         draw_bars(users, labels, [cluster.size for cluster in clusters], notes)
-        shares = [each.view_share for each in clusters]
-        steadiness = [each.stability for each in clusters]
-        draw_bars(views, labels, shares, list(map(sentences.percent, shares)), PALE)
-        draw_bars(stability, labels, steadiness, [f"{each:.2f}" for each in steadiness], PALE)
+        shares = [cluster.view_share for cluster in clusters]
+        steadiness = [cluster.stability for cluster in clusters]
+        draw_bars(views, labels, shares, list(map(percent, shares)), PALE)
+        draw_bars(stability, labels, steadiness, [f"{value:.2f}" for value in steadiness], PALE)
         for axis, title in ((users, "users"), (views, "share of views"), (stability, "stability, from 0 to 1")):
             axis.set_title(title, loc="left")
         stability.set_xlim(0, 1.3)
@@ -68,15 +69,15 @@ def draw_clusters(findings: Findings, image_format: str) -> bytes:
 
 
 def draw_pages(findings: Findings, image_format: str) -> bytes:
+    """A heat map of clusters by telling page."""
     clusters, cut = drawn_clusters(findings)
-    if not findings.page_shares:
+    heat_map = data.page_heat_map(findings)
+    if not heat_map:
         raise DataError("no page sets a cluster apart, so there is none to draw")
-    ids = [cluster.id for cluster in findings.clusters or []]
-    shares = np.array(list(findings.page_shares.values())).T[[ids.index(cluster.id) for cluster in clusters]]
     # Each page goes with the cluster that reads it most, which makes a diagonal.
-    order = np.argsort(shares.argmax(axis=0), kind="stable")
-    shares = shares[:, order]
-    pages = [plain(list(findings.page_shares)[place], 40) for place in order]
+    order = np.argsort(heat_map.shares.argmax(axis=1), kind="stable")
+    shares = heat_map.shares[order].T
+    pages = [plain(heat_map.pages[place], 40) for place in order]
     with new_figure(6.5 + 0.3 * len(pages), 4 + 0.28 * len(clusters)) as figure:
         axis = figure.subplots()
         draw_shares(axis, shares, _percentages(shares), "members who read the page (%)")
@@ -88,6 +89,7 @@ def draw_pages(findings: Findings, image_format: str) -> bytes:
 
 
 def draw_times(findings: Findings, image_format: str) -> bytes:
+    """A heat map of clusters by time frame."""
     _require_views(findings)
     if not (audience := findings.audience) or not audience.users:
         raise DataError("this chart needs users; give a file from `timeclust summarize` or a later stage")
@@ -109,85 +111,75 @@ def _percentages(shares: Iterable[Iterable[float]]) -> list[list[str]]:
 
 
 def draw_sources(findings: Findings, image_format: str) -> bytes:
+    """Bars of how visits begin and end."""
     _require_views(findings)
     if not (audience := findings.audience) or not audience.visits:
         raise DataError("this chart needs visits; give a log's file from `timeclust summarize` or a later stage")
-    kinds = [
-        ("from", audience.sources, SOURCES),
-        ("sent by", audience.referrers, {}),
-        ("on", audience.devices, DEVICES),
-        ("first page", audience.entries, {}),
-        ("last page", audience.exits, {}),
-    ]
-    known = [(title, shares, names) for title, shares, names in kinds if shares]
-    if not known:
+    charts = data.visit_shares(audience)
+    if not charts:
         raise DataError("these visits have no source or device, and no page has enough users to be named")
-    n_rows = [len(shares) for _, shares, _ in known]
-    with new_figure(7.5, 0.5 + 0.4 * len(known) + 0.24 * sum(n_rows)) as figure:
-        for axis, (title, shares, names) in zip(panels(figure, n_rows), known, strict=True):
-            labels = [plain(names.get(value, value)) for value in shares]
-            draw_bars(axis, labels, list(shares.values()), list(map(sentences.percent, shares.values())))
-            axis.set_title(title, loc="left", weight="bold")
-            axis.set_xlim(0, 1.15 * max(max(each.values()) for _, each, _ in known))
+    n_rows = [len(chart.rows) for chart in charts]
+    largest = max(share for chart in charts for _, share in chart.rows)
+    with new_figure(7.5, 0.5 + 0.4 * len(charts) + 0.24 * sum(n_rows)) as figure:
+        for axis, chart in zip(panels(figure, n_rows), charts, strict=True):
+            labels, shares = zip(*chart.rows, strict=True)
+            draw_bars(axis, list(map(plain, labels)), shares, list(map(percent, shares)))
+            axis.set_title(chart.title.lower(), loc="left", weight="bold")
+            axis.set_xlim(0, 1.15 * largest)
         figure.suptitle(f"How the {audience.visits:,} visits begin and end")
         return as_bytes(figure, image_format)
 
 
 def draw_goals(findings: Findings, image_format: str) -> bytes:
+    """Each goal's rates, with their intervals."""
     _require_views(findings)
     if not findings.goals:
         raise DataError("there are no goals; name one with --goal on `timeclust summarize` or `timeclust run`")
     goals = {name: _rates(findings, name) for name in list(findings.goals)[:MOST_GOALS]}
-    n_rows = [len(rates) for rates in next(iter(goals.values())).values()]
+    n_rows = [len(chart.rows) for chart in next(iter(goals.values()))]
     with new_figure(3.5 + 4.5 * len(goals), 1.1 + 0.4 * len(n_rows) + 0.24 * sum(n_rows)) as figure:
         axes = figure.subplots(len(n_rows), len(goals), sharex="col", sharey="row", squeeze=False, height_ratios=n_rows)
-        for column, (name, kinds) in zip(axes.T, goals.items(), strict=True):
-            for axis, (title, rates) in zip(column, kinds.items(), strict=True):
-                _draw_rates(axis, rates)
-                axis.set_title(title, loc="left", weight="bold")
+        for column, (name, charts) in zip(axes.T, goals.items(), strict=True):
+            for axis, chart in zip(column, charts, strict=True):
+                _draw_rates(axis, chart)
             column[-1].set_xlabel(f'reached "{plain(name, 24)}" (%)')
             column[-1].set_xlim(left=0)
-        many = max(len(findings.clusters or []), len(findings.metaclusters or [])) > MOST_DRAWN
-        cut = first_of(len(goals), len(findings.goals)) + f" of the first {MOST_DRAWN} groups" * many
+        cut = first_of(len(goals), len(findings.goals))
+        if max(len(findings.clusters or []), len(findings.metaclusters or [])) > MOST_DRAWN:
+            cut += f" of the first {MOST_DRAWN} groups"
         figure.suptitle(f"Goals{cut}, with 95% intervals")
         return as_bytes(figure, image_format)
 
 
-def _rates(findings: Findings, name: str) -> dict[str, dict[str, Rate]]:
-    assert findings.goals
+def _rates(findings: Findings, name: str) -> list[data.Rates]:
+    """The HTML report gives the overall rate in a sentence, and a picture needs a row for it."""
     assert findings.audience
-    goal = findings.goals[name]
-    metaclusters = (findings.metaclusters or [])[:MOST_DRAWN]
-    everyone = Rate(count=goal.users, out_of=findings.audience.users, rate=goal.rate, interval=goal.interval)
-    kinds = {
-        "users": {"All users": everyone}
-        | {cluster_label(each): each.goals[name] for each in findings.drawn_clusters() if each.goals},
-        "users, by metacluster": {
-            f"M{each.id}. {plain(each.name)}": each.goals[name] for each in metaclusters if each.goals
-        },
-        "visits from": {SOURCES[source]: rate for source, rate in (goal.by_source or {}).items()},
-        "visits on": {DEVICES[device]: rate for device, rate in (goal.by_device or {}).items()},
-    }
-    return {title: rates for title, rates in kinds.items() if rates}
+    assert findings.audience.goals
+    return [
+        data.Rates("All", "Users", [("All users", findings.audience.goals[name])]),
+        *data.goal_rates(findings, name),
+    ]
 
 
-def _draw_rates(axis: Any, rates: dict[str, Rate]) -> None:
-    for y, each in enumerate(rates.values()):
-        axis.plot([100 * end for end in each.interval], [y, y], color=PALE, linewidth=3, solid_capstyle="butt")
-        axis.plot(100 * each.rate, y, "o", color=ACCENT, markersize=5, clip_on=False)
-        note = f"{sentences.rate(each.rate)}: {each.count:,} of {each.out_of:,}"
+def _draw_rates(axis: Any, chart: data.Rates) -> None:
+    for y, (_, found) in enumerate(chart.rows):
+        axis.plot([100 * end for end in found.interval], [y, y], color=PALE, linewidth=3, solid_capstyle="butt")
+        axis.plot(100 * found.rate, y, "o", color=ACCENT, markersize=5, clip_on=False)
+        note = f"{rate(found.rate)}: {found.count:,} of {found.out_of:,}"
         axis.text(1.02, y, note, transform=axis.get_yaxis_transform(), va="center", fontsize=8, color=MUTED)
-    label_rows(axis, list(rates))
+    label_rows(axis, [plain(label, 48) for label, _ in chart.rows])
+    axis.set_title(f"{chart.unit}: {chart.title}".lower(), loc="left", weight="bold")
 
 
 def draw_funnel(findings: Findings, image_format: str) -> bytes:
+    """Bars of what remains after each step from lines to people."""
     _require_views(findings)
-    steps = [step for step in findings.funnel or [] if step.removed or step.opens]
-    if not steps:
+    units = data.funnel_steps(findings)
+    if not units:
         raise DataError("this chart needs a log's file from `timeclust parse` or a later stage")
-    units = {step.unit: [each for each in steps if each.unit == step.unit] for step in steps}
-    with new_figure(9, 0.5 + 0.4 * len(units) + 0.26 * len(steps)) as figure:
-        for axis, (unit, own) in zip(panels(figure, list(map(len, units.values()))), units.items(), strict=True):
+    n_rows = [len(steps) for steps in units.values()]
+    with new_figure(9, 0.5 + 0.4 * len(units) + 0.26 * sum(n_rows)) as figure:
+        for axis, (unit, own) in zip(panels(figure, n_rows), units.items(), strict=True):
             labels = [reason(step) if step.opens else f"{_less_or_plus(step)}: {step.name}" for step in own]
             notes = [_with_change(step) for step in own]
             draw_bars(axis, labels, [step.remaining for step in own], notes)
@@ -206,20 +198,15 @@ def _with_change(step: Step) -> str:
 
 
 def draw_k(findings: Findings, image_format: str) -> bytes:
-    stages = [
-        ("cluster", findings.k_scores, findings.clusters),
-        ("metacluster", findings.metaclustering and findings.metaclustering.k_scores, findings.metaclusters),
-    ]
-    chosen = [(stage, scores, len(groups)) for stage, scores, groups in stages if scores and groups]
-    if not chosen:
+    """The score of each k that was tried."""
+    choices = data.choices_of_k(findings)
+    if not choices:
         raise DataError("no k was chosen here; this chart needs clusters or metaclusters made with -k auto")
-    with new_figure(0.5 + 4.5 * len(chosen), 3.4) as figure:
-        for axis, (stage, scores, k) in zip(figure.subplots(1, len(chosen), squeeze=False)[0], chosen, strict=True):
-            axis.plot(*zip(*sorted(scores.items()), strict=True), "o-", color=ACCENT, markersize=4)
-            axis.axvline(k, color=MUTED, linestyle=":")
+    with new_figure(0.5 + 4.5 * len(choices), 3.4) as figure:
+        for axis, choice in zip(figure.subplots(1, len(choices), squeeze=False)[0], choices, strict=True):
+            axis.plot(*zip(*sorted(choice.scores.items()), strict=True), "o-", color=ACCENT, markersize=4)
+            axis.axvline(choice.chosen, color=MUTED, linestyle=":")
             axis.locator_params(axis="x", integer=True)
-            axis.set(
-                title=f"k = {k} is used", xlabel=f"number of {stage}s k", ylabel=sentences.k_measure(findings, stage)
-            )
+            axis.set(title=f"k = {choice.chosen} is used", xlabel=f"number of {choice.stage}s k", ylabel=choice.measure)
         figure.suptitle("The choice of k")
         return as_bytes(figure, image_format)

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 import os
 import warnings
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import Any
 
 from wcwidth import wcswidth
 
-from timeclust.charts.svg import ACCENT, INK, MUTED
+from timeclust.charts.colours import ACCENT, INK, MUTED
 from timeclust.runtime.jit import private_cache
 from timeclust.runtime.messages import printable, shortened
 
@@ -37,6 +38,7 @@ _NO_DATES: dict[str, Any] = {"svg": dict.fromkeys(("Date", "Creator", "Format", 
 
 @contextmanager
 def new_figure(width: float, height: float) -> Iterator[Any]:
+    """A figure of this size in inches, in the package's style, whatever the user's own matplotlib settings."""
     if folder := private_cache():
         # matplotlib keeps a font list there, and a service account has no home for it.
         os.environ.setdefault("MPLCONFIGDIR", str(folder))
@@ -51,6 +53,7 @@ def new_figure(width: float, height: float) -> Iterator[Any]:
 
 
 def as_bytes(figure: Any, image_format: str) -> bytes:
+    """The figure as PNG, SVG or PDF, with no date in it."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format=image_format, dpi=130, metadata=_NO_DATES.get(image_format))
     return buffer.getvalue()
@@ -63,6 +66,7 @@ def plain(text: str, longest: int = 44) -> str:
 
 
 def add_legend(owner: Any, entries: Sequence[tuple[Any, str]], **placing: Any) -> None:
+    """Give a figure or a panel a legend of these handles and labels."""
     # matplotlib would leave out an entry whose label starts with "_".
     legend = owner.legend([handle for handle, _ in entries], ["-"] * len(entries), **placing)
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
@@ -70,6 +74,7 @@ def add_legend(owner: Any, entries: Sequence[tuple[Any, str]], **placing: Any) -
 
 
 def swatch(colour: str, **style: Any) -> Any:
+    """A legend's handle for an area of this colour."""
     from matplotlib.patches import Patch
 
     return Patch(facecolor=colour, **style)
@@ -86,6 +91,7 @@ def draw_bars(
 
 
 def label_rows(axis: Any, labels: Sequence[str]) -> None:
+    """Name the rows at 0, 1, 2... from the top down."""
     axis.set_yticks(range(len(labels)), labels, color=INK)
     axis.set_ylim(len(labels) - 0.5, -0.5)
     axis.tick_params(axis="y", length=0)
@@ -109,14 +115,14 @@ def panels(figure: Any, n_rows: Sequence[int], **sharing: Any) -> Any:
 
 def first_of(shown: int, whole: int) -> str:
     """An ending for a title that says how many are shown, or nothing if all are."""
-    return f" ({shown:,} of {whole:,} are shown)" * (whole > shown)
+    return f" ({shown:,} of {whole:,} are shown)" if whole > shown else ""
 
 
 def label_periods(axis: Any, names: Sequence[str], most: int) -> None:
     """Name a few of the periods that sit at 0, 1, 2... along the x axis, keeping the end ones inside it."""
     names = [plain(name, 20) for name in names]
     room = max(2, most * 12 // (max(map(len, names)) + 2))
-    step = -(-len(names) // room)
+    step = math.ceil(len(names) / room)
     places = list(range(0, len(names), step))
     axis.set_xticks(places, [names[place] for place in places])
     if step > 1:

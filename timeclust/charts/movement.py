@@ -1,11 +1,14 @@
 """The report's charts of how the audience moves, as pictures."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from timeclust.charts.audience import PALE, cluster_label, drawn_clusters
+from timeclust.charts.audience import cluster_label, drawn_clusters
+from timeclust.charts.colours import ABSENT_COLOUR, ACCENT, INK, MUTED, OTHER_COLOUR, PALE, state_colours
+from timeclust.charts.data import TimeAxis, state_stack
 from timeclust.charts.matplotlib_kit import (
     add_legend,
     as_bytes,
@@ -20,21 +23,12 @@ from timeclust.charts.matplotlib_kit import (
     plain,
     swatch,
 )
-from timeclust.charts.svg import (
-    ABSENT_COLOUR,
-    ACCENT,
-    INK,
-    MUTED,
-    OTHER_COLOUR,
-    TimeAxis,
-    state_colours,
-    states_by_colour,
-)
 from timeclust.errors import DataError
 from timeclust.reporting import sentences
 from timeclust.reporting.findings import MOST_DRAWN, Findings, State
 from timeclust.reporting.headlines import moves
 from timeclust.runtime.messages import counted
+from timeclust.runtime.rates import percent
 from timeclust.store.clusters import ABSENT, Paths
 from timeclust.store.record import Floats
 from timeclust.trajectories.movement import breadth
@@ -45,6 +39,7 @@ _HATCH = {"hatch": "////", "edgecolor": MUTED, "linewidth": 0}
 
 
 def state_label(state: State, longest: int = 40) -> str:
+    """A state's letter and name, short enough for an axis."""
     return plain(f"{state.letter}. {state.name}" if state.letter else state.name, longest)
 
 
@@ -55,12 +50,15 @@ def _states(findings: Findings) -> list[State]:
 
 
 def draw_over_time(findings: Findings, image_format: str) -> bytes:
+    """Bars of each cluster's users, and of its share, by window."""
     clusters, cut = drawn_clusters(findings)
     if not (findings.audience and (everyone := findings.audience.by_window)):
         raise DataError("this chart needs clusters of a summary that has two windows or more")
-    time = TimeAxis(findings.audience)
-    noun = sentences.window_noun(findings)
-    rows = {"All users": everyone} | {cluster_label(each): each.by_window or [] for each in clusters if clusters[1:]}
+    time = TimeAxis(findings)
+    noun = findings.nouns.window
+    rows = {"All users": everyone}
+    if len(clusters) > 1:
+        rows |= {cluster_label(cluster): cluster.by_window or [] for cluster in clusters}
     with new_figure(11, 1.5 + 0.55 * len(rows)) as figure:
         axes = figure.subplots(len(rows), 2 if len(rows) > 1 else 1, squeeze=False)
         for place, (row, (label, users)) in enumerate(zip(axes, rows.items(), strict=True)):
@@ -82,24 +80,21 @@ def draw_over_time(findings: Findings, image_format: str) -> bytes:
 
 
 def _draw_series(axis: Any, time: TimeAxis, users: Sequence[int], out_of: Sequence[int] | None) -> None:
-    heights = _by_column(time, users, out_of)
+    heights = time.heights(users, out_of)
     _draw_stack(axis, time, {PALE if out_of else ACCENT: heights})
     top = heights.max()
-    axis.set_yticks([top], [sentences.percent(top) if out_of else f"{top:,.0f}"], fontsize=8)
+    axis.set_yticks([top], [percent(top) if out_of else f"{top:,.0f}"], fontsize=8)
     axis.set(xticks=[], ylim=(0, top or 1))
 
 
 def draw_states(findings: Findings, image_format: str) -> bytes:
+    """Stacked bars of the users in each state, by window."""
     states = _states(findings)
-    source = findings.audience or findings.sequences
-    assert source
-    time = TimeAxis(source)
-    noun = sentences.window_noun(findings)
+    time = TimeAxis(findings)
+    noun = findings.nouns.window
     with new_figure(11, 4.6) as figure:
         axis = figure.subplots()
-        _draw_stack(
-            axis, time, {colour: _by_column(time, users) for colour, users in states_by_colour(findings).items()}
-        )
+        _draw_stack(axis, time, state_stack(findings, time))
         _label_columns(axis, time, noun, 7)
         axis.locator_params(axis="y", integer=True)
         axis.set(ylabel="users", title=f"Users in each state, {noun} by {noun}")
@@ -108,14 +103,9 @@ def draw_states(findings: Findings, image_format: str) -> bytes:
         return as_bytes(figure, image_format)
 
 
-def _by_column(time: TimeAxis, users: Sequence[int], out_of: Sequence[int] | None = None) -> Floats:
-    """The mean of a column's windows, or their share of `out_of`."""
-    return np.bincount(time.column, users, time.width) / np.maximum(1, np.bincount(time.column, out_of, time.width))
-
-
 def _draw_stack(axis: Any, time: TimeAxis, series: dict[str, Floats]) -> None:
     """Draw stacked bars. Each series is one stepped shape, which is far quicker than a shape for each bar."""
-    edges = np.add.outer(np.arange(time.width), [-0.45, 0.45] if time.width <= 60 else [-0.5, 0.5]).ravel()
+    edges = np.add.outer(np.arange(time.width), [-time.bar_width / 2, time.bar_width / 2]).ravel()
     low = np.zeros(len(edges) - 1)
     for colour, heights in series.items():
         high = low.copy()
@@ -129,28 +119,36 @@ def _draw_stack(axis: Any, time: TimeAxis, series: dict[str, Floats]) -> None:
 
 
 def _label_columns(axis: Any, time: TimeAxis, noun: str, most: int) -> None:
-    each = -(-len(time.names) // time.width)
-    label_periods(axis, time.names[::each], most)
-    axis.set_xlabel(f"time period; a bar is the mean of {each} {noun}s" if time.is_binned else "time period")
+    per_bar = math.ceil(len(time.names) / time.width)
+    label_periods(axis, time.names[::per_bar], most)
+    axis.set_xlabel(f"time period; a bar is the mean of {per_bar} {noun}s" if time.is_binned else "time period")
 
 
 def _marks(time: TimeAxis, noun: str) -> list[tuple[Any, str]]:
     from matplotlib.lines import Line2D
 
-    part = (swatch("white", **_HATCH), f"the log covers only part of the {noun}")
-    missing = (Line2D([], [], color=MUTED, marker="x", markersize=4, linestyle=""), "no view in the log")
-    return [part] * bool(time.part) + [missing] * bool(time.missing)
+    marks = []
+    if time.part:
+        marks.append((swatch("white", **_HATCH), f"the log covers only part of the {noun}"))
+    if time.missing:
+        marks.append((Line2D([], [], color=MUTED, marker="x", markersize=4, linestyle=""), "no view in the log"))
+    return marks
 
 
 def _state_entries(findings: Findings, ids: Collection[int]) -> list[tuple[Any, str]]:
     colours = state_colours(findings)
     states = [state for state in _states(findings) if state.id in ids]
-    entries = [(swatch(colours[each.id]), state_label(each)) for each in states if colours[each.id] != OTHER_COLOUR]
-    entries += [(swatch(OTHER_COLOUR), "smaller states")] * (len(entries) < len(states))
-    return entries + [(swatch(ABSENT_COLOUR), "absent")] * (ABSENT in ids)
+    coloured = [state for state in states if colours[state.id] != OTHER_COLOUR]
+    entries = [(swatch(colours[state.id]), state_label(state)) for state in coloured]
+    if len(coloured) < len(states):
+        entries.append((swatch(OTHER_COLOUR), "smaller states"))
+    if ABSENT in ids:
+        entries.append((swatch(ABSENT_COLOUR), "absent"))
+    return entries
 
 
 def draw_flows(findings: Findings, image_format: str) -> bytes:
+    """A heat map of the moves between states, above bars of the commonest."""
     every = {state.id: state for state in _states(findings)}
     if not findings.flows:
         raise DataError("no user came in two windows, so there are no flows")
@@ -159,7 +157,9 @@ def draw_flows(findings: Findings, image_format: str) -> bytes:
     commonest = moves(findings)[:MOST_MOVES]
     cells = [[flows.get((source, target)) for target in ids] for source in ids]
     labels = [state_label(every[id_]) for id_ in ids]
-    n_rows = [len(ids) + 2, *[len(commonest)] * bool(commonest)]
+    n_rows = [len(ids) + 2]
+    if commonest:
+        n_rows.append(len(commonest))
     room = 1.3 + 0.05 * max(map(len, labels))
     with new_figure(max(9, 5 + 0.4 * len(ids)), room + 0.28 * sum(n_rows) + 0.4) as figure:
         parts = figure.subfigures(
@@ -172,37 +172,40 @@ def draw_flows(findings: Findings, image_format: str) -> bytes:
         axis.set_xticks(range(len(ids)), labels, rotation=45, ha="right", rotation_mode="anchor")
         label_rows(axis, labels)
         axis.set(xlabel="to", ylabel="from")
-        noun = sentences.window_noun(findings)
+        noun = findings.nouns.window
         cut = first_of(len(ids), len(every))
         parts[0, 0].suptitle(f"Transitions between states{cut}, from one {noun} to the user's next")
         if commonest:
             axis = parts[1, 0].subplots()
             pairs = [
-                " → ".join(state_label(every[id_], 32) for id_ in (each.source, each.target)) for each in commonest
+                " → ".join(state_label(every[id_], 32) for id_ in (flow.source, flow.target)) for flow in commonest
             ]
-            counts = [f"{flow.users:,} ({sentences.percent(flow.share)})" for flow in commonest]
+            counts = [f"{flow.users:,} ({percent(flow.share)})" for flow in commonest]
             draw_bars(axis, pairs, [flow.users for flow in commonest], counts)
             axis.set_title("the commonest moves", loc="left", weight="bold")
         return as_bytes(figure, image_format)
 
 
 def draw_movement(findings: Findings, image_format: str) -> bytes:
+    """Bars of how many users have each kind of movement."""
     _states(findings)
     kinds = findings.movement or {}
     with new_figure(9, 2.2) as figure:
-        labels = [f"{kind}: {sentences.MOVEMENTS[kind]}" for kind in kinds]
-        draw_bars(figure.subplots(), labels, list(kinds.values()), [counted(users, "user") for users in kinds.values()])
-        figure.suptitle("How users move")
+        labels = [f"{kind}: {findings.nouns.movements[kind]}" for kind in kinds]
+        notes = [counted(users, findings.nouns.member) for users in kinds.values()]
+        draw_bars(figure.subplots(), labels, list(kinds.values()), notes)
+        figure.suptitle(f"How {findings.nouns.member}s move")
         return as_bytes(figure, image_format)
 
 
 def draw_paths(findings: Findings, image_format: str) -> bytes:
-    if not (findings.metaclusters and findings.charts):
+    """A panel of members' paths for each metacluster."""
+    if not (findings.metaclusters and findings.member_paths):
         raise DataError("this chart needs metaclusters; give a file from `timeclust metacluster`")
     groups = findings.metaclusters[:MOST_DRAWN]
-    drawn = findings.charts.trajectories
-    n_columns = len(groups) if len(groups) <= 3 else 2 if len(groups) == 4 else 3 if len(groups) <= 12 else 5
-    n_rows = -(-len(groups) // n_columns)
+    drawn = findings.member_paths
+    n_columns = _grid_width(len(groups))
+    n_rows = math.ceil(len(groups) / n_columns)
     with new_figure(3 + 3.4 * n_columns, max(4, 0.8 + 2.3 * n_rows)) as figure:
         grid = figure.add_gridspec(n_rows, n_columns)
         for place, group in enumerate(groups):
@@ -214,7 +217,9 @@ def draw_paths(findings: Findings, image_format: str) -> bytes:
             _draw_rows(axis, findings, [group.representative], (*shape, -0.5 * thick, -1.5 * thick))
             _draw_rows(axis, findings, members, (*shape, len(members), 0))
             axis.set(ylim=(len(members), -1.5 * thick), yticks=[], frame_on=False)
-            size = counted(group.size, "user") + f" ({len(members)} shown)" * (len(members) < group.size)
+            size = counted(group.size, findings.nouns.member)
+            if len(members) < group.size:
+                size += f" ({len(members)} shown)"
             axis.set_title(f"M{group.id}. {plain(group.name, 42)}\n{size}, {group.theme}", fontsize=8.5)
             label_ends(axis, findings.windows)
         shown = {state for group in groups for row in (group.representative, *drawn[group.id]) for state in row}
@@ -223,6 +228,12 @@ def draw_paths(findings: Findings, image_format: str) -> bytes:
         figure.supxlabel("time period", fontsize=9, color=MUTED)
         figure.suptitle(f"Metaclusters{cut}: the representative's states, above a row for each member")
         return as_bytes(figure, image_format)
+
+
+def _grid_width(n_panels: int) -> int:
+    if n_panels == 4:
+        return 2
+    return min(n_panels, 3) if n_panels <= 12 else 5
 
 
 def _draw_rows(axis: Any, findings: Findings, trajectories: list[list[int]], extent: tuple[float, ...]) -> None:
@@ -247,7 +258,11 @@ def draw_user(findings: Findings, image_format: str, *, named: bool) -> bytes:
         raise DataError(f'there is no user {user.name!r}: they were dropped at the step "{user.dropped}"')
     pages = dict(list((user.pages or {}).items())[:10])
     frames = user.frames or {}
-    n_rows = ([len(set(user.trajectory)) + 2] if user.trajectory else []) + ([len(pages), 3] if pages else [])
+    n_rows = []
+    if user.trajectory:
+        n_rows.append(len(set(user.trajectory)) + 2)
+    if pages:
+        n_rows += [len(pages), 3]
     with new_figure(9, 0.5 + 0.7 * len(n_rows) + 0.24 * sum(n_rows)) as figure:
         axes = panels(figure, n_rows)
         if user.trajectory:

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from timeclust.charts.colours import ACCENT, MUTED
+from timeclust.charts.data import andrews_curves
 from timeclust.charts.matplotlib_kit import as_bytes, label_periods, new_figure, plain
-from timeclust.charts.svg import ACCENT, MUTED, andrews_curves
 from timeclust.errors import DataError
-from timeclust.reporting.sections.clusters import evenly, page_vectors
+from timeclust.reporting.readership import evenly, page_vectors
 from timeclust.reporting.sections.user import find_user
 from timeclust.runtime.messages import counted
 from timeclust.store.clusters import Clusters

@@ -5,7 +5,8 @@ from dataclasses import replace
 from timeclust.charts import audience, movement, paper_figures
 from timeclust.charts.sweep_figures import draw_ranges, draw_sweep
 from timeclust.experiments.scores import read_scores
-from timeclust.reporting.gather import Records, gather
+from timeclust.reporting.gather import gather
+from timeclust.reporting.inputs import Records
 from timeclust.reporting.options import ReportOptions
 from timeclust.store.clusters import Clusters, Sequences
 from timeclust.store.npz import Stored, load, load_as
@@ -27,6 +28,7 @@ _CHARTS = {
 
 
 def draw(figure: str, file: str, image_format: str, options: ReportOptions, cluster_id: int) -> bytes:
+    """The picture with this name, as bytes."""
     if figure == "sweep":
         return draw_sweep(read_scores(file), image_format)
     if figure == "table":

@@ -1,7 +1,4 @@
-"""The first paper's Figures 3, 4 and 9: a sweep's scores, with a panel for each algorithm.
-
-The first paper's Table IV: for each algorithm and α, the range of improvements over k, by dataset.
-"""
+"""The first paper's Figures 3, 4 and 9, which draw a sweep's scores; and its Table IV, of their ranges over k."""
 
 import re
 from collections.abc import Sequence
@@ -11,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from tabulate import tabulate
 
+from timeclust.charts.colours import COLOURS, INK, MUTED
 from timeclust.charts.matplotlib_kit import add_legend, as_bytes, new_figure, plain, swatch
-from timeclust.charts.svg import COLOURS, INK, MUTED
 from timeclust.experiments.scores import TITLES, Point, Score, by_point
 
 Points = dict[Point, list[Score]]
@@ -33,7 +30,7 @@ def draw_sweep(scores: Sequence[Score], image_format: str) -> bytes:
     points = by_point(scores)
     across = _across(points)
     lines = {
-        algorithm: _lines({point: each for point, each in points.items() if point.algorithm == algorithm}, across.name)
+        algorithm: _lines({point: runs for point, runs in points.items() if point.algorithm == algorithm}, across.name)
         for algorithm in dict.fromkeys(point.algorithm for point in points)
     }
     labels = list(dict.fromkeys(label for panel in lines.values() for label in panel if label))
@@ -41,11 +38,13 @@ def draw_sweep(scores: Sequence[Score], image_format: str) -> bytes:
         label: {"color": COLOURS[n % len(COLOURS)], "marker": _MARKERS[n // len(COLOURS) % len(_MARKERS)]}
         for n, label in enumerate(labels)
     }
-    has_truth, has_seeds = (
-        all(getattr(score, name) is not None for score in scores) for name in ("truth_objective", "seed_agreement")
-    )
-    measures = ["final_objective" if has_truth else "improvement", *["seed_agreement"] * has_seeds]
-    with new_figure(max(6, 1 + 3.6 * len(lines)), 3.8 + 1.6 * has_seeds + 0.06 * len(labels)) as figure:
+    has_truth = all(score.truth_objective is not None for score in scores)
+    measures = ["final_objective" if has_truth else "improvement"]
+    height = 3.8
+    if all(score.seed_agreement is not None for score in scores):
+        measures.append("seed_agreement")
+        height += 1.6
+    with new_figure(max(6, 1 + 3.6 * len(lines)), height + 0.06 * len(labels)) as figure:
         axes = figure.subplots(
             len(measures), len(lines), sharex=True, squeeze=False, height_ratios=[2, 1][: len(measures)]
         )
@@ -77,7 +76,7 @@ def _across(points: Points) -> _Across:
     values["alpha"] = [alpha for alpha in values["alpha"] if alpha is not None]
     name = next((name for name in ("data", "frame", "k") if len(values[name]) > 1), "k")
     if name == "data":
-        sigmas = {point.data: each[0].sigma for point, each in points.items() if each[0].sigma is not None}
+        sigmas = {point.data: runs[0].sigma for point, runs in points.items() if runs[0].sigma is not None}
         if len(set(sigmas.values())) == len(values["data"]):
             return _Across(
                 name,
@@ -160,6 +159,8 @@ def _set_scales(axes: Sequence[Any], algorithms: list[str], measure: str) -> Non
 
 
 class Ranges(NamedTuple):
+    """Table IV, as text in cells."""
+
     title: str
     header: list[str]
     blocks: dict[str, list[list[str]]]  # Each algorithm's rows.
@@ -167,26 +168,30 @@ class Ranges(NamedTuple):
 
 
 def ranges_of(scores: Sequence[Score]) -> Ranges:
+    """For each algorithm and α, the range of improvements over k, by dataset."""
     points = by_point(scores)
     columns = list(dict.fromkeys((point.data, point.frame) for point in points))
     n_seeds = max(map(len, points.values()))
+    n_cells = 4 if n_seeds > 1 else 1
     header = ["Value of α"]
     for data, frame in columns:
-        name = plain(data, 24) + f", {plain(frame)}" * (len({frame for _, frame in columns}) > 1)
-        header += [name, "Lowest, by seed", "Highest, by seed", "Agreement"][: 4 if n_seeds > 1 else 1]
+        name = plain(data, 24)
+        if len({frame for _, frame in columns}) > 1:
+            name += f", {plain(frame)}"
+        header += [name, "Lowest, by seed", "Highest, by seed", "Agreement"][:n_cells]
     blocks: dict[str, list[list[str]]] = {}
     for algorithm, alpha in dict.fromkeys((point.algorithm, point.alpha) for point in points):
         row = ["" if alpha is None else alpha if isinstance(alpha, str) else f"{alpha:.3g}"]
         for data, frame in columns:
-            own = [each for point, each in points.items() if point == Point(algorithm, data, frame, point.k, alpha)]
-            row += _cells([score for each in own for score in each])[: 4 if n_seeds > 1 else 1]
+            own = [runs for point, runs in points.items() if point == Point(algorithm, data, frame, point.k, alpha)]
+            row += _cells([score for runs in own for score in runs])[:n_cells]
         blocks.setdefault(_heading(algorithm), []).append(row)
     ks = ", ".join(map(str, dict.fromkeys(point.k for point in points)))
     notes = [
         f"A range runs from the lowest improvement over k to the highest, each as the mean of {n_seeds} seeds.",
         "By seed is how far that end moves. Agreement is the mean adjusted Rand index between seeds.",
     ]
-    return Ranges(f"Improvements of the objective function for k = {ks}", header, blocks, notes * (n_seeds > 1))
+    return Ranges(f"Improvements of the objective function for k = {ks}", header, blocks, notes if n_seeds > 1 else [])
 
 
 def _heading(algorithm: str) -> str:
@@ -199,8 +204,8 @@ def _cells(scores: Sequence[Score]) -> list[str]:
     if not scores:
         return [""] * 4
     seeds = [
-        [each.improvement for each in scores if each.seed == seed]
-        for seed in dict.fromkeys(each.seed for each in scores)
+        [score.improvement for score in scores if score.seed == seed]
+        for seed in dict.fromkeys(score.seed for score in scores)
     ]
     lows = list(map(min, seeds))
     highs = list(map(max, seeds))
@@ -218,6 +223,7 @@ def _span(*ends: float) -> str:
 
 
 def ranges_as_text(scores: Sequence[Score], text_format: str) -> bytes:
+    """Table IV as plain text or Markdown."""
     title, header, blocks, notes = ranges_of(scores)
     rows = [["Algorithm", *header]]
     rows += [["" if place else heading, *row] for heading, block in blocks.items() for place, row in enumerate(block)]
@@ -228,6 +234,7 @@ def ranges_as_text(scores: Sequence[Score], text_format: str) -> bytes:
 
 
 def draw_ranges(scores: Sequence[Score], image_format: str) -> bytes:
+    """Table IV as a picture."""
     title, header, blocks, notes = ranges_of(scores)
     n_lines = sum(len(block) + 2 for block in blocks.values())
     column = 0.3 + 0.075 * max(14, *map(len, header))

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from timeclust.errors import DataError
-from timeclust.reporting.sections.clusters import Readership, cluster_cards, state_readings
-from timeclust.reporting.sections.visits import add_to_cards
+from timeclust.reporting.cards import cluster_cards
+from timeclust.reporting.readership import Readership, state_readings
+from timeclust.reporting.visit_stats import VisitStats
 from timeclust.store.advice import Advice, Ranking
 from timeclust.store.clusters import ABSENT, Clusters, Metaclusters, Paths, Sequences
 from timeclust.store.events import Events, is_named, split_page
 from timeclust.store.npz import Stored, load_as
 from timeclust.store.record import Int64, distinct_rows
 from timeclust.store.summary import DEVICES, SOURCES, Summary
-from timeclust.trajectories import movement as readings
+from timeclust.trajectories import movement
 from timeclust.trajectories.distance import Metric
 from timeclust.trajectories.metacluster import with_model
 from timeclust.trajectories.names import in_words
@@ -58,6 +59,7 @@ def _path_writer(paths: Paths) -> Callable[[Iterable[int]], str]:
 
 
 def views(events: Events) -> Rows:
+    """Every view, in order of time."""
     yield ("user", "time", "site", "page")
     users = events.users.tolist()
     pages = [split_page(page) for page in events.pages.tolist()]
@@ -69,6 +71,7 @@ def views(events: Events) -> Rows:
 
 
 def counts(summary: Summary) -> Rows:
+    """Each user's views by page, window and frame."""
     yield ("user", "page", "window", "frame", "views")
     table = summary.counts
     users = summary.users.tolist()
@@ -83,6 +86,7 @@ def counts(summary: Summary) -> Rows:
 
 
 def visits(record: Summary | Clusters) -> Rows:
+    """Every visit, with its user's cluster if there are clusters."""
     summary: Summary = load_as(Summary, record)
     if len(summary.users) and not len(summary.visits):
         raise DataError(
@@ -90,7 +94,7 @@ def visits(record: Summary | Clusters) -> Rows:
             "run `timeclust summarize` on the events again"
         )
     labels = [record.labels] if isinstance(record, Clusters) else []
-    yield (*_VISIT_COLUMNS, *["cluster"] * len(labels))
+    yield (*_VISIT_COLUMNS, "cluster") if labels else _VISIT_COLUMNS
     users = summary.users.tolist()
     pages = summary.pages.tolist()
     reached = summary.reached
@@ -100,7 +104,7 @@ def visits(record: Summary | Clusters) -> Rows:
         goals = [""] * len(rows)
         hits = reached.take(slice(*np.searchsorted(reached.visit, [rows[0], rows[-1] + 1])))
         for row, goal in zip((hits.visit - rows[0]).tolist(), hits.goal.tolist(), strict=True):
-            goals[row] += "," * bool(goals[row]) + summary.goals[goal]
+            goals[row] += f",{summary.goals[goal]}" if goals[row] else summary.goals[goal]
         yield from _zipped(
             (users, part.user),
             np.datetime_as_string(part.start.astype("datetime64[s]"), timezone="UTC"),
@@ -112,11 +116,12 @@ def visits(record: Summary | Clusters) -> Rows:
             (hosts, part.referrer),
             (list(DEVICES), part.device),
             (goals, rows - rows[0]),
-            *(each[part.user] for each in labels),
+            *(column[part.user] for column in labels),
         )
 
 
 def dropped(summary: Summary) -> Rows:
+    """The users who were left out, and the step that did it."""
     yield ("user", "reason")
     yield from zip(
         summary.dropped.users.tolist(), (summary.funnel[step].name for step in summary.dropped.step), strict=True
@@ -124,6 +129,7 @@ def dropped(summary: Summary) -> Rows:
 
 
 def users(record: Clusters | Metaclusters) -> Rows:
+    """Each user's groups, and their path if there are metaclusters."""
     if isinstance(record, Metaclusters) and isinstance(record.clusters, Sequences):
         return _sequences(record)
     return _users_of_log(record)
@@ -159,15 +165,18 @@ def _users_of_log(record: Clusters | Metaclusters) -> Rows:
 
 
 def cluster_table(record: Clusters) -> Rows:
+    """The figures on each cluster's card."""
     yield (
         *("cluster", "name", "size", "share", "view_share", "stability", "when", "top_pages", "telling_pages"),
         *("visits", "depth", "source", "device", "entry", "exit", "goals"),
     )
-    cards = cluster_cards(with_model(record), Readership.of_clusters(record), {}, show_users=False)
-    add_to_cards(cards, record)
+    readership = Readership.of_clusters(record)
+    cards = cluster_cards(with_model(record), readership, VisitStats.of(record.summary), {}, show_users=False)
     for card in cards:
         pages = (", ".join(mark.page for mark in marks) for marks in (card.top_pages, card.pages))
-        commonest = (next(iter(each or ()), None) for each in (card.sources, card.devices, card.entries, card.exits))
+        commonest = [
+            next(iter(shares or ()), None) for shares in (card.sources, card.devices, card.entries, card.exits)
+        ]
         goals = ",".join(f"{name}={goal.rate:.6g}" for name, goal in (card.goals or {}).items())
         yield (
             *(card.id, card.name, card.size, card.share, card.view_share, card.stability, card.when, *pages),
@@ -176,6 +185,7 @@ def cluster_table(record: Clusters) -> Rows:
 
 
 def moved(clusters: Clusters) -> Rows:
+    """The users whose cluster the last phase of the fit changed."""
     yield ("user", "initial_cluster", "cluster")
     rows = np.flatnonzero(clusters.labels != clusters.initial_labels)
     yield from _zipped((clusters.summary.users.tolist(), rows), clusters.initial_labels[rows], clusters.labels[rows])
@@ -188,6 +198,7 @@ def _with_states(paths: Paths) -> Paths:
 
 
 def states(paths: Paths) -> Rows:
+    """Each user's state in each window in which they came."""
     table = _with_states(paths).states
     yield ("user", "window", "state")
     yield from _zipped(
@@ -196,6 +207,7 @@ def states(paths: Paths) -> Rows:
 
 
 def windows(paths: Paths) -> Rows:
+    """The size of each state in each window."""
     if isinstance(paths, Clusters):
         yield from _windows_of_log(paths)
         return
@@ -207,7 +219,7 @@ def windows(paths: Paths) -> Rows:
 def _windows_of_log(clusters: Clusters) -> Rows:
     """The second paper's Table 1, for every window: the pages, or categories, that most members read."""
     summary = clusters.summary
-    (ids, sizes) = readings.users_by_window(_with_states(clusters))
+    ids, sizes = movement.users_by_window(_with_states(clusters))
     state, window, page = state_readings(clusters)
     cells = zip(*(column.tolist() for column in distinct_rows(window, state, page)), strict=True)
     yield ("window", "state", "size", "pages")
@@ -218,53 +230,58 @@ def _windows_of_log(clusters: Clusters) -> Rows:
 
 
 def flows(paths: Paths) -> Rows:
-    moves = readings.flows(_with_states(paths).states)
+    """The moves between states, window by window."""
+    moves = movement.flows(_with_states(paths).states)
     labels = _state_labels(paths)
     yield ("window", "from", "to", "users")
     yield from _zipped((paths.windows, moves.window), (labels, moves.source), (labels, moves.target), moves.users)
 
 
 def state_events(paths: Paths) -> Rows:
-    events = readings.state_events(_with_states(paths))
+    """Where states appear, vanish, split or merge."""
+    events = movement.state_events(_with_states(paths))
     labels = _state_labels(paths)
     as_path = _path_writer(paths)
     yield ("window", "event", "state", "others")
     yield from ((event.window, event.event, labels[event.state], as_path(event.others)) for event in events)
 
 
-def movement(paths: Paths) -> Rows:
-    kinds = readings.movements(_with_states(paths))
+def movement_table(paths: Paths) -> Rows:
+    """How each user moves, how often they came, and how widely they range."""
+    kinds = movement.movements(_with_states(paths))
     names = paths.users.tolist()
     yield ("user", "movement", "windows", "breadth")
     yield from _zipped(
         (names, np.arange(len(names))),
-        (list(readings.MOVEMENTS), kinds),
+        (list(movement.MOVEMENTS), kinds),
         np.bincount(paths.states.user, minlength=len(names)),
-        readings.breadth(paths),
+        movement.breadth(paths),
     )
 
 
 def metaclusters(record: Metaclusters) -> Rows:
+    """Each metacluster's size, breadth and representative path."""
     yield ("metacluster", "size", "theme", "breadth", "representative")
-    breadth = readings.breadth(record.clusters)
+    breadth = movement.breadth(record.clusters)
     as_path = _path_writer(record.clusters)
     for id_, user in record.representatives.items():
         own = breadth[record.labels == id_]
         yield (
             id_,
             len(own),
-            readings.theme(own.mean()),
+            movement.theme(own.mean()),
             float(own.mean()),
             as_path(record.clusters.trajectories(np.array([user]))[0]),
         )
 
 
 def outliers(record: Metaclusters) -> Rows:
+    """The users who are far from their representative, with the edits that part them."""
     yield ("user", "metacluster", "distance", "edits")
-    outlying = readings.outliers(record)
+    outlying = movement.outliers(record)
     for id_ in record.representatives:
         members = np.flatnonzero(outlying & (record.labels == id_))
-        for user, edits in zip(members, readings.edits_of(record, members), strict=True):
+        for user, edits in zip(members, movement.edits_of(record, members), strict=True):
             yield (record.clusters.users[user], id_, len(edits), "; ".join(edits))
 
 
@@ -299,6 +316,7 @@ def _ranked(ranking: Ranking, subjects: list[str] | None, pages: list[str]) -> R
 
 
 def recommendations(advice: Advice) -> Rows:
+    """The pages to suggest to each cluster, metacluster and user."""
     yield ("for", "id", "rank", "page", "score")
     pages = advice.pages.tolist()
     yield from (("cluster", *row) for row in _ranked(advice.for_clusters, None, pages))
@@ -307,18 +325,22 @@ def recommendations(advice: Advice) -> Rows:
 
 
 def prefetch(advice: Advice) -> Rows:
+    """The likeliest next pages after each page."""
     yield ("page", "rank", "next", "probability")
     yield from _ranked(advice.prefetch, advice.pages.tolist(), advice.pages.tolist())
 
 
 def cache(advice: Advice) -> Rows:
+    """The pages to keep warm in each frame."""
     yield ("frame", "rank", "page", "share")
     yield from _ranked(advice.cache, advice.frames, advice.pages.tolist())
 
 
 def restructure(advice: Advice) -> Rows:
+    """The pages that may need restructuring."""
     yield ("page", "reason", "users", "out_of", "share", "usual_share")
-    yield from ((t.page, t.reason, t.count, t.out_of, t.count / t.out_of, t.usual) for t in advice.restructure)
+    for row in advice.restructure:
+        yield (row.page, row.reason, row.count, row.out_of, row.count / row.out_of, row.usual)
 
 
 # Each table, and the kinds of record that can supply it, fullest first.
@@ -334,7 +356,7 @@ TABLES: dict[str, tuple[Callable[[Any], Rows], tuple[type[Stored], ...]]] = {
     "windows": (windows, (Sequences, Clusters)),
     "flows": (flows, (Sequences, Clusters)),
     "state-events": (state_events, (Sequences, Clusters)),
-    "movement": (movement, (Sequences, Clusters)),
+    "movement": (movement_table, (Sequences, Clusters)),
     "distances": (distances, (Metaclusters, Clusters)),
     "costs": (costs, (Metaclusters,)),
     "metaclusters": (metaclusters, (Metaclusters,)),
@@ -344,6 +366,7 @@ TABLES: dict[str, tuple[Callable[[Any], Rows], tuple[type[Stored], ...]]] = {
     "cache": (cache, (Advice,)),
     "restructure": (restructure, (Advice,)),
 }
+# The tables that name no user, so that their files need not be private.
 WITHOUT_USERS = (
     "costs",
     "clusters",

@@ -1,7 +1,4 @@
-"""Writing a table as TSV, CSV, JSON Lines, JSON or Parquet.
-
-A table with typed columns: as a pandas DataFrame, and as Parquet.
-"""
+"""Writing a table as TSV, CSV, JSON Lines, JSON or Parquet, or giving it as a pandas DataFrame."""
 
 import csv
 import io
@@ -22,10 +19,19 @@ from timeclust.runtime.table_reader import connection, path_of, quoted
 # A spreadsheet runs a cell that starts with one of these as a formula. An apostrophe stops it, and one more
 # goes before those that the text has, so that taking one off gives the text back.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", '"')
+_CHUNK_CELLS = 1 << 20
+_TIMES = ("time", "start")
+# A column's values give its type. These names give it where there are none, and any other column is then text.
+_WHOLE = (
+    *("cluster", "initial_cluster", "metacluster", "state", "from", "to", "rank", "distance"),
+    *("size", "views", "visits", "seconds", "users", "out_of", "windows"),
+)
+_FRACTIONS = ("probability", "score", "share", "view_share", "usual_share", "stability", "breadth", "depth")
+_SQL_TYPES = {"i": "BIGINT", "f": "DOUBLE", "b": "BOOLEAN", "M": "TIMESTAMPTZ", "O": "VARCHAR"}
 
 
 def write_table(rows: Iterator[Sequence[Any]], table_format: str, out: BinaryIO) -> None:
-    """The first row names the columns."""
+    """Write rows, of which the first names the columns, in one of `TABLE_FORMATS`."""
     if table_format == "parquet":
         write_parquet(rows, out)
     elif table_format in ("json", "jsonl"):
@@ -42,12 +48,14 @@ def _chunks(rows: Iterator[Sequence[Any]], n_columns: int) -> Iterator[list[Sequ
 def _write_objects(rows: Iterator[Sequence[Any]], out: BinaryIO, *, in_list: bool) -> None:
     header = next(rows)
     separator = b"\n"
-    out.write(b"[" * in_list)
+    if in_list:
+        out.write(b"[")
     for chunk in _chunks(rows, len(header)):
         lines = msgspec.json.Encoder().encode_lines(dict(zip(header, row, strict=True)) for row in chunk)
         out.write(separator + lines[:-1].replace(b"\n", b",\n") if in_list else lines)
         separator = b",\n"
-    out.write(b"\n]\n" * in_list)
+    if in_list:
+        out.write(b"\n]\n")
 
 
 def _write_cells(rows: Iterator[Sequence[Any]], table_format: str, out: BinaryIO) -> None:
@@ -69,18 +77,8 @@ def _cell(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-_CHUNK_CELLS = 1 << 20
-_TIMES = ("time", "start")
-# A column's values give its type. These names give it where there are none, and any other column is then text.
-_WHOLE = (
-    *("cluster", "initial_cluster", "metacluster", "state", "from", "to", "rank", "distance"),
-    *("size", "views", "visits", "seconds", "users", "out_of", "windows"),
-)
-_FRACTIONS = ("probability", "score", "share", "view_share", "usual_share", "stability", "breadth", "depth")
-_SQL_TYPES = {"i": "BIGINT", "f": "DOUBLE", "b": "BOOLEAN", "M": "TIMESTAMPTZ", "O": "VARCHAR"}
-
-
 def pandas_module() -> Any:
+    """pandas, or an error that says how to install it."""
     try:
         import pandas
     except ImportError:
@@ -89,7 +87,7 @@ def pandas_module() -> Any:
 
 
 def frame_of(rows: Iterator[Sequence[Any]]) -> Any:
-    """The first row names the columns."""
+    """A DataFrame of rows, of which the first names the columns."""
     pandas = pandas_module()
     header = next(rows)
     pieces: list[list[NDArray[Any]]] = [[] for _ in header]
@@ -102,6 +100,7 @@ def frame_of(rows: Iterator[Sequence[Any]]) -> Any:
 
 
 def write_parquet(rows: Iterator[Sequence[Any]], out: BinaryIO) -> None:
+    """Write rows as Parquet, with the types that `frame_of` gives them."""
     frame = frame_of(rows)
     if twice := [name for name, count in Counter(map(str.lower, frame.columns)).items() if count > 1]:
         raise DataError(f"Parquet cannot tell apart two columns named {twice[0]!r}, in any case; write CSV or TSV")
@@ -134,11 +133,11 @@ def _typed(name: str, pieces: list[NDArray[Any]]) -> Any:
         return pandas.Series(values.astype("datetime64[us]")).dt.tz_localize("UTC")
     if values.dtype != object:
         return pandas.Series(values)
-    held = pandas.api.types.infer_dtype(values[np.not_equal(values, np.array(None))])
-    if held == "integer" or (held == "empty" and name in _WHOLE):
+    inferred = pandas.api.types.infer_dtype(values[np.not_equal(values, np.array(None))])
+    if inferred == "integer" or (inferred == "empty" and name in _WHOLE):
         return pandas.Series(values, dtype="Int64" if pieces else "int64")
-    if held in ("floating", "mixed-integer-float") or (held == "empty" and name in _FRACTIONS):
+    if inferred in ("floating", "mixed-integer-float") or (inferred == "empty" and name in _FRACTIONS):
         return pandas.Series(values, dtype=float)
-    if held == "boolean":
+    if inferred == "boolean":
         return pandas.Series(values, dtype="boolean")
     return pandas.Series(values, dtype=str)

@@ -1,10 +1,11 @@
-"""The findings: all that a report says, as plain data. The JSON report is this object, less `charts`."""
+"""The findings: all that a report says, as plain data. The JSON report is this object, less `CHART_FIELDS`."""
 
 from typing import Any
 
 from msgspec import Struct
 
 from timeclust.changes.findings import Change
+from timeclust.reporting.nouns import OF_SEQUENCES, Nouns, of_logs
 from timeclust.store.advice import Backtest, CacheTest
 from timeclust.store.clusters import Aspects, Gain
 from timeclust.store.summary import Embedded, Habit, Hint, Step, Timeline
@@ -15,6 +16,11 @@ SCHEMA_VERSION = 1
 MOST_DRAWN = 30
 # Below this, a prefetch wastes more than four fetches for each one that it saves.
 LEAST_PREFETCH_CHANCE = 0.2
+# Bounded samples that only pictures need.
+CHART_FIELDS = ("page_vectors", "member_paths")
+
+# Some fields of a finding, by name.
+Found = dict[str, Any]
 
 
 class Finding(Struct, omit_defaults=True, kw_only=True):
@@ -22,6 +28,8 @@ class Finding(Struct, omit_defaults=True, kw_only=True):
 
 
 class ParseCounts(Finding):
+    """What came of the logs' lines."""
+
     lines: int
     malformed: int
     views: int
@@ -66,7 +74,9 @@ class Difference(Finding):
     others: Rate
 
 
-class Goal(Finding):
+class GoalFindings(Finding):
+    """Who reached one goal."""
+
     users: int
     rate: float
     interval: list[float]
@@ -77,6 +87,8 @@ class Goal(Finding):
 
 
 class Audience(Visiting, kw_only=True):
+    """All the users who count."""
+
     users: int
     views: int
     pages: int
@@ -101,12 +113,16 @@ class SequenceTable(Finding):
 
 
 class PageMark(Finding):
+    """How much a group reads one page."""
+
     page: str
     share: float  # Of the group's members, who read it.
     lift: float  # That share over the same among all users.
 
 
 class Cluster(Visiting, kw_only=True):
+    """A cluster's card."""
+
     id: int
     name: str
     size: int
@@ -136,12 +152,16 @@ class State(Finding, kw_only=True):
 
 
 class Outlier(Finding):
+    """A member whose path is far from the representative's."""
+
     distance: int
     edits: list[str]
     user: str | None = None
 
 
 class Metacluster(Finding):
+    """A metacluster's card."""
+
     id: int
     name: str
     size: int
@@ -160,6 +180,8 @@ class Metacluster(Finding):
 
 
 class Objective(Finding):
+    """What the clustering minimised, before and after its last phase."""
+
     algorithm: str
     alpha: float
     initial: float
@@ -169,6 +191,8 @@ class Objective(Finding):
 
 
 class TrustFindings(Finding):
+    """How far the clusters can be trusted."""
+
     verdict: str  # none, weak, moderate or strong.
     stability: float
     steady: int  # The number of clusters that are.
@@ -179,6 +203,8 @@ class TrustFindings(Finding):
 
 
 class Flow(Finding):
+    """The moves from one state to another, or to itself."""
+
     source: int
     target: int
     users: int
@@ -203,6 +229,8 @@ class Compared(Finding):
 
 
 class Metaclustering(Finding):
+    """How the metaclusters were made, and how well they fit."""
+
     users: int
     left_out: int
     explained: float
@@ -213,11 +241,15 @@ class Metaclustering(Finding):
 
 
 class Suggestion(Finding):
+    """The pages to offer for a group, a page or a frame, with their scores."""
+
     subject: str
     pages: dict[str, float]
 
 
 class Trouble(Finding):
+    """A page that may need restructuring."""
+
     page: str
     reason: str
     count: int
@@ -227,6 +259,8 @@ class Trouble(Finding):
 
 
 class AdviceFindings(Finding):
+    """The first few of each kind of advice, and how it did in the backtests."""
+
     clusters: list[Suggestion]
     metaclusters: list[Suggestion]
     prefetch: list[Suggestion]  # The first few of...
@@ -239,6 +273,8 @@ class AdviceFindings(Finding):
 
 
 class User(Finding):
+    """The one user, or sequence, that --user names."""
+
     name: str
     views: int | None = None
     pages: dict[str, int] | None = None
@@ -253,14 +289,9 @@ class User(Finding):
     edits: list[str] | None = None
 
 
-class ChartData(Finding):
-    """Bounded samples that only pictures need."""
-
-    page_vectors: dict[int, list[list[float]]]  # For each cluster, some members' rows.
-    trajectories: dict[int, list[list[int]]]  # For each metacluster, some members' paths.
-
-
 class Findings(Finding):
+    """Every section's findings. The fields are the JSON report's keys, in order."""
+
     schema_version: int
     version: str
     notices: list[str]
@@ -277,7 +308,7 @@ class Findings(Finding):
     clusters: list[Cluster] | None = None
     cluster_order: list[int] | None = None  # Ids, with related clusters together.
     page_shares: dict[str, list[float]] | None = None  # For some telling pages, each cluster's share of members.
-    goals: dict[str, Goal] | None = None
+    goals: dict[str, GoalFindings] | None = None
     changes: list[Change] | None = None  # The weekly digest's, and then the log's earlier gaps.
     digest: Compared | None = None
     trends: list[Trend] | None = None  # Largest first. None with too few whole windows to tell.
@@ -294,11 +325,22 @@ class Findings(Finding):
     metaclustering: Metaclustering | None = None
     advice: AdviceFindings | None = None
     user: User | None = None
-    charts: ChartData | None = None
+    page_vectors: dict[int, list[list[float]]] | None = None  # For each cluster, some members' rows.
+    member_paths: dict[int, list[list[int]]] | None = None  # For each metacluster, some members' paths.
 
     @property
     def windows(self) -> list[str]:
         return source.windows if (source := self.audience or self.sequences) else []
+
+    @property
+    def nouns(self) -> Nouns:
+        if self.sequences:
+            return OF_SEQUENCES
+        return of_logs(self.audience.window if self.audience else "")
+
+    def state(self, id_: int) -> State:
+        """The state with this id."""
+        return next(state for state in self.states or [] if state.id == id_)
 
     def drawn_clusters(self) -> list[Cluster]:
         """Those that the text and HTML reports show, with related ones together."""

@@ -3,9 +3,20 @@
 from collections.abc import Sequence
 
 from timeclust.changes.wording import SOURCES
-from timeclust.reporting.findings import Cluster, Difference, Findings, Flow, Goal, Metacluster, Rate, Trend, Visiting
-from timeclust.reporting.sentences import listed, percent, rate, state, window_noun
+from timeclust.reporting.findings import (
+    Cluster,
+    Difference,
+    Findings,
+    Flow,
+    GoalFindings,
+    Metacluster,
+    Rate,
+    Trend,
+    Visiting,
+)
+from timeclust.reporting.sentences import listed, state
 from timeclust.runtime.messages import counted
+from timeclust.runtime.rates import percent, rate
 
 DEVICES = {"mobile": "phones", "tablet": "tablets", "desktop": "desktops", "unknown": "unknown devices"}
 MOST_GOALS = 3
@@ -13,7 +24,7 @@ MOST_CHANGES = 3
 
 
 def headlines(findings: Findings) -> dict[str, str]:
-    """Only those that there is something to say under."""
+    """Each headline by its heading, less those with nothing to say."""
     found = {
         "Who": _who(findings),
         "From where": _from_where(findings),
@@ -59,22 +70,27 @@ def _from_where(findings: Findings) -> str:
 
 def _to_what_end(findings: Findings) -> str:
     if findings.goals:
-        told = [goal(findings, name, each, 1) for name, each in list(findings.goals.items())[:MOST_GOALS]]
-        return " ".join(told) + " The other goals are below." * (len(findings.goals) > MOST_GOALS)
+        told = [goal(findings, name, found, 1) for name, found in list(findings.goals.items())[:MOST_GOALS]]
+        if len(findings.goals) > MOST_GOALS:
+            told.append("The other goals are below.")
+        return " ".join(told)
     if not (audience := findings.audience) or not audience.visits:
         return ""
     entry = f", and most often begins at {leading(audience.entries, {}, 1)}" if audience.entries else ""
     return f"A visit has {audience.depth:.1f} views on average{entry}. Name a goal with --goal to see who reaches it."
 
 
-def goal(findings: Findings, name: str, found: Goal, most: int) -> str:
-    """Sources and devices come first, since a group that reads a goal's page is bound to reach it."""
+def goal(findings: Findings, name: str, found: GoalFindings, most: int) -> str:
+    """Who reached a goal. Sources and devices come first, since a group that reads a goal's page must reach it."""
     if not found.users:
         return f'No user reached "{name}".'
-    differences = sorted(
-        found.differences, key=lambda each: (each.of not in ("source", "device"), each.own.rate < each.others.rate)
-    )
-    told = [_difference(findings, each) for each in differences[:most]] or ["No group or source differs beyond chance."]
+
+    def interest(difference: Difference) -> tuple[bool, bool]:
+        return difference.of not in ("source", "device"), difference.own.rate < difference.others.rate
+
+    told = [_difference(findings, difference) for difference in sorted(found.differences, key=interest)[:most]]
+    if not told:
+        told.append("No group or source differs beyond chance.")
     return " ".join([f'{counted(found.users, "user")} ({rate(found.rate)}) reached "{name}".', *told])
 
 
@@ -104,10 +120,12 @@ def visiting(group: Visiting) -> dict[str, str]:
 
 
 def reached(found: Rate) -> str:
+    """A group's rate of reaching a goal, with its count and interval."""
     return f"{rate(found.rate)}: {counted(found.count, 'user')} (likely {interval(found)})"
 
 
-def interval(found: Rate | Goal) -> str:
+def interval(found: Rate | GoalFindings) -> str:
+    """A rate's 95% interval."""
     return " to ".join(map(rate, found.interval))
 
 
@@ -125,59 +143,63 @@ def _what_changed(findings: Findings) -> str:
         told.insert(0, findings.digest.note)
     elif findings.trends or not (told or silences):
         told.append(trends(findings, 2))
-    told += silences[:1] + ["The JSON report lists its other gaps."] * (len(silences) > 1)
-    return " ".join(filter(None, [*told, "" if silences else gaps(findings)]))
+    told.append(silences[0] if silences else gaps(findings))
+    if len(silences) > 1:
+        told.append("The JSON report lists its other gaps.")
+    return " ".join(filter(None, told))
 
 
 def trends(findings: Findings, most: int = MOST_CHANGES) -> str:
+    """The largest changes between the two halves of the log."""
     if findings.trends is None:
-        too_few = f"The log has too few whole {window_noun(findings)}s to show a change."
+        too_few = f"The log has too few whole {findings.nouns.window}s to show a change."
         return too_few if findings.audience and findings.audience.by_window else ""
     if not findings.trends:
         return "No group grew or shrank beyond chance between the two halves of the log."
-    clauses = "; ".join(_trend(findings, each) for each in findings.trends[:most])
-    more = f" The {most} largest of {len(findings.trends)} changes are given." * (len(findings.trends) > most)
-    return f"From {findings.trends[0].since} on, against before: {clauses}.{more}"
+    clauses = "; ".join(_trend(findings, trend) for trend in findings.trends[:most])
+    text = f"From {findings.trends[0].since} on, against before: {clauses}."
+    if len(findings.trends) > most:
+        text += f" The {most} largest of {len(findings.trends)} changes are given."
+    return text
 
 
 def _trend(findings: Findings, found: Trend) -> str:
     before, after = (f"{users:,.0f}" if users >= 10 else f"{users:.1f}" for users in found.users)
     moved = f"{'grew' if found.users[1] > found.users[0] else 'fell'} from {before} to {after} users"
-    each = ("an " if window_noun(findings) == "hour" else "a ") + window_noun(findings)
+    per_window = "an hour" if findings.nouns.window == "hour" else f"a {findings.nouns.window}"
     if found.cluster is None:
-        return f"the whole audience {moved} {each}"
+        return f"the whole audience {moved} {per_window}"
     name = next(cluster.name for cluster in findings.clusters or [] if cluster.id == found.cluster)
-    return f'"{name}" {moved} {each} ({" to ".join(map(percent, found.share))} of all)'
+    return f'"{name}" {moved} {per_window} ({" to ".join(map(percent, found.share))} of all)'
 
 
 def gaps(findings: Findings) -> str:
+    """The windows that have no view, if any."""
     missing = findings.audience.timeline.missing if findings.audience and findings.audience.timeline else []
     whose = "The sample" if findings.sample else "The log"
     if len(missing) > 3:
-        return f"{whose} has no view in {len(missing):,} {window_noun(findings)}s, the first being {missing[0]}."
+        return f"{whose} has no view in {len(missing):,} {findings.nouns.window}s, the first being {missing[0]}."
     return f"{whose} has no view for {listed(missing)}." if missing else ""
 
 
 def part_windows(findings: Findings) -> str:
+    """The windows that the log covers only in part, if any."""
     part = findings.audience.timeline.part if findings.audience and findings.audience.timeline else []
-    which = listed(part) if len(part) <= 3 else f"{len(part):,} {window_noun(findings)}s"
+    which = listed(part) if len(part) <= 3 else f"{len(part):,} {findings.nouns.window}s"
     return f"The log covers only part of {which}, so fewer users are to be expected there." if part else ""
 
 
 def moves(findings: Findings) -> list[Flow]:
+    """The flows from one state to another, the largest first."""
     return [flow for flow in findings.flows or [] if flow.source != flow.target]
 
 
 def largest_move(findings: Findings) -> str:
+    """The commonest change of state."""
     if not (changed := moves(findings)):
-        return f"No {'sequence' if findings.sequences else 'returning user'} changed state." if findings.flows else ""
+        return f"No {findings.nouns.returner} changed state." if findings.flows else ""
     flow = changed[0]
     return (
         f"The commonest move is from {state(findings, flow.source)} to {state(findings, flow.target)}: "
-        f"{counted(flow.users, 'time')}, or {percent(flow.share)} of the {steps(findings)} after that state."
+        f"{counted(flow.users, 'time')}, or {percent(flow.share)} of the {findings.nouns.steps} after that state."
     )
-
-
-def steps(findings: Findings) -> str:
-    """What a flow's share is of."""
-    return "steps" if findings.sequences else "returns"

@@ -16,19 +16,24 @@ GivenNames = dict[tuple[str, int], str]
 
 
 def read_names(path: PathLike | None) -> GivenNames:
+    """The names in a --names file, by kind of group and id."""
     names = {}
     for place, line in written_lines(path) if path else []:
         if not (found := _GIVEN.fullmatch(line)):
             raise DataError(
                 f"{place}: expected an id and a name, such as `2 Apollo fans` or `state A News`; got {line!r}"
             )
-        names[(found[1] or found[3] or "cluster").lower(), int(found[2]) if found[2] else _id_of(found[4])] = found[5]
+        kind = (found[1] or found[3] or "cluster").lower()
+        id_ = int(found[2]) if found[2] else _id_of(found[4])
+        names[kind, id_] = found[5]
     return names
 
 
 def _id_of(letters: str) -> int:
+    """The id of a state's letters: A is 1, and AA is 27."""
     return 26 * _id_of(letters[:-1]) + ord(letters[-1].upper()) - ord("A") + 1 if letters else 0
 
 
 def names_digest(given: GivenNames) -> str | None:
+    """A short hash of the names, by which `run` can tell when they change."""
     return hashlib.sha256(repr(sorted(given.items())).encode()).hexdigest()[:16] if given else None

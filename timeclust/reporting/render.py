@@ -1,7 +1,4 @@
-"""The findings in each format.
-
-A report and a digest as Python holds them: each prints as text, and shows itself in a notebook.
-"""
+"""The findings as text, JSON or HTML; and a report and a digest as Python holds them."""
 
 import functools
 import html
@@ -9,51 +6,64 @@ import itertools
 import json
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from timeclust.changes import findings as changes
 from timeclust.changes.options import DIGEST_FORMATS
 from timeclust.logs.overwrite_check import refuse_to_replace_a_log, refuse_to_replace_history
-from timeclust.reporting.findings import MOST_DRAWN, Findings
+from timeclust.reporting.findings import CHART_FIELDS, MOST_DRAWN, Findings
 from timeclust.reporting.options import FORMATS
-from timeclust.reporting.sections.states import name_states
 from timeclust.runtime.files import PathLike, format_for, written
 
 
 def render(findings: Findings, report_format: str) -> bytes:
+    """The report in one of `FORMATS`. The sections are imported only here, since every command loads this module."""
     if report_format == "json":
         return msgspec.json.format(msgspec.json.encode(_as_json(findings))) + b"\n"
     if report_format == "html":
-        return _render_html(findings).encode()
-    from timeclust.reporting.text import render_text
-
-    return render_text(findings).encode()
+        return _as_html(findings).encode()
+    return _as_text(findings).encode()
 
 
 def _as_json(findings: Findings) -> Any:
-    report = msgspec.to_builtins(msgspec.structs.replace(findings, charts=None))
+    from timeclust.reporting.sections.states import name_states
+
+    report = msgspec.to_builtins(msgspec.structs.replace(findings, **dict.fromkeys(CHART_FIELDS)))
     if findings.sequences:
         name_states(report)
     return report
 
 
-def _render_html(findings: Findings) -> str:
-    from timeclust.charts.svg import state_colours
+def _as_text(findings: Findings) -> str:
+    from timeclust.reporting.contents import shown_sections
 
-    return str(_template().render(f=findings, colours=state_colours(findings)))
+    texts = ["\n".join(section.module.text(findings)).strip("\n") for section in shown_sections(findings)]
+    return "\n\n".join(filter(None, texts)) + "\n"
+
+
+def _as_html(findings: Findings) -> str:
+    from timeclust.charts.colours import state_colours
+    from timeclust.reporting.contents import shown_sections
+
+    return _template().render(
+        findings=findings,
+        nouns=findings.nouns,
+        contents=shown_sections(findings),
+        colours=state_colours(findings),
+        letters={state.id: state.letter for state in findings.states or []},
+    )
 
 
 @functools.cache
 def _template() -> Any:
     import jinja2
-    import numpy as np
     from markupsafe import Markup
 
-    from timeclust.charts import svg
-    from timeclust.clustering.ids import letter_of
+    from timeclust.charts import colours, data, svg
     from timeclust.reporting import headlines, sentences
+    from timeclust.runtime import rates
     from timeclust.runtime.messages import counted, printable, shortened
 
     environment = jinja2.Environment(
@@ -66,36 +76,36 @@ def _template() -> Any:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters |= {
-        "percent": sentences.percent,
-        "rate": sentences.rate,
-        "letter": letter_of,
+        "percent": rates.percent,
+        "rate": rates.rate,
         "number": "{:,}".format,
         "counted": counted,
         # A long URL breaks at its slashes.
         "short": lambda page: Markup("/<wbr>").join(printable(shortened(page, 110)).split("/")),
-        "ink": svg.ink_on,
+        "ink": colours.ink_on,
         "runs": lambda states: [(state, len(list(run))) for state, run in itertools.groupby(states)],
-        "binned": lambda values: svg.binned(np.array(list(values)), 48).tolist(),
+        "binned": svg.binned,
     }
-    environment.globals |= {"prose": sentences, "charts": svg, "most": MOST_DRAWN}
-    environment.globals |= {"headlines": headlines, "reason": sentences.reason, "other_colour": svg.OTHER_COLOUR}
+    environment.globals |= {
+        "sentences": sentences,
+        "headlines": headlines,
+        "charts": data,
+        "svg": svg,
+        "most": MOST_DRAWN,
+        "other_colour": colours.OTHER_COLOUR,
+    }
     return environment.get_template("report.html")
-
-
-if TYPE_CHECKING:
-    from timeclust.reporting.findings import Findings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
     """What `timeclust.report` found. `str` gives its text."""
 
-    findings: "Findings"
+    findings: Findings
     names_users: bool
 
     def render(self, report_format: str) -> bytes:
         """What the command writes with this --format."""
-
         return render(self.findings, report_format)
 
     def json(self) -> dict[str, Any]:

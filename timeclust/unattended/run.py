@@ -19,9 +19,11 @@ from timeclust.logs.stream import is_pipe
 from timeclust.people.options import PATTERN_OPTIONS
 from timeclust.reporting import sentences
 from timeclust.reporting.findings import Findings
-from timeclust.reporting.gather import Records, add_advice, gather, shown_options
+from timeclust.reporting.gather import gather, with_advice
+from timeclust.reporting.inputs import Records
 from timeclust.reporting.names import names_digest, read_names
 from timeclust.reporting.render import render
+from timeclust.reporting.sections.options import shown_options
 from timeclust.runtime.files import remove_drafts, replacing
 from timeclust.runtime.memory import PARSE, RUN, Size, require_room
 from timeclust.runtime.messages import log
@@ -156,7 +158,7 @@ class Folder:
             lambda: gather(Records(None, summary, clusters, metaclusters, None), options.report),
         )
         if advice:
-            add_advice(findings, advice)
+            findings = with_advice(findings, advice)
         return findings
 
     def _stage(self, kind: type[S], source: T | None, make: Callable[[T], S]) -> S | None:
