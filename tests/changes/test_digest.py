@@ -9,8 +9,10 @@ from changing_site import CHANGES, CRAWLER, GOAL, Site
 from helpers import DAY, HOUR, START, as_bytes, events_of, line, summary_of, write_log
 
 import timeclust
+from timeclust.changes import families
 from timeclust.logs.rules.agents import robot_name
 from timeclust.store.hourly import CLIENT_ERRORS, LINES, ROBOTS, SERVER_ERRORS
+from timeclust.store.summary import DEVICES
 from timeclust.summary.summarize import combine
 
 FIRST_HOUR = int(START.timestamp()) // HOUR
@@ -29,13 +31,14 @@ def mixed_lines(first_user=0, delay=0):
     for step in range(12 * 20):
         at, user = step * 180 + delay, first_user + step
         lines.append(line(user, f"/p{step % 7}", at, status=500 if at // HOUR in (5, 6) else 200))
-        lines += [line(user, "/gone", at, status=404)] * (step % 5 == 0) + [line(999, "/", at, agent=CRAWLER)] * (
-            step % 2
-        )
+        if step % 5 == 0:
+            lines.append(line(user, "/gone", at, status=404))
+        if step % 2:
+            lines.append(line(999, "/", at, agent=CRAWLER))
     return lines
 
 
-def callers(n_days, on=lambda day: 48, page="/a", first_user=0, **fields):
+def visitors(n_days, on=lambda day: 48, page="/a", first_user=0, **fields):
     """One-time visitors, evenly through each day. `on` gives a day's number."""
     times = [day * DAY + (2 * each + 1) * DAY // (2 * on(day)) for day in range(n_days) for each in range(on(day))]
     return [line(first_user + user, page, at, **fields) for user, at in enumerate(times)]
@@ -127,21 +130,32 @@ def test_a_change_is_told_once_and_named(change):
 
 
 def test_traffic_that_triples_blames_no_page():
-    lines = [callers(21, lambda day: 60 if day >= 14 else 20, f"/p{page}", 1000 * page) for page in range(3)]
+    lines = [visitors(21, lambda day: 60 if day >= 14 else 20, f"/p{page}", 1000 * page) for page in range(3)]
     (change,) = told([each for page in lines for each in page]).changes
     assert (change.kind, change.before, change.after) == ("traffic", pytest.approx(60), pytest.approx(180))
 
 
+def test_a_new_family_needs_only_a_row(monkeypatch):
+    def devices(daily):
+        return families.Members(DEVICES, daily.everyone, daily.first_visit.device)
+
+    row = families.Family("device", "device", "Traffic on {}", 0.001, devices)
+    monkeypatch.setattr(families, "FAMILIES", (*families.FAMILIES, row))
+    phone = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_0 like Mac OS X) AppleWebKit/605.1.15 Mobile/15E148 Safari/604.1"
+    on_phones = visitors(21, lambda day: 40 if day >= 14 else 20, first_user=9000, agent=phone)
+    (change,) = told(visitors(21) + on_phones).changes
+    assert (change.kind, change.text) == ("device", "Traffic on mobile grew from 20 to 40 users a day (+100%).")
+
+
 def test_last_weeks_news_is_not_told_again():
-    lines = callers(63) + callers(63, lambda day: 30 * (day >= 49), "/b", 9000)
+    lines = visitors(63) + visitors(63, lambda day: 30 if day >= 49 else 0, "/b", 9000)
     assert told(lines).changes == []
     assert subjects(timeclust.digest(summary_of(lines, until="2025-04-28"))) == [("page", "/b")]
 
 
-@pytest.mark.kernels
 def test_one_day_on_a_front_page_is_told_with_its_source():
-    story = callers(21, lambda day: 400 * (day == 17), "/post", 9000, referrer="https://news.example.net/x")
-    (change,) = told(callers(21) + story).changes
+    story = visitors(21, lambda day: 400 if day == 17 else 0, "/post", 9000, referrer="https://news.example.net/x")
+    (change,) = told(visitors(21) + story).changes
     assert "400 users on 2025-03-20" in change.text
     assert (change.subject, change.cause["referrer"]) == ("/post", "news.example.net")
 
@@ -151,7 +165,7 @@ def test_one_day_on_a_front_page_is_told_with_its_source():
     [("1d", ["2025-05-06"] * 2), ("1w", ["2025-04-28", "2025-05-04"]), ("1mo", ["2025-04-01", "2025-04-30"])],
 )
 def test_a_part_period_is_not_compared(period, dates):
-    found = told(callers(66)[10:-30], period=period)
+    found = told(visitors(66)[10:-30], period=period)
     assert (found.period, found.changes) == (dates, [])
     assert found.baseline
 
@@ -164,7 +178,7 @@ def test_an_offices_nights_and_weekends_are_no_gaps():
 
 def test_a_short_log_says_so_and_still_has_its_gaps_and_spikes():
     errors = [line(1, "/a", 5 * DAY + 9 * HOUR + 30 * each, status=502) for each in range(200)]
-    found = told(callers(8, lambda day: 48 * (day != 2)) + errors)
+    found = told(visitors(8, lambda day: 48 if day != 2 else 0) + errors)
     assert (found.baseline, found.note.partition(":")[0]) == (None, "Too little history to compare")
     assert [(change.kind, change.start, change.end, change.after, change.cause) for change in found.changes] == [
         ("gap", "2025-03-05T00:00", "2025-03-06T00:00", 0, None),
@@ -176,30 +190,30 @@ def test_a_flood_of_robots_is_the_cause_of_its_errors():
     def flood(status):
         return [line(9999, "/a", 17 * DAY + each, agent=CRAWLER, status=status) for each in range(600)]
 
-    assert [(change.kind, change.cause) for change in told(callers(21) + flood(200)).changes] == [
+    assert [(change.kind, change.cause) for change in told(visitors(21) + flood(200)).changes] == [
         ("robots", {"robot": "Googlebot"})
     ]
-    (change,) = told(callers(21) + flood(503)).changes
+    (change,) = told(visitors(21) + flood(503)).changes
     assert (change.kind, change.cause["robot"]) == ("errors", "Googlebot")
 
 
 def test_a_site_that_is_still_failing_is_told_of():
     failing = [line(each, "/a", 21 * DAY + 300 * each, status=500) for each in range(100)]
-    assert subjects(told(callers(21) + failing)) == [("errors", "5xx")]
+    assert subjects(told(visitors(21) + failing)) == [("errors", "5xx")]
 
 
 def test_one_users_page_or_host_is_never_named():
     errors = [line(1, "/private/ann", 17 * DAY + each, status=500) for each in range(200)]
     own = [line(1, "/a", day * DAY + 99, referrer="https://ann.example/") for day in range(14, 21)]
-    summary = summary_of([*callers(21, lambda day: 12), line(1, "/private/ann"), *errors, *own])
+    summary = summary_of([*visitors(21, lambda day: 12), line(1, "/private/ann"), *errors, *own])
     assert subjects(found := timeclust.digest(summary)) == [("errors", "5xx")]
     assert "ann" not in repr(found)
     assert b"/private/ann" not in as_bytes(summary)
 
 
 def test_the_command_and_the_report_agree(cli):
-    lines = callers(21, lambda day: 48 * (day != 3), "/a/1") + callers(
-        21, lambda day: 30 * (day > 13), "/b\u202e", 2000
+    lines = visitors(21, lambda day: 48 if day != 3 else 0, "/a/1") + visitors(
+        21, lambda day: 30 if day > 13 else 0, "/b\u202e", 2000
     )
     write_log("a.log", lines)
     Path("names").write_text("1 Old hands\n2 New\x1b[2Jcomers\n")
@@ -215,7 +229,7 @@ def test_the_command_and_the_report_agree(cli):
 
 
 def test_with_nothing_to_tell_the_quiet_text_is_empty(cli):
-    timeclust.save(summary_of(callers(21)), "summary.npz")
+    timeclust.save(summary_of(visitors(21)), "summary.npz")
     assert "Nothing changed beyond chance." in " ".join(cli("digest", ".").stdout.split())
     assert cli("digest", ".", "-q").stdout == ""
     assert json.loads(cli("digest", ".", "-q", "--format", "json").stdout)["changes"] == []

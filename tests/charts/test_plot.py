@@ -11,9 +11,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from helpers import DAY, address, events_of, line
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
 
 import timeclust
 from timeclust.charts import audience, movement, paper_figures, sweep_figures
+from timeclust.charts.colours import ACCENT
 from timeclust.charts.sweep_figures import ranges_as_text, ranges_of
 from timeclust.experiments.scores import Score, as_table, read_scores
 from timeclust.export.writers import write_table
@@ -99,6 +102,7 @@ def test_a_chart_shows_text_as_text_and_names_no_user(cli, folder, figure, expec
     assert "198.18." not in "".join(words("a.svg"))
 
 
+@pytest.mark.slow
 def test_sequences_keep_their_own_names(cli):
     rows = [f"u{n},{'_$x$' if n % 2 else 'school'},school,{'work' if n % 3 else ''}\n" for n in range(12)]
     Path("s.csv").write_text("id,Jul,Aug,Sep\n" + "".join(rows))
@@ -109,11 +113,14 @@ def test_sequences_keep_their_own_names(cli):
     assert "only these charts" in cli("plot", "times", "m.npz", "-o", "a.svg", code=1).stderr
 
 
+@pytest.mark.slow
 def test_formats_and_a_named_user(cli, folder):
     cli("plot", "user", folder, "--user", address(3), "-o", "a.pdf")
     assert Path("a.pdf").read_bytes().startswith(b"%PDF")
     assert not Path("a.pdf").stat().st_mode & 0o007
-    assert cli("plot", "movement", stdin=(folder / "metaclusters.npz").read_bytes()).stdout_bytes[:4] == b"\x89PNG"
+    picture = cli("plot", "movement", stdin=(folder / "metaclusters.npz").read_bytes()).stdout_bytes
+    pixels = imread(io.BytesIO(picture), "png")[..., :3]
+    assert np.isclose(pixels, to_rgb(ACCENT), atol=0.01).all(axis=2).mean() > 0.02
     for name in ("a.jpg", "a.png.gz", "a"):
         assert ".png, .svg or .pdf" in cli("plot", "clusters", folder, "-o", name, code=2).stderr
 

@@ -15,9 +15,6 @@ import timeclust
 from timeclust.cli.main import cli as command
 from timeclust.clustering.ids import letter_of
 from timeclust.reporting.findings import Cluster, PageMark
-from timeclust.reporting.gather import gather
-from timeclust.reporting.inputs import Records
-from timeclust.reporting.options import ReportOptions
 from timeclust.reporting.render import render
 from timeclust.reporting.sections.clusters import related_order
 
@@ -117,7 +114,7 @@ def test_only_likely_pages_are_advised_for_prefetching(cli, folder):
 
 def findings_of(lines, **options):
     clusters = timeclust.cluster(timeclust.summarize(events_of(lines)), **options)
-    return gather(Records.of([clusters]), ReportOptions())
+    return timeclust.report(clusters).findings
 
 
 def passers_by(users_on, n_days=28, seed=0):
@@ -141,7 +138,8 @@ def test_a_group_that_grows_is_named_and_the_others_are_not_blamed():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_steady_site_has_no_change(seed):
-    assert findings_of(passers_by(lambda topic, day: 20, seed=seed), k=3).changes == []
+    findings = findings_of(passers_by(lambda topic, day: 20, seed=seed), k=3)
+    assert (findings.changes, findings.trends) == ([], [])
 
 
 def test_part_and_missing_windows_are_marked_and_nothing_vanishes_in_them():
@@ -153,6 +151,15 @@ def test_part_and_missing_windows_are_marked_and_nothing_vanishes_in_them():
     assert (findings.state_events, findings.trends) == ([], None)
     assert "no view for 2025-03-07" in " ".join(render(findings, "text").decode().split())
     assert {"part", "missing"} <= set(re.findall(r'<path class="(\w+)"', render(findings, "html").decode()))
+
+
+@pytest.mark.parametrize(("visits_a_day", "is_gap"), [(96, True), (24, False)])
+def test_a_window_is_part_where_the_digest_finds_a_gap(visits_a_day, is_gap):
+    times = range(0, 9 * DAY, DAY // visits_a_day)
+    logged = [at for at in times if not 4 * DAY + 6 * HOUR <= at < 4 * DAY + 18 * HOUR]
+    summary = timeclust.summarize(events_of([line(user, "/a", at) for user, at in enumerate(logged)]))
+    assert [change.kind for change in timeclust.digest(summary).changes] == (["gap"] if is_gap else [])
+    assert summary.timeline.part == (["2025-03-07"] if is_gap else [])
 
 
 def test_a_state_that_does_vanish_is_named_by_its_letter():

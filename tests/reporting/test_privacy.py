@@ -54,16 +54,7 @@ def test_no_report_or_advice_names_what_is_private(cli, tmp_path, option):
     Path("error.log").write_text("not an access log\n")
     pages = ["/account/alice@example.com", "/reset/9f8b7c6d5e4f3a2b1c0d9e8f7a6b5c4d", "/people/wendy/inbox", "/members"]
     write_log("logs/a.log", [line(page="/login").replace(" - - ", " - Wendy "), *audiences(0, 3, "garden", "forum")])
-    command = (
-        "run",
-        tmp_path / "logs",
-        tmp_path / "error.log",
-        "-o",
-        "out",
-        "--names",
-        names,
-        *option,
-    )
+    command = ("run", tmp_path / "logs", tmp_path / "error.log", "-o", "out", "--names", names, *option)
     cli(*command)
     visits = [(user, day * DAY) for user in range(500, 530) for day in (3, 4)]
     write_log(

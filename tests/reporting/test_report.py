@@ -2,13 +2,19 @@
 
 import itertools
 import json
+import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from helpers import DAY, address, counts, events_of, line, planted
+from matplotlib.image import imread
 from playwright.sync_api import sync_playwright
 
 import timeclust
+from timeclust.reporting import contents
+from timeclust.reporting.inputs import Inputs, Records
+from timeclust.reporting.options import ReportOptions
 
 HOSTILE = [
     "/<script>alert(1)</script>",
@@ -20,6 +26,7 @@ HOSTILE = [
     "/{{7*7}}'",
 ]
 SECTIONS = ["overview", "user", "clusters", "visits", "trends", "states", "metaclusters", "advice", "funnel"]
+SECTIONS += ["evidence", "options"]
 # Each piece of text that is too small to read, or that runs out of its card or the page.
 BADLY_SET = """() => {
     const found = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
@@ -132,28 +139,15 @@ def test_text_fits_80_columns_and_cannot_drive_a_terminal(cli, sample, hostile):
         assert all(text.isprintable() and len(text) + sum(map(text.count, "日本語")) <= 80 for text in lines)
 
 
+@pytest.mark.slow
 def test_size_is_bounded_with_many_groups_and_windows(cli):
     Path("a.log").write_bytes(planted(users=500, days=365, visits=30)[0])
-    cli(
-        "run",
-        "a.log",
-        "-o",
-        "out",
-        "--window",
-        "1d",
-        "--frame",
-        "1d",
-        "-k",
-        40,
-        "--window-k",
-        20,
-        "--meta-k",
-        40,
-        "--show-users",
-    )
+    options = "--window 1d --frame 1d -k 40 --window-k 20 --meta-k 40 --show-users"
+    cli("run", "a.log", "-o", "out", *options.split())
     assert Path("out/report.html").stat().st_size < 2_000_000
 
 
+@pytest.mark.slow
 def test_in_a_browser(cli, program, sample, hostile):
     summary = timeclust.summarize(sample / "events.npz", goal=["shop=/shop/*"])
     for k in (1, 20):
@@ -171,7 +165,7 @@ def test_in_a_browser(cli, program, sample, hostile):
             page.on("request", lambda request, requests=requests: requests.append(request.url))
             page.goto(Path("report.html").resolve().as_uri())
             shown = page.eval_on_selector_all("section:not([id^=goal])", "all => all.map(each => each.id)")
-            assert shown == [*SECTIONS, "evidence", "options"]
+            assert shown == SECTIONS
             assert page.locator("script, a:not([href^='#'])").count() == 0
             for width, scheme in itertools.product((1280, 375), ("light", "dark")):
                 page.set_viewport_size({"width": width, "height": 800})
@@ -186,7 +180,31 @@ def test_in_a_browser(cli, program, sample, hostile):
         browser.close()
 
 
-@pytest.mark.parametrize("figure", ["andrews", "andrews-time", "move"])
-def test_figures_draw_any_page_name(cli, hostile, figure):
-    cli("plot", figure, hostile / "metaclusters.npz", "--cluster", 2, "--user", address(1), "-o", "a.png")
-    assert Path("a.png").read_bytes().startswith(b"\x89PNG")
+def test_the_text_and_the_html_have_their_sections_in_one_order(sample):
+    report = timeclust.report(sample, user=address(4))
+    assert re.findall(r'<section id="(\w+)"', report.html()) == SECTIONS
+    assert re.findall(r'<a href="#(\w+)">', report.html()) == SECTIONS[1:-1]
+    assert re.findall(r"(?m)^(.+)\n-+$", str(report)) == [
+        *("One user", "Clusters", "Clusters over time", "States: how users move", "Metaclusters", "Advice"),
+        *("From lines to people", "How far to trust them"),
+    ]
+
+
+def test_no_section_finds_what_another_does(sample):
+    inputs = Inputs(Records.of(map(timeclust.load, results(sample))), ReportOptions(user=address(4)))
+    fields = [field for section in contents.SECTIONS for field in section.module.find(inputs)]
+    assert len(fields) == len(set(fields))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("figure", "label"), [("andrews", "cluster 2: 10 users"), ("andrews-time", "/$x^{$"), ("move", "/$x^{$")]
+)
+def test_figures_draw_any_page_name(cli, hostile, figure, label):
+    cluster = timeclust.table(hostile, "users").set_index("user")["cluster"][address(1)]
+    for name in ("a.svg", "a.png"):
+        cli("plot", figure, hostile, "--cluster", cluster, "--user", address(1), "-o", name)
+    assert label in ["".join(text.itertext()) for text in ElementTree.parse("a.svg").iterfind(".//{*}text")]
+    red, _, blue = imread("a.png")[..., :3].transpose(2, 0, 1)
+    # Text and axes are grey, and only the data is blue.
+    assert (blue - red > 0.2).sum() > 500
