@@ -13,7 +13,7 @@ from timeclust.changes import families
 from timeclust.logs.rules.agents import robot_name
 from timeclust.store.hourly import CLIENT_ERRORS, LINES, ROBOTS, SERVER_ERRORS
 from timeclust.store.summary import DEVICES
-from timeclust.summary.summarize import combine
+from timeclust.summary.combine import combine
 
 FIRST_HOUR = int(START.timestamp()) // HOUR
 VERSION_1 = Path(__file__).parents[1] / "stored" / "1"

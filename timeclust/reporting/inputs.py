@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from timeclust.logs.logins import logins_among
-from timeclust.logs.rules.private_parts import without_private_parts
 from timeclust.reporting.cards import cluster_cards
 from timeclust.reporting.findings import Cluster
 from timeclust.reporting.names import read_names
@@ -17,9 +15,7 @@ from timeclust.store.advice import Advice
 from timeclust.store.clusters import Clusters, Metaclusters, Sequences
 from timeclust.store.events import Events
 from timeclust.store.npz import Stored, load_as, parts_of
-from timeclust.store.record import Strings
 from timeclust.store.summary import Summary
-from timeclust.trajectories.metacluster import with_model
 
 S = TypeVar("S", bound=Stored)
 
@@ -38,33 +34,12 @@ class Records:
     @classmethod
     def of(cls, records: Iterable[Stored]) -> "Records":
         """The records that these hold, themselves or as their parts."""
-        parts = [part for record in records for part in parts_of(record)]
+        parts = [part for record in records for part in parts_of(load_as(type(record), record))]
 
         def first(kind: type[S]) -> S | None:
             return next((part for part in parts if isinstance(part, kind)), None)
 
         return cls(first(Events), first(Summary), first(Clusters), first(Metaclusters), first(Advice), first(Sequences))
-
-    def fit_to_share(self) -> "Records":
-        """Files that do not say what made them are from before pages lost their private parts, and have no names."""
-        summary = self.summary
-        clusters = self.clusters
-        metaclusters = self.metaclusters
-        advice = self.advice
-        if summary and not summary.made_by:
-            logins = logins_among(summary.users, summary.origin.options)
-            shown = Strings.of(without_private_parts(page, logins) for page in summary.pages.tolist())
-            summary = summary.replace(shown_as=shown)
-            clusters = clusters and clusters.replace(summary=summary)
-            metaclusters = metaclusters and metaclusters.replace(clusters=clusters)
-        if advice and not advice.made_by:
-            logins = logins_among(advice.users, summary.origin.options if summary else {})
-            advice = advice.without(
-                {page for page in advice.pages.tolist() if without_private_parts(page, logins) != page}
-            )
-        metaclusters = metaclusters and with_model(metaclusters)
-        clusters = clusters and (load_as(Clusters, metaclusters) if metaclusters else with_model(clusters))
-        return Records(self.events, summary, clusters, metaclusters, advice, self.sequences)
 
 
 class Inputs:
@@ -73,7 +48,6 @@ class Inputs:
     def __init__(self, records: Records, options: ReportOptions) -> None:
         self.options = options
         self.given_names = read_names(options.names)
-        records = records.fit_to_share()
         self.events = records.events
         self.summary = records.summary
         self.clusters = records.clusters

@@ -3,11 +3,19 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.messages import counted
-from timeclust.store.record import Floats, Int32, Result, Strings, Table, expect_ids, n_distinct
+from timeclust.store.events import PageId
+from timeclust.store.record import (
+    Floats,
+    Int32,
+    Result,
+    Strings,
+    Table,
+    expect_ids,
+    n_distinct,
+)
 
 
 @dataclass(frozen=True)
@@ -42,17 +50,17 @@ class Trouble:
     usual: float
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Ranking(Table):
     """The best pages for each of some subjects, best first within a subject."""
 
     subject: Int32
-    page: Int32
+    page: PageId
     score: Floats
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Advice(Result):
+    """The pages to recommend, prefetch, cache and restructure."""
+
     kind: ClassVar[str] = "advice"
 
     options: dict[str, Any]
@@ -68,13 +76,6 @@ class Advice(Result):
     for_metaclusters: Ranking
     prefetch: Ranking  # By page.
     cache: Ranking  # By frame.
-
-    def without(self, pages: set[str]) -> "Advice":
-        """The same advice, less all that names these pages."""
-        kept = np.array([page not in pages for page in self.pages.tolist()], bool)
-        rankings = {name: each.take(kept[each.page]) for name, each in vars(self).items() if isinstance(each, Ranking)}
-        rankings["prefetch"] = rankings["prefetch"].take(kept[rankings["prefetch"].subject])
-        return self.replace(restructure=[each for each in self.restructure if each.page not in pages], **rankings)
 
     def _described(self) -> list[str]:
         n_users = n_distinct(self.for_users.subject)
@@ -93,9 +94,7 @@ class Advice(Result):
     def essence(self) -> list[NDArray[Any]]:
         return [self.pages.data, *self.for_users.columns(), *self.prefetch.columns(), *self.cache.columns()]
 
-    def check(self) -> None:
-        for ranking in (self.for_users, self.for_clusters, self.for_metaclusters, self.prefetch, self.cache):
-            expect_ids(ranking.page, len(self.pages), "page")
+    def _check_undeclared(self) -> None:
         expect_ids(self.for_users.subject, len(self.users), "user")
         expect_ids(self.prefetch.subject, len(self.pages), "page")
         expect_ids(self.cache.subject, len(self.frames), "frame")

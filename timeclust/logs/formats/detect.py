@@ -1,8 +1,10 @@
 """Finding a log's wrappers and layout from some of its lines."""
 
 import itertools
+import random
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,17 +14,19 @@ import numpy as np
 from timeclust.logs.formats.by_look import layout_by_look
 from timeclust.logs.formats.check import as_block, parts_read, reads_more, unread_part
 from timeclust.logs.formats.layout import Layout
-from timeclust.logs.formats.registry import NAMES, layout_for, with_site_in_url
+from timeclust.logs.formats.registry import FORMATS, layout_for, with_site_in_url
 from timeclust.logs.formats.roles import Unclear
 from timeclust.logs.formats.wrappers import Layers, mentions_request, possible_layers, unwrap_lines
 from timeclust.logs.scanner.scan import BLANK, scan
 
 SAMPLE_LINES = 200
 _LOOKED_AT = 50
+_MOST_ALIKE = 12
 _ANY_JSON = ("json", "nginx-json", "envoy-json")
-_FORWARDED_FIRST = re.compile(rb"(-|[\d.]{7,15}|[\da-fA-F:]*::[\da-fA-F:]*|(?:\w+:){7}\w+)(?:,.*?)? (\S+) - \S+ \[")
 # Most logs are of such lines, which leave nothing to look for or to check.
-_PLAIN_COMBINED = re.compile(rb'[\w.:]+ - - \[[^]]*\] "[A-Z]+ /[^"]*" \d+ \S+ "(?:-|https?://[^"]*)" "[^"]*"')
+_PLAIN_COMBINED = re.compile(
+    rb'[\w.:]+ - - \[[^]]*\] "[A-Z]+ /\S* HTTP/\S+" [1-5]\d\d \S+ "(?:-|https?://[^"]*)" "[^"]*"'
+)
 _MAY_HAVE_URL = re.compile(rb"(?<!\w)/")
 
 
@@ -35,7 +39,7 @@ class Found(NamedTuple):
 class Detector:
     """Finds the layouts of one log. Where it finds none, `problem` may say why."""
 
-    formats: Sequence[str] = ("auto",)
+    formats: Sequence[str] = ("auto",)  # --log-format, and then any that earlier runs had.
     user_by: str = "address"
     given: Mapping[str, str] = field(default_factory=dict)  # The fields of some roles, from --columns.
     first_lines: Sequence[bytes] = ()  # The log's own, since a few later ones may not show their fields' roles.
@@ -52,7 +56,7 @@ class Detector:
 
     def named_layouts(self, first: str = "") -> list[Layout]:
         """`first` names the one that wins a tie, having read this log before."""
-        usual = sorted(NAMES, key=lambda name: name != first)
+        usual = sorted(FORMATS, key=lambda name: name != first)
         names = [name for each in self.formats for name in (usual if each == "auto" else [each])]
         return [layout_for(name, self.user_by) for name in names if not _is_any_json(name)]
 
@@ -64,11 +68,10 @@ class Detector:
         sample = _sample(lines)
         found = found or _best(lines[:SAMPLE_LINES] + sample, named, least=0)
         inner = unwrap_lines(found.layers, sample) if found else sample
-        if found and found.layout.name == "combined" and not self.given and all(map(_PLAIN_COMBINED.fullmatch, inner)):
+        if found and found.layout.program.is_combined and not self.given and all(map(_PLAIN_COMBINED.fullmatch, inner)):
             return found
         read = parts_read(inner, found.layout) if found else {}
-        is_described = found is not None and found.layout.name in ("custom", "haproxy")
-        if self.goes_by_look and not is_described:
+        if self.goes_by_look and not (found and found.layout.reads_all):
             for layers in [found.layers] if found and read else _likely_layers(sample):
                 with suppress(Unclear):
                     layout = self._by_look(layers, sample)
@@ -81,7 +84,8 @@ class Detector:
                         read = own
         if found is None:
             return None
-        part = unread_part(inner, read) if self.is_auto else ""
+        # A format that the operator gives is taken at their word.
+        part = unread_part(inner, read) if self.formats[0] == "auto" else ""
         self.is_misread = bool(part)
         if part:
             self.problem = f"its lines hold {part}, which no field of a known format reads"
@@ -92,7 +96,7 @@ class Detector:
         return Found(found.layers, with_site_in_url(found.layout)) if has_whole_urls else found
 
     def _by_look(self, layers: Layers, sample: list[bytes]) -> Layout:
-        lines = unwrap_lines(layers, [*self.first_lines, *sample])
+        lines = unwrap_lines(layers, [*_varied(self.first_lines), *sample])
         try:
             return layout_by_look(lines, self.user_by, self.given, only_json=not self.is_auto)
         except Unclear as problem:
@@ -111,11 +115,30 @@ def _is_any_json(log_format: str) -> bool:
 def _sample(lines: list[bytes]) -> list[bytes]:
     """Lines that may be requests: some from all over, since the first may be alike, and the last, which may be new."""
     if len(lines) > 2 * _LOOKED_AT:
-        requests = list(filter(_MAY_HAVE_URL.search, lines[:: 1 + len(lines) // SAMPLE_LINES]))
+        requests = _varied(filter(_MAY_HAVE_URL.search, _some_of(lines, 2 * SAMPLE_LINES)))
         requests = requests or list(itertools.islice(filter(_MAY_HAVE_URL.search, lines), SAMPLE_LINES))
-        lines = requests[:: 1 + len(requests) // _LOOKED_AT] + lines[-_LOOKED_AT // 2 :]
+        lines = _some_of(requests, _LOOKED_AT) + _varied(lines[-_LOOKED_AT // 2 :])
+    else:
+        lines = _varied(lines)
     # A crash can leave NULs before a line, and joining files a byte-order mark.
     return [line.rstrip(b"\0").rpartition(b"\0")[2].removeprefix(b"\xef\xbb\xbf") for line in lines]
+
+
+def _some_of(lines: list[bytes], most: int) -> list[bytes]:
+    """In their order. Even steps could fall in time with a monitor, and meet nothing else."""
+    return [lines[place] for place in sorted(random.Random(0).sample(range(len(lines)), min(most, len(lines))))]
+
+
+def _varied(lines: Iterable[bytes]) -> list[bytes]:
+    """Only a few of any that differ in nothing but their digits, so that health checks do not outvote visitors."""
+    n_alike = Counter[bytes]()
+    kept = []
+    for line in lines:
+        outline = line.translate(None, b"0123456789abcdef")
+        n_alike[outline] += 1
+        if n_alike[outline] <= _MOST_ALIKE:
+            kept.append(line)
+    return kept
 
 
 def _likely_layers(lines: list[bytes]) -> list[Layers]:
@@ -137,13 +160,15 @@ def _best(lines: list[bytes], layouts: list[Layout], least: int) -> Found | None
         taken_off = np.array([max(0, len(line) - len(text)) for line, text in zip(lines, inner, strict=True)], int)
         signs = {sign: any(map(sign, inner)) for sign in {layout.sign for layout in layouts} if sign}
         for layout in layouts:
-            forwarded = layout.name == "forwarded-combined" and len(layouts) > 1
-            if (layout.sign and not signs[layout.sign]) or (forwarded and not _leads_with_forwarded(inner)):
+            if layout.sign and not signs[layout.sign]:
+                continue
+            is_suited = layout.suits is not None and layout.suits(inner)
+            if layout.suits and not is_suited and len(layouts) > 1:
                 continue
             outcomes = scan(as_block(inner, layout), layout.program).rows["outcome"]
             # More unwrapping wins a tie, since a lenient format can take a prefix for fields. Among relatives
             # that read the same lines, the one that reads them at its first try is fastest.
-            at_first_try = int(np.sum(outcomes == 0)) + len(lines) * forwarded
+            at_first_try = len(lines) + 1 if is_suited else int(np.sum(outcomes == 0))
             # A server that has logged only its own messages is quiet, not unknown.
             quiet = layout.flatten is not None and bool(np.all(outcomes == BLANK))
             n_read = int(np.sum(outcomes >= 0))
@@ -154,11 +179,3 @@ def _best(lines: list[bytes], layouts: list[Layout], least: int) -> Found | None
             if layout is layouts[0] and at_first_try >= len(lines):
                 break
     return best
-
-
-def _leads_with_forwarded(lines: list[bytes]) -> bool:
-    """Whether lines start with a forwarded address. One that many clients share is the site's instead."""
-    pairs = [(found[1], found[2]) for line in lines if (found := _FORWARDED_FIRST.match(line))]
-    leads = {lead for lead, _ in pairs}
-    clients = {client for _, client in pairs}
-    return 2 * len(pairs) > len(lines) and not (len(leads) == 1 and leads != {b"-"} and len(clients) >= 3)

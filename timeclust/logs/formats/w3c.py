@@ -44,7 +44,7 @@ def _spellings(*headers: str) -> list[str]:
 
 # The columns that can fill each slot, best first.
 _COLUMNS = {
-    op.CLIENT: ["c_ip"],
+    op.CLIENT: ["c_ip", "cs_ip"],
     op.AUTH: ["cs_username"],
     op.SITE: ["x_host_header", "cs_host", "cs(host)"],
     op.METHOD: ["cs_method"],
@@ -94,6 +94,8 @@ def _layout(headers: Sequence[str], user_by: str, checks: dict[str, Field]) -> L
         assemble(alternatives, identity or op.IGNORED, utc={"date", "time"} <= set(choices[0])),
         Dialect(Escapes.PERCENT if cloudfront else Escapes.PLUS),
         has_identity=identity is not None,
+        reads_all=True,
+        has_headers=True,
     )
 
 
