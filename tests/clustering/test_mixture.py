@@ -1,4 +1,4 @@
-"""The mixture's kernel against a plain version, and what it finds in logs as sparse as real ones."""
+"""EM against a plain version, and what the mixture finds in logs as sparse as real ones."""
 
 import collections
 import itertools
@@ -9,11 +9,13 @@ import pytest
 from helpers import DAY, address, agreement, as_bytes, events_of, line, sparse, summary_of, table
 
 import timeclust
-from timeclust.clustering.mixture.em import Data, from_labels, improve, memberships, one_step
+from timeclust.clustering.mixture.data import Data
+from timeclust.clustering.mixture.em import Mixture, e_step, em_step, from_labels, log_posterior, run_em
 from timeclust.clustering.mixture.grow import best_split
 from timeclust.clustering.place import likeliest as best_groups
 from timeclust.clustering.place import place
-from timeclust.clustering.tables import Tables, paired_up, window_rows
+from timeclust.clustering.tables import Tables
+from timeclust.clustering.window_rows import paired_up, window_rows
 from timeclust.store.clusters import Groups, States
 from timeclust.store.summary import Counts
 from timeclust.trajectories.runs import runs_of
@@ -41,47 +43,60 @@ def random_data(seed, alpha):
 def test_each_step_is_the_plain_one_and_the_objective_never_falls(seed, k, alpha):
     ptv, data = random_data(seed, alpha)
     aspects = slice(1 if alpha == 1 else 2)
-    tables, weights = [ptv.sum(axis=2), ptv.sum(axis=1)][aspects], np.array([alpha, 1 - alpha]) / max(alpha, 1 - alpha)
-    start = from_labels(data, (np.arange(40) % k).astype(np.int32), k)
-    shares, chances = (
-        np.exp(start.bias[:k]),
-        [np.exp(each[:, :k].T) for each in (start.of_page, start.of_frame)][aspects],
-    )
+    tables = [ptv.sum(axis=2), ptv.sum(axis=1)][aspects]
+    weights = np.array([alpha, 1 - alpha]) / max(alpha, 1 - alpha)
+    mixture = from_labels(data, (np.arange(40) % k).astype(np.int32), k)
+    shares = np.exp(mixture.log_sizes)
+    chances = [np.exp(table) for table in mixture.log_chances]
     values = []
-    for steps in range(12):
-        mixture = improve(data, start, steps)
+    for _ in range(12):
         value, own, shares, chances = naive.mixture_step(tables, weights[aspects], [20, 8][aspects], shares, chances)
-        assert mixture.value == pytest.approx(value, rel=1e-7)
-        assert memberships(data, mixture)[0] == pytest.approx(own, abs=1e-6)
-        values.append(mixture.value)
+        assert pytest.approx(own, abs=1e-6) == e_step(data, mixture)[0].T
+        assert log_posterior(data, mixture) == pytest.approx(value, rel=1e-7)
+        mixture, found = em_step(data, mixture)
+        assert found == pytest.approx(value, rel=1e-7)
+        values.append(found)
     assert np.all(np.diff(values) >= -1e-9)
     assert (values[-1] > values[0] + 0.1) == (k > 1)
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize(("alpha", "tries"), [(0.5, 5), (0.3, 11), (1.0, 2), (0.0, 3)])
-def test_a_split_takes_the_steps_of_a_mixture_of_two(monkeypatch, alpha, tries):
-    data, shares = random_data(5, alpha)[1], np.random.default_rng(0).uniform(0.1, 1, 40)
-    members = data.take(np.arange(40), shares)
-    whole = improve(members, from_labels(members, np.zeros(40, np.int32), 1), 0)
-    monkeypatch.setattr("timeclust.clustering.mixture.grow.TOLERANCE", -np.inf)
-
-    def split_after(steps, tries):
-        monkeypatch.setattr("timeclust.clustering.mixture.grow.SPLIT_STEPS", steps)
-        return best_split(data, shares, tries, np.random.default_rng(1))
-
-    start, end = split_after(0, tries), split_after(3, tries)
-    expected = improve(members, start.halves, 3)
-    assert end.gain == pytest.approx(expected.value - whole.value, abs=1e-9)
-    assert memberships(data, end.halves)[0] == pytest.approx(memberships(data, expected)[0], abs=1e-10)
-    assert start.gain >= max(split_after(0, fewer).gain for fewer in range(1, tries))
+@pytest.mark.parametrize(("alpha", "n_mixtures"), [(0.5, 5), (0.3, 17), (1.0, 2), (0.0, 3)])
+def test_a_stack_of_mixtures_takes_the_steps_that_each_would_alone(alpha, n_mixtures):
+    rng = np.random.default_rng(0)
+    data = random_data(5, alpha)[1].take(np.arange(40), rng.uniform(0.1, 1, 40))
+    starts = [from_labels(data, rng.integers(2, size=40, dtype=np.int32), 2) for _ in range(n_mixtures)]
+    by_aspect = zip(*(start.log_chances for start in starts), strict=True)
+    stack = em_step(data, Mixture(np.array([start.log_sizes for start in starts]), tuple(map(np.array, by_aspect))))
+    for number, start in enumerate(starts):
+        alone = em_step(data, start)
+        assert stack.value[number] == pytest.approx(alone.value, abs=1e-9)
+        assert e_step(data, stack.mixture.pick(number))[0] == pytest.approx(e_step(data, alone.mixture)[0], abs=1e-10)
 
 
 @pytest.mark.kernels
-def test_one_step_is_the_first_of_many():
+def test_a_step_in_many_batches_counts_every_row_once():
     data = random_data(6, 0.5)[1]
     start = from_labels(data, (np.arange(40) % 3).astype(np.int32), 3)
-    assert one_step(data, start).of_page.tolist() == improve(data, start, 1).of_page.tolist() != start.of_page.tolist()
+    repeated = em_step(data.take(np.tile(np.arange(40), 2000)), start)
+    weighted = em_step(data.take(np.arange(40), np.full(40, 2000.0)), start)
+    assert repeated.value == pytest.approx(weighted.value)
+    assert repeated.mixture.log_chances[0] == pytest.approx(weighted.mixture.log_chances[0])
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("tries", [1, 5, 11])
+def test_a_split_parts_the_members_two_interests_and_says_what_that_gains(tries):
+    user = np.arange(90, dtype=np.int32).repeat(4)
+    page = user % 3 * 4 + np.tile(np.arange(4, dtype=np.int32), 90)
+    data = Data.of(Tables(Counts.without_visits(user, page, 0 * user, 0 * user, 0 * user + 1), "counts"), 1.0)
+    is_member = np.arange(90) % 3 < 2
+    split = best_split(data, is_member * 0.9, tries, np.random.default_rng(1))
+    members = data.take(np.flatnonzero(is_member), np.full(60, 0.9))
+    assert e_step(members, split.halves)[0].argmax(axis=0).tolist() in ([0, 1] * 30, [1, 0] * 30)
+    whole = log_posterior(members, from_labels(members, np.zeros(60, np.int32), 1))
+    assert split.gain == pytest.approx(run_em(members, split.halves).value - whole, abs=0.01)
+    assert split.size == pytest.approx(54)
 
 
 @pytest.mark.kernels
@@ -192,10 +207,10 @@ def test_states_are_found_where_each_window_has_one_page():
 
 
 def test_bytes_are_equal_for_any_jobs_also_when_only_a_sample_is_fitted(monkeypatch):
-    monkeypatch.setattr("timeclust.clustering.methods.GROWN_ROWS", 700)
-    monkeypatch.setattr("timeclust.clustering.methods.GROWN_PAGES", 40)
-    monkeypatch.setattr("timeclust.clustering.methods.POLISHED_ROWS", 1200)
-    monkeypatch.setattr("timeclust.clustering.place._ROWS_AT_ONCE", 300)
+    monkeypatch.setattr("timeclust.clustering.mixture.fit.TO_FIT", 700)
+    monkeypatch.setattr("timeclust.clustering.mixture.fit.MOST_PAGES", 40)
+    monkeypatch.setattr("timeclust.clustering.mixture.fit.TO_POLISH", 1200)
+    monkeypatch.setattr("timeclust.clustering.products._CELLS_AT_ONCE", 3000)
     events, truth, _ = sparse(users=2500, views=8)
     one, three = (timeclust.cluster(timeclust.summarize(events), jobs=jobs) for jobs in (1, 3))
     assert as_bytes(one) == as_bytes(three)

@@ -9,7 +9,7 @@ from helpers import DAY, HOUR, address, agreement, counts, line, planted, summar
 
 import timeclust
 from timeclust.clustering.options import PAPER_ALGORITHMS, ClusterOptions
-from timeclust.clustering.tables import accumulated, window_rows
+from timeclust.clustering.window_rows import accumulated, window_rows
 from timeclust.experiments.options import PaperOptions
 from timeclust.experiments.scores import adjusted_rand_index
 from timeclust.experiments.sweep import score_point
@@ -65,7 +65,7 @@ def test_a_log_with_no_structure_is_reported_as_having_none(seed):
     visits = [(user, rng.integers(4), rng.integers(14 * DAY)) for user in range(600) for _ in range(4)]
     random_topics = [line(user, f"/{topic}/{page}", at) for user, topic, at in visits for page in rng.integers(0, 5, 4)]
     results = [timeclust.cluster(summary_of(log)) for log in (noise, one_audience, random_topics)]
-    assert not any(result.trust.structured for result in results)
+    assert [result.trust.verdict for result in results] == ["none"] * 3
     assert set(results[0].states.state) == {1}
 
 

@@ -3,15 +3,16 @@
 import naive
 import numpy as np
 import pytest
-from scipy.optimize import linear_sum_assignment
 
-from timeclust.clustering.ids import best_pairs
+from timeclust.clustering.ids import match_ids
 from timeclust.clustering.kmeans.auto import Silhouettes
 from timeclust.clustering.kmeans.distances import largest_distance
 from timeclust.clustering.kmeans.objectives import PROBLEMS, k_means, plain
-from timeclust.clustering.kmeans.restarts import fit, fitted_labels, lloyd, merged
+from timeclust.clustering.kmeans.restarts import fit, fitted_labels
+from timeclust.clustering.kmeans.start import lloyd, merged
 from timeclust.clustering.rows import dense_rows
-from timeclust.clustering.sampling import Search
+from timeclust.clustering.sampling import FitSettings
+from timeclust.clustering.silhouette import silhouette
 from timeclust.clustering.tables import Tables
 from timeclust.store.summary import Counts
 
@@ -59,7 +60,7 @@ def test_same_moves_as_recomputing_the_objective(algorithm, scale, seed, k, alph
 @pytest.mark.parametrize("algorithm", PROBLEMS)
 def test_objective_never_worsens_and_no_cluster_empties(algorithm, init):
     problem = PROBLEMS[algorithm](tables_of(random_table(3, 200), "profile"), 0.5)
-    labels = fit(problem, 7, Search(1, init=init)).initial_labels
+    labels = fit(problem, 7, FitSettings(1, init=init)).initial_labels
     values = [problem.objective.value(labels)]
     for _ in range(6):
         labels = problem.objective.reassign(labels, 1, 0, relative=False)
@@ -72,7 +73,7 @@ def test_objective_never_worsens_and_no_cluster_empties(algorithm, init):
 @pytest.mark.parametrize("algorithm", PROBLEMS)
 def test_equal_users_can_fill_any_k(algorithm):
     ptv = np.repeat(random_table(0, 2), 4, axis=0)
-    result = fit(PROBLEMS[algorithm](tables_of(ptv), 0.5), 5, Search())
+    result = fit(PROBLEMS[algorithm](tables_of(ptv), 0.5), 5, FitSettings())
     assert set(result.labels) == set(range(5))
     assert result.final == pytest.approx(0, abs=1e-9)
 
@@ -107,16 +108,24 @@ def test_weights_equal_repeated_rows():
 
 def test_silhouette():
     ptv, labels = random_table(6, 70), np.append(np.arange(69) % 3, 3).astype(np.int32)
-    found = Silhouettes(plain(tables_of(ptv).pages), Search()).score(labels)
+    found = Silhouettes(plain(tables_of(ptv).pages), FitSettings()).score(labels)
     assert found == pytest.approx(naive.silhouette(ptv.sum(axis=2), labels), abs=1e-6)
+
+
+def test_a_silhouettes_weights_equal_repeated_rows():
+    table = random_table(7).sum(axis=2)
+    labels = np.arange(24) % 4
+    repeats = np.arange(24) % 3 + 1
+    found = silhouette(np.linalg.norm(table[:, None] - table, axis=2), labels, repeats.astype(float))
+    assert found == pytest.approx(naive.silhouette(table.repeat(repeats, axis=0), labels.repeat(repeats)))
 
 
 def test_restarts_on_a_sample_find_what_restarts_on_everyone_do(monkeypatch):
     rng = np.random.default_rng(0)
     problem = k_means(dense_rows((np.eye(4)[rng.integers(0, 4, 5000)] + rng.random((5000, 4))).astype(np.float32)))
-    whole = fit(problem, 4, Search())
-    monkeypatch.setattr("timeclust.clustering.kmeans.restarts.RESTART_ROWS", 800)
-    assert fit(problem, 4, Search()).final == pytest.approx(whole.final, rel=1e-3)
+    whole = fit(problem, 4, FitSettings())
+    monkeypatch.setattr("timeclust.clustering.kmeans.restarts.TO_FIT", 800)
+    assert fit(problem, 4, FitSettings()).final == pytest.approx(whole.final, rel=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -128,22 +137,18 @@ def test_merging_is_wards_method(seed):
 
 
 def test_spare_seeds_find_better_clusters_among_sparse_rows(monkeypatch):
-    monkeypatch.setattr("timeclust.clustering.kmeans.restarts.RESTART_ROWS", 3000)
+    monkeypatch.setattr("timeclust.clustering.kmeans.restarts.TO_FIT", 3000)
     zipf = 1 / np.arange(10, 210)
     tables = tables_of(np.random.default_rng(0).multinomial(4, zipf / zipf.sum(), 4000)[:, :, None], "profile")
-    problem, search = PROBLEMS["pages"](tables, 1), Search(restarts=1)
+    problem, search = PROBLEMS["pages"](tables, 1), FitSettings(restarts=1)
     spare = fit(problem, 12, search)
     assert spare.final < 0.995 * fit(k_means(tables.pages), 12, search).final
     assert spare.final < spare.initial
-    assert fitted_labels(problem, 12, Search(restarts=1, jobs=3)).tolist() == spare.labels.tolist()
+    assert fitted_labels(problem, 12, FitSettings(restarts=1, jobs=3)).tolist() == spare.labels.tolist()
 
 
-def test_best_pairs_gain_as_much_as_scipys():
-    rng = np.random.default_rng(0)
-    for _ in range(200):
-        shape = rng.integers(0, 9, 2)
-        gains = rng.integers(0, 5, shape) * rng.choice([1, rng.random()], shape)
-        pairs = best_pairs(gains)
-        assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values()))
-        assert all(gains[pair] > 0 for pair in pairs)
-        assert sum(map(gains.__getitem__, pairs)) == pytest.approx(gains[linear_sum_assignment(-gains)].sum())
+def test_ids_go_for_the_greatest_total_gain_and_new_ones_by_size():
+    # Taken in turn, the first group would have id 7 and leave the second with none.
+    gains = np.array([[5.0, 4, 0], [4, 0, 0], [0, 0, 0], [0, 0, 0]])
+    labels = np.array([0, 1, 2, 3, 3], np.int32)
+    assert match_ids(gains, np.array([7, 8, 9], np.int32), labels, 10).tolist() == [8, 7, 11, 10]

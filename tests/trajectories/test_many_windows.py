@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from helpers import DAY, line, write_log
 
-from timeclust.clustering.sampling import Search
+from timeclust.clustering.sampling import FitSettings
 from timeclust.experiments.scores import adjusted_rand_index
 from timeclust.store.clusters import Costs, Sequences, States
 from timeclust.store.record import Strings
@@ -66,7 +66,7 @@ def test_a_year_of_hours_is_grouped_and_placed(algorithm):
 def test_samples_shrink_as_distances_grow_dearer():
     def population(n_windows, n_visits):
         paths = sequences_of(journeys(1000, n_windows, n_visits, astray=0.5))
-        return Population(paths, np.arange(1000), distance.Metric("nearest", Costs.unit(0.9)), Search())
+        return Population(paths, np.arange(1000), distance.Metric("nearest", Costs.unit(0.9)), FitSettings())
 
     short, rare, busy = population(52, 26), population(YEAR, 5), population(YEAR, 300)
     assert [each.exact for each in (short, rare, busy)] == [True, True, False]

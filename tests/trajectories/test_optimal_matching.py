@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import timeclust
-from timeclust.clustering.sampling import Search
+from timeclust.clustering.sampling import FitSettings
 from timeclust.store.clusters import Costs, States
 from timeclust.trajectories import medoids
 from timeclust.trajectories.optimal_matching import Savings, matching_between
@@ -95,10 +95,10 @@ def test_medoids_equal_pam_on_repeated_rows(n_rows, k, seed):
     points, weights = rng.random((n_rows, 2)), rng.permutation(n_rows) + 1
     matrix = np.linalg.norm(points - points[:, None], axis=2).astype(np.float32)
     distances, row = medoids.Distances(matrix, weights.astype(float)), np.arange(n_rows).repeat(weights)
-    repeated, search = matrix[:, row].astype(float), Search(restarts=1, seed=seed)
+    repeated, search = matrix[:, row].astype(float), FitSettings(restarts=1, seed=seed)
     assert medoids.k_medoids(distances, k, search).tolist() == sorted(naive.pam(repeated, k))
 
-    found = medoids.k_medoids(distances, k, Search(restarts=6, seed=seed))
+    found = medoids.k_medoids(distances, k, FitSettings(restarts=6, seed=seed))
     swaps = [np.append(np.delete(found, at), other) for at in range(k) for other in range(n_rows)]
     assert min(repeated[each].min(axis=0).sum() for each in swaps) == pytest.approx(repeated[found].min(axis=0).sum())
     labels, pams = (medoids.nearest_of(distances, each) for each in (found, medoids.k_medoids(distances, k, search)))

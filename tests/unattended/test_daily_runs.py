@@ -9,8 +9,8 @@ from daily_runs import keep_folder
 from helpers import DAY, audiences, line, report_in, summary_of, write_log
 
 import timeclust
-from timeclust.clustering.carry_over import Register
 from timeclust.clustering.evaluate import verdict_for
+from timeclust.clustering.known_ids import KnownIds
 from timeclust.store.clusters import Gain
 
 
@@ -52,9 +52,9 @@ def test_a_retired_id_goes_to_nobody_else_and_comes_back_with_its_audience():
 
 def test_members_alone_cannot_carry_an_id_to_another_meaning():
     labels, old_ids = np.zeros(9, np.int32), np.full(9, 7, np.int32)
-    register = Register({7: {"/a": 1.0}})
+    register = KnownIds({7: {"/a": 1.0}})
     assert [register.ids_for(labels, old_ids, [{"/a": share, "/b": 1 - share}])[0] for share in (0.6, 0.4)] == [7, 8]
-    assert register.with_groups(np.array([7]), [{"/a": 0.5, "/b": 0.5}]) == register.meanings
+    assert register.with_groups(np.array([7]), [{"/a": 0.5, "/b": 0.5}]) == register.signatures
 
 
 def test_a_name_stays_until_it_is_false():

@@ -81,7 +81,7 @@ def refit_groups(past: Trail, clusters: Clusters, metaclusters: Metaclusters | N
         k = options.k if options.k == "auto" else min(options.k, len(users))
         grouping = replace(grouping, rule=method.solve(k).groups)
         if metaclusters is not None:
-            states, state_groups = find_states(summary, options, method.search)
+            states, state_groups = find_states(summary, options, method.settings)
             earlier = clusters.replace(summary=summary, states=states, state_groups=state_groups)
             labels = label_trajectories(earlier, MetaclusterOptions(**metaclusters.options), jobs)
             grouping.metacluster[users[labels > 0]] = labels[labels > 0]

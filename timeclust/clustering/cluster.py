@@ -1,25 +1,21 @@
-"""The `cluster` stage: clusters over the whole log, and states within each window.
-
-The `assign` stage for clusters: places new users in a stored model's clusters and states, without refitting.
-"""
+"""The `cluster` stage, which finds clusters and states, and `assign`, which places new users in them."""
 
 import operator
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from timeclust.clustering.carry_over import (
     Previous,
-    Register,
+    carry_over,
     changed_options,
-    meanings_of,
     reason_to_choose_afresh,
     turnover,
 )
-from timeclust.clustering.evaluate import trust, with_ids
+from timeclust.clustering.evaluate import evaluate, with_ids
 from timeclust.clustering.ids import as_labels, ids_in, letter_of
+from timeclust.clustering.known_ids import KnownIds, signatures_of
 from timeclust.clustering.methods import (
     Method,
     Solution,
@@ -29,11 +25,11 @@ from timeclust.clustering.methods import (
     silhouette_of,
     solve,
 )
-from timeclust.clustering.mixture.grow import LARGEST_AUTO_K
+from timeclust.clustering.mixture.choose import LARGEST_AUTO_K
 from timeclust.clustering.names import frame_shares, named_clusters
 from timeclust.clustering.options import MIXTURE, ClusterOptions
 from timeclust.clustering.place import place
-from timeclust.clustering.sampling import Search
+from timeclust.clustering.sampling import FitSettings
 from timeclust.clustering.states import StateRows, find_states
 from timeclust.clustering.topics import Topics
 from timeclust.errors import TooLittleData
@@ -47,21 +43,22 @@ from timeclust.summary.for_assign import summarize_like
 
 
 def cluster(summary: Summary, options: ClusterOptions, previous: Clusters | None = None, jobs: int = 1) -> Clusters:
+    """Find clusters over the whole log, and states in each window. `previous` ones are kept where they still fit."""
     earlier = Previous(previous, summary) if previous else None
     afresh = _reason_to_choose_afresh(earlier, options) if earlier else ""
-    carried = earlier if not afresh else None
+    kept = earlier if not afresh else None
     # The earlier α is kept until there are twice as many users to choose it by.
-    settled = previous if carried and previous and len(summary.users) < 2 * previous.chosen_for else None
+    settled = previous if kept and previous and len(summary.users) < 2 * previous.chosen_for else None
     method = method_for(summary, options, jobs, settled.alpha if settled else None)
 
     def clusters() -> Clusters:
-        solution = _kept_up(method, carried, options) if carried else solve(method, options.k)
+        solution = _solve_after(method, kept, options) if kept else solve(method, options.k)
         return _described(summary, options, method, solution, earlier)
 
     # Neither waits for the other, and each has steps that only one thread can take.
     steps: list[Callable[[], Any]] = [
         clusters,
-        lambda: find_states(summary, options, method.search, earlier, bool(carried)),
+        lambda: find_states(summary, options, method.settings, earlier, bool(kept)),
     ]
     with progress("cluster", len(steps), "step") as advance:
         done = on_threads(operator.call, steps, jobs)
@@ -69,7 +66,7 @@ def cluster(summary: Summary, options: ClusterOptions, previous: Clusters | None
         advance(1)
         ((states, state_groups),) = done
     result = result.replace(states=states, state_groups=state_groups, chosen_for=(settled or result).chosen_for)
-    changes = _turnover(carried.clusters, result) if carried else []
+    changes = _turnover(kept.clusters, result) if kept else []
     if afresh:
         changes.append(f"Clusters were chosen afresh, because {afresh}; those that still match keep their ids.")
     for notice in changes:
@@ -88,10 +85,10 @@ def with_model(clusters: Clusters) -> Clusters:
     labels = as_labels(clusters.labels, ids)
     topics = Topics(summary.counts, labels, summary.shown_pages.tolist())
     groups = named_clusters(method.groups_of(labels), labels, ids, summary, topics)
-    clusters = clusters.replace(groups=groups, trust=with_ids(trust(summary, method, labels), ids))
+    clusters = clusters.replace(groups=groups, trust=with_ids(evaluate(summary, method, labels), ids))
     if not len(clusters.states):
         return clusters
-    task = StateRows(summary, options, method.search)
+    task = StateRows(summary, options, method.settings)
     return clusters.replace(state_groups=task.groups_of(clusters.states.state, task.method())[0])
 
 
@@ -104,9 +101,9 @@ def _described(
     old = earlier.clusters if earlier else None
     assert fit is not None
     groups, evidence, (explained, silhouette, parents) = side_by_side(
-        method.search.jobs,
+        method.settings.jobs,
         lambda: _numbered_and_named(summary, solution, earlier),
-        lambda: trust(summary, method, labels, old.trust.verdict if old else None),
+        lambda: evaluate(summary, method, labels, old.trust.verdict if old else None),
         lambda: (explained_by(labels, method.measured), silhouette_of(labels, method), summary.ancestry()),
     )
     ids = groups.ids
@@ -134,18 +131,19 @@ def _described(
 
 def _numbered_and_named(summary: Summary, solution: Solution, earlier: Previous | None) -> Groups:
     labels = solution.labels
-    register = Register()
+    known_ids = KnownIds()
     old_ids = np.zeros_like(solution.labels)
     old = None
     if earlier:
         old = earlier.clusters.groups
         old_ids = earlier.ids_of_users(earlier.clusters.labels)
-        register = earlier.register(old.meanings, earlier.clusters.labels)
+        known_ids = earlier.known_ids(old.meanings, earlier.clusters.labels)
     topics = Topics(summary.counts, labels, summary.shown_pages.tolist())
-    today = meanings_of(topics, frame_shares(summary.counts, labels, solution.k, len(summary.frames)), summary.frames)
-    ids = register.ids_for(labels, old_ids, today)
+    by_frame = frame_shares(summary.counts, labels, solution.k, len(summary.frames))
+    today = signatures_of(topics, by_frame, summary.frames)
+    ids = known_ids.ids_for(labels, old_ids, today)
     groups = named_clusters(solution.groups, labels, ids, summary, topics, old)
-    return groups.replace(meanings=register.with_groups(ids, today))
+    return groups.replace(meanings=known_ids.with_groups(ids, today))
 
 
 def _reason_to_choose_afresh(earlier: Previous, options: ClusterOptions) -> str:
@@ -153,28 +151,27 @@ def _reason_to_choose_afresh(earlier: Previous, options: ClusterOptions) -> str:
     return reason_to_choose_afresh(changed_options(old.options, as_stored(options)), old.summary, earlier.summary)
 
 
-def _kept_up(method: Method, earlier: Previous, options: ClusterOptions) -> Solution:
+def _solve_after(method: Method, earlier: Previous, options: ClusterOptions) -> Solution:
     """Refine the earlier clusters on today's users, and keep them unless a new fit is clearly better."""
     old_ids = earlier.ids_of_users(earlier.clusters.labels)
     k = options.k
     if k != "auto":
         require_enough(k, method.tables.n_rows, "user")
-    rival = method.solve(k)
-    ids = ids_in(old_ids)
-    if not len(ids) or k not in ("auto", len(ids)):
-        return method.completed(rival, k)
-    known = as_labels(old_ids, ids)
-    carried = method.carry_on(np.where(known < 0, method.placed_by(known), known))
-    wins = method.prefers(rival.labels, carried.labels, np.arange(len(known), dtype=np.int32))
-    return method.completed(rival if wins else replace(carried, k_scores=rival.k_scores), k)
+    solution = method.solve(k)
+    if k in ("auto", len(ids_in(old_ids))):
+        solution = carry_over(method, old_ids, solution, np.arange(len(old_ids), dtype=np.int32), refit=True)
+    return method.completed(solution, k)
 
 
 def _turnover(old: Clusters, new: Clusters) -> list[str]:
     """Notices of the clusters and states that are new or gone."""
-    states = [np.setdiff1d(ids_in(each.states.state), each.state_groups.retired).tolist() for each in (old, new)]
-    return turnover("clusters", ids_in(old.labels).tolist(), new.groups.names) + turnover(
-        "states", states[0], {id_: new.state_groups.names[id_] for id_ in states[1]}, letter_of
-    )
+    state_names = {id_: new.state_groups.names[id_] for id_ in _live_states(new)}
+    notices = turnover("clusters", ids_in(old.labels).tolist(), new.groups.names)
+    return notices + turnover("states", _live_states(old), state_names, letter_of)
+
+
+def _live_states(clusters: Clusters) -> list[int]:
+    return np.setdiff1d(ids_in(clusters.states.state), clusters.state_groups.retired).tolist()
 
 
 def _choice_notices(clusters: Clusters, options: ClusterOptions) -> list[str]:
@@ -204,19 +201,22 @@ def _state_notices(summary: Summary, options: ClusterOptions, states: States) ->
 
 
 def assign(model: Clusters, events: Events, jobs: int = 1) -> Clusters:
+    """Place new users in a stored model's clusters and states, without refitting."""
     summary, unseen = summarize_like(events, model.summary)
     if not len(summary.users):
         raise TooLittleData(
             "there are no users to place: `timeclust summarize | timeclust report` shows where they went"
         )
     options = ClusterOptions(**model.options)
-    groups, state_groups = (_in_frames(each, model.summary, summary) for each in (model.groups, model.state_groups))
+    groups = _in_frames(model.groups, model.summary, summary)
+    state_groups = _in_frames(model.state_groups, model.summary, summary)
     method = method_for(summary, options, jobs, model.alpha)
     states = States.zeros(0)
     labels, probability = place(groups, method.tables, jobs)
     if len(state_groups.ids):
-        task = StateRows(summary, options, Search())
-        states = task.rows.replace(state=state_groups.ids[place(state_groups, task.tables, jobs)[0]])
+        state_rows = StateRows(summary, options, FitSettings())
+        state_labels, _ = place(state_groups, state_rows.tables, jobs)
+        states = state_rows.rows.replace(state=state_groups.ids[state_labels])
     notice = (
         f"These users were placed in the groups of an earlier fit on {model.chosen_for:,} users, and {unseen:.1%} of "
         "their views were of pages that the model has not seen."

@@ -1,24 +1,25 @@
-"""How far to trust the clusters: they are fitted again on half of the users, and tried on the others."""
+"""Whether the clusters are more than chance: they are fitted again on half of the users, and tried on the others."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from timeclust.clustering import held_out
+from timeclust.clustering.ids import overlaps
 from timeclust.clustering.methods import Method, explained_by
 from timeclust.clustering.place import place
-from timeclust.clustering.sampling import halves_of, sample_views, shuffled
+from timeclust.clustering.sampling import MOST_SAMPLED_COUNTS, Stream, halves_of, sample_views, shuffled
 from timeclust.clustering.tables import Tables
+from timeclust.runtime.statistics import LEAST_RATIO, TO_DESCRIBE, least_z
 from timeclust.runtime.workers import side_by_side
 from timeclust.store.clusters import Aspects, Gain, Groups, Trust
 from timeclust.store.record import Floats, Int32, run_starts
 from timeclust.store.summary import Counts, Summary
 
 REFITS = 4
-MOST_USERS = 4000
-MOST_COUNTS = 200_000
+# R² on held-out visits needs this many users who came back.
 FEWEST_RETURNING = 30
 # Bits gained on held-out users: for any structure, for more than a weak one, and for a strong one.
 LEAST_BITS = 0.03
@@ -26,9 +27,9 @@ MODERATE_BITS = 0.25
 STRONG_BITS = 0.5
 # For "strong", the bits gained must also be this share of the entropy of the clusters' sizes.
 STRONG_SHARE = 0.5
+# A cluster is stable if refits find it again with this Jaccard similarity.
 STABLE = 0.75
 VERDICTS = ("none", "weak", "moderate", "strong")
-LEEWAY = 0.2
 
 
 class _Refit(NamedTuple):
@@ -37,28 +38,30 @@ class _Refit(NamedTuple):
     held_out: Aspects | None
 
 
-def trust(summary: Summary, method: Method, labels: Int32, earlier: str | None = None) -> Trust:
+def evaluate(summary: Summary, method: Method, labels: Int32, earlier: str | None = None) -> Trust:
     """The figures and the verdict for these labels, with stability by label. `earlier` is the last run's verdict."""
     counts = summary.counts
-    search = method.search
+    settings = method.settings
     k = int(labels.max()) + 1
-    size = min(max(k, len(labels) // 2), max(5 * k, min(MOST_USERS, MOST_COUNTS * len(labels) // len(counts))))
-    halves = halves_of(summary, search)
+    size = _users_in_a_refit(len(labels), len(counts), k)
+    halves = halves_of(summary, settings)
     # A cluster too small for the sample is still compared, through one of its members.
-    compared = np.union1d(search.sample(len(labels), MOST_USERS, 4), np.unique(labels, return_index=True)[1])
+    first_members = np.unique(labels, return_index=True)[1]
+    compared = np.union1d(settings.sample(len(labels), TO_DESCRIBE, Stream.STABILITY), first_members)
     sample = Tables(counts.of_users(compared), method.tables.scale)
     came_back = _came_back(summary, sample.counts, halves.user, compared)
     scorable = came_back | (np.bincount(sample.counts.user, run_starts(sample.counts.user, sample.counts.page)) > 1)
 
-    def sketch(part: Counts, number: int) -> Groups:
-        fitter = method.on(part, search.brief().reseeded(number))
-        return fitter.sketch(min(k, fitter.tables.n_rows))
+    def rough_fit(part: Counts, number: int) -> Groups:
+        fitter = method.on(part, settings.brief().reseeded(number))
+        return fitter.rough_fit(min(k, fitter.tables.n_rows))
 
     def refit(number: int) -> _Refit:
-        fitted = search.sample(len(labels), size, 5, number)
-        groups = sketch(counts.of_users(fitted), number)
+        fitted = settings.sample(len(labels), size, Stream.REFITS, number)
+        groups = rough_fit(counts.of_users(fitted), number)
         returning = held_out.by_visits(halves.take(~np.isin(halves.user, fitted)), counts)
-        once = held_out.by_pages(counts, np.setdiff1d(compared[~came_back], fitted), search.rng(5, number, 1))
+        came_once = np.setdiff1d(compared[~came_back], fitted)
+        once = held_out.by_pages(counts, came_once, settings.rng(Stream.REFITS, number, 1))
         return _Refit(
             _similarities(labels[compared], place(groups, sample)[0], k),
             held_out.gain(groups, returning, once, came_back.sum() / max(1, scorable.sum())),
@@ -66,35 +69,45 @@ def trust(summary: Summary, method: Method, labels: Int32, earlier: str | None =
         )
 
     def explained_on(views: Counts) -> Aspects:
-        fitter = method.on(views, search)
-        return explained_by(place(sketch(views, REFITS), fitter.tables)[0], fitter.measured)
+        fitter = method.on(views, settings)
+        return explained_by(place(rough_fit(views, REFITS), fitter.tables)[0], fitter.measured)
 
-    views = sample_views(counts, search)
-    fake = shuffled(views, search.rng(6))
+    views = sample_views(counts, settings)
+    fake = shuffled(views, settings.rng(Stream.SHUFFLES_FOR_CHANCE))
     versions = (views, views.replace(page=fake.page), views.replace(frame=fake.frame))
     on_halves = (partial(refit, number) for number in range(REFITS))
-    on_views = (partial(explained_on, each) for each in versions)
-    *refits, observed, no_pages, no_time = side_by_side(search.jobs, *on_halves, *on_views)
-    stability = np.mean([each.similarities for each in refits], axis=0)
+    on_views = (partial(explained_on, version) for version in versions)
+    *refits, observed, no_pages, no_time = side_by_side(settings.jobs, *on_halves, *on_views)
+    stability = np.mean([result.similarities for result in refits], axis=0)
     shares = np.bincount(labels) / len(labels)
-    gains = [each.gain for each in refits if each.gain]
-    later = [each.held_out for each in refits if each.held_out]
-    gain = Gain(*np.mean([list(vars(each).values()) for each in gains], axis=0).tolist()) if gains else None
+    gains = [result.gain for result in refits if result.gain]
+    later = [result.held_out for result in refits if result.held_out]
+    gain = Gain(*_means(gains)) if gains else None
     verdict = verdict_for(gain, shares, float(np.sum(shares * stability)), earlier)
     return Trust(
         stability=dict(enumerate(stability.tolist())),
         observed=observed,
         shuffled=Aspects(no_pages.pages, no_time.time),
-        held_out=Aspects(*np.mean([(each.pages, each.time) for each in later], axis=0).tolist()) if later else None,
-        structured=verdict != "none",
+        held_out=Aspects(*_means(later)) if later else None,
         gain=gain,
         verdict=verdict,
     )
 
 
 def with_ids(by_label: Trust, ids: Int32) -> Trust:
-    """The result of `trust`, with stability by each label's id."""
+    """The result of `evaluate`, with stability by each label's id."""
     return replace(by_label, stability=dict(sorted(zip(ids.tolist(), by_label.stability.values(), strict=True))))
+
+
+def _users_in_a_refit(n_users: int, n_counts: int, k: int) -> int:
+    """Half of the users, or as many as can be afforded, but enough for k groups."""
+    affordable = min(TO_DESCRIBE, MOST_SAMPLED_COUNTS * n_users // n_counts)
+    return min(max(k, n_users // 2), max(5 * k, affordable))
+
+
+def _means(figures: list[Gain] | list[Aspects]) -> list[float]:
+    """The mean of each field."""
+    return np.mean([astuple(figure) for figure in figures], axis=0).tolist()
 
 
 def _came_back(summary: Summary, sample: Counts, with_halves: Int32, users: np.ndarray) -> np.ndarray:
@@ -104,11 +117,11 @@ def _came_back(summary: Summary, sample: Counts, with_halves: Int32, users: np.n
 
 def _similarities(labels: Int32, other: Int32, k: int) -> Floats:
     """Each cluster's Jaccard similarity to its best match among the other groups."""
-    shared = np.bincount(labels * k + other, minlength=k * k).reshape(k, k)
-    return (shared / (shared.sum(axis=0) + shared.sum(axis=1)[:, None] - shared)).max(axis=1)
+    _, jaccard = overlaps(labels, k, other, k)
+    return jaccard.max(axis=1)
 
 
-def _explained_later(groups: Groups, returning: held_out.Split, method: Method) -> Aspects | None:
+def _explained_later(groups: Groups, returning: held_out.Halved, method: Method) -> Aspects | None:
     """R² on the half of their visits that returning users were not placed by."""
     n_users = len(returning.users)
     k = len(groups.ids)
@@ -121,23 +134,27 @@ def _explained_later(groups: Groups, returning: held_out.Split, method: Method) 
 
 
 def verdict_for(gain: Gain | None, shares: Floats, stability: float, earlier: str | None) -> str:
-    """One of VERDICTS. An `earlier` one is kept unless the scores have moved well past its bounds."""
-    strict, own, lenient = (_verdict(gain, shares, stability, leeway) for leeway in (-LEEWAY, 0, LEEWAY))
-    return earlier if earlier and earlier in VERDICTS[VERDICTS.index(strict) : VERDICTS.index(lenient) + 1] else own
+    """One of VERDICTS. An `earlier` one is kept until the scores are past its bounds by LEAST_RATIO."""
+    strict = VERDICTS.index(_verdict(gain, shares, stability, 1 / LEAST_RATIO))
+    lenient = VERDICTS.index(_verdict(gain, shares, stability, LEAST_RATIO))
+    if earlier and earlier in VERDICTS[strict : lenient + 1]:
+        return earlier
+    return _verdict(gain, shares, stability, 1)
 
 
-def _verdict(gain: Gain | None, shares: Floats, stability: float, leeway: float) -> str:
+def _verdict(gain: Gain | None, shares: Floats, stability: float, favour: float) -> str:
+    """The verdict if the scores were better by the factor `favour`."""
     if len(shares) == 1:
         return "none"
     if gain is None:
         return "weak"
     # An aspect that the groups ignore scores a little under zero, which is no loss to the other.
     bits = max(0, gain.pages) + max(0, gain.time)
-    to_tell_apart = -float(np.sum(shares * np.log2(shares)))
-    bits = bits * (1 + leeway)
-    stability = stability + leeway / 4
-    if bits < max(LEAST_BITS, 2 * gain.error):
+    entropy = -float(np.sum(shares * np.log2(shares)))
+    bits = bits * favour
+    stability = 1 - (1 - stability) / favour
+    if bits < max(LEAST_BITS, least_z() * gain.error):
         return "none"
     if bits < MODERATE_BITS or stability < STABLE:
         return "weak"
-    return "strong" if bits >= max(STRONG_BITS, STRONG_SHARE * to_tell_apart) else "moderate"
+    return "strong" if bits >= max(STRONG_BITS, STRONG_SHARE * entropy) else "moderate"

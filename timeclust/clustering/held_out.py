@@ -10,14 +10,15 @@ from timeclust.store.clusters import Gain, Groups
 from timeclust.store.record import Floats, Int32, run_starts, sum_by
 from timeclust.store.summary import Counts, Halves
 
-# What one user's other half counts for at most, and the pseudo-counts that a group's shares start from.
+# What one user's other half counts for at most.
 MOST_PAGES = 10
 MOST_VISITS = 1
+# The pseudo-counts that a group's shares start from.
 SMOOTHING = 50
 FEWEST_USERS = 20
 
 
-class Split(NamedTuple):
+class Halved(NamedTuple):
     """Some users' counts, each user's cut into two halves. The counts number these users from 0."""
 
     users: Int32  # Their numbers in the summary.
@@ -25,13 +26,14 @@ class Split(NamedTuple):
     second: Counts
 
 
-def by_visits(halves: Halves, counts: Counts) -> Split:
-    """Split the users who have visits in both halves. Their first half is scaled up to all of their views."""
-    n_halves = [np.bincount(halves.user, halves.half == half, len(counts) and counts.user[-1] + 1) for half in (0, 1)]
-    halves = halves.take((n_halves[0] * n_halves[1] > 0)[halves.user])
+def by_visits(halves: Halves, counts: Counts) -> Halved:
+    """Halve the users who have visits in both halves. Their first half is scaled up to all of their views."""
+    in_first = np.bincount(halves.user, halves.half == 0) > 0
+    in_second = np.bincount(halves.user, halves.half == 1) > 0
+    halves = halves.take((in_first & in_second)[halves.user])
     users, user = np.unique(halves.user, return_inverse=True)
     ones = np.ones(len(halves), np.int32)
-    views = Counts.without_visits(user.astype(np.int32), halves.page, ones - 1, halves.frame, ones)
+    views = Counts.without_visits(user.astype(np.int32), halves.page, np.zeros_like(ones), halves.frame, ones)
     first = views.take(halves.half == 0)
     whole = counts.of_users(users)
     if whole.visits.any():
@@ -39,11 +41,11 @@ def by_visits(halves: Halves, counts: Counts) -> Split:
         begins = run_starts(first.user, first.frame)
         share = np.bincount(whole.user, whole.readings) / np.bincount(whole.user, whole.views)
         first = first.replace(visits=begins.astype(np.int32), readings=share[first.user].astype(np.float32))
-    return Split(users, _weighing_as(first, whole), views.take(halves.half == 1))
+    return Halved(users, _weighing_as(first, whole), views.take(halves.half == 1))
 
 
-def by_pages(counts: Counts, users: Int32, rng: np.random.Generator) -> Split:
-    """Split those of `users` who read two pages or more, with a random half of their pages on each side."""
+def by_pages(counts: Counts, users: Int32, rng: np.random.Generator) -> Halved:
+    """Halve those of `users` who read two pages or more, with a random half of their pages on each side."""
     whole = counts.of_users(users)
     users = users[np.bincount(whole.user, run_starts(whole.user, whole.page), len(users)) > 1]
     whole = counts.of_users(users)
@@ -54,7 +56,7 @@ def by_pages(counts: Counts, users: Int32, rng: np.random.Generator) -> Split:
     in_first = (turn % 2 == 0)[np.cumsum(begins) - 1]
     first = whole.take(in_first)
     first = first.replace(visits=(run_starts(first.user) & whole.visits.any()).astype(np.int32))
-    return Split(users, _weighing_as(first, whole), whole.take(~in_first))
+    return Halved(users, _weighing_as(first, whole), whole.take(~in_first))
 
 
 def _weighing_as(half: Counts, whole: Counts) -> Counts:
@@ -63,29 +65,31 @@ def _weighing_as(half: Counts, whole: Counts) -> Counts:
     return half.replace(views=(half.views * factors[half.user]).astype(np.int32))
 
 
-def placed(groups: Groups, split: Split) -> Int32:
+def placed(groups: Groups, halved: Halved) -> Int32:
     """Each user's group, going by their first half alone."""
-    return place(groups, Tables(split.first, groups.scale))[0] if len(split.users) else split.users
+    return place(groups, Tables(halved.first, groups.scale))[0] if len(halved.users) else halved.users
 
 
-def gain(groups: Groups, returning: Split, once: Split, share_returning: float) -> Gain | None:
+def gain(groups: Groups, returning: Halved, once: Halved, share_returning: float) -> Gain | None:
     """The bits by which the groups predict users' second halves better than popularity, or None for too few users.
 
-    Links make one visit's pages go together on any site, so users who came back are split by visits, not by pages.
+    Links make one visit's pages go together on any site, so users who came back are halved by visits, not by pages.
     """
-    parts = [(split, share) for split, share in ((returning, share_returning), (once, 1 - share_returning))]
-    parts = [(split, share) for split, share in parts if len(split.users) >= FEWEST_USERS and share]
+    parts = [(returning, share_returning), (once, 1 - share_returning)]
+    parts = [(halved, share) for halved, share in parts if len(halved.users) >= FEWEST_USERS and share]
     if not parts:
         return None
-    pages = time = variance = 0.0
-    for split, share in parts:
+    pages = 0.0
+    time = 0.0
+    variance = 0.0
+    for halved, share in parts:
         share = share / sum(share for _, share in parts)
-        labels = placed(groups, split)
-        second = split.second
+        labels = placed(groups, halved)
+        second = halved.second
         bits, error = _bits(labels, second.user, second.page, second.readings, MOST_PAGES)
         pages = pages + share * bits
         variance = variance + (share * error) ** 2
-        if split is returning:
+        if halved is returning:
             bits, error = _bits(labels, second.user, second.frame, second.readings, MOST_VISITS)
             time = share * bits
             variance = variance + (share * error) ** 2
@@ -99,7 +103,7 @@ def _bits(labels: Int32, user: Int32, item: Int32, amount: Floats | np.ndarray, 
     """
     n_items = int(item.max()) + 1
     cells, cell = np.unique(user.astype(np.int64) * n_items + item, return_inverse=True)
-    (user, item) = np.divmod(cells, n_items)
+    user, item = np.divmod(cells, n_items)
     amounts = sum_by(cell, amount)
     amounts *= np.minimum(1, most / sum_by(user, amounts))[user]
     group = labels[user]
@@ -110,10 +114,10 @@ def _bits(labels: Int32, user: Int32, item: Int32, amount: Floats | np.ndarray, 
         return sum_by(ids, amounts)[ids] - mine
 
     overall = np.maximum(of_others(item, amounts), 1e-9) / (amounts.sum() - own[user])
-    shares = (np.maximum(of_others(in_group, amounts), 0) + SMOOTHING * overall) / (
-        of_others(group, own[user]) + SMOOTHING
-    )
+    smoothed = np.maximum(of_others(in_group, amounts), 0) + SMOOTHING * overall
+    shares = smoothed / (of_others(group, own[user]) + SMOOTHING)
     # An item that nobody else has says nothing either way.
-    bits = np.bincount(user, amounts * np.log2(shares / overall) * (np.bincount(item)[item] > 1))
+    is_shared = np.bincount(item)[item] > 1
+    bits = np.bincount(user, np.where(is_shared, amounts * np.log2(shares / overall), 0))
     mean = float(bits.sum() / own.sum())
     return mean, float(np.sqrt(np.sum((bits - mean * own) ** 2)) / own.sum())

@@ -1,88 +1,37 @@
 """One interface to the mixture and the reassignment algorithms: choose k, fit, and give the rule that places users.
 
-Clustering some counts under one set of options, as `cluster`, `sweep` and the backtest all do.
-
-Under `--previous`: whether a new fit (the rival) should replace the earlier groups (carried).
+`cluster`, `sweep` and the backtest all start from `method_for`.
 """
 
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from timeclust.clustering.ids import renamed_like
 from timeclust.clustering.kmeans import auto, restarts
 from timeclust.clustering.kmeans.auto import Silhouettes, balanced_alpha
 from timeclust.clustering.kmeans.objectives import PROBLEMS, Objective, Problem, explained
-from timeclust.clustering.mixture import grow as likelihood
-from timeclust.clustering.mixture.em import Data, Mixture, from_labels, improve, memberships, one_step
-from timeclust.clustering.mixture.grow import grow
+from timeclust.clustering.mixture.choose import CLEARLY_BETTER, wins_on_held_out
+from timeclust.clustering.mixture.data import Data, aspect_weights
+from timeclust.clustering.mixture.em import Mixture, from_labels, log_posterior
+from timeclust.clustering.mixture.fit import fit_mixture, polished, rough_mixture
 from timeclust.clustering.options import LARGEST_K, MIXTURE, ClusterOptions, Count
-from timeclust.clustering.place import place, place_in_some
-from timeclust.clustering.sampling import Search
-from timeclust.clustering.tables import Tables, paired_up, scale_for
+from timeclust.clustering.place import place, place_and_prune
+from timeclust.clustering.rows import Rows
+from timeclust.clustering.sampling import FitSettings, Stream
+from timeclust.clustering.tables import Tables, scale_for
+from timeclust.clustering.window_rows import paired_up
 from timeclust.errors import OptionError, TooLittleData
 from timeclust.runtime.messages import counted
+from timeclust.runtime.statistics import TO_DESCRIBE
 from timeclust.runtime.workers import side_by_side
 from timeclust.store.clusters import Aspects, Groups, States
-from timeclust.store.record import Floats, Int32, Singles, sum_by
+from timeclust.store.record import Floats, Int32, Singles
 from timeclust.store.summary import Counts, Summary
-
-# In held-out bits a user, or in silhouette. Two fits of one audience seldom differ by as much.
-CLEARLY_BETTER = 0.05
-LEAST_Z = 3
-FOLDS = 4
-MOST_ROWS = 40_000
-
-
-def wins_on_held_out(
-    data: Data, owners: Int32, carried: Int32, rival: Int32, search: Search, recent: np.ndarray | None = None
-) -> bool:
-    """Whether the rival is clearly better, on all rows or the `recent` ones, or is as good with fewer groups.
-
-    A slightly better rival loses, so that groups do not come and go from day to day. `owners` is each row's user.
-    """
-    rows = search.sample(data.n_rows, MOST_ROWS, 15)
-    data = data.take(rows)
-    owner = np.unique(owners[rows], return_inverse=True)[1]
-    fold = search.rng(16).permutation(owner.max() + 1)[owner] % FOLDS
-    bits = _held_out_bits(data, rival[rows], fold) - _held_out_bits(data, carried[rows], fold)
-    gain, error = _mean(bits, owner)
-    if rival.max() < carried.max() and gain >= -error:
-        return True
-    lately = [] if recent is None or not recent[rows].any() else [_mean(bits[recent[rows]], owner[recent[rows]])]
-    return any(gain > max(CLEARLY_BETTER, LEAST_Z * error) for gain, error in [(gain, error), *lately])
-
-
-def wins_on_silhouette(problem: Problem, carried: Int32, rival: Int32, search: Search) -> bool:
-    silhouettes = Silhouettes(problem.objective, search)
-    return silhouettes.score(rival) > silhouettes.score(carried) + CLEARLY_BETTER
-
-
-def _held_out_bits(data: Data, labels: Int32, fold: np.ndarray) -> Floats:
-    """Each row's log₂ likelihood under the mixture that the other folds' labels make."""
-    bits = np.zeros(len(labels))
-    for number in np.unique(fold).tolist():
-        mixture = from_labels(data, np.where(fold == number, -1, labels).astype(np.int32), int(labels.max()) + 1)
-        own = np.flatnonzero(fold == number)
-        bits[own] = memberships(data.take(own), mixture)[1] / np.log(2)
-    return bits
-
-
-def _mean(bits: Floats, owner: np.ndarray) -> tuple[float, float]:
-    """The mean and its standard error. One user's rows are not taken as independent."""
-    return float(bits.mean()), float(np.linalg.norm(sum_by(owner, bits - bits.mean())) / len(bits))
-
-
-# A mixture is grown on this many rows and pages, polished on more rows, and then takes one step on all.
-GROWN_ROWS = 16_000
-GROWN_PAGES = 3000
-POLISHED_ROWS = 50_000
-POLISH_STEPS = 100
-TOLERANCE = 2e-5
 
 
 @dataclass(frozen=True)
@@ -93,7 +42,7 @@ class Solution:
     probability: Singles
     groups: Groups
     k_scores: dict[int, float] = field(default_factory=dict)
-    fit: restarts.Fit | None = None  # Where the search began, if that is known.
+    fit: restarts.Fit | None = None  # Where the fit began, if that is known.
 
     @property
     def k(self) -> int:
@@ -106,16 +55,18 @@ class Method(ABC):
 
     algorithm: str
     alpha: float
-    search: Search
+    settings: FitSettings
     tables: Tables
 
     @staticmethod
-    def of(algorithm: str, alpha: float, search: Search, tables: Tables) -> "Method":
-        return (_Mixture if algorithm == MIXTURE else _Reassignment)(algorithm, alpha, search, tables)
+    def of(algorithm: str, alpha: float, settings: FitSettings, tables: Tables) -> "Method":
+        """The method of that name."""
+        kind = _MixtureMethod if algorithm == MIXTURE else _ReassignmentMethod
+        return kind(algorithm, alpha, settings, tables)
 
-    def on(self, counts: Counts, search: Search) -> "Method":
+    def on(self, counts: Counts, settings: FitSettings) -> "Method":
         """The same algorithm, for other counts."""
-        return replace(self, tables=Tables(counts, self.tables.scale), search=search)
+        return replace(self, tables=Tables(counts, self.tables.scale), settings=settings)
 
     @abstractmethod
     def space_for(self, labels: Int32) -> Objective:
@@ -131,12 +82,14 @@ class Method(ABC):
         """Fit k groups, or choose a k of at most `most`. A mixture may give fewer groups than `k`."""
 
     @abstractmethod
-    def carry_on(self, labels: Int32) -> Solution:
+    def refit(self, labels: Int32) -> Solution:
         """Improve on labels that leave no group empty."""
 
     @abstractmethod
-    def prefers(self, rival: Int32, carried: Int32, owners: Int32, recent: np.ndarray | None = None) -> bool:
-        """Whether a new fit's labels should replace the `carried` ones, by the measure that k is chosen by."""
+    def prefers(
+        self, new_fit: Int32, old_groups: Int32, owners: Int32, recent: NDArray[np.bool_] | None = None
+    ) -> bool:
+        """Whether a new fit's labels should replace those of the old groups, by the measure that k is chosen by."""
 
     @abstractmethod
     def groups_of(self, labels: Int32) -> Groups:
@@ -154,17 +107,26 @@ class Method(ABC):
         """`solve`, and then `completed`."""
         return self.completed(self.solve(k), k)
 
+    def attainable(self, k: Count) -> Count:
+        """`k`, or fewer if there are not that many rows, as in a quiet window."""
+        return k if k == "auto" else min(k, self.tables.n_rows)
+
     def solve_states(self, k: Count, rows: States) -> Solution:
         """`solve` for states, where `rows` gives the user and window of each row of the counts."""
         return self.solve(k)
 
-    def sketch(self, k: int) -> Groups:
-        """A quick fit of k groups that gives only their rule, for the many refits that `trust` makes."""
+    def rough_fit(self, k: int) -> Groups:
+        """A quick fit of k groups that gives only their rule, for the many refits that `evaluate` makes."""
         return self.solve(k).groups
+
+    def solution_for(self, labels: Int32) -> Solution:
+        """The solution that has exactly these labels."""
+        groups = self.groups_of(labels)
+        return Solution(labels, place(groups, self.tables, self.settings.jobs, labels)[1], groups)
 
     def placed_by(self, known: Int32) -> Int32:
         """Make a rule from the rows whose label is not -1, and place every row by it. Each label must have a row."""
-        return place(self.groups_of(known), self.tables, self.search.jobs)[0]
+        return place(self.groups_of(known), self.tables, self.settings.jobs)[0]
 
 
 def _groups(k: int, scale: str, bias: Floats, **parts: np.ndarray) -> Groups:
@@ -172,7 +134,9 @@ def _groups(k: int, scale: str, bias: Floats, **parts: np.ndarray) -> Groups:
     return Groups.none().replace(ids=np.arange(1, k + 1, dtype=np.int32), scale=scale, bias=bias, **flat)
 
 
-class _Reassignment(Method):
+class _ReassignmentMethod(Method):
+    """Any of the algorithms of `kmeans/`."""
+
     @cached_property
     def problem(self) -> Problem:
         return PROBLEMS[self.algorithm](self.tables, self.alpha)
@@ -180,17 +144,24 @@ class _Reassignment(Method):
     def space_for(self, labels: Int32) -> Objective:
         return self.problem.objective
 
+    def attainable(self, k: Count) -> Count:
+        """Equal rows count as one, since no distance can tell them apart."""
+        return k if k == "auto" else min(k, Silhouettes(self.problem.objective, self.settings).n_distinct)
+
     def solve(self, k: Count, most: int = LARGEST_K) -> Solution:
         scores: dict[int, float] = {}
         if k == "auto":
-            k, scores = auto.choose_k(self.problem, self.search, most)
-        return replace(self._solution(restarts.fit(self.problem, k, self.search)), k_scores=scores)
+            k, scores = auto.choose_k(self.problem, self.settings, most)
+        return replace(self._solution(restarts.fit(self.problem, k, self.settings)), k_scores=scores)
 
-    def carry_on(self, labels: Int32) -> Solution:
+    def refit(self, labels: Int32) -> Solution:
         return self._solution(restarts.refit(self.problem, labels))
 
-    def prefers(self, rival: Int32, carried: Int32, owners: Int32, recent: np.ndarray | None = None) -> bool:
-        return wins_on_silhouette(self.problem, carried, rival, self.search)
+    def prefers(
+        self, new_fit: Int32, old_groups: Int32, owners: Int32, recent: NDArray[np.bool_] | None = None
+    ) -> bool:
+        silhouettes = Silhouettes(self.problem.objective, self.settings)
+        return silhouettes.score(new_fit) > silhouettes.score(old_groups) + CLEARLY_BETTER
 
     def objective(self, labels: Int32) -> float:
         return self.problem.objective.value(labels)
@@ -200,25 +171,32 @@ class _Reassignment(Method):
         k = int(labels.max()) + 1
         tables = self.tables
         known = np.flatnonzero(labels >= 0)
-        objective = self.problem.objective.take(known).near(labels[known])
+        objective = self.problem.objective.take(known).linearised(labels[known])
         bias = np.zeros(k)
         parts = dict[str, np.ndarray]()
         terms = zip(
             self.problem.objective.aspects, objective.coefficients, objective.centres(labels[known], k), strict=True
         )
         for rows, coefficient, centres in terms:
-            name = "of_pair" if self.algorithm == "binding" else "of_page" if rows is tables.pages else "of_frame"
-            parts[name] = 2 * coefficient * centres.table[:, :k]
+            parts[self._field_for(rows)] = 2 * coefficient * centres.table.T
             bias = bias - coefficient * centres.norms
         if "of_pair" in parts:
             parts["pair_page"], parts["pair_frame"] = tables.pairs()
         return _groups(k, tables.scale, bias, **parts)
 
+    def _field_for(self, rows: Rows) -> str:
+        """The field of `Groups` that holds the weights for these rows."""
+        if self.algorithm == "binding":
+            return "of_pair"
+        return "of_page" if rows is self.tables.pages else "of_frame"
+
     def _solution(self, fit: restarts.Fit) -> Solution:
         return Solution(fit.labels, np.ones(len(fit.labels), np.float32), self.groups_of(fit.labels), fit=fit)
 
 
-class _Mixture(Method):
+class _MixtureMethod(Method):
+    """The mixture of `mixture/`."""
+
     @cached_property
     def data(self) -> Data:
         return Data.of(self.tables, self.alpha)
@@ -233,29 +211,15 @@ class _Mixture(Method):
         return Objective(aspects, tuple(explained(rows, labels) for rows in aspects), np.ones(len(labels)))
 
     def solve(self, k: Count, most: int = LARGEST_K) -> Solution:
-        groups, scores = self._fitted(k, np.arange(self.tables.n_rows, dtype=np.int32), most)
-        return Solution(*place_in_some(groups, self.tables, self.search.jobs), scores)
+        owners = np.arange(self.tables.n_rows, dtype=np.int32)
+        return self._solution(*fit_mixture(self.data, k, owners, self.settings, most))
 
     def solve_states(self, k: Count, rows: States) -> Solution:
         owners, counts = paired_up(rows, self.tables.counts)
-        groups, scores = replace(self, tables=Tables(counts, self.tables.scale))._fitted(k, owners, LARGEST_K)
-        return Solution(*place_in_some(groups, self.tables, self.search.jobs), scores)
-
-    def _fitted(self, k: Count, owners: Int32, most: int) -> tuple[Groups, dict[int, float]]:
-        """Grow on a sample and polish. Return the rule, and the score of each k tried. `owners` is each row's user."""
-        data = self.data
-        search = self.search
-        scores = dict[int, float]()
-        rows = search.sample(data.n_rows, GROWN_ROWS if k == "auto" else max(GROWN_ROWS, 50 * k), 9)
-        sample, pool = data.take(rows).pooled(GROWN_PAGES)
-        if k == "auto":
-            mixtures, scores = likelihood.choose_k(sample, owners[rows], search, most)
-        else:
-            mixtures = [*deque(grow(sample, k, search.restarts, search.rng(8), hurry=k > likelihood.LARGEST_AUTO_K), 1)]
-        if len(mixtures) > 1:
-            mixtures = [improve(sample, mixture, POLISH_STEPS, TOLERANCE) for mixture in mixtures]
-        best = max(mixtures, key=lambda mixture: mixture.value)
-        return self._polished(pool.undone(best)), scores
+        mixture, scores = fit_mixture(
+            Data.of(Tables(counts, self.tables.scale), self.alpha), k, owners, self.settings, LARGEST_K
+        )
+        return self._solution(mixture, scores)
 
     def solve_completely(self, k: Count) -> Solution:
         # With a given k, the baseline need not wait for the fit.
@@ -266,7 +230,7 @@ class _Mixture(Method):
 
     def _baseline(self, k: int) -> tuple[Int32, float]:
         """The labels that `--algorithm pages` gives, and their objective as a mixture."""
-        labels = restarts.fitted_labels(PROBLEMS["pages"](self.measured, 1.0), k, self.search)
+        labels = restarts.fitted_labels(PROBLEMS["pages"](self.measured, 1.0), k, self.settings)
         return labels, self.objective(labels)
 
     def _beside_baseline(self, solve: Callable[[], Solution], k: int) -> Solution:
@@ -276,14 +240,14 @@ class _Mixture(Method):
             solution = self._with_at_least(solve(), k)
             return solution, self.objective(solution.labels)
 
-        (solution, final), (plain, initial) = side_by_side(self.search.jobs, scored, lambda: self._baseline(k))
+        (solution, final), (plain, initial) = side_by_side(self.settings.jobs, scored, lambda: self._baseline(k))
         if initial < final:
-            rivals = (self._with_at_least(self.carry_on(plain), solution.k), self._as_labelled(plain))
-            solution = replace(min(rivals, key=lambda each: self.objective(each.labels)), k_scores=solution.k_scores)
+            candidates = (self._with_at_least(self.refit(plain), solution.k), self.solution_for(plain))
+            best = min(candidates, key=lambda candidate: self.objective(candidate.labels))
+            solution = replace(best, k_scores=solution.k_scores)
             final = self.objective(solution.labels)
-        return replace(
-            solution, fit=restarts.Fit(renamed_like(plain, solution.labels), solution.labels, initial, final)
-        )
+        fit = restarts.Fit(renamed_like(plain, solution.labels), solution.labels, initial, final)
+        return replace(solution, fit=fit)
 
     def _with_at_least(self, solution: Solution, k: int) -> Solution:
         """Add groups until there are k, each from the half of the largest group whose membership is least certain."""
@@ -291,94 +255,88 @@ class _Mixture(Method):
         for empty in range(solution.k, k):
             members = np.flatnonzero(labels == np.bincount(labels).argmax())
             labels[members[np.argsort(solution.probability[members], kind="stable")[: len(members) // 2]]] = empty
-        return self._as_labelled(labels) if solution.k < k else solution
+        return self.solution_for(labels) if solution.k < k else solution
 
-    def _as_labelled(self, labels: Int32) -> Solution:
-        groups = self.groups_of(labels)
-        return Solution(labels, place(groups, self.tables, self.search.jobs, labels)[1], groups)
+    def rough_fit(self, k: int) -> Groups:
+        return self._rule(rough_mixture(self.data, k, self.settings))
 
-    def sketch(self, k: int) -> Groups:
-        sample, pool = self.data.pooled(GROWN_PAGES)
-        (mixture,) = deque(grow(sample, k, self.search.restarts, self.search.rng(8), hurry=True), 1)
-        return self._groups(pool.undone(mixture))
+    def refit(self, labels: Int32) -> Solution:
+        return self._solution(polished(self.data, self._mixture_of(labels), self.settings), {})
 
-    def carry_on(self, labels: Int32) -> Solution:
-        groups = self._polished(from_labels(self.data, labels, int(labels.max()) + 1))
-        return Solution(*place_in_some(groups, self.tables, self.search.jobs))
-
-    def prefers(self, rival: Int32, carried: Int32, owners: Int32, recent: np.ndarray | None = None) -> bool:
-        return wins_on_held_out(self.data, owners, carried, rival, self.search, recent)
+    def prefers(
+        self, new_fit: Int32, old_groups: Int32, owners: Int32, recent: NDArray[np.bool_] | None = None
+    ) -> bool:
+        return wins_on_held_out(self.data, owners, old_groups, new_fit, self.settings, recent)
 
     def objective(self, labels: Int32) -> float:
         """The negative log-likelihood and log prior, in bits a user, of the mixture that these labels make."""
-        value = improve(self.data, from_labels(self.data, labels, int(labels.max()) + 1), 0).value
-        return float(-value / self.data.n_rows / np.log(2))
+        return float(-log_posterior(self.data, self._mixture_of(labels)) / self.data.n_rows / np.log(2))
 
     def groups_of(self, labels: Int32) -> Groups:
-        return self._groups(from_labels(self.data, labels, int(labels.max()) + 1))
+        return self._rule(self._mixture_of(labels))
 
-    def _polished(self, mixture: Mixture) -> Groups:
-        rows = self.search.sample(self.data.n_rows, POLISHED_ROWS, 10)
-        mixture = improve(self.data.take(rows).by_size(), mixture, POLISH_STEPS, TOLERANCE)
-        if len(rows) < self.data.n_rows:
-            mixture = one_step(self.data, mixture)
-        return self._groups(mixture)
+    def _mixture_of(self, labels: Int32) -> Mixture:
+        return from_labels(self.data, labels, int(labels.max()) + 1)
 
-    def _groups(self, mixture: Mixture) -> Groups:
-        k = mixture.k
-        data = self.data
-        tables = {"of_page": (data.pages.weight, mixture.of_page), "of_frame": (data.frames.weight, mixture.of_frame)}
-        parts = {name: weight * table[:, :k] for name, (weight, table) in tables.items() if weight}
-        return _groups(k, self.tables.scale, mixture.bias[:k], **parts).replace(soft=True)
+    def _solution(self, mixture: Mixture, k_scores: dict[int, float]) -> Solution:
+        return Solution(*place_and_prune(self._rule(mixture), self.tables, self.settings.jobs), k_scores)
+
+    def _rule(self, mixture: Mixture) -> Groups:
+        """A mixture as the rule that is stored, whose scores are log-likelihoods."""
+        aspects = zip(("of_page", "of_frame"), aspect_weights(self.alpha), mixture.log_chances, strict=False)
+        parts = {name: weight * table.T for name, weight, table in aspects if weight}
+        return _groups(mixture.k, self.tables.scale, mixture.log_sizes, **parts).replace(soft=True)
 
 
 def method_for(summary: Summary, options: ClusterOptions, jobs: int = 1, alpha: float | None = None) -> Method:
     """The method that finds the clusters. An `alpha` is one that was settled before."""
     if not len(summary.users):
         raise TooLittleData(f"there are no users to cluster: {_where_users_went(summary)}")
-    search = Search(options.restarts_for(len(summary.users)), options.seed, options.init, jobs)
-    alpha = alpha_for(options.algorithm, summary, options, search) if alpha is None else alpha
-    return Method.of(
-        options.algorithm, alpha, search, Tables(summary.counts, scale_for(options.algorithm, options.scale))
-    )
+    settings = FitSettings(options.restarts_for(len(summary.users)), options.seed, options.init, jobs)
+    alpha = alpha_for(options.algorithm, summary, options, settings) if alpha is None else alpha
+    tables = Tables(summary.counts, scale_for(options.algorithm, options.scale))
+    return Method.of(options.algorithm, alpha, settings, tables)
 
 
-def alpha_for(algorithm: str, summary: Summary, options: ClusterOptions, search: Search) -> float:
+def alpha_for(algorithm: str, summary: Summary, options: ClusterOptions, settings: FitSettings) -> float:
     """What `--alpha` comes to for an algorithm."""
     if algorithm == "pages":
         return 1.0
     if options.alpha != "auto":
         return float(options.alpha)
-    return balanced_alpha(summary, search) if algorithm == "balanced" else 0.5
+    return balanced_alpha(summary, settings) if algorithm == "balanced" else 0.5
 
 
-def state_alpha(summary: Summary, options: ClusterOptions, search: Search) -> float:
+def state_alpha(summary: Summary, options: ClusterOptions, settings: FitSettings) -> float:
     """α for states. A mixture leaves time out by default: one window's visits are close in time, habit or not."""
     by_default = (options.window_algorithm, options.alpha) == (MIXTURE, "auto")
-    return 1.0 if by_default else alpha_for(options.window_algorithm, summary, options, search)
+    return 1.0 if by_default else alpha_for(options.window_algorithm, summary, options, settings)
 
 
 def solve(method: Method, k: Count) -> Solution:
+    """Fit exactly k clusters, or choose k, and compare them with where the fit began."""
     if k != "auto":
         require_enough(k, method.tables.n_rows, "user")
     return method.solve_completely(k)
 
 
 def explained_by(labels: Int32, tables: Tables) -> Aspects:
+    """R² of these groups, for pages and for time."""
     return Aspects(explained(tables.pages, labels), explained(tables.time, labels))
 
 
 def silhouette_of(labels: Int32, method: Method) -> float:
-    rows = method.search.sample(len(labels), 20_000, 11)
-    sample = method if len(rows) == len(labels) else method.on(method.tables.counts.of_users(rows), method.search)
-    return Silhouettes(sample.space_for(labels[rows]), method.search).score(labels[rows])
+    """The groups' mean silhouette, on a sample."""
+    rows = method.settings.sample(len(labels), TO_DESCRIBE, Stream.SCORING)
+    sample = method if len(rows) == len(labels) else method.on(method.tables.counts.of_users(rows), method.settings)
+    return Silhouettes(sample.space_for(labels[rows]), method.settings).score(labels[rows])
 
 
 def require_enough(k: int, available: int, noun: str) -> None:
+    """Refuse a k that is over the limit, or over the number of things to be grouped."""
     if k > available:
-        raise TooLittleData(
-            f"-k is {k:,}, but there {'is' if available == 1 else 'are'} only {counted(available, noun)}"
-        )
+        verb = "is" if available == 1 else "are"
+        raise TooLittleData(f"-k is {k:,}, but there {verb} only {counted(available, noun)}")
     if k > LARGEST_K:
         raise OptionError(f"-k is {k:,}, and the most is {LARGEST_K:,}")
 

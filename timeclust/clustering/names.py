@@ -1,7 +1,4 @@
-"""Naming clusters and states. An earlier run's name is kept for as long as it is true.
-
-Words for when a group comes, where that is a habit of its members and not just when they happened to come.
-"""
+"""Naming clusters and states. An earlier run's name is kept for as long as it is true."""
 
 import itertools
 from collections import Counter
@@ -10,75 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.clustering import held_out
-from timeclust.clustering.rows import totals_by
-from timeclust.clustering.sampling import Search, halves_of
+from timeclust.clustering.products import sums_by_label
+from timeclust.clustering.rows import sparse_rows, totals_by
+from timeclust.clustering.sampling import FitSettings, halves_of
 from timeclust.clustering.topics import NO_TOPIC, Topics, numbered
-from timeclust.runtime.jit import kernel
+from timeclust.runtime.statistics import LEAST_RATIO, least_z
 from timeclust.store.clusters import Groups
 from timeclust.store.record import Floats, Int32
 from timeclust.store.summary import Counts, Summary
 
-# A time is a group's own when it has this much more of their views than of everyone's.
+# A group has usual times when this much more of its views than of everyone's are in frames that it favours...
 LEAST_EXCESS = 0.15
-LEAST_Z = 3
+# ...and this much more are in the frames that its name gives.
+LEAST_NAMED_EXCESS = 0.1
 _PLURALS = {"night": "nights", "morning": "mornings", "afternoon": "afternoons", "evening": "evenings"}
 _PLURALS |= {"weekday": "weekdays", "weekend": "weekends"}
-
-
-def usual_times(summary: Summary, groups: Groups, labels: Int32, earlier: list[list[str] | None]) -> list[list[str]]:
-    """Each group's usual frames, the most usual first.
-
-    A frame counts only if returning users who are placed in the group by half their visits make the others then too.
-    A group that had `earlier` frames keeps them while it comes more than others do then.
-    """
-    frames = summary.frames
-    rhythms = frame_shares(summary.counts, labels, len(groups.ids), len(frames))
-    overall = np.average(rhythms, axis=0, weights=np.bincount(labels))
-    split = held_out.by_visits(halves_of(summary, Search()), summary.counts)
-    placed = held_out.placed(groups, split)
-    later = split.second
-    times = []
-    for group, rhythm in enumerate(rhythms):
-        excess = rhythm - overall
-        members = placed == group
-        if (before := earlier[group]) is not None and (
-            not before or excess[np.isin(frames, before)].sum() >= LEAST_EXCESS / 2
-        ):
-            times.append(before)
-            continue
-        own = (excess >= excess.max() / 2) | ((excess > 0) & (rhythm >= 0.3))
-        holds = np.maximum(excess, 0).sum() >= LEAST_EXCESS and 1 < members.sum() < len(members)
-        if holds:
-            shares = np.bincount(later.user, own[later.frame]) / np.bincount(later.user)
-            more = shares[members].mean() - shares.mean()
-            holds = more >= max(
-                LEAST_EXCESS * 2 / 3, LEAST_Z * shares.std() * np.sqrt(1 / members.sum() - 1 / len(shares))
-            )
-        times.append([frames[frame] for frame in np.argsort(-excess, kind="stable") if holds and own[frame]])
-    return times
-
-
-def frame_shares(counts: Counts, group: NDArray[np.integer], n_groups: int, n_frames: int) -> Floats:
-    """Group by frame: the mean member's share of views, so that no heavy user speaks for a group."""
-    table = np.zeros((n_groups, n_frames))
-    totals = totals_by(counts.user, counts.views, len(group))
-    _add_shares(counts.user, counts.frame, counts.views, totals, group.astype(np.int32, copy=False), table)
-    return table / np.maximum(1, np.bincount(group, minlength=n_groups))[:, None]
-
-
-@kernel
-def _add_shares(user: Int32, frame: Int32, views: Int32, totals: Floats, group: Int32, table: Floats) -> None:
-    for at in range(len(user)):
-        table[group[user[at]], frame[at]] += views[at] / totals[user[at]]
-
-
-def in_words(own: list[str], frames: list[str]) -> str:
-    """A group's `own` frames as part of a name, such as "mornings and evenings"."""
-    runs = [list(run) for is_own, run in itertools.groupby(frames, set(own).__contains__) if is_own]
-    if len(own) <= 2:
-        return " and ".join(_PLURALS.get(frame, frame) for run in runs for frame in run)
-    spans = [run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs]
-    return " and ".join(spans) if len(spans) <= 2 else f"often {own[0]}"
 
 
 def named_clusters(
@@ -130,3 +73,61 @@ def kept_where_unique(kept: list[str], fresh: list[str]) -> list[str]:
     """For each group its `kept` name, or its `fresh` one if the kept one is empty or would be another group's too."""
     n_named = Counter(old or new for old, new in zip(kept, fresh, strict=True))
     return [old if old and n_named[old] == 1 else new for old, new in zip(kept, fresh, strict=True)]
+
+
+def usual_times(summary: Summary, groups: Groups, labels: Int32, earlier: list[list[str] | None]) -> list[list[str]]:
+    """Each group's usual frames, the most usual first.
+
+    A frame counts only if returning users who are placed in the group by half their visits make the others then too.
+    A group that had `earlier` frames keeps them while it comes more than others do then.
+    """
+    frames = summary.frames
+    by_group = frame_shares(summary.counts, labels, len(groups.ids), len(frames))
+    overall = np.average(by_group, axis=0, weights=np.bincount(labels))
+    returning = held_out.by_visits(halves_of(summary, FitSettings()), summary.counts)
+    placed = held_out.placed(groups, returning)
+    times = []
+    for group, (shares, before) in enumerate(zip(by_group, earlier, strict=True)):
+        excess = shares - overall
+        if before is not None and _still_holds(before, frames, excess):
+            times.append(before)
+            continue
+        is_usual = (excess >= excess.max() / 2) | ((excess > 0) & (shares >= 0.3))
+        differs = np.maximum(excess, 0).sum() >= LEAST_EXCESS
+        if differs and _is_a_habit(is_usual, returning.second, placed == group, by_group.size):
+            times.append([frames[frame] for frame in np.argsort(-excess, kind="stable") if is_usual[frame]])
+        else:
+            times.append([])
+    return times
+
+
+def _still_holds(own: list[str], frames: list[str], excess: Floats) -> bool:
+    """Whether a group's earlier frames are kept. So that names do not flicker, the bound is eased by LEAST_RATIO."""
+    return not own or excess[np.isin(frames, own)].sum() >= LEAST_NAMED_EXCESS / LEAST_RATIO
+
+
+def _is_a_habit(is_usual: NDArray[np.bool_], later: Counts, members: NDArray[np.bool_], n_tests: int) -> bool:
+    """Whether members have more of their `later` views in the usual frames than all users do, beyond chance."""
+    if not 1 < members.sum() < len(members):
+        return False
+    shares = np.bincount(later.user, is_usual[later.frame]) / np.bincount(later.user)
+    excess = shares[members].mean() - shares.mean()
+    error = shares.std() * np.sqrt(1 / members.sum() - 1 / len(shares))
+    return bool(excess >= max(LEAST_NAMED_EXCESS, least_z(n_tests) * error))
+
+
+def frame_shares(counts: Counts, group: NDArray[np.integer], n_groups: int, n_frames: int) -> Floats:
+    """Group by frame: the mean member's share of views, so that no heavy user speaks for a group."""
+    views = sparse_rows(counts.user, counts.frame, counts.views, len(group), profile=False)
+    weights = 1 / np.maximum(1, totals_by(counts.user, counts.views, len(group)))
+    table = sums_by_label(views._replace(n_features=n_frames), group.astype(np.int32, copy=False), weights, n_groups)
+    return table / np.maximum(1, np.bincount(group, minlength=n_groups))[:, None]
+
+
+def in_words(own: list[str], frames: list[str]) -> str:
+    """A group's `own` frames as part of a name, such as "mornings and evenings"."""
+    runs = [list(run) for is_own, run in itertools.groupby(frames, set(own).__contains__) if is_own]
+    if len(own) <= 2:
+        return " and ".join(_PLURALS.get(frame, frame) for run in runs for frame in run)
+    spans = [run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs]
+    return " and ".join(spans) if len(spans) <= 2 else f"often {own[0]}"

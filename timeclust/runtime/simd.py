@@ -5,7 +5,6 @@ Under NUMBA_BOUNDSCHECK they check the whole of what they touch. Each has a plai
 for it under NUMBA_DISABLE_JIT.
 """
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -13,12 +12,12 @@ import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic
 
-VECTOR = 64
+VECTOR = 64  # The bytes that are read at once.
 PADDING = 2 * VECTOR
-LANES = 8
-DEPTH = 4
+LANES = 8  # The doubles that are read at once.
+DEPTH = 4  # The lines of an alignment table that `align` fills at once.
 _BYTES = ir.VectorType(ir.IntType(8), VECTOR)
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _HASH_KEYS = np.array([pow(0x9E3779B1, power, 1 << 32) for power in range(1, VECTOR // 4 + 1)], np.uint32)
@@ -171,11 +170,11 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
     return types.none(array, position), emit
 
 
-def _lanes(context: Any, builder: Any, signature: Any, args: Any, at: int, position: Any) -> Any:
-    """A pointer to LANES doubles of the array `args[at]`."""
+def _lanes(context: Any, builder: Any, signature: Any, args: Any, at: int, position: Any, kind: Any = _DOUBLES) -> Any:
+    """A pointer to a vector of doubles in the array `args[at]`."""
     array = context.make_array(signature.args[at])(context, builder, args[at])
-    _check(context, builder, array, position, LANES)
-    return builder.bitcast(builder.gep(array.data, [position]), _DOUBLES.as_pointer())
+    _check(context, builder, array, position, kind.count)
+    return builder.bitcast(builder.gep(array.data, [position]), kind.as_pointer())
 
 
 def _align(above: Any, below: Any, gains: Any, rows: Any) -> None:
@@ -247,158 +246,59 @@ def count_bits(typing: Any, number: Any) -> Any:
     return number(number), emit
 
 
-# LANES doubles as one value, held in vector registers. `+`, `-`, `*` and `/` work lane by lane, also with a number on
-# either side. The plain twin is an array, so a kernel must not change such a value in place, as `+=` would.
-Lanes = Any
+def _add_scaled(target: Any, source: Any, column: int, factor: float) -> None:
+    _span(target, column, LANES)[:] += factor * _span(source, column, LANES)
 
 
-class _LanesType(types.Type):
-    pass
-
-
-_LANES = _LanesType("lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
-
-
-def _as_lanes(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    """Each argument as lanes. A number fills them all."""
-    return [
-        value if kind == _LANES else _repeated(builder, context.cast(builder, value, kind, types.float64), _DOUBLES)
-        for value, kind in zip(args, signature.args, strict=True)
-    ]
-
-
-def _define(operation: Callable[..., Any], instruction: str) -> None:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return getattr(builder, instruction)(*_as_lanes(context, builder, signature, args))
-
-    type_callable(operation)(lambda context: lambda left, right: _LANES if _LANES in (left, right) else None)
-    for kinds in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
-        lower_builtin(operation, *kinds)(emit)
-
-
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
-
-
-@_intrinsic(plain=lambda number: np.full(LANES, number, np.float64))
-def lanes_of(typing: Any, number: Any) -> Any:
-    """One number in every lane."""
-    return _LANES(number), lambda *call: _as_lanes(*call)[0]
-
-
-def _lanes_at(table: Any, position: int) -> Lanes:
-    return _span(table.reshape(-1), position, LANES).copy()
-
-
-def _holds_doubles(array: Any) -> bool:
-    return bool(array.dtype == types.float64 and array.layout == "C")
-
-
-@_intrinsic(plain=_lanes_at)
-def lanes_at(typing: Any, table: Any, position: Any) -> Any:
-    """LANES doubles of a contiguous array of any shape, from a flat position."""
+@_intrinsic(plain=_add_scaled)
+def add_scaled(typing: Any, target: Any, source: Any, column: Any, factor: Any) -> Any:
+    """Add `factor` times `source` to `target`, in LANES places from `column`. Both are contiguous doubles."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, 0, _DOUBLES, LANES), align=8)
-
-    return (_LANES(table, position), emit) if _holds_doubles(table) else None
-
-
-def _store_lanes(table: Any, position: int, lanes: Lanes) -> None:
-    _span(table.reshape(-1), position, LANES)[:] = lanes
-
-
-@_intrinsic(plain=_store_lanes)
-def store_lanes(typing: Any, table: Any, position: Any, lanes: Any) -> Any:
-    """The reverse of `lanes_at`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args, 0, _DOUBLES, LANES), align=8)
+        write, read = (_lanes(context, builder, signature, args, at, args[2]) for at in (0, 1))
+        scaled = builder.fmul(_repeated(builder, args[3], _DOUBLES), builder.load(read, align=8))
+        builder.store(builder.fadd(builder.load(write, align=8), scaled), write, align=8)
         return context.get_dummy_value()
 
-    return (types.none(table, position, _LANES), emit) if _holds_doubles(table) else None
+    return types.none(target, source, types.int64, types.float64), emit
 
 
-@_intrinsic(plain=lambda lanes, lane, number: np.where(np.arange(LANES) == lane, number, lanes))
-def with_lane(typing: Any, lanes: Any, lane: Any, number: Any) -> Any:
-    """`lanes` with one of them set to `number`, or unchanged if there is no such lane."""
+def _sparse_dot(width: int) -> Any:
+    """An intrinsic that sets `width` places of `out`, from `column`, to those of `values @ table[features]`.
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        old, lane, new = _as_lanes(context, builder, signature, args)
-        return builder.select(builder.fcmp_ordered("==", lane, _DOUBLES(list(map(float, range(LANES))))), new, old)
+    The sums stay in registers, which Numba cannot arrange for an array. All the arrays are contiguous.
+    """
 
-    return _LANES(_LANES, lane, number), emit
-
-
-@_intrinsic(plain=lambda lanes, number: np.int64(np.packbits(lanes == number, bitorder="little")[0]))
-def lanes_equal_to(typing: Any, lanes: Any, number: Any) -> Any:
-    """One bit for each lane, set where it equals `number`."""
+    def plain(features: Any, values: Any, table: Any, column: int, out: Any) -> None:
+        sums = np.zeros(width)
+        for feature, value in zip(features, values, strict=True):
+            sums += value * _span(table[feature], column, width)
+        _span(out, column, width)[:] = sums
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        equal = builder.fcmp_ordered("==", *_as_lanes(context, builder, signature, args))
-        return builder.zext(builder.bitcast(equal, ir.IntType(LANES)), ir.IntType(64))
+        kind = ir.VectorType(ir.DoubleType(), width)
+        features, values, table = (
+            context.make_array(signature.args[at])(context, builder, args[at]) for at in range(3)
+        )
+        n_columns = builder.extract_value(table.shape, 1)
+        sums = cgutils.alloca_once_value(builder, kind([0.0] * width))
+        with cgutils.for_range(builder, features.nitems) as loop:
+            feature = builder.sext(builder.load(builder.gep(features.data, [loop.index])), n_columns.type)
+            value = builder.fpext(builder.load(builder.gep(values.data, [loop.index])), kind.element)
+            cell = builder.add(builder.mul(feature, n_columns), args[3])
+            line = builder.load(_lanes(context, builder, signature, args, 2, cell, kind), align=8)
+            builder.store(builder.fadd(builder.load(sums), builder.fmul(_repeated(builder, value, kind), line)), sums)
+        builder.store(builder.load(sums), _lanes(context, builder, signature, args, 4, args[3], kind), align=8)
+        return context.get_dummy_value()
 
-    return types.int64(_LANES, number), emit
+    @_intrinsic(plain=plain)
+    def sparse_dot(typing: Any, features: Any, values: Any, table: Any, column: Any, out: Any) -> Any:
+        doubles = types.float64
+        return types.none(types.int32[::1], types.float32[::1], doubles[:, ::1], types.int64, doubles[::1]), emit
 
-
-def _larger(builder: Any, left: Any, right: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
-
-
-@_intrinsic(plain=lambda left, right: np.where(left > right, left, right))
-def larger(typing: Any, left: Any, right: Any) -> Any:
-    """The larger in each lane. One of the two may be a number."""
-    return _LANES(left, right), lambda context, builder, *call: _larger(builder, *_as_lanes(context, builder, *call))
-
-
-def _folded(builder: Any, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
-    """Combine the lower half of the lanes with the upper half, until one is left."""
-    for half in (4, 2, 1):
-        across = ir.VectorType(ir.IntType(32), LANES)([lane ^ half for lane in range(LANES)])
-        lanes = combine(lanes, builder.shuffle_vector(lanes, lanes, across))
-    return builder.extract_element(lanes, ir.IntType(32)(0))
-
-
-@_intrinsic(plain=np.max)
-def largest_lane(typing: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _folded(builder, args[0], lambda left, right: _larger(builder, left, right))
-
-    return types.float64(_LANES), emit
+    return sparse_dot
 
 
-def _sum_of_lanes(lanes: Lanes) -> np.float64:
-    # In the order of the compiled code, so that it rounds alike.
-    for half in (4, 2, 1):
-        lanes = lanes[:half] + lanes[half:]
-    return np.float64(lanes[0])
-
-
-@_intrinsic(plain=_sum_of_lanes)
-def sum_of_lanes(typing: Any, lanes: Any) -> Any:
-    return types.float64(_LANES), lambda context, builder, signature, args: _folded(builder, args[0], builder.fadd)
-
-
-def _split_exponent(lanes: Lanes) -> tuple[Lanes, Lanes]:
-    fraction, exponent = np.frexp(lanes)
-    low = fraction < np.sqrt(0.5)
-    return fraction * (1 + low), (exponent - low).astype(np.float64)
-
-
-@_intrinsic(plain=_split_exponent)
-def split_exponent(typing: Any, lanes: Any) -> Any:
-    """Positive, normal numbers as m·2^e, with m from √½ to √2: the lanes of m, and those of e."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        words = ir.VectorType(ir.IntType(64), LANES)
-        bits = builder.bitcast(args[0], words)
-        shift = words([52] * LANES)
-        exponent = builder.ashr(builder.sub(bits, words([int(np.sqrt(0.5).view(np.int64))] * LANES)), shift)
-        fraction = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), _DOUBLES)
-        exponent = builder.sitofp(builder.trunc(exponent, ir.VectorType(ir.IntType(32), LANES)), _DOUBLES)
-        return context.make_tuple(builder, signature.return_type, [fraction, exponent])
-
-    return types.UniTuple(_LANES, 2)(_LANES), emit
+sparse_dot_8 = _sparse_dot(LANES)
+sparse_dot_16 = _sparse_dot(2 * LANES)
+sparse_dot_24 = _sparse_dot(3 * LANES)

@@ -29,7 +29,7 @@ from timeclust.store.summary import Summary
 ABSENT = 0
 LARGEST_ID = 1 << 24
 # What a group read or did when it got its id, as a weight for each of a few terms.
-Meaning = dict[str, float]
+Signature = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Groups(Record):
     pair_page: Int32
     pair_frame: Int32
     own_frames: dict[int, list[str]] = field(default_factory=dict)  # Those that `times` puts into words.
-    meanings: dict[int, Meaning] = field(default_factory=dict)  # Of every id that was ever given.
+    meanings: dict[int, Signature] = field(default_factory=dict)  # Of every id that was ever given.
     retired: list[int] = field(default_factory=list)  # States that closed windows hold, and no new one can.
 
     @classmethod
@@ -96,7 +96,6 @@ class Trust:
     observed: Aspects  # R² reached on the sample...
     shuffled: Aspects  # ...and on the same sample with its views shuffled.
     held_out: Aspects | None  # R² on the other half of returning users' visits.
-    structured: bool
     gain: Gain | None = None  # None where too few users could be held out.
     verdict: str | None = None  # none, weak, moderate or strong.
 
@@ -282,7 +281,7 @@ class Exemplars(Record):
     labels: Int32  # Empty where the file never held the rule.
     weights: Int64
     landmarks: States  # Empty where every exemplar is one.
-    meanings: dict[int, Meaning] = field(default_factory=dict)  # Of every id that was ever given.
+    meanings: dict[int, Signature] = field(default_factory=dict)  # Of every id that was ever given.
     algorithm: str = "k-means"
     costs: Costs = field(default_factory=Costs.unit)
 

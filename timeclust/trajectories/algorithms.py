@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from timeclust.clustering.ids import as_labels
 from timeclust.clustering.kmeans import auto
 from timeclust.clustering.kmeans.objectives import explained, plain
-from timeclust.clustering.kmeans.restarts import assign, fit, refit
-from timeclust.clustering.methods import CLEARLY_BETTER, wins_on_held_out
-from timeclust.clustering.mixture import grow
-from timeclust.clustering.mixture.em import Data
+from timeclust.clustering.kmeans.restarts import fit, refit
+from timeclust.clustering.kmeans.start import assign
+from timeclust.clustering.mixture import choose
+from timeclust.clustering.mixture.choose import CLEARLY_BETTER, wins_on_held_out
+from timeclust.clustering.mixture.data import Data
 from timeclust.clustering.rows import sparse_rows
+from timeclust.clustering.sampling import Stream
 from timeclust.clustering.tables import MOST_VISITS
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Int32, Int64
@@ -158,10 +160,10 @@ def choose_k(algorithm: Algorithm) -> tuple[int, dict[int, float]]:
     population = algorithm.population
     if not _goes_by_likelihood(algorithm):
         return algorithm.choose_k()
-    data = _journeys(population, population.sample(SAMPLED_USERS, 14))
+    data = _journeys(population, population.sample(SAMPLED_USERS, Stream.JOURNEYS))
     n_users = data.n_rows
     largest = min(auto.LARGEST_AUTO_K, max(2, n_users // USERS_EACH))
-    choice = grow.choose_k(data, np.arange(n_users, dtype=np.int32), population.search, largest)
+    choice = choose.choose_k(data, np.arange(n_users, dtype=np.int32), population.search, largest)
     return min(choice.mixtures[0].k, population.runs.n_rows), choice.scores
 
 
@@ -170,7 +172,7 @@ def prefers(algorithm: Algorithm, rival: Int32, carried: Int32) -> bool:
     population = algorithm.population
     if not _goes_by_likelihood(algorithm):
         return algorithm.silhouette(rival) > algorithm.silhouette(carried) + CLEARLY_BETTER
-    users = population.sample(SAMPLED_USERS, 14)
+    users = population.sample(SAMPLED_USERS, Stream.JOURNEYS)
     data = _journeys(population, users)
     return wins_on_held_out(data, users.astype(np.int32), carried[users], rival[users], population.search)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timeclust.clustering.sampling import Search
+from timeclust.clustering.sampling import FitSettings
 from timeclust.runtime.jit import inlined, kernel
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Floats, Int32, Int64, Singles
@@ -30,7 +30,7 @@ class _Nearest(NamedTuple):
     second: Floats
 
 
-def k_medoids(distances: Distances, k: int, search: Search) -> Int64:
+def k_medoids(distances: Distances, k: int, search: FitSettings) -> Int64:
     """Run PAM once and FasterPAM from random starts, and return the medoids with the best silhouette.
 
     Total distance is a worse judge: the least may come from halving a large group at a small one's expense.

@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from timeclust.clustering import cluster
-from timeclust.clustering.carry_over import Previous, Register, changed_options, reason_to_choose_afresh, turnover
+from timeclust.clustering.carry_over import Previous, changed_options, reason_to_choose_afresh, turnover
+from timeclust.clustering.known_ids import KnownIds
 from timeclust.clustering.methods import require_enough
-from timeclust.clustering.sampling import Search
+from timeclust.clustering.sampling import FitSettings
 from timeclust.errors import DataError, OptionError, TooLittleData
 from timeclust.runtime.messages import log, progress, shortened
 from timeclust.runtime.option_values import as_stored
@@ -41,10 +42,10 @@ def metacluster(
     budget: float = BUDGET,
 ) -> Metaclusters:
     users = _taking_part(paths, options.min_windows)
-    search = Search(seed=options.seed, jobs=jobs)
+    search = FitSettings(seed=options.seed, jobs=jobs)
     name, algorithm, notices = _prepared(paths, users, options, search, most_exact, budget)
     population = algorithm.population
-    register = Register()
+    register = KnownIds()
     old_ids = np.zeros(len(users), np.int32)
     afresh = ""
     if previous:
@@ -126,7 +127,7 @@ def with_model(result: Grouped) -> Grouped:
     if len(result.exemplars.labels) or isinstance(result.clusters, Sequences):
         return result
     users = np.flatnonzero(result.labels)
-    search = Search(seed=result.options["seed"])
+    search = FitSettings(seed=result.options["seed"])
     population = Population(result.clusters, users, Metric.of(result), search)
     solution = Solution(result.labels[users], result.explained, *population.standing_for_all)
     exemplars = _exemplars(KMeans(population), solution, result.clusters, result.labels, {})
@@ -136,14 +137,16 @@ def with_model(result: Grouped) -> Grouped:
 def label_trajectories(clusters: Clusters, options: MetaclusterOptions, jobs: int) -> Int32:
     """Each user's metacluster or 0, from a quicker fit with no names or representatives, as a backtest needs."""
     users = _taking_part(clusters, options.min_windows)
-    _, algorithm, _ = _prepared(clusters, users, options, Search(3, options.seed, jobs=jobs), LANDMARKS, BUDGET / 4)
+    _, algorithm, _ = _prepared(
+        clusters, users, options, FitSettings(3, options.seed, jobs=jobs), LANDMARKS, BUDGET / 4
+    )
     labels = np.zeros(len(clusters.users), np.int32)
     labels[users] = _solved(algorithm, options)[0].labels + 1
     return labels
 
 
 def _prepared(
-    paths: Paths, users: Int64, options: MetaclusterOptions, search: Search, most_exact: int, budget: float
+    paths: Paths, users: Int64, options: MetaclusterOptions, search: FitSettings, most_exact: int, budget: float
 ) -> tuple[str, Algorithm, list[str]]:
     """Find the costs and set up the algorithm for these users. Returns its name, the algorithm and any notices."""
     name = options.meta_algorithm or ("k-medoids" if isinstance(paths, Sequences) else "k-means")
@@ -184,7 +187,7 @@ def _taking_part(paths: Paths, min_windows: int) -> Int64:
 
 def _handed_down(
     previous: Metaclusters, paths: Paths, options: MetaclusterOptions, metric: Metric
-) -> tuple[Register, Int32, str]:
+) -> tuple[KnownIds, Int32, str]:
     """What `previous` passes on: every id given so far, each user's id or 0, and any reason to choose afresh."""
     old = previous.clusters
     meanings = previous.exemplars.meanings
@@ -197,10 +200,10 @@ def _handed_down(
         earlier = Previous(old, paths.summary)
         changed = changed + changed_options(old.options, paths.options)
         afresh = reason_to_choose_afresh(changed, old.summary, paths.summary)
-        return earlier.register(meanings, previous.labels), earlier.ids_of_users(previous.labels), afresh
+        return earlier.known_ids(meanings, previous.labels), earlier.ids_of_users(previous.labels), afresh
     places = locate(paths.users, old.users)
     afresh = f"{', '.join(changed)} changed" * bool(changed)
-    return Register(meanings), np.where(places >= 0, previous.labels[places], 0), afresh
+    return KnownIds(meanings), np.where(places >= 0, previous.labels[places], 0), afresh
 
 
 def _solved(algorithm: Algorithm, options: MetaclusterOptions) -> tuple[Solution, dict[int, float]]:
@@ -233,7 +236,7 @@ def assign(model: Metaclusters, paths: Paths, jobs: int = 1) -> Metaclusters:
         notice = f"No user was active in {options.min_windows} windows, so none has a metacluster."
         return result.replace(notices=[notice], representatives={}, edits=labels.copy())
     algorithm = ALGORITHMS[rule.algorithm]
-    population = Population(paths, users, metric, Search(seed=options.seed, jobs=jobs))
+    population = Population(paths, users, metric, FitSettings(seed=options.seed, jobs=jobs))
     # A log's windows sort in time order. A table's further periods follow the model's.
     windows = list(dict.fromkeys(rule.windows + paths.windows))
     windows = sorted(windows) if isinstance(paths, Clusters) else windows

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.clustering.carry_over import as_meaning
 from timeclust.clustering.ids import as_labels
+from timeclust.clustering.known_ids import as_signature
 from timeclust.clustering.names import kept_where_unique
 from timeclust.clustering.topics import NAMED_SHARE, NO_TOPIC, Topics, numbered
 from timeclust.runtime.jit import kernel
-from timeclust.store.clusters import Clusters, Meaning, Paths, States
+from timeclust.store.clusters import Clusters, Paths, Signature, States
 from timeclust.store.record import Floats, Int32, Int64, distinct_rows, run_starts, sum_by
 
 SAMPLED_MEMBERS = 5000
@@ -52,7 +52,7 @@ def path_names(paths: Paths, labels: Int32, old: dict[int, str]) -> dict[int, st
     return dict(zip(ids, numbered(kept_where_unique(kept, names)), strict=True))
 
 
-def path_meaning(states: States, members: Int64) -> Meaning:
+def path_meaning(states: States, members: Int64) -> Signature:
     """Members' shares of time in each state, and of each pair of a first state and a last."""
     sample = states.of_users(members[:: 1 + len(members) // 500])
     first = run_starts(sample.user)
@@ -61,7 +61,7 @@ def path_meaning(states: States, members: Int64) -> Meaning:
     terms = dict(zip(map(str, ids), sum_by(state, 1 / active[sample.user]).tolist(), strict=True))
     for start, end, count in zip(*distinct_rows(sample.state[first], sample.state[np.roll(first, -1)]), strict=True):
         terms[f"{start} to {end}"] = float(count)
-    return as_meaning({term: weight / len(active) for term, weight in terms.items()})
+    return as_signature({term: weight / len(active) for term, weight in terms.items()})
 
 
 def in_words(name: str, state_names: dict[int, str]) -> str:

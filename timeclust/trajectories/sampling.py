@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from timeclust.clustering.kmeans.distances import Centres
 from timeclust.clustering.kmeans.objectives import Problem, k_means, plain
 from timeclust.clustering.rows import Rows, dense_rows
-from timeclust.clustering.sampling import Search
+from timeclust.clustering.sampling import FitSettings, Stream
 from timeclust.runtime.sorting import order_by, starts_of
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import Paths, States
@@ -83,7 +83,7 @@ class Population:
     paths: Paths
     users: Int64
     metric: Metric
-    search: Search
+    search: FitSettings
     most_exact: int = MOST_EXACT
     budget: float = distance.BUDGET
 
@@ -125,7 +125,7 @@ class Population:
 
     @property
     def landmark_users(self) -> Int64:
-        return self.sample(self.n_landmarks, 10)
+        return self.sample(self.n_landmarks, Stream.LANDMARKS)
 
     @cached_property
     def landmarks(self) -> Landmarks:
@@ -134,7 +134,7 @@ class Population:
 
     @cached_property
     def _fitted_sample(self) -> Int64:
-        return self.sample(len(self.users) if self.exact else FITTED_USERS, 12)
+        return self.sample(len(self.users) if self.exact else FITTED_USERS, Stream.FITTED_PATHS)
 
     @cached_property
     def standing_for_all(self) -> tuple[Int64, Int64]:
@@ -152,7 +152,7 @@ class Population:
     @cached_property
     def scored(self) -> tuple[Int64, Problem]:
         """A sample of users for silhouettes. In place of long vectors it has landmarks, which rank each k alike."""
-        users = self._fitted_sample[self.search.sample(len(self._fitted_sample), SCORED_USERS, 11)]
+        users = self._fitted_sample[self.search.sample(len(self._fitted_sample), SCORED_USERS, Stream.SCORING)]
         if self.exact and self.runs.n_rows > 2 * LANDMARKS:
             return users, k_means(self.landmarks.vectors(self.runs_of(users), self.search.jobs))
         fitted, problem = self.fitted
@@ -173,7 +173,7 @@ class Population:
     def pairwise(self) -> tuple[Int64, Distances]:
         """One user for each distinct trajectory, of all or of a sample, and the distances between those."""
         size = len(self.users) if self.runs.n_rows <= self.n_paired else self.n_paired
-        users, weights = self.collapsed(self.sample(size, 15))
+        users, weights = self.collapsed(self.sample(size, Stream.MEDOIDS))
         rows = self.runs_of(users)
         return users, Distances(self.metric.between(rows, rows, self.search.jobs), weights.astype(float))
 
@@ -182,7 +182,7 @@ class Population:
         # All groups' samples together take a quarter as many distances as the fit.
         size = min(MEDOID_USERS, max(FEWEST_LANDMARKS, _side(self.n_pairs * len(members) // (4 * len(self.users)))))
         if not self.exact and len(members) > size:
-            members = self.search.rng(13).choice(members, size, replace=False)
+            members = self.search.rng(Stream.REPRESENTATIVES).choice(members, size, replace=False)
         users, weights = self.collapsed(members)
         candidates = self.runs_of(users)
         totals = np.einsum("rc,c->r", self.metric.edits(candidates, candidates, self.search.jobs), weights)

@@ -1,0 +1,104 @@
+"""What a mixture is fitted to: rows of counts, their weights, and the prior."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.clustering.products import sums_by_label
+from timeclust.clustering.rows import Rows
+from timeclust.clustering.tables import Tables
+from timeclust.store.record import Floats, Int32, sum_by
+
+# The pseudo-counts that each group's pages and frames start from. They are shared out as the whole site's views are.
+PAGE_PRIOR = 20.0
+FRAME_PRIOR = 8.0
+
+
+def aspect_weights(alpha: float) -> tuple[float, float]:
+    """The weights of pages and of frames. The heavier counts in full, so that α = 0.5 is the plain likelihood."""
+    heavier = max(alpha, 1 - alpha)
+    return alpha / heavier, (1 - alpha) / heavier
+
+
+class Aspect(NamedTuple):
+    """Pages or frames. Each group has a distribution over an aspect's features."""
+
+    rows: Rows
+    weight: float  # Of its log-likelihood.
+    prior: Floats  # The pseudo-count of each feature.
+    n_parts: int = 1  # The features are this many equal runs, each with a distribution of its own.
+
+    @classmethod
+    def of(cls, rows: Rows, weight: float, pseudo_counts: float, n_parts: int = 1) -> "Aspect":
+        """An aspect whose prior is in proportion to the rows' totals."""
+        totals = sums_by_label(rows, np.zeros(rows.n_rows, np.int32), np.ones(rows.n_rows), 1)[0]
+        # A feature that no row has still needs a chance above zero.
+        totals += 1e-6
+        return cls(rows, weight, pseudo_counts * totals / totals.sum(), n_parts)
+
+    def log_shares(self, counts: Floats) -> Floats:
+        """The log of each feature's share of its part. The features are the last axis."""
+        parts = counts.reshape(*counts.shape[:-1], self.n_parts, -1)
+        logs = np.log(parts)
+        logs -= np.log(parts.sum(axis=-1, keepdims=True))
+        return logs.reshape(counts.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Rows in one or two aspects. A row may count for less than one user."""
+
+    aspects: tuple[Aspect, ...]  # Pages, and then frames if they count.
+    weights: Floats
+
+    @classmethod
+    def of(cls, tables: Tables, alpha: float) -> "Data":
+        """Pages and frames, weighted by α."""
+        of_pages, of_frames = aspect_weights(alpha)
+        aspects = [Aspect.of(tables.pages, of_pages, PAGE_PRIOR)]
+        if of_frames:
+            aspects.append(Aspect.of(tables.time, of_frames, FRAME_PRIOR))
+        return cls(tuple(aspects), np.ones(tables.n_rows))
+
+    @classmethod
+    def of_parts(cls, rows: Rows, n_parts: int) -> "Data":
+        """Rows whose features come in parts. Which parts a row has any of says nothing about its group."""
+        return cls((Aspect.of(rows, 1.0, PAGE_PRIOR, n_parts),), np.ones(rows.n_rows))
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.weights)
+
+    @cached_property
+    def log_prior_of_site(self) -> float:
+        """The log prior of a group that is like the whole site."""
+        return sum(
+            aspect.weight * float(np.sum(aspect.prior * aspect.log_shares(aspect.prior))) for aspect in self.aspects
+        )
+
+    def take(self, rows: NDArray[np.integer] | slice, weights: Floats | None = None) -> "Data":
+        """Some of the rows, with the same prior, and with new `weights` if they are given."""
+        aspects = tuple(aspect._replace(rows=aspect.rows.take(rows)) for aspect in self.aspects)
+        return Data(aspects, self.weights[rows] if weights is None else weights)
+
+    def packed(self) -> "Data":
+        """A copy whose rows lie together in memory."""
+        return replace(self, aspects=tuple(aspect._replace(rows=aspect.rows.packed()) for aspect in self.aspects))
+
+    def by_size(self) -> "Data":
+        """A packed copy with rows of one size side by side, so that the processor can tell where each one ends."""
+        sizes = [np.minimum(aspect.rows.sizes, 255).astype(np.uint8) for aspect in reversed(self.aspects)]
+        return self.take(np.lexsort(sizes)).packed()
+
+    def pooled(self, most_pages: int) -> tuple["Data", Int32]:
+        """A packed copy in which all but the commonest pages count as one, and the page that each has become."""
+        pages, *frames = self.packed().aspects
+        kept = np.argsort(-pages.prior, kind="stable")[:most_pages]
+        page_of = np.full(len(pages.prior), len(kept), np.int32)
+        page_of[kept] = np.arange(len(kept))
+        prior = sum_by(page_of, pages.prior)
+        rows = pages.rows._replace(features=page_of[pages.rows.features], n_features=len(prior))
+        return replace(self, aspects=(pages._replace(rows=rows, prior=prior), *frames)), page_of
