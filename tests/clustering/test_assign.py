@@ -22,6 +22,7 @@ def commonest(labels, summary, truth):
     return dict(pair for pair, _ in reversed(pairs.most_common()) if pair[0])
 
 
+@pytest.mark.slow
 def test_new_users_get_their_true_groups_ids():
     (old, old_truth, _), (new, truth, _) = (sparse(users=1500, pages=200, k=5, views=7, seed=seed) for seed in (0, 1))
     model = timeclust.cluster(timeclust.summarize(old))
@@ -31,6 +32,7 @@ def test_new_users_get_their_true_groups_ids():
     assert (placed.groups.names, placed.state_groups.names) == (model.groups.names, model.state_groups.names)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most_exact", [10_000, 5])
 def test_new_users_get_their_true_metaclusters_ids(most_exact):
     from timeclust.trajectories.metacluster import metacluster
@@ -71,6 +73,7 @@ def test_the_models_categories_and_limits_apply_without_their_files(tmp_path):
     assert counts(_summary_of(trail, summary)[1]) == counts(summary)
 
 
+@pytest.mark.slow
 def test_the_pipeline_says_what_is_new_and_serves_every_command(cli):
     timeclust.save(timeclust.metacluster(timeclust.cluster(timeclust.summarize(events_of(WEEK)))), "model.npz")
     today = [line(900 + n, page, 30 * DAY) for n, page in enumerate(["/shop/p1", "/shop/p2", "/shop/new", "/else"])]

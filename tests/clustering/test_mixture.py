@@ -157,6 +157,7 @@ def test_a_visit_reads_each_page_once_and_six_at_most_and_a_user_makes_eight():
     assert (pages, frames) == ([[2, 1], [0.5] * 12, [8]], [[2], [1], [8]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_no_options_come_close_to_the_best_possible(shape):
     events, truth, likeliest = sparse(**{"users": 2500, "pages": 300, **SHAPES[shape]})
@@ -173,6 +174,7 @@ def test_no_options_come_close_to_the_best_possible(shape):
     assert np.mean([meant[id_] == true for id_, true in pairs]) == pytest.approx(clusters.probability.mean(), abs=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_no_structure_gives_one_group_and_forced_groups_are_called_arbitrary(seed):
     summary = timeclust.summarize(sparse(users=1500, k=1, views=4, seed=seed)[0])
@@ -190,6 +192,7 @@ def test_one_huge_cluster_is_not_strong_structure():
     assert (np.bincount(clusters.labels)[2], clusters.silhouette > 0.9, clusters.trust.verdict) == (5, True, "none")
 
 
+@pytest.mark.slow
 def test_journeys_are_found_through_patchy_attendance():
     events, truth, likeliest = sparse(users=1500, pages=300, days=12, attendance=0.4)
     result = timeclust.metacluster(timeclust.cluster(summary := timeclust.summarize(events)))
@@ -206,6 +209,7 @@ def test_states_are_found_where_each_window_has_one_page():
     assert agreement(result.labels, summary, {address(user): user % 3 for user in range(150)}) == 1
 
 
+@pytest.mark.slow
 def test_bytes_are_equal_for_any_jobs_also_when_only_a_sample_is_fitted(monkeypatch):
     monkeypatch.setattr("timeclust.clustering.mixture.fit.TO_FIT", 700)
     monkeypatch.setattr("timeclust.clustering.mixture.fit.MOST_PAGES", 40)
@@ -233,6 +237,7 @@ def test_an_explicit_k_is_met_or_explained():
     assert len(set(clusters.groups.names.values())) == 5
 
 
+@pytest.mark.slow
 def test_the_cap_on_k_is_told():
     lines = [line(user, f"/{user % 25}/{page}") for user in range(1000) for page in range(3)]
     clusters = timeclust.cluster(summary_of(lines, window="none"))
@@ -247,6 +252,7 @@ def test_absences_are_filled_in(distance):
     assert filled.tolist() == [naive.filled(path, distance == "nearest") for path in paths.tolist()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("distance", "expected"), [("nearest", 1), ("filled", 2), ("edit", 3), ("relative", 3 / 7)])
 def test_the_exported_distance_is_the_one_that_was_used(cli, distance, expected):
     paths = ["a---b", "aabbb"] * 15

@@ -15,6 +15,7 @@ def names_of(lines, k="auto"):
     return sorted(timeclust.cluster(summary_of(lines), k=k).groups.names.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"k": 12, "window_k": 9}, {"algorithm": "pages", "k": 9}])
 def test_what_a_name_says_is_read_by_three_members_in_ten(options):
     clusters = timeclust.cluster(timeclust.summarize(sparse(users=1500, pages=200, k=5, views=4)[0]), **options)
@@ -70,6 +71,7 @@ def test_a_time_is_named_only_if_it_holds_on_other_visits():
     assert (by_time.explained.time > 0.3, by_time.groups.times) == (True, {})
 
 
+@pytest.mark.slow
 def test_a_metacluster_is_named_after_what_most_members_did():
     result = timeclust.metacluster(
         timeclust.cluster(timeclust.summarize(sparse(users=900, days=20, attendance=0.4)[0]))

@@ -32,6 +32,7 @@ def following(paths, n_users=30, n_pages=4):
     return summary_of(lines)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("random_times", [False, True])
 @pytest.mark.parametrize("drift", [0, 0.25])
 def test_no_options_recover_clusters_and_trajectories(random_times, drift):
@@ -57,6 +58,7 @@ def test_time_alone_is_used_when_pages_are_noise():
     assert sorted(timeclust.cluster(clusters).groups.names.values()) == ["all pages, afternoons", "all pages, nights"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_log_with_no_structure_is_reported_as_having_none(seed):
     rng = np.random.default_rng(seed)
@@ -81,6 +83,7 @@ def test_a_shared_home_page_does_not_make_the_states():
     assert agreement(result.labels, summary, {address(user): user % 3 for user in range(300)}) >= 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("k", "sigma"), [(4, 0.5), (6, 1.0), (8, 1.5)])
 def test_the_papers_model(k, sigma):
     summary, labels = paper_model(PaperOptions(k=k, sigma=sigma))
@@ -146,6 +149,7 @@ def test_representative_is_the_medoid(sample):
         assert result.edits[members].tolist() == distances[representative]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("distance", ["nearest", "relative", "edit", "filled"])
 def test_landmarks_agree_with_the_exact_method(distance):
     clusters = timeclust.cluster(summary_of(planted(users=900, days=14, visits=25)[0]), k=4)

@@ -89,6 +89,7 @@ def evaluate(summary: Summary, method: Method, labels: Int32, earlier: str | Non
         observed=observed,
         shuffled=Aspects(no_pages.pages, no_time.time),
         held_out=Aspects(*_means(later)) if later else None,
+        structured=verdict != "none",
         gain=gain,
         verdict=verdict,
     )

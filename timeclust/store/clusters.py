@@ -96,6 +96,7 @@ class Trust:
     observed: Aspects  # R² reached on the sample...
     shuffled: Aspects  # ...and on the same sample with its views shuffled.
     held_out: Aspects | None  # R² on the other half of returning users' visits.
+    structured: bool  # Whether the verdict is other than none. Released files have it.
     gain: Gain | None = None  # None where too few users could be held out.
     verdict: str | None = None  # none, weak, moderate or strong.
 

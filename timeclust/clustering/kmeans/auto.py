@@ -11,7 +11,7 @@ from timeclust.clustering.sampling import FitSettings, Stream, sample_views, shu
 from timeclust.clustering.silhouette import silhouette
 from timeclust.clustering.tables import Tables
 from timeclust.runtime.messages import progress
-from timeclust.runtime.statistics import TO_DESCRIBE, least_z, stands_out
+from timeclust.runtime.statistics import TO_DESCRIBE, least_z
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Int32, Singles
 from timeclust.store.summary import Counts, Summary
@@ -27,6 +27,8 @@ LEAST_HABIT = 0.05
 # An aspect is tested by k-means with this k, against this many shuffles.
 TEST_K = 4
 SHUFFLES = 3
+# It must explain this many times what they do. Among sparse rows most of any R² is chance, so real groups add little.
+LEAST_R2_RATIO = 1.1
 
 
 class Silhouettes:
@@ -97,7 +99,8 @@ def _beats_chance(views: Counts, aspect: Callable[[Tables], Rows], settings: Fit
     # With as many clusters as features, even shuffled views are explained almost whole.
     k = min(TEST_K, real.n_rows, real.n_features)
     score, *chance = (explained(rows, fit(k_means(rows), k, settings.brief()).labels) for rows in (real, *fakes))
-    return bool(score > 1e-9 and stands_out(score, np.mean(chance), 1, np.var(chance, ddof=1)))
+    least = max(LEAST_R2_RATIO * np.mean(chance), np.mean(chance) + least_z() * np.std(chance, ddof=1))
+    return bool(score > 1e-9 and score >= least)
 
 
 def _squared_distances(rows: Rows) -> Singles:
