@@ -36,7 +36,7 @@ _WORDS = {"/": "the home page", RARE_PAGES: "rare pages"}
 def is_telling(means: Floats, mean_squares: Floats, others: Floats, size: int, n_others: int) -> NDArray[np.bool_]:
     """Which pages set a group apart: those that its `size` members read clearly more than the `n_others` do.
 
-    Each member has a figure for number page, such as its share of their reading, or 1 if they read it. `means` and
+    Each member has a figure for each page, such as its share of their reading, or 1 if they read it. `means` and
     `mean_squares` are over the members, and `others` is the mean over the rest.
     """
     # Were a page no more the group's than the others', a member's figure for it would vary this much.
