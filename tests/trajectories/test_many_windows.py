@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from helpers import DAY, line, write_log
 
-from timeclust.clustering.sampling import Search
+from timeclust.clustering.sampling import FitSettings
 from timeclust.experiments.scores import adjusted_rand_index
 from timeclust.store.clusters import Costs, Sequences, States
 from timeclust.store.record import Strings
@@ -73,7 +73,7 @@ def test_a_year_of_hours_is_grouped_and_placed(algorithm):
 def test_samples_shrink_as_distances_grow_dearer():
     def sampling(n_windows, n_visits):
         paths = sequences_of(journeys(1000, n_windows, n_visits, astray=0.5))
-        return Sampling(paths, np.arange(1000), distance.Distance("nearest", Costs.unit(0.9)), Search())
+        return Sampling(paths, np.arange(1000), distance.Distance("nearest", Costs.unit(0.9)), FitSettings())
 
     short, rare, busy = sampling(52, 26), sampling(YEAR, 5), sampling(YEAR, 300)
     assert [sampled.exact for sampled in (short, rare, busy)] == [True, True, False]

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from timeclust.clustering.ids import as_labels
 from timeclust.clustering.kmeans import auto
 from timeclust.clustering.kmeans.objectives import explained, plain
-from timeclust.clustering.kmeans.restarts import assign, fit, refit
-from timeclust.clustering.methods import CLEARLY_BETTER, wins_on_held_out
-from timeclust.clustering.mixture import grow
-from timeclust.clustering.mixture.em import Data
+from timeclust.clustering.kmeans.restarts import fit, refit
+from timeclust.clustering.kmeans.start import assign
+from timeclust.clustering.mixture import choose
+from timeclust.clustering.mixture.choose import CLEARLY_BETTER, wins_on_held_out
+from timeclust.clustering.mixture.data import Data
 from timeclust.clustering.rows import sparse_rows
+from timeclust.clustering.sampling import Stream
 from timeclust.clustering.silhouette import silhouette
 from timeclust.clustering.tables import MOST_VISITS
 from timeclust.runtime.statistics import TO_DESCRIBE
@@ -60,12 +62,12 @@ class KMeans:
 
     def choose_k(self) -> tuple[int, dict[int, float]]:
         """The k with the best silhouette, and that of each one tried."""
-        return auto.choose_k(self.sampling.scored[1], self.sampling.search)
+        return auto.choose_k(self.sampling.scored[1], self.sampling.settings)
 
     def solve(self, k: int) -> MetaclusterFit:
         """A new fit of k metaclusters."""
         users, problem = self.sampling.fitted
-        return self._result(fit(problem, min(k, len(users)), self.sampling.search).labels)
+        return self._result(fit(problem, min(k, len(users)), self.sampling.settings).labels)
 
     def refit(self, old_ids: Int32, ids: Int32) -> MetaclusterFit:
         """Refit, starting from each user's earlier id or 0. `ids` are those that some fitted user has."""
@@ -76,7 +78,7 @@ class KMeans:
 
     def silhouette(self, labels: Int32) -> float:
         users, problem = self.sampling.scored
-        return auto.Silhouettes(problem.objective, self.sampling.search).score(labels[users])
+        return auto.Silhouettes(problem.objective, self.sampling.settings).score(labels[users])
 
     def _result(self, fitted: Int32) -> MetaclusterFit:
         objective = self.sampling.fitted[1].objective
@@ -108,21 +110,21 @@ class KMedoids:
     def choose_k(self) -> tuple[int, dict[int, float]]:
         """The k with the best silhouette, and that of each one tried."""
         distances = self.sampling.pairwise[1]
-        search = self.sampling.search
+        settings = self.sampling.settings
 
         def attempt(k: int) -> float:
             found = medoids.k_medoids(distances, k, search.brief())
             return silhouette(distances.matrix, medoids.nearest_of(distances, found), distances.weights)
 
         ks = range(2, min(auto.LARGEST_AUTO_K, len(distances.weights)) + 1)
-        scores = dict(zip(ks, on_threads(attempt, ks, search.jobs), strict=True))
+        scores = dict(zip(ks, on_threads(attempt, ks, settings.jobs), strict=True))
         return max(scores, key=scores.__getitem__, default=1), scores
 
     def solve(self, k: int) -> MetaclusterFit:
         """A new fit of k metaclusters."""
         distances = self.sampling.pairwise[1]
-        search = replace(self.sampling.search, restarts=MEDOID_RESTARTS)
-        return self._result(medoids.k_medoids(distances, min(k, len(distances.weights)), search))
+        settings = replace(self.sampling.settings, restarts=MEDOID_RESTARTS)
+        return self._result(medoids.k_medoids(distances, min(k, len(distances.weights)), settings))
 
     def refit(self, old_ids: Int32, ids: Int32) -> MetaclusterFit:
         """Refit, starting from each user's earlier id or 0. `ids` are those that some fitted user has."""
@@ -142,7 +144,7 @@ class KMedoids:
         sampling = self.sampling
         users, distances = sampling.pairwise
         chosen = sampling.runs_of(users[rows])
-        jobs = sampling.search.jobs
+        jobs = sampling.settings.jobs
         labels = _dense(nearest_among(sampling.runs, chosen, sampling.distance, jobs))[sampling.distinct]
         return MetaclusterFit(labels, medoids.explained(distances, labels[users]), users[rows], np.ones(len(rows), int))
 
@@ -169,10 +171,10 @@ def choose_k(algorithm: Algorithm) -> tuple[int, dict[int, float]]:
     sampling = algorithm.sampling
     if not _uses_likelihood(algorithm):
         return algorithm.choose_k()
-    data = _states_by_period(sampling, sampling.sample(TO_DESCRIBE, 14))
+    data = _states_by_period(sampling, sampling.sample(TO_DESCRIBE, Stream.JOURNEYS))
     n_users = data.n_rows
     largest = min(auto.LARGEST_AUTO_K, max(2, n_users // FEWEST_USERS_PER_GROUP))
-    choice = grow.choose_k(data, np.arange(n_users, dtype=np.int32), sampling.search, largest)
+    choice = choose.choose_k(data, np.arange(n_users, dtype=np.int32), sampling.settings, largest)
     return min(choice.mixtures[0].k, sampling.runs.n_rows), choice.scores
 
 
@@ -181,9 +183,9 @@ def is_clearly_better(algorithm: Algorithm, new_fit: Int32, old_groups: Int32) -
     sampling = algorithm.sampling
     if not _uses_likelihood(algorithm):
         return algorithm.silhouette(new_fit) > algorithm.silhouette(old_groups) + CLEARLY_BETTER
-    users = sampling.sample(TO_DESCRIBE, 14)
+    users = sampling.sample(TO_DESCRIBE, Stream.JOURNEYS)
     data = _states_by_period(sampling, users)
-    return wins_on_held_out(data, users.astype(np.int32), old_groups[users], new_fit[users], sampling.search)
+    return wins_on_held_out(data, users.astype(np.int32), old_groups[users], new_fit[users], sampling.settings)
 
 
 def _uses_likelihood(algorithm: Algorithm) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timeclust.clustering.sampling import Search
+from timeclust.clustering.sampling import FitSettings
 from timeclust.clustering.silhouette import silhouette
 from timeclust.runtime.jit import inlined, kernel
 from timeclust.runtime.workers import on_threads
@@ -33,18 +33,18 @@ class _Nearest(NamedTuple):
     second: Floats
 
 
-def k_medoids(distances: Distances, k: int, search: Search) -> Int64:
+def k_medoids(distances: Distances, k: int, settings: FitSettings) -> Int64:
     """Run PAM once and FasterPAM from random starts, and return the medoids with the best silhouette.
 
     Total distance is a worse judge: the least may come from halving a large group at a small one's expense.
     """
 
     def restart(number: int) -> tuple[float, int, Int64]:
-        start = _start(distances, k, search.rng(k, number) if number else None)
+        start = _start(distances, k, settings.rng(k, number) if number else None)
         medoids = swapped(distances, start, eager=number > 0)
         return -silhouette(distances.matrix, nearest_of(distances, medoids), distances.weights), number, medoids
 
-    return min(on_threads(restart, range(search.restarts), search.jobs))[-1]
+    return min(on_threads(restart, range(settings.restarts), settings.jobs))[-1]
 
 
 def swapped(distances: Distances, start: Int64, *, eager: bool) -> Int64:

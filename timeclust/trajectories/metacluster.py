@@ -12,9 +12,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from timeclust.clustering import cluster
-from timeclust.clustering.carry_over import Previous, Register, changed_options, reason_to_choose_afresh, turnover
+from timeclust.clustering.carry_over import Previous, changed_options, reason_to_choose_afresh, turnover
+from timeclust.clustering.known_ids import KnownIds
 from timeclust.clustering.methods import require_enough
-from timeclust.clustering.sampling import Search
+from timeclust.clustering.sampling import FitSettings
 from timeclust.errors import DataError, OptionError, TooLittleData
 from timeclust.runtime.messages import log, progress, shortened
 from timeclust.runtime.option_values import as_stored
@@ -34,7 +35,7 @@ from timeclust.trajectories.algorithms import (
 )
 from timeclust.trajectories.costs import find_costs
 from timeclust.trajectories.distance import BUDGET, Distance, require_feasible
-from timeclust.trajectories.names import in_words, path_meaning, path_names
+from timeclust.trajectories.names import in_words, path_names, path_signature
 from timeclust.trajectories.options import MetaclusterOptions
 from timeclust.trajectories.runs import distinct_runs, runs_of
 from timeclust.trajectories.sampling import MOST_EXACT, MOST_LANDMARKS, Landmarks, Sampling, active_users
@@ -53,14 +54,14 @@ def metacluster(
 ) -> Metaclusters:
     """Group the users who were active in enough windows. `most_exact` and `budget` limit the distances taken."""
     users = _taking_part(paths, options.min_windows)
-    search = Search(seed=options.seed, jobs=jobs)
-    name, algorithm, notices = _prepared(paths, users, options, search, most_exact, budget)
+    settings = FitSettings(seed=options.seed, jobs=jobs)
+    name, algorithm, notices = _prepared(paths, users, options, settings, most_exact, budget)
     sampling = algorithm.sampling
-    register = Register()
+    known_ids = KnownIds()
     old_ids = np.zeros(len(users), np.int32)
     afresh = ""
     if previous:
-        register, old_ids, afresh = _inherited(previous, paths, options, sampling.distance)
+        known_ids, old_ids, afresh = _inherited(previous, paths, options, sampling.distance)
         old_ids = old_ids[users]
     with progress("metacluster", 2, "step") as advance:
         chosen, k_scores = _new_fit(algorithm, options)
@@ -69,8 +70,8 @@ def metacluster(
         if old_groups and not is_clearly_better(algorithm, chosen.labels, old_groups.labels):
             chosen = old_groups
     labels = chosen.labels
-    today = [path_meaning(paths.states, users[labels == group]) for group in range(labels.max() + 1)]
-    ids = register.ids_for(labels, old_ids, today)
+    today = [path_signature(paths.states, users[labels == group]) for group in range(labels.max() + 1)]
+    ids = known_ids.ids_for(labels, old_ids, today)
     everyone = np.zeros(len(paths.users), np.int32)
     everyone[users] = ids[labels]
     exemplars = _exemplars(algorithm, chosen, paths, everyone, previous.exemplars.names if previous else {})
@@ -94,7 +95,7 @@ def metacluster(
         representatives={},
         labels=everyone,
         edits=everyone,
-        exemplars=exemplars.replace(meanings=register.with_groups(ids, today), algorithm=name),
+        exemplars=exemplars.replace(meanings=known_ids.with_groups(ids, today), algorithm=name),
     )
     return _described(result, algorithm)
 
@@ -120,7 +121,7 @@ def _described(result: Metaclusters, algorithm: Algorithm) -> Metaclusters:
     sampling = algorithm.sampling
     unit_costs = Distance(sampling.distance.name)
     users = sampling.users
-    jobs = sampling.search.jobs
+    jobs = sampling.settings.jobs
     labels = result.labels[users]
     edits = np.zeros_like(result.labels)
     representatives = {}
@@ -141,8 +142,8 @@ def with_model(result: Grouped) -> Grouped:
     if len(result.exemplars.labels) or isinstance(result.clusters, Sequences):
         return result
     users = np.flatnonzero(result.labels)
-    search = Search(seed=result.options["seed"])
-    sampling = Sampling(result.clusters, users, Distance.of(result), search)
+    settings = FitSettings(seed=result.options["seed"])
+    sampling = Sampling(result.clusters, users, Distance.of(result), settings)
     fit = MetaclusterFit(result.labels[users], result.explained, *sampling.exemplars)
     exemplars = _exemplars(KMeans(sampling), fit, result.clusters, result.labels, {})
     return result.replace(clusters=cluster.with_model(result.clusters), exemplars=exemplars)
@@ -152,7 +153,7 @@ def label_trajectories(clusters: Clusters, options: MetaclusterOptions, jobs: in
     """Each user's metacluster or 0, from a quicker fit with no names or representatives, as a backtest needs."""
     users = _taking_part(clusters, options.min_windows)
     _, algorithm, _ = _prepared(
-        clusters, users, options, Search(3, options.seed, jobs=jobs), MOST_LANDMARKS, BUDGET / 4
+        clusters, users, options, FitSettings(3, options.seed, jobs=jobs), MOST_LANDMARKS, BUDGET / 4
     )
     labels = np.zeros(len(clusters.users), np.int32)
     labels[users] = _new_fit(algorithm, options)[0].labels + 1
@@ -160,12 +161,12 @@ def label_trajectories(clusters: Clusters, options: MetaclusterOptions, jobs: in
 
 
 def _prepared(
-    paths: Paths, users: Int64, options: MetaclusterOptions, search: Search, most_exact: int, budget: float
+    paths: Paths, users: Int64, options: MetaclusterOptions, settings: FitSettings, most_exact: int, budget: float
 ) -> tuple[str, Algorithm, list[str]]:
     """Find the costs and set up the algorithm for these users. Returns its name, the algorithm and any notices."""
     name = options.meta_algorithm or ("k-medoids" if isinstance(paths, Sequences) else "k-means")
     costs, notices = find_costs(paths, users, options)
-    sampling = Sampling(paths, users, Distance(options.distance, costs), search, most_exact, budget)
+    sampling = Sampling(paths, users, Distance(options.distance, costs), settings, most_exact, budget)
     sampling.require_feasible()
     algorithm = ALGORITHMS[name](sampling)
     size = sampling.n_paired
@@ -204,7 +205,7 @@ def _taking_part(paths: Paths, min_windows: int) -> Int64:
 
 def _inherited(
     previous: Metaclusters, paths: Paths, options: MetaclusterOptions, distance: Distance
-) -> tuple[Register, Int32, str]:
+) -> tuple[KnownIds, Int32, str]:
     """What `previous` passes on: every id given so far, each user's id or 0, and any reason to choose afresh."""
     old = previous.clusters
     meanings = previous.exemplars.meanings
@@ -218,10 +219,10 @@ def _inherited(
         earlier = Previous(old, paths.summary)
         changed = changed + changed_options(old.options, paths.options)
         afresh = reason_to_choose_afresh(changed, old.summary, paths.summary)
-        return earlier.register(meanings, previous.labels), earlier.ids_of_users(previous.labels), afresh
+        return earlier.known_ids(meanings, previous.labels), earlier.ids_of_users(previous.labels), afresh
     places = locate(paths.users, old.users)
     afresh = f"{', '.join(changed)} changed" if changed else ""
-    return Register(meanings), np.where(places >= 0, previous.labels[places], 0), afresh
+    return KnownIds(meanings), np.where(places >= 0, previous.labels[places], 0), afresh
 
 
 def _new_fit(algorithm: Algorithm, options: MetaclusterOptions) -> tuple[MetaclusterFit, dict[int, float]]:
@@ -254,7 +255,7 @@ def assign(model: Metaclusters, paths: Paths, jobs: int = 1) -> Metaclusters:
         notice = f"No user was active in {options.min_windows} windows, so none has a metacluster."
         return result.replace(notices=[notice], representatives={}, edits=labels.copy())
     algorithm = ALGORITHMS[rule.algorithm]
-    sampling = Sampling(paths, users, distance, Search(seed=options.seed, jobs=jobs))
+    sampling = Sampling(paths, users, distance, FitSettings(seed=options.seed, jobs=jobs))
     # A log's windows sort in time order. A table's further periods follow the model's.
     windows = list(dict.fromkeys(rule.windows + paths.windows))
     windows = sorted(windows) if isinstance(paths, Clusters) else windows

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from timeclust.clustering.kmeans.distances import Centres
 from timeclust.clustering.kmeans.objectives import Problem, k_means, plain
 from timeclust.clustering.rows import Rows, dense_rows
-from timeclust.clustering.sampling import Search
+from timeclust.clustering.sampling import FitSettings, Stream
 from timeclust.runtime.sorting import order_by, starts_of
 from timeclust.runtime.statistics import TO_DESCRIBE, TO_FIT
 from timeclust.runtime.workers import on_threads
@@ -46,7 +46,7 @@ class Sampling:
     paths: Paths
     users: Int64
     distance: Distance
-    search: Search
+    settings: FitSettings
     most_exact: int = MOST_EXACT
     budget: float = BUDGET
 
@@ -76,7 +76,7 @@ class Sampling:
         require_feasible(self.runs, self.runs, fewest, self.distance.costs.are_unit)
 
     def sample(self, size: int, purpose: int) -> Int64:
-        return self.search.sample(len(self.users), size, purpose)
+        return self.settings.sample(len(self.users), size, purpose)
 
     def states_of(self, users: Int64) -> States:
         return self.paths.states.of_users(self.users[users])
@@ -91,7 +91,7 @@ class Sampling:
 
     @property
     def landmark_users(self) -> Int64:
-        return self.sample(self.n_landmarks, 10)
+        return self.sample(self.n_landmarks, Stream.LANDMARKS)
 
     @cached_property
     def landmarks(self) -> "Landmarks":
@@ -100,7 +100,7 @@ class Sampling:
 
     @cached_property
     def _fitted_sample(self) -> Int64:
-        return self.sample(len(self.users) if self.exact else TO_FIT, 12)
+        return self.sample(len(self.users) if self.exact else TO_FIT, Stream.FITTED_PATHS)
 
     @cached_property
     def exemplars(self) -> tuple[Int64, Int64]:
@@ -113,14 +113,14 @@ class Sampling:
         users, weights = self.exemplars
         rows = self.runs_of(users)
         columns = Landmarks(rows, weights, self.distance) if self.exact else self.landmarks
-        return users, k_means(columns.vectors(rows, self.search.jobs), weights.astype(float))
+        return users, k_means(columns.vectors(rows, self.settings.jobs), weights.astype(float))
 
     @cached_property
     def scored(self) -> tuple[Int64, Problem]:
         """A sample of users for silhouettes. In place of long vectors it has landmarks, which rank each k alike."""
-        users = self._fitted_sample[self.search.sample(len(self._fitted_sample), TO_DESCRIBE, 11)]
+        users = self._fitted_sample[self.settings.sample(len(self._fitted_sample), TO_DESCRIBE, Stream.SCORING)]
         if self.exact and self.runs.n_rows > 2 * MOST_LANDMARKS:
-            return users, k_means(self.landmarks.vectors(self.runs_of(users), self.search.jobs))
+            return users, k_means(self.landmarks.vectors(self.runs_of(users), self.settings.jobs))
         fitted, problem = self.fitted
         rows = np.searchsorted(self.distinct[fitted], self.distinct[users])
         return users, k_means(problem.objective.aspects[0].take(rows))
@@ -132,16 +132,16 @@ class Sampling:
         of_distinct[self.distinct[users]] = labels
         others = np.flatnonzero(of_distinct < 0)
         centres = problem.objective.centres(labels, int(labels.max()) + 1)
-        of_distinct[others] = self.landmarks.nearest(self.runs.take(others), centres, self.search.jobs)
+        of_distinct[others] = self.landmarks.nearest(self.runs.take(others), centres, self.settings.jobs)
         return of_distinct[self.distinct]
 
     @cached_property
     def pairwise(self) -> tuple[Int64, Distances]:
         """One user for each distinct trajectory, of all or of a sample, and the distances between those."""
         size = len(self.users) if self.runs.n_rows <= self.n_paired else self.n_paired
-        users, weights = self.collapsed(self.sample(size, 15))
+        users, weights = self.collapsed(self.sample(size, Stream.MEDOIDS))
         rows = self.runs_of(users)
-        return users, Distances(self.distance.between(rows, rows, self.search.jobs), weights.astype(float))
+        return users, Distances(self.distance.between(rows, rows, self.settings.jobs), weights.astype(float))
 
     def representative(self, members: Int64) -> int:
         """The member with the least total cost of edits to the others, or to a sample of them."""
@@ -150,10 +150,10 @@ class Sampling:
         # Half the usual sample, since every pair in it is compared.
         size = min(TO_DESCRIBE // 2, max(FEWEST_LANDMARKS, affordable))
         if not self.exact and len(members) > size:
-            members = self.search.rng(13).choice(members, size, replace=False)
+            members = self.settings.rng(Stream.REPRESENTATIVES).choice(members, size, replace=False)
         users, weights = self.collapsed(members)
         candidates = self.runs_of(users)
-        totals = np.einsum("rc,c->r", self.distance.edits(candidates, candidates, self.search.jobs), weights)
+        totals = np.einsum("rc,c->r", self.distance.edits(candidates, candidates, self.settings.jobs), weights)
         return int(users[totals.argmin()])
 
 
