@@ -102,6 +102,7 @@ def test_an_upgrade_under_a_running_process_leaves_no_stale_kernel(package):
 
 
 WITHOUT_THE_COMPILER = """
+import uncompiled
 import json, sys, numpy, timeclust
 from numba.core.dispatcher import Dispatcher
 from timeclust.cli.main import cli
@@ -131,7 +132,7 @@ def test_kernels_give_the_same_bytes_without_the_compiler(cli, tmp_path, monkeyp
     compiled.mkdir()
 
     script = ("-W", "error::RuntimeWarning", "-c", WITHOUT_THE_COMPILER, json.dumps(commands))
-    python(*script, folder=plain, NUMBA_DISABLE_JIT="1")
+    python(*script, folder=plain, PYTHONPATH=os.pathsep.join(sys.path))
     monkeypatch.chdir(compiled)
     for arguments in commands:
         cli(*arguments)

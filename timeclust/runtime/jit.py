@@ -8,7 +8,6 @@ from typing import Any, ParamSpec, TypeVar
 
 import numba
 
-from timeclust.runtime.interpreted import as_compiled
 from timeclust.runtime.kernel_cache import KernelCache
 
 P = ParamSpec("P")
@@ -20,8 +19,6 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that Python calls. It cannot allocate: its caller owns every buffer."""
-    if numba.config.DISABLE_JIT:
-        return as_compiled(function)
     compiled = numba.njit(**_OPTIONS)(function)
     compiled._cache = KernelCache(function, compiled._cache)
     return compiled
@@ -29,8 +26,6 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that only kernels call, as part of each of them."""
-    if numba.config.DISABLE_JIT:
-        return function
     compiled = numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
     compiled.get_call_template = _without_literals(compiled.get_call_template)
     return compiled

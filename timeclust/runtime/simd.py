@@ -1,11 +1,10 @@
 """The few machine operations that Numba has no spelling for, as LLVM intrinsics.
 
 Those that read bytes read a whole word or vector, so a buffer needs PADDING spare bytes after its text.
-Under NUMBA_BOUNDSCHECK they check the whole of what they touch. Each has a plain twin, which stands in
-for it under NUMBA_DISABLE_JIT.
+Under NUMBA_BOUNDSCHECK they check the whole of what they touch.
+tests/uncompiled.py has a plain twin of each.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,22 +19,7 @@ LANES = 8  # The doubles that are read at once.
 DEPTH = 4  # The lines of an alignment table that `align` fills at once.
 _BYTES = ir.VectorType(ir.IntType(8), VECTOR)
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
-_HASH_KEYS = np.array([pow(0x9E3779B1, power, 1 << 32) for power in range(1, VECTOR // 4 + 1)], np.uint32)
-
-
-def _intrinsic(plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
-    return lambda definition: plain if config.DISABLE_JIT else intrinsic(definition)
-
-
-def _span(array: Any, position: int, size: int) -> Any:
-    """`size` elements from `position`. A slice alone would hide a read past the end."""
-    if not 0 <= position <= len(array) - size:
-        raise IndexError(f"{size} elements from {position} are not within {len(array)}")
-    return np.asarray(array)[position : position + size]
-
-
-def _as_bits(flags: Any) -> np.int64:
-    return np.packbits(flags, bitorder="little").view("<i8")[0]
+HASH_KEYS = np.array([pow(0x9E3779B1, power, 1 << 32) for power in range(1, VECTOR // 4 + 1)], np.uint32)
 
 
 def _check(context: Any, builder: Any, array: Any, position: Any, size: int) -> None:
@@ -61,11 +45,7 @@ def _bit_mask(builder: Any, left: Any, right: Any) -> Any:
     return builder.bitcast(builder.icmp_unsigned("==", left, right), ir.IntType(VECTOR))
 
 
-def _word_at(text: Any, position: int) -> np.uint64:
-    return _span(text, position, 8).view("<u8")[0]
-
-
-@_intrinsic(plain=_word_at)
+@intrinsic
 def word_at(typing: Any, text: Any, position: Any) -> Any:
     """Eight bytes as one little-endian number."""
 
@@ -75,11 +55,7 @@ def word_at(typing: Any, text: Any, position: Any) -> Any:
     return types.uint64(text, position), emit
 
 
-def _bytes_equal_to(text: Any, position: int, byte: int) -> np.int64:
-    return _as_bits(_span(text, position, VECTOR) == byte)
-
-
-@_intrinsic(plain=_bytes_equal_to)
+@intrinsic
 def bytes_equal_to(typing: Any, text: Any, position: Any, byte: Any) -> Any:
     """One bit for each of the next VECTOR bytes, set where it equals `byte`."""
 
@@ -91,11 +67,7 @@ def bytes_equal_to(typing: Any, text: Any, position: Any, byte: Any) -> Any:
     return types.int64(text, position, byte), emit
 
 
-def _bytes_alike(left: Any, left_at: int, right: Any, right_at: int) -> np.int64:
-    return _as_bits(_span(left, left_at, VECTOR) == _span(right, right_at, VECTOR))
-
-
-@_intrinsic(plain=_bytes_alike)
+@intrinsic
 def bytes_alike(typing: Any, left: Any, left_at: Any, right: Any, right_at: Any) -> Any:
     """One bit for each of the next VECTOR bytes, set where the two texts agree."""
 
@@ -106,11 +78,7 @@ def bytes_alike(typing: Any, left: Any, left_at: Any, right: Any, right_at: Any)
     return types.int64(left, left_at, right, right_at), emit
 
 
-def _copy_vector(source: Any, source_at: int, target: Any, target_at: int) -> None:
-    _span(target, target_at, VECTOR)[:] = _span(source, source_at, VECTOR)
-
-
-@_intrinsic(plain=_copy_vector)
+@intrinsic
 def copy_vector(typing: Any, source: Any, source_at: Any, target: Any, target_at: Any) -> Any:
     """Copy VECTOR bytes."""
 
@@ -122,12 +90,7 @@ def copy_vector(typing: Any, source: Any, source_at: Any, target: Any, target_at
     return types.none(source, source_at, target, target_at), emit
 
 
-def _hash_vector(text: Any, position: int, length: int) -> np.uint64:
-    halves = (_span(text, position, VECTOR) * (np.arange(VECTOR) < length)).view("<u4") + _HASH_KEYS
-    return (halves[0::2].astype(np.uint64) * halves[1::2]).sum()
-
-
-@_intrinsic(plain=_hash_vector)
+@intrinsic
 def hash_vector(typing: Any, text: Any, position: Any, length: Any) -> Any:
     """A hash of the next `length` bytes, VECTOR at most, with no branch on the length. This is UMAC's NH."""
 
@@ -140,7 +103,7 @@ def hash_vector(typing: Any, text: Any, position: Any, length: Any) -> Any:
         lengths = _repeated(builder, builder.trunc(length, _BYTES.element), _BYTES)
         within = builder.icmp_signed("<", _BYTES(list(range(VECTOR))), lengths)
         data = builder.bitcast(builder.select(within, builder.load(vector, align=1), _BYTES(None)), halves)
-        keyed = builder.bitcast(builder.add(data, halves(_HASH_KEYS.tolist())), words)
+        keyed = builder.bitcast(builder.add(data, halves(HASH_KEYS.tolist())), words)
         low = builder.and_(keyed, words([0xFFFFFFFF] * words.count))
         high = builder.lshr(keyed, words([32] * words.count))
         kind = ir.FunctionType(word, [words])
@@ -150,11 +113,7 @@ def hash_vector(typing: Any, text: Any, position: Any, length: Any) -> Any:
     return types.uint64(text, position, types.int64), emit
 
 
-def _prefetch(array: Any, position: int) -> None:
-    pass
-
-
-@_intrinsic(plain=_prefetch)
+@intrinsic
 def prefetch(typing: Any, array: Any, position: Any) -> Any:
     """Start bringing an element into the cache. The position may be out of range."""
 
@@ -177,15 +136,7 @@ def _lanes(context: Any, builder: Any, signature: Any, args: Any, at: int, posit
     return builder.bitcast(builder.gep(array.data, [position]), kind.as_pointer())
 
 
-def _align(above: Any, below: Any, gains: Any, rows: Any) -> None:
-    line = np.asarray(above).reshape(-1, LANES)
-    for row in _span(rows, 0, DEPTH):
-        paired = np.vstack([np.zeros(LANES), line[:-1]]) + np.asarray(gains)[row].reshape(-1, LANES)
-        line = np.maximum.accumulate(np.maximum(paired, line))
-    _span(below, 0, line.size)[:] = line.ravel()
-
-
-@_intrinsic(plain=_align)
+@intrinsic
 def align(typing: Any, above: Any, below: Any, gains: Any, rows: Any) -> Any:
     """From a line of LANES alignment tables to the one DEPTH below it, with the lines between kept in registers.
 
@@ -217,11 +168,7 @@ def align(typing: Any, above: Any, below: Any, gains: Any, rows: Any) -> Any:
     return types.none(above, below, gains, rows), emit
 
 
-def _lowest_bit(number: Any) -> np.int64:
-    return _count_bits(~number & (number - 1))
-
-
-@_intrinsic(plain=_lowest_bit)
+@intrinsic
 def lowest_bit(typing: Any, number: Any) -> Any:
     """The position of the lowest set bit."""
 
@@ -231,12 +178,7 @@ def lowest_bit(typing: Any, number: Any) -> Any:
     return number(number), emit
 
 
-def _count_bits(number: Any) -> np.int64:
-    # Numba would widen it as soon as it was added to.
-    return np.int64(int.from_bytes(number.tobytes()).bit_count())
-
-
-@_intrinsic(plain=_count_bits)
+@intrinsic
 def count_bits(typing: Any, number: Any) -> Any:
     """The number of set bits, in the type of `number`, so that loops over it stay narrow."""
 
@@ -246,11 +188,7 @@ def count_bits(typing: Any, number: Any) -> Any:
     return number(number), emit
 
 
-def _add_scaled(target: Any, source: Any, column: int, factor: float) -> None:
-    _span(target, column, LANES)[:] += factor * _span(source, column, LANES)
-
-
-@_intrinsic(plain=_add_scaled)
+@intrinsic
 def add_scaled(typing: Any, target: Any, source: Any, column: Any, factor: Any) -> Any:
     """Add `factor` times `source` to `target`, in LANES places from `column`. Both are contiguous doubles."""
 
@@ -269,12 +207,6 @@ def _sparse_dot(width: int) -> Any:
     The sums stay in registers, which Numba cannot arrange for an array. All the arrays are contiguous.
     """
 
-    def plain(features: Any, values: Any, table: Any, column: int, out: Any) -> None:
-        sums = np.zeros(width)
-        for feature, value in zip(features, values, strict=True):
-            sums += value * _span(table[feature], column, width)
-        _span(out, column, width)[:] = sums
-
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = ir.VectorType(ir.DoubleType(), width)
         features, values, table = (
@@ -291,7 +223,7 @@ def _sparse_dot(width: int) -> Any:
         builder.store(builder.load(sums), _lanes(context, builder, signature, args, 4, args[3], kind), align=8)
         return context.get_dummy_value()
 
-    @_intrinsic(plain=plain)
+    @intrinsic
     def sparse_dot(typing: Any, features: Any, values: Any, table: Any, column: Any, out: Any) -> Any:
         doubles = types.float64
         return types.none(types.int32[::1], types.float32[::1], doubles[:, ::1], types.int64, doubles[::1]), emit

@@ -113,7 +113,7 @@ class KMedoids:
         settings = self.sampling.settings
 
         def attempt(k: int) -> float:
-            found = medoids.k_medoids(distances, k, search.brief())
+            found = medoids.k_medoids(distances, k, settings.brief())
             return silhouette(distances.matrix, medoids.nearest_of(distances, found), distances.weights)
 
         ks = range(2, min(auto.LARGEST_AUTO_K, len(distances.weights)) + 1)
