@@ -56,7 +56,8 @@ def test_pages_that_are_named_by_ids_keep_their_audiences():
     summary = summary_of(re.sub(r"GET (\S+)", by_id, each) for each in LINES)
     assert summary.matrix().shape[1] >= 24 == len(set(summary.pages.tolist())) == len(set(summary.shown_pages.tolist()))
     assert not re.search(r"\w{8}-\w{4}", "".join(summary.pages.tolist()))
-    assert timeclust.cluster(summary, k=3).labels.tolist() == timeclust.cluster(summary_of(LINES), k=3).labels.tolist()
+    by_ids, by_names = (timeclust.cluster(each, k=3).labels for each in (summary, summary_of(LINES)))
+    assert len(set(zip(by_ids, by_names, strict=True))) == len(set(by_ids)) == 3
 
 
 def test_a_login_that_is_a_sections_name_hides_nothing():

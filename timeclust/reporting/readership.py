@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from timeclust.clustering.topics import is_telling
 from timeclust.reporting.findings import PageMark
-from timeclust.runtime.statistics import stands_out
 from timeclust.store.clusters import Clusters
 from timeclust.store.record import Floats, Int32, Int64, Strings, distinct_rows, run_starts
 from timeclust.store.summary import Summary
@@ -65,8 +65,8 @@ class Readership:
             return np.zeros(0, np.int64)
         shares = self.shares(group)
         others = (self.overall * self.sizes.sum() - shares * size) / n_others
-        variance = self.overall * (1 - self.overall) * (1 / size + 1 / n_others)
-        pages = np.flatnonzero(stands_out(shares, others, len(self.pages), variance))
+        # A member's figure for a page is 1 or 0, and so is its square.
+        pages = np.flatnonzero(is_telling(shares, shares, others, size, n_others))
         excess = shares[pages] - self.overall[pages]
         return pages[np.argsort(-excess, kind="stable")][:most]
 
