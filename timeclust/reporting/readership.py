@@ -64,7 +64,7 @@ class Readership:
         if not n_others:
             return np.zeros(0, np.int64)
         shares = self.shares(group)
-        others = (self.overall * self.sizes.sum() - shares * size) / n_others
+        others = np.maximum(self.overall * self.sizes.sum() - shares * size, 0) / n_others
         # A member's figure for a page is 1 or 0, and so is its square.
         pages = np.flatnonzero(is_telling(shares, shares, others, size, n_others))
         excess = shares[pages] - self.overall[pages]
