@@ -64,7 +64,7 @@ def variety(views: Views, rows: Int64) -> int:
 
 def time_spans(time: Int64, held: Sequence[RowRanges]) -> tuple[Int64, Int64]:
     """The time of each log's earliest view and of its latest. For a log with none, the earliest is the later."""
-    runs = _Runs.of(held)
+    runs = _RowRuns.of(held)
     first = np.full(len(held), LAST_TIME)
     last = np.full(len(held), -LAST_TIME)
     # `reduceat` stops short of its next index, which must itself be a row. In order, it passes each row about once.
@@ -91,7 +91,7 @@ class _Comparison:
         self.pieces = pieces
         self.replaced = replaced
         self.row_ranges = ranges_by_log(events)
-        runs = _Runs.of(self.row_ranges)
+        runs = _RowRuns.of(self.row_ranges)
         rows = _contested_rows(events.views.time, self.row_ranges, [piece.log for piece in pieces])
         self.suspects, keys = _suspects(rows, _keys(events.views, rows), runs)
         self.original = np.arange(len(self.suspects))
@@ -176,7 +176,7 @@ class _Comparison:
         return [times[:start], np.delete(times[start:stop], matched.place - start), times[stop:]]
 
 
-class _Runs(NamedTuple):
+class _RowRuns(NamedTuple):
     """Every log's runs of rows, log by log."""
 
     log: Int64
@@ -184,7 +184,7 @@ class _Runs(NamedTuple):
     stop: Int64
 
     @classmethod
-    def of(cls, held: Sequence[RowRanges]) -> "_Runs":
+    def of(cls, held: Sequence[RowRanges]) -> "_RowRuns":
         bounds = np.array([bound for each in held for bound in each], np.int64)
         return cls(np.repeat(np.arange(len(held)), [len(each) // 2 for each in held]), bounds[0::2], bounds[1::2])
 
@@ -235,7 +235,7 @@ def _keys(views: Views, rows: Int64) -> Int64:
     return _in_chunks(rows, keys_of)
 
 
-def _suspects(rows: Int64, keys: Int64, runs: _Runs) -> tuple[Int64, Int64]:
+def _suspects(rows: Int64, keys: Int64, runs: _RowRuns) -> tuple[Int64, Int64]:
     """The rows that have an equal, or that two logs already hold, and their keys."""
     ordered = np.sort(keys)
     twice = np.append(ordered[1:][ordered[1:] == ordered[:-1]], np.iinfo(np.int64).max)

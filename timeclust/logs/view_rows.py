@@ -25,7 +25,7 @@ _NO_PATH = 0
 NOT_SAMPLED = -1
 # The columns of `latest`, which has a row for each visitor: their newest day, that day's row, and their last reference.
 _DAY, _EVIDENCE_ROW, _REFERENCE_ROW, N_LATEST = range(4)
-# The places in `Tables.sizes`.
+# The places in `EventTables.sizes`.
 _VIEWS, _EVIDENCE, _POSTS, _REFERENCES, _FETCHES, _ERRORS = range(6)
 
 Columns = tuple[NDArray[Any], ...]
@@ -42,7 +42,7 @@ class BatchVerdicts(NamedTuple):
     logins: Int32
 
 
-class Tables(NamedTuple):
+class EventTables(NamedTuple):
     """The columns of the events' tables, each with room for a row from every line, and how many rows each has."""
 
     views: Columns
@@ -65,7 +65,7 @@ class _Ids(NamedTuple):
 
 
 @inlined
-def _new_row(tables: Tables, table: int) -> np.uint64:
+def _new_row(tables: EventTables, table: int) -> np.uint64:
     tables.sizes[table] += 1
     return np.uint64(tables.sizes[table] - 1)
 
@@ -111,7 +111,7 @@ def _is_probe(row: Any, target: int) -> bool:
 
 
 @inlined
-def _add_view(tables: Tables, row: Any, ids: _Ids) -> None:
+def _add_view(tables: EventTables, row: Any, ids: _Ids) -> None:
     user, time, offset, page, agent, method, query, referrer, tag, referrer_path = tables.views
     at = _new_row(tables, _VIEWS)
     user[at] = ids.user
@@ -128,7 +128,7 @@ def _add_view(tables: Tables, row: Any, ids: _Ids) -> None:
 
 @inlined
 def _add_evidence(
-    tables: Tables, row: Any, ids: _Ids, latest: Int32, new_signs: int, target: int, login_code: int, reason: int
+    tables: EventTables, row: Any, ids: _Ids, latest: Int32, new_signs: int, target: int, login_code: int, reason: int
 ) -> None:
     user, day, day_signs, probes, agent, asset_referrer, requests, n_bytes, _, login = tables.evidence
     today = np.int32(np.uint64(row["time"]) // np.uint64(DAY))
@@ -155,7 +155,7 @@ def _add_evidence(
 
 
 @inlined
-def _add_post(tables: Tables, row: Any, ids: _Ids) -> None:
+def _add_post(tables: EventTables, row: Any, ids: _Ids) -> None:
     user, time, page, status = tables.posts
     at = _new_row(tables, _POSTS)
     user[at] = ids.user
@@ -165,7 +165,7 @@ def _add_post(tables: Tables, row: Any, ids: _Ids) -> None:
 
 
 @inlined
-def _add_reference(tables: Tables, row: Any, ids: _Ids, latest: Int32, is_asset: bool) -> None:
+def _add_reference(tables: EventTables, row: Any, ids: _Ids, latest: Int32, is_asset: bool) -> None:
     user, time, offset, agent, referrer, referrer_path, by_asset = tables.references
     # A page's assets come one after another, so this leaves few repeats for `merge` to find.
     at = np.uint64(latest[_REFERENCE_ROW])
@@ -186,7 +186,7 @@ def _add_reference(tables: Tables, row: Any, ids: _Ids, latest: Int32, is_asset:
 
 
 @inlined
-def _add_fetch(tables: Tables, row: Any, ids: _Ids) -> None:
+def _add_fetch(tables: EventTables, row: Any, ids: _Ids) -> None:
     user, time, page, referrer, tag, framed = tables.fetches
     at = _new_row(tables, _FETCHES)
     user[at] = ids.user
@@ -198,7 +198,7 @@ def _add_fetch(tables: Tables, row: Any, ids: _Ids) -> None:
 
 
 @inlined
-def _add_error(tables: Tables, row: Any, ids: _Ids, is_asset: bool) -> None:
+def _add_error(tables: EventTables, row: Any, ids: _Ids, is_asset: bool) -> None:
     user, time, url, status, method, of_asset, referrer, referrer_path = tables.errors
     at = _new_row(tables, _ERRORS)
     user[at] = ids.user
@@ -212,7 +212,7 @@ def _add_error(tables: Tables, row: Any, ids: _Ids, is_asset: bool) -> None:
 
 
 @inlined
-def _add_other(tables: Tables, row: Any, ids: _Ids, latest: Int32, kind: int, reason: int) -> None:
+def _add_other(tables: EventTables, row: Any, ids: _Ids, latest: Int32, kind: int, reason: int) -> None:
     """Keep what a request that is not a view shows."""
     is_asset = _is_asset(kind) or row["asker"] == PART
     in_advance = row["asker"] in (IN_ADVANCE, PART_IN_ADVANCE)
@@ -231,7 +231,7 @@ def _add_other(tables: Tables, row: Any, ids: _Ids, latest: Int32, kind: int, re
 
 
 @kernel
-def collect_rows(rows: Rows, verdicts: BatchVerdicts, tables: Tables, latest: Int32, reasons: Bytes) -> int:
+def collect_rows(rows: Rows, verdicts: BatchVerdicts, tables: EventTables, latest: Int32, reasons: Bytes) -> int:
     """Add to `tables`, fill `reasons` as reasons.py describes, and return its length."""
     for visitor in verdicts.visitors:
         prefetch(latest, N_LATEST * visitor)

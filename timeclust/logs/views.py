@@ -18,7 +18,7 @@ from timeclust.logs.rules.agents import AgentJudge, judge_referrer
 from timeclust.logs.rules.memo import Judged, one_by_one
 from timeclust.logs.rules.users import UserRule, in_sample, network_codes
 from timeclust.logs.scanner.scan import Batch
-from timeclust.logs.view_rows import N_LATEST, NOT_SAMPLED, BatchVerdicts, Tables, collect_rows
+from timeclust.logs.view_rows import N_LATEST, NOT_SAMPLED, BatchVerdicts, EventTables, collect_rows
 from timeclust.runtime.memory import Size
 from timeclust.runtime.sorting import keep_in_place, renumber
 from timeclust.store.events import DAY, UNKNOWN_HOST, Errors, Events, Evidence, Fetches, Posts, References, Views
@@ -78,7 +78,7 @@ class Collector:
         columns = [table.with_room(len(batch.rows)) for table in self.tables]
         sizes = np.array([table.size for table in self.tables])
         reasons = np.empty(len(batch.rows), np.uint8)
-        n_lines = collect_rows(batch.rows, verdicts, Tables._make([*columns, sizes]), self.latest, reasons)
+        n_lines = collect_rows(batch.rows, verdicts, EventTables._make([*columns, sizes]), self.latest, reasons)
         for table, size in zip(self.tables, sizes.tolist(), strict=True):
             table.size = size
         self.reasons.append(reasons[:n_lines].copy())

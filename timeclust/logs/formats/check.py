@@ -22,6 +22,10 @@ _BROWSER = re.compile(rb"Mozilla\\?/\d")
 _WHOLE_URL = re.compile(rb"https?://")
 # With no query after a space.
 _URL = re.compile(rb"(?:/|https?://)(?![^ ]* (?:-$|\w+=)).*", re.DOTALL)
+# Most logs are of such lines, which leave nothing to look for or to check.
+PLAIN_COMBINED = re.compile(
+    rb'[\w.:]+ - - \[[^]]*\] "[A-Z]+ /\S* HTTP/\S+" [1-5]\d\d \S+ "(?:-|https?://[^"]*)" "[^"]*"'
+)
 _TELLING_LOOKS = ("browser", "robot", "url", "address", "addresses", "host", "request", "method")
 
 
@@ -111,6 +115,8 @@ def unread_part(lines: list[bytes], read: dict[int, Read]) -> str:
 
 def traits(line: bytes) -> set[tuple[Name | int, str]]:
     """Where a line has fields that a layout should read, and their looks. A new one may mean a new format."""
+    if PLAIN_COMBINED.fullmatch(line):
+        return {(0, "combined")}
     looks = [(field.name or place, look_of(field.value)) for place, field in enumerate(fields_of(line))]
     return {(where, look) for where, look in looks if look in _TELLING_LOOKS}
 

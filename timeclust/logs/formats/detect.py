@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from timeclust.logs.formats.by_look import layout_by_look
-from timeclust.logs.formats.check import as_block, parts_read, reads_more, unread_part
+from timeclust.logs.formats.check import PLAIN_COMBINED, as_block, parts_read, reads_more, unread_part
 from timeclust.logs.formats.layout import Layout
 from timeclust.logs.formats.registry import FORMATS, layout_for, with_site_in_url
 from timeclust.logs.formats.roles import Unclear
@@ -23,10 +23,6 @@ SAMPLE_LINES = 200
 _LOOKED_AT = 50
 _MOST_ALIKE = 12
 _ANY_JSON = ("json", "nginx-json", "envoy-json")
-# Most logs are of such lines, which leave nothing to look for or to check.
-_PLAIN_COMBINED = re.compile(
-    rb'[\w.:]+ - - \[[^]]*\] "[A-Z]+ /\S* HTTP/\S+" [1-5]\d\d \S+ "(?:-|https?://[^"]*)" "[^"]*"'
-)
 _MAY_HAVE_URL = re.compile(rb"(?<!\w)/")
 
 
@@ -68,7 +64,7 @@ class Detector:
         sample = _sample(lines)
         found = found or _best(lines[:SAMPLE_LINES] + sample, named, least=0)
         inner = unwrap_lines(found.layers, sample) if found else sample
-        if found and found.layout.program.is_combined and not self.given and all(map(_PLAIN_COMBINED.fullmatch, inner)):
+        if found and found.layout.program.is_combined and not self.given and all(map(PLAIN_COMBINED.fullmatch, inner)):
             return found
         read = parts_read(inner, found.layout) if found else {}
         if self.goes_by_look and not (found and found.layout.reads_all):
