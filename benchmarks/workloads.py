@@ -147,14 +147,14 @@ def append_in_memory(folder):
 def append_commands(folder):
     logs, stored = before_and_after(folder)
     timeclust.save(stored, "stored.npz")
-    command = ["timeclust", "parse", *logs, "-q", "-o", "appended.npz"]
+    command = ["timeclust", "parse", *logs, "-q", "-o"]
 
     def append():
-        Path("appended.npz").unlink()
+        Path("appended.npz").unlink(missing_ok=True)
         Path("appended.npz").hardlink_to("stored.npz")
-        subprocess.run([*command, "--append"], check=True)
+        subprocess.run([*command, "appended.npz", "--append"], check=True)
 
-    interleaved(lambda: subprocess.run(command, check=True), append)
+    interleaved(lambda: subprocess.run([*command, "whole.npz"], check=True), append)
 
 
 if __name__ == "__main__":

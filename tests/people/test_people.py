@@ -192,6 +192,12 @@ SETTINGS = {
 }
 
 
+def test_a_network_that_is_trusted_already_is_not_suggested_again():
+    write_log("a.log", behind_edges(readers()))
+    hints = timeclust.summarize(timeclust.parse("a.log", trusted_proxy="172.64.0.0/13")).hints
+    assert [hint.option for hint in hints if "edge servers" in hint.text] == ["--since"]
+
+
 @pytest.mark.parametrize("words", HINTS)
 def test_each_hint_is_in_all_three_reports_with_its_option(cli, words):
     option, logs = HINTS[words]

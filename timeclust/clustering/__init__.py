@@ -10,6 +10,7 @@
     carry_over.py          Keeping an earlier run's groups and ids.
     evaluate.py            Whether the clusters are more than chance.
 
-A *row* is a user, or a user in one window. A *feature* is a page, a frame or a pair of the two. A *group* is a cluster
-or a state. Its *label* counts from 0 within one fit, and its *id*, which users see, counts from 1 and outlasts a run.
+A *row* is a user, or a user in one window. A *feature* is a page, a frame or a pair of the two. An *aspect* is one
+table of features: pages or time. A *group* is a cluster or a state. Its *label* counts from 0 within one fit, and its
+*id*, which users see, counts from 1 and outlasts a run.
 """

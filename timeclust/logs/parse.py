@@ -165,7 +165,7 @@ def _require_same_options(stored: Events, options: ParseOptions) -> None:
         if name not in free and stored.options[name] != value:
             raise OptionError(
                 f"{flag(name)} is {value or 'not given'}, but the stored events were parsed with "
-                f"{stored.options[name] or 'none'}; give the same, or start afresh"
+                f"{stored.options[name] or 'none'}; give the same, or start afresh with `run --fresh`"
             )
 
 

@@ -75,11 +75,19 @@ def _edges(events: Events, views: Views, is_own: NDArray[np.bool_]) -> Hint | No
         shares["of visits begin with a link from the site itself"] = is_own[views.referrer[entering]].mean()
     for sign, share in shares.items():
         if share > 0.5:
-            remedy = "Log the header with the visitor's address."
-            text = f"Users look like a CDN's edge servers: {share:.0%} {sign}. {remedy}"
-            # Only published networks are named: any other address may be a person's.
-            return Hint.to_set(text, "trusted_proxy", sorted(set(filter(None, networks))) or ["NETWORK"])
+            return _edge_hint(f"Users look like a CDN's edge servers: {share:.0%} {sign}.", networks, events)
     return None
+
+
+def _edge_hint(finding: str, networks: list[str | None], events: Events) -> Hint:
+    # Only published networks are named: any other address may be a person's.
+    found = set(filter(None, networks))
+    trusted = set(events.options.get("trusted_proxy") or ())
+    if found and found <= trusted:
+        remedy = "Their lines lack the visitor's address. Log its header, and count from the day on which that began."
+        return Hint.to_set(f"{finding} {remedy}", "since", "YYYY-MM-DD")
+    remedy = "Log the header with the visitor's address."
+    return Hint.to_set(f"{finding} {remedy}", "trusted_proxy", sorted(found) or ["NETWORK"])
 
 
 def _edge_network(user: str) -> str | None:

@@ -8,8 +8,14 @@ the first i states of one trajectory, the pattern, and the first j of the other,
 Neighbouring cells differ by at most 1, so a column can be kept as two sets of bits, where it rises and where it falls,
 and `_step` finds the next column in a few operations on words (Myers 1999, Hyyrö 2003).
 
-A block of trajectories are the patterns, one to a lane, and each other trajectory in turn is the text. The inner loop
-runs across the lanes, in the narrowest word that holds a pattern, so LLVM vectorises it.
+In Hyyrö's letters, `plus` is VP, `minus` is VN, `diagonal` is D0, `falls` is HN, and `flat` is the inverse of HP.
+
+A block of trajectories are the patterns, one to a lane, which is one slot of the processor's vectors. Each other
+trajectory in turn is the text. The inner loop runs across the lanes, in the narrowest word that holds a pattern, so
+LLVM vectorises it.
+
+This file serves `--costs unit`. Other costs, such as the default for a log, go to `optimal_matching.py`. The tests
+compare both with the textbook's table, which is `optimal_matching` in `tests/naive.py`.
 """
 
 from typing import Any, NamedTuple

@@ -6,7 +6,8 @@ Group g has a share π[g] of the users and, for each aspect, a chance θ[g, f] o
     M step    π[g]    ∝ Σ_i r[g, i] + SIZE_PRIOR
               θ[g, f] ∝ Σ_i r[g, i] · x[i, f] + prior[f]
 
-No step lowers the log posterior: the rows' log-likelihood plus the log of the prior.
+No step lowers the log posterior: the rows' log-likelihood plus the log of the prior. The code adds two weights to this.
+An aspect's weight multiplies its x in the E step, and a row's weight multiplies its r in the M step.
 """
 
 from collections.abc import Iterator, Sequence
@@ -86,7 +87,7 @@ def e_step(data: Data, mixture: Mixture) -> tuple[Floats, Floats]:
 
 
 def m_step(data: Data, sizes: Floats, counts: Sequence[Floats]) -> Mixture:
-    """The likeliest mixture, given each group's expected size and, for each aspect, its expected counts."""
+    """The most probable (MAP) mixture, given each group's expected size and its expected counts in each aspect."""
     sizes = sizes + SIZE_PRIOR
     log_chances = (aspect.log_shares(table + aspect.prior) for aspect, table in zip(data.aspects, counts, strict=True))
     return Mixture(np.log(sizes / sizes.sum(axis=-1, keepdims=True)), tuple(log_chances))
