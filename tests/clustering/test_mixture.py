@@ -7,8 +7,10 @@ import naive
 import numpy as np
 import pytest
 from helpers import DAY, address, agreement, as_bytes, events_of, line, sparse, summary_of, table
+from linked_site import linked_site
 
 import timeclust
+from timeclust.clustering.ids import overlaps
 from timeclust.clustering.mixture.data import Data
 from timeclust.clustering.mixture.em import Mixture, e_step, em_step, from_labels, log_posterior, run_em
 from timeclust.clustering.mixture.grow import best_split
@@ -24,6 +26,7 @@ SHAPES = {
     "3 interests by 2 times": {"k": 3, "habits": 2, "views": 3, "once": 0, "punctual": 0.95},
     "the same with weaker habits": {"k": 3, "habits": 2, "views": 5, "once": 0},
     "5 interests": {"k": 5, "views": 4},
+    "5 interests of 40 pages": {"k": 5, "views": 4, "pages": 200},
     "one interest of 80%": {"k": 4, "largest": 0.8, "views": 8},
     "16 interests": {"k": 16, "views": 6, "pages": 480},
 }
@@ -50,7 +53,7 @@ def test_each_step_is_the_plain_one_and_the_objective_never_falls(seed, k, alpha
     chances = [np.exp(table) for table in mixture.log_chances]
     values = []
     for _ in range(12):
-        value, own, shares, chances = naive.mixture_step(tables, weights[aspects], [20, 8][aspects], shares, chances)
+        value, own, shares, chances = naive.mixture_step(tables, weights[aspects], [20, 50][aspects], shares, chances)
         assert pytest.approx(own, abs=1e-6) == e_step(data, mixture)[0].T
         assert log_posterior(data, mixture) == pytest.approx(value, rel=1e-7)
         mixture, found = em_step(data, mixture)
@@ -155,6 +158,44 @@ def test_a_visit_reads_each_page_once_and_six_at_most_and_a_user_makes_eight():
         for rows in (tables.pages, tables.time)
     )
     assert (pages, frames) == ([[2, 1], [0.5] * 12, [8]], [[2], [1], [8]])
+
+
+@pytest.mark.parametrize(("n_light", "most_a_visit", "most_a_user"), [(997, 2.5, 4), (247, 5, 8)])
+def test_a_fit_scales_long_visits_and_heavy_users_down_and_less_so_on_a_small_site(n_light, most_a_visit, most_a_user):
+    long_visit = [line(0, f"/{page}", 9 * at) for at, page in enumerate("abcdef")]
+    twice = [line(1, "/a", day * DAY) for day in range(2)]
+    regular = [line(2, page, day * DAY) for day in range(16) for page in ("/a", "/b")]
+    light = [line(3 + user, "/a") for user in range(n_light)]
+    summary = summary_of(long_visit + twice + regular + light, min_page_users=1)
+    users = [summary.users.index(address(user)) for user in range(4)]
+    pages, frames = (aspect.rows.totals()[users] for aspect in Data.of(Tables(summary.counts, "visits"), 0.5).aspects)
+    assert pages == pytest.approx([most_a_visit, 2, most_a_user, 1])
+    assert frames == pytest.approx([0, 1, 4, 0])
+
+
+def test_auto_leaves_no_group_under_the_root_of_the_number_of_users():
+    sections = ["a"] * 300 + ["b"] * 300 + ["c"] * 15
+    lines = [line(user, f"/{section}/{page}") for user, section in enumerate(sections) for page in range(4)]
+    summary = summary_of(lines, window="none")
+    assert sorted(np.bincount(timeclust.cluster(summary).labels)[1:]) == [300, 315]
+    assert sorted(np.bincount(timeclust.cluster(summary, k=3).labels)[1:]) == [15, 300, 300]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("n_users", "n_sections"), [(1500, 3), (5000, 4)])
+def test_two_halves_of_a_linked_sites_users_give_the_same_groups(n_users, n_sections):
+    lines, _ = linked_site(n_users, seed=7, n_sections=n_sections)
+    events = events_of(lines)
+    halves = [[each for each in lines if int(each.split()[0].split(".")[3]) % 2 == side] for side in (0, 1)]
+    one, other = (timeclust.assign(timeclust.cluster(summary_of(half, window="none")), events) for half in halves)
+    assert (one.labels.max(), other.labels.max()) == (n_sections, n_sections)
+    assert overlaps(one.labels - 1, n_sections, other.labels - 1, n_sections)[1].max(axis=1).min() >= 0.7
+
+
+@pytest.mark.slow
+def test_links_alone_make_no_groups():
+    clusters = timeclust.cluster(summary_of(linked_site(3000, n_sections=1)[0], window="none"))
+    assert (clusters.labels.max(), clusters.trust.verdict) == (1, "none")
 
 
 @pytest.mark.slow

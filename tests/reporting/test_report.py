@@ -152,7 +152,9 @@ def test_in_a_browser(cli, program, sample, hostile):
     summary = timeclust.summarize(sample / "events.npz", goal=["shop=/shop/*"])
     for k in (1, 20):
         Path(str(k)).mkdir()
-        result = timeclust.metacluster(timeclust.cluster(summary, k=k, window_k=max(2, k)), k=k)
+        result = timeclust.metacluster(
+            timeclust.cluster(summary, k=k, window_k=max(2, k), window_algorithm="pages"), k=k
+        )
         for record in (result, timeclust.advise(sample / "events.npz", result)):
             timeclust.save(record, f"{k}/{record.kind}.npz")
     with sync_playwright() as playwright:

@@ -175,8 +175,7 @@ def _live_states(clusters: Clusters) -> list[int]:
 
 
 def _choice_notices(clusters: Clusters, options: ClusterOptions) -> list[str]:
-    scores = clusters.k_scores
-    if options.algorithm == MIXTURE and scores and max(scores, key=scores.__getitem__) == LARGEST_AUTO_K:
+    if (options.algorithm, options.k, len(clusters.groups.ids)) == (MIXTURE, "auto", LARGEST_AUTO_K):
         return [f"More groups still helped at {LARGEST_AUTO_K}, where -k auto stops; a larger -k finds finer ones."]
     if options.algorithm != "balanced" or options.alpha != "auto" or clusters.alpha == 0.5:
         return []

@@ -10,14 +10,15 @@ from timeclust.clustering import held_out
 from timeclust.clustering.ids import overlaps
 from timeclust.clustering.methods import Method, explained_by
 from timeclust.clustering.place import place
-from timeclust.clustering.sampling import MOST_SAMPLED_COUNTS, Stream, halves_of, sample_views, shuffled
+from timeclust.clustering.sampling import MOST_SAMPLED_COUNTS, FitSettings, Stream, halves_of, sample_views, shuffled
 from timeclust.clustering.tables import Tables
-from timeclust.runtime.statistics import LEAST_RATIO, TO_DESCRIBE, least_z
+from timeclust.runtime.statistics import LEAST_RATIO, TO_DESCRIBE, TO_FIT, least_z
 from timeclust.runtime.workers import side_by_side
 from timeclust.store.clusters import Aspects, Gain, Groups, Trust
-from timeclust.store.record import Floats, Int32, run_starts
+from timeclust.store.record import Floats, Int32, Int64, run_starts
 from timeclust.store.summary import Counts, Summary
 
+# They come in pairs, and the two of a pair have no user in common.
 REFITS = 4
 # R² on held-out visits needs this many users who came back.
 FEWEST_RETURNING = 30
@@ -27,8 +28,9 @@ MODERATE_BITS = 0.25
 STRONG_BITS = 0.5
 # For "strong", the bits gained must also be this share of the entropy of the clusters' sizes.
 STRONG_SHARE = 0.5
-# A cluster is stable if refits find it again with this Jaccard similarity.
-STABLE = 0.75
+# The clusters' mean stability: for more than a weak structure, and for a strong one.
+MODERATE_STABILITY = 0.6
+STRONG_STABILITY = 0.75
 VERDICTS = ("none", "weak", "moderate", "strong")
 
 
@@ -43,7 +45,6 @@ def evaluate(summary: Summary, method: Method, labels: Int32, earlier: str | Non
     counts = summary.counts
     settings = method.settings
     k = int(labels.max()) + 1
-    size = _users_in_a_refit(len(labels), len(counts), k)
     halves = halves_of(summary, settings)
     # A cluster too small for the sample is still compared, through one of its members.
     first_members = np.unique(labels, return_index=True)[1]
@@ -57,7 +58,7 @@ def evaluate(summary: Summary, method: Method, labels: Int32, earlier: str | Non
         return fitter.rough_fit(min(k, fitter.tables.n_rows))
 
     def refit(number: int) -> _Refit:
-        fitted = settings.sample(len(labels), size, Stream.REFITS, number)
+        fitted = _users_of_refit(number, len(labels), len(counts), k, settings)
         groups = rough_fit(counts.of_users(fitted), number)
         returning = held_out.by_visits(halves.take(~np.isin(halves.user, fitted)), counts)
         came_once = np.setdiff1d(compared[~came_back], fitted)
@@ -78,7 +79,9 @@ def evaluate(summary: Summary, method: Method, labels: Int32, earlier: str | Non
     on_halves = (partial(refit, number) for number in range(REFITS))
     on_views = (partial(explained_on, version) for version in versions)
     *refits, observed, no_pages, no_time = side_by_side(settings.jobs, *on_halves, *on_views)
-    stability = np.mean([result.similarities for result in refits], axis=0)
+    # A cluster recurs only if both halves find it. One half alone may hold the few users that it rests on.
+    by_pair = np.reshape([result.similarities for result in refits], (-1, 2, k))
+    stability = by_pair.min(axis=1).mean(axis=0)
     shares = np.bincount(labels) / len(labels)
     gains = [result.gain for result in refits if result.gain]
     later = [result.held_out for result in refits if result.held_out]
@@ -100,10 +103,13 @@ def with_ids(by_label: Trust, ids: Int32) -> Trust:
     return replace(by_label, stability=dict(sorted(zip(ids.tolist(), by_label.stability.values(), strict=True))))
 
 
-def _users_in_a_refit(n_users: int, n_counts: int, k: int) -> int:
+def _users_of_refit(number: int, n_users: int, n_counts: int, k: int, settings: FitSettings) -> Int64:
     """Half of the users, or as many as can be afforded, but enough for k groups."""
-    affordable = min(TO_DESCRIBE, MOST_SAMPLED_COUNTS * n_users // n_counts)
-    return min(max(k, n_users // 2), max(5 * k, affordable))
+    affordable = min(TO_FIT // 2, MOST_SAMPLED_COUNTS * n_users // n_counts)
+    size = min(max(k, n_users // 2), max(5 * k, affordable))
+    pair, side = divmod(number, 2)
+    drawn = settings.rng(Stream.REFITS, pair).choice(n_users, min(2 * size, n_users), replace=False)
+    return np.sort(drawn[-size:] if side else drawn[:size])
 
 
 def _means(figures: list[Gain] | list[Aspects]) -> list[float]:
@@ -156,6 +162,7 @@ def _verdict(gain: Gain | None, shares: Floats, stability: float, favour: float)
     stability = 1 - (1 - stability) / favour
     if bits < max(LEAST_BITS, least_z() * gain.error):
         return "none"
-    if bits < MODERATE_BITS or stability < STABLE:
+    if bits < MODERATE_BITS or stability < MODERATE_STABILITY:
         return "weak"
-    return "strong" if bits >= max(STRONG_BITS, STRONG_SHARE * entropy) else "moderate"
+    is_strong = bits >= max(STRONG_BITS, STRONG_SHARE * entropy) and stability >= STRONG_STABILITY
+    return "strong" if is_strong else "moderate"

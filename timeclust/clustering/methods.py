@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.clustering.ids import renamed_like
+from timeclust.clustering.ids import overlaps, renamed_like
 from timeclust.clustering.kmeans import auto, restarts
 from timeclust.clustering.kmeans.auto import Silhouettes, balanced_alpha
 from timeclust.clustering.kmeans.objectives import PROBLEMS, Objective, Problem, explained
@@ -237,24 +237,30 @@ class _MixtureMethod(Method):
         """A solution with k groups and the baseline as its start. If the baseline is better, it is made from that."""
 
         def scored() -> tuple[Solution, float]:
-            solution = self._with_at_least(solve(), k)
+            solution = solve()
             return solution, self.objective(solution.labels)
 
         (solution, final), (plain, initial) = side_by_side(self.settings.jobs, scored, lambda: self._baseline(k))
+        if solution.k < k:
+            solution = self._cut_like(solution, plain)
+            final = self.objective(solution.labels)
         if initial < final:
-            candidates = (self._with_at_least(self.refit(plain), solution.k), self.solution_for(plain))
+            candidates = (self._cut_like(self.refit(plain), plain), self.solution_for(plain))
             best = min(candidates, key=lambda candidate: self.objective(candidate.labels))
             solution = replace(best, k_scores=solution.k_scores)
             final = self.objective(solution.labels)
         fit = restarts.Fit(renamed_like(plain, solution.labels), solution.labels, initial, final)
         return replace(solution, fit=fit)
 
-    def _with_at_least(self, solution: Solution, k: int) -> Solution:
-        """Add groups until there are k, each from the half of the largest group whose membership is least certain."""
+    def _cut_like(self, solution: Solution, plain: Int32) -> Solution:
+        """Add groups until there are as many as in `plain`. Each is the largest part that it cuts off from a group."""
+        k = int(plain.max()) + 1
         labels = solution.labels.copy()
         for empty in range(solution.k, k):
-            members = np.flatnonzero(labels == np.bincount(labels).argmax())
-            labels[members[np.argsort(solution.probability[members], kind="stable")[: len(members) // 2]]] = empty
+            shared = overlaps(labels, k, plain, k)[0]
+            shared[np.arange(k), shared.argmax(axis=1)] = 0
+            group, part = np.unravel_index(shared.argmax(), shared.shape)
+            labels[(labels == group) & (plain == part)] = empty
         return self.solution_for(labels) if solution.k < k else solution
 
     def rough_fit(self, k: int) -> Groups:

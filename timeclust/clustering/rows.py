@@ -43,6 +43,15 @@ class Rows(NamedTuple):
             norms=self.norms[rows],
         )
 
+    def totals(self) -> Floats:
+        """The sum of each row. The rows must lie one after another, and none may be empty."""
+        return np.add.reduceat(self.values, self.starts, dtype=np.float64)
+
+    def scaled(self, factors: Floats) -> "Rows":
+        """Each row times its factor. The rows must lie one after another."""
+        values = self.values * factors.astype(np.float32).repeat(self.sizes)
+        return self._replace(values=values, norms=self.norms * factors**2)
+
     def packed(self) -> "Rows":
         """A copy whose rows lie one after another in memory, which is much quicker to read again and again."""
         bounds = np.append(0, np.cumsum(self.sizes))

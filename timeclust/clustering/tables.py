@@ -36,6 +36,13 @@ class Tables:
         return int(self.counts.user[-1]) + 1
 
     @cached_property
+    def n_visits(self) -> Int32 | None:
+        """Each row's visits, if the tables count by visits and the summary has any."""
+        if self.scale != "visits" or not self.counts.visits.any():
+            return None
+        return totals_by(self.counts.user, self.counts.visits, self.n_rows)
+
+    @cached_property
     def pages(self) -> Rows:
         """The paper's PV: user by page."""
         if self.scale != "visits":
@@ -47,7 +54,7 @@ class Tables:
         """The paper's TV: user by frame."""
         if self.scale != "visits":
             return self._rows(self.counts.frame, self.counts.views)
-        visits = self.counts.visits if self.counts.visits.any() else self.counts.views
+        visits = self.counts.views if self.n_visits is None else self.counts.visits
         return self._rows(self.counts.frame, visits, self._share_counted(1))
 
     @cached_property
@@ -75,9 +82,11 @@ class Tables:
 
     def _share_counted(self, views_a_visit: int) -> Values:
         """The share of each row that counts under MOST_VISITS. Without visits, this many views pass for one."""
-        has_visits = self.counts.visits.any()
-        totals = totals_by(self.counts.user, self.counts.visits if has_visits else self.counts.views, self.n_rows)
-        most = MOST_VISITS if has_visits else MOST_VISITS * views_a_visit
+        totals = self.n_visits
+        most = MOST_VISITS
+        if totals is None:
+            totals = totals_by(self.counts.user, self.counts.views, self.n_rows)
+            most *= views_a_visit
         return np.divide(most, np.maximum(totals, most), dtype=np.float32)
 
     def _rows(self, feature: Int32, amounts: NDArray[Any], factors: Values | None = None) -> Rows:

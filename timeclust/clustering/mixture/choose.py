@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.clustering.mixture.data import Data
-from timeclust.clustering.mixture.em import Mixture, e_step, from_labels
+from timeclust.clustering.mixture.em import Mixture, e_step, from_labels, run_em
 from timeclust.clustering.mixture.grow import grow
+from timeclust.clustering.products import highest
 from timeclust.clustering.sampling import FitSettings, Stream
 from timeclust.runtime.statistics import TO_DESCRIBE, TO_POLISH, least_z
 from timeclust.runtime.workers import on_threads
@@ -18,6 +19,11 @@ LARGEST_AUTO_K = 20
 FOLDS = 4
 # Growing stops when this many more groups have not done better.
 PATIENCE = 3
+# The cost of groups, in likelihood, as a share of the entropy of their sizes. Cutting a large group in two gains a
+# little on any site, and where the cut falls is then a matter of luck.
+ENTROPY_COST = 0.03
+# EM's steps after a group is dropped.
+STEPS_AFTER_DROP = 10
 # In held-out bits a user, or in silhouette. Two fits of one audience seldom differ by as much.
 CLEARLY_BETTER = 0.05
 
@@ -32,7 +38,8 @@ class ChosenK(NamedTuple):
 def choose_k(data: Data, owners: Int32, settings: FitSettings, most: int) -> ChosenK:
     """The smallest k, up to `most`, whose likelihood on held-out users is within a standard error of the best.
 
-    `owners` is each row's user. A user's rows are held out together, since they are so alike.
+    Each likelihood is less the cost of its groups. `owners` is each row's user. A user's rows are held out together,
+    since they are so alike.
     """
     users, owner = np.unique(owners, return_inverse=True)
     most = min(most, LARGEST_AUTO_K, len(users) - 1)
@@ -54,15 +61,26 @@ def choose_k(data: Data, owners: Int32, settings: FitSettings, most: int) -> Cho
 
     grown: list[list[Mixture]] = []
     likelihoods: list[Floats] = []  # For each k, by held-out user.
+    values: list[Floats] = []  # The same, less the cost of the groups.
     best = 0
     while len(grown) < min(most, best + 1 + PATIENCE):
         mixtures, scores = zip(*on_threads(grow_and_score, range(n_folds), min(n_folds, settings.jobs)), strict=True)
         grown.append(list(mixtures))
         likelihoods.append(sum_by(owner, np.concatenate(scores))[np.unique(owner)])
-        best = int(np.argmax([by_user.sum() for by_user in likelihoods]))
-    chosen = next(place for place, by_user in enumerate(likelihoods) if _is_as_good(by_user, likelihoods[best]))
+        values.append(likelihoods[-1] - ENTROPY_COST * np.mean([mixture.entropy for mixture in mixtures]))
+        best = int(np.argmax([by_user.sum() for by_user in values]))
+    chosen = next(place for place, by_user in enumerate(values) if _is_as_good(by_user, values[best]))
     bits = [float(np.mean(by_user - likelihoods[0]) / np.log(2)) for by_user in likelihoods]
     return ChosenK(grown[chosen], dict(enumerate(bits, 1)))
+
+
+def without_small_groups(data: Data, mixture: Mixture, n_users: int) -> Mixture:
+    """Drop the smallest group, again and again, until each has at least √`n_users` rows."""
+    while True:
+        sizes = np.bincount(highest(e_step(data, mixture)[0])[0], minlength=mixture.k)
+        if sizes.min() >= np.sqrt(n_users):
+            return mixture
+        mixture = run_em(data, mixture.without(int(sizes.argmin())), STEPS_AFTER_DROP).mixture
 
 
 def wins_on_held_out(

@@ -14,7 +14,13 @@ from timeclust.store.record import Floats, Int32, sum_by
 
 # The pseudo-counts that each group's pages and frames start from. They are shared out as the whole site's views are.
 PAGE_PRIOR = 20.0
-FRAME_PRIOR = 8.0
+FRAME_PRIOR = 50.0
+# In a fit, one visit counts as this many pages at most, since links make its pages go together on any site...
+MOST_PAGES_A_VISIT = 2.5
+# ...and a user as this many pages and visits, or heavy users get groups of their own.
+MOST_A_USER = 4.0
+# Fewer users than this need all that they read to show any groups, so their limits on pages are higher in proportion.
+USERS_FOR_FULL_LIMITS = 500
 
 
 def aspect_weights(alpha: float) -> tuple[float, float]:
@@ -58,9 +64,9 @@ class Data:
     def of(cls, tables: Tables, alpha: float) -> "Data":
         """Pages and frames, weighted by α."""
         of_pages, of_frames = aspect_weights(alpha)
-        aspects = [Aspect.of(tables.pages, of_pages, PAGE_PRIOR)]
+        aspects = [Aspect.of(_pages_to_fit(tables), of_pages, PAGE_PRIOR)]
         if of_frames:
-            aspects.append(Aspect.of(tables.time, of_frames, FRAME_PRIOR))
+            aspects.append(Aspect.of(_frames_to_fit(tables), of_frames, FRAME_PRIOR))
         return cls(tuple(aspects), np.ones(tables.n_rows))
 
     @classmethod
@@ -102,3 +108,25 @@ class Data:
         prior = sum_by(page_of, pages.prior)
         rows = pages.rows._replace(features=page_of[pages.rows.features], n_features=len(prior))
         return replace(self, aspects=(pages._replace(rows=rows, prior=prior), *frames)), page_of
+
+
+def _pages_to_fit(tables: Tables) -> Rows:
+    if tables.n_visits is None:
+        return tables.pages
+    totals = tables.pages.totals()
+    most = np.where(tables.n_visits > 1, _most_a_user(totals), MOST_PAGES_A_VISIT)
+    most *= max(1, USERS_FOR_FULL_LIMITS / tables.n_rows)
+    return tables.pages.scaled(np.minimum(1, most / totals))
+
+
+def _frames_to_fit(tables: Tables) -> Rows:
+    """One visit cannot show a habit, so each user's first does not count."""
+    if tables.n_visits is None:
+        return tables.time
+    totals = np.maximum(tables.time.totals(), 1)
+    return tables.time.scaled(np.minimum(totals - 1, _most_a_user(totals)) / totals)
+
+
+def _most_a_user(totals: Floats) -> float:
+    """On a site whose users are mostly regulars, only those above the median are heavy."""
+    return max(MOST_A_USER, float(np.median(totals)))

@@ -38,6 +38,17 @@ class Mixture:
     def k(self) -> int:
         return self.log_sizes.shape[-1]
 
+    @property
+    def entropy(self) -> float:
+        """That of the groups' sizes, in nats."""
+        return -float(np.sum(np.exp(self.log_sizes) * self.log_sizes))
+
+    def without(self, group: int) -> "Mixture":
+        """The other groups, which share out that one's size."""
+        log_sizes = np.delete(self.log_sizes, group)
+        log_chances = (np.delete(table, group, axis=0) for table in self.log_chances)
+        return Mixture(log_sizes - np.logaddexp.reduce(log_sizes), tuple(log_chances))
+
     def pick(self, number: int) -> "Mixture":
         """One mixture of a stack."""
         return Mixture(self.log_sizes[number], tuple(table[number] for table in self.log_chances))

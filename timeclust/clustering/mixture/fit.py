@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from timeclust.clustering.mixture.choose import LARGEST_AUTO_K, choose_k
+from timeclust.clustering.mixture.choose import LARGEST_AUTO_K, choose_k, without_small_groups
 from timeclust.clustering.mixture.data import Data
 from timeclust.clustering.mixture.em import Mixture, em_step, run_em
 from timeclust.clustering.mixture.grow import grow
@@ -31,7 +31,7 @@ def fit_mixture(
     scores: dict[int, float] = {}
     if k == "auto":
         mixtures, scores = choose_k(sample, owners[rows], settings, most)
-        mixture = _best_on(sample, mixtures)
+        mixture = without_small_groups(sample, _best_on(sample, mixtures), len(np.unique(owners[rows])))
     else:
         mixture = _grown(sample, k, settings, hurry=k > LARGEST_AUTO_K)
     return polished(data, _unpooled(mixture, data, page_of), settings), scores

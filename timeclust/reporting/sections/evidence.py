@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from timeclust.clustering.evaluate import STABLE
+from timeclust.clustering.evaluate import STRONG_STABILITY
 from timeclust.reporting.findings import MOST_DRAWN, Cluster, Findings, Found, Objective, TrustFindings
 from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.readership import Readership, evenly, page_vectors
@@ -48,7 +48,7 @@ def _trust(clusters: Clusters, cards: list[Cluster]) -> TrustFindings:
     return TrustFindings(
         verdict=trust.verdict,
         stability=sum(card.share * card.stability for card in cards),
-        steady=sum(stability >= STABLE for stability in trust.stability.values()),
+        steady=sum(stability >= STRONG_STABILITY for stability in trust.stability.values()),
         observed=trust.observed,
         shuffled=trust.shuffled,
         held_out=trust.held_out,
