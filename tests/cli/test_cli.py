@@ -30,9 +30,12 @@ def test_pipeline_run_and_python_give_the_same_bytes(cli, sample_logs, sample, j
     for command, kind in (("summarize", "summary"), ("cluster", "clusters"), ("metacluster", "metaclusters")):
         piped = cli(command, "-j", jobs, stdin=piped).stdout_bytes
         assert piped == Path(f"out/{kind}.npz").read_bytes() == (sample / f"{kind}.npz").read_bytes()
-    assert Path("out/advice.npz").read_bytes() == (sample / "advice.npz").read_bytes()
+    # `run` does not try the method `metacluster`, which is also a part of the blend.
+    own, alone = (timeclust.load(Path(folder, "advice.npz")) for folder in ("out", sample))
+    assert (own.parents, own.cache_test, own.restructure) == (alone.parents, alone.cache_test, alone.restructure)
+    assert own.backtest.hit_rate["cluster"] == alone.backtest.hit_rate["cluster"]
     for name in ("report.json", "report.html"):
-        cli("report", sample / "metaclusters.npz", sample / "advice.npz", "-o", name)
+        cli("report", sample / "metaclusters.npz", "out/advice.npz", "-o", name)
         assert Path(name).read_bytes() == Path("out", name).read_bytes()
 
 

@@ -119,6 +119,14 @@ def test_its_advice_is_that_of_the_stage_alone(cli, jobs, limit):
     assert as_bytes(alone) == Path("out/advice.npz").read_bytes()
 
 
+def test_only_the_stage_alone_tries_the_metacluster_method(cli):
+    Path("a.log").write_bytes(planted(users=150, pages=32, days=6, visits=5)[0])
+    cli("run", "a.log", "-o", "out")
+    own, alone = timeclust.load("out/advice.npz"), timeclust.advise("out/events.npz", "out/metaclusters.npz")
+    assert set(alone.backtest.hit_rate) - set(own.backtest.hit_rate) == {"metacluster"}
+    assert set(own.for_metaclusters.subject) == set(alone.for_metaclusters.subject) != set()
+
+
 @pytest.mark.parametrize("failing", ["events", "clusters", "advice"])
 def test_nothing_is_written_after_a_write_that_fails(cli, failing):
     order = ["events", "summary", "clusters", "advice"]

@@ -27,18 +27,24 @@ TESTED_VIEWS = 1_500_000
 
 def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int = 1) -> Advice:
     """Recommendations, and what to prefetch, cache and restructure, for the users of these groups."""
-    return advise_from_views(user_views(events, load_as(Clusters, groups).summary), groups, options, jobs)
+    views = user_views(events, load_as(Clusters, groups).summary)
+    return advise_from_views(views, groups, options, jobs, try_metaclusters=True)
 
 
-def advise_from_views(views: UserViews, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int) -> Advice:
-    """`advise`, for a caller who has the users' views already."""
+def advise_from_views(
+    views: UserViews, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int, *, try_metaclusters: bool
+) -> Advice:
+    """`advise`, for a caller who has the users' views already.
+
+    To try the method `metacluster`, the backtest must find states and metaclusters again, which is much of its time.
+    """
     clusters = load_as(Clusters, groups)
     metaclusters = groups if isinstance(groups, Metaclusters) else None
     grouping = Grouping.of(clusters, metaclusters)
     with progress("advise", 2, "step") as advance:
         validated, restructure, next_pages = side_by_side(
             jobs,
-            lambda: _Validated.of(views, clusters, metaclusters, jobs),
+            lambda: _Validated.of(views, clusters, metaclusters if try_metaclusters else None, jobs),
             lambda: site.pages_to_restructure(views, metaclusters),
             lambda: site.prefetch(views, options.top),
         )

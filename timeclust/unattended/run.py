@@ -154,10 +154,14 @@ class Folder:
             clusters,
             lambda source: metacluster(source, options.metacluster, self._stored(Metaclusters), jobs),
         )
-        groups = metaclusters or clusters
+
+        def advise(groups: Clusters | Metaclusters) -> Advice:
+            # On real sites the method `metacluster` only ties with popularity, so it is not worth its time here.
+            return advise_from_views(views, groups, options.advise, jobs, try_metaclusters=False)
+
         advice, findings = side_by_side(
             jobs,
-            lambda: self._stage(Advice, groups, lambda source: advise_from_views(views, source, options.advise, jobs)),
+            lambda: self._stage(Advice, metaclusters or clusters, advise),
             lambda: gather(Records(None, summary, clusters, metaclusters, None), options.report),
         )
         if advice:
