@@ -24,6 +24,7 @@ from timeclust.store.clusters import Paths, States
 from timeclust.store.record import Int32, Int64
 from timeclust.trajectories.distance import BUDGET, WORK_PER_TRAJECTORY, Distance, require_feasible, work_of_a_pair
 from timeclust.trajectories.medoids import Distances
+from timeclust.trajectories.options import FILLING
 from timeclust.trajectories.runs import END, STATE, Runs, distinct_runs
 
 # The most distinct trajectories in a whole matrix of distances: with unit costs, and for medoids or other costs.
@@ -56,7 +57,8 @@ class Sampling:
         self.runs, self.distinct = distinct_runs(states, self.users, n_windows, self.distance.name)
         # Of users whose trajectories compare as equal, the one who came most often stands for them.
         self.user_of_row = np.empty(self.runs.n_rows, np.int64)
-        order = order_by(_active_windows(self.paths)[self.users])
+        self.active_windows = _active_windows(self.paths)[self.users]
+        order = order_by(self.active_windows)
         self.user_of_row[self.distinct[order]] = order
         n_distinct = self.runs.n_rows
         are_unit = self.distance.costs.are_unit
@@ -136,15 +138,22 @@ class Sampling:
         return of_distinct[self.distinct]
 
     @cached_property
+    def paired_sample(self) -> Int64:
+        """The users whose trajectories are in `pairwise`."""
+        return self.sample(len(self.users) if self.runs.n_rows <= self.n_paired else self.n_paired, Stream.MEDOIDS)
+
+    @cached_property
     def pairwise(self) -> tuple[Int64, Distances]:
         """One user for each distinct trajectory, of all or of a sample, and the distances between those."""
-        size = len(self.users) if self.runs.n_rows <= self.n_paired else self.n_paired
-        users, weights = self.collapsed(self.sample(size, Stream.MEDOIDS))
+        users, weights = self.collapsed(self.paired_sample)
         rows = self.runs_of(users)
         return users, Distances(self.distance.between(rows, rows, self.settings.jobs), weights.astype(float))
 
     def representative(self, members: Int64) -> int:
-        """The member with the least total cost of edits to the others, or to a sample of them."""
+        """The member with the least total cost of edits to the others, or to a sample of them.
+
+        Filled-in trajectories do not show how often a user came, so there it is one of those who came as most did.
+        """
         # All groups' samples together take a quarter as many distances as the fit.
         affordable = _side(self.n_pairs * len(members) // (4 * len(self.users)))
         # Half the usual sample, since every pair in it is compared.
@@ -152,9 +161,17 @@ class Sampling:
         if not self.exact and len(members) > size:
             members = self.settings.rng(Stream.REPRESENTATIVES).choice(members, size, replace=False)
         users, weights = self.collapsed(members)
-        candidates = self.runs_of(users)
-        totals = np.einsum("rc,c->r", self.distance.edits(candidates, candidates, self.settings.jobs), weights)
-        return int(users[totals.argmin()])
+        runs = self.runs_of(users)
+        totals = np.einsum("rc,c->r", self.distance.edits(runs, runs, self.settings.jobs), weights)
+        candidates = self._usual_attenders(members) if self.distance.name in FILLING else users
+        return int(candidates[totals[np.searchsorted(self.distinct[users], self.distinct[candidates])].argmin()])
+
+    def _usual_attenders(self, members: Int64) -> Int64:
+        """The members whose number of active windows is between the quartiles, the nearest to the median first."""
+        windows = self.active_windows[members]
+        low, median, high = np.percentile(windows, [25, 50, 75], method="lower")
+        usual = np.flatnonzero((low <= windows) & (windows <= high))
+        return members[usual[np.argsort(abs(windows[usual] - median), kind="stable")]]
 
 
 @dataclass(frozen=True)
