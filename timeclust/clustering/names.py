@@ -79,7 +79,8 @@ def usual_times(summary: Summary, groups: Groups, labels: Int32, earlier: list[l
     """Each group's usual frames, the most usual first.
 
     A frame counts only if returning users who are placed in the group by half their visits make the others then too.
-    A group that had `earlier` frames keeps them while it comes more than others do then.
+    It must also be among the group's busiest, or the figures beside the name would deny it. A group that had `earlier`
+    frames keeps them while they are its busiest, and it comes more than others do then.
     """
     frames = summary.frames
     by_group = frame_shares(summary.counts, labels, len(groups.ids), len(frames))
@@ -89,21 +90,28 @@ def usual_times(summary: Summary, groups: Groups, labels: Int32, earlier: list[l
     times = []
     for group, (shares, before) in enumerate(zip(by_group, earlier, strict=True)):
         excess = shares - overall
-        if before is not None and _still_holds(before, frames, excess):
+        if before is not None and _still_holds(before, frames, shares, excess):
             times.append(before)
             continue
-        is_usual = (excess >= excess.max() / 2) | ((excess > 0) & (shares >= 0.3))
+        is_usual = _busiest_of((excess >= excess.max() / 2) | ((excess > 0) & (shares >= 0.3)), shares)
         differs = np.maximum(excess, 0).sum() >= LEAST_EXCESS
         if differs and _is_a_habit(is_usual, returning.second, placed == group, by_group.size):
-            times.append([frames[frame] for frame in np.argsort(-excess, kind="stable") if is_usual[frame]])
+            times.append([frames[frame] for frame in np.argsort(-shares, kind="stable") if is_usual[frame]])
         else:
             times.append([])
     return times
 
 
-def _still_holds(own: list[str], frames: list[str], excess: Floats) -> bool:
+def _busiest_of(is_chosen: NDArray[np.bool_], shares: Floats) -> NDArray[np.bool_]:
+    """Marks the chosen frames that have a larger share than every frame that is not chosen."""
+    return is_chosen & (shares > shares[~is_chosen].max(initial=0))
+
+
+def _still_holds(own: list[str], frames: list[str], shares: Floats, excess: Floats) -> bool:
     """Whether a group's earlier frames are kept. So that names do not flicker, the bound is eased by LEAST_RATIO."""
-    return not own or excess[np.isin(frames, own)].sum() >= LEAST_NAMED_EXCESS / LEAST_RATIO
+    is_own = np.isin(frames, own)
+    are_busiest = np.count_nonzero(_busiest_of(is_own, shares)) == len(own)
+    return not own or (are_busiest and excess[is_own].sum() >= LEAST_NAMED_EXCESS / LEAST_RATIO)
 
 
 def _is_a_habit(is_usual: NDArray[np.bool_], later: Counts, members: NDArray[np.bool_], n_tests: int) -> bool:
