@@ -1,7 +1,10 @@
-"""Repairs to results that came from format version 1, which may show private pages and hold no model.
+"""Repairs to results of earlier format versions.
 
-They need the stages themselves, so they cannot be among the store's migrations. `load_as` applies them to whatever a
-command takes in.
+Those of version 1 may show private pages and hold no model. Metaclusters of versions 1 and 2 have no stability or
+verdict.
+
+The repairs need the stages themselves, so they cannot be among the store's migrations. `load_as` applies them to
+whatever a command takes in.
 """
 
 import numpy as np
@@ -13,13 +16,13 @@ from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.npz import Stored
 from timeclust.store.record import Strings
 from timeclust.store.summary import Summary
-from timeclust.trajectories.metacluster import with_model
+from timeclust.trajectories.metacluster import with_model, with_trust
 
 
 def repaired(record: Stored) -> Stored:
-    """The record, and those that it carries, with what version 1 lacked. Repairing it again changes nothing."""
+    """The record, and those that it carries, with what their version lacked. Repairing it again changes nothing."""
     if isinstance(record, Metaclusters):
-        return with_model(record.replace(clusters=repaired(record.clusters)))
+        return with_trust(with_model(record.replace(clusters=repaired(record.clusters))))
     if isinstance(record, Clusters):
         return with_model(record.replace(summary=repaired(record.summary)))
     if isinstance(record, Summary) and record.made_by is None:

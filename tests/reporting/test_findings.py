@@ -17,10 +17,11 @@ from timeclust.clustering.ids import letter_of
 from timeclust.reporting.findings import Cluster, PageMark
 from timeclust.reporting.render import render
 from timeclust.reporting.sections.clusters import related_order
+from timeclust.store.clusters import FEWEST_MEMBERS, LEAST_STABILITY
 
 FIGURE = re.compile(r"(?<![\w.,/:+-])\d[\d,]*(?:\.\d+)?(?:%|(?![\w/:-]|[.,]\d))")
 # What the reports' own explanations quote.
-IN_EXPLANATIONS = {"0", "1", "2", "3", "5", "30", "0.5", "0.75", "20%", "95%"}
+IN_EXPLANATIONS = {"0", "1", "2", "3", "5", "30", "0.5", "20%", "95%", f"{LEAST_STABILITY:g}", str(FEWEST_MEMBERS)}
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,7 @@ def test_every_figure_is_in_the_json(folder):
     in_heat_map = {f"{100 * share:.0f}" for shares in found["page_shares"].values() for share in shares}
     assert figures(text) | figures(visible(page)) <= spellings(found) | in_heat_map
     # Nearly any percentage is somewhere in the whole, so a card's must be in its own cluster's.
-    for cluster in found["clusters"]:
+    for cluster in (cluster for cluster in found["clusters"] if cluster["recurs"]):
         card = visible(re.search(rf'(?s)id="cluster-{cluster["id"]}">(.*?)</article>', page)[1])
         paragraph = re.search(rf"(?ms)^{cluster['id']}\. (.*?)\n\n", text)[1]
         assert f"{cluster['size']:,}" in figures(card) & figures(paragraph)
@@ -178,7 +179,8 @@ def test_a_log_without_referrers_or_agents_says_so_once(report_format):
 
 def test_related_clusters_sit_together():
     def cluster(id_, page):
-        marks = {"pages": [], "top_pages": [PageMark(page=page, share=1, lift=1)]}
+        marks = {"pages": [], "top_pages": [PageMark(page=page, share=1, lift=1)], "named_pages": []}
+        marks |= {"leftovers": 0, "recurs": True}
         return Cluster(id=id_, name="", size=9 - id_, share=0, view_share=0, stability=0, when="", frames={}, **marks)
 
     pages = ["/a/x/1", "/b/1", "/a/y/1", "/b/2", "/a/x/2"]

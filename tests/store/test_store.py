@@ -71,6 +71,15 @@ def test_a_version_2_folder_carries_on_with_each_view_once_and_its_ids(cli):
     assert sum(now[row["user"]] == row["cluster"] for row in old) >= 0.95 * len(old)
 
 
+@pytest.mark.parametrize("folder", [VERSION_1, VERSION_2], ids=["1", "2"])
+def test_old_metaclusters_are_given_the_stability_that_they_lack(cli, folder):
+    path = folder / "metaclusters.npz"
+    assert timeclust.load(path).trust is None
+    rows = table(cli("export", "metaclusters", path).stdout)
+    assert min(float(row["stability"]) for row in rows) > 0
+    assert rows[0]["recurs"] == "1"
+
+
 def test_a_version_2_sample_keeps_its_users():
     stored, log = timeclust.load(VERSION_2 / "sampled.npz"), VERSION_2 / "access.log.gz"
     assert timeclust.parse(log, sample=0.25).users.tolist() == stored.users.tolist()

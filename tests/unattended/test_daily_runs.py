@@ -1,12 +1,13 @@
 """A folder under cron stays as true as a fresh run, and its ids and names keep their meaning."""
 
 import os
+import random
 from pathlib import Path
 
 import numpy as np
 import pytest
 from daily_runs import keep_folder
-from helpers import DAY, audiences, line, report_in, summary_of, write_log
+from helpers import DAY, HOUR, audiences, line, report_in, summary_of, write_log
 
 import timeclust
 from timeclust.clustering.evaluate import verdict_for
@@ -51,11 +52,60 @@ def test_a_retired_id_goes_to_nobody_else_and_comes_back_with_its_audience():
     assert (seen[1]["/news"], seen[2]) == (4, seen[0])
 
 
-def test_members_alone_cannot_carry_an_id_to_another_meaning():
-    labels, old_ids = np.zeros(9, np.int32), np.full(9, 7, np.int32)
-    register = KnownIds({7: {"/a": 1.0}})
-    assert [register.ids_for(labels, old_ids, [{"/a": share, "/b": 1 - share}])[0] for share in (0.6, 0.4)] == [7, 8]
-    assert register.with_groups(np.array([7]), [{"/a": 0.5, "/b": 0.5}]) == register.signatures
+def ids_over_runs(runs):
+    """One group's id in each run, from its number of newcomers among 100 and its share of reading on /b."""
+    known, id_, seen = KnownIds({7: {"/a": 1.0}}), 7, []
+    for n_new, share in runs:
+        labels, today = np.zeros(100, np.int32), [{"/a": 1 - share, "/b": share}]
+        old_ids = np.where(np.arange(100) < n_new, 0, id_).astype(np.int32)
+        ids = known.ids_for(labels, old_ids, today)
+        stored = known.to_store(ids, today, ids[labels], old_ids)
+        known, id_ = KnownIds(stored["meanings"], founders=stored["founders"]), int(ids[0])
+        seen.append(id_)
+    return seen
+
+
+def test_members_can_carry_an_id_to_another_meaning_and_newcomers_cannot():
+    steps = np.linspace(0.06, 0.9, 15)
+    assert set(ids_over_runs([(0, share) for share in steps])) == {7}
+    assert ids_over_runs([(10, share) for share in steps])[::14] == [7, 8]
+    # Newcomers who read the same become members like any others.
+    assert set(ids_over_runs([(40, 0)] * 5 + [(0, 1), (40, 1)])) == {7}
+
+
+def journeys(paths, attendance):
+    """800 users, who each follow one of these paths through sections, a letter to a week."""
+    rng, views = random.Random(0), []
+    for user in range(800):
+        for week, section in enumerate(rng.choice(paths)):
+            if rng.random() < attendance:
+                at = 7 * week * DAY + rng.randrange(7 * DAY - HOUR)
+                views += [(at + 40 * step, user, f"/{section}/p{n}") for step, n in enumerate(rng.sample(range(6), 3))]
+    return [line(user, page, at) for at, user, page in sorted(views)]
+
+
+@pytest.mark.parametrize("window", ["auto", "1w"])
+def test_a_metacluster_whose_members_all_move_on_keeps_its_id(window):
+    lines = journeys(["aaaaaaaaab", "bbbbbccccc", "cccccccccd", "dddaaabbbc"], 0.9)
+    old = timeclust.metacluster(timeclust.cluster(summary_of(lines[: len(lines) * 85 // 100], window=window)))
+    clusters = timeclust.cluster(summary_of(lines, window=window), previous=old)
+    new = timeclust.metacluster(clusters, previous=old)
+    assert len(old.representatives) == 4
+    assert new.labels.tolist() == old.labels.tolist()
+    assert not any("Retired" in notice for notice in new.notices)
+
+
+def test_clusters_and_states_with_the_same_members_keep_their_ids():
+    def log(*sections):
+        pages = [(user, f"/{sections[user % 2]}/{n}") for user in range(60) for n in range(3)]
+        return summary_of([line(user, page, day * DAY) for day in range(4) for user, page in pages])
+
+    # The same views, of which half are now counted under other names.
+    old = timeclust.cluster(log("a", "b"))
+    new = timeclust.cluster(log("a", "c"), previous=old)
+    assert sorted(new.groups.names.values()) == sorted(new.state_groups.names.values()) == ["/a", "/c"]
+    assert (new.labels.tolist(), new.states.state.tolist()) == (old.labels.tolist(), old.states.state.tolist())
+    assert (new.groups.ids.max(), new.state_groups.retired, new.notices) == (2, [], [])
 
 
 def test_a_name_stays_until_it_is_false():

@@ -10,7 +10,7 @@ from timeclust.changes.hours import LogHours
 from timeclust.store.clusters import ABSENT, Clusters
 from timeclust.store.record import Int32, Int64, run_starts
 from timeclust.store.summary import SOURCES, Summary
-from timeclust.summary.page_names import RARE_PAGES
+from timeclust.summary.page_names import are_leftovers
 from timeclust.summary.periods import Calendar
 from timeclust.summary.visits import listed_hosts
 
@@ -54,7 +54,7 @@ class DailyUsers:
         hosts = zip(summary.hosts.tolist(), listed_hosts(summary).tolist(), strict=True)
         self.referrer_names = [host if is_listed else "" for host, is_listed in hosts]
         self.source_names = ["" if source == "unknown" else source for source in SOURCES]
-        self.page_names = ["" if page == RARE_PAGES else page for page in summary.shown_pages.tolist()]
+        self.page_names = np.where(are_leftovers(summary.shown_pages), "", summary.shown_pages[:]).tolist()
 
     def __len__(self) -> int:
         return len(self.day)

@@ -74,7 +74,8 @@ def _goals(daily: DailyUsers) -> Members:
 def _clusters(daily: DailyUsers) -> Members | None:
     if not daily.clusters:
         return None
-    return _groups(daily, "cluster", daily.clusters.groups.names, daily.clusters.labels[daily.first_visit.user])
+    names = {id_: daily.clusters.groups.names[id_] for id_ in daily.clusters.recurring}
+    return _groups(daily, "cluster", names, daily.clusters.labels[daily.first_visit.user])
 
 
 def _states(daily: DailyUsers) -> Members | None:

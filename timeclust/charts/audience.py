@@ -40,11 +40,11 @@ def _require_views(findings: Findings) -> None:
 
 
 def drawn_clusters(findings: Findings) -> tuple[list[Cluster], str]:
-    """The clusters that the report shows, and what a title says of any others."""
+    """The clusters that a chart shows, whether or not they recur, and what a title says of any others."""
     _require_views(findings)
     if not findings.clusters:
         raise DataError("this chart needs clusters; give a file from `timeclust cluster` or a later stage")
-    clusters = findings.drawn_clusters()
+    clusters = findings.ordered_clusters()[:MOST_DRAWN]
     return clusters, first_of(len(clusters), len(findings.clusters))
 
 

@@ -111,7 +111,7 @@ def goal_rates(findings: Findings, name: str) -> list[Rates]:
         Rates("From", "Visits", [(SOURCES[source], rate) for source, rate in (goal.by_source or {}).items()]),
         Rates("On", "Visits", [(DEVICES[device], rate) for device, rate in (goal.by_device or {}).items()]),
         Rates("Cluster", "Users", by_group(findings.drawn_clusters(), "")),
-        Rates("Metacluster", "Users", by_group((findings.metaclusters or [])[:MOST_DRAWN], "M")),
+        Rates("Metacluster", "Users", by_group(findings.drawn_metaclusters(), "M")),
     ]
     return [chart for chart in charts if chart.rows]
 
@@ -121,7 +121,7 @@ def page_heat_map(findings: Findings) -> HeatMap | None:
     if not findings.page_shares:
         return None
     ids = [cluster.id for cluster in findings.clusters or []]
-    clusters = findings.drawn_clusters()
+    clusters = findings.ordered_clusters()[:MOST_DRAWN]
     shares = np.array(list(findings.page_shares.values()))[:, [ids.index(cluster.id) for cluster in clusters]]
     return HeatMap(list(findings.page_shares), clusters, shares)
 

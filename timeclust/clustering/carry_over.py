@@ -13,7 +13,7 @@ from timeclust.clustering.known_ids import KnownIds
 from timeclust.clustering.methods import Method, Solution
 from timeclust.errors import flag
 from timeclust.logs.options import TABLE_OPTIONS
-from timeclust.store.clusters import Clusters, Signature, States
+from timeclust.store.clusters import Clusters, Exemplars, Groups, Signature, States
 from timeclust.store.record import Int32
 from timeclust.store.strings import locate
 from timeclust.store.summary import Summary
@@ -70,9 +70,14 @@ def reason_to_choose_afresh(changed: list[str], old: Summary, new: Summary) -> s
     return ""
 
 
-def turnover(noun: str, old: Collection[int], new: dict[int, str], label: Callable[[int], str] = str) -> list[str]:
-    """A list of one notice, of the ids that are new and those that are gone, or an empty list if there are none."""
-    added = [f'{label(id_)}, "{name}"' for id_, name in new.items() if id_ not in old]
+def turnover(
+    noun: str, old: Collection[int], new: dict[int, str], label: Callable[[int], str], named: Collection[int]
+) -> list[str]:
+    """A list of one notice, of the ids that are new and those that are gone, or an empty list if there are none.
+
+    A new group that is not among the `named` goes by its id alone.
+    """
+    added = [f'{label(id_)}, "{name}"' if id_ in named else label(id_) for id_, name in new.items() if id_ not in old]
     if len(added) > MOST_TOLD:
         added[MOST_TOLD:] = [f"and {len(added) - MOST_TOLD} more"]
     retired = [label(id_) for id_ in old if id_ not in new]
@@ -93,11 +98,11 @@ class Previous:
         self.clusters = clusters
         self.summary = summary
 
-    def known_ids(self, signatures: dict[int, Signature], ids: Int32) -> KnownIds:
-        """The earlier ids: those with `signatures`, and those in `ids`, since version 1 stored no signatures."""
+    def known_ids(self, rule: Groups | Exemplars, ids: Int32) -> KnownIds:
+        """The earlier ids: those that `rule` has signatures of, and those in `ids`, since version 1 stored none."""
         changed = _changed_in_summary(self.clusters.summary, self.summary)
         in_use: dict[int, Signature] = {id_: {} for id_ in ids_in(ids).tolist()}
-        return KnownIds(in_use | signatures, comparable=_RENAMING.isdisjoint(changed))
+        return KnownIds(in_use | rule.meanings, _RENAMING.isdisjoint(changed), rule.founders)
 
     @cached_property
     def users(self) -> Int32:

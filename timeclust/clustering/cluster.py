@@ -137,13 +137,13 @@ def _numbered_and_named(summary: Summary, solution: Solution, earlier: Previous 
     if earlier:
         old = earlier.clusters.groups
         old_ids = earlier.ids_of_users(earlier.clusters.labels)
-        known_ids = earlier.known_ids(old.meanings, earlier.clusters.labels)
+        known_ids = earlier.known_ids(old, earlier.clusters.labels)
     topics = Topics(summary.counts, labels, summary.shown_pages.tolist())
     by_frame = frame_shares(summary.counts, labels, solution.k, len(summary.frames))
     today = signatures_of(topics, by_frame, summary.frames)
     ids = known_ids.ids_for(labels, old_ids, today)
     groups = named_clusters(solution.groups, labels, ids, summary, topics, old)
-    return groups.replace(meanings=known_ids.with_groups(ids, today))
+    return groups.replace(**known_ids.to_store(ids, today, ids[labels], old_ids))
 
 
 def _reason_to_choose_afresh(earlier: Previous, options: ClusterOptions) -> str:
@@ -166,8 +166,8 @@ def _solve_after(method: Method, earlier: Previous, options: ClusterOptions) -> 
 def _turnover(old: Clusters, new: Clusters) -> list[str]:
     """Notices of the clusters and states that are new or gone."""
     state_names = {id_: new.state_groups.names[id_] for id_ in _live_states(new)}
-    notices = turnover("clusters", ids_in(old.labels).tolist(), new.groups.names)
-    return notices + turnover("states", _live_states(old), state_names, letter_of)
+    notices = turnover("clusters", ids_in(old.labels).tolist(), new.groups.names, str, new.recurring)
+    return notices + turnover("states", _live_states(old), state_names, letter_of, state_names)
 
 
 def _live_states(clusters: Clusters) -> list[int]:

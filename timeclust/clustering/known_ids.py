@@ -1,13 +1,19 @@
 """Giving groups the ids that they had in earlier runs.
 
-A group's signature is a weight for each of the pages, folders and times that mark it. An id keeps the signature that
-its group had when the id was given, so that slow drift cannot carry the id to another audience.
+A group keeps its id if it has the same members, whatever they have gone on to read, or if it reads much the same. What
+it reads is its signature: a weight for each of the pages, folders and times that mark it.
+
+From one day to the next little changes, so both tests look further back. An id keeps the signature that its group had
+when the id was given, and the share of its members who are founders: who were in it when it last had that signature.
+So newcomers cannot carry the id by small steps to another audience. When the founders themselves move on, the id takes
+a new signature.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +27,12 @@ from timeclust.store.record import Floats, Int32
 ALIKE = math.sqrt(0.5)
 # A group that does not have an id's members needs this cosine to take the id.
 SAME = 0.85
+# While a group has this cosine, its newcomers read as the others do, and all its members are founders.
+UNCHANGED = 0.95
 # Of the members that an old and a new group have between them, this share must be in both.
 LEAST_SHARED = 0.2
+# They have the same members if this share are founders who are in both, with newcomers counted too.
+SAME_MEMBERS = 0.7
 MOST_TERMS = 30
 
 
@@ -33,6 +43,8 @@ class KnownIds:
     signatures: dict[int, Signature] = field(default_factory=dict)
     # Whether the signatures are in today's terms. A change of options can rename every page.
     comparable: bool = True
+    # The share of each group who are founders. Where that is not known, all count as such.
+    founders: dict[int, float] = field(default_factory=dict)
 
     def ids_for(self, labels: Int32, old_ids: Int32, today: list[Signature]) -> Int32:
         """An id for each group. `old_ids` is each row's earlier id or 0, and `today` is each group's signature."""
@@ -41,17 +53,25 @@ class KnownIds:
         # An id with no signature to compare goes by its members alone.
         stored = [self.signatures.get(id_) if self.comparable else None for id_ in known.tolist()]
         cosines = np.array([[_cosine(new, old) if old else ALIKE for old in stored] for new in today])
-        by_members = np.where((jaccard >= LEAST_SHARED) & (cosines >= ALIKE), shared, 0)
+        founders = shared * np.array([self.founders.get(id_, 1) for id_ in known.tolist()])
+        are_same = founders >= SAME_MEMBERS * (np.bincount(labels)[:, None] + shared.sum(axis=0) - shared)
+        by_members = np.where(are_same | ((jaccard >= LEAST_SHARED) & (cosines >= ALIKE)), shared, 0)
         # A signature alone counts for less than one member.
         by_signature = np.where(cosines >= SAME, cosines / 2, 0)
         return match_ids(by_members + by_signature, known, labels, int(known.max(initial=0)) + 1)
 
-    def with_groups(self, ids: Int32, today: list[Signature]) -> dict[int, Signature]:
-        """The signatures to store: each id's first, or `today`'s where it has none that can be compared."""
-        given = dict(zip(ids.tolist(), today, strict=True))
-        if self.comparable:
-            return given | {id_: signature or given.get(id_, {}) for id_, signature in self.signatures.items()}
-        return {id_: {} for id_ in self.signatures} | given
+    def to_store(self, ids: Int32, today: list[Signature], new_ids: Int32, old_ids: Int32) -> dict[str, Any]:
+        """The fields `meanings` and `founders` of today's groups. `new_ids` and `old_ids` are each row's."""
+        meanings = {id_: signature if self.comparable else {} for id_, signature in self.signatures.items()}
+        sizes = np.bincount(new_ids)
+        stayed = np.bincount(new_ids[new_ids == old_ids], minlength=len(sizes))
+        founders = {}
+        for id_, signature in zip(ids.tolist(), today, strict=True):
+            if _cosine(signature, meanings.get(id_, {})) < ALIKE:
+                meanings[id_] = signature
+            is_unchanged = _cosine(signature, meanings[id_]) >= UNCHANGED
+            founders[id_] = 1.0 if is_unchanged else self.founders.get(id_, 1) * float(stayed[id_] / sizes[id_])
+        return {"meanings": meanings, "founders": founders}
 
 
 def signatures_of(topics: Topics, frame_shares: Floats | None = None, frames: Sequence[str] = ()) -> list[Signature]:

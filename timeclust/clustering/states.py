@@ -71,7 +71,7 @@ def find_states(
     if previous:
         old = previous.clusters.state_groups
         earlier, closed = previous.states_of(rows)
-        known_ids = previous.known_ids(old.meanings, previous.clusters.states.state)
+        known_ids = previous.known_ids(old, previous.clusters.states.state)
     if not (keep_closed and old and earlier.any()):
         return _fitted_afresh(state_rows, method, known_ids, earlier, old)
     if options.states == "pooled":
@@ -84,7 +84,7 @@ def find_states(
     return rows.replace(state=states), groups.replace(
         bias=np.where(np.isin(groups.ids, retired), NEVER, groups.bias),
         retired=retired,
-        meanings=known_ids.with_groups(groups.ids, today),
+        **known_ids.to_store(groups.ids, today, states, earlier),
     )
 
 
@@ -105,7 +105,7 @@ def _fitted_afresh(
     today = signatures_of(topics)
     ids = known_ids.ids_for(labels, earlier, today)
     groups = named_states(rule, ids, topics, old)
-    return rows.replace(state=ids[labels]), groups.replace(meanings=known_ids.with_groups(ids, today))
+    return rows.replace(state=ids[labels]), groups.replace(**known_ids.to_store(ids, today, ids[labels], earlier))
 
 
 def _pooled_after(

@@ -19,7 +19,7 @@ from timeclust.runtime.sorting import order_by, starts_of
 from timeclust.runtime.statistics import TO_DESCRIBE, stands_out
 from timeclust.store.record import Floats, Int32, Int64, n_distinct, ranges, sum_by
 from timeclust.store.summary import Counts
-from timeclust.summary.page_names import DEEPEST_FOLD, RARE_PAGES
+from timeclust.summary.page_names import DEEPEST_FOLD, are_leftovers
 
 NAMED_SHARE = 0.3
 # The narrower of two topics is the better name if it tells this nearly as much.
@@ -30,7 +30,7 @@ _RARE = 0.01  # Below this share of a group's reading, a topic's lift is mostly 
 _MARGIN = 0.03  # What a sample must show beyond NAMED_SHARE, for that to hold of all members.
 _MOST_NAMESAKES = 20  # The namesakes that a group is compared with.
 NO_TOPIC = "other pages"
-_WORDS = {"/": "the home page", RARE_PAGES: "rare pages"}
+_WORDS = {"/": "the home page"}
 
 
 def is_telling(means: Floats, mean_squares: Floats, others: Floats, size: int, n_others: int) -> NDArray[np.bool_]:
@@ -99,7 +99,9 @@ class Topics:
     """Who reads what, in groups that are numbered from 0. A row labelled -1 is in none."""
 
     def __init__(self, counts: Counts, labels: Int32, pages: list[str]) -> None:
-        self.topics, topics_of = _topics_of(pages)
+        self.topics, topics_of = topics_of_pages(pages)
+        # Leftovers count toward what a group reads, but cannot name it.
+        self.is_place = ~are_leftovers(topic.path for topic in self.topics)
         sizes = np.bincount(labels + 1).tolist()
         self.sizes = sizes[1:]
         members = np.split(order_by(labels + 1), np.cumsum(sizes)[:-1])[1:]
@@ -140,9 +142,9 @@ class Topics:
         """Whether enough members still read the topics that an earlier name has in these words."""
         parts = re.split(", | and | or ", words)
         readers = self.readers[group]
-        named = [[at for at, name in enumerate(self._words) if name == part] for part in parts]
+        named = [[at for at, name in enumerate(self._words) if name == part and self.is_place[at]] for part in parts]
         needed = [list(itertools.chain(*named))] if " or " in words else named
-        return all(readers.n_reading(topics) >= NAMED_SHARE * readers.size for topics in needed)
+        return all(named) and all(readers.n_reading(topics) >= NAMED_SHARE * readers.size for topics in needed)
 
     @cached_property
     def _words(self) -> list[str]:
@@ -166,7 +168,8 @@ class Topics:
         others = np.maximum((self.totals - size * own) / n_others, 0) if others is None else others
         squares = sum_by(readers.topic, readers.attention**2, len(own)) / readers.size
         lift = (own + _RARE) / (others + _RARE)
-        return np.where(is_telling(own, squares, others, readers.size, n_others), own * np.log(lift), 0)
+        tells = self.is_place & is_telling(own, squares, others, readers.size, n_others)
+        return np.where(tells, own * np.log(lift), 0)
 
     def _best(self, scores: Floats, allowed: NDArray[np.bool_], apart_from: list[Topic]) -> int | None:
         """The narrowest topic that tells nearly as much as the best. A page gives way to its own folder."""
@@ -230,7 +233,21 @@ def numbered(names: list[str]) -> list[str]:
     return distinct
 
 
-def _topics_of(pages: list[str]) -> tuple[list[Topic], Int32]:
+def topics_in(names: dict[int, str], topics: list[Topic]) -> dict[int, list[int]]:
+    """For each group's name, the places among `topics` of those that it gives. A folder goes before its own page."""
+    place = {str(topic): number for number, topic in reversed(list(enumerate(topics)))}
+
+    def given_by(name: str) -> list[int]:
+        # A category's name may have several words, and any of them may be "and".
+        words = name.split(" ")
+        spans = itertools.combinations(range(len(words) + 1), 2)
+        phrases = (" ".join(words[start:stop]).removesuffix(",") for start, stop in spans)
+        return list(dict.fromkeys(place[phrase] for phrase in phrases if phrase in place))
+
+    return {id_: given_by(name) for id_, name in names.items()}
+
+
+def topics_of_pages(pages: list[str]) -> tuple[list[Topic], Int32]:
     """All topics, each folder before what it holds, and for each page those that it is in, padded with -1."""
     paths = [page.partition("?")[0].split("/")[: DEEPEST_FOLD + 1] if "/" in page else [] for page in pages]
     above = [

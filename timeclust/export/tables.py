@@ -167,7 +167,7 @@ def cluster_table(record: Clusters) -> Rows:
     """The figures on each cluster's card."""
     yield (
         *("cluster", "name", "size", "share", "view_share", "stability", "when", "top_pages", "telling_pages"),
-        *("visits", "depth", "source", "device", "entry", "exit", "goals"),
+        *("visits", "depth", "source", "device", "entry", "exit", "goals", "recurs"),
     )
     cards = cluster_cards(record, Readership.of_clusters(record), VisitStats.of(record.summary), {}, show_users=False)
     for card in cards:
@@ -178,7 +178,7 @@ def cluster_table(record: Clusters) -> Rows:
         goals = ",".join(f"{name}={goal.rate:.6g}" for name, goal in (card.goals or {}).items())
         yield (
             *(card.id, card.name, card.size, card.share, card.view_share, card.stability, card.when, *pages),
-            *(card.visits, card.depth, *commonest, goals),
+            *(card.visits, card.depth, *commonest, goals, int(card.recurs)),
         )
 
 
@@ -218,8 +218,9 @@ def _windows_of_log(clusters: Clusters) -> Rows:
     """The second paper's Table 1, for every window: the pages, or categories, that most members read."""
     summary = clusters.summary
     ids, sizes = movement.users_by_window(_with_states(clusters))
-    state, window, page = state_readings(clusters)
-    cells = zip(*(column.tolist() for column in distinct_rows(window, state, page)), strict=True)
+    row, page = state_readings(clusters)
+    readers = distinct_rows(clusters.states.window[row], clusters.states.state[row], page)
+    cells = zip(*(column.tolist() for column in readers), strict=True)
     yield ("window", "state", "size", "pages")
     for (in_window, in_state), group in itertools.groupby(cells, lambda cell: cell[:2]):
         most_read = sorted(group, key=lambda cell: -cell[3])[:3]
@@ -258,8 +259,10 @@ def movement_table(paths: Paths) -> Rows:
 
 
 def metaclusters(record: Metaclusters) -> Rows:
-    """Each metacluster's size, breadth and representative path."""
-    yield ("metacluster", "size", "theme", "breadth", "representative")
+    """Each metacluster's size, breadth, representative path and stability."""
+    assert record.trust
+    yield ("metacluster", "size", "theme", "breadth", "representative", "stability", "recurs")
+    recurring = record.recurring
     breadth = movement.breadth(record.clusters)
     as_path = _path_writer(record.clusters)
     for id_, user in record.representatives.items():
@@ -270,6 +273,8 @@ def metaclusters(record: Metaclusters) -> Rows:
             movement.theme(own.mean()),
             float(own.mean()),
             as_path(record.clusters.trajectories(np.array([user]))[0]),
+            record.trust.stability[id_],
+            int(id_ in recurring),
         )
 
 

@@ -24,7 +24,7 @@ _TIMES = ("time", "start")
 # A column's values give its type. These names give it where there are none, and any other column is then text.
 _WHOLE = (
     *("cluster", "initial_cluster", "metacluster", "state", "from", "to", "rank", "distance"),
-    *("size", "views", "visits", "seconds", "users", "out_of", "windows"),
+    *("size", "views", "visits", "seconds", "users", "out_of", "windows", "recurs"),
 )
 _FRACTIONS = ("probability", "score", "share", "view_share", "usual_share", "stability", "breadth", "depth")
 _SQL_TYPES = {"i": "BIGINT", "f": "DOUBLE", "b": "BOOLEAN", "M": "TIMESTAMPTZ", "O": "VARCHAR"}

@@ -1,12 +1,13 @@
 """The figures on each cluster's card, for the reports and for `export clusters`."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from timeclust.clustering.names import frame_shares
 from timeclust.people.filters import page_pattern
-from timeclust.reporting.findings import Cluster, Found
+from timeclust.reporting.findings import Cluster, Found, Metacluster, Together
 from timeclust.reporting.names import GivenNames
 from timeclust.reporting.readership import Readership
 from timeclust.reporting.visit_stats import VisitStats
@@ -30,16 +31,23 @@ def cluster_cards(
     views = np.bincount(labels[summary.counts.user], summary.counts.views)
     over_time = _over_time(clusters, ids)
     visiting = visit_stats.of_groups(labels) if visit_stats else {}
+    names = {id_: given.get(("cluster", id_)) or clusters.groups.names[id_] for id_ in ids.tolist()}
+    named_pages = readership.named(names, labels)
+    leftovers = readership.leftovers()
+    recurring = clusters.recurring
     return [
         Cluster(
             id=id_,
-            name=given.get(("cluster", id_)) or clusters.groups.names[id_],
+            name=names[id_],
             size=int(readership.sizes[group]),
             share=float(readership.sizes[group] / len(labels)),
             pages=readership.marks(group),
             top_pages=readership.most_read(group),
+            named_pages=named_pages[id_],
+            leftovers=float(leftovers[group]),
             view_share=float(views[id_] / views.sum()),
             stability=clusters.trust.stability[id_],
+            recurs=id_ in recurring,
             when=clusters.groups.times.get(id_, "no particular time"),
             frames=dict(zip(summary.frames, rhythms[group].tolist(), strict=True)),
             users=[summary.users[user] for user in np.flatnonzero(labels == id_)] if show_users else None,
@@ -48,6 +56,14 @@ def cluster_cards(
         )
         for group, id_ in enumerate(ids.tolist())
     ]
+
+
+def together(groups: Sequence[Cluster | Metacluster]) -> Together | None:
+    """The groups that do not recur, as one, or None if all do."""
+    if not (others := [group for group in groups if not group.recurs]):
+        return None
+    size = sum(group.size for group in others)
+    return Together(ids=[group.id for group in others], size=size, share=size / sum(group.size for group in groups))
 
 
 def _over_time(clusters: Clusters, ids: Int64) -> dict[int, Found]:
@@ -82,6 +98,7 @@ def assetless_hints(clusters: Clusters, cards: list[Cluster]) -> list[Hint]:
             _own_pages(card, clusters.summary) or ["PATTERN"],
         )
         for card in suspects
+        if card.recurs
     ]
 
 

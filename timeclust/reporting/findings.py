@@ -1,6 +1,7 @@
 """The findings: all that a report says, as plain data. The JSON report is this object, less `CHART_FIELDS`."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
@@ -21,6 +22,7 @@ CHART_FIELDS = ("page_vectors", "member_paths")
 
 # Some fields of a finding, by name.
 Found = dict[str, Any]
+Group = TypeVar("Group", bound="Cluster | Metacluster")
 
 
 class Finding(Struct, omit_defaults=True, kw_only=True):
@@ -84,6 +86,8 @@ class GoalFindings(Finding):
     differences: list[Difference]  # The clearest first.
     by_source: dict[str, Rate] | None = None  # Over visits.
     by_device: dict[str, Rate] | None = None
+    # The clusters and metaclusters that the goal's own pages formed, by kind. They are in no difference.
+    own_groups: dict[str, list[int]] | None = None
 
 
 class Audience(Visiting, kw_only=True):
@@ -113,11 +117,16 @@ class SequenceTable(Finding):
 
 
 class PageMark(Finding):
-    """How much a group reads one page."""
+    """How much a group reads one page, or any page of one folder."""
 
     page: str
     share: float  # Of the group's members, who read it.
     lift: float  # That share over the same among all users.
+    is_folder: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.page} (folder)" if self.is_folder else self.page
 
 
 class Cluster(Visiting, kw_only=True):
@@ -128,14 +137,26 @@ class Cluster(Visiting, kw_only=True):
     size: int
     share: float
     pages: list[PageMark]  # Those that set it apart...
-    top_pages: list[PageMark]  # ...and those that most members read.
+    top_pages: list[PageMark]  # ...those that most members read...
+    named_pages: list[PageMark]  # ...and the pages and folders that its name gives.
+    leftovers: float  # The share of members who read pages that are not counted under a name of their own.
     view_share: float
     stability: float
+    recurs: bool
     when: str
     frames: dict[str, float]  # The mean member's share of views in each.
     by_window: list[int] | None = None  # The members who came in each...
     share_by_window: list[float] | None = None  # ...and their share of all who did.
     users: list[str] | None = None
+
+
+class Together(Finding):
+    """The clusters, or the metaclusters, that do not recur."""
+
+    ids: list[int]
+    size: int
+    share: float
+    top_pages: list[PageMark] | None = None  # Of clusters that have enough members between them.
 
 
 class State(Finding, kw_only=True):
@@ -148,6 +169,7 @@ class State(Finding, kw_only=True):
     share: float
     pages: list[PageMark] | None = None
     top_pages: list[PageMark] | None = None
+    named_pages: list[PageMark] | None = None
     by_window: list[int]
 
 
@@ -174,6 +196,9 @@ class Metacluster(Finding):
     movement: dict[str, int]
     outlier_count: int
     outliers: list[Outlier]  # The farthest few.
+    stability: float
+    recurs: bool
+    named_pages: list[PageMark] | None = None  # The pages and folders that its name gives.
     goals: dict[str, Rate] | None = None  # Over users.
     representative_user: str | None = None
     users: list[str] | None = None
@@ -195,7 +220,7 @@ class TrustFindings(Finding):
 
     verdict: str  # none, weak, moderate or strong.
     stability: float
-    steady: int  # The number of clusters that are.
+    steady: int  # The number of clusters that recur.
     observed: Aspects
     shuffled: Aspects
     held_out: Aspects | None = None
@@ -238,6 +263,8 @@ class Metaclustering(Finding):
     landmarks: int
     k_scores: dict[int, float]
     algorithm: str
+    verdict: str  # none, weak, moderate or strong.
+    stability: float
 
 
 class Suggestion(Finding):
@@ -306,6 +333,7 @@ class Findings(Finding):
     audience: Audience | None = None
     sequences: SequenceTable | None = None
     clusters: list[Cluster] | None = None
+    other_clusters: Together | None = None
     cluster_order: list[int] | None = None  # Ids, with related clusters together.
     page_shares: dict[str, list[float]] | None = None  # For some telling pages, each cluster's share of members.
     goals: dict[str, GoalFindings] | None = None
@@ -322,6 +350,7 @@ class Findings(Finding):
     state_events: list[StateEvent] | None = None
     movement: dict[str, int] | None = None
     metaclusters: list[Metacluster] | None = None
+    other_metaclusters: Together | None = None
     metaclustering: Metaclustering | None = None
     advice: AdviceFindings | None = None
     user: User | None = None
@@ -342,7 +371,25 @@ class Findings(Finding):
         """The state with this id."""
         return next(state for state in self.states or [] if state.id == id_)
 
-    def drawn_clusters(self) -> list[Cluster]:
-        """Those that the text and HTML reports show, with related ones together."""
+    def ordered_clusters(self) -> list[Cluster]:
+        """All the clusters, with related ones together."""
         by_id = {cluster.id: cluster for cluster in self.clusters or []}
-        return [by_id[id_] for id_ in (self.cluster_order or [])[:MOST_DRAWN]]
+        return [by_id[id_] for id_ in self.cluster_order or []]
+
+    def drawn_clusters(self) -> list[Cluster]:
+        """Those that the text and HTML reports show one by one."""
+        return recurring(self.ordered_clusters())[:MOST_DRAWN]
+
+    def drawn_metaclusters(self) -> list[Metacluster]:
+        """Those that the text and HTML reports show one by one."""
+        return recurring(self.metaclusters)[:MOST_DRAWN]
+
+    @property
+    def groups(self) -> Sequence[Cluster | Metacluster]:
+        """The groups that the report opens with: the clusters of a log, or the metaclusters of sequences."""
+        return (self.metaclusters if self.sequences else self.clusters) or []
+
+
+def recurring(groups: Sequence[Group] | None) -> list[Group]:
+    """The groups that may be named as findings."""
+    return [group for group in groups or [] if group.recurs]

@@ -1,18 +1,15 @@
 """The sentences that open a report: who, from where, to what end, and what changed."""
 
-from collections.abc import Sequence
-
 from timeclust.changes.wording import SOURCES
 from timeclust.reporting.findings import (
-    Cluster,
     Difference,
     Findings,
     Flow,
     GoalFindings,
-    Metacluster,
     Rate,
     Trend,
     Visiting,
+    recurring,
 )
 from timeclust.reporting.sentences import listed, state
 from timeclust.runtime.messages import counted
@@ -35,13 +32,16 @@ def headlines(findings: Findings) -> dict[str, str]:
 
 
 def _who(findings: Findings) -> str:
-    groups: Sequence[Cluster | Metacluster] = (findings.metaclusters if findings.sequences else findings.clusters) or []
-    if len(groups) < 2 or (findings.trust and findings.trust.verdict == "none"):
+    groups = recurring(findings.groups)
+    if len(findings.groups) < 2 or not groups:
         return ""
-    largest = sorted(groups, key=lambda cluster: -cluster.size)[:3]
-    lead = "The largest groups are" if len(groups) > len(largest) else "The groups are"
-    names = listed([f'"{cluster.name}" ({percent(cluster.share)})' for cluster in largest])
-    return f"{lead} {names}."
+    largest = sorted(groups, key=lambda group: -group.size)[:3]
+    which = "groups are"
+    if len(groups) < len(findings.groups):
+        which = "groups that recur are" if groups[1:] else "one group that recurs is"
+    lead = "The largest" if len(groups) > len(largest) else "The"
+    names = listed([f'"{group.name}" ({percent(group.share)})' for group in largest])
+    return f"{lead} {which} {names}."
 
 
 def leading(shares: dict[str, float], names: dict[str, str], most: int) -> str:
@@ -81,7 +81,7 @@ def _to_what_end(findings: Findings) -> str:
 
 
 def goal(findings: Findings, name: str, found: GoalFindings, most: int) -> str:
-    """Who reached a goal. Sources and devices come first, since a group that reads a goal's page must reach it."""
+    """Who reached a goal. Sources and devices come first, since those are what an owner can act on."""
     if not found.users:
         return f'No user reached "{name}".'
 
@@ -90,7 +90,8 @@ def goal(findings: Findings, name: str, found: GoalFindings, most: int) -> str:
 
     told = [_difference(findings, difference) for difference in sorted(found.differences, key=interest)[:most]]
     if not told:
-        told.append("No group or source differs beyond chance.")
+        lead = "Apart from the groups that its own pages formed, no" if found.own_groups else "No"
+        told.append(f"{lead} group or source differs beyond chance.")
     return " ".join([f'{counted(found.users, "user")} ({rate(found.rate)}) reached "{name}".', *told])
 
 

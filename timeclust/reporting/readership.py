@@ -1,50 +1,48 @@
 """Which pages each group of users reads, and which of them set it apart."""
 
-from dataclasses import dataclass
+import itertools
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from timeclust.clustering.topics import is_telling
+from timeclust.clustering.topics import is_telling, topics_in, topics_of_pages
 from timeclust.reporting.findings import PageMark
 from timeclust.store.clusters import Clusters
 from timeclust.store.record import Floats, Int32, Int64, Strings, distinct_rows, run_starts
 from timeclust.store.summary import Summary
+from timeclust.summary.page_names import are_leftovers
 
 MOST_MARKS = 6
 
 
-@dataclass
 class Readership:
-    """How many members of each group read each page, held sparsely."""
+    """How many members of each group read each page, held sparsely. A group is a place in `ids`."""
 
-    ids: Int64
-    sizes: Int64
-    pages: Strings
-    cells: Int64  # group × number of pages + page, sorted.
-    readers: Int64
-
-    @classmethod
-    def of(cls, member_ids: Int32, reader_ids: Int32, page: Int32, pages: Strings) -> "Readership":
-        """`reader_ids` and `page` have one entry for each member and page that they read."""
+    def __init__(self, member_ids: Int32, member: Int32, page: Int32, pages: Strings) -> None:
+        """`member` and `page` have one entry for each member and page that they read."""
         sizes = np.bincount(member_ids)
-        ids = np.flatnonzero(sizes)
-        id_, read, readers = distinct_rows(reader_ids, page)
-        return cls(ids, sizes[ids], pages, np.searchsorted(ids, id_) * len(pages) + read, readers)
+        self.ids = np.flatnonzero(sizes)
+        self.sizes = sizes[self.ids]
+        self.member_ids = member_ids
+        self.member = member
+        self.page = page
+        self.pages = pages
+        self.is_leftovers = are_leftovers(pages)
+        id_, read, self.readers = distinct_rows(member_ids[member], page)
+        # Group × number of pages + page, sorted.
+        self.cells = np.searchsorted(self.ids, id_) * len(pages) + read
 
     @classmethod
     def of_clusters(cls, clusters: Clusters) -> "Readership":
         counts = clusters.summary.counts
         first = run_starts(counts.user, counts.page)
-        return cls.of(
-            clusters.labels, clusters.labels[counts.user[first]], counts.page[first], clusters.summary.shown_pages
-        )
+        return cls(clusters.labels, counts.user[first], counts.page[first], clusters.summary.shown_pages)
 
     @classmethod
     def of_states(cls, clusters: Clusters) -> "Readership":
         """A user is a member of a state once for each window that they spent in it."""
-        state, _, page = state_readings(clusters)
-        return cls.of(clusters.states.state, state, page, clusters.summary.shown_pages)
+        return cls(clusters.states.state, *state_readings(clusters), clusters.summary.shown_pages)
 
     @cached_property
     def overall(self) -> Floats:
@@ -52,7 +50,7 @@ class Readership:
         return np.bincount(self.cells % len(self.pages), self.readers, len(self.pages)) / self.sizes.sum()
 
     def shares(self, group: int) -> Floats:
-        """The share of a group who read each page. A group is a place in `ids`."""
+        """The share of a group who read each page."""
         start, end = np.searchsorted(self.cells, [group * len(self.pages), (group + 1) * len(self.pages)])
         readers = np.bincount(self.cells[start:end] % len(self.pages), self.readers[start:end], len(self.pages))
         return readers / self.sizes[group]
@@ -66,29 +64,65 @@ class Readership:
         shares = self.shares(group)
         others = np.maximum(self.overall * self.sizes.sum() - shares * size, 0) / n_others
         # A member's figure for a page is 1 or 0, and so is its square.
-        pages = np.flatnonzero(is_telling(shares, shares, others, size, n_others))
+        pages = np.flatnonzero(is_telling(shares, shares, others, size, n_others) & ~self.is_leftovers)
         excess = shares[pages] - self.overall[pages]
         return pages[np.argsort(-excess, kind="stable")][:most]
 
     def marks(self, group: int) -> list[PageMark]:
         """The first few telling pages."""
-        return self._marks(group, self.telling_pages(group, MOST_MARKS))
+        return self._marks(self.shares(group), self.telling_pages(group, MOST_MARKS))
 
-    def most_read(self, group: int) -> list[PageMark]:
-        """The first few of the pages that most members read."""
-        shares = self.shares(group)
-        return self._marks(group, np.argsort(-shares, kind="stable")[: min(MOST_MARKS, np.count_nonzero(shares))])
+    def most_read(self, *groups: int) -> list[PageMark]:
+        """The first few of the pages that most members of these groups read."""
+        sizes = self.sizes[list(groups)]
+        shares = sizes / sizes.sum() @ np.array([self.shares(group) for group in groups])
+        return self._marks(shares, largest(np.where(self.is_leftovers, 0, shares), MOST_MARKS))
 
-    def _marks(self, group: int, pages: Int64) -> list[PageMark]:
-        shares = self.shares(group)
+    def named(self, names: dict[int, str], member_ids: Int32) -> dict[int, list[PageMark]]:
+        """For each id, the pages and folders that its name gives. `member_ids` may be those of another grouping."""
+        topics, topics_of = topics_of_pages(self.pages.tolist())
+        given = topics_in(names, topics)
+        wanted = sorted(set(itertools.chain(*given.values())))
+        holds = np.logical_or.reduce(topics_of == np.array(wanted, int)[:, None, None], axis=2)
+        readers = dict(zip(wanted, self._readers_of(holds), strict=True))
+        sizes = np.bincount(member_ids)
+
+        def mark(id_: int, number: int) -> PageMark:
+            share = float(np.count_nonzero(member_ids[readers[number]] == id_) / sizes[id_])
+            overall = len(readers[number]) / len(member_ids)
+            topic = topics[number]
+            return PageMark(page=topic.path, share=share, lift=share / (overall or 1), is_folder=topic.is_folder)
+
+        return {id_: [mark(id_, number) for number in numbers] for id_, numbers in given.items()}
+
+    def leftovers(self) -> Floats:
+        """The share of each group who read leftovers."""
+        (readers,) = self._readers_of(self.is_leftovers[None])
+        return np.bincount(self.member_ids[readers], minlength=self.ids[-1] + 1)[self.ids] / self.sizes
+
+    def _readers_of(self, holds: NDArray[np.bool_]) -> list[Int32]:
+        """For each row of marked pages, the members who read any of them."""
+        from scipy.sparse import csr_array
+
+        rows = np.flatnonzero(np.logical_or.reduce(holds)[self.page])
+        shape = (len(self.pages), len(self.member_ids))
+        read = csr_array(holds) @ csr_array((np.ones(len(rows), bool), (self.page[rows], self.member[rows])), shape)
+        return [read.indices[start:stop] for start, stop in itertools.pairwise(read.indptr)]
+
+    def _marks(self, shares: Floats, pages: Int64) -> list[PageMark]:
         return [
             PageMark(page=self.pages[page], share=float(shares[page]), lift=float(shares[page] / self.overall[page]))
             for page in pages
         ]
 
 
-def state_readings(clusters: Clusters) -> tuple[Int32, Int32, Int32]:
-    """The state, window and page of each user's reading of a page in a window."""
+def largest(figures: Floats | Int64, most: int | None) -> Int64:
+    """The places of the largest few that are not 0, in order."""
+    return np.argsort(-figures, kind="stable")[: np.count_nonzero(figures)][:most]
+
+
+def state_readings(clusters: Clusters) -> tuple[Int32, Int32]:
+    """For each user's reading of a page in a window, its row of the states and its page."""
     counts = clusters.summary.counts
     states = clusters.states
     first = run_starts(counts.user, counts.page, counts.window)
@@ -96,7 +130,7 @@ def state_readings(clusters: Clusters) -> tuple[Int32, Int32, Int32]:
     row = np.searchsorted(
         states.user * n_windows + states.window, counts.user[first] * n_windows + counts.window[first]
     )
-    return states.state[row], counts.window[first], counts.page[first]
+    return row.astype(np.int32), counts.page[first]
 
 
 def page_vectors(summary: Summary, users: Int64, pages: Int64) -> Floats:

@@ -13,7 +13,7 @@ import msgspec
 from timeclust.changes import findings as changes
 from timeclust.changes.options import DIGEST_FORMATS
 from timeclust.logs.overwrite_check import refuse_to_replace_a_log, refuse_to_replace_history
-from timeclust.reporting.findings import CHART_FIELDS, MOST_DRAWN, Findings
+from timeclust.reporting.findings import CHART_FIELDS, MOST_DRAWN, Findings, recurring
 from timeclust.reporting.options import FORMATS
 from timeclust.runtime.files import PathLike, format_for, written
 
@@ -92,6 +92,7 @@ def _template() -> Any:
         "charts": data,
         "svg": svg,
         "most": MOST_DRAWN,
+        "recurring": recurring,
         "other_colour": colours.OTHER_COLOUR,
     }
     return environment.get_template("report.html")

@@ -2,17 +2,26 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 
 from timeclust.clustering.ids import letter_of
 from timeclust.clustering.options import MIXTURE
+from timeclust.clustering.topics import NAMED_SHARE
 from timeclust.people.robots import RULES
 from timeclust.reporting.findings import (
+    Cluster,
     Findings,
+    Metacluster,
     Outlier,
+    PageMark,
+    State,
+    Together,
     User,
+    recurring,
 )
 from timeclust.runtime.messages import counted
-from timeclust.store.clusters import ABSENT
+from timeclust.runtime.rates import percent
+from timeclust.store.clusters import ABSENT, FEWEST_MEMBERS
 from timeclust.store.summary import Step
 from timeclust.trajectories.options import FILLING
 
@@ -64,23 +73,75 @@ def period(findings: Findings) -> str:
 def title(findings: Findings) -> str:
     """Such as "2,700 users in 10 groups"."""
     if findings.sequences:
-        groups = f" in {counted(len(findings.metaclusters), 'group')}" if findings.metaclusters else ""
-        return counted(findings.sequences.users, "sequence") + groups
+        return counted(findings.sequences.users, "sequence") + _in_groups(findings.groups)
     if not findings.audience:
         return f"{counted(findings.parse.views, 'view')} in the log" if findings.parse else "Advice"
     users = counted(findings.audience.users, "sampled user" if findings.sample else "user")
     if not findings.audience.users:
         return "No users to group"
-    if not findings.clusters or not findings.trust or len(findings.clusters) == 1:
-        return users
-    if findings.trust.verdict == "none":
-        return f"{users}, with no distinct groups"
-    return f"{users} in {len(findings.clusters)} groups"
+    return users + _in_groups(findings.groups)
+
+
+def _in_groups(groups: Sequence[Cluster | Metacluster]) -> str:
+    n_recurring = len(recurring(groups))
+    if len(groups) < 2:
+        return ""
+    if n_recurring == len(groups):
+        return f" in {n_recurring} groups"
+    return f", with {counted(n_recurring, 'recurring group')}" if n_recurring else ", with no distinct groups"
 
 
 def verdict(findings: Findings) -> str:
     """How clear the clusters are, in a few words."""
     return VERDICTS[findings.trust.verdict] if findings.trust and len(findings.clusters or []) > 1 else "One cluster"
+
+
+def meaning(verdict: str, groups: Sequence[Cluster | Metacluster], noun: str) -> str:
+    """What the verdict on several groups means for a reader. `noun` is what they are made of."""
+    n_recurring = len(recurring(groups))
+    some = "Each" if n_recurring == len(groups) else n_recurring or "None"
+    verb = "recur" if 1 < n_recurring < len(groups) else "recurs"
+    resampled = f"{some} of the {len(groups)} {verb} when the {noun}s are resampled."
+    return {
+        "none": f"The groups do not predict {noun}s held out from the fit. They may be arbitrary: do not act on them.",
+        "weak": f"The groups overlap or shift, so read them as tendencies, not as kinds of people. {resampled}",
+        "moderate": f"The groups are real, but many {noun}s lie between them. {resampled}",
+        "strong": f"The groups are well apart. {resampled}",
+    }[verdict]
+
+
+def path_verdict(findings: Findings) -> tuple[str, str] | None:
+    """The verdict on the metaclusters in a few words, and what it means. None unless there are several."""
+    if not (findings.metaclustering and findings.metaclusters and findings.metaclusters[1:]):
+        return None
+    found = findings.metaclustering.verdict
+    return VERDICTS[found], meaning(found, findings.metaclusters, findings.nouns.member)
+
+
+def together(findings: Findings, others: Together, kind: str) -> str:
+    """What is said of the clusters, or the metaclusters, that do not recur."""
+    noun = findings.nouns.member
+    return (
+        f"Not shown one by one: {counted(len(others.ids), kind)}, with {counted(others.size, noun)} "
+        f"({percent(others.share)}). A group is shown only if it is more than chance, has {FEWEST_MEMBERS} {noun}s or "
+        f"more, and is found again when they are resampled. `timeclust export {kind}s` lists them all."
+    )
+
+
+def page_lists(group: Cluster | State, most: int) -> dict[str, list[PageMark]]:
+    """A card's pages by heading: what its name gives, its most read pages, and others that set it apart."""
+    read = (group.top_pages or [])[:most]
+    telling = [mark for mark in (group.pages or [])[:most] if mark not in read]
+    shown = {mark.label for mark in read + telling}
+    named = [mark for mark in group.named_pages or [] if mark.label not in shown]
+    lists = {"In its name": named, "Most read": read, "Also telling": telling}
+    return {heading: marks for heading, marks in lists.items() if marks}
+
+
+def leftovers(findings: Findings, cluster: Cluster) -> str:
+    """How many members read pages that no card can list, or nothing if few do."""
+    which = "are in no category" if findings.options["summarize"].get("categories") else "few others read"
+    return f"{percent(cluster.leftovers)} read pages that {which}." if cluster.leftovers >= NAMED_SHARE else ""
 
 
 def k_measure(findings: Findings, stage: str) -> str:

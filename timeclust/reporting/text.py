@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from wcwidth import wcswidth
 
 from timeclust.reporting import headlines, sentences
-from timeclust.reporting.findings import MOST_DRAWN, Cluster, Rate, State
+from timeclust.reporting.findings import MOST_DRAWN, Cluster, PageMark, Rate, State
 from timeclust.runtime.messages import printable, shortened
 from timeclust.runtime.rates import percent
 
@@ -64,11 +64,15 @@ def goal_lines(goals: dict[str, Rate] | None) -> Lines:
 
 
 def page_table(group: Cluster | State, most: int) -> Lines:
-    """The most read pages, and then any others that set the group apart."""
-    read = (group.top_pages or [])[:most]
-    telling = [mark for mark in (group.pages or [])[:most] if mark not in read]
-    rows = [(mark.page, percent(mark.share), f"{mark.lift:.1f}x") for mark in (*read, *telling)]
-    yield from table(rows, ["most read, then most telling", "members", "lift"], 4)
+    """The pages and folders of `sentences.page_lists`."""
+    marks = [mark for marks in sentences.page_lists(group, most).values() for mark in marks]
+    yield from mark_table(marks, "most read, then most telling")
+
+
+def mark_table(marks: list[PageMark], title: str) -> Lines:
+    """How much a group reads each of these pages."""
+    rows = [(mark.label, percent(mark.share), f"{mark.lift:.1f}x") for mark in marks]
+    yield from table(rows, [title, "members", "lift"], 4)
 
 
 def user_lines(users: list[str] | None) -> Lines:

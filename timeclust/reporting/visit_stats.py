@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from timeclust.reporting.findings import Found, Rate
+from timeclust.reporting.readership import largest
 from timeclust.reporting.trials import Trials
 from timeclust.runtime.sorting import order_by
 from timeclust.store.events import UNKNOWN_HOST
 from timeclust.store.record import Bytes, Int32, Int64
 from timeclust.store.summary import DEVICES, SOURCES, Summary, Visits
+from timeclust.summary.page_names import are_leftovers
 from timeclust.summary.visits import listed_hosts
 
 MOST_LISTED = 5
@@ -37,6 +39,7 @@ class VisitStats:
         self.has_referrers = self.hosts != [UNKNOWN_HOST]
         self.has_agents = bool(np.any(self.visits.device != DEVICES.index("unknown")))
         self.is_listed = listed_hosts(summary)
+        self.is_place = ~are_leftovers(summary.shown_pages)
         self.reaching = {
             name: summary.reached.visit[summary.reached.goal == goal] for goal, name in enumerate(summary.goals)
         }
@@ -103,14 +106,17 @@ class VisitStats:
 
     def _describe(self, visits: Visits) -> Found:
         def shares(counts: Int64, name: Callable[[int], str], most: int | None = MOST_LISTED) -> dict[str, float]:
-            order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)][:most]
-            return {name(value): int(counts[value]) / len(visits) for value in order.tolist()}
+            return {name(value): int(counts[value]) / len(visits) for value in largest(counts, most).tolist()}
+
+        def by_page(page: Int32) -> dict[str, float]:
+            counts = np.bincount(page, minlength=len(self.is_place))
+            return shares(counts * self.is_place, self.summary.shown_pages.__getitem__)
 
         found: Found = {
             "visits": len(visits),
             "depth": int(visits.views.sum()) / len(visits),
-            "entries": shares(np.bincount(visits.entry), self.summary.shown_pages.__getitem__),
-            "exits": shares(np.bincount(visits.exit), self.summary.shown_pages.__getitem__),
+            "entries": by_page(visits.entry),
+            "exits": by_page(visits.exit),
         }
         if self.has_referrers:
             sent = np.bincount(visits.referrer, minlength=len(self.hosts))

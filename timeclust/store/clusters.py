@@ -33,6 +33,9 @@ LARGEST_ID = 1 << 24
 GroupId = Annotated[Int32, Within(1, LARGEST_ID)]
 # What a group read or did when it got its id, as a weight for each of a few terms.
 Signature = dict[str, float]
+# A cluster or a metacluster recurs if it has this stability and this many members.
+LEAST_STABILITY = 0.7
+FEWEST_MEMBERS = 10
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class Groups(Record):
     own_frames: dict[int, list[str]] = field(default_factory=dict)  # Those that `times` puts into words.
     meanings: dict[int, Signature] = field(default_factory=dict)  # Of every id that was ever given.
     retired: list[int] = field(default_factory=list)  # States that closed windows hold, and no new one can.
+    founders: dict[int, float] = field(default_factory=dict)  # The share of members who date from its meaning.
 
     @classmethod
     def none(cls) -> "Groups":
@@ -98,6 +102,23 @@ class Trust:
     structured: bool  # Whether the verdict is other than none. Released files have it.
     gain: Gain | None = None  # None where too few users could be held out.
     verdict: str | None = None  # none, weak, moderate or strong.
+
+
+@dataclass(frozen=True)
+class PathTrust:
+    """How far the metaclusters are more than chance, from a bounded sample."""
+
+    stability: dict[int, float]  # Mean Jaccard under resampling, by metacluster.
+    verdict: str  # none, weak, moderate or strong.
+
+
+def recurring(labels: Int32, trust: Trust | PathTrust) -> set[int]:
+    """The ids of the groups that recur. Only those may be named as findings; the others are shown together."""
+    # A lone group has the verdict none because it tells nobody apart, but it is not arbitrary.
+    if trust.verdict == "none" and len(trust.stability) > 1:
+        return set()
+    large = np.flatnonzero(np.bincount(labels) >= FEWEST_MEMBERS).tolist()
+    return {id_ for id_ in large if id_ and trust.stability[id_] >= LEAST_STABILITY}
 
 
 class States(Table):
@@ -171,6 +192,10 @@ class Clusters(Result):
     @property
     def state_names(self) -> dict[int, str]:
         return self.state_groups.names
+
+    @property
+    def recurring(self) -> set[int]:
+        return recurring(self.labels, self.trust)
 
     def trajectories(self, users: NDArray[Any]) -> NDArray[np.unsignedinteger]:
         return self.states.trajectories(users, len(self.windows))
@@ -269,6 +294,7 @@ class Exemplars(Record):
     meanings: dict[int, Signature] = field(default_factory=dict)  # Of every id that was ever given.
     algorithm: str = "k-means"
     costs: Costs = field(default_factory=Costs.unit)
+    founders: dict[int, float] = field(default_factory=dict)  # The share of members who date from its meaning.
 
     @classmethod
     def none(cls) -> "Exemplars":
@@ -298,15 +324,22 @@ class Metaclusters(Result):
     labels: Annotated[Int32, Within(0, LARGEST_ID)]  # Each user's metacluster, from 1, or 0 for a user left out.
     edits: Annotated[Int32, OneFor("labels")]  # Each user's number of edits from their representative.
     exemplars: Exemplars = field(default_factory=Exemplars.none)
+    trust: PathTrust | None = None  # None in an older file, until a command takes it in and measures it.
+
+    @property
+    def recurring(self) -> set[int]:
+        assert self.trust
+        return recurring(self.labels, self.trust)
 
     def _described(self) -> list[str]:
         def state_name(found: re.Match[str]) -> str:
             return self.clusters.state_names.get(int(found[1]), f"state {found[1]}")
 
         names = {id_: re.sub("\x1f([0-9]+)\x1f", state_name, name) for id_, name in self.exemplars.names.items()}
+        verdict = f", structure {self.trust.verdict}" if self.trust else ""
         return [
             f"Metaclusters: {np.count_nonzero(self.labels):,} of {counted(len(self.labels), 'user')} in "
-            f"{counted(len(self.representatives), 'metacluster')}",
+            f"{counted(len(self.representatives), 'metacluster')}{verdict}",
             *listed_groups(self.labels, names),
             f"  R² {self.explained:.2f}, silhouette {self.silhouette:.2f}",
         ]
@@ -320,3 +353,4 @@ class Metaclusters(Result):
         expect_ids(np.array(list(self.representatives.values())), n_users, "representative")
         used = set(np.flatnonzero(np.bincount(self.labels)).tolist()) - {0}
         expect(used == set(self.representatives), "the representatives do not match the metaclusters")
+        expect(not self.trust or used <= set(self.trust.stability), "the stability does not match the metaclusters")

@@ -114,7 +114,8 @@ def load_as(kinds: type[S] | tuple[type[Stored], ...], source: Stored | PathLike
 
 
 def _repaired(record: Stored) -> Stored:
-    if all(part.made_by for part in parts_of(record)):
+    is_untested = isinstance(record, Metaclusters) and not record.trust
+    if all(part.made_by for part in parts_of(record)) and not is_untested:
         return record
     # It imports the stages, which import this module.
     from timeclust.old_results import repaired

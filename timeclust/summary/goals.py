@@ -52,15 +52,10 @@ class GoalPages(NamedTuple):
 
 def goal_pages(rules: Sequence[GoalRule], funnel: Funnel) -> list[GoalPages]:
     """The pages that each rule matches. Only a POST rule can match an endpoint or an embedded URL."""
-    spellings = _spellings(funnel.events.pages) if rules else []
     wanted = []
     for rule in rules:
-        matches = page_matcher(_INDEX.sub("", rule.pattern))
-        pages = np.fromiter((any(map(matches, of_page)) for of_page in spellings), bool)
-        paths = paths_of(funnel.events.pages)
-        # An event's name may hold what a pattern takes for wildcards, as in "[Shop] Paid".
-        pages |= locate(paths, Strings.of([rule.pattern])) >= 0
-        if rule.is_event and len(paths) and not funnel.from_table.any():
+        pages = pages_matching(rule, funnel.events.pages)
+        if rule.is_event and len(pages) and not funnel.from_table.any():
             raise OptionError(
                 f"--goal must have a page pattern, such as {rule.name}=/thanks*, since a log has paths and no "
                 f"names of events; got {rule.pattern!r}"
@@ -69,6 +64,14 @@ def goal_pages(rules: Sequence[GoalRule], funnel: Funnel) -> list[GoalPages]:
             pages &= funnel.is_page
         wanted.append(GoalPages(rule.name, rule.posted, pages))
     return wanted
+
+
+def pages_matching(rule: GoalRule, pages: Strings) -> NDArray[np.bool_]:
+    """Marks the pages that the rule's pattern matches."""
+    matches = page_matcher(_INDEX.sub("", rule.pattern))
+    is_match = np.fromiter((any(map(matches, of_page)) for of_page in _spellings(pages)), bool)
+    # An event's name may hold what a pattern takes for wildcards, as in "[Shop] Paid".
+    return is_match | (locate(paths_of(pages), Strings.of([rule.pattern])) >= 0)
 
 
 def _spellings(pages: Strings) -> list[set[str]]:

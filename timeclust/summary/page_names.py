@@ -17,9 +17,10 @@ from timeclust.people.urls import (
     without_www,
 )
 from timeclust.runtime.sorting import users_by_name
-from timeclust.store.events import Events
+from timeclust.store.events import Events, split_page
 from timeclust.store.record import Int32, Strings
 from timeclust.store.strings import joined, locate, numbered, taken
+from timeclust.summary.categories import UNCATEGORISED
 
 DEEPEST_FOLD = 8
 RARE_PAGES = "/*"
@@ -54,6 +55,11 @@ class Naming(NamedTuple):
         place = np.full(len(self.names), -1, np.int32)
         place[kept] = np.arange(len(kept))
         return self.then(Naming(place, taken(self.names, kept)))
+
+
+def are_leftovers(names: Iterable[str]) -> NDArray[np.bool_]:
+    """Marks the names that are no place: the fold of all of a site's rare pages, and the pages in no category."""
+    return np.array([name == UNCATEGORISED or split_page(name)[1] == RARE_PAGES for name in names], bool)
 
 
 def default_min_page_users(n_users: int) -> int:

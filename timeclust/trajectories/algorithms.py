@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from timeclust.clustering.ids import as_labels
 from timeclust.clustering.kmeans import auto
-from timeclust.clustering.kmeans.objectives import explained, plain
-from timeclust.clustering.kmeans.restarts import fit, refit
+from timeclust.clustering.kmeans.objectives import explained, k_means, plain
+from timeclust.clustering.kmeans.restarts import fit, fitted_labels, refit
 from timeclust.clustering.kmeans.start import assign
 from timeclust.clustering.mixture import choose
 from timeclust.clustering.mixture.choose import CLEARLY_BETTER, wins_on_held_out
 from timeclust.clustering.mixture.data import Data
 from timeclust.clustering.rows import sparse_rows
-from timeclust.clustering.sampling import Stream
+from timeclust.clustering.sampling import FitSettings, Stream
 from timeclust.clustering.silhouette import silhouette
 from timeclust.clustering.tables import MOST_VISITS
 from timeclust.runtime.statistics import TO_DESCRIBE
@@ -59,6 +59,19 @@ class KMeans:
     @property
     def fitted_users(self) -> Int64:
         return self.sampling.fitted[0]
+
+    @property
+    def tested_users(self) -> Int64:
+        """The sample that stability is measured on."""
+        return self.sampling.scored[0]
+
+    def placed_by(self, is_fitted: NDArray[np.bool_], k: int, settings: FitSettings) -> Int32:
+        """Each tested user's label, by a new fit on those who are marked."""
+        users, problem = self.sampling.scored
+        _, first, weights = np.unique(self.sampling.distinct[users[is_fitted]], return_index=True, return_counts=True)
+        part = k_means(problem.objective.aspects[0].take(np.flatnonzero(is_fitted)[first]), weights.astype(float))
+        k = min(k, len(weights))
+        return problem.objective.nearest(part.objective.centres(fitted_labels(part, k, settings), k))[0]
 
     def choose_k(self) -> tuple[int, dict[int, float]]:
         """The k with the best silhouette, and that of each one tried."""
@@ -106,6 +119,21 @@ class KMedoids:
     @property
     def fitted_users(self) -> Int64:
         return self.sampling.pairwise[0]
+
+    @property
+    def tested_users(self) -> Int64:
+        """The sample that stability is measured on."""
+        users = self.sampling.paired_sample
+        return users[self.sampling.settings.sample(len(users), TO_DESCRIBE, Stream.SCORING)]
+
+    def placed_by(self, is_fitted: NDArray[np.bool_], k: int, settings: FitSettings) -> Int32:
+        """Each tested user's label, by a new fit on those who are marked."""
+        users, distances = self.sampling.pairwise
+        distinct = self.sampling.distinct
+        rows = np.searchsorted(distinct[users], distinct[self.tested_users])
+        fitted, weights = np.unique(rows[is_fitted], return_counts=True)
+        part = medoids.Distances(distances.matrix[np.ix_(fitted, fitted)], weights.astype(float))
+        return medoids.nearest_of(distances, fitted[medoids.k_medoids(part, min(k, len(fitted)), settings)])[rows]
 
     def choose_k(self) -> tuple[int, dict[int, float]]:
         """The k with the best silhouette, and that of each one tried."""

@@ -20,7 +20,7 @@ from timeclust.errors import DataError, OptionError, TooLittleData
 from timeclust.runtime.messages import log, progress, shortened
 from timeclust.runtime.option_values import as_stored
 from timeclust.runtime.sorting import order_by
-from timeclust.store.clusters import Clusters, Exemplars, Metaclusters, Paths, Sequences, States
+from timeclust.store.clusters import Clusters, Exemplars, Metaclusters, Paths, PathTrust, Sequences, States
 from timeclust.store.npz import load_as
 from timeclust.store.record import Int32, Int64
 from timeclust.store.strings import locate
@@ -35,6 +35,7 @@ from timeclust.trajectories.algorithms import (
 )
 from timeclust.trajectories.costs import find_costs
 from timeclust.trajectories.distance import BUDGET, Distance, require_feasible
+from timeclust.trajectories.evaluate import evaluate
 from timeclust.trajectories.names import in_words, path_names, path_signature
 from timeclust.trajectories.options import MetaclusterOptions
 from timeclust.trajectories.runs import distinct_runs, runs_of
@@ -75,18 +76,11 @@ def metacluster(
     everyone = np.zeros(len(paths.users), np.int32)
     everyone[users] = ids[labels]
     exemplars = _exemplars(algorithm, chosen, paths, everyone, previous.exemplars.names if previous else {})
-    if afresh:
-        notices.append(f"Metaclusters were chosen afresh, because {afresh}; those that still match keep their ids.")
-    elif previous:
-        names = {id_: in_words(name, paths.state_names) for id_, name in exemplars.names.items()}
-        notices += turnover("metaclusters", previous.representatives, names, "M{}".format)
-    for notice in notices:
-        log.warning("%s", notice)
     result = Metaclusters(
         parents=paths.ancestry(),
         clusters=paths,
         options=as_stored(options),
-        notices=notices,
+        notices=[],
         k_scores=k_scores,
         chosen_for=len(users),
         explained=chosen.explained,
@@ -95,9 +89,18 @@ def metacluster(
         representatives={},
         labels=everyone,
         edits=everyone,
-        exemplars=exemplars.replace(meanings=known_ids.with_groups(ids, today), algorithm=name),
+        exemplars=exemplars.replace(algorithm=name, **known_ids.to_store(ids, today, ids[labels], old_ids)),
     )
-    return _described(result, algorithm)
+    result = _described(result, algorithm)
+    result = result.replace(trust=evaluate(algorithm, ids[labels], result.silhouette))
+    if afresh:
+        notices.append(f"Metaclusters were chosen afresh, because {afresh}; those that still match keep their ids.")
+    elif previous:
+        names = {id_: in_words(name, paths.state_names) for id_, name in exemplars.names.items()}
+        notices += turnover("metaclusters", previous.representatives, names, "M{}".format, result.recurring)
+    for notice in notices:
+        log.warning("%s", notice)
+    return result.replace(notices=notices)
 
 
 def load_paths(source: Any, earlier: Metaclusters | None, periods: str | None = None) -> Paths:
@@ -147,6 +150,21 @@ def with_model(result: Grouped) -> Grouped:
     fit = MetaclusterFit(result.labels[users], result.explained, *sampling.exemplars)
     exemplars = _exemplars(KMeans(sampling), fit, result.clusters, result.labels, {})
     return result.replace(clusters=cluster.with_model(result.clusters), exemplars=exemplars)
+
+
+def with_trust(result: Metaclusters) -> Metaclusters:
+    """The result with the stability and the verdict that files of versions 1 and 2 lack, measured from its labels."""
+    if result.trust:
+        return result
+    # A result of `assign` may have no member in some of its model's groups, so it cannot show that those recur.
+    unmeasured = dict.fromkeys(result.exemplars.names, 0.0)
+    users = np.flatnonzero(result.labels)
+    if not len(users):
+        return result.replace(trust=PathTrust(unmeasured, "none"))
+    sampling = Sampling(result.clusters, users, Distance.of(result), FitSettings(seed=result.options["seed"]))
+    algorithm = ALGORITHMS[result.exemplars.algorithm](sampling)
+    trust = evaluate(algorithm, result.labels[users], result.silhouette)
+    return result.replace(trust=PathTrust(unmeasured | trust.stability, trust.verdict))
 
 
 def label_trajectories(clusters: Clusters, options: MetaclusterOptions, jobs: int) -> Int32:
@@ -208,10 +226,10 @@ def _inherited(
 ) -> tuple[KnownIds, Int32, str]:
     """What `previous` passes on: every id given so far, each user's id or 0, and any reason to choose afresh."""
     old = previous.clusters
-    meanings = previous.exemplars.meanings
+    rule = previous.exemplars
     changed = changed_options(as_stored(MetaclusterOptions(**previous.options)), as_stored(options))
     if options.costs_file and "--costs" not in changed:
-        before = previous.exemplars.costs
+        before = rule.costs
         both = np.intersect1d(before.states, distance.costs.states)
         if not np.allclose(before.among(both), distance.costs.among(both)):
             changed.append("--costs")
@@ -219,10 +237,10 @@ def _inherited(
         earlier = Previous(old, paths.summary)
         changed = changed + changed_options(old.options, paths.options)
         afresh = reason_to_choose_afresh(changed, old.summary, paths.summary)
-        return earlier.known_ids(meanings, previous.labels), earlier.ids_of_users(previous.labels), afresh
+        return earlier.known_ids(rule, previous.labels), earlier.ids_of_users(previous.labels), afresh
     places = locate(paths.users, old.users)
     afresh = f"{', '.join(changed)} changed" if changed else ""
-    return KnownIds(meanings), np.where(places >= 0, previous.labels[places], 0), afresh
+    return KnownIds(rule.meanings, founders=rule.founders), np.where(places >= 0, previous.labels[places], 0), afresh
 
 
 def _new_fit(algorithm: Algorithm, options: MetaclusterOptions) -> tuple[MetaclusterFit, dict[int, float]]:

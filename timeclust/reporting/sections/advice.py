@@ -12,6 +12,7 @@ from timeclust.reporting.findings import (
     Findings,
     Found,
     Suggestion,
+    Together,
     Trouble,
 )
 from timeclust.reporting.inputs import Inputs
@@ -87,11 +88,11 @@ def text(findings: Findings) -> Lines:
         ]
         yield from table(rows, ["method", "hit rate", "95% interval"])
     yield ""
-    if advice.clusters:
+    if for_clusters := shown(advice.clusters, findings.other_clusters):
         yield from wrap("The two pages suggested to most members:")
-    for suggestion in advice.clusters[:MOST_DRAWN]:
+    for suggestion in for_clusters[:MOST_DRAWN]:
         yield from wrap(", ".join(list(suggestion.pages)[:2]), 4, f"For cluster {suggestion.subject}: ")
-    yield from more_groups(len(advice.clusters))
+    yield from more_groups(len(for_clusters))
     yield from ("", *wrap(f"Prefetch. {prefetching(advice)}"))
     for suggestion in advice.prefetch[:3]:
         page, share = next(iter(suggestion.pages.items()))
@@ -104,6 +105,11 @@ def text(findings: Findings) -> Lines:
         yield from wrap(f"{trouble.page}: {symptom(trouble)}", 2, "-")
     yield from wrap(sentences.cut(5, len(advice.restructure)))
     yield from ("", *wrap("`timeclust export` lists it all: recommendations, prefetch, cache, restructure."))
+
+
+def shown(suggestions: list[Suggestion], others: Together | None) -> list[Suggestion]:
+    """The suggestions for groups, less those for the `others`, which do not recur."""
+    return [each for each in suggestions if not others or int(each.subject) not in others.ids]
 
 
 def backtest(advice: AdviceFindings) -> str:

@@ -5,18 +5,24 @@ from collections import Counter
 import numpy as np
 
 from timeclust.reporting import headlines, sentences
-from timeclust.reporting.findings import MOST_DRAWN, Cluster, Findings, Found
+from timeclust.reporting.cards import together
+from timeclust.reporting.findings import MOST_DRAWN, Cluster, Findings, Found, recurring
 from timeclust.reporting.inputs import Inputs
-from timeclust.reporting.text import Lines, goal_lines, heading, more_groups, page_table, user_lines, wrap
+from timeclust.reporting.text import Lines, goal_lines, heading, mark_table, more_groups, page_table, user_lines, wrap
 from timeclust.runtime.messages import counted
 from timeclust.runtime.rates import percent
+from timeclust.store.clusters import FEWEST_MEMBERS
 from timeclust.summary.page_names import DEEPEST_FOLD
 
 
 def find(inputs: Inputs) -> Found:
     if not inputs.clusters:
         return {}
-    return {"clusters": inputs.cards, "cluster_order": related_order(inputs.cards)}
+    cards = inputs.cards
+    others = together(cards)
+    if others and others.size >= FEWEST_MEMBERS:
+        others.top_pages = inputs.readership.most_read(*(group for group, card in enumerate(cards) if not card.recurs))
+    return {"clusters": cards, "other_clusters": others, "cluster_order": related_order(cards)}
 
 
 def related_order(cards: list[Cluster]) -> list[int]:
@@ -40,6 +46,9 @@ def related_order(cards: list[Cluster]) -> list[int]:
 def _folders(cluster: Cluster) -> Counter[str]:
     """Weights for its most read pages and the folders above them, as deep as pages are folded."""
     weights: Counter[str] = Counter()
+    if not cluster.top_pages:
+        # Its members read only leftovers, and a vector of zeros has no cosine.
+        weights["*"] = 1
     for mark in cluster.top_pages:
         parts = mark.page.strip("/*").split("/", DEEPEST_FOLD)
         weights.update(dict.fromkeys(("/".join(parts[: depth + 1]) for depth in range(len(parts))), mark.share))
@@ -57,11 +66,14 @@ def text(findings: Findings) -> Lines:
         f"A name with * or a word after a colon stands for several pages. {sentences.clock(findings)}"
     )
     for cluster in findings.drawn_clusters():
-        yield from ("", *_card(cluster))
-    yield from more_groups(len(findings.clusters or []))
+        yield from ("", *_card(findings, cluster))
+    yield from more_groups(len(recurring(findings.clusters)))
+    if others := findings.other_clusters:
+        yield from ("", *wrap(sentences.together(findings, others, "cluster")))
+        yield from mark_table((others.top_pages or [])[:3], "most read among them")
 
 
-def _card(cluster: Cluster) -> Lines:
+def _card(findings: Findings, cluster: Cluster) -> Lines:
     yield from wrap(cluster.name, 4, f"{cluster.id}. ")
     figures = f"{counted(cluster.size, 'user')} ({percent(cluster.share)}), {percent(cluster.view_share)} of views"
     if cluster.depth:
@@ -74,4 +86,5 @@ def _card(cluster: Cluster) -> Lines:
         yield from wrap(words, 12, f"    {lead}: ")
     yield from goal_lines(cluster.goals)
     yield from page_table(cluster, 3)
+    yield from wrap(sentences.leftovers(findings, cluster), 4)
     yield from user_lines(cluster.users)

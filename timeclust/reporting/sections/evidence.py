@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from timeclust.clustering.evaluate import STRONG_STABILITY
 from timeclust.reporting.findings import MOST_DRAWN, Cluster, Findings, Found, Objective, TrustFindings
 from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.readership import Readership, evenly, page_vectors
 from timeclust.reporting.text import Lines, heading, table, wrap
 from timeclust.runtime.rates import percent
-from timeclust.store.clusters import Clusters
+from timeclust.store.clusters import LEAST_STABILITY, Clusters
 
 # The chart of clusters by page has about this many pages, and Andrews' curves are drawn for this many members.
 CHARTED_PAGES = 24
@@ -48,7 +47,7 @@ def _trust(clusters: Clusters, cards: list[Cluster]) -> TrustFindings:
     return TrustFindings(
         verdict=trust.verdict,
         stability=sum(card.share * card.stability for card in cards),
-        steady=sum(stability >= STRONG_STABILITY for stability in trust.stability.values()),
+        steady=len(clusters.recurring),
         observed=trust.observed,
         shuffled=trust.shuffled,
         held_out=trust.held_out,
@@ -81,10 +80,8 @@ def text(findings: Findings) -> Lines:
     assert trust
     yield from heading("How far to trust them")
     yield from wrap(scores(findings))
-    stability = ", ".join(
-        f"{cluster.id}: {cluster.stability:.2f}" for cluster in (findings.clusters or [])[:MOST_DRAWN]
-    )
-    yield from wrap(f"Stability, which is steady above 0.75, by cluster: {stability}.")
+    stability = ", ".join(f"{label}: {figure:.2f}" for label, figure in stabilities(findings).items())
+    yield from wrap(f"Stability by group, of which {LEAST_STABILITY:g} is needed to recur: {stability}.")
     rows = {
         "on a sample of users": trust.observed,
         "on the same, shuffled": trust.shuffled,
@@ -93,6 +90,12 @@ def text(findings: Findings) -> Lines:
     yield from table(
         ((name, f"{r2.pages:.2f}", f"{r2.time:.2f}") for name, r2 in rows.items() if r2), ["R^2", "pages", "time"]
     )
+
+
+def stabilities(findings: Findings) -> dict[str, float]:
+    """Each cluster's stability by its id, and then each metacluster's."""
+    of_clusters = {str(group.id): group.stability for group in (findings.clusters or [])[:MOST_DRAWN]}
+    return of_clusters | {f"M{group.id}": group.stability for group in (findings.metaclusters or [])[:MOST_DRAWN]}
 
 
 def scores(findings: Findings) -> str:

@@ -2,19 +2,21 @@
 
 from timeclust.reporting import headlines
 from timeclust.reporting.findings import Difference, Findings, Found, GoalFindings
+from timeclust.reporting.goal_pages import formed_by, own_pages
 from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.text import Lines, heading, table, wrap
 from timeclust.reporting.trials import beyond_chance, log_chance
-from timeclust.reporting.visit_stats import Comparison
+from timeclust.reporting.visit_stats import Comparison, VisitStats
 from timeclust.runtime.rates import rate
+from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.summary import DEVICES, SOURCES
+from timeclust.trajectories.names import in_words
 
 
 def find(inputs: Inputs) -> Found:
     stats = inputs.visit_stats
     if not (stats and stats.overall_rates):
         return {}
-    groupings = {"cluster": inputs.clusters, "metacluster": inputs.metaclusters}
     goals = {}
     tested: list[Comparison] = []
     for name, overall in stats.overall_rates.items():
@@ -30,14 +32,42 @@ def find(inputs: Inputs) -> Found:
             by_device={device.subject: device.own.rate() for device in by_device} or None,
         )
         if overall.count:
-            by_group = [stats.by_group(name, of, record.labels) for of, record in groupings.items() if record]
-            for comparisons in (*by_group, by_source, by_device):
-                tested += _worth_testing(comparisons)
+            by_group, own_groups = _by_group(inputs, stats, name)
+            goals[name].own_groups = own_groups or None
+            tested += by_group + _worth_testing(by_source) + _worth_testing(by_device)
     # All goals' comparisons are tested together, so that more goals bring no more false alarms.
     for place in beyond_chance([log_chance(comparison.own, comparison.others) for comparison in tested]):
         goal, of, subject, own, others = tested[place]
         goals[goal].differences.append(Difference(of=of, subject=subject, own=own.rate(), others=others.rate()))
     return {"goals": goals}
+
+
+def _by_group(inputs: Inputs, stats: VisitStats, goal: str) -> tuple[list[Comparison], dict[str, list[int]]]:
+    """The groups' comparisons that could be findings and, by kind, the groups that the goal's own pages formed."""
+    is_own = own_pages(stats.summary, goal, stats.visits.user[stats.reaching[goal]])
+    tested = []
+    own_groups = {}
+    for of, record in (("cluster", inputs.clusters), ("metacluster", inputs.metaclusters)):
+        if not (record and record.recurring):
+            continue
+        comparisons = _worth_testing(stats.by_group(goal, of, record.labels))
+        if comparisons and (formed := formed_by(is_own, stats.summary, record.labels, _names_in(record))):
+            own_groups[of] = formed
+            # Those groups took in the others' members who reached the goal, so a low rate there is no finding either.
+            comparisons = [side for side in comparisons if int(side.subject) not in formed and _does_better(side)]
+        recurring = record.recurring
+        tested += [side for side in comparisons if int(side.subject) in recurring]
+    return tested, own_groups
+
+
+def _names_in(record: Clusters | Metaclusters) -> dict[int, str]:
+    if isinstance(record, Clusters):
+        return record.groups.names
+    return {id_: in_words(name, record.clusters.state_names) for id_, name in record.exemplars.names.items()}
+
+
+def _does_better(side: Comparison) -> bool:
+    return side.own.hits * side.others.size > side.others.hits * side.own.size
 
 
 def _worth_testing(comparisons: list[Comparison]) -> list[Comparison]:

@@ -9,6 +9,7 @@ from timeclust.reporting import headlines, sentences
 from timeclust.reporting.cards import assetless_hints
 from timeclust.reporting.findings import Audience, Compared, Findings, Found, Sample, SequenceTable
 from timeclust.reporting.inputs import Inputs
+from timeclust.reporting.readership import largest
 from timeclust.reporting.text import WIDTH, Lines, heading, table, wrap
 from timeclust.runtime.messages import counted, printable, shortened
 from timeclust.runtime.options import SETTINGS_FILE
@@ -16,6 +17,7 @@ from timeclust.runtime.rates import percent
 from timeclust.store.clusters import Sequences
 from timeclust.store.record import run_starts
 from timeclust.store.summary import Hint, Summary
+from timeclust.summary.page_names import are_leftovers
 from timeclust.trajectories.options import FILLING
 
 _COSTS = {
@@ -40,8 +42,8 @@ def find(inputs: Inputs) -> Found:
 
 def _audience(inputs: Inputs, summary: Summary) -> Audience:
     counts = summary.counts
-    readers = np.bincount(counts.page[run_starts(counts.user, counts.page)])
-    most_read = np.argsort(-readers, kind="stable")[:10]
+    readers = np.bincount(counts.page[run_starts(counts.user, counts.page)], minlength=len(summary.pages))
+    most_read = largest(readers * ~are_leftovers(summary.shown_pages), 10)
     by_window = [card.by_window for card in inputs.cards if card.by_window]
     visiting = inputs.visit_stats.of_everyone() if inputs.visit_stats else {}
     return Audience(
@@ -114,6 +116,8 @@ def text(findings: Findings) -> Lines:
     if findings.trust:
         yield from ("", *wrap(f"{sentences.verdict(findings)}. {trust(findings)}"))
     if findings.sequences:
+        if verdict := sentences.path_verdict(findings):
+            yield from ("", *wrap(". ".join(verdict)))
         yield from ("", *wrap(matching(findings)))
     for notice in findings.notices:
         yield from ("", *wrap(notice, 8, "Notice:"))
@@ -168,15 +172,7 @@ def trust(findings: Findings) -> str:
         return ""
     if len(findings.clusters) == 1:
         return "All users are in it, so there is nothing to tell apart."
-    steady = findings.trust.steady
-    some = "All" if steady == len(findings.clusters) else f"{steady or 'None'} of the"
-    resampled = f"{some} {len(findings.clusters)} held together when the users were resampled."
-    return {
-        "none": "The clusters say nothing about users held out from the fit. They are arbitrary: do not act on them.",
-        "weak": f"The groups overlap or shift, so read them as tendencies, not as kinds of people. {resampled}",
-        "moderate": f"The groups are real, but many users lie between them. {resampled}",
-        "strong": f"The groups are well apart. {resampled}",
-    }[findings.trust.verdict]
+    return sentences.meaning(findings.trust.verdict, findings.clusters, findings.nouns.member)
 
 
 def matching(findings: Findings) -> str:

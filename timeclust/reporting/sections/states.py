@@ -34,15 +34,18 @@ def _states(paths: Paths, given: GivenNames) -> list[State]:
     ids, by_window = movement.users_by_window(paths)
     # A table's states have names of their own, and no pages.
     readership = Readership.of_states(paths) if isinstance(paths, Clusters) else None
+    names = {id_: given.get(("state", id_)) or paths.state_names[id_] for id_ in ids.tolist()}
+    named_pages = readership.named(names, paths.states.state) if readership else {}
     return [
         State(
             id=id_,
             letter=letter_of(id_) if readership else "",
-            name=given.get(("state", id_)) or paths.state_names[id_],
+            name=names[id_],
             size=int(by_window[group].sum()),
             share=float(by_window[group].sum() / by_window.sum()),
             pages=readership.marks(group) if readership else None,
             top_pages=readership.most_read(group) if readership else None,
+            named_pages=named_pages.get(id_),
             by_window=by_window[group].tolist(),
         )
         for group, id_ in enumerate(ids.tolist())

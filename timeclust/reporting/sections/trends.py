@@ -24,10 +24,11 @@ def find(inputs: Inputs) -> Found:
     if not (inputs.summary and cards):
         return {}
     by_window = np.array([card.by_window for card in cards])
-    return {"trends": _trends(inputs.summary, [card.id for card in cards], by_window)}
+    named = {card.id for card in cards if card.recurs}
+    return {"trends": _trends(inputs.summary, [card.id for card in cards], by_window, named)}
 
 
-def _trends(summary: Summary, ids: list[int], by_window: Int64) -> list[Trend] | None:
+def _trends(summary: Summary, ids: list[int], by_window: Int64, named: set[int]) -> list[Trend] | None:
     """The later half of the whole windows against the earlier half, or None if there are too few to tell."""
     is_whole = ~np.isin(summary.windows, summary.timeline.part if summary.timeline else [])
     windows = np.array(summary.windows)[is_whole]
@@ -53,6 +54,7 @@ def _trends(summary: Summary, ids: list[int], by_window: Int64) -> list[Trend] |
     has_moved &= np.sign(share.size) * regression.shift(by_window).z >= least_z()
     has_moved &= goes_the_same_way(share, regression.plain_shift(by_window))
     found = [trend(ids[row], by_window[row]) for row in np.flatnonzero(has_moved) if len(ids) > 1]
+    found = [moved for moved in found if moved.cluster in named]
     found.sort(key=lambda moved: -abs(moved.users[1] - moved.users[0]))
     if regression.shift(totals[None]).is_clear(regression.critical([TRAFFIC.risk]))[0]:
         found.append(trend(None, totals))
