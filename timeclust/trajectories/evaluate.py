@@ -41,7 +41,8 @@ def evaluate(algorithm: Algorithm, ids: Int32, silhouette: float) -> PathTrust:
         return jaccard.max(axis=1), np.where(is_fitted, 0, counts.gains(placed, is_fitted))
 
     similarities, gains = zip(*on_threads(refit, range(2 * SPLITS), settings.jobs), strict=True)
-    stability = np.mean(similarities, axis=0)
+    # As with clusters, a group recurs only if both halves find it.
+    stability = np.reshape(similarities, (SPLITS, 2, k)).min(axis=1).mean(axis=0)
     # Each user was held out once in each split.
     verdict = _verdict(np.sum(gains, axis=0) / SPLITS, float(stability[labels].mean()), silhouette)
     return PathTrust(dict(zip(known.tolist(), stability.tolist(), strict=True)), verdict)
