@@ -173,6 +173,11 @@ def test_a_fit_scales_long_visits_and_heavy_users_down_and_less_so_on_a_small_si
     assert frames == pytest.approx([0, 1, 4, 0])
 
 
+def test_groups_that_only_a_given_k_makes_can_recur():
+    clusters = timeclust.cluster(summary_of([line(user, f"/{user % 3}") for user in range(300)]), k=3)
+    assert (np.bincount(clusters.labels).tolist(), min(clusters.trust.stability.values())) == ([0, 100, 100, 100], 1)
+
+
 def test_auto_leaves_no_group_under_the_root_of_the_number_of_users():
     sections = ["a"] * 300 + ["b"] * 300 + ["c"] * 15
     lines = [line(user, f"/{section}/{page}") for user, section in enumerate(sections) for page in range(4)]

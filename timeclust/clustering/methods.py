@@ -264,7 +264,8 @@ class _MixtureMethod(Method):
         return self.solution_for(labels) if solution.k < k else solution
 
     def rough_fit(self, k: int) -> Groups:
-        return self._rule(rough_mixture(self.data, k, self.settings))
+        solution = self._solution(rough_mixture(self.data, k, self.settings), {})
+        return (self._cut_like(solution, self._baseline(k)[0]) if solution.k < k else solution).groups
 
     def refit(self, labels: Int32) -> Solution:
         return self._solution(polished(self.data, self._mixture_of(labels), self.settings), {})

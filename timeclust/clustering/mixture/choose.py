@@ -21,7 +21,7 @@ FOLDS = 4
 PATIENCE = 3
 # The cost of groups, in likelihood, as a share of the entropy of their sizes. Cutting a large group in two gains a
 # little on any site, and where the cut falls is then a matter of luck.
-ENTROPY_COST = 0.03
+ENTROPY_COST = 0.04
 # EM's steps after a group is dropped.
 STEPS_AFTER_DROP = 10
 # In held-out bits a user, or in silhouette. Two fits of one audience seldom differ by as much.

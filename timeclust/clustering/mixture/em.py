@@ -23,7 +23,7 @@ from timeclust.store.record import Floats, Int32, sum_by
 # The pseudo-count that each group's size starts from.
 SIZE_PRIOR = 1.0
 # EM has converged when a step adds less than this to the log posterior, for each user.
-TOLERANCE = 2e-4
+TOLERANCE = 5e-5
 MOST_STEPS = 100
 
 
