@@ -10,8 +10,8 @@ from timeclust.people.matching import NEVER
 from timeclust.people.referrers import Referrers
 from timeclust.people.unrequested import unrequested_views
 from timeclust.runtime.sorting import by_user_and, counts_of, keep_in_place, user_and_time
-from timeclust.store.events import FROM_TABLE, UNKNOWN_HOST, UNREQUESTED, Events, Views
-from timeclust.store.record import Strings
+from timeclust.store.events import DAY, FROM_TABLE, UNKNOWN_HOST, UNREQUESTED, Events, Evidence, Views
+from timeclust.store.record import Int32, Int64, Strings
 from timeclust.store.strings import joined, locate, taken
 from timeclust.store.summary import Dropped, Embedded, Step, line_steps
 
@@ -40,6 +40,9 @@ class Funnel:
         self.is_endpoint = np.zeros(len(events.pages), bool)  # A machine endpoint, by its name.
         self.is_form = np.ones(len(events.pages), bool)  # Whether a post to it is a form that a person sent.
         self.on_site = np.ones(len(events.pages), bool)
+
+        # Of each row of the evidence, which is one user's day.
+        self.is_robots_day = np.zeros(len(events.evidence), bool)
 
         # Of each user.
         self.views_per_user = counts_of(self.views.user, len(events.users))  # Those that are kept.
@@ -120,6 +123,12 @@ class Funnel:
 
     def _n_users(self) -> int:
         return int(np.count_nonzero(self.views_per_user))
+
+
+def evidence_rows(evidence: Evidence, user: Int32, time: Int64) -> Int32:
+    """The row of the evidence for each of some requests, which are sorted by user and time."""
+    days = user_and_time(evidence.user, evidence.day)
+    return np.searchsorted(days[:-1], user_and_time(user, time // DAY)).astype(np.int32)
 
 
 def sample_of(users: NDArray[np.bool_], most: int) -> NDArray[np.bool_]:

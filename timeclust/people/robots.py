@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 
 from timeclust.people.embedded import STEADY_SHARE, are_steady
 from timeclust.people.forms import AllPosts
-from timeclust.people.funnel import Funnel
+from timeclust.people.funnel import Funnel, evidence_rows
 from timeclust.people.unconfirmed import Viewers
 from timeclust.runtime.sorting import order_by, user_and_time
 from timeclust.store import events as signs
-from timeclust.store.events import DAY
 from timeclust.store.record import Int32, Int64, sum_by
 
 Flags = NDArray[np.bool_]
@@ -38,7 +37,7 @@ class Suspects:
         self.posts = posts
         self.evidence = funnel.events.evidence
         self.n_users = len(funnel.events.users)
-        self.day_of_view = self._days_of(funnel.views.user, funnel.views.time)
+        self.day_of_view = evidence_rows(self.evidence, funnel.views.user, funnel.views.time)
         self.counted = np.ones(len(self.evidence), bool)  # The days that no rule has taken.
 
     def fetched_robots_txt(self) -> Flags:
@@ -87,7 +86,7 @@ class Suspects:
         first = slice(None, 1 - REFUSED_POSTS)
         last = slice(REFUSED_POSTS - 1, None)
         is_burst = (user[first] == user[last]) & (time[last] - time[first] <= 60 * REFUSED_MINUTES)
-        day = self._days_of(user, time)
+        day = evidence_rows(self.evidence, user, time)
         for end in (first, last):
             bursts[day[end][is_burst & ~has_timer[user[end]]]] = True
         return bursts
@@ -105,6 +104,7 @@ class Suspects:
             n_other_days = self._per_user(self.counted)
             person = self._users_showing(signs.ASSET | signs.SCRIPT | signs.REFERRER) | (n_other_days > n_robot_days)
             self.counted &= ((n_robot_days == 0) | person)[self.evidence.user]
+        self.funnel.is_robots_day |= ~self.counted
         self.funnel.drop(name, ~self.counted[self.day_of_view])
 
     def drop_users(self, name: str, test: Callable[[Viewers], Flags]) -> None:
@@ -112,12 +112,8 @@ class Suspects:
         robots = np.zeros(self.n_users, bool)
         if len(self.viewers.ids):
             robots[self.viewers.ids] = test(self.viewers)
+        self.funnel.is_robots_day |= robots[self.evidence.user]
         self.funnel.drop_users(name, robots)
-
-    def _days_of(self, user: Int32, time: Int64) -> Int32:
-        """The row of the evidence for each of some requests, which are sorted by user and time."""
-        days = user_and_time(self.evidence.user, self.evidence.day)
-        return np.searchsorted(days[:-1], user_and_time(user, time // DAY)).astype(np.int32)
 
     def _showing(self, sign: int) -> Flags:
         return self.evidence.signs & sign != 0

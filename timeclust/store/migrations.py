@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from timeclust.store.summary import LACKS_EVIDENCE
+
 FORMAT_VERSION = 3
 
 
@@ -25,9 +27,11 @@ class FileContents(NamedTuple):
 
 def migrate(contents: FileContents, kind: str, prefix: str) -> None:
     """Complete the result of this kind whose fields' names start with `prefix`."""
+    values = contents.values
+    if contents.version == 2 and kind == "summary":
+        values[prefix + "visits.lacks"] = np.full(len(values[prefix + "visits.user"]), LACKS_EVIDENCE, np.uint8)
     if contents.version > 1:
         return
-    values = contents.values
     values[prefix + "made_by"] = None
     if kind == "events":
         values[prefix + "options"] |= {"columns": [], "date_order": None, "sample": None}

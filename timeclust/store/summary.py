@@ -26,12 +26,18 @@ from timeclust.store.record import (
     Table,
     Within,
     expect,
+    expect_ids,
     ranges,
     run_starts,
 )
 
 SOURCES = ("search", "social", "ads", "email", "ai", "referral", "internal", "direct", "unknown")
 DEVICES = ("mobile", "tablet", "desktop", "unknown")
+# Bits of `Visits.lacks`: the user's agent; their own address, in place of a proxy's; and what format version 3 began to
+# store, which is their errors and the requests that confirm a view.
+LACKS_AGENT = 1 << 0
+LACKS_ADDRESS = 1 << 1
+LACKS_EVIDENCE = 1 << 2
 
 FrameId = Annotated[Int32, IdOf("frames")]
 WindowId = Annotated[Int32, IdOf("windows")]
@@ -167,6 +173,7 @@ class Visits(Table):
     source: Annotated[Bytes, Within(0, len(SOURCES))]  # Of SOURCES.
     referrer: HostId
     device: Annotated[Bytes, Within(0, len(DEVICES))]  # Of DEVICES.
+    lacks: Bytes  # What was not logged or stored for its user on that day.
 
 
 class Reached(Table):
@@ -182,6 +189,15 @@ class Hours(Table):
     hour: Hour
     offset: Int16  # Minutes east of UTC on the clock that frames and windows follow.
     views: Int64
+
+
+class MetErrors(Table):
+    """The errors that people met: of each user's on one UTC day, the first few 4xx and the first few 5xx."""
+
+    hour: Hour
+    person: Int32  # It only tells them apart. Someone who met nothing but errors is not among the users.
+    status: Int16
+    page: Int32  # Its place in `pages`, or -1.
 
 
 class Dropped(Record):
@@ -234,6 +250,7 @@ class Summary(Result):
     viewed: PageId = field(default_factory=lambda: np.zeros(0, np.int32))  # Each view's page, visit after visit.
     hours: Hours = field(default_factory=Hours.empty)
     hourly: Hourly = field(default_factory=Hourly)  # Of all lines, with pages named as in `shown_pages`.
+    met_errors: MetErrors = field(default_factory=MetErrors.empty)
     shown_as: Strings = field(default_factory=Strings.empty)  # As `shown_pages`; empty if they are `pages`.
     public_hosts: list[str] | None = None  # Those of `hosts` that a report may name. None if that was not stored.
 
@@ -266,4 +283,5 @@ class Summary(Result):
         expect(np.all(self.counts.readings > 0), "a count is out of range")
         expect(np.count_nonzero(run_starts(self.counts.user)) == len(self.users), "the counts do not match the users")
         expect(len(self.shown_as) in (0, len(self.pages)), "the pages do not match their other names")
+        expect_ids(self.met_errors.page + 1, len(self.pages) + 1, "error's page")
         expect(len(self.viewed) in (0, self.visits.views.sum()), "the pages viewed do not match the visits")

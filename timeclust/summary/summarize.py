@@ -13,7 +13,7 @@ from timeclust.people.sources import search_engines
 from timeclust.runtime.messages import log
 from timeclust.runtime.option_values import as_stored
 from timeclust.runtime.workers import side_by_side
-from timeclust.store.events import ASSET, FROM_TABLE, ICON, SCRIPT, Events, Views
+from timeclust.store.events import ASSET, FROM_TABLE, ICON, SCRIPT, Errors, Events, Views
 from timeclust.store.record import Bytes, Int32, Int64, Strings, run_starts
 from timeclust.store.strings import taken
 from timeclust.store.summary import Dropped, Embedded, Folding, Hint, Origin, Step, Summary
@@ -23,6 +23,7 @@ from timeclust.summary.counting import count
 from timeclust.summary.goals import goal_pages, requests_for
 from timeclust.summary.habits import habit_and_halves
 from timeclust.summary.hours import hourly_of, hours_of
+from timeclust.summary.met_errors import errors_of_people, met_errors
 from timeclust.summary.options import SummaryOptions
 from timeclust.summary.page_names import Naming
 from timeclust.summary.periods import Calendar
@@ -93,6 +94,7 @@ class People(NamedTuple):
     hints: list[Hint]
     dropped: Dropped
     assetless: Bytes
+    errors: Errors
     context: VisitContext
 
 
@@ -106,12 +108,13 @@ def people_in(funnel: Funnel, options: SummaryOptions, publicity: Publicity) -> 
     assetless = ~funnel.users_showing(ASSET | SCRIPT | ICON | FROM_TABLE)
     wanted = goal_pages(options.goal_rules(), funnel)
     requests = requests_for(wanted, funnel)
+    errors = errors_of_people(funnel)
     views = funnel.remaining()
     users = _number_users(views)
     number = np.full(len(funnel.events.users), -1, np.int32)
     number[users] = np.arange(len(users))
     requests = requests.replace(user=number[requests.user])
-    context = VisitContext(funnel.referrers.is_own, wanted, requests, publicity.of_users(users))
+    context = VisitContext(funnel.referrers.is_own, wanted, requests, publicity.of_users(users), users)
     return People(
         views=views,
         users=taken(funnel.events.users, users),
@@ -121,6 +124,7 @@ def people_in(funnel: Funnel, options: SummaryOptions, publicity: Publicity) -> 
         hints=hints,
         dropped=dropped,
         assetless=assetless[users].astype(np.uint8),
+        errors=errors,
         context=context,
     )
 
@@ -184,6 +188,7 @@ def summary_of(
         viewed=page,
         hours=hours,
         hourly=hourly_of(events, hours, Naming(names.ids, shown), options),
+        met_errors=met_errors(people.errors, events, names),
     )
 
 

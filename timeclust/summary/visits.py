@@ -5,12 +5,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.people.funnel import evidence_rows
 from timeclust.people.public import Publicity
 from timeclust.people.sources import sources_of
 from timeclust.people.visits import visit_starts
-from timeclust.store.events import Events, Views
-from timeclust.store.record import Int32, Strings
-from timeclust.store.summary import Hint, Reached, Summary, Visits
+from timeclust.store.events import (
+    AGENT,
+    MASKED_ADDRESS,
+    NO_AGENT,
+    PRIVATE_ADDRESS,
+    UNTRUSTED_PROXY,
+    Events,
+    Evidence,
+    Views,
+)
+from timeclust.store.record import Bytes, Int32, Int64, Strings
+from timeclust.store.summary import LACKS_ADDRESS, LACKS_AGENT, LACKS_EVIDENCE, Hint, Reached, Summary, Visits
 from timeclust.summary import goals
 from timeclust.summary.devices import devices_of
 from timeclust.summary.page_names import Naming
@@ -23,6 +33,7 @@ class VisitContext(NamedTuple):
     wanted: list[goals.GoalPages]
     requests: goals.Requests  # With users numbered as in the summary, or -1.
     publicity: Publicity  # Of those users too.
+    user_ids: Int32  # Each one's place among the events' users.
 
 
 class VisitFindings(NamedTuple):
@@ -63,6 +74,7 @@ def list_visits(
         source=sources_of(hosts, is_own, host, views.tag[first]),
         referrer=shown.ids[host],
         device=devices_of(events.agents, views.agent[first]),
+        lacks=_lacks(events.evidence, context.user_ids[views.user[first]], start),
     )
     visit = goals.visit_of(context.requests, visits)
     requests = context.requests.take(visit >= 0)
@@ -72,6 +84,15 @@ def list_visits(
     own = sorted(set(shown.names[shown.ids[is_own]]))
     public = context.publicity.public_hosts(shown.names, visits.user, visits.referrer)
     return VisitFindings(visits, shown.names, own, public, names, reached, notices, hints)
+
+
+def _lacks(evidence: Evidence, user: Int32, start: Int64) -> Bytes:
+    """`Visits.lacks`, for the visits of these of the events' users."""
+    lacks = np.zeros(len(evidence), np.uint8)
+    lacks[evidence.signs & (AGENT | NO_AGENT) == 0] |= LACKS_AGENT
+    lacks[evidence.signs & (PRIVATE_ADDRESS | MASKED_ADDRESS | UNTRUSTED_PROXY) != 0] |= LACKS_ADDRESS
+    lacks[evidence.requests == 0] |= LACKS_EVIDENCE
+    return lacks[evidence_rows(evidence, user, start)]
 
 
 def listed_hosts(summary: Summary) -> NDArray[np.bool_]:
