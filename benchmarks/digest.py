@@ -12,9 +12,16 @@ from helpers import events_of
 
 
 def changes_on(site):
-    """States would take most of the time, and add a thousandth to the risk of a false alarm."""
+    """The digest's changes and trends. States would take most of the time, and add a thousandth to its risk."""
     summary = timeclust.summarize(events_of(site.lines, jobs=1), goal=GOAL, window="none")
-    return timeclust.digest(timeclust.cluster(summary, jobs=1)).changes
+    found = timeclust.digest(timeclust.cluster(summary, jobs=1))
+    return found.changes + [trend for trend in found.trends if not trend.is_among(found.changes)]
+
+
+def verdicts_on(site, change):
+    """Whether each finding is the planted change. Incidents that were planted beside it are not counted."""
+    told = [each for each in changes_on(site) if not (change == "lost day and growth" and each.start)]
+    return [site.is_told(change, each) for each in told]
 
 
 def main():
@@ -34,7 +41,7 @@ def main():
     alarms = sum(bool(changes_on(site)) for site in sites(None, options.steady))
     print(f"steady: {alarms} of {options.steady} digests report anything", flush=True)
     for change in CHANGES:
-        verdicts = [[site.is_told(change, each) for each in changes_on(site)] for site in sites(change, options.trials)]
+        verdicts = [verdicts_on(site, change) for site in sites(change, options.trials)]
         found, alone = sum(map(any, verdicts)), verdicts.count([True])
         print(f"{change}: {found} of {options.trials} found and named, {alone} with nothing else", flush=True)
 

@@ -1,4 +1,4 @@
-"""A site with the ordinary unrest of web traffic, to which one change can be done in its last week.
+"""A site with the ordinary unrest of web traffic, to which one change can be done: in its last week, or all along.
 
 Audiences have their own weekly rhythm and hours. Days are busy or slack for everyone, and for each audience apart, and
 such moods last. Now and then a link brings one audience a burst that fades. A third of the visits are from regulars.
@@ -19,7 +19,9 @@ STORY, CRAWLER = (
     "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)",
 )
 GOAL, GOAL_RATE = "signup=POST /signup", 0.05
-CHANGES = ("growth", "section", "goal", "errors", "lost day")
+CHANGES = ("growth", "section", "goal", "errors", "lost day", "steady growth", "steady decline", "lost day and growth")
+# The factor of each week. In nine weeks that doubles, or halves, one audience or the whole site.
+WEEKLY = {"steady growth": 1.08, "steady decline": 1 / 1.08}
 _TIMES = [f"{second // HOUR:02}:{second // 60 % 60:02}:{second % 60:02}" for second in range(DAY)]
 
 
@@ -38,7 +40,7 @@ def _bursts(rng, n_days, chance):
 
 
 class Site:
-    """`lines` is the log. `subject` is the audience that grew, and `start` and `stop` bound an incident."""
+    """`lines` is the log. `subject` is the audience that moved, if not all. `start` and `stop` bound an incident."""
 
     def __init__(self, seed, change=None, *, weeks=9, visits=500, unrest=0.07):
         self.rng = rng = np.random.default_rng(seed)
@@ -49,17 +51,28 @@ class Site:
         day = self.n_days - 7 + int(rng.integers(1, 6))
         self.start = day * DAY + (int(rng.integers(8, 21)) * HOUR if change == "errors" else 0)
         self.stop = self.start + (2 * HOUR if change == "errors" else DAY)
+        # In the week of a lost day and growth, half the requests also fail for two hours of another day.
+        self.lost = range(self.start, self.stop) if change in ("lost day", "lost day and growth") else range(0)
+        self.failing = range(self.start, self.stop) if change == "errors" else range(0)
+        if change == "lost day and growth":
+            start = (self.n_days - 7 + (day + int(rng.integers(1, 7))) % 7) * DAY + int(rng.integers(8, 21)) * HOUR
+            self.failing = range(start, start + 2 * HOUR)
+        if change in WEEKLY and rng.random() < 0.5:
+            self.subject = None
+        drift = WEEKLY.get(change, 1) ** (np.arange(self.n_days) / 7)
+        grows = change in ("growth", "lost day and growth")
 
         shared = visits * _moods(rng, self.n_days, 0.15) * _bursts(rng, self.n_days, 1 / 20)
         for name, (share, weekend, hour) in AUDIENCES.items():
             due = share * shared * _moods(rng, self.n_days, unrest) * _bursts(rng, self.n_days, 1 / 60)
             due *= np.where(np.arange(self.n_days) % 7 > 4, weekend, 1)
-            due *= np.where(self.is_last & (change == "growth") & (name == self.subject), 1.5, 1)
+            due *= np.where(self.is_last & grows & (name == self.subject), 1.5, 1)
+            due *= drift if self.subject in (name, None) else 1
             self._audience(name, due, hour, REFERRERS)
         if change == "section":
             self._audience("wildlife", 0.05 * shared * self.is_last, 19, {STORY: 0.8, "-": 0.2})
         self._crawler(visits)
-        self.lines = self._log(change)
+        self.lines = self._log()
 
     def _audience(self, name, due, hour, referrers):
         rng = self.rng
@@ -89,14 +102,13 @@ class Site:
         times = np.repeat(np.arange(len(bouts)), bouts) * HOUR + self.rng.integers(0, HOUR, bouts.sum())
         self.requests += [(at, self.n_users, "GET /about", 200, "-", CRAWLER) for at in times.tolist()]
 
-    def _log(self, change):
+    def _log(self):
         days = [(MONDAY + timedelta(day)).strftime("%d/%b/%Y") for day in range(self.n_days)]
         lines, luck = [], self.rng.random(len(self.requests)).tolist()
         for (at, who, request, status, referrer, agent), chance in zip(sorted(self.requests), luck, strict=True):
-            during = self.start <= at < self.stop
-            if at >= self.n_days * DAY or (during and change == "lost day"):
+            if at >= self.n_days * DAY or at in self.lost:
                 continue
-            if chance < (0.5 if during and change == "errors" else 0.002):
+            if chance < (0.5 if at in self.failing else 0.002):
                 status = 503
             elif chance > 0.98:
                 status = 404
@@ -108,8 +120,11 @@ class Site:
 
     def is_told(self, change, told):
         """Whether a digest's change is of the right kind and names the right subject, or the right time."""
-        if change == "growth":
-            return told.kind == "cluster" and self.subject in told.subject and told.after > told.before
+        if change in ("growth", "lost day and growth", *WEEKLY):
+            is_named = (
+                told.kind == "cluster" and self.subject in told.subject if self.subject else told.kind == "traffic"
+            )
+            return is_named and told.rose != (change == "steady decline")
         if change == "section":
             return told.kind in ("cluster", "page") and "/wildlife" in told.subject and "news.example.net" in told.text
         if change == "goal":

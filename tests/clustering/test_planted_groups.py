@@ -8,6 +8,7 @@ import pytest
 from helpers import DAY, HOUR, address, agreement, counts, line, planted, summary_of
 
 import timeclust
+from timeclust.changes.states import state_events
 from timeclust.clustering.options import PAPER_ALGORITHMS, ClusterOptions
 from timeclust.clustering.window_rows import accumulated, window_rows
 from timeclust.experiments.options import PaperOptions
@@ -178,7 +179,7 @@ def test_readings():
 
 def test_splits_and_merges():
     clusters = timeclust.cluster(following(["aaaaaaaa", "aabbbbbb", "cccccccc", "dddddccc"]), window_k=4)
-    found = [(event.window[-2:], event.event, len(event.others)) for event in movement.state_events(clusters)]
+    found = [(event.window[-2:], event.event, len(event.others)) for event in state_events(clusters)]
     assert found == [("05", "appears", 0), ("05", "splits", 2), ("08", "merges", 2), ("08", "vanishes", 0)]
 
 

@@ -89,8 +89,13 @@ def test_tables_keep_the_names(cli, grouped):
     assert ["Jan", "at school", "work"] in [row[:3] for row in table(cli, "flows")]
     assert {row[1] for row in table(cli, "windows")[1:]} == names
     events = table(cli, "state-events")[1:]
-    assert [row[1:3] for row in events] == [["appears", "work"], ["appears", "<b>state 1"]]
-    assert events == sorted(events, key=lambda row: PERIODS.index(row[0])) != []
+    assert {row[0] for row in events} == {"Jan"}
+    assert [row[1:3] for row in events] == [
+        ["appears", "<b>state 1"],
+        ["appears", "work"],
+        ["splits", "at school"],
+        ["vanishes", "0"],
+    ]
     assert table(cli, "movement")[46][:3] == ["nobody", "passing", "0"]
     assert " ".join(["0"] * 4 + ["'<b>state 1'"] * 4) in [row[4] for row in table(cli, "metaclusters")]
     assert "Apr: <b>state 1 instead of at school" in next(row[3] for row in table(cli, "outliers") if row[0] == "odd")

@@ -1,15 +1,15 @@
-"""Who came on each of the days that the digest compares."""
+"""Who came on each of the days that can be compared."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.changes.hours import LogHours
+from timeclust.changes.hours import Days, LogHours
 from timeclust.store.clusters import ABSENT, Clusters
-from timeclust.store.record import Int32, Int64, run_starts
-from timeclust.store.summary import SOURCES, Summary
+from timeclust.store.record import Floats, Int32, run_starts
+from timeclust.store.summary import SOURCES
 from timeclust.summary.page_names import are_leftovers
 from timeclust.summary.periods import Calendar
 from timeclust.summary.visits import listed_hosts
@@ -23,13 +23,10 @@ class DailyUsers:
     """
 
     def __init__(
-        self,
-        summary: Summary,
-        clusters: Clusters | None,
-        given_names: Mapping[tuple[str, int], str],
-        hours: LogHours,
-        days: Int64,
+        self, hours: LogHours, clusters: Clusters | None, given_names: Mapping[tuple[str, int], str], sound: Days
     ) -> None:
+        summary = hours.summary
+        days = sound.days
         self.summary = summary
         # Clusters that mean nothing can have no news.
         self.clusters = clusters if clusters and clusters.trust.verdict != "none" else None
@@ -38,14 +35,21 @@ class DailyUsers:
         self.days = days
 
         visits = summary.visits
-        day_of_hour = np.where(np.isin(hours.day, days), np.searchsorted(days, hours.day), -1)
-        day_of_visit = day_of_hour[hours.place(visits.start)]
+        is_compared = np.isin(hours.day, days)
+        day_of_hour = np.where(is_compared & ~sound.is_lost, np.searchsorted(days, hours.day), -1)
+        day_of_visit = day_of_hour[hours.hour_of_visit]
         compared = np.flatnonzero(day_of_visit >= 0)
         is_first = run_starts(visits.user[compared], day_of_visit[compared])
         # Each user-day's first visit, its place among `days`, and its own number.
         self.first_visit = visits.take(compared[is_first])
         self.day = day_of_visit[compared[is_first]]
         self.everyone = np.arange(len(self.day), dtype=np.int32)
+        self.hour_of_day = hours.hour_of_day[hours.hour_of_visit[compared[is_first]]].astype(np.uint8)
+        # For each day, which hours of the day it lost.
+        self.lost_hours = np.zeros((len(days), 24))
+        lost = np.flatnonzero(is_compared & sound.is_lost)
+        self.lost_hours[np.searchsorted(days, hours.day[lost]), hours.hour_of_day[lost]] = 1
+        self.totals = self.by_day(self.everyone)
         # Each visit's user-day, or -1 on a day that is not compared.
         self.of_visit = np.full(len(visits), -1, np.int32)
         self.of_visit[compared] = np.cumsum(is_first) - 1
@@ -64,9 +68,21 @@ class DailyUsers:
         """The user-day of each view in `summary.viewed`, or -1."""
         return self.of_visit.repeat(self.summary.visits.views)
 
-    def by_day(self, user_days: NDArray) -> Int64:
-        """How many of these user-days, given as numbers or as flags, each day has."""
-        return np.bincount(self.day[user_days], minlength=len(self.days))
+    def by_day(self, user_days: NDArray) -> Floats:
+        """How many of these user-days, given as numbers or as flags, each day has.
+
+        A day that lost some hours is scaled up by what they usually hold of these users, since groups keep different
+        hours. It is at most doubled, so that a few users are not made into many.
+        """
+        counts = np.bincount(self.day[user_days], minlength=len(self.days)).astype(float)
+        if self.lost_hours.any() and counts.any():
+            usual = np.bincount(self.hour_of_day[user_days], minlength=24) / counts.sum()
+            counts /= np.maximum(1 - self.lost_hours @ usual, 0.5)
+        return counts
+
+    def table(self, rows: Sequence[Int32]) -> Floats:
+        """A row of counts by day for each list of user-days."""
+        return np.array([self.by_day(row) for row in rows]).reshape(len(rows), len(self.days))
 
     def states(self) -> NDArray[np.integer]:
         """Each user-day's state: its user's, in the window in which it began."""

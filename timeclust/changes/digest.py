@@ -1,90 +1,133 @@
-"""The digest: the last whole period against the days before it, and the incidents since it began."""
+"""The digest: the last whole period against the days before it, the incidents since it began, and the log's trends."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from timeclust.changes.audience import audience_changes
+from timeclust.changes import families, news, trends
+from timeclust.changes.audience import by_importance, onset_of, tell_event
 from timeclust.changes.daily_users import DailyUsers
+from timeclust.changes.detector import FEWEST_DAYS, Detector
+from timeclust.changes.fields import unlike_note
 from timeclust.changes.finder import ChangeFinder
 from timeclust.changes.findings import Change, Digest
 from timeclust.changes.hours import LogHours, last_period
-from timeclust.changes.incidents import FINDERS
-from timeclust.changes.regression import Regression
-from timeclust.changes.wording import day_name
+from timeclust.changes.incidents import Incident, find_incidents, one_of_each_kind, together, told_with
+from timeclust.changes.outcome import figures, is_telling, outcome
+from timeclust.changes.wording import dates, day_name, ends
 from timeclust.runtime.messages import counted
 from timeclust.store.clusters import Clusters
 from timeclust.store.record import Int64
 from timeclust.store.summary import Summary
 
-# The baseline is eight weeks, or three periods if that is more. It needs two weeks, less a lost day or two.
-BASELINE_DAYS = 56
-BASELINE_PERIODS = 3
-FEWEST_DAYS = 12
 _NOUNS = {"1d": "day", "1w": "week", "1mo": "month"}
 
 
-def digest(summary: Summary, clusters: Clusters | None, period: str, given: Mapping[tuple[str, int], str]) -> Digest:
+def digest(summary: Summary, clusters: Clusters | None, length: str, given: Mapping[tuple[str, int], str]) -> Digest:
     """What changed in the last whole period. `given` are the operator's names for groups, by kind and id."""
     if not (len(summary.visits) and len(summary.hours)):
         note = "Too little history to compare: the summary holds no visits."
         return Digest(period=None, baseline=None, note=note, changes=[], earlier_gaps=[])
     hours = LogHours(summary)
-    noun = _NOUNS.get(period, f"{period} period")
-    whole = hours.whole_days()
-    last = last_period(whole, period)
-    log_start = int(hours.day[0])
-    period_start = last.start if last else log_start
-    # Until periods can be compared, no earlier digest is likely to have been read.
-    news_start = period_start if period_start - whole.start >= FEWEST_DAYS else log_start
-    incidents = [find(hours, period_start, news_start) for find in FINDERS]
+    period = last_period(hours.whole_days(), length)
+    period_start = period.start if period else int(hours.day[0])
+    incidents = find_incidents(hours, period_start)
+    days = hours.sound_days(incident.hours for incident in incidents if incident.loses_visits)
+    whole_log = Detector(DailyUsers(hours, clusters, given, days), [families.CLUSTERS])
 
-    note = f"Too little history to compare: the log holds no whole {noun}."
-    baseline = None
-    moves: list[Change] = []
-    if last:
-        days = _sound_days(hours, whole, last, [lost for found in incidents for lost in found.lost])
-        can_compare, note = _what_is_compared(days, last, noun)
-        if can_compare:
-            is_after = days >= last.start
-            baseline = _ends(days[~is_after])
-            regression = Regression(is_after, days % 7, n_recent=max(7, len(last)))
-            moves = audience_changes(ChangeFinder(DailyUsers(summary, clusters, given, hours, days), regression))
+    noun = _NOUNS.get(length, f"{length} period")
+    found = Digest(period=None, baseline=None, note="", changes=[], earlier_gaps=[])
+    moved = []
+    if period:
+        recent_days = days.within(range(news.baseline_of(period).start, period.stop))
+        recent = Detector(DailyUsers(hours, clusters, given, recent_days), families.FAMILIES)
+        moved = _add_period(found, recent, whole_log, period, noun)
+    else:
+        found.note = f"Too little history to compare: the log holds no whole {noun}."
+    _add_trends(found, whole_log, period, moved)
+    _add_incidents(found, incidents, hours, period_start)
     if sample := summary.origin.options.get("sample"):
-        note += f" Users and visits are counted in a sample of {100 * sample:g}%; errors and robots in full."
-    urgent = [change for found in incidents for change in found.urgent]
-    minor = [change for found in incidents for change in found.minor]
-    return Digest(
-        period=_ends(last) if last else None,
-        baseline=baseline,
-        note=note,
-        changes=urgent + moves + minor,
-        earlier_gaps=[change for found in incidents for change in found.earlier],
-    )
+        found.note += f" Users and visits are counted in a sample of {100 * sample:g}%; errors and robots in full."
+    return found
 
 
-def _ends(days: range | Int64) -> list[str]:
-    return [day_name(days[0]), day_name(days[-1])]
+def _add_period(found: Digest, detector: Detector, whole_log: Detector, period: range, noun: str) -> list[Change]:
+    """Add what moved in the period and was not told before. Returns all that moved."""
+    finder = news.compare_period(detector, period)
+    found.period = ends(period)
+    found.note = _what_is_compared(detector.days, finder, period, noun)
+    if not finder:
+        return []
+    found.baseline = ends(detector.days[finder.regression.is_before])
+    moved = []
+    for event in by_importance(finder):
+        onset = onset_of(finder, event)
+        moved.append(tell_event(finder, event, f"That began around {day_name(onset.day)}.", onset.day))
+        is_old_slope = onset.is_gradual and onset.day < period.start and news.was_a_trend(whole_log, event, period)
+        if not (is_old_slope or news.was_told(detector, event, period, onset.day)):
+            found.changes.append(moved[-1])
+    if not moved:
+        found.outcome = outcome(finder)
+    elif not found.changes:
+        found.outcome = f"{figures(finder)} What moved had begun earlier."
+    return moved
 
 
-def _sound_days(hours: LogHours, whole: range, last: range, lost: list[slice]) -> Int64:
-    """The days to compare. One that lost any hour is left out whole, since groups keep different hours."""
-    days = np.arange(max(whole.start, last.start - max(BASELINE_DAYS, BASELINE_PERIODS * len(last))), last.stop)
-    days = days[~np.isin(days, [day for stretch in lost for day in np.unique(hours.day[stretch])])]
-    # A weekday that the baseline lacks has nothing to be compared with.
-    return days[np.isin(days % 7, days[days < last.start] % 7)]
+def _add_trends(found: Digest, detector: Detector, period: range | None, moved: list[Change]) -> None:
+    """Add the trends. One that no digest has found before, as a trend or in its period, is also a change."""
+    finders = trends.comparisons(detector, detector.days.max(initial=0) + 1)
+    for trend in trends.find_trends(finders):
+        change = trends.tell_trend(detector, trend)
+        found.trends.append(change)
+        if not (period and found.baseline) or change.is_among(moved):
+            continue
+        if not (news.was_a_trend(detector, trend.event, period) or news.was_told(detector, trend.event, period, 0)):
+            found.changes.append(change)
+            found.outcome = ""
+    if not found.trends:
+        found.trends_outcome = trends.no_trend(finders)
+        found.rules_out_trend = bool(finders) and is_telling(finders[0])
 
 
-def _what_is_compared(days: Int64, last: range, noun: str) -> tuple[bool, str]:
-    """Whether these days are enough for a comparison, and a note that says what is compared, or why nothing is."""
-    n_before = int(np.count_nonzero(days < last.start))
-    n_lost = len(last) - (len(days) - n_before)
-    period = f"{noun} of {' to '.join(dict.fromkeys(_ends(last)))}"
+def _add_incidents(found: Digest, incidents: list[Incident], hours: LogHours, period_start: int) -> None:
+    """Add the incidents. Those that ended before the period were an earlier digest's to tell."""
+    recent = []
+    for incident in together(incidents):
+        if hours.last_day(incident.hours) >= period_start:
+            recent.append(_with_bursts(incident, found.changes))
+    for incident in incidents:
+        if not any(map(incident.meets, recent)):
+            earlier = found.earlier_gaps if incident.change.kind == "gap" else found.earlier_spikes
+            earlier.append(incident.change)
+    recent = one_of_each_kind(recent)
+    urgent = [incident.change for incident in recent if incident.is_urgent]
+    minor = [incident.change for incident in recent if not incident.is_urgent]
+    found.changes = urgent + found.changes + minor
+
+
+def _with_bursts(incident: Incident, changes: list[Change]) -> Incident:
+    """An urgent incident with any burst of users on its day, which is taken out of `changes`."""
+    change = incident.change
+    for burst in [each for each in changes if each.is_burst and incident.is_urgent]:
+        if str(change.start)[:10] <= str(burst.since) <= str(change.end)[:10]:
+            change = told_with(change, burst)
+            changes.remove(burst)
+    return incident._replace(change=change)
+
+
+def _what_is_compared(days: Int64, finder: ChangeFinder | None, period: range, noun: str) -> str:
+    """A note that says what is compared, or why nothing is."""
+    named = f"{noun} of {dates(ends(period))}"
+    n_before = int(np.count_nonzero(days < period.start))
     if n_before < FEWEST_DAYS:
         have = counted(n_before, "whole day")
-        return False, f"Too little history to compare: the {period} has {have} before it, and needs {FEWEST_DAYS}."
-    if 2 * n_lost > len(last):
-        return False, f"The {period} lost too much to gaps or errors to be compared."
-    if n_lost:
-        period += f", less {counted(n_lost, 'day')} with gaps or errors"
-    return True, f"The {period}, against {n_before:,} days before it."
+        return f"Too little history to compare: the {named} has {have} before it, and needs {FEWEST_DAYS}."
+    if not finder:
+        return f"The {named} lost too much to gaps or errors to be compared."
+    n_lost = len(period) - (len(days) - n_before)
+    n_unlike = len(period) - n_lost - int(finder.regression.is_after.sum())
+    left_out = {"with gaps or errors": n_lost, "that could not be compared like for like": n_unlike}
+    if less := [f"{counted(n_days, 'day')} {why}" for why, n_days in left_out.items() if n_days]:
+        named += f", less {' and '.join(less)}"
+    note = f"The {named}, against {int(finder.regression.is_before.sum()):,} days before it."
+    return f"{note} {unlike_note(finder.unlike)}".rstrip()

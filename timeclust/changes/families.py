@@ -33,7 +33,7 @@ class Family(NamedTuple):
     name: str
     kind: str  # What the JSON calls its changes.
     lead: str  # How its sentences begin, with {} for the subject.
-    risk: float  # The chance of a false alarm in one digest, which its subjects share.
+    risk: float  # The chance of a false alarm in one comparison, which its subjects share.
     members: Callable[[DailyUsers], Members | None]  # None where the files cannot say.
     implied: tuple[str, ...] = ()  # The causes that a subject's own name gives already.
     words: Mapping[str, str] = {}  # How sentences say a subject's name, where that differs from the JSON.
@@ -47,12 +47,17 @@ class Subject(NamedTuple):
     user_days: Int32  # Sorted and distinct.
     id: int | None = None
 
+    @property
+    def title(self) -> str:
+        """How a sentence about it begins."""
+        return self.family.lead.format(self.family.words.get(self.name, self.name))
 
-def subjects_of(daily: DailyUsers) -> Iterator[Subject]:
-    """Every subject that has a name and a user, in the order of `FAMILIES`."""
+
+def subjects_of(daily: DailyUsers, families: Sequence[Family]) -> Iterator[Subject]:
+    """Every subject that has a name and a user, in the order of the families."""
     from scipy.sparse import csr_array
 
-    for family in FAMILIES:
+    for family in families:
         members = family.members(daily)
         if members is None or not len(members.names):
             continue

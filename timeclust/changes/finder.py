@@ -6,14 +6,16 @@ The clearest move is taken first. Its users are then set aside, and another subj
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.changes.daily_users import DailyUsers
-from timeclust.changes.families import CLUSTERS, GOALS, TRAFFIC, Subject, subjects_of
+from timeclust.changes.families import CLUSTERS, GOALS, TRAFFIC, Subject
+from timeclust.changes.fields import Unlike
 from timeclust.changes.regression import Flags, Regression, Shift, goes_the_same_way
-from timeclust.store.record import Floats, Int32, Int64
+from timeclust.store.record import Floats, Int32
 
 # However certain, a move of less than this share of the site's users is not worth a mail. Goals are exempt.
 LEAST_SHARE = 0.02
@@ -23,7 +25,12 @@ SPIKE_RATIO = 10
 SPIKE_Z = 6
 # Two subjects tell of one event if the users whom they share make this much of the move of each.
 SAME_EVENT = 2 / 3
+# With this much, they are still told together, but each with its own figures.
+RELATED = 1 / 4
 MOST_EVENTS = 12
+
+# A family's name, a subject's name and id, and whether it rose.
+Move = tuple[str, str, int | None, bool]
 
 
 @dataclass(eq=False)
@@ -31,115 +38,208 @@ class Event:
     """A subject that moved."""
 
     subject: Subject
+    rose: bool
     peak_day: int | None = None  # Its place among the days, where the move was only a spike.
-    goals: list[Subject] = field(default_factory=list)  # Those whose move it accounts for.
+    with_it: list[Subject] = field(default_factory=list)  # Those whose move it accounts for, or shares in.
+
+    @property
+    def key(self) -> Move:
+        """What it is known by in other comparisons."""
+        return _move(self.subject, rose=self.rose)
+
+    @property
+    def keys(self) -> set[Move]:
+        """Its own, and those of the subjects that are told with it."""
+        return {_move(subject, rose=self.rose) for subject in (self.subject, *self.with_it)}
+
+
+def _move(subject: Subject, *, rose: bool) -> Move:
+    return subject.family.name, subject.name, subject.id, rose
 
 
 class ChangeFinder:
     """The subjects that moved enough to be tested, and the user-days that no event has yet accounted for."""
 
-    def __init__(self, daily: DailyUsers, regression: Regression) -> None:
+    def __init__(
+        self,
+        daily: DailyUsers,
+        subjects: list[Subject],
+        table: Floats,
+        regression: Regression,
+        unlike: Sequence[Unlike],
+    ) -> None:
+        """`table` has each subject's users by day."""
         self.daily = daily
         self.regression = regression
+        self.unlike = unlike
         self.is_unexplained = np.ones(len(daily), bool)
-        self.totals = daily.by_day(daily.everyone)
-        # What each user-day adds to a move, in users a day.
-        self.excess = regression.contrast[daily.day]
+        self.site = Subject(TRAFFIC, "all users", daily.everyone)
+        self.totals = daily.totals
+        self.site_critical = regression.critical([TRAFFIC.risk])
+        self.least_move = LEAST_SHARE * self.totals @ regression.before
 
-        subjects = list(subjects_of(daily))
-        table = self._table([subject.user_days for subject in subjects])
-        site_size = self.totals @ regression.before
-        least = np.array([0 if subject.family is GOALS else LEAST_SHARE * site_size for subject in subjects])
+        least = np.array([0 if subject.family is GOALS else self.least_move for subject in subjects])
         # Only a subject that is large enough to matter is tried, and only those share their family's risk.
         is_tried = np.maximum(table @ regression.before, table @ regression.after) > least
-        n_tried = Counter(subjects[row].family.name for row in np.flatnonzero(is_tried))
+        unlogged = {family for each in unlike for family in each.field.families}
+        is_tried &= np.array([subject.family.name not in unlogged for subject in subjects], bool)
+        self.n_tried = Counter(subjects[row].family.name for row in np.flatnonzero(is_tried))
+        self.n_groups = sum(subject.family is CLUSTERS for subject in subjects)
+        self.groups = [subjects[row] for row in np.flatnonzero(is_tried) if subjects[row].family is CLUSTERS]
         rows = np.flatnonzero(is_tried & (abs(table @ regression.contrast) > least))
 
         # Each of these has an entry for each candidate.
         self.candidates = [subjects[row] for row in rows]
-        families = [subject.family for subject in self.candidates]
-        self.critical = regression.critical([family.risk / n_tried[family.name] for family in families])
-        self.is_goal = np.array([family is GOALS for family in families], bool)
-        self.is_cluster = np.array([family is CLUSTERS for family in families], bool)
+        self.critical = self.critical_for(self.candidates)
+        self.is_goal = np.array([subject.family is GOALS for subject in self.candidates], bool)
+        self.is_cluster = np.array([subject.family is CLUSTERS for subject in self.candidates], bool)
         self.whole_shift = regression.shift(table[rows])
         self.plain_shift = regression.plain_shift(table[rows])
+        self._first_strength = self._strength(table[rows], self.totals)
 
+    @cached_property
+    def excess(self) -> Floats:
+        """What each user-day adds to a move, in users a day."""
+        return self.regression.contrast[self.daily.day]
+
+    def critical_for(self, subjects: Sequence[Subject]) -> Floats:
+        """The standard errors by which each of these subjects, which were tried, has to move."""
+        return self.regression.critical([each.family.risk / self.n_tried[each.family.name] for each in subjects])
+
+    def moves(self) -> set[Move]:
+        """Every subject that moved, whether or not another accounts for it."""
+        strength, is_spike = self._first_strength
+        moved = [self._event(row, is_spike) for row in np.flatnonzero(strength).tolist()]
+        return {event.key for event in (*moved, self._site_event(self.totals[None])) if event}
+
+    @cached_property
     def events(self) -> list[Event]:
-        """The events, the clearest first, and then any for the whole site."""
+        """The events, the clearest first, and then any for the whole site. None could be feigned by a field."""
+        events = self._joined(self._separate_events())
+        self._add_site(events)
+        return list(filter(self._is_real, events))
+
+    def _add_site(self, events: list[Event]) -> None:
+        """The whole site's move is an event if it holds without the others' users. If not, it comes with one."""
+        site = self._site_event(self.totals[None])
+        if not (site and self._is_real(site)):
+            return
+        alike = [event for event in events if event.rose == site.rose]
+        if not alike or self._site_event(np.array([self.totals, self.daily.by_day(self.is_unexplained)])):
+            events.append(site)
+        elif site.peak_day is None:
+            max(alike, key=self.size_of).with_it.append(self.site)
+
+    def _separate_events(self) -> list[Event]:
+        """The subjects that moved without the users of those before them."""
         events: list[Event] = []
-        strength, is_spike = self._strength()
+        strength, is_spike = self._first_strength
         moved_goals = set(np.flatnonzero(self.is_goal & (strength > 0)).tolist())
         while strength.any() and len(events) < MOST_EVENTS:
             best = int(strength.argmax())
             named = self._named_for(best, strength)
-            event = Event(self.candidates[named])
-            if is_spike[named]:
-                event.peak_day = int(self.whole_shift.peak_day[named])
+            event = self._event(named, is_spike)
             for row in (best, named):
                 self.is_unexplained[self.candidates[row].user_days] = False
-            strength, is_spike = self._strength()
+            table = self.daily.table([self._unexplained(subject) for subject in self.candidates])
+            strength, is_spike = self._strength(table, self.daily.by_day(self.is_unexplained))
             explained = {row for row in moved_goals if not strength[row]}
             moved_goals -= explained
-            event.goals = [self.candidates[row] for row in sorted(explained - {named})]
-            # A page can stand out first, and then prove to be part of a group that moved as a whole.
-            for part in [earlier for earlier in events if self._is_part(earlier.subject, event.subject)]:
-                events.remove(part)
-                event.goals += part.goals
+            event.with_it = [self.candidates[row] for row in sorted(explained - {named})]
             events.append(event)
-        return events + self._traffic()
+        return events
+
+    def _joined(self, events: list[Event]) -> list[Event]:
+        """The events, with each one that shares users or pages with a larger one told as part of that.
+
+        People read several pages, so a page can still have moved without the users of a state or of another page.
+        """
+        wholes: list[Event] = []
+        for event in sorted(events, key=self.size_of, reverse=True):
+            whole = next((whole for whole in wholes if self._is_related(event, whole)), None)
+            if whole is None:
+                wholes.append(event)
+                continue
+            if self._share_among(event.subject.user_days, whole.subject.user_days) < SAME_EVENT:
+                whole.with_it.append(event.subject)
+            whole.with_it += event.with_it
+        return [event for event in events if event in wholes]
+
+    def _is_related(self, event: Event, whole: Event) -> bool:
+        """Whether an event is much among the users of another of its sort, or the readers of that one's pages."""
+        is_alike = (event.rose, event.peak_day) == (whole.rose, whole.peak_day)
+        if not is_alike or GOALS in (event.subject.family, whole.subject.family):
+            return False
+        is_near = np.zeros(len(self.daily), bool)
+        is_near[whole.subject.user_days] = True
+        for row in np.flatnonzero(self._first_strength[0]):
+            page = self.candidates[row]
+            if page.family.kind == "page" and self._share_among(page.user_days, whole.subject.user_days) >= SAME_EVENT:
+                is_near[page.user_days] = True
+        return self._share_among(event.subject.user_days, np.flatnonzero(is_near)) >= RELATED
+
+    def _event(self, row: int, is_spike: Flags) -> Event:
+        if is_spike[row]:
+            return self._burst(self.candidates[row], int(self.whole_shift.peak_day[row]))
+        return Event(self.candidates[row], rose=bool(self.plain_shift[row] > 0))
+
+    def _burst(self, subject: Subject, peak_day: int) -> Event:
+        """A burst that has not halved by the period's end is a step that came late in it."""
+        users = self.daily.by_day(subject.user_days)[self.regression.is_after]
+        has_lasted = len(users) > 1 and 2 * users[-2:].min() >= users.max()
+        return Event(subject, rose=True, peak_day=None if has_lasted else peak_day)
+
+    def _is_real(self, event: Event) -> bool:
+        return not any(each.could_feign(event.subject.family.name, rose=event.rose) for each in self.unlike)
 
     def move_of(self, user_days: NDArray[np.integer]) -> float:
         """How many more of these users a day of the period has than a day before it."""
         return float(self.excess[user_days].sum())
 
-    def _table(self, rows: Sequence[Int32]) -> Int64:
-        """A row of counts by day for each list of user-days."""
-        return np.array([self.daily.by_day(row) for row in rows], np.int64).reshape(len(rows), len(self.totals))
+    def size_of(self, event: Event) -> float:
+        """How far an event's subject moved, in users a day."""
+        return abs(self.move_of(event.subject.user_days))
 
     def _unexplained(self, subject: Subject) -> Int32:
         return subject.user_days[self.is_unexplained[subject.user_days]]
 
-    def _strength(self) -> tuple[Floats, Flags]:
+    def _strength(self, table: Floats, totals: Floats) -> tuple[Floats, Flags]:
         """For each candidate, the evidence that it moved, or 0; and whether that rests on one day."""
-        table = self._table([self._unexplained(subject) for subject in self.candidates])
-        share = self.regression.shift(table, self.daily.by_day(self.is_unexplained) - table)
+        share = self.regression.shift(table, totals - table)
         own = self.regression.shift(table)
         # When one group grows, the others' shares fall though their users stay, so both must have moved.
-        users_moved = goes_the_same_way(share, own.size) & goes_the_same_way(share, self.plain_shift)
+        users_moved = goes_the_same_way(share, own.size) & (share.size * self.plain_shift > 0)
         is_shift = _is_news(share, self.critical) & users_moved
         is_spike = _is_spike(share) & _is_spike(own) & _is_spike(self.whole_shift) & ~is_shift
         strength = np.select([is_shift, is_spike], [np.sign(share.size) * (share.z + own.z), share.peak_z])
-        return strength, is_spike
+        # Subjects with the same users must tie, whatever the rounding of a matrix product.
+        return strength.round(6), is_spike
 
     def _named_for(self, best: int, strength: Floats) -> int:
-        """An owner thinks in goals and groups, so one of those is named where it tells the same as the best."""
-        for row in np.flatnonzero((strength > 0) & (self.is_goal | self.is_cluster)).tolist():
+        """An owner thinks in goals and groups, so a goal with the same users is named, or a group that holds them."""
+        other = self._unexplained(self.candidates[best])
+        same_way = self.plain_shift * self.plain_shift[best] > 0
+        for row in np.flatnonzero((strength > 0) & same_way & (self.is_goal | self.is_cluster)).tolist():
             own = self._unexplained(self.candidates[row])
-            other = self._unexplained(self.candidates[best])
-            if row == best or (self._lies_in(own, other) and self._lies_in(other, own)):
+            holds_best = self._share_among(other, own) >= SAME_EVENT
+            if row == best or (holds_best and (self.is_cluster[row] or self._share_among(own, other) >= SAME_EVENT)):
                 return row
         return best
 
-    def _is_part(self, subject: Subject, whole: Subject) -> bool:
-        same_way = self.move_of(subject.user_days) * self.move_of(whole.user_days) > 0
-        return subject.family is not GOALS and same_way and self._lies_in(subject.user_days, whole.user_days)
-
-    def _lies_in(self, user_days: Int32, others: Int32) -> bool:
-        """Whether most of the move in `user_days` is among `others`."""
+    def _share_among(self, user_days: Int32, others: NDArray[np.integer]) -> float:
+        """How much of the move in `user_days` is among `others`."""
         move = self.move_of(user_days)
-        shared = self.move_of(np.intersect1d(user_days, others, assume_unique=True))
-        return shared * move >= SAME_EVENT * move**2
+        return self.move_of(user_days[np.isin(user_days, others, kind="table")]) / move if move else 1
 
-    def _traffic(self) -> list[Event]:
-        """An event for the whole site, if its traffic moved both with and without the events found so far."""
-        site = Subject(TRAFFIC, "all users", self.daily.everyone)
-        shift = self.regression.shift(np.array([self.totals, self.daily.by_day(self.is_unexplained)]))
-        is_news = _is_news(shift, self.regression.critical([TRAFFIC.risk]))
-        if (is_news & goes_the_same_way(shift, self.regression.plain_shift(self.totals))).all():
-            return [Event(site)]
+    def _site_event(self, table: Floats) -> Event | None:
+        """An event for the whole site, if every row of these counts by day moved as its traffic did."""
+        shift = self.regression.shift(table)
+        plain_shift = self.regression.plain_shift(self.totals)
+        if (_is_news(shift, self.site_critical) & goes_the_same_way(shift, plain_shift)).all():
+            return Event(self.site, rose=bool(plain_shift > 0))
         if _is_spike(shift).all():
-            return [Event(site, int(shift.peak_day[0]))]
-        return []
+            return self._burst(self.site, int(shift.peak_day[0]))
+        return None
 
 
 def _is_news(shift: Shift, critical: Floats) -> Flags:

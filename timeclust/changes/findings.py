@@ -1,8 +1,12 @@
 """What a digest says, as plain data. Its JSON is the `Digest`."""
 
+from datetime import date
+
 from msgspec import Struct
 
 SCHEMA_VERSION = 1
+# The day on which a change began is known to within about this many.
+DATE_ERROR = 2
 
 
 class Change(Struct, omit_defaults=True, kw_only=True):
@@ -18,6 +22,29 @@ class Change(Struct, omit_defaults=True, kw_only=True):
     cause: dict[str, str] | None = None  # Any of source, referrer, entry, page and robot.
     start: str | None = None  # Of an incident, on the report's clock.
     end: str | None = None
+    since: str | None = None  # The day on which a change among the audience most likely began.
+    is_burst: bool = False  # Whether it lasted only for that day...
+    is_gradual: bool = False  # ...or had no clear beginning.
+    period: list[str] | None = None  # The first and last day that a trend's `after` is of...
+    baseline: list[str] | None = None  # ...and its `before`.
+    users: int | None = None  # Those who met the errors.
+    with_it: "list[Change] | None" = None  # What else its text tells, as part of the same event.
+
+    def parts(self) -> "list[Change]":
+        """Itself, and the changes that it tells with it."""
+        return [self, *(self.with_it or [])]
+
+    def is_among(self, others: "list[Change]") -> bool:
+        """Whether one of these tells the same: a move the same way, of the same subject or from about the same day."""
+        alike = [other for other in others if other.since and other.rose == self.rose]
+        subjects = {(part.kind, part.subject) for other in alike for part in other.parts()}
+        dated = [str(other.since) for other in alike if not (self.is_gradual or other.is_gradual)]
+        days_apart = (date.fromisoformat(since) - date.fromisoformat(str(self.since)) for since in dated)
+        return (self.kind, self.subject) in subjects or any(abs(apart.days) <= DATE_ERROR for apart in days_apart)
+
+    @property
+    def rose(self) -> bool:
+        return self.after > self.before
 
 
 class Digest(Struct, kw_only=True):
@@ -29,3 +56,8 @@ class Digest(Struct, kw_only=True):
     note: str  # What was compared, or why nothing was.
     changes: list[Change]  # Most important first.
     earlier_gaps: list[Change]  # Before the period, so no longer news. Longest first.
+    earlier_spikes: list[Change] = []  # The same for errors and robots.
+    outcome: str = ""  # If nothing changed among the audience: the figures, and what would have been seen.
+    trends: list[Change] = []  # Over the whole log, news or not. Largest first.
+    trends_outcome: str = ""  # As `outcome`, if there is no trend.
+    rules_out_trend: bool = False  # Whether that states a size of change in all users that would have been found.

@@ -1,6 +1,9 @@
 """How the digest writes figures, times and causes."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
+
+from numpy.typing import NDArray
 
 SOURCES = {
     "search": "search engines",
@@ -18,6 +21,21 @@ SOURCES = {
 def day_name(day: int) -> str:
     """The date of a day that is counted from 1970."""
     return str(date(1970, 1, 1) + timedelta(days=int(day)))
+
+
+def ends(days: Sequence[int] | NDArray) -> list[str]:
+    """The dates of the first and the last of these days."""
+    return [day_name(days[0]), day_name(days[-1])]
+
+
+def dates(first_and_last: Sequence[str]) -> str:
+    """A phrase such as "2025-03-03 to 2025-03-09", or one date."""
+    return " to ".join(dict.fromkeys(first_and_last))
+
+
+def within_sentence(title: str) -> str:
+    """A subject's title, for the middle of a sentence."""
+    return title[0].lower() + title[1:]
 
 
 def span(start: str, end: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from timeclust.changes.states import state_events as find_state_events
 from timeclust.errors import DataError
 from timeclust.reporting.cards import cluster_cards
 from timeclust.reporting.readership import Readership, state_readings
@@ -238,7 +239,7 @@ def flows(paths: Paths) -> Rows:
 
 def state_events(paths: Paths) -> Rows:
     """Where states appear, vanish, split or merge."""
-    events = movement.state_events(_with_states(paths))
+    events = find_state_events(_with_states(paths))
     labels = _state_labels(paths)
     as_path = _path_writer(paths)
     yield ("window", "event", "state", "others")

@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from timeclust.changes.findings import Change
+from timeclust.changes.states import StateEvent
 from timeclust.reporting.nouns import OF_SEQUENCES, Nouns, of_logs
 from timeclust.store.advice import Backtest, CacheTest
 from timeclust.store.clusters import Aspects, Gain
 from timeclust.store.summary import Embedded, Habit, Hint, Step, Timeline
-from timeclust.trajectories.movement import StateEvent
 
 SCHEMA_VERSION = 1
 # The text and HTML reports show this many groups of a kind. JSON and exports hold them all.
@@ -237,11 +237,11 @@ class Flow(Finding):
 
 
 class Trend(Finding):
-    """Between the earlier and the later half of the whole windows."""
+    """One of the digest's trends, in the units of the charts."""
 
     cluster: int | None  # None for the whole audience.
-    since: str  # The later half's first window.
-    users: list[float]  # In the mean window of each half.
+    since: str  # The first window of the later days.
+    users: list[float]  # In the mean window of the earlier days, and of the later.
     share: list[float]  # Of all users then.
 
 
@@ -251,6 +251,9 @@ class Compared(Finding):
     note: str
     period: list[str] | None = None
     baseline: list[str] | None = None
+    outcome: str | None = None
+    trends: list[Change] | None = None
+    trends_outcome: str | None = None
 
 
 class Metaclustering(Finding):
@@ -339,7 +342,7 @@ class Findings(Finding):
     goals: dict[str, GoalFindings] | None = None
     changes: list[Change] | None = None  # The weekly digest's, and then the log's earlier gaps.
     digest: Compared | None = None
-    trends: list[Trend] | None = None  # Largest first. None with too few whole windows to tell.
+    trends: list[Trend] | None = None  # Largest first. None if a large one could have been missed.
     objective: Objective | None = None
     explained: Aspects | None = None
     silhouette: float | None = None

@@ -1,5 +1,6 @@
 """The sentences that open a report: who, from where, to what end, and what changed."""
 
+from timeclust.changes.findings import Change
 from timeclust.changes.wording import SOURCES
 from timeclust.reporting.findings import (
     Difference,
@@ -7,7 +8,6 @@ from timeclust.reporting.findings import (
     Flow,
     GoalFindings,
     Rate,
-    Trend,
     Visiting,
     recurring,
 )
@@ -131,47 +131,39 @@ def interval(found: Rate | GoalFindings) -> str:
 
 
 def _what_changed(findings: Findings) -> str:
-    """The digest's first few changes. Where it has none among the audience, the halves of the log stand in."""
+    """The digest's first few changes, and then the trends that those do not tell."""
     if findings.changes is None or not findings.digest:
-        return " ".join(filter(None, [trends(findings, 2), gaps(findings)]))
+        return gaps(findings)
     # Gaps have a place of their own, since every figure in the report lacks them.
     silences = [change.text for change in findings.changes if change.kind == "gap"]
-    others = [change for change in findings.changes if change.kind != "gap"]
+    others = [change for change in findings.changes if change.kind != "gap" and not change.period]
     told = [change.text for change in others[:MOST_CHANGES]]
     if len(others) > MOST_CHANGES:
         told.append("`timeclust digest` has the rest.")
-    if any(change.start is None for change in others):
+    if any(change.since for change in others):
         told.insert(0, findings.digest.note)
-    elif findings.trends or not (told or silences):
-        told.append(trends(findings, 2))
+    if untold := [trend for trend in findings.digest.trends or [] if not trend.is_among(others)]:
+        told.append(_listed_trends(untold, 1 if others else 2))
+    elif not (told or silences):
+        told.append(trends(findings))
     told.append(silences[0] if silences else gaps(findings))
     if len(silences) > 1:
         told.append("The JSON report lists its other gaps.")
     return " ".join(filter(None, told))
 
 
-def trends(findings: Findings, most: int = MOST_CHANGES) -> str:
-    """The largest changes between the two halves of the log."""
-    if findings.trends is None:
-        too_few = f"The log has too few whole {findings.nouns.window}s to show a change."
-        return too_few if findings.audience and findings.audience.by_window else ""
-    if not findings.trends:
-        return "No group grew or shrank beyond chance between the two halves of the log."
-    clauses = "; ".join(_trend(findings, trend) for trend in findings.trends[:most])
-    text = f"From {findings.trends[0].since} on, against before: {clauses}."
-    if len(findings.trends) > most:
-        text += f" The {most} largest of {len(findings.trends)} changes are given."
-    return text
+def trends(findings: Findings) -> str:
+    """The largest changes over the whole log or, if there are none, its figures."""
+    if not findings.digest:
+        return ""
+    return findings.digest.trends_outcome or _listed_trends(findings.digest.trends or [], MOST_CHANGES)
 
 
-def _trend(findings: Findings, found: Trend) -> str:
-    before, after = (f"{users:,.0f}" if users >= 10 else f"{users:.1f}" for users in found.users)
-    moved = f"{'grew' if found.users[1] > found.users[0] else 'fell'} from {before} to {after} users"
-    per_window = "an hour" if findings.nouns.window == "hour" else f"a {findings.nouns.window}"
-    if found.cluster is None:
-        return f"the whole audience {moved} {per_window}"
-    name = next(cluster.name for cluster in findings.clusters or [] if cluster.id == found.cluster)
-    return f'"{name}" {moved} {per_window} ({" to ".join(map(percent, found.share))} of all)'
+def _listed_trends(found: list[Change], most: int) -> str:
+    told = [trend.text for trend in found[:most]]
+    if len(found) > most:
+        told.append(f"The JSON report has {counted(len(found) - most, 'more trend')}.")
+    return " ".join(["Over the whole log:", *told]) if told else ""
 
 
 def gaps(findings: Findings) -> str:

@@ -1,13 +1,12 @@
-"""What trajectories show: how users move, how states come and go, and who is an outlier."""
+"""What trajectories show: how users move, and who is an outlier."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import Levenshtein
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.store.clusters import ABSENT, Clusters, Metaclusters, Paths, Sequences, States
+from timeclust.store.clusters import ABSENT, Metaclusters, Paths, Sequences, States
 from timeclust.store.record import Floats, Int32, Int64, distinct_rows
 from timeclust.trajectories.runs import runs_of
 
@@ -17,12 +16,6 @@ STABLE_SHARE = 0.8
 # The second paper's words for a group, by its members' mean `breadth`.
 MONOTHEMATIC_BELOW = 1.5
 POLYTHEMATIC_FROM = 2.5
-# A state is present in a window if it has this share of the window's users.
-PRESENT_SHARE = 0.02
-# A state is missed only where it would have had this many users.
-FEWEST_EXPECTED = 5
-# A branch of a split or a merge carries this share of the users who move.
-BRANCH_SHARE = 0.25
 
 
 class Flows(NamedTuple):
@@ -32,16 +25,6 @@ class Flows(NamedTuple):
     source: Int64
     target: Int64
     users: Int64
-
-
-@dataclass(frozen=True)
-class StateEvent:
-    """A change in the set of states."""
-
-    window: str
-    event: str  # appears, vanishes, splits or merges.
-    state: int
-    others: list[int]  # What it split into, or merged from.
 
 
 def breadth(paths: Paths) -> Floats:
@@ -87,57 +70,6 @@ def users_by_window(paths: Paths) -> tuple[Int64, Int64]:
     table = np.zeros((len(ids), len(paths.windows)), np.int64)
     table[row, window] = users
     return ids, table
-
-
-def state_events(paths: Paths) -> list[StateEvent]:
-    """When each state appears, vanishes, splits or merges, in order of window.
-
-    A state splits when it feeds one that appears, and merges when it takes in one that vanishes.
-    """
-    ids, table = users_by_window(paths)
-    in_window = table.sum(axis=0)
-    moves = flows(paths.states)
-    names = paths.windows
-    # A part window may lack the very hours in which a state's users come, so it cannot show that one is missing.
-    timeline = paths.summary.timeline if isinstance(paths, Clusters) else None
-    counted = np.where(np.isin(names, timeline.part if timeline else []), 0, in_window)
-    events = []
-    for state, users in zip(ids.tolist(), table, strict=True):
-        present = np.flatnonzero(users >= np.maximum(2, PRESENT_SHARE * in_window))
-        if not len(present):
-            continue
-        first = present[0]
-        end = present[-1] + 1
-        usual = users[first:end].sum() / in_window[first:end].sum()
-        if _is_missing(users[:first], counted[:first], usual):
-            events.append(StateEvent(names[first], "appears", state, []))
-            for parent in _main_branches(moves, "source", (moves.target == state) & (moves.window == first))[:1]:
-                branches = _main_branches(moves, "target", (moves.source == parent) & (moves.window == first))
-                if len(branches) > 1 and state in branches:
-                    events.append(StateEvent(names[first], "splits", parent, sorted(branches)))
-        if _is_missing(users[end:], counted[end:], usual):
-            end += np.argmax(counted[end:] > 0)
-            events.append(StateEvent(names[end], "vanishes", state, []))
-            for successor in _main_branches(moves, "target", (moves.source == state) & (moves.window == end))[:1]:
-                branches = _main_branches(moves, "source", (moves.target == successor) & (moves.window == end))
-                if len(branches) > 1 and state in branches:
-                    events.append(StateEvent(names[end], "merges", successor, sorted(branches)))
-    distinct = {(names.index(event.window), event.event, event.state): event for event in events}
-    return [distinct[key] for key in sorted(distinct)]
-
-
-def _is_missing(users: Int64, in_window: Int64, usual_share: float) -> bool:
-    """Whether a state has far fewer users in these windows than its usual share would give it."""
-    expected = usual_share * in_window.sum()
-    return bool(expected >= FEWEST_EXPECTED and users.sum() <= expected / 5)
-
-
-def _main_branches(moves: Flows, end: str, chosen: NDArray[np.bool_]) -> list[int]:
-    """The states at one end of the chosen flows that carry a good share of them, largest first."""
-    states = getattr(moves, end)[chosen]
-    users = moves.users[chosen]
-    order = np.argsort(-users, kind="stable")
-    return states[order][users[order] >= max(2, BRANCH_SHARE * users.sum())].tolist()
 
 
 def outliers(metaclusters: Metaclusters) -> NDArray[np.bool_]:

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from timeclust.changes.digest import digest
-from timeclust.changes.options import DigestOptions
 from timeclust.clustering.names import frame_shares
 from timeclust.reporting import headlines, sentences
 from timeclust.reporting.cards import assetless_hints
-from timeclust.reporting.findings import Audience, Compared, Findings, Found, Sample, SequenceTable
+from timeclust.reporting.findings import Audience, Findings, Found, Sample, SequenceTable
 from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.readership import largest
 from timeclust.reporting.text import WIDTH, Lines, heading, table, wrap
@@ -36,7 +34,6 @@ def find(inputs: Inputs) -> Found:
         "sample": _sample(inputs, audience),
         "notices": [notice for stage in stages if stage for notice in stage.notices],
         "hints": _hints(inputs),
-        **_digest(inputs),
     }
 
 
@@ -90,16 +87,6 @@ def _hints(inputs: Inputs) -> list[Hint]:
     if inputs.clusters:
         hints += assetless_hints(inputs.clusters, inputs.cards)
     return hints if inputs.options.show_users else [hint.without_user() for hint in hints]
-
-
-def _digest(inputs: Inputs) -> Found:
-    if not (inputs.summary and len(inputs.summary.hours)):
-        return {}
-    weekly = digest(inputs.summary, inputs.clusters, DigestOptions.period, inputs.given_names)
-    return {
-        "changes": weekly.changes + weekly.earlier_gaps,
-        "digest": Compared(note=weekly.note, period=weekly.period, baseline=weekly.baseline),
-    }
 
 
 def is_shown(findings: Findings) -> bool:

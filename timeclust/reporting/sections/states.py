@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from timeclust.changes.states import StateEvent, state_events
 from timeclust.clustering.ids import letter_of
 from timeclust.reporting import headlines, sentences
 from timeclust.reporting.findings import MOST_DRAWN, Findings, Flow, Found, State
@@ -15,7 +16,6 @@ from timeclust.runtime.rates import percent
 from timeclust.store.clusters import Clusters, Paths
 from timeclust.store.record import Int64
 from timeclust.trajectories import movement
-from timeclust.trajectories.movement import StateEvent
 
 
 def find(inputs: Inputs) -> Found:
@@ -25,7 +25,7 @@ def find(inputs: Inputs) -> Found:
     return {
         "states": _states(paths, inputs.given_names),
         "flows": _flows(paths),
-        "state_events": movement.state_events(paths),
+        "state_events": state_events(paths),
         "movement": count_movements(movement.movements(paths)),
     }
 

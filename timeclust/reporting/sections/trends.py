@@ -1,73 +1,85 @@
-"""The section on clusters over time, and on those that grew or shrank by more than chance."""
+"""The section on clusters over time, and the digest's findings, which say what grew or shrank."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from timeclust.changes.families import CLUSTERS, TRAFFIC
-from timeclust.changes.regression import Regression, goes_the_same_way
+from timeclust.changes.digest import digest
+from timeclust.changes.findings import Change, Digest
+from timeclust.changes.options import DigestOptions
 from timeclust.reporting import headlines
-from timeclust.reporting.findings import Findings, Found, Trend
+from timeclust.reporting.findings import Cluster, Compared, Findings, Found, Trend
 from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.text import Lines, heading, table, wrap
 from timeclust.runtime.rates import percent
-from timeclust.runtime.statistics import least_z
+from timeclust.store.events import DAY
+from timeclust.store.hourly import HOUR
 from timeclust.store.record import Int64
 from timeclust.store.summary import Summary
-
-FEWEST_WINDOWS = 4
-# With fewer, the windows' scatter can hide even a large change, so to find none says nothing.
-TELLING_WINDOWS = 10
+from timeclust.summary.periods import Calendar
 
 
 def find(inputs: Inputs) -> Found:
-    cards = [card for card in inputs.cards if card.by_window]
-    if not (inputs.summary and cards):
+    if not (inputs.summary and len(inputs.summary.hours)):
         return {}
-    by_window = np.array([card.by_window for card in cards])
-    named = {card.id for card in cards if card.recurs}
-    return {"trends": _trends(inputs.summary, [card.id for card in cards], by_window, named)}
+    weekly = digest(inputs.summary, inputs.clusters, DigestOptions.period, inputs.given_names)
+    compared = Compared(
+        note=weekly.note,
+        period=weekly.period,
+        baseline=weekly.baseline,
+        outcome=weekly.outcome or None,
+        trends=weekly.trends or None,
+        trends_outcome=weekly.trends_outcome or None,
+    )
+    cards = [card for card in inputs.cards if card.by_window]
+    return {
+        "changes": weekly.changes + weekly.earlier_gaps,
+        "digest": compared,
+        "trends": _trends(weekly, inputs.summary, cards) if cards else None,
+    }
 
 
-def _trends(summary: Summary, ids: list[int], by_window: Int64, named: set[int]) -> list[Trend] | None:
-    """The later half of the whole windows against the earlier half, or None if there are too few to tell."""
-    is_whole = ~np.isin(summary.windows, summary.timeline.part if summary.timeline else [])
-    windows = np.array(summary.windows)[is_whole]
-    if len(windows) < FEWEST_WINDOWS:
-        return None
-    by_window = by_window[:, is_whole]
-    totals = by_window.sum(axis=0)
-    is_late = np.arange(len(windows)) >= len(windows) // 2
-    regression = Regression(is_late, _weekdays(windows, is_late, summary.window_length))
-
-    def trend(cluster: int | None, users: Int64) -> Trend:
-        halves = (~is_late, is_late)
-        return Trend(
-            cluster=cluster,
-            since=str(windows[is_late][0]),
-            users=[float(users[half].mean()) for half in halves],
-            share=[float(users[half].sum() / totals[half].sum()) for half in halves],
-        )
-
-    share = regression.shift(by_window, totals - by_window)
-    has_moved = share.is_clear(regression.critical([CLUSTERS.risk / len(ids)]))
-    # When one cluster grows, the others' shares fall though their users stay, so both must have moved.
-    has_moved &= np.sign(share.size) * regression.shift(by_window).z >= least_z()
-    has_moved &= goes_the_same_way(share, regression.plain_shift(by_window))
-    found = [trend(ids[row], by_window[row]) for row in np.flatnonzero(has_moved) if len(ids) > 1]
-    found = [moved for moved in found if moved.cluster in named]
-    found.sort(key=lambda moved: -abs(moved.users[1] - moved.users[0]))
-    if regression.shift(totals[None]).is_clear(regression.critical([TRAFFIC.risk]))[0]:
-        found.append(trend(None, totals))
-    return found if found or len(windows) >= TELLING_WINDOWS else None
+def _trends(weekly: Digest, summary: Summary, cards: list[Cluster]) -> list[Trend] | None:
+    """The digest's trends by window, or None if it has none and could have missed a large one."""
+    by_window: dict[int | None, Int64] = {card.id: np.array(card.by_window) for card in cards}
+    totals = np.sum(list(by_window.values()), axis=0)
+    by_window[None] = totals
+    found = []
+    for change in weekly.trends:
+        sides = _sides(change, summary)
+        for part in change.parts():
+            users = by_window[part.id]
+            found.append(
+                Trend(
+                    cluster=part.id,
+                    since=summary.windows[sides[1][0]],
+                    users=[float(users[side].mean()) for side in sides],
+                    share=[float(users[side].sum() / totals[side].sum()) for side in sides],
+                )
+            )
+    return found if found or weekly.rules_out_trend else None
 
 
-def _weekdays(windows: NDArray[np.str_], is_late: NDArray[np.bool_], length: str) -> Int64:
-    """Each window's weekday, if windows are days and both halves have the same weekdays. Otherwise all are alike."""
-    if length == "1d" and len(windows) >= 14:
-        weekday = windows.astype("datetime64[D]").astype(np.int64) % 7
-        if set(weekday[is_late]) == set(weekday[~is_late]):
-            return weekday
-    return np.zeros(len(windows), np.int64)
+def _sides(change: Change, summary: Summary) -> list[Int64]:
+    """The windows of a trend's earlier and later days. Those that are part, or on both sides, are used only at need."""
+    assert change.baseline
+    assert change.period
+    before = _windows_in(change.baseline, summary)
+    after = _windows_in(change.period, summary)
+    part = np.flatnonzero(np.isin(summary.windows, summary.timeline.part if summary.timeline else []))
+    sides = []
+    for side, other in ((before, after), (after, before)):
+        own = np.setdiff1d(side, other)
+        sides.append(next(choice for choice in (np.setdiff1d(own, part), own, side) if len(choice)))
+    return sides
+
+
+def _windows_in(days: list[str], summary: Summary) -> Int64:
+    """The places of the windows that have an hour from the first of these days to the last."""
+    first, last = np.array(days, "datetime64[s]").astype(np.int64)
+    times = np.arange(first, last + DAY, HOUR)
+    names = Calendar(times, np.zeros(len(times), np.int16), None).windows(summary.window_length).names
+    places = np.flatnonzero(np.isin(summary.windows, names))
+    # Days without a view have no window, so the one before them stands in.
+    return places if len(places) else np.maximum(np.searchsorted(summary.windows, names[:1]) - 1, 0)
 
 
 def is_shown(findings: Findings) -> bool:
