@@ -15,6 +15,7 @@ from timeclust.changes.daily_users import DailyUsers
 from timeclust.changes.families import CLUSTERS, GOALS, TRAFFIC, Subject
 from timeclust.changes.fields import Unlike
 from timeclust.changes.regression import Flags, Regression, Shift, goes_the_same_way
+from timeclust.runtime.statistics import LEAST_RATIO
 from timeclust.store.record import Floats, Int32
 
 # However certain, a move of less than this share of the site's users is not worth a mail. Goals are exempt.
@@ -160,7 +161,7 @@ class ChangeFinder:
             if whole is None:
                 wholes.append(event)
                 continue
-            if self._share_among(event.subject.user_days, whole.subject.user_days) < SAME_EVENT:
+            if not self._lies_in(event.subject.user_days, whole.subject.user_days):
                 whole.with_it.append(event.subject)
             whole.with_it += event.with_it
         return [event for event in events if event in wholes]
@@ -174,7 +175,7 @@ class ChangeFinder:
         is_near[whole.subject.user_days] = True
         for row in np.flatnonzero(self._first_strength[0]):
             page = self.candidates[row]
-            if page.family.kind == "page" and self._share_among(page.user_days, whole.subject.user_days) >= SAME_EVENT:
+            if page.family.kind == "page" and self._lies_in(page.user_days, whole.subject.user_days):
                 is_near[page.user_days] = True
         return self._share_among(event.subject.user_days, np.flatnonzero(is_near)) >= RELATED
 
@@ -216,15 +217,30 @@ class ChangeFinder:
         return strength.round(6), is_spike
 
     def _named_for(self, best: int, strength: Floats) -> int:
-        """An owner thinks in goals and groups, so a goal with the same users is named, or a group that holds them."""
+        """An owner thinks in goals and groups, so one of those is named where it tells the same as the best."""
         other = self._unexplained(self.candidates[best])
         same_way = self.plain_shift * self.plain_shift[best] > 0
         for row in np.flatnonzero((strength > 0) & same_way & (self.is_goal | self.is_cluster)).tolist():
             own = self._unexplained(self.candidates[row])
-            holds_best = self._share_among(other, own) >= SAME_EVENT
-            if row == best or (holds_best and (self.is_cluster[row] or self._share_among(own, other) >= SAME_EVENT)):
+            is_whole = self._lies_in if self.is_goal[row] else self._moved_as_a_whole
+            if row == best or (self._lies_in(other, own) and is_whole(own, other)):
                 return row
         return best
+
+    def _lies_in(self, user_days: Int32, others: Int32) -> bool:
+        """Whether most of the move in `user_days` is among `others`."""
+        return self._share_among(user_days, others) >= SAME_EVENT
+
+    def _moved_as_a_whole(self, group: Int32, part: Int32) -> bool:
+        """Whether a part is most of a group, or the rest moved with it. If not, the group only took its users in."""
+        users = self.daily.by_day(group)
+        rest = self.daily.by_day(np.setdiff1d(group, part, assume_unique=True))
+        rose = self.move_of(group) > 0
+        busier = self.regression.after if rose else self.regression.before
+        if (users - rest) @ busier >= SAME_EVENT * users @ busier:
+            return True
+        size = self.regression.shift(rest[None], (self.totals - users)[None]).size[0]
+        return bool((size if rose else -size) >= np.log(LEAST_RATIO))
 
     def _share_among(self, user_days: Int32, others: NDArray[np.integer]) -> float:
         """How much of the move in `user_days` is among `others`."""

@@ -12,7 +12,7 @@ class Onset(NamedTuple):
     """The step that fits some daily counts best."""
 
     day: int  # The first at the new level.
-    is_gradual: bool  # Whether a smooth curve fits as well as the step, or is needed beside it.
+    is_gradual: bool  # Whether a smooth curve accounts for the counts, with no need of the step.
 
 
 def find_onset(days: Int64, kind: Int64, logs: Floats, *, rose: bool) -> Onset:
@@ -27,7 +27,7 @@ def find_onset(days: Int64, kind: Int64, logs: Floats, *, rose: bool) -> Onset:
     variance = max(with_both / max(len(days) - kinds.shape[1] - 4, 1), 1e-9)
     # The step was the best of many, so one fit must beat another by more than such a choice gains by luck.
     margin = least_z(len(days)) ** 2 * variance
-    is_step = with_step - with_both <= margin and with_step < with_curve
+    is_step = with_step < with_curve and (with_step - with_both <= margin or with_curve - with_both > margin)
     return Onset(int(day), is_gradual=not is_step)
 
 
