@@ -85,7 +85,6 @@ class ChangeFinder:
         unlogged = {family for each in unlike for family in each.field.families}
         is_tried &= np.array([subject.family.name not in unlogged for subject in subjects], bool)
         self.n_tried = Counter(subjects[row].family.name for row in np.flatnonzero(is_tried))
-        self.n_groups = sum(subject.family is CLUSTERS for subject in subjects)
         self.groups = [subjects[row] for row in np.flatnonzero(is_tried) if subjects[row].family is CLUSTERS]
         rows = np.flatnonzero(is_tried & (abs(table @ regression.contrast) > least))
 

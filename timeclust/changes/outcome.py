@@ -27,7 +27,9 @@ def outcome(finder: ChangeFinder) -> str:
     sizes = [_detectable(finder, group) for group in finder.groups]
     seen = [f"{site_size:.0%} in all users"] if site_size else []
     if group_sizes := list(filter(None, sizes)):
-        which = "any group" if len(group_sizes) == finder.n_groups else f"{len(group_sizes)} of the groups"
+        assert finder.daily.clusters
+        are_all = len(group_sizes) == len(finder.daily.clusters.groups.names)
+        which = "any group" if are_all else f"{len(group_sizes)} of the groups"
         seen.append(f"{max(group_sizes):.0%} in {which}")
     if not (site_size or finder.unlike):
         sentences.append("The days are too few or too uneven to tell whether that is a change.")

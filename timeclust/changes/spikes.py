@@ -14,7 +14,7 @@ from timeclust.store.hourly import CLIENT_ERRORS, LINES, ROBOTS, SERVER_ERRORS
 from timeclust.store.record import Floats, sum_by
 from timeclust.store.summary import LACKS_AGENT, LACKS_EVIDENCE, MetErrors
 from timeclust.summary.gaps import runs
-from timeclust.summary.page_names import RARE_PAGES
+from timeclust.summary.page_names import are_leftovers
 
 # An hour is in a spike with this many times the count of a bad hour, and the usual odds of such a line.
 LEAST_FACTOR = 4
@@ -160,7 +160,7 @@ def _commonest_page(met: MetErrors, hours: LogHours) -> str:
     """The page on which most of these errors were met, if there is one."""
     counts = np.bincount(met.page[met.page >= 0], minlength=1)
     page = hours.summary.shown_pages[int(counts.argmax())] if 2 * counts.max() > len(met) else ""
-    return "" if page == RARE_PAGES else page
+    return "" if are_leftovers([page])[0] else page
 
 
 def _commonest_name(spike: Spike, hours: LogHours) -> str:
