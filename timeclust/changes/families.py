@@ -125,8 +125,8 @@ def _referrers(daily: DailyUsers) -> Members:
     return Members(daily.referrer_names, daily.everyone, daily.first_visit.referrer)
 
 
-GOALS = Family("goal", "goal", 'The goal "{}"', 0.006, _goals)
-CLUSTERS = Family("cluster", "cluster", 'The group "{}"', 0.012, _clusters)
+GOALS = Family("goal", "goal", 'The goal "{}"', 0.003, _goals)
+CLUSTERS = Family("cluster", "cluster", 'The group "{}"', 0.016, _clusters)
 # Where two subjects tell of one event equally well, the earlier is named.
 FAMILIES = (
     GOALS,
@@ -138,4 +138,4 @@ FAMILIES = (
     Family("state", "state", 'The state "{}"', 0.001, _states),
 )
 # The whole site has no share to test, so it is tested apart, after the others.
-TRAFFIC = Family("traffic", "traffic", "Traffic", 0.001, lambda daily: None)
+TRAFFIC = Family("traffic", "traffic", "Traffic", 0.0005, lambda daily: None)

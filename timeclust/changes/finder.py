@@ -209,6 +209,8 @@ class ChangeFinder:
         own = self.regression.shift(table)
         # When one group grows, the others' shares fall though their users stay, so both must have moved.
         users_moved = goes_the_same_way(share, own.size) & (share.size * self.plain_shift > 0)
+        # A slack week can hide a group's growth in the plain figures. Pages and sources are too many to allow for that.
+        users_moved &= self.is_cluster | goes_the_same_way(share, self.plain_shift)
         is_shift = _is_news(share, self.critical) & users_moved
         is_spike = _is_spike(share) & _is_spike(own) & _is_spike(self.whole_shift) & ~is_shift
         strength = np.select([is_shift, is_spike], [np.sign(share.size) * (share.z + own.z), share.peak_z])
