@@ -14,7 +14,7 @@ HOUR, DAY = 3600, 86_400
 N_DAYS, END = 32, 31 * DAY + 14 * HOUR + 20 * 60
 # The day on which each file begins. The plain files are short, to keep the repository small.
 FILES = {"access.log.4.gz": 0, "access.log.3.gz": 9, "access.log.2.gz": 18, "access.log.1": 27, "access.log": 30}
-LAUNCH, STORY, ADS_END = 14, 16, 21
+LAUNCH, STORY, ADS_END, FORM_BREAKS = 14, 16, 21, 23
 
 SLUGS = {  # Each section's pages, most read first.
     "garden": "pruning-roses sowing-tomatoes jobs-for-march chitting-potatoes spring-lawn-care making-compost "
@@ -30,7 +30,9 @@ SLUGS = {  # Each section's pages, most read first.
 }
 PAGES = {section: [f"/{section}/{slug}" for slug in slugs.split()] for section, slugs in SLUGS.items()}
 ASSETS = ("/static/site.css", "/static/site.js", "/static/logo.svg")
-BROKEN = ("/garden/pruning-rose", "/shop/winter-sale", "/forum/index.php")
+LOST_PHOTO = "/photos/recipes/nettle-soup.jpg"
+DEAD_LINK = ("/garden/raised-beds", "/garden/planting-plan")  # From, and to.
+BROKEN = ("/garden/pruning-rose", "/shop/winter-sale", "/forum/archive")
 
 _BLINK, _APPLE = "AppleWebKit/537.36 (KHTML, like Gecko)", "AppleWebKit/605.1.15 (KHTML, like Gecko) Version/18.3"
 _WINDOWS = "Mozilla/5.0 (Windows NT 10.0; Win64; x64"
@@ -89,6 +91,7 @@ AUDIENCES = {
 }
 
 rng = Random(1)
+mishaps = Random(2)
 lines: list[tuple[int, str]] = []
 
 
@@ -103,6 +106,7 @@ class Client:
 
     def request(self, url: str, status: int = 200, method: str = "GET", after: int = 0) -> None:
         size = {200: 900 + zlib.crc32(url.partition("?")[0].encode()) % 30_000, 404: 1260}.get(status, 0)
+        size = 0 if method == "HEAD" else size
         time = self.time + after
         stamp = f"{START + timedelta(seconds=time):%d/%b/%Y:%H:%M:%S} +0000"
         text = f'{self.address} - - [{stamp}] "{method} {url} HTTP/1.1" {status} {size} "{self.page}" "{self.agent}"\n'
@@ -115,7 +119,7 @@ class Client:
         photos = [f"/photos{path}.jpg"] if path in PAGES["recipes"] + PAGES["wildlife"] else []
         for asset in (*ASSETS, *photos):
             if asset not in self.cache:
-                self.request(asset, after=rng.randrange(2))
+                self.request(asset, 404 if asset == LOST_PHOTO else 200, after=rng.randrange(2))
                 self.cache.add(asset)
         if path in PAGES["garden"][:5]:
             self.request("/widgets/frost-forecast", after=1)
@@ -167,6 +171,12 @@ def visit(person: Client, section: str, day: int, source: str, onward: float) ->
 
 def finish(person: Client, path: str, source: str) -> None:
     """The forms that a visit may end with, and that some give up on."""
+    if path == DEAD_LINK[0] and mishaps.random() < 0.4:
+        person.request(DEAD_LINK[1], 404)
+    if path == "/contact" and mishaps.random() < 0.9:
+        is_broken = person.time >= FORM_BREAKS * DAY
+        for attempt in range(mishaps.randint(1, 3) if is_broken else 1):
+            person.request("/contact", 500 if is_broken else 204, "POST", after=20 * attempt)
     if path in PAGES["forum"] and rng.random() < 0.12:
         person.submit(f"{path}/reply", path)
     if path in PAGES["shop"][:-1] and rng.random() < 0.2:

@@ -11,6 +11,7 @@ import numpy as np
 
 from timeclust.changes.states import state_events as find_state_events
 from timeclust.errors import DataError
+from timeclust.reporting import questions
 from timeclust.reporting.cards import cluster_cards
 from timeclust.reporting.readership import Readership, state_readings
 from timeclust.reporting.visit_stats import VisitStats
@@ -369,6 +370,12 @@ TABLES: dict[str, tuple[Callable[[Any], Rows], tuple[type[Stored], ...]]] = {
     "prefetch": (prefetch, (Advice,)),
     "cache": (cache, (Advice,)),
     "restructure": (restructure, (Advice,)),
+    "problems": (questions.problems, (Summary,)),
+    "robots": (questions.robots, (Summary,)),
+    "pages": (questions.pages, (Clusters, Summary)),
+    "periods": (questions.periods, (Clusters, Summary)),
+    "steps": (questions.steps, (Clusters, Summary)),
+    "retention": (questions.retention, (Clusters, Summary)),
 }
 # The tables that name no user, so that their files need not be private.
 WITHOUT_USERS = (
@@ -381,4 +388,10 @@ WITHOUT_USERS = (
     "prefetch",
     "cache",
     "restructure",
+    "problems",
+    "robots",
+    "pages",
+    "periods",
+    "steps",
+    "retention",
 )

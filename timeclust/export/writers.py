@@ -20,10 +20,11 @@ from timeclust.runtime.table_reader import connection, path_of, quoted
 # goes before those that the text has, so that taking one off gives the text back.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", '"')
 _CHUNK_CELLS = 1 << 20
-_TIMES = ("time", "start")
+_TIMES = ("time", "start", "first", "last")
 # A column's values give its type. These names give it where there are none, and any other column is then text.
 _WHOLE = (
     *("cluster", "initial_cluster", "metacluster", "state", "from", "to", "rank", "distance"),
+    *("status", "requests", "bytes", "entries", "exits", "new_users", "step", "later"),
     *("size", "views", "visits", "seconds", "users", "out_of", "windows", "recurs"),
 )
 _FRACTIONS = ("probability", "score", "share", "view_share", "usual_share", "stability", "breadth", "depth")

@@ -32,6 +32,10 @@ class Span(NamedTuple):
     def lacks(self, times: Int64) -> NDArray[np.bool_]:
         return (times < self.start) | (times >= self.stop)
 
+    def overlaps(self, periods: NDArray[np.integer], length: int) -> NDArray[np.bool_]:
+        """Marks the hours or days, counted from 1970, of which it holds any part."""
+        return (periods >= self.start // length) & (periods < -(-self.stop // length))
+
 
 def latest_possible() -> int:
     """The time after which no line can be dated. It allows a day for a log whose zone is misjudged."""

@@ -10,7 +10,7 @@ import ipaddress
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, datetime
 from urllib.parse import unquote
 
 import numpy as np
@@ -20,7 +20,7 @@ from timeclust.errors import DataError, OptionError, flag
 from timeclust.logs.options import PSEUDONYM
 from timeclust.logs.rules.pages import site_name
 from timeclust.logs.rules.users import read_address, user_name
-from timeclust.logs.wrong_dates import stray_notices, true_span
+from timeclust.logs.wrong_dates import LEAST_SILENCE, Span, latest_possible, stray_notices, true_span
 from timeclust.people.embedded import find_embedded, unopened_prefetches
 from timeclust.people.endpoints import machine_endpoints
 from timeclust.people.forms import all_posts, automatic_urls
@@ -31,7 +31,7 @@ from timeclust.people.robots import drop_robots
 from timeclust.people.urls import sites_of, without_www
 from timeclust.runtime.messages import log
 from timeclust.runtime.zones import wall_clock
-from timeclust.store.events import DAY, LAST_TIME, MACHINE_QUERY, UNREQUESTED, Events, split_page
+from timeclust.store.events import DAY, LAST_TIME, MACHINE_QUERY, UNREQUESTED, Events, Views, split_page
 from timeclust.store.record import Strings
 from timeclust.store.strings import numbered
 from timeclust.store.summary import Embedded
@@ -49,17 +49,18 @@ def select_people(
     only_tables = bool(len(events.users) and funnel.from_table.all())
     if options.since or options.until:
         funnel.drop("outside --since and --until", _outside_period(funnel, options))
-    _drop_wrongly_dated(funnel)
+    funnel.span = _within_period(_drop_wrongly_dated(funnel), funnel, options)
     if options.site:
-        funnel.on_site = _on_sites(events.pages, options.site)
+        _require_a_site(events.pages, options.site)
+        funnel.on_site = on_sites(events.pages, options.site)
         funnel.drop("other sites", ~funnel.on_site[views.page])
 
     # Find what is no page before the operator's patterns apply, since they may take the pages that embed the others.
     match_page = functools.partial(page_matcher, any_query=events.content_queries)
-    wanted = _matching(match_page, options.keep_page, events.pages)
+    wanted = matching(match_page, options.keep_page, events.pages)
     endpoints = machine_endpoints(funnel) & ~wanted
     machine = funnel.from_logs(endpoints[views.page] | (views.query == MACHINE_QUERY))
-    wanted |= _matching(match_page, options.include_page, events.pages)
+    wanted |= matching(match_page, options.include_page, events.pages)
     eligible = funnel.from_logs(funnel.kept & ~machine)
     embedded, funnel.embedded = find_embedded(funnel, eligible, wanted, known, publicity)
     if not only_tables:
@@ -167,7 +168,28 @@ def _outside_period(funnel: Funnel, options: PeopleOptions) -> NDArray[np.bool_]
     return outside
 
 
-def _drop_wrongly_dated(funnel: Funnel) -> None:
+def _within_period(span: Span, funnel: Funnel, options: PeopleOptions) -> Span:
+    """The time for requests that are not views. A site that is down has them before and after all its views."""
+    start = span.start - LEAST_SILENCE * DAY
+    stop = max(span.stop, min(span.stop + LEAST_SILENCE * DAY, latest_possible()))
+    if since := moment("since", options.since):
+        start = max(start, _instant(since, funnel.views, options.tz))
+    if until := moment("until", options.until):
+        stop = min(stop, _instant(until, funnel.views, options.tz))
+    return Span(start, stop)
+
+
+def _instant(bound: datetime, views: Views, tz: str | None) -> int:
+    """A bound in UTC. One with no zone is on the clock of the view that is nearest to it."""
+    time = int(bound.replace(tzinfo=bound.tzinfo or UTC).timestamp())
+    if bound.tzinfo or not len(views):
+        return time
+    nearest = views.take(np.abs(views.time - time).argmin(axis=0, keepdims=True))
+    return time - int(wall_clock(nearest.time, nearest.offset, tz)[0] - nearest.time[0])
+
+
+def _drop_wrongly_dated(funnel: Funnel) -> Span:
+    """Drop the strays, and return the span of the rest."""
     time = funnel.views.time
     kept = funnel.kept
     as_logged = funnel.events.views.time
@@ -184,18 +206,29 @@ def _drop_wrongly_dated(funnel: Funnel) -> None:
     if strays.any():
         funnel.drop("wrongly dated", strays)
         funnel.notices += stray_notices(time[strays])
+    return span
 
 
-def _on_sites(pages: Strings, wanted: tuple[str, ...]) -> NDArray[np.bool_]:
-    site_of, sites = numbered(without_www(sites_of(pages)))
-    chosen = {site_name(site.encode(errors="replace")).removeprefix("www.") or site for site in wanted}
-    if len(sites) and chosen.isdisjoint(sites):
+def _site_names(wanted: tuple[str, ...]) -> set[str]:
+    return {site_name(site.encode(errors="replace")).removeprefix("www.") or site for site in wanted}
+
+
+def _require_a_site(pages: Strings, wanted: tuple[str, ...]) -> None:
+    sites = numbered(without_www(sites_of(pages)))[1]
+    if len(sites) and _site_names(wanted).isdisjoint(sites):
         logged = ", ".join(sorted(set(sites) - {""})[:10]) or "no site"
         raise DataError(f"--site {', '.join(wanted)} matches no view; the log names {logged}")
+
+
+def on_sites(pages: Strings, wanted: tuple[str, ...]) -> NDArray[np.bool_]:
+    """Marks the pages that are on any of these sites."""
+    site_of, sites = numbered(without_www(sites_of(pages)))
+    chosen = _site_names(wanted)
     return _flags(site in chosen for site in sites)[site_of]
 
 
-def _matching(matcher: Callable[[str], Matcher], patterns: Sequence[str], strings: Strings) -> NDArray[np.bool_]:
+def matching(matcher: Callable[[str], Matcher], patterns: Sequence[str], strings: Strings) -> NDArray[np.bool_]:
+    """Marks the strings that any of the patterns matches."""
     if not (matchers := list(map(matcher, patterns))):
         return np.zeros(len(strings), bool)
     return _flags(any(matches(string) for matches in matchers) for string in strings.tolist())
@@ -213,7 +246,7 @@ def _apply_patterns(
     for verb in ("include", "exclude"):
         option = f"{verb}_{noun}"
         if patterns := getattr(options, option):
-            matched = _matching(matcher, patterns, strings)
+            matched = matching(matcher, patterns, strings)
             if len(matched) and not matched.any():
                 log.warning("%s matches no %s", flag(option), noun)
             unwanted = matched if verb == "exclude" else ~matched

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.logs.wrong_dates import Span
 from timeclust.people.matching import NEVER
 from timeclust.people.referrers import Referrers
 from timeclust.people.unrequested import unrequested_views
 from timeclust.runtime.sorting import by_user_and, counts_of, keep_in_place, user_and_time
-from timeclust.store.events import DAY, FROM_TABLE, UNKNOWN_HOST, UNREQUESTED, Events, Evidence, Views
+from timeclust.store.events import DAY, FROM_TABLE, LAST_TIME, UNKNOWN_HOST, UNREQUESTED, Events, Evidence, Views
 from timeclust.store.record import Int32, Int64, Strings
 from timeclust.store.strings import joined, locate, taken
 from timeclust.store.summary import Dropped, Embedded, Step, line_steps
@@ -41,8 +42,10 @@ class Funnel:
         self.is_form = np.ones(len(events.pages), bool)  # Whether a post to it is a form that a person sent.
         self.on_site = np.ones(len(events.pages), bool)
 
-        # Of each row of the evidence, which is one user's day.
-        self.is_robots_day = np.zeros(len(events.evidence), bool)
+        # Of each row of the evidence, which is one user's day: the step that took it for a robot's, or -1.
+        self.robot_step = np.full(len(events.evidence), -1, np.int32)
+        # The time in which requests other than views count.
+        self.span = Span(0, LAST_TIME)
 
         # Of each user.
         self.views_per_user = counts_of(self.views.user, len(events.users))  # Those that are kept.
@@ -104,6 +107,10 @@ class Funnel:
     def drop_users(self, name: str, users: NDArray[np.bool_]) -> None:
         """Drop all views of the flagged users, as one step."""
         self.drop(name, users[self.views.user] if users.any() else np.zeros(len(self.views), bool))
+
+    def mark_robot_days(self, days: NDArray[np.bool_]) -> None:
+        """Put these rows of the evidence down to the next step, unless an earlier one has them."""
+        self.robot_step[days & (self.robot_step < 0)] = len(self.steps)
 
     def dropped(self) -> Dropped:
         """The users with no view left, and the step that took their last."""

@@ -104,7 +104,7 @@ class Suspects:
             n_other_days = self._per_user(self.counted)
             person = self._users_showing(signs.ASSET | signs.SCRIPT | signs.REFERRER) | (n_other_days > n_robot_days)
             self.counted &= ((n_robot_days == 0) | person)[self.evidence.user]
-        self.funnel.is_robots_day |= ~self.counted
+        self.funnel.mark_robot_days(~self.counted)
         self.funnel.drop(name, ~self.counted[self.day_of_view])
 
     def drop_users(self, name: str, test: Callable[[Viewers], Flags]) -> None:
@@ -112,7 +112,7 @@ class Suspects:
         robots = np.zeros(self.n_users, bool)
         if len(self.viewers.ids):
             robots[self.viewers.ids] = test(self.viewers)
-        self.funnel.is_robots_day |= robots[self.evidence.user]
+        self.funnel.mark_robot_days(robots[self.evidence.user])
         self.funnel.drop_users(name, robots)
 
     def _showing(self, sign: int) -> Flags:

@@ -36,8 +36,8 @@ def own_pages(summary: Summary, goal: str, reached: Int32) -> Flags:
     # Such as a page of thanks. Where nearly all users reach the goal, that is true of any page.
     expected = readers * n_reached / len(summary.users)
     follows = (reachers >= NEARLY_ALL * readers) & stands_out(reachers, expected, len(readers))
-    rules = [rule for rule in map(GoalRule.of, summary.options["goal"]) if rule.name == goal]
-    return np.logical_or.reduce([leads, follows, *(pages_matching(rule, summary.pages) for rule in rules)])
+    steps = [step for rule in map(GoalRule.of, summary.options["goal"]) if rule.name == goal for step in rule.steps]
+    return np.logical_or.reduce([leads, follows, *(pages_matching(step, summary.pages) for step in steps)])
 
 
 def formed_by(is_own: Flags, summary: Summary, labels: Int32, names: dict[int, str]) -> list[int]:

@@ -12,6 +12,7 @@ TableName = Literal[
     "views", "counts", "visits", "dropped", "users", "clusters", "moved", "states", "windows", "flows",
     "state-events", "movement", "distances", "costs", "metaclusters", "outliers",
     "recommendations", "prefetch", "cache", "restructure",
+    "problems", "robots", "pages", "periods", "steps", "retention",
 ]  # fmt: skip
 TABLE_NAMES: tuple[str, ...] = get_args(TableName)
 

@@ -11,6 +11,7 @@ from timeclust.runtime.messages import counted
 from timeclust.runtime.options import setting
 from timeclust.store.events import HostId, PageId, Time, UserId
 from timeclust.store.hourly import Hour, Hourly
+from timeclust.store.problems import Problems, Robot
 from timeclust.store.record import (
     Bytes,
     IdOf,
@@ -183,6 +184,22 @@ class Reached(Table):
     goal: Annotated[Int32, IdOf("goals")]
 
 
+@dataclass(frozen=True)
+class GoalSteps:
+    """One --goal: its name, and each step as it was given."""
+
+    name: str
+    patterns: list[str]
+
+
+class Progress(Table):
+    """One row for each --goal and each user who took its first step."""
+
+    rule: Annotated[Int32, IdOf("goal_steps")]
+    user: UserId
+    n_steps: Annotated[Int32, Within(1)]  # Those that they took in order.
+
+
 class Hours(Table):
     """One row for each hour in which a view counts, in order."""
 
@@ -251,6 +268,12 @@ class Summary(Result):
     hours: Hours = field(default_factory=Hours.empty)
     hourly: Hourly = field(default_factory=Hourly)  # Of all lines, with pages named as in `shown_pages`.
     met_errors: MetErrors = field(default_factory=MetErrors.empty)
+    problems: Problems = field(default_factory=Problems)
+    robots: list[Robot] | None = None  # None where no counts of a server's lines were stored.
+    # The first day on which errors and undeclared robots were stored, if earlier ones lack them. None if all do.
+    evidence_since: str | None = None
+    goal_steps: list[GoalSteps] = field(default_factory=list)
+    progress: Progress = field(default_factory=Progress.empty)
     shown_as: Strings = field(default_factory=Strings.empty)  # As `shown_pages`; empty if they are `pages`.
     public_hosts: list[str] | None = None  # Those of `hosts` that a report may name. None if that was not stored.
 
@@ -284,4 +307,6 @@ class Summary(Result):
         expect(np.count_nonzero(run_starts(self.counts.user)) == len(self.users), "the counts do not match the users")
         expect(len(self.shown_as) in (0, len(self.pages)), "the pages do not match their other names")
         expect_ids(self.met_errors.page + 1, len(self.pages) + 1, "error's page")
+        n_steps = np.array([len(goal.patterns) for goal in self.goal_steps], int)
+        expect(np.all(self.progress.n_steps <= n_steps[self.progress.rule]), "a user took more steps than there are")
         expect(len(self.viewed) in (0, self.visits.views.sum()), "the pages viewed do not match the visits")

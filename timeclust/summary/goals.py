@@ -17,10 +17,10 @@ from timeclust.people.urls import paths_of, patterns_of, sites_of, without_last_
 from timeclust.runtime.messages import counted
 from timeclust.runtime.sorting import user_and_time
 from timeclust.store.events import MACHINE_QUERY, POST, VISIT_GAP, Events
-from timeclust.store.record import Bytes, Int32, Int64, Strings, Table, distinct_rows
+from timeclust.store.record import Bytes, Int32, Int64, Strings, Table, distinct_rows, run_starts
 from timeclust.store.strings import locate, numbered, taken
-from timeclust.store.summary import Hint, Reached, Visits
-from timeclust.summary.options import GoalRule
+from timeclust.store.summary import GoalSteps, Hint, Progress, Reached, Visits
+from timeclust.summary.options import GoalRule, GoalStep
 from timeclust.summary.page_names import Naming
 
 # How a request could reach a goal: as a page that was read, or a form that was answered with a page or without one.
@@ -42,36 +42,46 @@ class Requests(Table):
     how: Bytes
 
 
+class StepPages(NamedTuple):
+    """A step, and which of the events' pages it matches."""
+
+    step: GoalStep
+    pages: NDArray[np.bool_]
+
+    def hits(self, requests: Requests) -> NDArray[np.bool_]:
+        """Marks the requests that take this step."""
+        return self.pages[requests.page] & ((requests.how != READ) == self.step.posted)
+
+
 class GoalPages(NamedTuple):
-    """A rule's goal, and which of the events' pages it matches."""
+    """A rule's goal, and the pages of its steps."""
 
     name: str
-    posted: bool
-    pages: NDArray[np.bool_]
+    steps: list[StepPages]
 
 
 def goal_pages(rules: Sequence[GoalRule], funnel: Funnel) -> list[GoalPages]:
-    """The pages that each rule matches. Only a POST rule can match an endpoint or an embedded URL."""
-    wanted = []
-    for rule in rules:
-        pages = pages_matching(rule, funnel.events.pages)
-        if rule.is_event and len(pages) and not funnel.from_table.any():
-            raise OptionError(
-                f"--goal must have a page pattern, such as {rule.name}=/thanks*, since a log has paths and no "
-                f"names of events; got {rule.pattern!r}"
-            )
-        if not rule.posted:
-            pages &= funnel.is_page
-        wanted.append(GoalPages(rule.name, rule.posted, pages))
-    return wanted
+    """The pages that each rule's steps match."""
+    return [GoalPages(rule.name, [_step_pages(rule.name, step, funnel) for step in rule.steps]) for rule in rules]
 
 
-def pages_matching(rule: GoalRule, pages: Strings) -> NDArray[np.bool_]:
-    """Marks the pages that the rule's pattern matches."""
-    matches = page_matcher(_INDEX.sub("", rule.pattern))
+def _step_pages(goal: str, step: GoalStep, funnel: Funnel) -> StepPages:
+    """Only a POST can match an endpoint or an embedded URL."""
+    pages = pages_matching(step, funnel.events.pages)
+    if step.is_event and len(pages) and not funnel.from_table.any():
+        raise OptionError(
+            f"--goal must have a page pattern, such as {goal}=/thanks*, since a log has paths and no "
+            f"names of events; got {step.pattern!r}"
+        )
+    return StepPages(step, pages if step.posted else pages & funnel.is_page)
+
+
+def pages_matching(step: GoalStep, pages: Strings) -> NDArray[np.bool_]:
+    """Marks the pages that the step's pattern matches."""
+    matches = page_matcher(_INDEX.sub("", step.pattern))
     is_match = np.fromiter((any(map(matches, of_page)) for of_page in _spellings(pages)), bool)
     # An event's name may hold what a pattern takes for wildcards, as in "[Shop] Paid".
-    return is_match | (locate(paths_of(pages), Strings.of([rule.pattern])) >= 0)
+    return is_match | (locate(paths_of(pages), Strings.of([step.pattern])) >= 0)
 
 
 def _spellings(pages: Strings) -> list[set[str]]:
@@ -89,8 +99,9 @@ def requests_for(wanted: Sequence[GoalPages], funnel: Funnel) -> Requests:
     posts = funnel.events.posts
     is_read = np.zeros(len(funnel.is_page), bool)
     for rule in wanted:
-        if not rule.posted:
-            is_read |= rule.pages
+        for step, pages in rule.steps:
+            if not step.posted:
+                is_read |= pages
     posts = posts.take(funnel.on_site[posts.page])
     parts = [Requests(posts.user, posts.time, posts.page, np.full(len(posts), REDIRECTED, np.uint8))]
     # WordPress's endpoints share the home page's path.
@@ -129,12 +140,38 @@ def reach(wanted: Sequence[GoalPages], requests: Requests, visit: Int64) -> tupl
         hits = np.zeros(len(requests), bool)
         for rule in wanted:
             if rule.name == name:
-                hits |= rule.pages[requests.page] & ((requests.how != READ) == rule.posted)
+                hits |= rule.steps[-1].hits(requests)
         reached = np.unique(visit[hits]).astype(np.int32)
         parts.append(Reached(reached, np.full_like(reached, goal)))
         notices += _notices(name, requests.take(hits))
     table = Reached.concatenate(parts)
     return names, table.take(np.argsort(table.visit, kind="stable")), notices
+
+
+def progress_of(wanted: Sequence[GoalPages], requests: Requests, n_users: int) -> tuple[list[GoalSteps], Progress]:
+    """Each rule's steps, and how many of them each user took in order, in one visit or in several."""
+    # A form and the page that it redirects to often have the same second.
+    requests = requests.take(np.lexsort((requests.how != REDIRECTED, requests.time, requests.user)))
+    parts = []
+    for place, rule in enumerate(wanted):
+        n_steps = _steps_taken(rule.steps, requests, n_users)
+        users = np.flatnonzero(n_steps).astype(np.int32)
+        parts.append(Progress(np.full_like(users, place), users, n_steps[users]))
+    goal_steps = [GoalSteps(rule.name, [str(step) for step, _ in rule.steps]) for rule in wanted]
+    return goal_steps, Progress.concatenate(parts)
+
+
+def _steps_taken(steps: Sequence[StepPages], requests: Requests, n_users: int) -> Int32:
+    """Each step is taken by the user's first request for it after the one that took the step before."""
+    n_steps = np.zeros(n_users, np.int32)
+    last_row = np.full(n_users, -1)
+    for n_before, step in enumerate(steps):
+        rows = np.flatnonzero(step.hits(requests) & (n_steps[requests.user] == n_before))
+        rows = rows[rows > last_row[requests.user[rows]]]
+        rows = rows[run_starts(requests.user[rows])]
+        last_row[requests.user[rows]] = rows
+        n_steps[requests.user[rows]] += 1
+    return n_steps
 
 
 def _notices(name: str, hits: Requests) -> list[str]:

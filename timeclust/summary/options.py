@@ -14,34 +14,51 @@ CYCLES = ("daypart", "hour", "weekday", "weekpart")
 LENGTH = re.compile(r"([1-9]\d{0,3})(h|d|w|mo)")
 PARTS = re.compile(r"parts:([1-9]\d{0,3})")
 _PAGE_PATTERN = r"re:.|[^\s/]*[/*]"
+_GOAL = re.compile(r"\s*(\w[\w .-]*?)\s*=\s*(\S.*?)\s*")
 # Only a path can be posted to, so an event such as "Post created" is a name.
-_GOAL = re.compile(rf"\s*(\w[\w .-]*?)\s*=\s*((?i:POST)(?:\s+(?={_PAGE_PATTERN})|(?=/)))?(\S.*?)\s*")
+_STEP = re.compile(rf"((?i:POST)(?:\s+(?={_PAGE_PATTERN})|(?=/)))?(\S.*)")
 _OTHER_REQUEST = re.compile(r"POST$|(?:GET|HEAD|PUT|PATCH|DELETE)\s+/")
 
 
-class GoalRule(NamedTuple):
-    """One --goal: a name, and the pages to read or to post to."""
+class GoalStep(NamedTuple):
+    """The pages to read, or to post to."""
 
-    name: str
     posted: bool
     pattern: str
 
-    @classmethod
-    def of(cls, text: str) -> "GoalRule":
-        found = isinstance(text, str) and _GOAL.fullmatch(text)
-        if not found or _OTHER_REQUEST.match(found[3]):
-            raise OptionError(
-                "--goal must be a name and a page pattern or an event, such as booked=/thanks*, bought=purchase "
-                f"or 'signup=POST /user/register'; got {text!r}"
-            )
-        name, posted, pattern = found.groups()
-        check_pattern("goal", pattern)
-        return cls(name, bool(posted), pattern)
+    def __str__(self) -> str:
+        return f"POST {self.pattern}" if self.posted else self.pattern
 
     @property
     def is_event(self) -> bool:
         """Whether the pattern is a bare name, which no page of a log can have."""
         return not re.match(_PAGE_PATTERN, self.pattern)
+
+
+class GoalRule(NamedTuple):
+    """One --goal: a name, and its steps. The last step is the goal itself."""
+
+    name: str
+    steps: list[GoalStep]
+
+    @classmethod
+    def of(cls, text: str) -> "GoalRule":
+        found = isinstance(text, str) and _GOAL.fullmatch(text)
+        steps = [_STEP.fullmatch(step) for step in _steps_in(found[2])] if found else []
+        if not (found and all(step and not _OTHER_REQUEST.match(step[2]) for step in steps)):
+            raise OptionError(
+                "--goal must be a name and a page pattern or an event, such as booked=/thanks*, bought=purchase or "
+                f"'signup=POST /user/register', or several steps, such as 'buy=/basket > POST /pay'; got {text!r}"
+            )
+        rule = cls(found[1], [GoalStep(bool(step[1]), step[2]) for step in steps if step])
+        for step in rule.steps:
+            check_pattern("goal", step.pattern)
+        return rule
+
+
+def _steps_in(text: str) -> list[str]:
+    """A regular expression may hold a >, so beside one it takes spaces to part steps. [>] is the character itself."""
+    return re.split(r"\s+>\s+" if "re:" in text else r"\s*(?<!\[)>\s*", text)
 
 
 def _check_frame(name: str, frame: str) -> None:
@@ -92,7 +109,8 @@ class SummaryOptions(PeopleOptions):
     merge_sites: bool = option(False, "Treat all sites as one.", before="include_page")
     goal: tuple[str, ...] = option(
         (),
-        "A page to reach, as in booked=/thanks*, or a form to send, as in 'signup=POST /register'.",
+        "A page to reach, as in booked=/thanks*, or a form to send, as in 'signup=POST /register'. Steps may lead up "
+        "to it, as in 'buy=/basket > POST /pay'.",
         "NAME=PATTERN",
         tidy=_goals,
         also=Mapping[str, str],

@@ -116,10 +116,15 @@ def fold(naming: Naming, user: Int32, page: Int32, min_users: int) -> Naming:
 
 
 def without_lone_site(naming: Naming, page: Int32 | slice) -> Naming:
-    """Without the site, if these pages have only one. Some may have none: HAProxy logs it only on some lines."""
+    """Without the site, if these pages have only one."""
+    return naming if have_several_sites(naming, page) else naming.renamed(paths_of(naming.names))
+
+
+def have_several_sites(naming: Naming, page: Int32 | slice) -> bool:
+    """Whether these pages do. Some may have none: HAProxy logs it only on some lines."""
     used = _are_used(naming, page) & (locate(naming.names, Strings.of([RARE_PAGES])) < 0)
     sites = numbered(taken(sites_of(naming.names), used))[1]
-    return naming.renamed(paths_of(naming.names)) if np.count_nonzero(np.diff(sites.offsets)) <= 1 else naming
+    return bool(np.count_nonzero(np.diff(sites.offsets)) > 1)
 
 
 def in_use(naming: Naming, page: Int32 | slice) -> Naming:

@@ -1,6 +1,7 @@
 """The names under which pages are stored and shown, where they are not public. No two pages become one."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ def stored_and_shown(names: Strings, views: Views, name: Int32, searched: Flags,
     """`name` is the one that each view counts under, and `searched` marks the views that a search engine sent."""
     real = names.tolist()
     codes = name_codes(names)
-    shown = _shown(names, views.user, name, searched, publicity)
+    shown = public_forms(names, views.user, name, searched, publicity)
     stored = []
     for page, as_shown, code in zip(real, shown, mixed(codes).tolist(), strict=True):
         secretless = page if as_shown == page else publicity.with_placeholders(page)
@@ -60,8 +61,10 @@ def hidden_pages_hint(shown: Strings, name: Int32, fewest: int) -> list[Hint]:
     return [Hint.to_set(text, "min_page_users", 1)]
 
 
-def _shown(names: Strings, user: Int32, name: Int32, searched: Flags, publicity: Publicity) -> list[str]:
-    """Each name if it is public, or else its pattern or nearest folder that is."""
+def public_forms(
+    names: Strings, user: Int32, name: Int32, searched: Flags, publicity: Publicity, folders: Collection[str] = ()
+) -> list[str]:
+    """Each name if it is public, or else its pattern or nearest folder that is. `folders` are known to be."""
     shown = dict[int, str]()
     level = Naming.of_distinct(names)
     for coarser in folds(names):
@@ -69,6 +72,7 @@ def _shown(names: Strings, user: Int32, name: Int32, searched: Flags, publicity:
         is_widely_read = publicity.widely_read(user, at_level, len(level.names))
         is_searched = np.bincount(at_level[searched], minlength=len(level.names)) > 0
         texts = level.names.tolist()
+        is_widely_read |= np.array([text in folders for text in texts], bool)
         for page, at in enumerate(level.ids.tolist()):
             if page not in shown and (text := publicity.shown(texts[at], is_widely_read[at], is_searched[at])):
                 is_folder = texts[at] != names[page] and text.endswith("/*")

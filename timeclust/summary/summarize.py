@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.people.errors import errors_of_people
 from timeclust.people.filters import select_people
 from timeclust.people.funnel import Funnel
 from timeclust.people.hints import hints_about
@@ -14,6 +15,7 @@ from timeclust.runtime.messages import log
 from timeclust.runtime.option_values import as_stored
 from timeclust.runtime.workers import side_by_side
 from timeclust.store.events import ASSET, FROM_TABLE, ICON, SCRIPT, Errors, Events, Views
+from timeclust.store.problems import Robot
 from timeclust.store.record import Bytes, Int32, Int64, Strings, run_starts
 from timeclust.store.strings import taken
 from timeclust.store.summary import Dropped, Embedded, Folding, Hint, Origin, Step, Summary
@@ -23,10 +25,12 @@ from timeclust.summary.counting import count
 from timeclust.summary.goals import goal_pages, requests_for
 from timeclust.summary.habits import habit_and_halves
 from timeclust.summary.hours import hourly_of, hours_of
-from timeclust.summary.met_errors import errors_of_people, met_errors
+from timeclust.summary.met_errors import met_errors
 from timeclust.summary.options import SummaryOptions
 from timeclust.summary.page_names import Naming
 from timeclust.summary.periods import Calendar
+from timeclust.summary.problems import ErrorContext, Readers, error_context, evidence_since, problems_of
+from timeclust.summary.robot_costs import robot_costs
 from timeclust.summary.shown_names import hidden_pages_hint, name_codes, stored_and_shown
 from timeclust.summary.visits import VisitContext, list_visits
 
@@ -95,6 +99,9 @@ class People(NamedTuple):
     dropped: Dropped
     assetless: Bytes
     errors: Errors
+    seen_errors: ErrorContext
+    robots: list[Robot] | None
+    evidence_since: str | None
     context: VisitContext
 
 
@@ -108,7 +115,8 @@ def people_in(funnel: Funnel, options: SummaryOptions, publicity: Publicity) -> 
     assetless = ~funnel.users_showing(ASSET | SCRIPT | ICON | FROM_TABLE)
     wanted = goal_pages(options.goal_rules(), funnel)
     requests = requests_for(wanted, funnel)
-    errors = errors_of_people(funnel)
+    errors = errors_of_people(funnel, options)
+    seen_errors = error_context(funnel, errors, publicity)
     views = funnel.remaining()
     users = _number_users(views)
     number = np.full(len(funnel.events.users), -1, np.int32)
@@ -125,6 +133,9 @@ def people_in(funnel: Funnel, options: SummaryOptions, publicity: Publicity) -> 
         dropped=dropped,
         assetless=assetless[users].astype(np.uint8),
         errors=errors,
+        seen_errors=seen_errors,
+        robots=robot_costs(funnel),
+        evidence_since=evidence_since(funnel),
         context=context,
     )
 
@@ -153,6 +164,7 @@ def summary_of(
         lambda: habit_and_halves(views.user, views.time, page, frames.ids),
         lambda: hours_of(views, options.tz),
     )
+    readers = Readers(views, people.context.user_ids, shown, visited.public_hosts, options.merge_sites)
     notices = people.notices + notices + visited.notices
     sources = [source.name for source in events.sources]
     for notice in notices:
@@ -189,6 +201,11 @@ def summary_of(
         hours=hours,
         hourly=hourly_of(events, hours, Naming(names.ids, shown), options),
         met_errors=met_errors(people.errors, events, names),
+        problems=problems_of(events, people.seen_errors, readers),
+        robots=people.robots,
+        evidence_since=people.evidence_since,
+        goal_steps=visited.goal_steps,
+        progress=visited.progress,
     )
 
 

@@ -20,7 +20,17 @@ from timeclust.store.events import (
     Views,
 )
 from timeclust.store.record import Bytes, Int32, Int64, Strings
-from timeclust.store.summary import LACKS_ADDRESS, LACKS_AGENT, LACKS_EVIDENCE, Hint, Reached, Summary, Visits
+from timeclust.store.summary import (
+    LACKS_ADDRESS,
+    LACKS_AGENT,
+    LACKS_EVIDENCE,
+    GoalSteps,
+    Hint,
+    Progress,
+    Reached,
+    Summary,
+    Visits,
+)
 from timeclust.summary import goals
 from timeclust.summary.devices import devices_of
 from timeclust.summary.page_names import Naming
@@ -45,6 +55,8 @@ class VisitFindings(NamedTuple):
     public_hosts: list[str]
     goals: list[str]
     reached: Reached
+    goal_steps: list[GoalSteps]
+    progress: Progress
     notices: list[str]
     hints: list[Hint]
 
@@ -80,10 +92,11 @@ def list_visits(
     requests = context.requests.take(visit >= 0)
     visit = visit[visit >= 0]
     names, reached, notices = goals.reach(context.wanted, requests, visit)
+    goal_steps, progress = goals.progress_of(context.wanted, requests, len(context.user_ids))
     hints = [] if names else goals.candidates(events, requests, context.publicity, shown_pages)
     own = sorted(set(shown.names[shown.ids[is_own]]))
     public = context.publicity.public_hosts(shown.names, visits.user, visits.referrer)
-    return VisitFindings(visits, shown.names, own, public, names, reached, notices, hints)
+    return VisitFindings(visits, shown.names, own, public, names, reached, goal_steps, progress, notices, hints)
 
 
 def _lacks(evidence: Evidence, user: Int32, start: Int64) -> Bytes:

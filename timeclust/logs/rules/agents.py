@@ -44,6 +44,7 @@ _READ_AT_EACH_END = 1024
 # A robot's contact address may be a person's, so its name is sought in the rest.
 _CONTACT = re.compile(r"\S*(?:@|://|\[at\]|\(at\))\S*")
 _WORD = re.compile(r"(?<![\w./-])[A-Za-z][A-Za-z_-]{1,38}(?:\d{1,2}[A-Za-z]{1,9})?(?![\w.-])")
+_COMPATIBLE = re.compile(r"compatible; ?(?!MSIE|Konqueror)((?:Yahoo! )?[A-Za-z][A-Za-z_-]{1,38})(?=[/;)]| \d)")
 _ROBOT_WORD = re.compile(r"bot|crawl|spider|agent|fetch|scan|monitor|-user", re.IGNORECASE)
 
 
@@ -106,7 +107,8 @@ def robot_name(agent: str) -> str:
     """What a declared robot calls itself, without its version; empty if it only imitates a browser."""
     words = _WORD.findall(_CONTACT.sub(" ", agent[:512]))
     first = words[0] if words and words[0] != "Mozilla" and agent.startswith(words[0]) else ""
-    return next(filter(_ROBOT_WORD.search, words), first)
+    compatible = _COMPATIBLE.search(agent[:512])
+    return next(filter(_ROBOT_WORD.search, words), compatible[1] if compatible else first)
 
 
 @functools.cache

@@ -1,0 +1,171 @@
+"""The errors that people met, by status, method and URL, with what led them there."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timeclust.people.funnel import Funnel, evidence_rows
+from timeclust.people.public import Publicity
+from timeclust.people.referrers import paths_in
+from timeclust.people.sources import search_engines
+from timeclust.people.urls import paths_of, without_queries, without_www
+from timeclust.runtime.sorting import counts_of
+from timeclust.store.events import ASSET, DAY, FROM_TABLE, ICON, Errors, Events, Views
+from timeclust.store.hourly import CLIENT_ERRORS, HOUR, SERVER_ERRORS
+from timeclust.store.problems import ProblemRows, Problems
+from timeclust.store.record import Int32, Strings, distinct_rows, run_starts
+from timeclust.store.strings import joined, locate, taken
+from timeclust.summary.page_names import Naming, folds, have_several_sites
+from timeclust.summary.shown_names import public_forms
+
+# nginx's status for a client that did not wait for the answer.
+HUNG_UP = 499
+# What browsers and their tools ask for though no page names it. Icons are not even stored.
+_UNBIDDEN = re.compile(r"^/\.well-known/|\.map$|^/(?:browserconfig\.xml|autodiscover/.*|wpad\.dat)$", re.IGNORECASE)
+
+
+class ErrorContext(NamedTuple):
+    """What problems need from the funnel. Users are numbered as in the events."""
+
+    errors: Errors
+    is_own: NDArray[np.bool_]  # Of each of the events' hosts.
+    n_errors: int  # Of all lines.
+    publicity: Publicity
+
+
+def error_context(funnel: Funnel, errors: Errors, publicity: Publicity) -> ErrorContext:
+    """Of people's `errors`, those that someone saw in a browser."""
+    events = funnel.events
+    rows = events.hourly.rows
+    is_error = np.isin(rows.kind, (CLIENT_ERRORS, SERVER_ERRORS)) & funnel.span.overlaps(rows.hour, HOUR)
+    day = events.evidence.take(evidence_rows(events.evidence, errors.user, errors.time))
+    # Someone with no view may have come by a dead link, or may be a scanner. A browser asks for an icon or a style.
+    was_shown = (day.signs & (ASSET | ICON) != 0) & (day.probes == 0) & (errors.is_asset == 0)
+    errors = errors.take((errors.status != HUNG_UP) & ((funnel.views_per_user[errors.user] > 0) | was_shown))
+    urls, url = np.unique(errors.url, return_inverse=True)
+    paths = without_queries(paths_of(taken(events.error_urls, urls)))
+    is_unbidden = np.array([_UNBIDDEN.search(path) is not None for path in paths], bool)
+    n_errors = int(rows.lines[is_error].sum())
+    return ErrorContext(errors.take(~is_unbidden[url]), funnel.referrers.is_own, n_errors, publicity)
+
+
+def evidence_since(funnel: Funnel) -> str | None:
+    """The first day from which errors were stored: nothing if all days have them, and None if none has."""
+    evidence = funnel.events.evidence
+    in_logs = funnel.span.overlaps(evidence.day, DAY) & (evidence.signs & FROM_TABLE == 0)
+    is_stored = evidence.requests > 0
+    if not np.any(in_logs & is_stored):
+        return None if len(evidence) else ""
+    if np.all(is_stored[in_logs]):
+        return ""
+    return str(np.datetime64(int(evidence.day[in_logs & is_stored].min()), "D"))
+
+
+class Readers(NamedTuple):
+    """What decides which URLs may be named."""
+
+    views: Views  # Those that count.
+    user_ids: Int32  # The place of each of their users among the events'.
+    shown_pages: Strings
+    public_hosts: list[str]
+    merge_sites: bool
+
+
+def problems_of(events: Events, context: ErrorContext, readers: Readers) -> Problems:
+    """One row for each status, method and URL. URLs that may not be named are one row for each name that they get."""
+    errors = context.errors
+    if not len(errors):
+        return Problems(n_errors=context.n_errors)
+    urls, url = np.unique(errors.url, return_inverse=True)
+    linking, link = np.unique(_linking_pages(events, context, readers), return_inverse=True)
+    real = joined(taken(events.error_urls, urls), taken(events.pages, linking[linking >= 0]))
+    shown = _shown_urls(real, url.astype(np.int32), events, context, readers)
+    hosts = _shown_hosts(events, context, readers)
+    names = Naming.of([*shown, *hosts])
+    # A linking page's name comes after the URLs', and a host's after those. -1 comes first among `linking`.
+    of_page = len(urls) + link - int(linking[0] < 0)
+    linked_from = np.where(linking[link] >= 0, of_page, len(shown) + errors.referrer)
+    rows = _grouped(errors, names.ids[url], names.ids[linked_from], names.names)
+    used, places = np.unique(np.append(rows.page, rows.linked_from), return_inverse=True)
+    page, linked_from = np.split(places.astype(np.int32), 2)
+    rows = rows.replace(page=page, linked_from=linked_from)
+    return Problems(rows, taken(names.names, used), len(np.unique(errors.user)), context.n_errors)
+
+
+def _linking_pages(events: Events, context: ErrorContext, readers: Readers) -> Int32:
+    """The page that each error names as its referrer, or -1. Of sites that share the path, the most viewed."""
+    n_views = counts_of(readers.views.page, len(events.pages))
+    viewed = np.argsort(n_views, kind="stable")[np.count_nonzero(n_views == 0) :]
+    # A page that no referrer names has the path -1, and so takes the spare place.
+    page_of_path = np.full(len(events.referrer_paths) + 1, -1, np.int32)
+    page_of_path[paths_in(events, taken(events.pages, viewed))] = viewed
+    errors = context.errors
+    return np.where(context.is_own[errors.referrer], page_of_path[errors.referrer_path], -1)
+
+
+def _shown_urls(real: Strings, url: Int32, events: Events, context: ErrorContext, readers: Readers) -> list[str]:
+    """What a report may call each of the `real` URLs. Their people are all who read, sent or failed to get them.
+
+    `url` is each error's place among them.
+    """
+    errors = context.errors
+    pages = Naming.of_distinct(without_www(events.pages))
+    spell = without_www if not readers.merge_sites and have_several_sites(pages, readers.views.page) else paths_of
+    names = Naming.of(spell(real))
+    name_of_page = locate(spell(events.pages), names.names)
+    views = readers.views.take(name_of_page[readers.views.page] >= 0)
+    is_person = np.zeros(len(events.users), bool)
+    is_person[readers.user_ids] = True
+    posts = events.posts.take((name_of_page[events.posts.page] >= 0) & is_person[events.posts.user])
+    user = np.concatenate([errors.user, readers.user_ids[views.user], posts.user])
+    name = np.concatenate([names.ids[url], name_of_page[views.page], name_of_page[posts.page]])
+    from_search = search_engines(events.hosts)
+    searched = np.concatenate([from_search[errors.referrer], from_search[views.referrer], np.zeros(len(posts), bool)])
+    shown = public_forms(names.names, user, name, searched, context.publicity, _folders_of(readers.shown_pages))
+    return [shown[name] for name in names.ids.tolist()]
+
+
+def _folders_of(shown_pages: Strings) -> set[str]:
+    """The folders that a report gives away already, in the names of its pages."""
+    return {name for fold in folds(shown_pages) for name in fold(shown_pages) if name.endswith("/*")}
+
+
+def _shown_hosts(events: Events, context: ErrorContext, readers: Readers) -> list[str]:
+    """For each of the events' hosts, its name if it is another site and public, or else nothing."""
+    errors = context.errors
+    publicity = context.publicity
+    public = {*readers.public_hosts, *publicity.public_hosts(events.hosts, errors.user, errors.referrer)}
+    shown = [""] * len(events.hosts)
+    for host in np.unique(errors.referrer[~context.is_own[errors.referrer]]).tolist():
+        if events.hosts[host] in public:
+            shown[host] = publicity.host_with_placeholders(events.hosts[host])
+    return shown
+
+
+def _grouped(errors: Errors, page: Int32, linked_from: Int32, names: Strings) -> ProblemRows:
+    alphabetical = np.argsort(np.argsort(np.array(names.raw(), object)))
+    order = np.lexsort((errors.time, errors.is_asset, errors.method, errors.status, alphabetical[page]))
+    errors = errors.take(order)
+    page = page[order]
+    linked_from = linked_from[order]
+    is_first = run_starts(page, errors.status, errors.method, errors.is_asset)
+    is_last = np.append(is_first[1:], True)
+    problem = np.cumsum(is_first) - 1
+
+    of_link, link, n_users = distinct_rows(*distinct_rows(problem, linked_from, errors.user)[:2])
+    is_named = np.diff(names.offsets)[link] > 0
+    best_first = np.lexsort((alphabetical[link], -n_users, ~is_named, of_link))
+    rows = ProblemRows(
+        status=errors.status[is_first],
+        method=errors.method[is_first],
+        is_asset=errors.is_asset[is_first],
+        page=page[is_first],
+        linked_from=link[best_first][run_starts(of_link[best_first])].astype(np.int32),
+        users=np.bincount(distinct_rows(problem, errors.user)[0]).astype(np.int32),
+        requests=np.bincount(problem).astype(np.int32),
+        first=errors.time[is_first],
+        last=errors.time[is_last],
+    )
+    return rows.take(np.lexsort((-rows.requests, -rows.users)))
