@@ -229,6 +229,7 @@ def report(
     show_users: bool = False,
     names: str | PathLike | None = None,
     user: str | None = None,
+    full: bool = False,
 ) -> Report:
     """Say what was found in any stage's result and, if you have it, the advice; or in a `run` folder.
 
@@ -238,6 +239,7 @@ def report(
         show_users: Name users. Without it, the report holds no address or login.
         names: Your own names for groups: an id and a name on each line.
         user: Show this user's pages, times and path.
+        full: Give every figure: the long text, or HTML with nothing folded.
     """
 
 def save(
@@ -296,6 +298,7 @@ def summarize(
         include_user: Keep only users that match.
         exclude_user: Drop users that match.
         goal: A page to reach, as in booked=/thanks*, or a form to send, as in 'signup=POST /register'.
+            Steps may lead up to it, as in 'buy=/basket > POST /pay'.
     """
 
 def sweep(

@@ -25,8 +25,8 @@ HOSTILE = [
     "/" + "w" * 900,
     "/{{7*7}}'",
 ]
-SECTIONS = ["overview", "user", "clusters", "visits", "trends", "states", "metaclusters", "advice", "funnel"]
-SECTIONS += ["evidence", "options"]
+SECTIONS = ["overview", "user", "problems", "clusters", "visits", "pages", "trends", "movement", "robots", "states"]
+SECTIONS += ["metaclusters", "advice", "funnel", "method", "options"]
 # Each piece of text that is too small to read, or that runs out of its card or the page.
 BADLY_SET = """() => {
     const found = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);

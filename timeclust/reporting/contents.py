@@ -3,6 +3,7 @@
 A section is a module in `sections/`, a template of the same name in `templates/`, and a row of `SECTIONS`.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from timeclust.reporting.findings import Findings, Found
@@ -10,12 +11,16 @@ from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.sections import (
     advice,
     clusters,
-    evidence,
     funnel,
     goals,
     metaclusters,
+    method,
+    movement,
     options,
     overview,
+    pages,
+    problems,
+    robots,
     states,
     trends,
     user,
@@ -44,26 +49,37 @@ class Section(NamedTuple):
 
     module: SectionModule
     link: str = ""
+    brief: Callable[[Findings], Lines] | None = None  # Its lines in the short text, if they are not its `text`.
+    is_detail: bool = False  # Whether only --full has it in the text, and the HTML folds it.
 
     @property
     def name(self) -> str:
         """The name of its module, its template and its element in the page."""
         return self.module.__name__.rpartition(".")[2]
 
+    def text(self, findings: Findings) -> Lines:
+        """Its lines in the short text or the full one."""
+        if findings.is_full or not self.is_detail:
+            yield from (self.brief if self.brief and not findings.is_full else self.module.text)(findings)
+
 
 SECTIONS = (
     Section(overview),
     Section(user, "{nouns.member}"),
-    Section(clusters, "Clusters"),
+    Section(problems, "Problems", problems.brief),
+    Section(clusters, "Groups", clusters.brief),
     Section(visits, "Visits"),
-    Section(goals, "Goals"),
-    Section(trends, "Over time"),
-    Section(states, "States"),
-    Section(metaclusters, "Metaclusters"),
-    Section(advice, "Advice"),
-    Section(funnel, "Funnel"),
-    Section(evidence, "Method"),
-    Section(options),
+    Section(pages, "Pages", pages.brief),
+    Section(goals, "Goals", goals.brief),
+    Section(trends, "Over time", trends.brief),
+    Section(movement, "Movement"),
+    Section(robots, "Robots", robots.brief),
+    Section(states, "States", is_detail=True),
+    Section(metaclusters, "Metaclusters", is_detail=True),
+    Section(advice, "Advice", is_detail=True),
+    Section(funnel, "From lines to people", is_detail=True),
+    Section(method, "Method and scores", is_detail=True),
+    Section(options, "Options", is_detail=True),
 )
 
 

@@ -10,6 +10,7 @@ from timeclust.changes.states import StateEvent
 from timeclust.reporting.nouns import OF_SEQUENCES, Nouns, of_logs
 from timeclust.store.advice import Backtest, CacheTest
 from timeclust.store.clusters import Aspects, Gain
+from timeclust.store.problems import Robot
 from timeclust.store.summary import Embedded, Habit, Hint, Step, Timeline
 
 SCHEMA_VERSION = 1
@@ -302,6 +303,85 @@ class AdviceFindings(Finding):
     prefetch_hit_rate: float | None = None
 
 
+class Problem(Finding):
+    """One row of `export problems`."""
+
+    status: int
+    method: str
+    page: str
+    kind: str  # page, form or asset.
+    users: int
+    requests: int
+    linked_from: str | None
+    first: str
+    last: str
+
+
+class ProblemFindings(Finding):
+    """The errors that people met."""
+
+    users: int
+    requests: int
+    errors: int  # All of the log's 4xx and 5xx, robots' too.
+    count: int  # Of distinct problems...
+    rows: list[Problem]  # ...and the first few, with the most users first.
+    since: str | None = None  # The first day on which they were stored, if earlier ones lack them.
+
+
+class RobotFindings(Finding):
+    """What robots cost."""
+
+    requests: int
+    bytes: int | None
+    by_kind: dict[str, int]  # Requests, the most first.
+    count: int  # Of robots and rules...
+    rows: list[Robot]  # ...and the first few.
+
+
+class PageFigures(Finding):
+    """One page's row for everyone in `export pages`."""
+
+    page: str
+    users: int
+    views: int
+    entries: int | None
+    exits: int | None
+
+
+class PeriodFigures(Finding):
+    """One window's row for everyone in `export periods`."""
+
+    window: str
+    users: int
+    new_users: int
+    visits: int | None
+    views: int
+
+
+class GoalPath(Finding):
+    """A goal's steps, and the users who reached each after those before it."""
+
+    goal: str
+    patterns: list[str]
+    users: list[int]
+
+
+class Retention(Finding):
+    """Whether users come back."""
+
+    returned: int  # The users who came in more than one window.
+    # By the number of windows after their first: the users who came then, of those who could have in a whole window.
+    later: dict[int, Rate]
+
+
+class ClusterPaths(Finding):
+    """Where one cluster's members went."""
+
+    returned: int  # Those who came in more than one window.
+    states: dict[int, float]  # The share of members' windows in each state, the largest first.
+    metaclusters: dict[int, int]  # The members in each, the most first.
+
+
 class User(Finding):
     """The one user, or sequence, that --user names."""
 
@@ -357,6 +437,14 @@ class Findings(Finding):
     metaclustering: Metaclustering | None = None
     advice: AdviceFindings | None = None
     user: User | None = None
+    problems: ProblemFindings | None = None
+    robots: RobotFindings | None = None
+    pages: list[PageFigures] | None = None  # The first few, with the most users first.
+    periods: list[PeriodFigures] | None = None
+    steps: list[GoalPath] | None = None  # Of the goals that have several.
+    retention: Retention | None = None
+    cluster_paths: dict[int, ClusterPaths] | None = None
+    titles: dict[str, str] | None = None  # Of the pages that the report names, from --titles.
     page_vectors: dict[int, list[list[float]]] | None = None  # For each cluster, some members' rows.
     member_paths: dict[int, list[list[int]]] | None = None  # For each metacluster, some members' paths.
 
@@ -369,6 +457,15 @@ class Findings(Finding):
         if self.sequences:
             return OF_SEQUENCES
         return of_logs(self.audience.window if self.audience else "")
+
+    @property
+    def is_full(self) -> bool:
+        """Whether every figure is shown at once. Without users, there is little else to show."""
+        return bool(self.options["report"]["full"]) or not (self.audience and self.audience.users)
+
+    def title_of(self, page: str) -> str:
+        """A page's title, or nothing."""
+        return (self.titles or {}).get(page, "")
 
     def state(self, id_: int) -> State:
         """The state with this id."""

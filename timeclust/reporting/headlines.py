@@ -1,4 +1,4 @@
-"""The sentences that open a report: who, from where, to what end, and what changed."""
+"""The sentences that open a report: how many, what is broken, who, from where, to what end, and what changed."""
 
 from timeclust.changes.findings import Change
 from timeclust.changes.wording import SOURCES
@@ -11,7 +11,7 @@ from timeclust.reporting.findings import (
     Visiting,
     recurring,
 )
-from timeclust.reporting.sentences import listed, state
+from timeclust.reporting.sentences import listed, problem, state
 from timeclust.runtime.messages import counted
 from timeclust.runtime.rates import percent, rate
 
@@ -20,15 +20,33 @@ MOST_GOALS = 3
 MOST_CHANGES = 3
 
 
-def headlines(findings: Findings) -> dict[str, str]:
-    """Each headline by its heading, less those with nothing to say."""
+def headlines(findings: Findings) -> dict[str, list[str]]:
+    """Each headline by its heading, less those with nothing to say. After its first sentence, one may have a list."""
     found = {
-        "Who": _who(findings),
-        "From where": _from_where(findings),
-        "To what end": _to_what_end(findings),
         "What changed": _what_changed(findings),
+        "What is broken": [_broken(findings)],
+        "Who": [_who(findings)],
+        "From where": [_from_where(findings)],
+        "To what end": [_to_what_end(findings)],
     }
-    return {heading: text for heading, text in found.items() if text}
+    return {heading: texts for heading, texts in found.items() if any(texts)}
+
+
+def _broken(findings: Findings) -> str:
+    """How many people met an error, and the worst problem: a failure of the server's, or else the commonest."""
+    if not (findings.audience and findings.audience.users):
+        return ""
+    if not (problems := findings.problems):
+        return "Errors are not known, since they were not stored with these views." if findings.robots else ""
+    since = f" since {problems.since}, before which they were not stored" if problems.since else ""
+    if not problems.rows:
+        return f"No user met an error{since}."
+    worst = next((row for row in problems.rows if row.status >= 500 and row.users > 1), problems.rows[0])
+    words = f"{counted(problems.users, 'user')} met {counted(problems.requests, 'error')}{since}"
+    if not (since or findings.sample) and problems.errors > problems.requests:
+        words += f", of {problems.errors:,} in the log"
+    which = "them" if problems.users == worst.users > 1 else counted(worst.users, "user")
+    return f"{words}. For {which}, {problem(findings, worst)}."
 
 
 def _who(findings: Findings) -> str:
@@ -59,7 +77,7 @@ def _from_where(findings: Findings) -> str:
     if audience.referrers:
         sentences.append(f"The site that sends most is {leading(audience.referrers, {}, 1)}.")
     if audience.devices:
-        sentences.append(f"They are made on {leading(audience.devices, DEVICES, 2)}.")
+        sentences.append(f"Visits are made on {leading(audience.devices, DEVICES, 2)}.")
     lacking = {"referrers": ("source", audience.sources), "agents": ("device", audience.devices)}
     if unlogged := {field: noun for field, (noun, shares) in lacking.items() if not shares}:
         sentences.append(
@@ -96,17 +114,16 @@ def goal(findings: Findings, name: str, found: GoalFindings, most: int) -> str:
 
 
 def _difference(findings: Findings, found: Difference) -> str:
-    if found.of == "source":
-        subject = f"visits from {SOURCES[found.subject]}"
-    elif found.of == "device":
-        subject = f"visits on {DEVICES[found.subject]}"
-    else:
-        groups = (findings.clusters if found.of == "cluster" else findings.metaclusters) or []
-        name = next(group.name for group in groups if str(group.id) == found.subject)
-        subject = f'users in {found.of} {found.subject}, "{name}",'
-    own = found.own
+    own = f"{rate(found.own.rate)} of"
+    counts = f"({found.own.count:,} of {found.own.out_of:,})"
     rest = rate(found.others.rate)
-    return f"Of {own.out_of:,} {subject} {own.count:,} did ({rate(own.rate)}), against {rest} of the rest."
+    if found.of in ("source", "device"):
+        which = f"from {SOURCES[found.subject]}" if found.of == "source" else f"on {DEVICES[found.subject]}"
+        return f"It was reached in {own} visits {which} {counts}, against {rest} of other visits."
+    groups = (findings.clusters if found.of == "cluster" else findings.metaclusters) or []
+    name = next(group.name for group in groups if str(group.id) == found.subject)
+    which = "in the group" if found.of == "cluster" else "on the path"
+    return f'It was reached by {own} the users {which} "{name}" {counts}, against {rest} of other users.'
 
 
 def visiting(group: Visiting) -> dict[str, str]:
@@ -130,26 +147,26 @@ def interval(found: Rate | GoalFindings) -> str:
     return " to ".join(map(rate, found.interval))
 
 
-def _what_changed(findings: Findings) -> str:
-    """The digest's first few changes, and then the trends that those do not tell."""
+def _what_changed(findings: Findings) -> list[str]:
+    """What was compared, the digest's first few changes, and then the trends that those do not tell."""
     if findings.changes is None or not findings.digest:
-        return gaps(findings)
+        return [gaps(findings)]
     # Gaps have a place of their own, since every figure in the report lacks them.
     silences = [change.text for change in findings.changes if change.kind == "gap"]
     others = [change for change in findings.changes if change.kind != "gap" and not change.period]
     told = [change.text for change in others[:MOST_CHANGES]]
     if len(others) > MOST_CHANGES:
-        told.append("`timeclust digest` has the rest.")
-    if any(change.since for change in others):
-        told.insert(0, findings.digest.note)
+        told[-1] += " `timeclust digest` has the rest."
     if untold := [trend for trend in findings.digest.trends or [] if not trend.is_among(others)]:
         told.append(_listed_trends(untold, 1 if others else 2))
     elif not (told or silences):
         told.append(trends(findings))
     told.append(silences[0] if silences else gaps(findings))
     if len(silences) > 1:
-        told.append("The JSON report lists its other gaps.")
-    return " ".join(filter(None, told))
+        told[-1] += " The JSON report lists its other gaps."
+    if others and findings.digest.period:
+        told.insert(0, findings.digest.note)
+    return list(filter(None, told))
 
 
 def trends(findings: Findings) -> str:

@@ -24,6 +24,7 @@ class ReportOptions(Options):
     names: PathLike | None = option(
         None, "Your own names for groups: an id and a name on each line.", "FILE", before="user"
     )
+    full: bool = option(False, "Give every figure: the long text, or HTML with nothing folded.")
 
     @property
     def names_users(self) -> bool:

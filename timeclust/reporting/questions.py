@@ -10,6 +10,7 @@ import numpy as np
 
 from timeclust.clustering.ids import as_labels, ids_in
 from timeclust.errors import DataError
+from timeclust.runtime.messages import log
 from timeclust.runtime.sorting import first_of_user, order_by, starts_of
 from timeclust.store.clusters import Clusters
 from timeclust.store.events import GET, POST
@@ -51,7 +52,14 @@ def problems(summary: Summary) -> Rows:
     """The 4xx and 5xx that people met, with the most users first."""
     if summary.evidence_since is None:
         raise DataError(_lacking("the errors that people met"))
+    if summary.evidence_since:
+        log.warning("%s", partial_evidence(summary.evidence_since))
     yield ("status", "method", "page", "kind", "users", "requests", "linked_from", "first", "last")
+    yield from problem_rows(summary)
+
+
+def problem_rows(summary: Summary) -> Rows:
+    """The rows of `problems`, without its header."""
     rows = summary.problems.rows
     names = summary.problems.names
     firsts = np.datetime_as_string(rows.first.astype("datetime64[s]"), timezone="UTC")
@@ -75,6 +83,10 @@ def robots(summary: Summary) -> Rows:
     """Declared robots by name, and the undeclared by rule, with the most requests first."""
     if summary.robots is None:
         raise DataError(_lacking("robots' requests"))
+    if summary.evidence_since is None:
+        log.warning("Robots' bytes, and robots that pass for browsers, were not stored when this log was read.")
+    elif summary.evidence_since:
+        log.warning("%s", partial_evidence(summary.evidence_since))
     yield ("robot", "kind", "requests", "bytes")
     yield from ((robot.robot, robot.kind, robot.requests, robot.bytes) for robot in summary.robots)
 
@@ -86,14 +98,9 @@ def _lacking(what: str) -> str:
     )
 
 
-def partial_evidence(summary: Summary) -> str:
-    """A sentence if only some days' errors and robots were stored, or else nothing."""
-    if not summary.evidence_since:
-        return ""
-    return (
-        f"Before {summary.evidence_since}, the errors that people met, robots' bytes and undeclared robots were not "
-        "stored, so those figures begin on that day."
-    )
+def partial_evidence(since: str) -> str:
+    """What is said where only the later days' errors and robots were stored."""
+    return f"People's errors, robots' bytes and robots that pass for browsers are stored only from {since}."
 
 
 def pages(record: Summary | Clusters) -> Rows:
@@ -122,7 +129,7 @@ def periods(record: Summary | Clusters) -> Rows:
     summary = members.summary
     counts = summary.counts
     n_windows = len(summary.windows)
-    user, window, cohort = _attendance(summary)
+    user, window, cohort = attendance(summary)
     users = members.tally(user, window, n_windows)
     new_users = members.tally(user[window == cohort], window[window == cohort], n_windows)
     visits = members.tally(counts.user, counts.window, n_windows, counts.visits)
@@ -139,7 +146,7 @@ def retention(record: Summary | Clusters) -> Rows:
     members = Members.of(record)
     summary = members.summary
     n_windows = len(summary.windows)
-    user, window, cohort = _attendance(summary)
+    user, window, cohort = attendance(summary)
     in_calendar = calendar_places(summary).tolist()
     by_cohort = order_by(cohort)
     starts = starts_of(cohort, n_windows)
@@ -160,7 +167,7 @@ def calendar_places(summary: Summary) -> Int64:
     return np.arange(len(summary.windows)) + np.searchsorted(np.array(missing, str), np.array(summary.windows, str))
 
 
-def _attendance(summary: Summary) -> tuple[Int32, Int32, Int32]:
+def attendance(summary: Summary) -> tuple[Int32, Int32, Int32]:
     """For each user and each window in which they came: the user, the window, and the user's first window."""
     counts = summary.counts
     is_first = first_of_user(counts.user, counts.window)
@@ -180,9 +187,15 @@ def steps(record: Summary | Clusters) -> Rows:
     sizes = members.sizes()
     yield ("goal", "step", "pattern", "cluster", "users", "share")
     for rule, goal in enumerate(summary.goal_steps):
-        progress = summary.progress.take(summary.progress.rule == rule)
-        stopped = members.tally(progress.user, progress.n_steps - 1, len(goal.patterns))
-        reached = np.cumsum(stopped[::-1], axis=0)[::-1].tolist()
+        reached = reaching_steps(members, rule).tolist()
         for step, pattern in enumerate(goal.patterns):
             for cluster, n_users, size in zip(members.clusters, reached[step], sizes, strict=True):
                 yield (goal.name, step + 1, pattern, cluster, n_users, n_users / size if size else None)
+
+
+def reaching_steps(members: Members, rule: int) -> Int64:
+    """Step by cluster, with everyone first: the users who got at least that far."""
+    summary = members.summary
+    progress = summary.progress.take(summary.progress.rule == rule)
+    stopped = members.tally(progress.user, progress.n_steps - 1, len(summary.goal_steps[rule].patterns))
+    return np.cumsum(stopped[::-1], axis=0)[::-1]

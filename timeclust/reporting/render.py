@@ -39,7 +39,9 @@ def _as_json(findings: Findings) -> Any:
 def _as_text(findings: Findings) -> str:
     from timeclust.reporting.contents import shown_sections
 
-    texts = ["\n".join(section.module.text(findings)).strip("\n") for section in shown_sections(findings)]
+    texts = ["\n".join(section.text(findings)).strip("\n") for section in shown_sections(findings)]
+    if not findings.is_full:
+        texts.append("`timeclust report --full` adds each group's pages, advice, and how lines\nbecame people.")
     return "\n\n".join(filter(None, texts)) + "\n"
 
 

@@ -14,6 +14,7 @@ from timeclust.reporting.findings import (
     Metacluster,
     Outlier,
     PageMark,
+    Problem,
     State,
     Together,
     User,
@@ -23,6 +24,7 @@ from timeclust.runtime.messages import counted
 from timeclust.runtime.rates import percent
 from timeclust.store.clusters import ABSENT, FEWEST_MEMBERS
 from timeclust.store.summary import Step
+from timeclust.summary.shown_names import HIDDEN_PAGE
 from timeclust.trajectories.options import FILLING
 
 VERDICTS = {
@@ -33,7 +35,7 @@ VERDICTS = {
 }
 DAY_PARTS = {"night": "00-06", "morning": "06-12", "afternoon": "12-18", "evening": "18-24"}
 # What each step of the funnel means.
-_REASONS = {
+REASONS = {
     "blank lines and headers": "lines that log no request",
     "too long": "lines over 1 MiB",
     "malformed": "lines that could not be read",
@@ -55,6 +57,7 @@ _REASONS = {
     "counted under another address": "loaded only the assets of another user's page",
     **{rule.name: rule.explanation for rule in RULES},
 }
+_OUTCOMES = {401: "asked for a login", 404: "was not found", 410: "is gone", 504: "timed out"}
 _OPENINGS = {"lines": "Lines in the logs", "views": "Requests for pages", "users": "Users who made them"}
 
 
@@ -152,6 +155,23 @@ def k_measure(findings: Findings, stage: str) -> str:
     return f"held-out bits a {findings.nouns.member}" if by_likelihood else "silhouette"
 
 
+def page(findings: Findings, name: str) -> str:
+    """A page, after its title if it has one."""
+    title = findings.title_of(name)
+    return f'"{title}" ({name})' if title else name
+
+
+def problem(findings: Findings, found: Problem) -> str:
+    """Such as "the form /contact failed (500)"."""
+    noun = "file" if found.kind == "asset" else found.kind
+    outcome = _OUTCOMES.get(found.status, "failed" if found.status >= 500 else "was refused")
+    if not found.page.endswith(HIDDEN_PAGE):
+        return f"the {noun} {page(findings, found.page)} {outcome} ({found.status})"
+    folder = found.page.removesuffix(HIDDEN_PAGE)
+    where = "" if folder == "/" else f" in {folder}"
+    return f"some rarely used {noun}{where} {outcome} ({found.status})"
+
+
 def state(findings: Findings, id_: int) -> str:
     """A state's letter, if it has one, and its name."""
     found = findings.state(id_)
@@ -203,5 +223,5 @@ def reason(step: Step) -> str:
     if step.opens:
         return _OPENINGS[step.unit]
     if "--" in step.name or step.name.startswith("fewer than"):
-        return _REASONS.get(step.name, "by your options")
-    return _REASONS.get(step.name, "a robot rule of an earlier release")
+        return REASONS.get(step.name, "by your options")
+    return REASONS.get(step.name, "a robot rule of an earlier release")

@@ -4,15 +4,30 @@ from collections import Counter
 
 import numpy as np
 
+from timeclust.changes.wording import SOURCES
 from timeclust.reporting import headlines, sentences
 from timeclust.reporting.cards import together
 from timeclust.reporting.findings import MOST_DRAWN, Cluster, Findings, Found, recurring
 from timeclust.reporting.inputs import Inputs
-from timeclust.reporting.text import Lines, goal_lines, heading, mark_table, more_groups, page_table, user_lines, wrap
+from timeclust.reporting.text import (
+    Lines,
+    goal_lines,
+    heading,
+    mark_table,
+    more_groups,
+    page_table,
+    table,
+    user_lines,
+    wrap,
+)
 from timeclust.runtime.messages import counted
-from timeclust.runtime.rates import percent
+from timeclust.runtime.rates import percent, rate
 from timeclust.store.clusters import FEWEST_MEMBERS
 from timeclust.summary.page_names import DEEPEST_FOLD
+
+# The short text describes up to this many groups, or else lists up to this many.
+MOST_DESCRIBED = 7
+MOST_LISTED = 20
 
 
 def find(inputs: Inputs) -> Found:
@@ -57,6 +72,45 @@ def _folders(cluster: Cluster) -> Counter[str]:
 
 def is_shown(findings: Findings) -> bool:
     return bool(findings.clusters)
+
+
+def brief(findings: Findings) -> Lines:
+    """A few lines for each group or, if there are many, one."""
+    groups = sorted(findings.drawn_clusters(), key=lambda cluster: -cluster.size)
+    if len(findings.clusters or []) < 2 or not groups:
+        return
+    yield from heading("Who they are")
+    if len(groups) <= MOST_DESCRIBED:
+        for cluster in groups:
+            size = f"{counted(cluster.size, 'user')} ({percent(cluster.share)})"
+            yield from wrap(f"{cluster.name}: {size}", 4, f"{cluster.id}. ")
+            yield from wrap(in_brief(findings, cluster), 4)
+            yield from user_lines(cluster.users)
+    else:
+        rows = [
+            (f"{group.id}. {group.name}", f"{group.size:,}", percent(group.share)) for group in groups[:MOST_LISTED]
+        ]
+        yield from table(rows, ["group", "users", "share"])
+        yield from wrap(sentences.cut(MOST_LISTED, len(recurring(findings.clusters)), "`timeclust export clusters`"), 2)
+    if others := findings.other_clusters:
+        size = f"{counted(others.size, 'user')} ({percent(others.share)})"
+        read = sentences.listed([sentences.page(findings, mark.page) for mark in (others.top_pages or [])[:2]])
+        reading = f" They read {read} most." if read else ""
+        yield from wrap(f"The other {size} are in groups that are too small or unsure to name.{reading}")
+
+
+def in_brief(findings: Findings, cluster: Cluster) -> str:
+    """What a group reads most, where it comes from, on what, and how it does on the first goal."""
+    parts = [f"{percent(mark.share)} read {sentences.page(findings, mark.page)}." for mark in cluster.top_pages[:1]]
+    source = headlines.leading(cluster.sources or {}, SOURCES, 1)
+    device = headlines.leading(cluster.devices or {}, headlines.DEVICES, 1)
+    ways = [f"{word} {way}" for word, way in (("from", source), ("on", device)) if way]
+    if ways:
+        parts.append(f"They come most often {' and '.join(ways)}.")
+    for name, found in list((cluster.goals or {}).items())[:1]:
+        if found.count:
+            parts.append(f'{rate(found.rate)} reached "{name}".')
+    return " ".join(parts)
 
 
 def text(findings: Findings) -> Lines:

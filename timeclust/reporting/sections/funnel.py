@@ -5,7 +5,7 @@ from timeclust.reporting.findings import MOST_DRAWN, Findings, Found, ParseCount
 from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.text import Lines, heading, more_groups, wrap
 from timeclust.runtime.messages import counted
-from timeclust.store.summary import line_steps
+from timeclust.store.summary import Step, line_steps
 
 EMBEDDED = {
     "frame": "loads at once with another page",
@@ -37,17 +37,28 @@ def is_shown(findings: Findings) -> bool:
 
 def text(findings: Findings) -> Lines:
     yield from heading("From lines to people")
-    for step in findings.funnel or []:
+    for step, n_views in with_views(findings):
         if step.opens:
             yield f"{step.remaining:>12,}  {sentences.reason(step)}"
         elif step.removed:
-            yield from wrap(f"{sentences.reason(step)} ({step.name})", 14, f"{-step.removed:>+12,}")
+            views = f", with {counted(n_views, 'view')}" if n_views else ""
+            yield from wrap(f"{sentences.reason(step)} ({step.name}){views}", 14, f"{-step.removed:>+12,}")
+        elif n_views:
+            views = f"{counted(n_views, 'view')} by users who have others"
+            yield from wrap(f"{sentences.reason(step)} ({step.name}): {views}", 14, f"{0:>12}")
     yield from wrap(in_groups(findings))
     if findings.embedded:
         yield from ("", *wrap(ABOUT_EMBEDDED))
         for url in findings.embedded[:MOST_DRAWN]:
             yield from wrap(f"{url.page} {EMBEDDED[url.kind]} ({counted(url.views, 'request')})", 2, "-")
         yield from more_groups(len(findings.embedded))
+
+
+def with_views(findings: Findings) -> list[tuple[Step, int]]:
+    """Each step and, if it counts users, the views that it took."""
+    steps = findings.funnel or []
+    pairs = zip([*steps[:1], *steps], steps, strict=False)
+    return [(step, before.lines - step.lines if step.unit == "users" else 0) for before, step in pairs]
 
 
 def in_groups(findings: Findings) -> str:

@@ -1,15 +1,16 @@
 """The section on goals: who reaches each, and which groups, sources and devices differ beyond chance."""
 
-from timeclust.reporting import headlines
-from timeclust.reporting.findings import Difference, Findings, Found, GoalFindings
+from timeclust.logs.rules.private_parts import without_private_parts
+from timeclust.reporting import headlines, questions
+from timeclust.reporting.findings import Difference, Findings, Found, GoalFindings, GoalPath
 from timeclust.reporting.goal_pages import formed_by, own_pages
 from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.text import Lines, heading, table, wrap
 from timeclust.reporting.trials import beyond_chance, log_chance
 from timeclust.reporting.visit_stats import Comparison, VisitStats
-from timeclust.runtime.rates import rate
+from timeclust.runtime.rates import percent, rate
 from timeclust.store.clusters import Clusters, Metaclusters
-from timeclust.store.summary import DEVICES, SOURCES
+from timeclust.store.summary import DEVICES, SOURCES, Summary
 from timeclust.trajectories.names import in_words
 
 
@@ -39,7 +40,20 @@ def find(inputs: Inputs) -> Found:
     for place in beyond_chance([log_chance(comparison.own, comparison.others) for comparison in tested]):
         goal, of, subject, own, others = tested[place]
         goals[goal].differences.append(Difference(of=of, subject=subject, own=own.rate(), others=others.rate()))
-    return {"goals": goals}
+    return {"goals": goals, "steps": _steps(stats.summary) or None}
+
+
+def _steps(summary: Summary) -> list[GoalPath]:
+    everyone = questions.Members.of(summary)
+    return [
+        GoalPath(
+            goal=goal.name,
+            patterns=list(map(without_private_parts, goal.patterns)),
+            users=questions.reaching_steps(everyone, rule)[:, 0].tolist(),
+        )
+        for rule, goal in enumerate(summary.goal_steps)
+        if len(goal.patterns) > 1
+    ]
 
 
 def _by_group(inputs: Inputs, stats: VisitStats, goal: str) -> tuple[list[Comparison], dict[str, list[int]]]:
@@ -82,6 +96,33 @@ def is_shown(findings: Findings) -> bool:
     return bool(findings.goals)
 
 
+def brief(findings: Findings) -> Lines:
+    """The opening has the first few goals, so this has the others, and the steps."""
+    others = list((findings.goals or {}).items())[headlines.MOST_GOALS :]
+    if others or findings.steps:
+        yield from heading("Goals")
+    rows = [(name, f"{goal.users:,}", rate(goal.rate)) for name, goal in others]
+    yield from table(rows, ["other goals", "users", "share"])
+    for path in findings.steps or []:
+        yield from _step_table(path)
+
+
+def _step_table(path: GoalPath) -> Lines:
+    rows = [
+        (f"{place + 1}. {pattern}", f"{users:,}", gave_up(path, place))
+        for place, (pattern, users) in enumerate(zip(path.patterns, path.users, strict=True))
+    ]
+    yield from table(rows, [f'steps to "{path.goal}"', "users", "gave up here"])
+
+
+def gave_up(path: GoalPath, place: int) -> str:
+    """The users who took a step and not the next, with their share. It is nothing for the last step."""
+    if place + 1 == len(path.users) or not path.users[place]:
+        return ""
+    n_lost = path.users[place] - path.users[place + 1]
+    return f"{n_lost:,} ({percent(n_lost / path.users[place])})"
+
+
 def text(findings: Findings) -> Lines:
     yield from heading("Goals")
     for name, goal in (findings.goals or {}).items():
@@ -92,4 +133,7 @@ def text(findings: Findings) -> Lines:
                 for value, found in (rates or {}).items()
             ]
             yield from table(rows, [kind, "visits", "reached", "rate", "95% interval"])
+        for path in findings.steps or []:
+            if path.goal == name:
+                yield from _step_table(path)
         yield ""

@@ -8,7 +8,7 @@ from timeclust.reporting.cards import assetless_hints
 from timeclust.reporting.findings import Audience, Findings, Found, Sample, SequenceTable
 from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.readership import largest
-from timeclust.reporting.text import WIDTH, Lines, heading, table, wrap
+from timeclust.reporting.text import WIDTH, Lines, wrap
 from timeclust.runtime.messages import counted, printable, shortened
 from timeclust.runtime.options import SETTINGS_FILE
 from timeclust.runtime.rates import percent
@@ -98,8 +98,10 @@ def text(findings: Findings) -> Lines:
     title = shortened(printable(title), WIDTH)
     yield from (title, "=" * len(title))
     yield from wrap(coverage(findings))
-    for lead, text in headlines.headlines(findings).items():
-        yield from ("", *wrap(text, 2, f"{lead}: "))
+    for lead, (first, *items) in headlines.headlines(findings).items():
+        yield from ("", *wrap(first, 2, f"{lead}: "))
+        for item in items:
+            yield from wrap(item, 4, "  -")
     if findings.trust:
         yield from ("", *wrap(f"{sentences.verdict(findings)}. {trust(findings)}"))
     if findings.sequences:
@@ -113,10 +115,6 @@ def text(findings: Findings) -> Lines:
         if hint.setting:
             # Never wrapped or cut, so that it can be pasted.
             yield " " * 10 + hint.setting
-    if not findings.clusters and findings.audience and findings.audience.users:
-        yield from ("", *heading("Most read pages"))
-        rows = [(page, f"{users:,}") for page, users in findings.audience.top_pages.items()]
-        yield from table(rows, ["page", "users"])
 
 
 def coverage(findings: Findings) -> str:

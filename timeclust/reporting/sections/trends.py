@@ -1,12 +1,14 @@
 """The section on clusters over time, and the digest's findings, which say what grew or shrank."""
 
+import itertools
+
 import numpy as np
 
 from timeclust.changes.digest import digest
 from timeclust.changes.findings import Change, Digest
 from timeclust.changes.options import DigestOptions
-from timeclust.reporting import headlines
-from timeclust.reporting.findings import Cluster, Compared, Findings, Found, Trend
+from timeclust.reporting import headlines, questions
+from timeclust.reporting.findings import Cluster, Compared, Findings, Found, PeriodFigures, Trend
 from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.text import Lines, heading, table, wrap
 from timeclust.runtime.rates import percent
@@ -18,8 +20,12 @@ from timeclust.summary.periods import Calendar
 
 
 def find(inputs: Inputs) -> Found:
-    if not (inputs.summary and len(inputs.summary.hours)):
+    if not (inputs.summary and len(inputs.summary.users)):
         return {}
+    rows = itertools.islice(questions.periods(inputs.summary), 1, None)
+    found: Found = {"periods": [PeriodFigures(window, *figures) for window, _, *figures in rows]}
+    if not len(inputs.summary.hours):
+        return found
     weekly = digest(inputs.summary, inputs.clusters, DigestOptions.period, inputs.given_names)
     compared = Compared(
         note=weekly.note,
@@ -30,7 +36,7 @@ def find(inputs: Inputs) -> Found:
         trends_outcome=weekly.trends_outcome or None,
     )
     cards = [card for card in inputs.cards if card.by_window]
-    return {
+    return found | {
         "changes": weekly.changes + weekly.earlier_gaps,
         "digest": compared,
         "trends": _trends(weekly, inputs.summary, cards) if cards else None,
@@ -84,6 +90,11 @@ def _windows_in(days: list[str], summary: Summary) -> Int64:
 
 def is_shown(findings: Findings) -> bool:
     return bool(findings.audience and findings.audience.by_window)
+
+
+def brief(findings: Findings) -> Lines:
+    """The opening says what changed, and the figures need a chart."""
+    yield from ()
 
 
 def text(findings: Findings) -> Lines:
