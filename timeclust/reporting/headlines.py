@@ -37,7 +37,7 @@ def _broken(findings: Findings) -> str:
     if not (findings.audience and findings.audience.users):
         return ""
     if not (problems := findings.problems):
-        return "Errors are not known, since they were not stored with these views." if findings.robots else ""
+        return "Errors are not known, since none were stored with these views."
     since = f" since {problems.since}, before which they were not stored" if problems.since else ""
     if not problems.rows:
         return f"No user met an error{since}."
