@@ -104,6 +104,12 @@ def test_a_group_that_triples_is_found_in_eight_days():
     assert (moves(found.trends), found.changes) == ([("cluster", "/b", True)], [])
 
 
+@pytest.mark.parametrize("n_days", [12, 13, 14, 15])
+def test_a_tripling_is_found_in_two_weeks(n_days):
+    lines = readers(range(n_days), lambda day: 300 if day >= n_days // 2 else 100, spread=0.05)
+    assert moves(timeclust.digest(summary_of(lines)).trends) == [("traffic", "all users", True)]
+
+
 def test_no_change_is_claimed_only_with_its_size():
     steady = timeclust.digest(summary_of(readers(range(63), lambda day: 60)))
     uneven = timeclust.digest(summary_of(readers(range(21), lambda day: 30, spread=0.9)))

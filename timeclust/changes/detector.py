@@ -12,6 +12,8 @@ from timeclust.changes.regression import Flags, Regression, kinds_of_day
 
 # Two weeks, less a lost day or two, are enough for a baseline.
 FEWEST_DAYS = 12
+# With one week on each side, a slope within the sides cannot be told from the weekdays.
+DAYS_FOR_A_SLOPE = 21
 
 
 class Detector:
@@ -42,7 +44,7 @@ class Detector:
         is_used = is_before | is_after
         kind = np.full(len(self.days), -1)
         kind[is_used] = kinds_of_day(self.days[is_used])
-        may_drift = not n_recent and int(is_used.sum()) >= FEWEST_DAYS
+        may_drift = not n_recent and int(is_used.sum()) >= DAYS_FOR_A_SLOPE
         regression = Regression(is_before, is_after, kind, n_recent, may_drift=may_drift)
         if not regression.is_possible:
             return None
