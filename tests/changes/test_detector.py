@@ -83,7 +83,7 @@ def test_the_report_and_the_digest_have_the_same_trend(n_days, on, rose):
     clusters = timeclust.cluster(summary_of(readers(range(n_days), on), window="1w"), k=1, window_k=1)
     (trend,) = timeclust.digest(clusters).trends
     assert (trend.kind, trend.rose) == ("traffic", rose)
-    report = timeclust.report(clusters)
+    report = timeclust.report(clusters, full=True)
     (by_window,) = report.findings.trends
     assert by_window.cluster is None
     assert by_window.users[1] / by_window.users[0] == pytest.approx(trend.after / trend.before, rel=0.2)

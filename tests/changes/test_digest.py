@@ -205,7 +205,7 @@ def test_a_site_that_is_still_failing_is_told_of():
 
 
 def test_one_users_page_or_host_is_never_named():
-    errors = [line(each, "/private/ann", 17 * DAY + each, status=500) for each in range(200)]
+    errors = [line(each, f"/private/{'ann' if each < 5 else each}", 17 * DAY + each, status=500) for each in range(200)]
     own = [line(1, "/a", day * DAY + 99, referrer="https://ann.example/") for day in range(14, 21)]
     summary = summary_of([*visitors(21, lambda day: 12), line(1, "/private/ann"), *errors, *own])
     assert subjects(found := timeclust.digest(summary)) == [("errors", "5xx")]

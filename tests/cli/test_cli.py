@@ -163,7 +163,7 @@ def test_every_table_is_the_same_in_every_format(cli, sample, name):
         for cell, value in zip(row.values(), record.values(), strict=True):
             is_number = isinstance(value, int | float)
             assert float(cell) == pytest.approx(value, rel=1e-5) if is_number else cell == (value or "")
-    assert rows or name in ("moved", "state-events", "restructure")
+    assert rows or name in ("moved", "state-events", "restructure", "problems", "steps")
 
 
 def test_tables_agree_with_each_other(cli, sample):

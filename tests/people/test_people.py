@@ -160,7 +160,7 @@ def test_the_rule_that_removed_a_user_is_named(cli):
     rows = table(cli("export", "dropped", "out/summary.npz").stdout)
     assert rows == [{"user": address(100), "reason": "no assets, came to post a form"}]
     assert 'step "no assets, came to' in " ".join(cli("report", "out", "--user", address(100)).stdout.split())
-    assert "/widget.html" in cli("report", "out/clusters.npz").stdout
+    assert "/widget.html" in cli("report", "out/clusters.npz", "--full").stdout
     assert "/widget.html" in Path("out/report.html").read_text().replace("<wbr>", "")
 
 

@@ -1,5 +1,6 @@
 """What the reports say: that it is in the JSON, agrees with the exports, and is true over time."""
 
+import dataclasses
 import html
 import json
 import random
@@ -17,6 +18,8 @@ from timeclust.clustering.ids import letter_of
 from timeclust.reporting.findings import Cluster, PageMark
 from timeclust.reporting.render import render
 from timeclust.reporting.sections.clusters import related_order
+from timeclust.reporting.sections.funnel import with_views
+from timeclust.reporting.sections.robots import size
 from timeclust.store.clusters import FEWEST_MEMBERS, LEAST_STABILITY
 
 FIGURE = re.compile(r"(?<![\w.,/:+-])\d[\d,]*(?:\.\d+)?(?:%|(?![\w/:-]|[.,]\d))")
@@ -51,17 +54,41 @@ def figures(text):
 
 
 def test_every_figure_is_in_the_json(folder):
-    found, page, text = (Path(folder, f"report.{suffix}").read_text() for suffix in ("json", "html", "txt"))
+    found, page, brief = (Path(folder, f"report.{suffix}").read_text() for suffix in ("json", "html", "txt"))
+    text = str(timeclust.report(folder, full=True))
     found = json.loads(found)
+    sizes = figures(" ".join(size(robot["bytes"]) for robot in [found["robots"], *found["robots"]["rows"]]))
     assert len(figures(text)) > 100
     in_heat_map = {f"{100 * share:.0f}" for shares in found["page_shares"].values() for share in shares}
-    assert figures(text) | figures(visible(page)) <= spellings(found) | in_heat_map
+    assert figures(brief) | figures(text) | figures(visible(page)) <= spellings(found) | in_heat_map | sizes
     # Nearly any percentage is somewhere in the whole, so a card's must be in its own cluster's.
     for cluster in (cluster for cluster in found["clusters"] if cluster["recurs"]):
         card = visible(re.search(rf'(?s)id="cluster-{cluster["id"]}">(.*?)</article>', page)[1])
         paragraph = re.search(rf"(?ms)^{cluster['id']}\. (.*?)\n\n", text)[1]
         assert f"{cluster['size']:,}" in figures(card) & figures(paragraph)
         assert figures(card) | figures(paragraph) <= spellings(cluster)
+
+
+def test_the_short_text_is_short_and_plain_even_with_twenty_groups(folder):
+    goals = ["buy=/basket > /checkout > POST /checkout", "signup=POST /signup", "wrote=POST /contact"]
+    summary = timeclust.summarize(folder / "events.npz", goal=goals)
+    reports = [timeclust.report(folder)]
+    for k in (7, 20):
+        clusters = timeclust.cluster(summary, k=k)
+        all_recur = dataclasses.replace(clusters.trust, stability=dict.fromkeys(range(1, k + 1), 1.0))
+        reports.append(timeclust.report(timeclust.metacluster(clusters.replace(trust=all_recur))))
+    for text in map(str, reports):
+        assert 80 < len(text.splitlines()) < 130
+        assert not re.search(r"silhouette|R\^2|\bbits?\b|\blift\b|cluster\b|interval", text, re.IGNORECASE)
+        headings = ["What is broken", "Who they are", "Most read pages", "How they move", "Robots"]
+        assert [each for each in re.findall(r"(?m)^(.+)\n-+$", text) if each != "Goals"] == headings
+    assert 'The clearest move is from "/garden" to "/forum"' in " ".join(str(reports[0]).split())
+
+
+def test_the_funnel_accounts_for_every_view(folder):
+    findings = timeclust.report(folder).findings
+    requested = next(step for step in findings.funnel if step.name == "users").lines
+    assert requested - sum(n_views for _, n_views in with_views(findings)) == findings.audience.views < requested
 
 
 def test_the_json_agrees_with_the_exports(cli, folder):
@@ -115,7 +142,7 @@ def test_only_likely_pages_are_advised_for_prefetching(cli, folder):
 
 def findings_of(lines, **options):
     clusters = timeclust.cluster(timeclust.summarize(events_of(lines)), **options)
-    return timeclust.report(clusters).findings
+    return timeclust.report(clusters, full=True).findings
 
 
 def passers_by(users_on, n_days=28, seed=0):

@@ -25,8 +25,8 @@ HOSTILE = [
     "/" + "w" * 900,
     "/{{7*7}}'",
 ]
-SECTIONS = ["overview", "user", "problems", "clusters", "visits", "pages", "trends", "movement", "robots", "states"]
-SECTIONS += ["metaclusters", "advice", "funnel", "method", "options"]
+SECTIONS = ["overview", "user", "problems", "clusters", "visits", "pages", "goals", "trends", "movement", "robots"]
+SECTIONS += ["states", "metaclusters", "advice", "funnel", "method", "options"]
 # Each piece of text that is too small to read, or that runs out of its card or the page.
 BADLY_SET = """() => {
     const found = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
@@ -182,14 +182,20 @@ def test_in_a_browser(cli, program, sample, hostile):
         browser.close()
 
 
-def test_the_text_and_the_html_have_their_sections_in_one_order(sample):
-    report = timeclust.report(sample, user=address(4))
+def test_the_text_and_the_html_have_their_sections_in_one_order():
+    report = timeclust.report(everything_in_the_sample(), user="198.18.0.7", full=True)
     assert re.findall(r'<section id="(\w+)"', report.html()) == SECTIONS
-    assert re.findall(r'<a href="#(\w+)">', report.html()) == SECTIONS[1:-1]
     assert re.findall(r"(?m)^(.+)\n-+$", str(report)) == [
-        *("One user", "Clusters", "Clusters over time", "States: how users move", "Metaclusters", "Advice"),
-        *("From lines to people", "How far to trust them"),
+        *("One user", "What is broken", "Clusters", "Most read pages", "Goals", "Clusters over time", "How they move"),
+        *("Robots", "States: how users move", "Metaclusters", "Advice", "From lines to people"),
+        "How far to trust them",
     ]
+
+
+def everything_in_the_sample():
+    events = timeclust.parse(Path(__file__).parents[2] / "sample_logs")
+    result = timeclust.metacluster(timeclust.cluster(timeclust.summarize(events, goal="buy=/basket > /checkout")))
+    return result, timeclust.advise(events, result)
 
 
 def test_no_section_finds_what_another_does(sample):

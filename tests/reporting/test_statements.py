@@ -31,7 +31,7 @@ def with_handful(lines):
 def test_a_handful_of_users_stays_in_the_tables_and_has_no_card(cli):
     write_log("a.log", with_handful(audiences(0, 14, "garden", "forum", "shop")))
     cli("run", "a.log", "-o", "out", "-k", 4, "--window-k", 4, "--meta-k", 4, "--min-page-users", 1)
-    text, page, found = (cli("report", "out", "--format", each).stdout for each in ("text", "html", "json"))
+    text, page, found = (cli("report", "out", "--full", "--format", each).stdout for each in ("text", "html", "json"))
     for kind, prefix in (("cluster", ""), ("metacluster", "M")):
         rows = table(cli("export", f"{kind}s", "out").stdout)
         assert list(rows[0])[-1] == "recurs"
@@ -94,7 +94,7 @@ def test_leftovers_are_no_page_and_no_name(kind, tmp_path):
         options = {"categories": tmp_path / "categories"}
     summary = summary_of(lines, **options)
     leftovers = {page for page in summary.pages if re.fullmatch(r"[^/]*/\*|Other", page)}
-    report = timeclust.report(timeclust.cluster(summary, k=3, algorithm="pages"))
+    report = timeclust.report(timeclust.cluster(summary, k=3, algorithm="pages"), full=True)
     found = report.json()
     assert (found["audience"]["users"], bool(leftovers)) == (280, True)
     said = json.dumps([found[key] for key in ("audience", "clusters", "states", "page_shares")])
@@ -110,7 +110,7 @@ def test_a_card_has_the_folder_that_its_name_gives_with_its_true_share():
     pages += [(user, "/a/p0") for user in range(1, 60, 2)]
     summary = summary_of([line(user, page, day * DAY) for user, page in pages for day in (0, 1)])
     result = timeclust.metacluster(timeclust.cluster(summary, k=2, window_k=2), k=2)
-    report = timeclust.report(result)
+    report = timeclust.report(result, full=True)
     n_readers = len({row[0] for row in counts(summary) if row[1].startswith("/a/")})
     for kind in ("clusters", "states", "metaclusters"):
         (group,) = (group for group in report.json()[kind] if group["name"] == "/a")
@@ -123,7 +123,7 @@ def test_a_card_has_the_page_that_its_name_gives_though_others_are_read_more():
     common = [f"/{word}" for word in WORDS[:4]]
     pages = [(user, page) for user in range(200) for page in [*common, ("/yes", "/no")[user % 2]]]
     summary = summary_of([line(user, page, day * DAY) for user, page in pages for day in range(4)])
-    report = timeclust.report(timeclust.cluster(summary, k=2))
+    report = timeclust.report(timeclust.cluster(summary, k=2), full=True)
     for cluster in report.json()["clusters"]:
         assert re.search(rf"\n +{cluster['name']} +100% +2.0x", card(report, cluster["id"]))
 
@@ -140,7 +140,7 @@ def test_a_name_has_a_time_only_if_its_card_puts_that_first(at_night, name):
         )
 
     for previous in (None, timeclust.cluster(log(0.9), k=2)):
-        report = timeclust.report(timeclust.cluster(log(at_night), k=2, previous=previous))
+        report = timeclust.report(timeclust.cluster(log(at_night), k=2, previous=previous), full=True)
         (cluster,) = (cluster for cluster in report.json()["clusters"] if cluster["size"] == 100)
         assert cluster["name"] == name
         assert ("When:   night" in card(report, cluster["id"])) == name.endswith("nights")
@@ -162,7 +162,7 @@ def shop(steps, rates):
 
 def differences(lines, goal, k):
     result = timeclust.metacluster(timeclust.cluster(summary_of(lines, goal=[f"goal={goal}"]), k=k, window_k=k), k=k)
-    report = timeclust.report(result)
+    report = timeclust.report(result, full=True)
     names = {
         (of, str(each["id"])): each["name"] for of in ("cluster", "metacluster") for each in report.json()[of + "s"]
     }

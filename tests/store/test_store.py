@@ -91,7 +91,7 @@ def test_version_1_serves_every_command(cli):
     assert len(table(cli("export", "views", VERSION_1 / "events.npz").stdout)) == len(
         timeclust.load(VERSION_1 / "events.npz").views
     )
-    assert "Metaclusters" in cli("report", *VERSION_1.glob("*.npz")).stdout
+    assert "Metaclusters" in cli("report", "--full", *VERSION_1.glob("*.npz")).stdout
     summary, old = timeclust.summarize(VERSION_1 / "events.npz", min_views=2), VERSION_1 / "metaclusters.npz"
     clusters = timeclust.cluster(summary, algorithm="balanced", window_algorithm="pages", previous=old)
     result = timeclust.metacluster(clusters, distance="relative", previous=old)

@@ -333,6 +333,7 @@ class RobotFindings(Finding):
 
     requests: int
     bytes: int | None
+    share: float | None  # Of all lines. None where options limit the time, which the count of lines ignores.
     by_kind: dict[str, int]  # Requests, the most first.
     count: int  # Of robots and rules...
     rows: list[Robot]  # ...and the first few.

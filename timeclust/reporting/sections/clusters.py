@@ -102,6 +102,7 @@ def brief(findings: Findings) -> Lines:
 def in_brief(findings: Findings, cluster: Cluster) -> str:
     """What a group reads most, where it comes from, on what, and how it does on the first goal."""
     parts = [f"{percent(mark.share)} read {sentences.page(findings, mark.page)}." for mark in cluster.top_pages[:1]]
+    parts = parts or [sentences.leftovers(findings, cluster)]
     source = headlines.leading(cluster.sources or {}, SOURCES, 1)
     device = headlines.leading(cluster.devices or {}, headlines.DEVICES, 1)
     ways = [f"{word} {way}" for word, way in (("from", source), ("on", device)) if way]

@@ -22,9 +22,11 @@ KINDS = {
 
 
 def find(inputs: Inputs) -> Found:
-    robots = inputs.summary.robots if inputs.summary else None
-    if robots is None:
+    summary = inputs.summary
+    if not summary or summary.robots is None:
         return {}
+    robots = summary.robots
+    is_limited = summary.options["since"] or summary.options["until"] or summary.origin.options["retain"]
     by_kind = Counter[str]()
     for robot in robots:
         by_kind[robot.kind] += robot.requests
@@ -32,6 +34,7 @@ def find(inputs: Inputs) -> Found:
     found = RobotFindings(
         requests=by_kind.total(),
         bytes=sum(sizes) if sizes else None,
+        share=None if is_limited else by_kind.total() / summary.origin.lines,
         by_kind=dict(by_kind.most_common()),
         count=len(robots),
         rows=robots[:MOST_DRAWN],
@@ -67,11 +70,9 @@ def introduction(findings: Findings) -> str:
     """What all robots cost, and what the figures leave out."""
     robots = findings.robots
     assert robots
-    assert findings.parse
     words = f"Robots made {counted(robots.requests, 'request')}"
-    # A period that the operator gave, or the one that is retained, holds only some of the lines.
-    if not any(findings.options[stage].get(name) for stage, name in _LIMITS_ON_TIME):
-        words += f", or {percent(robots.requests / findings.parse.lines)} of all"
+    if robots.share is not None:
+        words += f", or {percent(robots.share)} of all"
     words += "." if robots.bytes is None else f", and were sent {size(robots.bytes)}."
     if findings.sample:
         words += " Those that pass for browsers are counted only in the sample."
@@ -80,9 +81,6 @@ def introduction(findings: Findings) -> str:
     elif findings.problems.since:
         words += f" {questions.partial_evidence(findings.problems.since)}"
     return words
-
-
-_LIMITS_ON_TIME = (("summarize", "since"), ("summarize", "until"), ("parse", "retain"))
 
 
 def name(robot: Robot) -> str:
