@@ -36,6 +36,7 @@ VERDICTS = ("none", "weak", "moderate", "strong")
 
 class _Refit(NamedTuple):
     similarities: Floats
+    explained: Aspects
     gain: Gain | None
     held_out: Aspects | None
 
@@ -50,6 +51,7 @@ def evaluate(summary: Summary, method: Method, labels: Int32, earlier: str | Non
     first_members = np.unique(labels, return_index=True)[1]
     compared = np.union1d(settings.sample(len(labels), TO_DESCRIBE, Stream.STABILITY), first_members)
     sample = Tables(counts.of_users(compared), method.tables.scale)
+    measured = Tables(sample.counts, method.measured.scale)
     came_back = _came_back(summary, sample.counts, halves.user, compared)
     scorable = came_back | (np.bincount(sample.counts.user, run_starts(sample.counts.user, sample.counts.page)) > 1)
 
@@ -63,8 +65,10 @@ def evaluate(summary: Summary, method: Method, labels: Int32, earlier: str | Non
         returning = held_out.by_visits(halves.take(~np.isin(halves.user, fitted)), counts)
         came_once = np.setdiff1d(compared[~came_back], fitted)
         once = held_out.by_pages(counts, came_once, settings.rng(Stream.REFITS, number, 1))
+        placed = place(groups, sample)[0]
         return _Refit(
-            _similarities(labels[compared], place(groups, sample)[0], k),
+            _similarities(labels[compared], placed, k),
+            explained_by(placed, measured),
             held_out.gain(groups, returning, once, came_back.sum() / max(1, scorable.sum())),
             _explained_later(groups, returning, method),
         )
@@ -75,10 +79,10 @@ def evaluate(summary: Summary, method: Method, labels: Int32, earlier: str | Non
 
     views = sample_views(counts, settings)
     fake = shuffled(views, settings.rng(Stream.SHUFFLES_FOR_CHANCE))
-    versions = (views, views.replace(page=fake.page), views.replace(frame=fake.frame))
+    versions = (views.replace(page=fake.page), views.replace(frame=fake.frame))
     on_halves = (partial(refit, number) for number in range(REFITS))
     on_views = (partial(explained_on, version) for version in versions)
-    *refits, observed, no_pages, no_time = side_by_side(settings.jobs, *on_halves, *on_views)
+    *refits, no_pages, no_time = side_by_side(settings.jobs, *on_halves, *on_views)
     # A cluster recurs only if both halves find it. One half alone may hold the few users that it rests on.
     by_pair = np.reshape([result.similarities for result in refits], (-1, 2, k))
     stability = by_pair.min(axis=1).mean(axis=0)
@@ -89,7 +93,7 @@ def evaluate(summary: Summary, method: Method, labels: Int32, earlier: str | Non
     verdict = verdict_for(gain, shares, float(np.sum(shares * stability)), earlier)
     return Trust(
         stability=dict(enumerate(stability.tolist())),
-        observed=observed,
+        observed=Aspects(*_means([result.explained for result in refits])),
         shuffled=Aspects(no_pages.pages, no_time.time),
         held_out=Aspects(*_means(later)) if later else None,
         structured=verdict != "none",

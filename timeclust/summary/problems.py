@@ -114,22 +114,26 @@ def _shown_urls(real: Strings, url: Int32, events: Events, context: ErrorContext
     pages = Naming.of_distinct(without_www(events.pages))
     spell = without_www if not readers.merge_sites and have_several_sites(pages, readers.views.page) else paths_of
     names = Naming.of(spell(real))
+    known = _known_names(readers.shown_pages)
     name_of_page = locate(spell(events.pages), names.names)
-    views = readers.views.take(name_of_page[readers.views.page] >= 0)
+    # Most errors are on pages that the report names anyway, whose many views need no second count.
+    is_open = np.array([name not in known for name in names.names] + [False])[name_of_page]
+    views = readers.views.take(np.flatnonzero(is_open[readers.views.page]))
     is_person = np.zeros(len(events.users), bool)
     is_person[readers.user_ids] = True
-    posts = events.posts.take((name_of_page[events.posts.page] >= 0) & is_person[events.posts.user])
+    posts = events.posts.take(is_open[events.posts.page] & is_person[events.posts.user])
     user = np.concatenate([errors.user, readers.user_ids[views.user], posts.user])
     name = np.concatenate([names.ids[url], name_of_page[views.page], name_of_page[posts.page]])
     from_search = search_engines(events.hosts)
     searched = np.concatenate([from_search[errors.referrer], from_search[views.referrer], np.zeros(len(posts), bool)])
-    shown = public_forms(names.names, user, name, searched, context.publicity, _folders_of(readers.shown_pages))
+    shown = public_forms(names.names, user, name, searched, context.publicity, known)
     return [shown[name] for name in names.ids.tolist()]
 
 
-def _folders_of(shown_pages: Strings) -> set[str]:
-    """The folders that a report gives away already, in the names of its pages."""
-    return {name for fold in folds(shown_pages) for name in fold(shown_pages) if name.endswith("/*")}
+def _known_names(shown_pages: Strings) -> set[str]:
+    """The pages that a report names, and the folders that their names give away."""
+    folders = {name for fold in folds(shown_pages) for name in fold(shown_pages) if name.endswith("/*")}
+    return folders.union(shown_pages)
 
 
 def _shown_hosts(events: Events, context: ErrorContext, readers: Readers) -> list[str]:

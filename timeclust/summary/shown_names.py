@@ -62,9 +62,9 @@ def hidden_pages_hint(shown: Strings, name: Int32, fewest: int) -> list[Hint]:
 
 
 def public_forms(
-    names: Strings, user: Int32, name: Int32, searched: Flags, publicity: Publicity, folders: Collection[str] = ()
+    names: Strings, user: Int32, name: Int32, searched: Flags, publicity: Publicity, known: Collection[str] = ()
 ) -> list[str]:
-    """Each name if it is public, or else its pattern or nearest folder that is. `folders` are known to be."""
+    """Each name if it is public, or else its pattern or nearest folder that is. The `known` ones are public already."""
     shown = dict[int, str]()
     level = Naming.of_distinct(names)
     for coarser in folds(names):
@@ -72,7 +72,7 @@ def public_forms(
         is_widely_read = publicity.widely_read(user, at_level, len(level.names))
         is_searched = np.bincount(at_level[searched], minlength=len(level.names)) > 0
         texts = level.names.tolist()
-        is_widely_read |= np.array([text in folders for text in texts], bool)
+        is_widely_read |= np.array([text in known for text in texts], bool)
         for page, at in enumerate(level.ids.tolist()):
             if page not in shown and (text := publicity.shown(texts[at], is_widely_read[at], is_searched[at])):
                 is_folder = texts[at] != names[page] and text.endswith("/*")

@@ -34,7 +34,10 @@ class GroupSplit(NamedTuple):
 
 
 def grow(data: Data, most: int, tries: int, rng: np.random.Generator, *, hurry: bool = False) -> Iterator[Mixture]:
-    """Mixtures of one group, then two, up to `most`. In a `hurry`, it skips some sizes by splitting several at once."""
+    """Mixtures of one group, then two, up to `most`.
+
+    In a `hurry`, it spends fewer steps on each split, and skips some sizes by splitting several groups at once.
+    """
     data = data.by_size()
     mixture = _one_group(data)
     earlier: list[GroupSplit | None] = [None]
@@ -46,7 +49,7 @@ def grow(data: Data, most: int, tries: int, rng: np.random.Generator, *, hurry: 
             size = np.sum(data.weights * memberships)
             if split is None or abs(size - split.size) > size / 4:
                 with _ONE_AT_A_TIME:
-                    splits.append(best_split(data, memberships, tries, rng))
+                    splits.append(best_split(data, memberships, tries, rng, TRIAL_STEPS if hurry else GROWING_STEPS))
             else:
                 splits.append(split)
         n_splits = min(most - mixture.k, 1 + mixture.k // 4) if hurry else 1
@@ -60,14 +63,16 @@ def grow(data: Data, most: int, tries: int, rng: np.random.Generator, *, hurry: 
         yield mixture
 
 
-def best_split(data: Data, memberships: Floats, tries: int, rng: np.random.Generator) -> GroupSplit:
+def best_split(
+    data: Data, memberships: Floats, tries: int, rng: np.random.Generator, most_steps: int = GROWING_STEPS
+) -> GroupSplit:
     """The best of several ways to split the group that the rows have these memberships of."""
     weights = data.weights * memberships
     rows = np.flatnonzero(memberships >= min(LEAST_MEMBERSHIP, memberships.max()))
     members = data.take(rows, weights[rows])
     whole = _one_group(members)
     trials = run_em(members, _ways_to_split(members, whole, tries, rng), TRIAL_STEPS)
-    best = run_em(members, trials.mixture.pick(trials.value.argmax()), GROWING_STEPS)
+    best = run_em(members, trials.mixture.pick(trials.value.argmax()), most_steps)
     return GroupSplit(best.mixture, best.value - log_posterior(members, whole), float(weights.sum()))
 
 
