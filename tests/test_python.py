@@ -155,7 +155,7 @@ def test_a_frame_is_the_export_with_types(cli, sample, name):
             expected = list(map(str, expected))
         assert [None if pd.isna(value) else value for value in frame[column]] == expected
     if name not in ("distances", "costs"):
-        empty = writers.frame_of(iter([next(rows(load_as(kinds, fullest_file(sample, kinds))))]))
+        empty = writers.frame_of(iter([next(iter(rows(load_as(kinds, fullest_file(sample, kinds)))))]))
         assert [kind.kind for kind in empty.dtypes] == [kind.kind for kind in frame.dtypes]
 
 

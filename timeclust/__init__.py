@@ -25,6 +25,7 @@ __all__ = [
     "load",
     "metacluster",
     "parse",
+    "query",
     "report",
     "save",
     "summarize",

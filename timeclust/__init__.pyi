@@ -42,6 +42,7 @@ __all__ = [
     'load',
     'metacluster',
     'parse',
+    'query',
     'report',
     'save',
     'summarize',
@@ -223,6 +224,12 @@ def parse(
         scheduler: Run on the Dask cluster at this address.
         jobs: Threads to use. By default, all CPUs.
     """
+
+def query(
+    results: Stored | PathLike,
+    sql: str,
+) -> DataFrame:
+    """The result of one SQL query, run by DuckDB with each of `export`'s tables as a view."""
 
 def report(
     *results: Stored | PathLike | Iterable[Stored | PathLike],

@@ -228,14 +228,24 @@ def digest(results: Stored | PathLike, **options: Any) -> Digest:
 @keywords_of()
 def table(results: Stored | PathLike, name: TableName) -> DataFrame:
     """One of `export`'s tables as a pandas DataFrame, from any result, file or `run` folder that holds it."""
-    from timeclust.export.tables import TABLES
+    from timeclust.export.results import Results
     from timeclust.export.writers import frame_of, pandas_module
 
-    if not (isinstance(name, str) and name in TABLES):
+    if not (isinstance(name, str) and name in TABLE_NAMES):
         raise OptionError(f"the second argument names a table: {either(TABLE_NAMES)}; got {reprlib.repr(name)}")
     pandas_module()
-    rows, kinds = TABLES[name]
-    return frame_of(rows(load_as(kinds, file_with(kinds, os.fspath(results)) if _is_path(results) else results)))
+    return frame_of(Results(results).table(name))
+
+
+@keywords_of()
+def query(results: Stored | PathLike, sql: str) -> DataFrame:
+    """The result of one SQL query, run by DuckDB with each of `export`'s tables as a view."""
+    from timeclust.export.query import answer_to
+    from timeclust.export.results import Results
+
+    require_type("sql", sql, str)
+    with answer_to(sql, Results(results)) as answer:
+        return answer.frame()
 
 
 @keywords_of()

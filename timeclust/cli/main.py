@@ -14,13 +14,16 @@ import click
 import timeclust
 from timeclust.cli.common import message_options
 from timeclust.cli.experiments import sweep, synth
-from timeclust.cli.results import digest, export, plot, report
+from timeclust.cli.results import digest, export, plot, query, report
 from timeclust.cli.run import run
 from timeclust.cli.stages import advise, assign, cluster, metacluster, parse, summarize
 from timeclust.errors import OptionError, TimeclustError
 from timeclust.runtime.messages import log, printable
 
-COMMANDS = (run, parse, summarize, cluster, metacluster, assign, advise, report, digest, export, synth, sweep, plot)
+COMMANDS = (
+    *(run, parse, summarize, cluster, metacluster, assign, advise),
+    *(report, digest, export, query, synth, sweep, plot),
+)
 # Exit codes.
 BAD_DATA = 1
 BAD_USAGE = 2

@@ -1,4 +1,4 @@
-"""The commands that show results: `report`, `digest`, `export` and `plot`."""
+"""The commands that show results: `report`, `digest`, `export`, `query` and `plot`."""
 
 import logging
 from typing import Any
@@ -88,16 +88,40 @@ def export(table: str, file: str, output: str, table_format: str | None) -> None
     Example:
       timeclust export users metaclusters.npz -o users.csv
     """
-    from timeclust.export.tables import TABLES, WITHOUT_USERS
+    from timeclust.export.results import Results
+    from timeclust.export.tables import WITHOUT_USERS
     from timeclust.export.writers import write_table
-    from timeclust.store.npz import Stored, file_with, load_as
 
-    rows, kinds = TABLES[table]
-    file = file_with(kinds, file)
     table_format = common.output_format(output, [file], TABLE_FORMATS, table_format)
-    record: Stored = load_as(kinds, file)
+    rows = Results(file).table(table)
     with common.writing(output, private=table not in WITHOUT_USERS) as out:
-        write_table(rows(record), table_format, out)
+        write_table(rows, table_format, out)
+    _say_written(output)
+
+
+@click.command(epilog=f"The tables are {', '.join(TABLE_NAMES)}.")
+@click.argument("results", type=common.FILE)
+@click.argument("sql")
+@common.output_option
+@common.format_option("table_format", TABLE_FORMATS)
+@common.idle_jobs_option
+@common.message_options
+def query(results: str, sql: str, output: str, table_format: str | None) -> None:
+    """Run one SQL query on the tables of `export`, and write its result as `export` does.
+
+    RESULTS is a folder that `run` wrote, or any stage's file. The SQL is DuckDB's, and can join your own files, as in
+    `join 'crm.csv' using (user)`. It needs the extra `tables`.
+
+    \b
+    Example:
+      timeclust query clusters.npz 'select cluster, count(*) from visits group by all'
+    """
+    from timeclust.export.query import answer_to, files_named
+    from timeclust.export.results import Results
+
+    table_format = common.output_format(output, [results, *files_named(sql)], TABLE_FORMATS, table_format)
+    with answer_to(sql, Results(results)) as answer, common.writing(output, private=answer.names_users) as out:
+        answer.write(table_format, out)
     _say_written(output)
 
 

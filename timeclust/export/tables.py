@@ -1,23 +1,25 @@
 """The tables that `export` offers. Each gives its column names, then its rows."""
 
 import itertools
-import math
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from timeclust.changes.states import state_events as find_state_events
 from timeclust.errors import DataError
+from timeclust.export.columns import Batch, Columns, Rows, columns_of, in_batches, objects
+from timeclust.people.urls import paths_of, sites_of
 from timeclust.reporting import questions
 from timeclust.reporting.cards import cluster_cards
 from timeclust.reporting.readership import Readership, state_readings
 from timeclust.reporting.visit_stats import VisitStats
 from timeclust.store.advice import Advice, Ranking
 from timeclust.store.clusters import ABSENT, Clusters, Metaclusters, Paths, Sequences
-from timeclust.store.events import Events, is_named, split_page
+from timeclust.store.events import Events, is_named
 from timeclust.store.npz import Stored, load_as
 from timeclust.store.record import Int64, distinct_rows
 from timeclust.store.summary import DEVICES, SOURCES, Summary
@@ -27,22 +29,7 @@ from timeclust.trajectories.names import in_words
 from timeclust.trajectories.sequences import ABSENT_MARK
 
 MOST_MATRIX_USERS = 10_000
-_CHUNK = 65_536
 _VISIT_COLUMNS = ("user", "start", "seconds", "views", "entry", "exit", "source", "referrer", "device", "goals")
-
-Rows = Iterator[Sequence[Any]]
-
-
-def _chunks(rows: Int64) -> Iterator[Int64]:
-    return (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK))
-
-
-def _zipped(*columns: np.ndarray | tuple[list[Any], np.ndarray]) -> Rows:
-    """Rows from columns of numbers, or of names and ids into them."""
-    named = [column if isinstance(column, tuple) else (None, column) for column in columns]
-    for start in range(0, len(named[0][1]), _CHUNK):
-        parts = [(names, ids[start : start + _CHUNK].tolist()) for names, ids in named]
-        yield from zip(*(ids if names is None else map(names.__getitem__, ids) for names, ids in parts), strict=True)
 
 
 def _state_labels(paths: Paths) -> list[Any]:
@@ -61,25 +48,25 @@ def _path_writer(paths: Paths) -> Callable[[Iterable[int]], str]:
 
 def views(events: Events) -> Rows:
     """Every view, in order of time."""
-    yield ("user", "time", "site", "page")
-    users = events.users.tolist()
-    pages = [split_page(page) for page in events.pages.tolist()]
-    for rows in _chunks(np.argsort(events.views.time, kind="stable")):
-        part = events.views.take(rows)
-        times = np.datetime_as_string(part.time.astype("datetime64[s]"), timezone="UTC").tolist()
-        for user, time, page in zip(part.user.tolist(), times, part.page.tolist(), strict=True):
-            yield (users[user], time, *pages[page])
+    users = objects(events.users)
+    sites = objects(sites_of(events.pages))
+    paths = objects(paths_of(events.pages))
+    parts = map(events.views.take, in_batches(np.argsort(events.views.time, kind="stable")))
+    batches = ((users[part.user], _times(part.time), sites[part.page], paths[part.page]) for part in parts)
+    return Columns(("user", "time", "site", "page"), batches)
+
+
+def _times(seconds: NDArray[np.integer]) -> NDArray[np.datetime64]:
+    return seconds.astype("datetime64[s]")
 
 
 def counts(summary: Summary) -> Rows:
     """Each user's views by page, window and frame."""
-    yield ("user", "page", "window", "frame", "views")
     table = summary.counts
-    users = summary.users.tolist()
-    pages = summary.pages.tolist()
-    yield from _zipped(
-        (users, table.user),
-        (pages, table.page),
+    return columns_of(
+        ("user", "page", "window", "frame", "views"),
+        (summary.users, table.user),
+        (summary.pages, table.page),
         (summary.windows, table.window),
         (summary.frames, table.frame),
         table.views,
@@ -94,39 +81,37 @@ def visits(record: Summary | Clusters) -> Rows:
             "this summary holds no visits, since it is from an older timeclust or not from a log; "
             "run `timeclust summarize` on the events again"
         )
-    labels = [record.labels] if isinstance(record, Clusters) else []
-    yield (*_VISIT_COLUMNS, "cluster") if labels else _VISIT_COLUMNS
-    users = summary.users.tolist()
-    pages = summary.pages.tolist()
-    reached = summary.reached
-    hosts = [host if is_named(host) else None for host in summary.hosts.tolist()]
-    for rows in _chunks(np.arange(len(summary.visits))):
-        part = summary.visits.take(rows)
-        goals = [""] * len(rows)
-        hits = reached.take(slice(*np.searchsorted(reached.visit, [rows[0], rows[-1] + 1])))
-        for row, goal in zip((hits.visit - rows[0]).tolist(), hits.goal.tolist(), strict=True):
-            goals[row] += f",{summary.goals[goal]}" if goals[row] else summary.goals[goal]
-        yield from _zipped(
-            (users, part.user),
-            np.datetime_as_string(part.start.astype("datetime64[s]"), timezone="UTC"),
-            part.seconds,
-            part.views,
-            (pages, part.entry),
-            (pages, part.exit),
-            (list(SOURCES), part.source),
-            (hosts, part.referrer),
-            (list(DEVICES), part.device),
-            (goals, rows - rows[0]),
-            *(column[part.user] for column in labels),
-        )
+    table = summary.visits
+    labels = [record.labels[table.user]] if isinstance(record, Clusters) else []
+    return columns_of(
+        (*_VISIT_COLUMNS, "cluster") if labels else _VISIT_COLUMNS,
+        (summary.users, table.user),
+        _times(table.start),
+        table.seconds,
+        table.views,
+        (summary.pages, table.entry),
+        (summary.pages, table.exit),
+        (SOURCES, table.source),
+        ([host if is_named(host) else None for host in summary.hosts], table.referrer),
+        (DEVICES, table.device),
+        _goals_reached(summary),
+        *labels,
+    )
+
+
+def _goals_reached(summary: Summary) -> NDArray[np.object_]:
+    """For each visit, the names of its goals with commas between them."""
+    goals = np.full(len(summary.visits), "", object)
+    for goal, name in enumerate(summary.goals):
+        rows = summary.reached.visit[summary.reached.goal == goal]
+        goals[rows] = np.where(goals[rows] == "", name, goals[rows] + f",{name}")
+    return goals
 
 
 def dropped(summary: Summary) -> Rows:
     """The users who were left out, and the step that did it."""
-    yield ("user", "reason")
-    yield from zip(
-        summary.dropped.users.tolist(), (summary.funnel[step].name for step in summary.dropped.step), strict=True
-    )
+    reasons = [step.name for step in summary.funnel]
+    return columns_of(("user", "reason"), objects(summary.dropped.users), (reasons, summary.dropped.step))
 
 
 def users(record: Clusters | Metaclusters) -> Rows:
@@ -141,7 +126,7 @@ def _sequences(record: Metaclusters) -> Rows:
     sequences = record.clusters
     as_path = _path_writer(record.clusters)
     names = {id_: in_words(name, sequences.state_names) for id_, name in record.exemplars.names.items()}
-    for rows in _chunks(np.arange(len(sequences.users))):
+    for rows in in_batches(np.arange(len(sequences.users))):
         for user, id_, path in zip(
             rows, record.labels[rows].tolist(), sequences.trajectories(rows).tolist(), strict=True
         ):
@@ -150,19 +135,35 @@ def _sequences(record: Metaclusters) -> Rows:
 
 def _users_of_log(record: Clusters | Metaclusters) -> Rows:
     clusters = load_as(Clusters, record)
-    as_path = _path_writer(clusters)
-    names = clusters.summary.users.tolist()
-    cluster_names = clusters.groups.names
+    names = objects(clusters.summary.users)
+    cluster_names = objects(map(clusters.groups.names.get, range(clusters.labels.max(initial=0) + 1)))
+
+    def batch(rows: Int64) -> Batch:
+        labels = clusters.labels[rows]
+        paths = _paths_of(record, rows) if isinstance(record, Metaclusters) else ()
+        probability = clusters.probability[rows].astype(float).round(6)
+        return (names[rows], labels, *paths, _or_none(probability, ~np.isnan(probability)), cluster_names[labels])
+
     about_paths = ("metacluster", "trajectory") if isinstance(record, Metaclusters) else ()
-    yield ("user", "cluster", *about_paths, "probability", "name")
-    for rows in _chunks(np.arange(len(names))):
-        paths: Iterable[tuple[Any, ...]] = [()] * len(rows)
-        if about_paths:
-            pairs = zip(record.labels[rows].tolist(), clusters.trajectories(rows).tolist(), strict=True)
-            paths = ((id_, as_path(trajectory)) if id_ else (None, None) for id_, trajectory in pairs)
-        columns = (rows, clusters.labels[rows], clusters.probability[rows].astype(float).round(6))
-        for user, id_, probability, path in zip(*(column.tolist() for column in columns), paths, strict=True):
-            yield (names[user], id_, *path, None if math.isnan(probability) else probability, cluster_names[id_])
+    header = ("user", "cluster", *about_paths, "probability", "name")
+    return Columns(header, map(batch, in_batches(np.arange(len(names)))))
+
+
+def _paths_of(record: Metaclusters, rows: Int64) -> Batch:
+    """The metacluster and the path of each of these users of a log, or None for those who were left out."""
+    labels = record.labels[rows]
+    is_member = labels > 0
+    words = np.array([f"{id_} ".encode() for id_ in _state_labels(record.clusters)])
+    cells = words[record.clusters.trajectories(rows[is_member])]
+    # All paths are joined as one text. NumPy pads the shorter words with zero bytes.
+    text = np.column_stack([cells, np.full(len(cells), b"\n")]).tobytes().replace(b"\0", b"").decode()
+    paths = np.full(len(rows), None, object)
+    paths[is_member] = objects(text.split(" \n")[:-1])
+    return _or_none(labels, is_member), paths
+
+
+def _or_none(numbers: NDArray[Any], is_known: NDArray[np.bool_]) -> NDArray[Any]:
+    return numbers if is_known.all() else np.where(is_known, numbers, np.array(None))
 
 
 def cluster_table(record: Clusters) -> Rows:
@@ -186,9 +187,9 @@ def cluster_table(record: Clusters) -> Rows:
 
 def moved(clusters: Clusters) -> Rows:
     """The users whose cluster the last phase of the fit changed."""
-    yield ("user", "initial_cluster", "cluster")
     rows = np.flatnonzero(clusters.labels != clusters.initial_labels)
-    yield from _zipped((clusters.summary.users.tolist(), rows), clusters.initial_labels[rows], clusters.labels[rows])
+    header = ("user", "initial_cluster", "cluster")
+    return columns_of(header, clusters.summary.users[rows], clusters.initial_labels[rows], clusters.labels[rows])
 
 
 def _with_states(paths: Paths) -> Paths:
@@ -200,20 +201,20 @@ def _with_states(paths: Paths) -> Paths:
 def states(paths: Paths) -> Rows:
     """Each user's state in each window in which they came."""
     table = _with_states(paths).states
-    yield ("user", "window", "state")
-    yield from _zipped(
-        (paths.users.tolist(), table.user), (paths.windows, table.window), (_state_labels(paths), table.state)
+    return columns_of(
+        ("user", "window", "state"),
+        (paths.users, table.user),
+        (paths.windows, table.window),
+        (_state_labels(paths), table.state),
     )
 
 
 def windows(paths: Paths) -> Rows:
     """The size of each state in each window."""
     if isinstance(paths, Clusters):
-        yield from _windows_of_log(paths)
-        return
+        return _windows_of_log(paths)
     window, state, sizes = distinct_rows(paths.states.window, paths.states.state)
-    yield ("window", "state", "size")
-    yield from _zipped((paths.windows, window), (_state_labels(paths), state), sizes)
+    return columns_of(("window", "state", "size"), (paths.windows, window), (_state_labels(paths), state), sizes)
 
 
 def _windows_of_log(clusters: Clusters) -> Rows:
@@ -234,8 +235,10 @@ def flows(paths: Paths) -> Rows:
     """The moves between states, window by window."""
     moves = movement.flows(_with_states(paths).states)
     labels = _state_labels(paths)
-    yield ("window", "from", "to", "users")
-    yield from _zipped((paths.windows, moves.window), (labels, moves.source), (labels, moves.target), moves.users)
+    header = ("window", "from", "to", "users")
+    return columns_of(
+        header, (paths.windows, moves.window), (labels, moves.source), (labels, moves.target), moves.users
+    )
 
 
 def state_events(paths: Paths) -> Rows:
@@ -250,12 +253,11 @@ def state_events(paths: Paths) -> Rows:
 def movement_table(paths: Paths) -> Rows:
     """How each user moves, how often they came, and how widely they range."""
     kinds = movement.movements(_with_states(paths))
-    names = paths.users.tolist()
-    yield ("user", "movement", "windows", "breadth")
-    yield from _zipped(
-        (names, np.arange(len(names))),
-        (list(movement.MOVEMENTS), kinds),
-        np.bincount(paths.states.user, minlength=len(names)),
+    return columns_of(
+        ("user", "movement", "windows", "breadth"),
+        objects(paths.users),
+        (movement.MOVEMENTS, kinds),
+        np.bincount(paths.states.user, minlength=len(paths.users)),
         movement.breadth(paths),
     )
 
@@ -313,32 +315,36 @@ def costs(record: Metaclusters) -> Rows:
     yield from ((labels[id_], *row) for id_, row in zip(ids, record.exemplars.costs.among(ids).tolist(), strict=True))
 
 
-def _ranked(ranking: Ranking, subjects: list[str] | None, pages: list[str]) -> Rows:
+def _ranked(header: Sequence[str], ranking: Ranking, subjects: Iterable[str] | None, pages: Iterable[str]) -> Columns:
     rank = np.arange(len(ranking)) - np.searchsorted(ranking.subject, ranking.subject) + 1
-    return _zipped(
-        ranking.subject if subjects is None else (subjects, ranking.subject), rank, (pages, ranking.page), ranking.score
-    )
+    subject = ranking.subject if subjects is None else (subjects, ranking.subject)
+    return columns_of(header, subject, rank, (pages, ranking.page), ranking.score)
 
 
 def recommendations(advice: Advice) -> Rows:
     """The pages to suggest to each cluster, metacluster and user."""
-    yield ("for", "id", "rank", "page", "score")
-    pages = advice.pages.tolist()
-    yield from (("cluster", *row) for row in _ranked(advice.for_clusters, None, pages))
-    yield from (("metacluster", *row) for row in _ranked(advice.for_metaclusters, None, pages))
-    yield from (("user", *row) for row in _ranked(advice.for_users, advice.users.tolist(), pages))
+    header = ("id", "rank", "page", "score")
+    tables = {
+        "cluster": _ranked(header, advice.for_clusters, None, advice.pages),
+        "metacluster": _ranked(header, advice.for_metaclusters, None, advice.pages),
+        "user": _ranked(header, advice.for_users, advice.users, advice.pages),
+    }
+    batches = (
+        (np.full(len(ids), kind, object), ids.astype(object), *rest)
+        for kind, table in tables.items()
+        for ids, *rest in table.batches
+    )
+    return Columns(("for", *header), batches)
 
 
 def prefetch(advice: Advice) -> Rows:
     """The likeliest next pages after each page."""
-    yield ("page", "rank", "next", "probability")
-    yield from _ranked(advice.prefetch, advice.pages.tolist(), advice.pages.tolist())
+    return _ranked(("page", "rank", "next", "probability"), advice.prefetch, advice.pages, advice.pages)
 
 
 def cache(advice: Advice) -> Rows:
     """The pages to keep warm in each frame."""
-    yield ("frame", "rank", "page", "share")
-    yield from _ranked(advice.cache, advice.frames, advice.pages.tolist())
+    return _ranked(("frame", "rank", "page", "share"), advice.cache, advice.frames, advice.pages)
 
 
 def restructure(advice: Advice) -> Rows:

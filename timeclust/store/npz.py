@@ -94,14 +94,14 @@ def load(path: PathLike) -> Stored:
             raise Damaged(f"{name} is damaged or cut short: {error}") from error
 
 
-def load_as(kinds: type[S] | tuple[type[Stored], ...], source: Stored | PathLike) -> S:
+def load_as(kinds: type[S] | tuple[type[Stored], ...], source: Stored | PathLike, name: str = "the input") -> S:
     """The record of that kind in `source`, which may be from a later stage, since those carry it.
 
     Every command takes its input through here, so this is where old results are repaired.
+    Errors call a file by its path, and a record by `name`.
     """
     if isinstance(source, Record):
         record = source
-        name = "the input"
     elif isinstance(source, str | os.PathLike):
         record = load(source)
         name = name_of(source)
