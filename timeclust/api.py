@@ -21,7 +21,7 @@ from timeclust.clustering.options import ClusterOptions
 from timeclust.errors import OptionError, TooLittleData, either
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.overwrite_check import holds_history, refuse_to_replace_a_log, refuse_to_replace_history
-from timeclust.reporting.options import TABLE_NAMES, ReportOptions, TableName
+from timeclust.reporting.options import TABLE_NAMES, ReportOptions, TableName, TableOptions, kept_titles
 from timeclust.reporting.render import Digest, Report
 from timeclust.runtime.files import RECORD_FORMATS, PathLike, format_for
 from timeclust.runtime.keywords import keywords_of
@@ -225,8 +225,8 @@ def digest(results: Stored | PathLike, **options: Any) -> Digest:
     return Digest(**msgspec.structs.asdict(digest_of(load_as((Clusters, Summary), results), settings)))
 
 
-@keywords_of()
-def table(results: Stored | PathLike, name: TableName) -> DataFrame:
+@keywords_of(TableOptions)
+def table(results: Stored | PathLike, name: TableName, **options: Any) -> DataFrame:
     """One of `export`'s tables as a pandas DataFrame, from any result, file or `run` folder that holds it."""
     from timeclust.export.results import Results
     from timeclust.export.writers import frame_of, pandas_module
@@ -234,17 +234,19 @@ def table(results: Stored | PathLike, name: TableName) -> DataFrame:
     if not (isinstance(name, str) and name in TABLE_NAMES):
         raise OptionError(f"the second argument names a table: {either(TABLE_NAMES)}; got {reprlib.repr(name)}")
     pandas_module()
-    return frame_of(Results(results).table(name))
+    settings = TableOptions(**_settings_in([results], TableOptions) | options)
+    return frame_of(Results(results, settings.titles).table(name))
 
 
-@keywords_of()
-def query(results: Stored | PathLike, sql: str) -> DataFrame:
+@keywords_of(TableOptions)
+def query(results: Stored | PathLike, sql: str, **options: Any) -> DataFrame:
     """The result of one SQL query, run by DuckDB with each of `export`'s tables as a view."""
     from timeclust.export.query import answer_to
     from timeclust.export.results import Results
 
     require_type("sql", sql, str)
-    with answer_to(sql, Results(results)) as answer:
+    settings = TableOptions(**_settings_in([results], TableOptions) | options)
+    with answer_to(sql, Results(results, settings.titles)) as answer:
         return answer.frame()
 
 
@@ -280,8 +282,9 @@ def _settings_in(sources: Iterable[Any], kind: type[Options]) -> dict[str, Any]:
     """What the settings files of any `run` folders among `sources` say of these options."""
     from timeclust.unattended.settings import read_settings
 
-    files = [os.path.join(source, SETTINGS_FILE) for source in sources if _is_path(source)]
-    settings = (read_settings(file) for file in files if os.path.lexists(file))
+    paths = list(filter(_is_path, sources))
+    files = [os.path.join(path, SETTINGS_FILE) for path in paths]
+    settings = [kept_titles(paths), *(read_settings(file) for file in files if os.path.lexists(file))]
     return {name: value for found in settings for name, value in found.items() if name in kind.declared()}
 
 

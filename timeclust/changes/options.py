@@ -21,3 +21,4 @@ def _require_period(name: str, value: Any) -> None:
 class DigestOptions(Options):
     period: str = option("1w", "Such as 1d, 1w, 2w or 1mo.", "LENGTH", check=_require_period)
     names: PathLike | None = option(None, "Your own names for groups: an id and a name on each line.", "FILE")
+    titles: PathLike | None = option(None, "Pages' titles: a table of URL or path, and title.", "FILE")

@@ -15,6 +15,7 @@ import click
 
 from timeclust.errors import DataError, OptionError, flag
 from timeclust.logs.overwrite_check import refuse_to_replace_a_log, refuse_to_replace_history
+from timeclust.reporting.options import kept_titles
 from timeclust.runtime.files import BINARY_FORMATS, RECORD_FORMATS, PathLike, format_for, written
 from timeclust.runtime.messages import log
 from timeclust.runtime.options import SETTINGS_FILE, Option, Options, WorkOptions
@@ -231,6 +232,11 @@ def config_option(command: Any) -> Any:
 def own_file(folder: PathLike) -> Path | None:
     """A `run` folder's settings file, if it has one."""
     return own if os.path.lexists(own := Path(folder, SETTINGS_FILE)) else None
+
+
+def of_results(sources: Sequence[str], config: str | None = None) -> dict[str, Any]:
+    """The settings of a command that shows results: those of any `run` folders among the sources, and of `config`."""
+    return kept_titles(sources) | from_files([*map(own_file, sources), config])
 
 
 def from_files(paths: Iterable[PathLike | None]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import timeclust
 from timeclust.changes.options import DIGEST_FORMATS, DigestOptions
 from timeclust.cli import common
 from timeclust.experiments.options import image_format
-from timeclust.reporting.options import FORMATS, TABLE_FORMATS, TABLE_NAMES, ReportOptions
+from timeclust.reporting.options import FORMATS, TABLE_FORMATS, TABLE_NAMES, ReportOptions, TableOptions
 from timeclust.runtime.messages import log
 
 FIGURES = (
@@ -37,7 +37,7 @@ def report(files: tuple[str, ...], output: str, report_format: str | None, confi
     """
     from timeclust.store.npz import files_to_report
 
-    options = common.chosen(options, common.from_files([*map(common.own_file, files), config]))
+    options = common.chosen(options, common.of_results(files, config))
     files = tuple(file for path in files for file in files_to_report(path))
     report_format = common.output_format(output, [*files, config, *common.files_in(options)], FORMATS, report_format)
     found = timeclust.report(files or "-", **options)
@@ -62,7 +62,7 @@ def digest(folder: str, output: str, digest_format: str | None, config: str | No
     Example:
       timeclust digest metaclusters.npz --period 1w
     """
-    options = common.chosen(options, common.from_files([common.own_file(folder), config]))
+    options = common.chosen(options, common.of_results([folder], config))
     digest_format = common.output_format(
         output, [folder, config, *common.files_in(options)], DIGEST_FORMATS, digest_format
     )
@@ -77,9 +77,10 @@ def digest(folder: str, output: str, digest_format: str | None, config: str | No
 @click.argument("file", type=common.FILE, default="-")
 @common.output_option
 @common.format_option("table_format", TABLE_FORMATS)
+@common.flags(TableOptions)
 @common.idle_jobs_option
 @common.message_options
-def export(table: str, file: str, output: str, table_format: str | None) -> None:
+def export(table: str, file: str, output: str, table_format: str | None, **options: Any) -> None:
     """Write one table from any file that holds it, or from a folder that `run` wrote.
 
     End the name in .gz, .bz2, .xz or .zst to compress it. Parquet needs the extra `tables`.
@@ -92,8 +93,9 @@ def export(table: str, file: str, output: str, table_format: str | None) -> None
     from timeclust.export.tables import WITHOUT_USERS
     from timeclust.export.writers import write_table
 
-    table_format = common.output_format(output, [file], TABLE_FORMATS, table_format)
-    rows = Results(file).table(table)
+    titles = common.chosen(options, common.of_results([file])).get("titles")
+    table_format = common.output_format(output, [file, titles], TABLE_FORMATS, table_format)
+    rows = Results(file, titles).table(table)
     with common.writing(output, private=table not in WITHOUT_USERS) as out:
         write_table(rows, table_format, out)
     _say_written(output)
@@ -104,9 +106,10 @@ def export(table: str, file: str, output: str, table_format: str | None) -> None
 @click.argument("sql")
 @common.output_option
 @common.format_option("table_format", TABLE_FORMATS)
+@common.flags(TableOptions)
 @common.idle_jobs_option
 @common.message_options
-def query(results: str, sql: str, output: str, table_format: str | None) -> None:
+def query(results: str, sql: str, output: str, table_format: str | None, **options: Any) -> None:
     """Run one SQL query on the tables of `export`, and write its result as `export` does.
 
     RESULTS is a folder that `run` wrote, or any stage's file. The SQL is DuckDB's, and can join your own files, as in
@@ -119,8 +122,9 @@ def query(results: str, sql: str, output: str, table_format: str | None) -> None
     from timeclust.export.query import answer_to, files_named
     from timeclust.export.results import Results
 
-    table_format = common.output_format(output, [results, *files_named(sql)], TABLE_FORMATS, table_format)
-    with answer_to(sql, Results(results)) as answer, common.writing(output, private=answer.names_users) as out:
+    titles = common.chosen(options, common.of_results([results])).get("titles")
+    table_format = common.output_format(output, [results, titles, *files_named(sql)], TABLE_FORMATS, table_format)
+    with answer_to(sql, Results(results, titles)) as answer, common.writing(output, private=answer.names_users) as out:
         answer.write(table_format, out)
     _say_written(output)
 
@@ -131,7 +135,7 @@ def query(results: str, sql: str, output: str, table_format: str | None) -> None
 @common.output_option
 @click.option("--cluster", "cluster_id", default=1, metavar="ID", help="The cluster for andrews-time.")
 @click.option("--user", metavar="ID", show_default="one who moved much, unnamed", help="The user for user and move.")
-@common.flags(ReportOptions, "names")
+@common.flags(ReportOptions, "names", "titles")
 @common.message_options
 def plot(figure: str, file: str, output: str, cluster_id: int, **options: Any) -> None:
     """Draw a chart or a paper's figure, as PNG, SVG or PDF.
@@ -171,8 +175,8 @@ def plot(figure: str, file: str, output: str, cluster_id: int, **options: Any) -
     from timeclust.store.npz import files_to_report
 
     as_format = image_format(output)
-    settings = ReportOptions(**common.chosen(options, common.from_files([common.own_file(file)])))
-    common.check_output(output, [file, settings.names], binary=True)
+    settings = ReportOptions(**common.chosen(options, common.of_results([file])))
+    common.check_output(output, [file, settings.names, settings.titles], binary=True)
     picture = draw(figure, files_to_report(file)[0], as_format, settings, cluster_id)
     common.write_bytes(picture, output, private=settings.names_users)
     log.info("drew %s", figure)

@@ -446,6 +446,7 @@ class Findings(Finding):
     retention: Retention | None = None
     cluster_paths: dict[int, ClusterPaths] | None = None
     titles: dict[str, str] | None = None  # Of the pages that the report names, from --titles.
+    titles_digest: str | None = None  # Of that whole file, so that `run` can tell when it changes.
     page_vectors: dict[int, list[list[float]]] | None = None  # For each cluster, some members' rows.
     member_paths: dict[int, list[list[int]]] | None = None  # For each metacluster, some members' paths.
 

@@ -10,6 +10,7 @@ from timeclust.reporting.findings import Cluster
 from timeclust.reporting.names import read_names
 from timeclust.reporting.options import ReportOptions
 from timeclust.reporting.readership import Readership
+from timeclust.reporting.titles import Titles, titles_of
 from timeclust.reporting.visit_stats import VisitStats
 from timeclust.store.advice import Advice
 from timeclust.store.clusters import Clusters, Metaclusters, Sequences
@@ -45,9 +46,10 @@ class Records:
 class Inputs:
     """What each section's `find` is given. A record is None if the files lack it."""
 
-    def __init__(self, records: Records, options: ReportOptions) -> None:
+    def __init__(self, records: Records, options: ReportOptions, titles: Titles | None = None) -> None:
         self.options = options
         self.given_names = read_names(options.names)
+        self.titles = titles_of(records.summary, options.titles) if titles is None else titles
         self.events = records.events
         self.summary = records.summary
         self.clusters = records.clusters

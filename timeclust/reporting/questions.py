@@ -3,7 +3,7 @@
 Those with a `cluster` give everyone's figures first, where it is None, and then each cluster's.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,7 +103,7 @@ def partial_evidence(since: str) -> str:
     return f"People's errors, robots' bytes and robots that pass for browsers are stored only from {since}."
 
 
-def pages(record: Summary | Clusters) -> Rows:
+def pages(record: Summary | Clusters, titles: Mapping[str, str] | None = None) -> Rows:
     """Each page, with the most users first. A cluster has a row for a page only if its members read it."""
     members = Members.of(record)
     summary = members.summary
@@ -118,9 +118,10 @@ def pages(record: Summary | Clusters) -> Rows:
     names = summary.shown_pages.tolist()
     yield ("page", "title", "cluster", "users", "views", "entries", "exits")
     for page in np.argsort(-users[:, 0], kind="stable").tolist():
+        title = titles.get(names[page]) if titles else None
         for place in np.flatnonzero(users[page]).tolist():
             ends = (int(entries[page, place]), int(exits[page, place])) if len(visits) else (None, None)
-            yield (names[page], None, members.clusters[place], int(users[page, place]), int(views[page, place]), *ends)
+            yield (names[page], title, members.clusters[place], int(users[page, place]), int(views[page, place]), *ends)
 
 
 def periods(record: Summary | Clusters) -> Rows:

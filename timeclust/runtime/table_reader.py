@@ -123,7 +123,7 @@ def first_full_row(rows: list[list[str]]) -> int:
     return next((place for place, count in enumerate(counts) if count >= enough), 0)
 
 
-def read_cells(source: Any) -> tuple[list[str], list[list[str]]]:
+def read_cells(source: Any, find_header: HeaderRule = lambda rows: None) -> tuple[list[str], list[list[str]]]:
     """The header and rows of a data frame, a file or, for "-", stdin. Rows and columns with nothing are left out."""
     from xopen import xopen
 
@@ -131,7 +131,7 @@ def read_cells(source: Any) -> tuple[list[str], list[list[str]]]:
     with ExitStack() as stack:
         if not is_frame(source):
             source = stack.enter_context(xopen(sys.stdin.buffer if source == "-" else name, "rb", threads=0))
-        table = stack.enter_context(open_table(source, name))
+        table = stack.enter_context(open_table(source, name, find_header))
         columns = list(_columns(table, name))
     used = [place for place, heading in enumerate(table.header) if heading or any(columns[place])]
     rows = zip(*(columns[place] for place in used), strict=True)

@@ -43,9 +43,9 @@ def _lost_from_report(folder: Path, stages: dict[str, dict[str, Any]], given: Co
         lost["categories"] = os.path.abspath(lost["categories"])
     if lost.get("costs", COSTS[0]) not in COSTS:
         lost["costs"] = f"/path/to/{lost['costs']}"
-    # Where these two files are is stored nowhere.
-    if "names" in lost:
-        lost["names"] = f"/path/to/{lost['names']}"
+    # Where these files are is stored nowhere.
+    for name in lost.keys() & {"names", "titles"}:
+        lost[name] = f"/path/to/{lost[name]}"
     if "pseudonymize" in lost:
         lost["pseudonymize"] = "/path/to/key"
     return lost

@@ -1,5 +1,6 @@
 """One step of `run`: bring a folder of results up to date with its logs."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from timeclust.advice.advise import advise_from_views
 from timeclust.advice.views import UserViews, user_views
 from timeclust.clustering.cluster import cluster
 from timeclust.errors import DataError, TooLittleData
+from timeclust.export.writers import write_table
 from timeclust.logs.parse import parse
 from timeclust.logs.stream import is_pipe
 from timeclust.people.options import PATTERN_OPTIONS
@@ -22,9 +24,12 @@ from timeclust.reporting.findings import Findings
 from timeclust.reporting.gather import gather, with_advice
 from timeclust.reporting.inputs import Records
 from timeclust.reporting.names import names_digest, read_names
+from timeclust.reporting.options import KEPT_TITLES
 from timeclust.reporting.render import render
 from timeclust.reporting.sections.options import shown_options
-from timeclust.runtime.files import remove_drafts, replacing
+from timeclust.reporting.title_file import read_titles
+from timeclust.reporting.titles import Titles, titles_of
+from timeclust.runtime.files import PathLike, remove_drafts, replacing
 from timeclust.runtime.memory import PARSE, RUN, Size, require_room
 from timeclust.runtime.messages import log
 from timeclust.runtime.option_values import as_stored
@@ -62,13 +67,18 @@ class Folder:
         # The records in the folder's files, so that --follow need not load them again.
         self.loaded: dict[type[Any], Any] = {}
         self.skipped: list[str] = []
+        # Whether only the reports are out of date, so that the groups are not fitted again.
+        self._keeps_results = False
         self.set_aside = SetAside(path, options.parse)
+        self._titles_digest: str | None = None
         self._writer = ThreadPoolExecutor(1)
         self._writes = list[Future[None]]()
 
     def refresh(self, logs: Sequence[str]) -> str:
         """Add the logs' new lines, run the stages, and return a line that says what came of it."""
+        # A fault in these files should show before any work is done.
         read_names(self.options.report.names)
+        self._titles_digest = _digest_of_titles(self.options.report.titles)
         remove_drafts(self.path)
         try:
             if (events := self._updated_events(logs)) is None:
@@ -81,10 +91,12 @@ class Folder:
             del events, counted
             if not self.follow:
                 del self.loaded[Events]
-            findings = self._analyse(summary, views)
+            titles = titles_of(summary, self.options.report.titles)
+            findings = self._analyse(summary, views, titles)
         finally:
             self._finish_writing()
         self._expire_last_files(int(first_time))
+        self._keep_titles(titles)
         return self._report(findings)
 
     def _updated_events(self, logs: Sequence[str]) -> Events | None:
@@ -97,8 +109,10 @@ class Folder:
         # A folder that has outgrown its memory still takes its lines in, before rotation loses them.
         cost = PARSE if stored or options.retain else RUN
         events = parse(logs, options, stored=stored, appending=not once, jobs=jobs, scheduler=scheduler, cost=cost)
-        if events is stored and self._is_current():
+        last = self._last_report() if events is stored else None
+        if last and self._is_current(last):
             return None
+        self._keeps_results = last is not None
         if self.fresh:
             self._start_over(events)
         if events is not stored:
@@ -141,7 +155,7 @@ class Folder:
         clusters = self._stored(Clusters)
         return clusters.summary.window_length if clusters and clusters.summary.options["window"] == "auto" else None
 
-    def _analyse(self, summary: Summary, views: UserViews) -> Findings:
+    def _analyse(self, summary: Summary, views: UserViews, titles: Titles) -> Findings:
         """Run the stages after `summarize`, and gather their findings."""
         options = self.options
         jobs = self.jobs
@@ -162,10 +176,10 @@ class Folder:
         advice, findings = side_by_side(
             jobs,
             lambda: self._stage(Advice, metaclusters or clusters, advise),
-            lambda: gather(Records(None, summary, clusters, metaclusters, None), options.report),
+            lambda: gather(Records(None, summary, clusters, metaclusters, None), options.report, titles),
         )
         if advice:
-            findings = with_advice(findings, advice)
+            findings = with_advice(findings, advice, titles)
         return findings
 
     def _stage(self, kind: type[S], source: T | None, make: Callable[[T], S]) -> S | None:
@@ -173,6 +187,8 @@ class Folder:
 
         A skipped stage's old file is removed or, if it holds groups whose ids should last, kept as its `_last_file`.
         """
+        if self._keeps_results and self._file(kind).exists() and (stored := self._stored(kind)):
+            return stored
         try:
             if source is not None:
                 return self._save(make(source))
@@ -195,10 +211,19 @@ class Folder:
                         continue
                 self._last_file(kind).unlink()
 
+    def _keep_titles(self, titles: Titles) -> None:
+        """Write the titles where `export`, `report` and the others find them when they are given the folder."""
+        if not titles:
+            (self.path / KEPT_TITLES).unlink(missing_ok=True)
+            return
+        with replacing(self.path / KEPT_TITLES, private=False) as file:
+            write_table([("page", "title"), *titles.items()], "csv", file)
+
     def _report(self, findings: Findings) -> str:
         """Write the three reports, and return a line that says what they hold."""
         findings.notices += [*self.skipped, *self.set_aside.notices()]
         findings.options = self._requested()
+        findings.titles_digest = self._titles_digest
         for report_format, suffix in (("html", "html"), ("text", "txt"), ("json", "json")):
             content = render(findings, report_format)
             with replacing(self.path / f"report.{suffix}", private=self.options.report.names_users) as file:
@@ -249,22 +274,40 @@ class Folder:
         stages = {name: as_stored(options) for name, options in vars(self.options).items() if name != "parse"}
         return shown_options({"parse": self.options.parse.stored(), **stages}, self.options.report)
 
-    def _is_current(self) -> bool:
-        """Whether the reports were made from today's files, by this version and with these options."""
+    def _last_report(self) -> dict[str, Any] | None:
+        """The JSON report, if the stages' files are from today's inputs, this version and these options."""
         with suppress(OSError, ValueError, KeyError, TypeError, DataError):
             report = self.path / "report.json"
             last = json.loads(report.read_bytes())
             stages: list[type[Stored]] = [Clusters, Metaclusters, Advice]
             results = [self._file(kind) for kind in (Events, Summary, *(kind for kind in stages if kind.kind in last))]
-            inputs = [*results, self.path / "report.html", self.path / "report.txt", self.options.summarize.categories]
-            inputs.append(self.options.metacluster.costs_file)
+            inputs = [*results, self.options.summarize.categories, self.options.metacluster.costs_file]
             summarize = self.options.summarize
             hidden = any(getattr(summarize, name) for name in (*PATTERN_OPTIONS, "categories", "keep_page", "goal"))
-            return (
-                (last["version"], last["options"]) == (timeclust.__version__, self._requested())
-                and last.get("names_digest") == names_digest(read_names(self.options.report.names))
+            if (
+                last["version"] == timeclust.__version__
+                and last["options"] | {"report": None} == self._requested() | {"report": None}
                 and all(os.stat(path).st_mtime_ns <= report.stat().st_mtime_ns for path in inputs if path)
                 # The report hides these options, so only the summary can vouch for them.
                 and (not hidden or load_as(Summary, self._file(Summary)).options == as_stored(summarize))
+            ):
+                return last
+        return None
+
+    def _is_current(self, last: dict[str, Any]) -> bool:
+        """Whether the reports are also as today's options, names and titles would make them."""
+        with suppress(OSError):
+            written_at = (self.path / "report.json").stat().st_mtime_ns
+            return (
+                last["options"] == self._requested()
+                and last.get("names_digest") == names_digest(read_names(self.options.report.names))
+                and last.get("titles_digest") == self._titles_digest
+                and (not last.get("titles") or (self.path / KEPT_TITLES).exists())
+                and all((self.path / name).stat().st_mtime_ns <= written_at for name in ("report.html", "report.txt"))
             )
         return False
+
+
+def _digest_of_titles(path: PathLike | None) -> str | None:
+    """A short hash of what a --titles file says, which changes also where its time does not."""
+    return hashlib.sha256(repr(read_titles(path)).encode()).hexdigest()[:16] if path else None

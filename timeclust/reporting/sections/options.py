@@ -15,7 +15,7 @@ from timeclust.runtime.option_values import as_stored
 _HOLD_ADDRESSES = ("trusted_proxy", "include_user", "exclude_user")
 # What an operator keeps out of a report is often what should not be known, and a pattern for it says as much.
 _HOLD_SECRETS = ("exclude_page", "exclude_agent")
-_NAME_FILES = ("categories", "names", "costs")
+_NAME_FILES = ("categories", "names", "costs", "titles")
 
 
 def find(inputs: Inputs) -> Found:
