@@ -123,13 +123,17 @@ def digest(
     results: Stored | PathLike,
     *,
     period: str = '1w',
+    baseline: str | None = None,
     names: str | PathLike | None = None,
+    titles: str | PathLike | None = None,
 ) -> Digest:
-    """What changed in the last whole period of a `run` folder, a summary or a later stage's result.
+    """What changed in the last whole period, or between two spans of days, in a `run` folder or a stage's result.
 
     Keyword Args:
-        period: Such as 1d, 1w, 2w or 1mo.
+        period: The last whole 1d, 1w, 2w or 1mo, or days such as 2025-03-10..2025-03-23.
+        baseline: The days to compare the period with. By default, the days before it.
         names: Your own names for groups: an id and a name on each line.
+        titles: Pages' titles: a table of URL or path, and title.
     """
 
 def edit_distances(
@@ -228,13 +232,20 @@ def parse(
 def query(
     results: Stored | PathLike,
     sql: str,
+    *,
+    titles: str | PathLike | None = None,
 ) -> DataFrame:
-    """The result of one SQL query, run by DuckDB with each of `export`'s tables as a view."""
+    """The result of one SQL query, run by DuckDB with each of `export`'s tables as a view.
+
+    Keyword Args:
+        titles: Pages' titles: a table of URL or path, and title.
+    """
 
 def report(
     *results: Stored | PathLike | Iterable[Stored | PathLike],
     show_users: bool = False,
     names: str | PathLike | None = None,
+    titles: str | PathLike | None = None,
     user: str | None = None,
     full: bool = False,
 ) -> Report:
@@ -245,6 +256,7 @@ def report(
     Keyword Args:
         show_users: Name users. Without it, the report holds no address or login.
         names: Your own names for groups: an id and a name on each line.
+        titles: Pages' titles: a table of URL or path, and title.
         user: Show this user's pages, times and path.
         full: Give every figure: the long text, or HTML with nothing folded.
     """
@@ -379,5 +391,11 @@ def sweep(
 def table(
     results: Stored | PathLike,
     name: TableName,
+    *,
+    titles: str | PathLike | None = None,
 ) -> DataFrame:
-    """One of `export`'s tables as a pandas DataFrame, from any result, file or `run` folder that holds it."""
+    """One of `export`'s tables as a pandas DataFrame, from any result, file or `run` folder that holds it.
+
+    Keyword Args:
+        titles: Pages' titles: a table of URL or path, and title.
+    """

@@ -216,7 +216,7 @@ def report(*results: Stored | PathLike | Iterable[Stored | PathLike], **options:
 
 @keywords_of(DigestOptions)
 def digest(results: Stored | PathLike, **options: Any) -> Digest:
-    """What changed in the last whole period of a `run` folder, a summary or a later stage's result."""
+    """What changed in the last whole period, or between two spans of days, in a `run` folder or a stage's result."""
     from timeclust.reporting.digest_text import digest_of
 
     settings = DigestOptions(**_settings_in([results], DigestOptions) | options)

@@ -42,7 +42,7 @@ def summarized(cli, *flags):
 
 def test_flags_keys_and_keywords_are_the_same():
     flags = {each.name for each in main.commands["run"].params if each.expose_value and not each.name.startswith("no_")}
-    assert flags - {"logs", "output", "config", "fresh", "follow"} == SETTINGS.keys() - {"period"}
+    assert flags - {"logs", "output", "config", "fresh", "follow"} == SETTINGS.keys() - {"period", "baseline"}
     assert inspect.signature(timeclust.cluster).parameters["window_k"].default == "auto"
 
 

@@ -58,7 +58,7 @@ def tell_event(finder: ChangeFinder, event: Event, when: str, since: int) -> Cha
         what = _moved(finder, subject)
     # Where all of a source's users went, none of them are the reason.
     cause = {} if subject.family.implied and not change.after else _cause(finder, subject)
-    sentences = [f"{subject.title} {what}{because(cause, rose=event.rose)}.", when]
+    sentences = [f"{subject.title} {what}{because(cause, finder.daily.hours.titles, rose=event.rose)}.", when]
     if event.with_it:
         others = "; ".join(f"{within_sentence(other.title)} {_moved(finder, other)}" for other in event.with_it)
         sentences.append(f"With it, {others}.")

@@ -14,6 +14,9 @@ from timeclust.summary.page_names import are_leftovers
 from timeclust.summary.periods import Calendar
 from timeclust.summary.visits import listed_hosts
 
+# Names for groups in place of their own, by kind and id.
+GroupNames = Mapping[tuple[str, int], str]
+
 
 class DailyUsers:
     """The user-days of the compared days, numbered from 0.
@@ -22,9 +25,7 @@ class DailyUsers:
     entry page are those of its first visit.
     """
 
-    def __init__(
-        self, hours: LogHours, clusters: Clusters | None, given_names: Mapping[tuple[str, int], str], sound: Days
-    ) -> None:
+    def __init__(self, hours: LogHours, clusters: Clusters | None, given_names: GroupNames, sound: Days) -> None:
         summary = hours.summary
         days = sound.days
         self.summary = summary

@@ -6,13 +6,16 @@ import numpy as np
 
 from timeclust.changes import families, news, trends
 from timeclust.changes.audience import by_importance, onset_of, tell_event
-from timeclust.changes.daily_users import DailyUsers
+from timeclust.changes.chosen_spans import compare_spans, require_covered
+from timeclust.changes.daily_users import DailyUsers, GroupNames
 from timeclust.changes.detector import FEWEST_DAYS, Detector
 from timeclust.changes.fields import unlike_note
+from timeclust.changes.figures import Span, plain_figures
 from timeclust.changes.finder import ChangeFinder
 from timeclust.changes.findings import Change, Digest
-from timeclust.changes.hours import LogHours, last_period
+from timeclust.changes.hours import Days, LogHours, last_period, period_before
 from timeclust.changes.incidents import Incident, find_incidents, one_of_each_kind, together, told_with
+from timeclust.changes.options import DigestOptions, require_apart
 from timeclust.changes.outcome import figures, is_telling, outcome
 from timeclust.changes.wording import dates, day_name, ends
 from timeclust.runtime.messages import counted
@@ -23,19 +26,63 @@ from timeclust.store.summary import Summary
 _NOUNS = {"1d": "day", "1w": "week", "1mo": "month"}
 
 
-def digest(summary: Summary, clusters: Clusters | None, length: str, given: Mapping[tuple[str, int], str]) -> Digest:
-    """What changed in the last whole period. `given` are the operator's names for groups, by kind and id."""
+def digest(
+    summary: Summary, clusters: Clusters | None, options: DigestOptions, given: GroupNames, titles: Mapping[str, str]
+) -> Digest:
+    """What changed in the last whole period, or between the spans that the options give."""
     if not (len(summary.visits) and len(summary.hours)):
         note = "Too little history to compare: the summary holds no visits."
         return Digest(period=None, baseline=None, note=note, changes=[], earlier_gaps=[])
-    hours = LogHours(summary)
-    period = last_period(hours.whole_days(), length)
+    hours = LogHours(summary, titles)
+    period = _period(hours, options)
     period_start = period.start if period else int(hours.day[0])
     incidents = find_incidents(hours, period_start)
     days = hours.sound_days(incident.hours for incident in incidents if incident.loses_visits)
-    whole_log = Detector(DailyUsers(hours, clusters, given, days), [families.CLUSTERS])
+    if period and (options.period_days or options.baseline_days):
+        baseline = options.baseline_days or news.baseline_of(period)
+        found = compare_spans(hours, clusters, given, days, period, baseline)
+        in_period = _during(period, incidents, hours)
+        _add_incidents(found, in_period, hours, period_start)
+        _add_earlier(found, [each for each in _during(baseline, incidents, hours) if each not in in_period])
+    else:
+        found = _latest_news(hours, clusters, given, days, period, _noun(options))
+        _add_incidents(found, incidents, hours, period_start)
+    if period:
+        found.figures = plain_figures(hours, days.is_lost, *_spans_of_figures(period, options))
+    if sample := summary.origin.options.get("sample"):
+        found.note += f" Users and visits are counted in a sample of {100 * sample:g}%; errors and robots in full."
+    return found
 
-    noun = _NOUNS.get(length, f"{length} period")
+
+def _period(hours: LogHours, options: DigestOptions) -> range | None:
+    """The period's days, once the spans that were given are known to be usable."""
+    period = options.period_days or last_period(hours.whole_days(), options.period)
+    for name, span in (("period", options.period_days), ("baseline", options.baseline_days)):
+        if span:
+            require_covered(name, span, hours)
+    if period and options.baseline_days:
+        require_apart(period, options.baseline_days, "..".join(ends(period)))
+    return period
+
+
+def _noun(options: DigestOptions) -> str:
+    return "period" if options.period_days else _NOUNS.get(options.period, f"{options.period} period")
+
+
+def _spans_of_figures(period: range, options: DigestOptions) -> tuple[Span, Span]:
+    """The plain figures are against the period before, where the tests of change have a longer baseline."""
+    noun = _noun(options)
+    before = options.baseline_days or period_before(period, options.period)
+    named = dates(ends(before)) if options.baseline_days else f"the {noun} before"
+    preposition = "on" if len(before) == 1 and (options.baseline_days or noun == "day") else "in"
+    return Span(period, f"the {noun} of {dates(ends(period))}"), Span(before, f"{preposition} {named}")
+
+
+def _latest_news(
+    hours: LogHours, clusters: Clusters | None, given: GroupNames, days: Days, period: range | None, noun: str
+) -> Digest:
+    """What moved among the audience in the last whole period, and the log's trends."""
+    whole_log = Detector(DailyUsers(hours, clusters, given, days), [families.CLUSTERS])
     found = Digest(period=None, baseline=None, note="", changes=[], earlier_gaps=[])
     moved = []
     if period:
@@ -45,9 +92,6 @@ def digest(summary: Summary, clusters: Clusters | None, length: str, given: Mapp
     else:
         found.note = f"Too little history to compare: the log holds no whole {noun}."
     _add_trends(found, whole_log, period, moved)
-    _add_incidents(found, incidents, hours, period_start)
-    if sample := summary.origin.options.get("sample"):
-        found.note += f" Users and visits are counted in a sample of {100 * sample:g}%; errors and robots in full."
     return found
 
 
@@ -95,14 +139,26 @@ def _add_incidents(found: Digest, incidents: list[Incident], hours: LogHours, pe
     for incident in together(incidents):
         if hours.last_day(incident.hours) >= period_start:
             recent.append(_with_bursts(incident, found.changes))
-    for incident in incidents:
-        if not any(map(incident.meets, recent)):
-            earlier = found.earlier_gaps if incident.change.kind == "gap" else found.earlier_spikes
-            earlier.append(incident.change)
+    _add_earlier(found, [incident for incident in incidents if not any(map(incident.meets, recent))])
     recent = one_of_each_kind(recent)
     urgent = [incident.change for incident in recent if incident.is_urgent]
     minor = [incident.change for incident in recent if not incident.is_urgent]
     found.changes = urgent + found.changes + minor
+
+
+def _add_earlier(found: Digest, incidents: list[Incident]) -> None:
+    for incident in incidents:
+        earlier = found.earlier_gaps if incident.change.kind == "gap" else found.earlier_spikes
+        earlier.append(incident.change)
+
+
+def _during(span: range, incidents: list[Incident], hours: LogHours) -> list[Incident]:
+    """The incidents that have an hour in these days."""
+    return [
+        incident
+        for incident in incidents
+        if hours.day[incident.hours.start] < span.stop and hours.last_day(incident.hours) >= span.start
+    ]
 
 
 def _with_bursts(incident: Incident, changes: list[Change]) -> Incident:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.changes.daily_users import DailyUsers
-from timeclust.changes.wording import SOURCES
+from timeclust.changes.wording import SOURCES, with_title
 from timeclust.store.record import Int32
 from timeclust.summary.page_names import Naming
 
@@ -46,11 +46,12 @@ class Subject(NamedTuple):
     name: str
     user_days: Int32  # Sorted and distinct.
     id: int | None = None
+    words: str = ""  # How sentences say it, if not by its name.
 
     @property
     def title(self) -> str:
         """How a sentence about it begins."""
-        return self.family.lead.format(self.family.words.get(self.name, self.name))
+        return self.family.lead.format(self.words or self.name)
 
 
 def subjects_of(daily: DailyUsers, families: Sequence[Family]) -> Iterator[Subject]:
@@ -68,7 +69,8 @@ def subjects_of(daily: DailyUsers, families: Sequence[Family]) -> Iterator[Subje
         for row, name in enumerate(members.names):
             user_days = matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
             if name and len(user_days):
-                yield Subject(family, name, user_days, members.ids[row] if members.ids else None)
+                words = with_title(name, daily.hours.titles) if family.kind == "page" else family.words.get(name, "")
+                yield Subject(family, name, user_days, members.ids[row] if members.ids else None, words)
 
 
 def _goals(daily: DailyUsers) -> Members:

@@ -47,11 +47,51 @@ class Change(Struct, omit_defaults=True, kw_only=True):
         return self.after > self.before
 
 
+class Figure(Struct, omit_defaults=True, kw_only=True):
+    """A count in the period. It has `before`, or the two means, or neither if the spans cannot be compared."""
+
+    count: int
+    before: int | None = None
+    a_day: float | None = None
+    a_day_before: float | None = None
+    text: str | None = None  # Of a goal.
+
+
+class Figures(Struct, kw_only=True):
+    """The size of the audience in the period, against the period before or the baseline that was given."""
+
+    before: list[str] | None  # The first and last day of that, if it could be compared.
+    users: Figure
+    visits: Figure
+    goals: dict[str, Figure]  # Users.
+    text: str  # On users and visits.
+
+    def in_words(self, most_goals: int | None = None) -> str:
+        """The text, and then that of the first goals."""
+        return " ".join([self.text, *(str(goal.text) for goal in list(self.goals.values())[:most_goals])])
+
+
+class NewProblem(Struct, kw_only=True):
+    """A row of `export problems` that was first met in the period. Its counts run to the end of the log."""
+
+    status: int
+    method: str
+    page: str
+    kind: str
+    users: int
+    requests: int
+    linked_from: str | None
+    first: str
+    last: str
+    text: str
+    is_news: bool  # Whether it is worth a mail.
+
+
 class Digest(Struct, kw_only=True):
     """All that a digest says."""
 
     schema_version: int = SCHEMA_VERSION
-    period: list[str] | None  # The first and last day of the last whole period...
+    period: list[str] | None  # The first and last day of the period...
     baseline: list[str] | None  # ...and of those that it was compared with, if it could be.
     note: str  # What was compared, or why nothing was.
     changes: list[Change]  # Most important first.
@@ -61,3 +101,5 @@ class Digest(Struct, kw_only=True):
     trends: list[Change] = []  # Over the whole log, news or not. Largest first.
     trends_outcome: str = ""  # As `outcome`, if there is no trend.
     rules_out_trend: bool = False  # Whether that states a size of change in all users that would have been found.
+    figures: Figures | None = None  # None if there is no period.
+    new_problems: list[NewProblem] | None = None  # None if no errors were stored before the period.

@@ -1,6 +1,7 @@
 """A summary's hours laid end to end, with the days and periods that they make."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -34,8 +35,10 @@ class Days(NamedTuple):
 class LogHours:
     """Each array has an entry for every hour from the log's first to its last. Days count from 1970."""
 
-    def __init__(self, summary: Summary) -> None:
+    def __init__(self, summary: Summary, titles: Mapping[str, str] | None = None) -> None:
+        """`titles` are for the sentences that name the summary's pages."""
         self.summary = summary
+        self.titles = titles or {}
         hours = summary.hours
         rows = summary.hourly.rows
         self.first = int(hours.hour[0])
@@ -107,6 +110,17 @@ class LogHours:
     def _usual_visits(self) -> Floats:
         """The visits in each hour of a usual day."""
         return sum_by(self.hour_of_day, self.visits, 24) / np.maximum(np.bincount(self.hour_of_day, minlength=24), 1)
+
+
+def weekdays(days: Int64) -> Int64:
+    """Monday is 0."""
+    return (days + _DAYS_FROM_MONDAY) % 7
+
+
+def period_before(period: range, length: str) -> range:
+    """The days of the period before this one: as many, unless the `length` is in months."""
+    before = last_period(range(-sys.maxsize, period.start), length) if PERIOD.fullmatch(length) else None
+    return before or range(period.start - len(period), period.start)
 
 
 def last_period(days: range, period: str) -> range | None:

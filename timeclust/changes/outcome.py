@@ -1,6 +1,7 @@
 """What to say of a comparison that found nothing: the figures, and the size of change that it would have found."""
 
 import math
+import re
 
 import numpy as np
 
@@ -20,6 +21,11 @@ def figures(finder: ChangeFinder) -> str:
     return f"There were {amount(after)} users a day, against {amount(before)}."
 
 
+def without_figures(text: str) -> str:
+    """An outcome less the sentence of `figures`, for a reader who has just been given the plain figures."""
+    return re.sub(r"There were \S+ users a day, against \S+ ", "", text)
+
+
 def outcome(finder: ChangeFinder) -> str:
     """The site's figures, and what is known of it and of its groups."""
     sentences = [figures(finder)]
@@ -32,7 +38,7 @@ def outcome(finder: ChangeFinder) -> str:
         which = "any group" if are_all else f"{len(group_sizes)} of the groups"
         seen.append(f"{max(group_sizes):.0%} in {which}")
     if not (site_size or finder.unlike):
-        sentences.append("The days are too few or too uneven to tell whether that is a change.")
+        sentences.append("The days are too few or too uneven to tell whether the audience changed in size.")
     if seen:
         lead = "No change stood out" if site_size else "No group stood out from the rest"
         sentences.append(f"{lead}, though a change of {' or '.join(seen)} would have.")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.changes.hours import weekdays
 from timeclust.runtime.statistics import LEAST_RATIO
 from timeclust.store.record import Floats, Int64
 
@@ -63,7 +64,7 @@ def goes_the_same_way(shift: Shift, sizes: Floats) -> Flags:
 
 def kinds_of_day(days: Int64) -> Int64:
     """What each day is compared like for like by: its weekday or, with under twelve days, whether it is a weekend."""
-    weekday = (days + 3) % 7  # 1 January 1970 was a Thursday.
+    weekday = weekdays(days)
     return weekday if len(days) >= 12 else weekday // 5
 
 

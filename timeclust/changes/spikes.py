@@ -7,7 +7,7 @@ import numpy as np
 from timeclust.changes.findings import Change
 from timeclust.changes.hours import LogHours
 from timeclust.changes.regression import Flags
-from timeclust.changes.wording import span
+from timeclust.changes.wording import span, with_title
 from timeclust.runtime.messages import counted
 from timeclust.runtime.rates import rate
 from timeclust.store.hourly import CLIENT_ERRORS, LINES, ROBOTS, SERVER_ERRORS
@@ -143,12 +143,13 @@ def tell_spike(spike: Spike, hours: LogHours) -> Change:
         if kind.status_class:
             text += " An earlier release stored these hours, so it is not known whether people met them."
     trait, preposition = ("page", "on") if kind.status_class else ("robot", "from")
+    in_words = with_title(name, hours.titles) if kind.status_class else name
     return Change(
         kind=kind.kind,
         subject=kind.subject,
         before=spike.usual_lines,
         after=lines,
-        text=f"{text} Most were {preposition} {name}." if name else text,
+        text=f"{text} Most were {preposition} {in_words}." if name else text,
         cause={trait: name} if name else None,
         start=start,
         end=end,

@@ -1,6 +1,6 @@
 """How the digest writes figures, times and causes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 
 from numpy.typing import NDArray
@@ -38,6 +38,12 @@ def within_sentence(title: str) -> str:
     return title[0].lower() + title[1:]
 
 
+def with_title(page: str, titles: Mapping[str, str]) -> str:
+    """A page or a section, after its title if it has one."""
+    title = titles.get(page) or titles.get(page.removesuffix("/"))
+    return f'"{title}" ({page})' if title else page
+
+
 def span(start: str, end: str) -> str:
     """A phrase such as "from 14:00 to 16:00 on 2025-03-03", for two moments such as 2025-03-03T14:00."""
     first_day, first = start.split("T")
@@ -52,7 +58,7 @@ def amount(number: float) -> str:
     return f"{number:,.0f}" if number >= 9.95 or not number else f"{number:.1f}"
 
 
-def because(cause: dict[str, str], *, rose: bool) -> str:
+def because(cause: dict[str, str], titles: Mapping[str, str], *, rose: bool) -> str:
     """A clause such as ", mostly from news.example.net, landing on /post/x"."""
     origin = cause.get("referrer") or SOURCES.get(cause.get("source", ""))
     if "referrer" in cause and cause.get("source") == "ads":
@@ -61,7 +67,7 @@ def because(cause: dict[str, str], *, rose: bool) -> str:
     if origin:
         parts.append(f"from {origin}")
     if "entry" in cause:
-        parts.append(f"landing on {cause['entry']}")
+        parts.append(f"landing on {with_title(cause['entry'], titles)}")
     if not parts:
         return ""
     lead = ", mostly" if rose else "; the loss is mostly in visits"

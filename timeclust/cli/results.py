@@ -54,13 +54,15 @@ def report(files: tuple[str, ...], output: str, report_format: str | None, confi
 @common.idle_jobs_option
 @common.message_options
 def digest(folder: str, output: str, digest_format: str | None, config: str | None, **options: Any) -> None:
-    """Say what changed in the last whole period.
+    """Say what changed in the last whole period, or between two spans of days.
 
     Give a folder that `run` wrote, or a summary or later stage's file. With nothing to tell, -q prints no text.
 
     \b
-    Example:
+    Examples:
       timeclust digest metaclusters.npz --period 1w
+      timeclust digest metaclusters.npz --period 2025-03-17..2025-03-30 \\
+        --baseline 2025-03-03..2025-03-16
     """
     options = common.chosen(options, common.of_results([folder], config))
     digest_format = common.output_format(

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from timeclust.changes.findings import Change
+from timeclust.changes.findings import Change, Figures
 from timeclust.changes.states import StateEvent
 from timeclust.reporting.nouns import OF_SEQUENCES, Nouns, of_logs
 from timeclust.store.advice import Backtest, CacheTest
@@ -255,6 +255,7 @@ class Compared(Finding):
     outcome: str | None = None
     trends: list[Change] | None = None
     trends_outcome: str | None = None
+    figures: Figures | None = None
 
 
 class Metaclustering(Finding):

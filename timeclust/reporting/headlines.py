@@ -1,6 +1,7 @@
 """The sentences that open a report: how many, what is broken, who, from where, to what end, and what changed."""
 
 from timeclust.changes.findings import Change
+from timeclust.changes.outcome import without_figures
 from timeclust.changes.wording import SOURCES
 from timeclust.reporting.findings import (
     Difference,
@@ -23,6 +24,7 @@ MOST_CHANGES = 3
 def headlines(findings: Findings) -> dict[str, list[str]]:
     """Each headline by its heading, less those with nothing to say. After its first sentence, one may have a list."""
     found = {
+        "How many": [_how_many(findings)],
         "What changed": _what_changed(findings),
         "What is broken": [_broken(findings)],
         "Who": [_who(findings)],
@@ -30,6 +32,12 @@ def headlines(findings: Findings) -> dict[str, list[str]]:
         "To what end": [_to_what_end(findings)],
     }
     return {heading: texts for heading, texts in found.items() if any(texts)}
+
+
+def _how_many(findings: Findings) -> str:
+    """The last whole week against the one before. The first goal stands for the rest, which the digest has."""
+    figures = findings.digest.figures if findings.digest else None
+    return figures.in_words(most_goals=1) if figures else ""
 
 
 def _broken(findings: Findings) -> str:
@@ -160,7 +168,7 @@ def _what_changed(findings: Findings) -> list[str]:
     if untold := [trend for trend in findings.digest.trends or [] if not trend.is_among(others)]:
         told.append(_listed_trends(untold, 1 if others else 2))
     elif not (told or silences):
-        told.append(trends(findings))
+        told.append(without_figures(trends(findings)) if findings.digest.figures else trends(findings))
     told.append(silences[0] if silences else gaps(findings))
     if len(silences) > 1:
         told[-1] += " The JSON report lists its other gaps."

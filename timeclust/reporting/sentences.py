@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
+from timeclust.changes.wording import with_title
 from timeclust.clustering.ids import letter_of
 from timeclust.clustering.options import MIXTURE
 from timeclust.clustering.topics import NAMED_SHARE
@@ -157,16 +158,20 @@ def k_measure(findings: Findings, stage: str) -> str:
 
 def page(findings: Findings, name: str) -> str:
     """A page, after its title if it has one."""
-    title = findings.title_of(name)
-    return f'"{title}" ({name})' if title else name
+    return with_title(name, findings.titles or {})
 
 
 def problem(findings: Findings, found: Problem) -> str:
     """Such as "the form /contact failed (500)"."""
+    return problem_in_words(found, findings.titles or {})
+
+
+def problem_in_words(found: Problem, titles: dict[str, str]) -> str:
+    """The same, for the digest, which has no findings."""
     noun = "file" if found.kind == "asset" else found.kind
     outcome = _OUTCOMES.get(found.status, "failed" if found.status >= 500 else "was refused")
     if not found.page.endswith(HIDDEN_PAGE):
-        return f"the {noun} {page(findings, found.page)} {outcome} ({found.status})"
+        return f"the {noun} {with_title(found.page, titles)} {outcome} ({found.status})"
     folder = found.page.removesuffix(HIDDEN_PAGE)
     where = "" if folder == "/" else f" in {folder}"
     return f"some rarely used {noun}{where} {outcome} ({found.status})"

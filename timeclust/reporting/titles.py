@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 from timeclust.logs.formats.layout import Dialect
 from timeclust.logs.rules.pages import judge_target
+from timeclust.reporting.names import GivenNames
 from timeclust.reporting.title_file import read_titles
 from timeclust.runtime.files import PathLike
 from timeclust.runtime.messages import log, shortened
+from timeclust.store.clusters import Clusters
 from timeclust.store.events import split_page
 from timeclust.store.summary import Summary
 from timeclust.summary.page_names import are_leftovers
@@ -64,7 +66,7 @@ def titles_of(summary: Summary | None, path: PathLike | None) -> Titles:
     for page, address in pages.items():
         if title := as_written.get(page) or by_address.get(address) or by_address.get(address._replace(site="")):
             titles[page] = title
-    if rows and pages and not titles:
+    if pages and not titles:
         log.warning("%s has a title for none of the pages that may be named, such as %s", path, next(iter(pages)))
     return titles
 
@@ -117,6 +119,13 @@ def with_titles(names: Mapping[Any, str], titles: Titles) -> dict[Any, str]:
     longest_first = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
     pattern = re.compile(rf"(?<!\S)(?:{longest_first}){_AFTER_PAGE}")
     return {key: pattern.sub(lambda found: words[found[0]], name) for key, name in names.items()}
+
+
+def group_names(clusters: Clusters | None, given: GivenNames, titles: Titles) -> GivenNames:
+    """What the digest calls clusters and states: the operator's names, or else their own with titles."""
+    kinds = {"cluster": clusters.groups, "state": clusters.state_groups} if clusters and titles else {}
+    names = {(kind, id_): name for kind, groups in kinds.items() for id_, name in groups.names.items()}
+    return with_titles(names, titles) | given
 
 
 def named_in(data: Any, titles: Titles) -> Titles:

@@ -11,6 +11,7 @@ from timeclust.reporting import headlines, questions
 from timeclust.reporting.findings import Cluster, Compared, Findings, Found, PeriodFigures, Trend
 from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.text import Lines, heading, table, wrap
+from timeclust.reporting.titles import group_names
 from timeclust.runtime.rates import percent
 from timeclust.store.events import DAY
 from timeclust.store.hourly import HOUR
@@ -26,7 +27,8 @@ def find(inputs: Inputs) -> Found:
     found: Found = {"periods": [PeriodFigures(window, *figures) for window, _, *figures in rows]}
     if not len(inputs.summary.hours):
         return found
-    weekly = digest(inputs.summary, inputs.clusters, DigestOptions.period, inputs.given_names)
+    names = group_names(inputs.clusters, inputs.given_names, inputs.titles)
+    weekly = digest(inputs.summary, inputs.clusters, DigestOptions(), names, inputs.titles)
     compared = Compared(
         note=weekly.note,
         period=weekly.period,
@@ -34,6 +36,7 @@ def find(inputs: Inputs) -> Found:
         outcome=weekly.outcome or None,
         trends=weekly.trends or None,
         trends_outcome=weekly.trends_outcome or None,
+        figures=weekly.figures,
     )
     cards = [card for card in inputs.cards if card.by_window]
     return found | {
