@@ -37,7 +37,8 @@ def titles(summary, tmp_path):
     [
         'url,title\n/laws/,"Laws, in short"\n/café menu,Café\n',
         '/laws,"Laws, in short"\n/caf%C3%A9%20menu/,Café',
-        "\ufeffTitle;Permalink\r\nLaws, in short;https://www.example.org/laws/index.html\r\nCafé;//example.org/café menu\r\n",
+        "\ufeffTitle;Permalink\r\nLaws, in short;https://www.example.org/laws/index.html\r\n"
+        "Café;//example.org/café menu\r\n",
         "Laws, in short\t7\texample.org/laws#top\nCafé\t8\texample.org/cafe\u0301%20menu?utm_source=a\n",
         'Export of 3 March\n\nSeite,Titel\n/laws/,"Laws,\n in short"\n\n/café menu,Café\n/about,\n',
         'slug,post_title\nlaws,"Laws, in short"\ncafé menu,Café\n',

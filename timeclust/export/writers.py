@@ -180,4 +180,6 @@ def _typed(name: str, pieces: list[NDArray[Any]], text_type: type) -> Any:
         return pandas.Series(values, dtype=float)
     if inferred == "boolean":
         return pandas.Series(values, dtype="boolean")
-    return pandas.Series(values, dtype=text_type if inferred == "string" else str, copy=False)
+    if inferred != "string":
+        values = pandas.Series(values, dtype=str).to_numpy(object, na_value=None)
+    return pandas.Series(values, dtype=text_type, copy=False)
