@@ -71,20 +71,18 @@ def draw_clusters(findings: Findings, image_format: str) -> bytes:
 def draw_pages(findings: Findings, image_format: str) -> bytes:
     """A heat map of clusters by telling page."""
     clusters, cut = drawn_clusters(findings)
-    heat_map = data.page_heat_map(findings)
+    heat_map = data.page_heat_map(findings, clusters)
     if not heat_map:
         raise DataError("no page sets a cluster apart, so there is none to draw")
-    # Each page goes with the cluster that reads it most, which makes a diagonal.
-    order = np.argsort(heat_map.shares.argmax(axis=1), kind="stable")
-    shares = heat_map.shares[order].T
-    pages = [plain(heat_map.pages[place], 40) for place in order]
+    shares = heat_map.shares.T
+    pages = [plain(page, 40) for page in heat_map.pages]
     with new_figure(6.5 + 0.3 * len(pages), 4 + 0.28 * len(clusters)) as figure:
         axis = figure.subplots()
         draw_shares(axis, shares, _percentages(shares), "members who read the page (%)")
         axis.set_xticks(range(len(pages)), pages, rotation=45, ha="right", rotation_mode="anchor")
         label_rows(axis, list(map(cluster_label, clusters)))
         axis.set(xlabel="page", ylabel="cluster")
-        figure.suptitle(f"The pages that set clusters apart{cut}")
+        figure.suptitle(f"The most read pages, and those that set clusters{cut} apart")
         return as_bytes(figure, image_format)
 
 
@@ -136,9 +134,9 @@ def draw_goals(findings: Findings, image_format: str) -> bytes:
     if not findings.goals:
         raise DataError("there are no goals; name one with --goal on `timeclust summarize` or `timeclust run`")
     goals = {name: _rates(findings, name) for name in list(findings.goals)[:MOST_GOALS]}
-    n_rows = [len(chart.rows) for chart in next(iter(goals.values()))]
-    with new_figure(3.5 + 4.5 * len(goals), 1.1 + 0.4 * len(n_rows) + 0.24 * sum(n_rows)) as figure:
-        axes = figure.subplots(len(n_rows), len(goals), sharex="col", sharey="row", squeeze=False, height_ratios=n_rows)
+    n_rows = [len(chart.rows + chart.too_few) for chart in next(iter(goals.values()))]
+    with new_figure(0.5 + 7.5 * len(goals), 1.1 + 0.4 * len(n_rows) + 0.24 * sum(n_rows)) as figure:
+        axes = figure.subplots(len(n_rows), len(goals), sharex="col", squeeze=False, height_ratios=n_rows)
         for column, (name, charts) in zip(axes.T, goals.items(), strict=True):
             for axis, chart in zip(column, charts, strict=True):
                 _draw_rates(axis, chart)
@@ -156,19 +154,21 @@ def _rates(findings: Findings, name: str) -> list[data.Rates]:
     assert findings.audience
     assert findings.audience.goals
     return [
-        data.Rates("All", "Users", [("All users", findings.audience.goals[name])]),
+        data.Rates("Users", [("All users", findings.audience.goals[name])], []),
         *data.goal_rates(findings, name),
     ]
 
 
 def _draw_rates(axis: Any, chart: data.Rates) -> None:
     for y, (_, found) in enumerate(chart.rows):
-        axis.plot([100 * end for end in found.interval], [y, y], color=PALE, linewidth=3, solid_capstyle="butt")
+        axis.plot([100 * end for end in found.interval], [y, y], color=PALE, linewidth=1.5, solid_capstyle="butt")
         axis.plot(100 * found.rate, y, "o", color=ACCENT, markersize=5, clip_on=False)
-        note = f"{rate(found.rate)}: {found.count:,} of {found.out_of:,}"
+    rows = chart.rows + chart.too_few
+    for y, (_, found) in enumerate(rows):
+        note = f"{rate(found.rate) if y < len(chart.rows) else 'too few'}: {found.count:,} of {found.out_of:,}"
         axis.text(1.02, y, note, transform=axis.get_yaxis_transform(), va="center", fontsize=8, color=MUTED)
-    label_rows(axis, [plain(label, 48) for label, _ in chart.rows])
-    axis.set_title(f"{chart.unit}: {chart.title}".lower(), loc="left", weight="bold")
+    label_rows(axis, [plain(label, 48) for label, _ in rows])
+    axis.set_title(chart.title.lower(), loc="left", weight="bold")
 
 
 def draw_funnel(findings: Findings, image_format: str) -> bytes:
@@ -178,22 +178,25 @@ def draw_funnel(findings: Findings, image_format: str) -> bytes:
     if not units:
         raise DataError("this chart needs a log's file from `timeclust parse` or a later stage")
     n_rows = [len(steps) for steps in units.values()]
-    with new_figure(9, 0.5 + 0.4 * len(units) + 0.26 * sum(n_rows)) as figure:
+    with new_figure(11, 0.5 + 0.4 * len(units) + 0.26 * sum(n_rows)) as figure:
         for axis, (unit, own) in zip(panels(figure, n_rows), units.items(), strict=True):
-            labels = [reason(step) if step.opens else f"{_less_or_plus(step)}: {step.name}" for step in own]
-            notes = [_with_change(step) for step in own]
-            draw_bars(axis, labels, [step.remaining for step in own], notes)
+            labels = [reason(step) if step.opens else f"{_less_or_plus(step)}: {step.name}" for step, _ in own]
+            notes = [_with_change(step, n_views) for step, n_views in own]
+            draw_bars(axis, labels, [step.remaining for step, _ in own], notes)
             axis.set_title(f"{unit} that remain", loc="left", weight="bold")
         figure.suptitle("From lines to people")
         return as_bytes(figure, image_format)
 
 
 def _less_or_plus(step: Step) -> str:
-    return "less" if step.removed > 0 else "plus"
+    return "less" if step.removed >= 0 else "plus"
 
 
-def _with_change(step: Step) -> str:
-    change = f" ({-step.removed:+,})".replace("-", "−") if step.removed else ""
+def _with_change(step: Step, n_views: int) -> str:
+    changes = [f"{-step.removed:+,}"] if step.removed else []
+    if n_views:
+        changes.append(f"{-n_views:+,} views")
+    change = f" ({', '.join(changes)})".replace("-", "−") if changes else ""
     return f"{step.remaining:,}{change}"
 
 

@@ -14,6 +14,7 @@ INK = "#1c2430"
 MUTED = "#5a6472"
 ACCENT = "#1f5f8b"
 PALE = "#a9c1d3"
+WEEKEND = "#eef0f3"
 
 
 def state_colours(findings: Findings) -> dict[int, str]:
@@ -28,6 +29,8 @@ def state_colours(findings: Findings) -> dict[int, str]:
 
 
 def ink_on(colour: str) -> str:
-    """The colour of text that can be read on this one."""
-    red, green, blue = bytes.fromhex(colour[1:7])
-    return INK if 0.3 * red + 0.59 * green + 0.11 * blue > 140 else "#ffffff"
+    """Black or white, whichever has more contrast with this colour. That is always over 4.5 to 1, as WCAG asks."""
+    channels = [byte / 255 for byte in bytes.fromhex(colour[1:7])]
+    red, green, blue = (value / 12.92 if value <= 0.04045 else ((value + 0.055) / 1.055) ** 2.4 for value in channels)
+    luminance = 0.2126 * red + 0.7152 * green + 0.0722 * blue
+    return "#000" if (luminance + 0.05) / 0.05 > 1.05 / (luminance + 0.05) else "#fff"

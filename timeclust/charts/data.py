@@ -4,7 +4,6 @@
 `plot`. Labels here are raw text from the log, which each painter escapes and shortens in its own way.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,13 +11,18 @@ import numpy as np
 
 from timeclust.changes.wording import SOURCES
 from timeclust.charts.colours import state_colours
+from timeclust.charts.time_axis import TimeAxis
 from timeclust.reporting import sentences
-from timeclust.reporting.findings import MOST_DRAWN, Audience, Cluster, Findings, Metacluster, Rate
+from timeclust.reporting.findings import MOST_DRAWN, Audience, Cluster, ClusterPaths, Findings, Metacluster, Rate
 from timeclust.reporting.headlines import DEVICES
-from timeclust.store.record import Floats, Int64
+from timeclust.reporting.sections.funnel import with_views
+from timeclust.store.clusters import ABSENT
+from timeclust.store.record import Floats
 from timeclust.store.summary import Step
 
-MOST_COLUMNS = 120
+# A rate is drawn only if it is out of this many, or if this many reached the goal. "1 of 2" would look like a winner.
+FEWEST_TRIALS = 30
+FEWEST_REACHED = 5
 
 
 class Shares(NamedTuple):
@@ -26,14 +30,22 @@ class Shares(NamedTuple):
 
     title: str
     rows: list[tuple[str, float]]
+    are_pages: bool
 
 
 class Rates(NamedTuple):
-    """A dot and its interval for each label."""
+    """A goal's rate for each label."""
 
     title: str
-    unit: str  # What the rates are over.
-    rows: list[tuple[str, Rate]]
+    rows: list[tuple[str, Rate]]  # The highest first.
+    too_few: list[tuple[str, Rate]]  # Those whose counts say too little to be drawn.
+
+
+class Series(NamedTuple):
+    """One figure over time."""
+
+    name: str
+    heights: Floats  # One for each column of the time axis.
 
 
 class HeatMap(NamedTuple):
@@ -53,36 +65,6 @@ class ChoiceOfK(NamedTuple):
     chosen: int
 
 
-class TimeAxis:
-    """A column for each window, missing ones too, or for a few neighbouring windows where there are many."""
-
-    def __init__(self, findings: Findings) -> None:
-        windows = findings.windows
-        timeline = findings.audience.timeline if findings.audience else None
-        self.names = sorted(windows + timeline.missing) if timeline and timeline.missing else windows
-        starts = bin_starts(len(self.names), MOST_COLUMNS)
-        self.width = len(starts)
-        self.is_binned = len(starts) < len(self.names)
-        self.bar_width = 0.9 if self.width <= 60 else 1
-        self.column = np.searchsorted(starts, np.flatnonzero(np.isin(self.names, windows)), "right") - 1
-        n_windows = np.bincount(self.column, minlength=self.width)
-        is_part = np.bincount(self.column, np.isin(windows, timeline.part if timeline else []), self.width) > 0
-        is_part |= n_windows < np.diff(starts, append=len(self.names))
-        # The columns that the log covers only in part, and those that it has no view in.
-        self.part = np.flatnonzero(is_part & (n_windows > 0)).tolist()
-        self.missing = np.flatnonzero(n_windows == 0).tolist()
-
-    def heights(self, users: Sequence[int], out_of: Sequence[int] | None = None) -> Floats:
-        """From users by window: their mean in each column, or their share of `out_of`."""
-        whole = np.bincount(self.column, out_of, self.width)
-        return np.bincount(self.column, users, self.width) / np.maximum(1, whole)
-
-
-def bin_starts(n_columns: int, most: int) -> Int64:
-    """Where each of at most that many equal bins of columns starts."""
-    return np.arange(0, n_columns, math.ceil(n_columns / most))
-
-
 def visit_shares(audience: Audience) -> list[Shares]:
     """How visits begin and end, as far as the log says."""
     kinds = [
@@ -93,7 +75,7 @@ def visit_shares(audience: Audience) -> list[Shares]:
         ("Last page", audience.exits, {}),
     ]
     return [
-        Shares(title, [(words.get(value, value), share) for value, share in shares.items()])
+        Shares(title, [(words.get(value, value), share) for value, share in shares.items()], title.endswith("page"))
         for title, shares, words in kinds
         if shares
     ]
@@ -108,31 +90,88 @@ def goal_rates(findings: Findings, name: str) -> list[Rates]:
         return [(f"{prefix}{group.id}. {group.name}", group.goals[name]) for group in groups if group.goals]
 
     charts = [
-        Rates("From", "Visits", [(SOURCES[source], rate) for source, rate in (goal.by_source or {}).items()]),
-        Rates("On", "Visits", [(DEVICES[device], rate) for device, rate in (goal.by_device or {}).items()]),
-        Rates("Cluster", "Users", by_group(findings.drawn_clusters(), "")),
-        Rates("Metacluster", "Users", by_group(findings.drawn_metaclusters(), "M")),
+        _ranked("Visits, by source", [(SOURCES[source], rate) for source, rate in (goal.by_source or {}).items()]),
+        _ranked("Visits, by device", [(DEVICES[device], rate) for device, rate in (goal.by_device or {}).items()]),
+        _ranked("Users, by group", by_group(findings.drawn_clusters(), "")),
+        _ranked("Users, by path", by_group(findings.drawn_metaclusters(), "M")),
     ]
-    return [chart for chart in charts if chart.rows]
+    return [chart for chart in charts if chart.rows or chart.too_few]
 
 
-def page_heat_map(findings: Findings) -> HeatMap | None:
-    """None if no page sets a cluster apart."""
-    if not findings.page_shares:
+def _ranked(title: str, rows: list[tuple[str, Rate]]) -> Rates:
+    chart = Rates(title, [], [])
+    for label, found in sorted(rows, key=lambda row: (-row[1].rate, -row[1].out_of)):
+        is_enough = found.out_of >= FEWEST_TRIALS or found.count >= FEWEST_REACHED
+        (chart.rows if is_enough else chart.too_few).append((label, found))
+    return chart
+
+
+def page_heat_map(findings: Findings, clusters: list[Cluster]) -> HeatMap | None:
+    """Of these clusters. None if no page sets a cluster apart."""
+    if not (findings.page_shares and clusters):
         return None
     ids = [cluster.id for cluster in findings.clusters or []]
-    clusters = findings.ordered_clusters()[:MOST_DRAWN]
+    pages = list(findings.page_shares)
     shares = np.array(list(findings.page_shares.values()))[:, [ids.index(cluster.id) for cluster in clusters]]
-    return HeatMap(list(findings.page_shares), clusters, shares)
+    # Each page goes with the cluster that reads it most, which makes a diagonal.
+    order = np.lexsort((-shares.max(axis=1), shares.argmax(axis=1)))
+    return HeatMap([pages[place] for place in order], clusters, shares[order])
 
 
-def funnel_steps(findings: Findings) -> dict[str, list[Step]]:
-    """For lines, views and users in turn: the step that opens their count, and those that change it."""
-    steps: dict[str, list[Step]] = {}
-    for step in findings.funnel or []:
-        if step.opens or step.removed:
-            steps.setdefault(step.unit, []).append(step)
+def funnel_steps(findings: Findings) -> dict[str, list[tuple[Step, int]]]:
+    """For lines, views and users in turn: the step that opens their count, and those that change it.
+
+    A step that counts users comes with the views that it took.
+    """
+    steps: dict[str, list[tuple[Step, int]]] = {}
+    for step, n_views in with_views(findings):
+        if step.opens or step.removed or n_views:
+            steps.setdefault(step.unit, []).append((step, n_views))
     return steps
+
+
+def audience_series(findings: Findings, axis: TimeAxis) -> list[Series]:
+    """Everyone's users, new users, visits and views. Visits are left out if they were not stored."""
+    periods = findings.periods or []
+    figures = {
+        "Users": [period.users for period in periods],
+        "New users": [period.new_users for period in periods],
+        "Visits": [period.visits for period in periods if period.visits is not None],
+        "Views": [period.views for period in periods],
+    }
+    return [Series(name, axis.heights(by_window)) for name, by_window in figures.items() if by_window]
+
+
+def cluster_series(findings: Findings, axis: TimeAxis, *, as_shares: bool = False) -> list[Series]:
+    """The users of each cluster that the report shows, or their share of all. A lone cluster is just everyone."""
+    if not (findings.audience and findings.clusters and findings.clusters[1:]):
+        return []
+    out_of = findings.audience.by_window if as_shares else None
+    return [
+        Series(f"{cluster.id}. {cluster.name}", axis.heights(cluster.by_window, out_of))
+        for cluster in findings.drawn_clusters()
+        if cluster.by_window
+    ]
+
+
+def state_series(findings: Findings, axis: TimeAxis) -> list[Series]:
+    """The users in each of the states that the report lists."""
+    return [
+        Series(f"{state.letter}. {state.name}" if state.letter else state.name, axis.heights(state.by_window))
+        for state in (findings.states or [])[:MOST_DRAWN]
+    ]
+
+
+def drawn_states(findings: Findings, groups: list[Metacluster]) -> list[int]:
+    """The states in the drawn paths of these metaclusters' members."""
+    drawn = findings.member_paths or {}
+    return sorted({state for group in groups for path in drawn[group.id] for state in path} - {ABSENT})
+
+
+def main_paths(findings: Findings, went: ClusterPaths) -> list[tuple[Metacluster, int]]:
+    """The three metaclusters, of those that have a card, with the most of one cluster's members."""
+    drawn = {group.id: group for group in findings.drawn_metaclusters()}
+    return [(drawn[id_], size) for id_, size in went.metaclusters.items() if id_ in drawn][:3]
 
 
 def choices_of_k(findings: Findings) -> list[ChoiceOfK]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from wcwidth import wcswidth
 
-from timeclust.charts.colours import ACCENT, INK, MUTED
+from timeclust.charts.colours import ACCENT, INK, MUTED, ink_on
 from timeclust.runtime.kernel_cache import private_cache
 from timeclust.runtime.messages import printable, shortened
 
@@ -99,12 +99,14 @@ def label_rows(axis: Any, labels: Sequence[str]) -> None:
 
 def draw_shares(axis: Any, shares: Any, notes: Sequence[Sequence[str]] | None, about: str) -> None:
     """Draw a table of shares as colours on one scale, with a note in each cell."""
+    from matplotlib.colors import to_hex
+
     top = float(shares.max()) or 1
     image = axis.imshow(100 * shares, aspect="auto", cmap="Blues", vmin=0, vmax=100 * top, interpolation="none")
     axis.figure.colorbar(image, ax=axis, label=about, aspect=30, pad=0.02)
     for y, row in enumerate(notes or []):
         for x, note in enumerate(row):
-            ink = "white" if shares[y, x] > 0.6 * top else INK
+            ink = ink_on(to_hex(image.cmap(shares[y, x] / top)))
             axis.text(x, y, note, ha="center", va="center", fontsize=7.5, color=ink, in_layout=False)
 
 
@@ -133,8 +135,8 @@ def label_periods(axis: Any, names: Sequence[str], most: int) -> None:
     axis.set_xlim(-0.5, len(names) - 0.5)
 
 
-def label_ends(axis: Any, names: Sequence[str]) -> None:
+def label_ends(axis: Any, names: Sequence[str], n_columns: int) -> None:
     """Name only the first and last period along the x axis, for a narrow panel."""
-    axis.set_xticks([-0.5, len(names) - 0.5], [plain(name, 16) for name in (names[0], names[-1])], fontsize=8)
+    axis.set_xticks([-0.5, n_columns - 0.5], [plain(name, 16) for name in (names[0], names[-1])], fontsize=8)
     for label, side in zip(axis.get_xticklabels(), ("left", "right"), strict=True):
         label.set_horizontalalignment(side)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from timeclust.charts.audience import cluster_label, drawn_clusters
-from timeclust.charts.colours import ABSENT_COLOUR, ACCENT, INK, MUTED, OTHER_COLOUR, PALE, state_colours
-from timeclust.charts.data import TimeAxis, state_stack
+from timeclust.charts.colours import ABSENT_COLOUR, ACCENT, INK, MUTED, OTHER_COLOUR, PALE, WEEKEND, state_colours
+from timeclust.charts.data import state_stack
 from timeclust.charts.matplotlib_kit import (
     add_legend,
     as_bytes,
@@ -23,6 +23,7 @@ from timeclust.charts.matplotlib_kit import (
     plain,
     swatch,
 )
+from timeclust.charts.time_axis import TimeAxis
 from timeclust.errors import DataError
 from timeclust.reporting import sentences
 from timeclust.reporting.findings import MOST_DRAWN, Findings, State
@@ -30,7 +31,7 @@ from timeclust.reporting.headlines import moves
 from timeclust.runtime.messages import counted
 from timeclust.runtime.rates import percent
 from timeclust.store.clusters import ABSENT, Paths
-from timeclust.store.record import Floats
+from timeclust.store.record import Floats, Int64
 from timeclust.trajectories.movement import breadth
 
 MOST_MOVES = 8
@@ -73,7 +74,7 @@ def draw_over_time(findings: Findings, image_format: str) -> bytes:
         for axis in axes[-1]:
             _label_columns(axis, time, noun, 3)
         if marks := _marks(time, noun):
-            add_legend(figure, marks, loc="outside lower center", ncols=2)
+            add_legend(figure, marks, loc="outside lower center", ncols=3)
         figure.align_ylabels()
         figure.suptitle(f"Clusters over time{cut}, each on its own scale")
         return as_bytes(figure, image_format)
@@ -112,27 +113,36 @@ def _draw_stack(axis: Any, time: TimeAxis, series: dict[str, Floats]) -> None:
         high[::2] += heights
         axis.stairs(high, edges, baseline=low, fill=True, color=colour, linewidth=0)
         low = high
+    for x in time.weekend:
+        axis.axvspan(x - 0.5, x + 0.5, color=WEEKEND, linewidth=0, zorder=0)
     for x in time.part:
         axis.bar(x, low[2 * x], edges[1] - edges[0], facecolor="#ffffff80", **_HATCH)
-    axis.plot(time.missing, [0] * len(time.missing), "x", color=MUTED, markersize=4, clip_on=False, in_layout=False)
+    _mark_missing(axis, time, 0)
     axis.set_xlim(-0.5, time.width - 0.5)
 
 
+def _mark_missing(axis: Any, time: TimeAxis, y: float) -> None:
+    axis.plot(time.missing, [y] * len(time.missing), "x", color=MUTED, markersize=4, clip_on=False, in_layout=False)
+
+
 def _label_columns(axis: Any, time: TimeAxis, noun: str, most: int) -> None:
-    per_bar = math.ceil(len(time.names) / time.width)
+    per_bar = time.per_column
     label_periods(axis, time.names[::per_bar], most)
     axis.set_xlabel(f"time period; a bar is the mean of {per_bar} {noun}s" if time.is_binned else "time period")
 
 
 def _marks(time: TimeAxis, noun: str) -> list[tuple[Any, str]]:
-    from matplotlib.lines import Line2D
-
-    marks = []
+    marks = [(swatch(WEEKEND), "weekend")] if time.weekend else []
     if time.part:
         marks.append((swatch("white", **_HATCH), f"the log covers only part of the {noun}"))
-    if time.missing:
-        marks.append((Line2D([], [], color=MUTED, marker="x", markersize=4, linestyle=""), "no view in the log"))
-    return marks
+    return marks + _missing_entries(time)
+
+
+def _missing_entries(time: TimeAxis) -> list[tuple[Any, str]]:
+    from matplotlib.lines import Line2D
+
+    cross = Line2D([], [], color=MUTED, marker="x", markersize=4, linestyle="")
+    return [(cross, "no view in the log")] if time.missing else []
 
 
 def _state_entries(findings: Findings, ids: Collection[int]) -> list[tuple[Any, str]]:
@@ -204,6 +214,7 @@ def draw_paths(findings: Findings, image_format: str) -> bytes:
         raise DataError("this chart needs metaclusters; give a file from `timeclust metacluster`")
     groups = findings.metaclusters[:MOST_DRAWN]
     drawn = findings.member_paths
+    time = TimeAxis(findings)
     n_columns = _grid_width(len(groups))
     n_rows = math.ceil(len(groups) / n_columns)
     with new_figure(3 + 3.4 * n_columns, max(4, 0.8 + 2.3 * n_rows)) as figure:
@@ -213,17 +224,18 @@ def draw_paths(findings: Findings, image_format: str) -> bytes:
             members = drawn[group.id]
             axis = figure.add_subplot(grid[place])
             thick = len(members) / 10
-            shape = (-0.5, len(group.representative) - 0.5)
-            _draw_rows(axis, findings, [group.representative], (*shape, -0.5 * thick, -1.5 * thick))
-            _draw_rows(axis, findings, members, (*shape, len(members), 0))
+            shape = (-0.5, time.width - 0.5)
+            _draw_rows(axis, findings, time.states([group.representative]), (*shape, -0.5 * thick, -1.5 * thick))
+            _draw_rows(axis, findings, time.states(members), (*shape, len(members), 0))
             axis.set(ylim=(len(members), -1.5 * thick), yticks=[], frame_on=False)
             size = counted(group.size, findings.nouns.member)
             if len(members) < group.size:
                 size += f" ({len(members)} shown)"
             axis.set_title(f"M{group.id}. {plain(group.name, 42)}\n{size}, {group.theme}", fontsize=8.5)
-            label_ends(axis, findings.windows)
+            _mark_missing(axis, time, len(members))
+            label_ends(axis, time.names, time.width)
         shown = {state for group in groups for row in (group.representative, *drawn[group.id]) for state in row}
-        add_legend(figure, _state_entries(findings, shown), loc="outside right center")
+        add_legend(figure, _state_entries(findings, shown) + _missing_entries(time), loc="outside right center")
         cut = first_of(len(groups), len(findings.metaclusters))
         figure.supxlabel("time period", fontsize=9, color=MUTED)
         figure.suptitle(f"Metaclusters{cut}: the representative's states, above a row for each member")
@@ -236,7 +248,7 @@ def _grid_width(n_panels: int) -> int:
     return min(n_panels, 3) if n_panels <= 12 else 5
 
 
-def _draw_rows(axis: Any, findings: Findings, trajectories: list[list[int]], extent: tuple[float, ...]) -> None:
+def _draw_rows(axis: Any, findings: Findings, trajectories: Int64, extent: tuple[float, ...]) -> None:
     from matplotlib.colors import to_rgba_array
 
     colours = state_colours(findings)
@@ -287,7 +299,8 @@ def _draw_transitions(axis: Any, findings: Findings, trajectory: list[int]) -> N
     labels = {ABSENT: "absent"} | {state.id: state_label(state) for state in _states(findings)}
     colours = state_colours(findings)
     ids = sorted(set(trajectory), key=lambda id_: (id_ == ABSENT, id_))
-    x = np.arange(len(trajectory))
+    time = TimeAxis(findings)
+    x = time.place
     y = np.array([ids.index(state) for state in trajectory])
     active = np.array(trajectory) != ABSENT
     axis.plot(x[active], y[active], color=MUTED, linewidth=1, zorder=1)
@@ -295,6 +308,6 @@ def _draw_transitions(axis: Any, findings: Findings, trajectory: list[int]) -> N
         x, y, np.where(active, 70, 15), [colours[state] for state in trajectory], edgecolors=MUTED, linewidths=0.5
     )
     label_rows(axis, [labels[id_] for id_ in ids])
-    label_periods(axis, findings.windows, 7)
+    label_periods(axis, time.names, 7)
     axis.set_xlabel("time period")
     axis.set_title("clustering transitions: their state in each period", loc="left", weight="bold")

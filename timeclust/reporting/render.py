@@ -2,7 +2,6 @@
 
 import functools
 import html
-import itertools
 import json
 import os
 from dataclasses import dataclass
@@ -47,12 +46,14 @@ def _as_text(findings: Findings) -> str:
 
 def _as_html(findings: Findings) -> str:
     from timeclust.charts.colours import state_colours
+    from timeclust.charts.time_axis import TimeAxis
     from timeclust.reporting.contents import shown_sections
 
     return _template().render(
         findings=findings,
         nouns=findings.nouns,
         contents=shown_sections(findings),
+        axis=TimeAxis(findings) if findings.windows else None,
         colours=state_colours(findings),
         letters={state.id: state.letter for state in findings.states or []},
     )
@@ -61,12 +62,11 @@ def _as_html(findings: Findings) -> str:
 @functools.cache
 def _template() -> Any:
     import jinja2
-    from markupsafe import Markup
 
     from timeclust.charts import colours, data, svg
-    from timeclust.reporting import headlines, sentences
+    from timeclust.reporting import headlines, markup, sentences
     from timeclust.runtime import rates
-    from timeclust.runtime.messages import counted, printable, shortened
+    from timeclust.runtime.messages import counted, printable
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("timeclust.reporting"),
@@ -81,11 +81,14 @@ def _template() -> Any:
         "percent": rates.percent,
         "rate": rates.rate,
         "number": "{:,}".format,
+        "mean": lambda figure: f"{figure:,.1f}".removesuffix(".0"),
         "counted": counted,
-        # A long URL breaks at its slashes.
-        "short": lambda page: Markup("/<wbr>").join(printable(shortened(page, 110)).split("/")),
+        "multiple": rates.multiple,
+        "score": "{:z.2f}".format,
+        "prose": markup.prose,
+        "words": markup.words,
+        "name": markup.name,
         "ink": colours.ink_on,
-        "runs": lambda states: [(state, len(list(run))) for state, run in itertools.groupby(states)],
         "binned": svg.binned,
     }
     environment.globals |= {

@@ -7,7 +7,7 @@ from wcwidth import wcswidth
 from timeclust.reporting import headlines, sentences
 from timeclust.reporting.findings import MOST_DRAWN, Cluster, PageMark, Rate, State
 from timeclust.runtime.messages import printable, shortened
-from timeclust.runtime.rates import percent
+from timeclust.runtime.rates import multiple, percent
 
 WIDTH = 80
 MOST_USERS = 20
@@ -71,7 +71,7 @@ def page_table(group: Cluster | State, most: int) -> Lines:
 
 def mark_table(marks: list[PageMark], title: str) -> Lines:
     """How much a group reads each of these pages."""
-    rows = [(mark.label, percent(mark.share), f"{mark.lift:.1f}x") for mark in marks]
+    rows = [(mark.label, percent(mark.share), f"{multiple(mark.lift)}x") for mark in marks]
     yield from table(rows, [title, "members", "lift"], 4)
 
 

@@ -24,6 +24,13 @@ def percent(share: float) -> str:
     return f"{share:.0%}"
 
 
+def multiple(ratio: float) -> str:
+    """A ratio to one decimal place, which is 0 only if the ratio is."""
+    if ratio < 0.05:
+        return "<0.1" if ratio else "0"
+    return f"{ratio:.1f}"
+
+
 def rate(share: float) -> str:
     """A percentage to two figures, such as 0.40%, 4.0% or 40%, since rates of goals and errors are often small."""
     if 0 < share < 0.00995:

@@ -4,13 +4,15 @@ import numpy as np
 
 from timeclust.reporting.findings import MOST_DRAWN, Cluster, Findings, Found, Objective, TrustFindings
 from timeclust.reporting.inputs import Inputs
-from timeclust.reporting.readership import Readership, evenly, page_vectors
+from timeclust.reporting.readership import Readership, evenly, largest, page_vectors
 from timeclust.reporting.text import Lines, heading, table, wrap
 from timeclust.runtime.rates import percent
 from timeclust.store.clusters import LEAST_STABILITY, Clusters
 
-# The chart of clusters by page has about this many pages, and Andrews' curves are drawn for this many members.
+# The chart of clusters by page has the most read pages, and about this many telling ones.
+MOST_READ_PAGES = 6
 CHARTED_PAGES = 24
+# Andrews' curves are drawn for this many members.
 CHARTED_MEMBERS = 20
 
 
@@ -56,19 +58,24 @@ def _trust(clusters: Clusters, cards: list[Cluster]) -> TrustFindings:
 
 
 def _telling_pages(clusters: Clusters, readership: Readership) -> Found:
-    """Each cluster's share of readers of the most telling pages, and some members' views of them."""
+    """Each cluster's share of readers of the most read and most telling pages, and some members' views of the latter."""
     groups = range(min(len(readership.ids), MOST_DRAWN))
     most = max(1, CHARTED_PAGES // len(groups))
     telling = list(dict.fromkeys(page for group in groups for page in readership.telling_pages(group, most).tolist()))
-    shares = np.array([readership.shares(group)[telling] for group in groups])
     # A curve needs two pages.
     pages = np.array(telling) if len(telling) >= 2 else np.argsort(-readership.overall, kind="stable")[:10]
     vectors = {}
     for id_ in readership.ids[: len(groups)].tolist():
         rows = page_vectors(clusters.summary, evenly(np.flatnonzero(clusters.labels == id_), CHARTED_MEMBERS), pages)
         vectors[id_] = np.sqrt(rows / np.maximum(1, rows.sum(axis=1, keepdims=True))).tolist()
-    names = [readership.pages[page] for page in telling]
-    return {"page_shares": dict(zip(names, shares.T.tolist(), strict=True)), "page_vectors": vectors}
+    return {"page_shares": _page_shares(readership, telling) if telling else {}, "page_vectors": vectors}
+
+
+def _page_shares(readership: Readership, telling: list[int]) -> dict[str, list[float]]:
+    most_read = largest(readership.overall * ~readership.is_leftovers, MOST_READ_PAGES).tolist()
+    pages = list(dict.fromkeys(telling + most_read))
+    shares = np.array([readership.shares(group)[pages] for group in range(len(readership.ids))])
+    return dict(zip((readership.pages[page] for page in pages), shares.T.tolist(), strict=True))
 
 
 def is_shown(findings: Findings) -> bool:
@@ -88,7 +95,7 @@ def text(findings: Findings) -> Lines:
         "on visits held out": trust.held_out,
     }
     yield from table(
-        ((name, f"{r2.pages:.2f}", f"{r2.time:.2f}") for name, r2 in rows.items() if r2), ["R^2", "pages", "time"]
+        ((name, f"{r2.pages:z.2f}", f"{r2.time:z.2f}") for name, r2 in rows.items() if r2), ["R^2", "pages", "time"]
     )
 
 
@@ -107,15 +114,15 @@ def scores(findings: Findings) -> str:
     predicted = "Too few users could be held out to test the clusters on."
     if gain:
         predicted = (
-            "The verdict rests on users who were held out from the fit. The cluster of half their views predicts the "
-            f"other half better than popularity does, by {gain.pages:.2f} bits a page and {gain.time:.2f} bits for the "
-            "time of a visit, where one bit is twice as likely."
+            "The verdict rests on users who were held out from the fit. Against popularity, the cluster of half their "
+            f"views gains {gain.pages:z.2f} bits a page and {gain.time:z.2f} bits for the time of a visit in "
+            "predicting the other half, where one bit is twice as likely."
         )
     words = (
         f"{predicted} The clusters explain {percent(findings.explained.pages)} of the differences in what users read "
-        f"and {percent(findings.explained.time)} in when they come (R²). The silhouette is {findings.silhouette:.2f}, "
-        "where 0 means no gap between clusters and 0.5 a clear one."
+        f"and {percent(findings.explained.time)} in when they come (R²). The silhouette is "
+        f"{findings.silhouette:z.2f}, where 0 means no gap between clusters and 0.5 a clear one."
     )
     if meta:
-        words += f" For the metaclusters, R² is {meta.explained:.2f} and the silhouette {meta.silhouette:.2f}."
+        words += f" For the metaclusters, R² is {meta.explained:z.2f} and the silhouette {meta.silhouette:z.2f}."
     return words

@@ -92,7 +92,7 @@ def _windows_in(days: list[str], summary: Summary) -> Int64:
 
 
 def is_shown(findings: Findings) -> bool:
-    return bool(findings.audience and findings.audience.by_window)
+    return len(findings.periods or []) > 1
 
 
 def brief(findings: Findings) -> Lines:
@@ -101,8 +101,8 @@ def brief(findings: Findings) -> Lines:
 
 
 def text(findings: Findings) -> Lines:
-    assert findings.audience
-    assert findings.audience.by_window
+    if not (findings.audience and findings.audience.by_window):
+        return
     windows = findings.audience.windows
     noun = findings.nouns.window
     yield from heading("Clusters over time")
