@@ -46,7 +46,9 @@ def spellings(value):
 
 
 def visible(page):
-    return html.unescape(re.sub(r"<[^>]*>", " ", re.sub(r"(?s)<style>.*</style>|<wbr>", "", page)))
+    # A chart's scale is made of round numbers, which are no findings.
+    page = re.sub(r'(?s)<style>.*</style>|<div class="scale">.*?</div>|<wbr>', "", page)
+    return html.unescape(re.sub(r"<[^>]*>", " ", page))
 
 
 def figures(text):

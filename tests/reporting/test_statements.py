@@ -116,7 +116,7 @@ def test_a_card_has_the_folder_that_its_name_gives_with_its_true_share():
         (group,) = (group for group in report.json()[kind] if group["name"] == "/a")
         lift = pytest.approx(300 / n_readers)
         assert group["named_pages"] == [{"page": "/a", "share": 1, "lift": lift, "is_folder": True}]
-    assert str(report).count("/a (folder)") == report.html().replace("<wbr>", "").count("/a (folder)") == 3
+    assert str(report).count("/a (folder)") == re.sub("<[^>]*>", "", report.html()).count("/a (folder)") == 3
 
 
 def test_a_card_has_the_page_that_its_name_gives_though_others_are_read_more():

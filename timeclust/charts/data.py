@@ -16,6 +16,7 @@ from timeclust.reporting import sentences
 from timeclust.reporting.findings import MOST_DRAWN, Audience, Cluster, ClusterPaths, Findings, Metacluster, Rate
 from timeclust.reporting.headlines import DEVICES
 from timeclust.reporting.sections.funnel import with_views
+from timeclust.reporting.trials import Trials
 from timeclust.store.clusters import ABSENT
 from timeclust.store.record import Floats
 from timeclust.store.summary import Step
@@ -92,10 +93,19 @@ def goal_rates(findings: Findings, name: str) -> list[Rates]:
     charts = [
         _ranked("Visits, by source", [(SOURCES[source], rate) for source, rate in (goal.by_source or {}).items()]),
         _ranked("Visits, by device", [(DEVICES[device], rate) for device, rate in (goal.by_device or {}).items()]),
-        _ranked("Users, by group", by_group(findings.drawn_clusters(), "")),
+        _ranked("Users, by group", by_group(findings.drawn_clusters(), "") + _in_other_clusters(findings, name)),
         _ranked("Users, by path", by_group(findings.drawn_metaclusters(), "M")),
     ]
     return [chart for chart in charts if chart.rows or chart.too_few]
+
+
+def _in_other_clusters(findings: Findings, name: str) -> list[tuple[str, Rate]]:
+    """One row for the clusters that do not recur, which may hold most of those who reached the goal."""
+    rates = [group.goals[name] for group in findings.clusters or [] if group.goals and not group.recurs]
+    if not (rates and findings.drawn_clusters()):
+        return []
+    n_users = sum(found.out_of for found in rates)
+    return [("groups that do not recur", Trials.of_users(sum(found.count for found in rates), n_users).rate())]
 
 
 def _ranked(title: str, rows: list[tuple[str, Rate]]) -> Rates:
@@ -111,8 +121,13 @@ def page_heat_map(findings: Findings, clusters: list[Cluster]) -> HeatMap | None
     if not (findings.page_shares and clusters):
         return None
     ids = [cluster.id for cluster in findings.clusters or []]
-    pages = list(findings.page_shares)
-    shares = np.array(list(findings.page_shares.values()))[:, [ids.index(cluster.id) for cluster in clusters]]
+    shown = [ids.index(cluster.id) for cluster in clusters]
+    most_read = findings.audience.top_pages if findings.audience else {}
+    # A page that only sets apart a cluster that is not shown would be a row of nothing.
+    pages = [page for page, row in findings.page_shares.items() if page in most_read or np.argmax(row) in shown]
+    if not pages:
+        return None
+    shares = np.array([findings.page_shares[page] for page in pages])[:, shown]
     # Each page goes with the cluster that reads it most, which makes a diagonal.
     order = np.lexsort((-shares.max(axis=1), shares.argmax(axis=1)))
     return HeatMap([pages[place] for place in order], clusters, shares[order])

@@ -63,10 +63,10 @@ def round_top(highest: float) -> int:
 
 
 def compact(figure: float) -> str:
-    """A figure that is short enough to stand over a bar: 0.3, 9,999, 12k or 1.2M."""
+    """A figure that is short enough to stand over a bar: 0.3, 9,999, 12.3k or 1.2M."""
     if figure < 10_000:
         return f"{figure:.1g}" if figure < 1 else f"{figure:,.0f}"
-    return f"{figure / 1000:.0f}k" if figure < 999_500 else f"{figure / 10**6:.3g}M"
+    return f"{figure / 1000:.3g}k" if figure < 999_500 else f"{figure / 10**6:.3g}M"
 
 
 def columns(places: list[int]) -> str:

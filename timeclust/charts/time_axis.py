@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,7 @@ class TimeAxis:
     def labels(self) -> list[str]:
         """What each column stands for, such as "Sat 2025-03-08" or "2025-03-08 to 2025-03-10"."""
         if self.window_length == "1d" and not self.is_binned:
-            return [f"{_DAYS[np.datetime64(name).item().weekday()]} {name}" for name in self.names]
+            return [f"{_DAYS[date.fromisoformat(name).weekday()]} {name}" for name in self.names]
         spans = (self.names[start : start + self.per_column] for start in self.starts)
         return [" to ".join(dict.fromkeys((span[0], span[-1]))) for span in spans]
 

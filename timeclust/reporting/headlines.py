@@ -12,7 +12,7 @@ from timeclust.reporting.findings import (
     Visiting,
     recurring,
 )
-from timeclust.reporting.sentences import listed, problem, state
+from timeclust.reporting.sentences import listed, page, problem, state
 from timeclust.runtime.messages import counted
 from timeclust.runtime.rates import percent, rate
 
@@ -76,6 +76,10 @@ def leading(shares: dict[str, float], names: dict[str, str], most: int) -> str:
     return listed([f"{names.get(value, value)} ({percent(share)})" for value, share in top])
 
 
+def _leading_page(findings: Findings, shares: dict[str, float]) -> str:
+    return leading(shares, {name: page(findings, name) for name in shares}, 1)
+
+
 def _from_where(findings: Findings) -> str:
     if not (audience := findings.audience) or not audience.visits:
         return ""
@@ -102,7 +106,7 @@ def _to_what_end(findings: Findings) -> str:
         return " ".join(told)
     if not (audience := findings.audience) or not audience.visits:
         return ""
-    entry = f", and most often begins at {leading(audience.entries, {}, 1)}" if audience.entries else ""
+    entry = f", and most often begins at {_leading_page(findings, audience.entries)}" if audience.entries else ""
     return f"A visit has {audience.depth:.1f} views on average{entry}. Name a goal with --goal to see who reaches it."
 
 
@@ -134,13 +138,13 @@ def _difference(findings: Findings, found: Difference) -> str:
     return f'It was reached by {own} the users {which} "{name}" {counts}, against {rest} of other users.'
 
 
-def visiting(group: Visiting) -> dict[str, str]:
+def visiting(findings: Findings, group: Visiting) -> dict[str, str]:
     """The lines of a group's card."""
     lines = {
         "From": leading(group.sources or {}, SOURCES, 2),
         "On": leading(group.devices or {}, DEVICES, 2),
-        "Enters": leading(group.entries or {}, {}, 1),
-        "Leaves": leading(group.exits or {}, {}, 1),
+        "Enters": _leading_page(findings, group.entries or {}),
+        "Leaves": _leading_page(findings, group.exits or {}),
     }
     return {lead: text for lead, text in lines.items() if text}
 

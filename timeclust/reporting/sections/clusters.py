@@ -137,7 +137,7 @@ def _card(findings: Findings, cluster: Cluster) -> Lines:
     busiest = sorted(cluster.frames.items(), key=lambda item: -item[1])[:4]
     times = [f"{sentences.frame(name)} {percent(share)}" for name, share in busiest if share]
     yield from wrap(", ".join(times), 12, "    When:")
-    for lead, words in headlines.visiting(cluster).items():
+    for lead, words in headlines.visiting(findings, cluster).items():
         yield from wrap(words, 12, f"    {lead}: ")
     yield from goal_lines(cluster.goals)
     yield from page_table(cluster, 3)

@@ -135,7 +135,7 @@ def _card_lines(findings: Findings, metacluster: Metacluster) -> Lines:
     yield from wrap(f"{size} ({percent(metacluster.share)}). {typical_member(findings, metacluster)}", 4)
     who = f" ({metacluster.representative_user})" if metacluster.representative_user else ""
     yield from wrap(f"Representative{who}: {sentences.trajectory(findings, metacluster.representative)}", 4)
-    for lead, words in reading(metacluster).items():
+    for lead, words in reading(findings, metacluster).items():
         yield from wrap(words, 12, f"    {lead}: ")
     yield from goal_lines(metacluster.goals)
     yield from user_lines(metacluster.users)
@@ -169,9 +169,10 @@ def introduction(findings: Findings) -> str:
     return " ".join(parts)
 
 
-def reading(metacluster: Metacluster) -> dict[str, str]:
+def reading(findings: Findings, metacluster: Metacluster) -> dict[str, str]:
     """The line of a card that says how many members read what its name gives, if that is any page."""
-    shares = [f"{percent(mark.share)} read {mark.label}" for mark in metacluster.named_pages or []]
+    marks = metacluster.named_pages or []
+    shares = [f"{percent(mark.share)} read {sentences.page(findings, mark.label)}" for mark in marks]
     return {"Pages": ", ".join(shares)} if shares else {}
 
 

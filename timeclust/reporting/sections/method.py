@@ -9,7 +9,7 @@ from timeclust.reporting.text import Lines, heading, table, wrap
 from timeclust.runtime.rates import percent
 from timeclust.store.clusters import LEAST_STABILITY, Clusters
 
-# The chart of clusters by page has the most read pages, and about this many telling ones.
+# The chart of clusters by page has the most read pages, and about this many telling ones, or two for each cluster.
 MOST_READ_PAGES = 6
 CHARTED_PAGES = 24
 # Andrews' curves are drawn for this many members.
@@ -58,17 +58,22 @@ def _trust(clusters: Clusters, cards: list[Cluster]) -> TrustFindings:
 
 
 def _telling_pages(clusters: Clusters, readership: Readership) -> Found:
-    """Each cluster's share of readers of the most read and most telling pages, and some members' views of the latter."""
+    """Each cluster's readers of the most read and most telling pages, and some members' views of the latter."""
     groups = range(min(len(readership.ids), MOST_DRAWN))
     most = max(1, CHARTED_PAGES // len(groups))
-    telling = list(dict.fromkeys(page for group in groups for page in readership.telling_pages(group, most).tolist()))
+    telling = _telling(readership, groups, most)
     # A curve needs two pages.
     pages = np.array(telling) if len(telling) >= 2 else np.argsort(-readership.overall, kind="stable")[:10]
     vectors = {}
     for id_ in readership.ids[: len(groups)].tolist():
         rows = page_vectors(clusters.summary, evenly(np.flatnonzero(clusters.labels == id_), CHARTED_MEMBERS), pages)
         vectors[id_] = np.sqrt(rows / np.maximum(1, rows.sum(axis=1, keepdims=True))).tolist()
-    return {"page_shares": _page_shares(readership, telling) if telling else {}, "page_vectors": vectors}
+    charted = _telling(readership, groups, max(2, most))
+    return {"page_shares": _page_shares(readership, charted) if charted else {}, "page_vectors": vectors}
+
+
+def _telling(readership: Readership, groups: range, most: int) -> list[int]:
+    return list(dict.fromkeys(page for group in groups for page in readership.telling_pages(group, most).tolist()))
 
 
 def _page_shares(readership: Readership, telling: list[int]) -> dict[str, list[float]]:
