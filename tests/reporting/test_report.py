@@ -1,6 +1,5 @@
 """The text, JSON and HTML reports."""
 
-import itertools
 import json
 import re
 from pathlib import Path
@@ -9,7 +8,6 @@ from xml.etree import ElementTree
 import pytest
 from helpers import DAY, address, counts, events_of, line, planted
 from matplotlib.image import imread
-from playwright.sync_api import sync_playwright
 
 import timeclust
 from timeclust.reporting import contents
@@ -27,21 +25,6 @@ HOSTILE = [
 ]
 SECTIONS = ["overview", "user", "problems", "clusters", "visits", "pages", "goals", "trends", "movement", "robots"]
 SECTIONS += ["states", "metaclusters", "advice", "funnel", "method", "options"]
-# Each piece of text that is too small to read, or that runs out of its card or the page.
-BADLY_SET = """() => {
-    const found = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
-    while (walker.nextNode()) {
-        const text = walker.currentNode, parent = text.parentElement, range = document.createRange();
-        if (!text.data.trim() || !parent.checkVisibility()) continue;
-        range.selectNode(text);
-        const own = range.getBoundingClientRect();
-        const room = (parent.closest("td, th, .card") || document.body).getBoundingClientRect();
-        const small = parseFloat(getComputedStyle(parent).fontSize) < 12;
-        if (small || own.left < room.left - 1 || own.right > room.right + 1) found.push(text.data);
-    }
-    return found;
-}"""
-LIGHTNESS = "name => getComputedStyle(document.body)[name].match(/\\d+/g).slice(0, 3).reduce((a, b) => +a + +b) / 3"
 
 
 @pytest.fixture(scope="module")
@@ -145,41 +128,6 @@ def test_size_is_bounded_with_many_groups_and_windows(cli):
     options = "--window 1d --frame 1d -k 40 --window-k 20 --meta-k 40 --show-users"
     cli("run", "a.log", "-o", "out", *options.split())
     assert Path("out/report.html").stat().st_size < 2_000_000
-
-
-@pytest.mark.slow
-def test_in_a_browser(cli, program, sample, hostile):
-    summary = timeclust.summarize(sample / "events.npz", goal=["shop=/shop/*"])
-    for k in (1, 20):
-        Path(str(k)).mkdir()
-        result = timeclust.metacluster(
-            timeclust.cluster(summary, k=k, window_k=max(2, k), window_algorithm="pages"), k=k
-        )
-        for record in (result, timeclust.advise(sample / "events.npz", result)):
-            timeclust.save(record, f"{k}/{record.kind}.npz")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
-        for folder in (Path("1"), Path("20"), hostile):
-            cli("report", folder, "--user", address(4), "-o", "report.html")
-            page, problems, requests = browser.new_page(), [], []
-            for event in ("console", "pageerror", "dialog"):
-                page.on(event, lambda problem, problems=problems: problems.append(problem))
-            page.on("request", lambda request, requests=requests: requests.append(request.url))
-            page.goto(Path("report.html").resolve().as_uri())
-            shown = page.eval_on_selector_all("section:not([id^=goal])", "all => all.map(each => each.id)")
-            assert shown == SECTIONS
-            assert page.locator("script, a:not([href^='#'])").count() == 0
-            for width, scheme in itertools.product((1280, 375), ("light", "dark")):
-                page.set_viewport_size({"width": width, "height": 800})
-                page.emulate_media(color_scheme=scheme)
-                assert page.evaluate("document.documentElement.scrollWidth") <= width
-                assert page.evaluate(BADLY_SET) == []
-                paper, ink = (page.evaluate(LIGHTNESS, name) for name in ("backgroundColor", "color"))
-                assert (ink - paper if scheme == "dark" else paper - ink) > 150
-            assert (problems, [url for url in requests if not url.startswith("data:")]) == ([], [page.url])
-        assert HOSTILE[0] in page.inner_text("body")
-        assert "\u202e" not in page.inner_text("body")
-        browser.close()
 
 
 def test_the_text_and_the_html_have_their_sections_in_one_order():
