@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 
 import pytest
-from helpers import DAY, events_of, line
+from helpers import DAY, audiences, events_of, line
 
 import timeclust
 from timeclust.charts import data, svg
@@ -63,6 +63,16 @@ def test_goal_rates_are_sorted_and_a_handful_cannot_win():
     (chart,) = data.goal_rates(findings, "buy")
     assert [found.out_of for _, found in chart.rows] == [20, 500, 40]
     assert [found.out_of for _, found in chart.too_few] == [2, 1]
+
+
+def test_a_goals_rows_by_group_hold_everyone_though_some_groups_do_not_recur():
+    summary = timeclust.summarize(events_of(audiences(0, 4, "garden", "forum", "shop")), goal="talk=/forum/*")
+    findings = timeclust.report(timeclust.cluster(summary, k=3)).findings
+    for cluster in findings.clusters:
+        cluster.recurs = not cluster.goals["talk"].count
+    rows = data.goal_rates(findings, "talk")[-1].rows
+    assert (rows[0][0], rows[0][1].count) == ("groups that do not recur", findings.goals["talk"].users)
+    assert sum(found.out_of for _, found in rows) == findings.audience.users
 
 
 def test_ink_is_the_one_that_stands_out():

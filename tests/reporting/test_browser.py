@@ -266,3 +266,22 @@ def test_what_an_old_file_lacks_is_said_and_has_no_figure(show):
     assert "Visits" not in page.locator("#trends h3").all_inner_texts()
     assert "Errors are not known" in page.inner_text("#overview")
     assert all("not stored" in page.inner_text(section) for section in ("#overview", "#pages", "#trends"))
+
+
+def test_a_groups_members_can_be_followed_into_states_and_paths(show, reports):
+    page = show("shop")
+    unfold(page)
+    findings = reports["shop"].findings
+    for id_, went in findings.cluster_paths.items():
+        state = findings.state(next(iter(went.states)))
+        path, n_members = next(iter(went.metaclusters.items()))
+        words = page.inner_text(f"#went-{id_}")
+        assert f'in {state.letter} "{state.name}"' in words
+        assert f"{n_members} on the path M{path}" in words
+
+
+def test_the_funnel_shows_the_views_that_went_with_each_user(show, reports):
+    rows = [row for row in cells(show("shop"), "#funnel tbody tr") if row[-1].endswith(" views")]
+    removed = [int(re.search(r"users?(\d+) view", row[1])[1]) for row in rows[1:]]
+    first, *_, last = (int(re.search(r"users([\d,]+)", row[2])[1].replace(",", "")) for row in rows)
+    assert first - sum(removed) == last == reports["shop"].findings.audience.views
