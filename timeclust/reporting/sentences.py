@@ -104,13 +104,13 @@ def meaning(verdict: str, groups: Sequence[Cluster | Metacluster], noun: str) ->
     """What the verdict on several groups means for a reader. `noun` is what they are made of."""
     n_recurring = len(recurring(groups))
     some = "Each" if n_recurring == len(groups) else n_recurring or "None"
-    verb = "recur" if 1 < n_recurring < len(groups) else "recurs"
-    resampled = f"{some} of the {len(groups)} {verb} when the {noun}s are resampled."
+    verb = "are" if 1 < n_recurring < len(groups) else "is"
+    again = f"{some} of the {len(groups)} {verb} found again in each half of the {noun}s."
     return {
-        "none": f"The groups do not predict {noun}s held out from the fit. They may be arbitrary: do not act on them.",
-        "weak": f"The groups overlap or shift, so read them as tendencies, not as kinds of people. {resampled}",
-        "moderate": f"The groups are real, but many {noun}s lie between them. {resampled}",
-        "strong": f"The groups are well apart. {resampled}",
+        "none": f"The groups say nothing about other {noun}s. They may be arbitrary: do not act on them.",
+        "weak": f"The groups overlap or shift, so read them as tendencies, not as kinds of people. {again}",
+        "moderate": f"The groups are real, but many {noun}s lie between them. {again}",
+        "strong": f"The groups are well apart. {again}",
     }[verdict]
 
 
@@ -128,7 +128,7 @@ def together(findings: Findings, others: Together, kind: str) -> str:
     return (
         f"Not shown one by one: {counted(len(others.ids), kind)}, with {counted(others.size, noun)} "
         f"({percent(others.share)}). A group is shown only if it is more than chance, has {FEWEST_MEMBERS} {noun}s or "
-        f"more, and is found again when they are resampled. `timeclust export {kind}s` lists them all."
+        f"more, and is found again in each half of them. `timeclust export {kind}s` lists them all."
     )
 
 
