@@ -71,7 +71,7 @@ def test_a_goals_rows_by_group_hold_everyone_though_some_groups_do_not_recur():
     for cluster in findings.clusters:
         cluster.recurs = not cluster.goals["talk"].count
     rows = data.goal_rates(findings, "talk")[-1].rows
-    assert (rows[0][0], rows[0][1].count) == ("groups that do not recur", findings.goals["talk"].users)
+    assert (rows[0][0], rows[0][1].count) == ("groups too unsure to name", findings.goals["talk"].users)
     assert sum(found.out_of for _, found in rows) == findings.audience.users
 
 

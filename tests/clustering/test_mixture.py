@@ -247,6 +247,15 @@ def test_journeys_are_found_through_patchy_attendance():
     assert found >= 0.85 * possible > 0.75
 
 
+@pytest.mark.parametrize("n_topics", [2, 4, 6])
+def test_states_are_single_topics_though_users_change_topic_every_day(n_topics):
+    rng = np.random.default_rng(0)
+    days = [(user, day, rng.integers(n_topics)) for user in range(400) for day in range(6)]
+    lines = [line(user, f"/t{topic}/{page}", day * DAY) for user, day, topic in days for page in rng.integers(0, 8, 4)]
+    names = timeclust.cluster(summary_of(lines)).state_names.values()
+    assert sorted(names) == [f"/t{topic}" for topic in range(n_topics)]
+
+
 def test_states_are_found_where_each_window_has_one_page():
     rng = np.random.default_rng(0)
     lines = [line(user, f"/{user % 3}/{rng.integers(5)}", day * DAY) for user in range(150) for day in range(8)]

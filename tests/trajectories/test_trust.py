@@ -60,7 +60,7 @@ def test_real_groups_recur_and_the_spare_ones_beside_them_do_not():
     result = timeclust.metacluster(drawn(fidelity=0.7), k=5)
     assert np.bincount(result.labels)[1:].min() >= FEWEST_MEMBERS
     assert result.recurring == {1, 2, 3}
-    assert "The groups that recur are" in opening(timeclust.report(result))
+    assert "The reliable groups are" in opening(timeclust.report(result))
 
 
 def test_groups_that_differ_in_attendance_are_real_where_absences_count():

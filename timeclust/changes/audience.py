@@ -112,7 +112,7 @@ def _users_moved(before: float, after: float) -> str:
     if not before:
         return f"is new, with {amount(after)} users a day"
     if before <= _NEXT_TO_NONE * after:
-        return f"took off, with {amount(after)} users a day against {amount(before)}"
+        return f"took off, with an average of {amount(after)} users a day against {amount(before)}"
     if after <= _NEXT_TO_NONE * before:
         stopped = "all but stopped" if after else "stopped"
         return f"{stopped}, from {amount(before)} users a day to {amount(after)}"

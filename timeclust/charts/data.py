@@ -105,7 +105,7 @@ def _in_other_clusters(findings: Findings, name: str) -> list[tuple[str, Rate]]:
     if not (rates and findings.drawn_clusters()):
         return []
     n_users = sum(found.out_of for found in rates)
-    return [("groups that do not recur", Trials.of_users(sum(found.count for found in rates), n_users).rate())]
+    return [("groups too unsure to name", Trials.of_users(sum(found.count for found in rates), n_users).rate())]
 
 
 def _ranked(title: str, rows: list[tuple[str, Rate]]) -> Rates:

@@ -64,7 +64,7 @@ def _who(findings: Findings) -> str:
     largest = sorted(groups, key=lambda group: -group.size)[:3]
     which = "groups are"
     if len(groups) < len(findings.groups):
-        which = "groups that recur are" if groups[1:] else "one group that recurs is"
+        which = "reliable groups are" if groups[1:] else "one reliable group is"
     lead = "The largest" if len(groups) > len(largest) else "The"
     names = listed([f'"{group.name}" ({percent(group.share)})' for group in largest])
     return f"{lead} {which} {names}."

@@ -92,7 +92,7 @@ def _in_groups(groups: Sequence[Cluster | Metacluster]) -> str:
         return ""
     if n_recurring == len(groups):
         return f" in {n_recurring} groups"
-    return f", with {counted(n_recurring, 'recurring group')}" if n_recurring else ", with no distinct groups"
+    return f", with {counted(n_recurring, 'reliable group')}" if n_recurring else ", with no distinct groups"
 
 
 def verdict(findings: Findings) -> str:
@@ -105,12 +105,14 @@ def meaning(verdict: str, groups: Sequence[Cluster | Metacluster], noun: str) ->
     n_recurring = len(recurring(groups))
     some = "Each" if n_recurring == len(groups) else n_recurring or "None"
     verb = "are" if 1 < n_recurring < len(groups) else "is"
-    again = f"{some} of the {len(groups)} {verb} found again in each half of the {noun}s."
+    again = f"{some} of the {len(groups)} {verb} found again in each half of the {noun}s"
+    share = sum(group.share for group in recurring(groups))
+    again += f", and so reliable, with {percent(share)} of them." if 0 < n_recurring < len(groups) else "."
     return {
         "none": f"The groups say nothing about other {noun}s. They may be arbitrary: do not act on them.",
         "weak": f"The groups overlap or shift, so read them as tendencies, not as kinds of people. {again}",
         "moderate": f"The groups are real, but many {noun}s lie between them. {again}",
-        "strong": f"The groups are well apart. {again}",
+        "strong": f"The groups differ clearly from each other. {again}",
     }[verdict]
 
 
@@ -174,7 +176,8 @@ def problem_in_words(found: Problem, titles: dict[str, str]) -> str:
         return f"the {noun} {with_title(found.page, titles)} {outcome} ({found.status})"
     folder = found.page.removesuffix(HIDDEN_PAGE)
     where = "" if folder == "/" else f" in {folder}"
-    return f"some rarely used {noun}{where} {outcome} ({found.status})"
+    outcome = outcome.replace("was", "were").replace("is ", "are ")
+    return f"{noun}s{where} that are too little used to name {outcome} ({found.status})"
 
 
 def state(findings: Findings, id_: int) -> str:
