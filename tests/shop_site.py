@@ -69,7 +69,8 @@ class Shop:
             for day in sorted(self.rng.sample(DAYS, self.rng.choice([1, 1, 1, 2, 4]))):
                 self._visit(address(user), topic, day * DAY + self.rng.randrange(HOUR, 22 * HOUR))
         for day in DAYS:
-            self._lost_reader(address(9000 + day), day * DAY + 12 * HOUR)
+            for hour in (9, 12, 15):
+                self._lost_reader(address(9000 + 24 * day + hour), day * DAY + hour * HOUR)
             self._robots(day)
         self.timed_lines.sort(key=lambda timed: timed[0])
         self.lines = [text for _, text in self.timed_lines]

@@ -254,9 +254,14 @@ def test_a_scanners_errors_are_no_alarm_and_hide_none(addresses, probes):
     assert (change.subject, change.users, change.cause) == ("5xx", 50, {"page": "/a/p1"})
 
 
-def test_missing_pages_that_people_met_are_told():
-    (change,) = timeclust.digest(summary_of(readers(range(21)) + outage(18, 150, 404))).changes
-    assert (change.subject, change.users) == ("4xx", 150)
+@pytest.mark.parametrize(("status", "are_browsers"), [(404, True), (404, False), (503, False)])
+def test_the_alarm_and_the_problems_count_the_same_people_though_they_have_no_view(status, are_browsers):
+    errors = outage(18, 150, status)
+    icons = [each.replace("/a/p1", "/favicon.ico") for each in errors] if are_browsers else []
+    summary = summary_of(readers(range(21)) + errors + icons)
+    expected = [150] if are_browsers or status == 503 else []
+    assert [change.users for change in timeclust.digest(summary).changes] == expected
+    assert summary.problems.rows.users.tolist() == expected
 
 
 # Once.

@@ -1,10 +1,12 @@
 """The digest's plain figures, its new problems, and its comparison of spans that the operator chose."""
 
 import json
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from helpers import DAY, HOUR, line, summary_of
+from helpers import DAY, HOUR, START, line, summary_of
 
 import timeclust
 from timeclust.reporting.headlines import headlines
@@ -106,14 +108,41 @@ def test_what_an_earlier_release_did_not_store_is_not_zero(version):
         (failures(4, 16, status=500, method="POST"), 1, True),
         (failures(4, 3, status=500, method="POST") + failures(4, 16, status=500, method="POST"), 0, False),
         (failures(10, 16, "/gone", status=404), 1, True),
+        (failures(1, 3, status=422, method="POST") + failures(10, 16, status=422, method="POST"), 1, True),
     ],
-    ids=["none", "one slip", "several slips", "a new failure", "an old failure", "a dead link"],
+    ids=["none", "one slip", "several slips", "a new failure", "an old failure", "a dead link", "one earlier error"],
 )
 def test_only_a_new_problem_of_several_people_sends_a_mail(errors, n_new, sends_mail):
     found = told(visitors(21) + errors)
     assert (found.changes, len(found.new_problems)) == ([], n_new)
     assert (b"New problems that people met" in found.render("text", quiet=True)) == sends_mail
     assert bool(found.render("text", quiet=True)) == sends_mail
+
+
+@pytest.mark.parametrize(("status", "week_of_news"), [(500, 2), (404, 3)])
+def test_a_problem_is_news_in_one_week_only(status, week_of_news):
+    """A week has about 670 users, so a 4xx needs four of them."""
+    errors = [
+        each
+        for week, n_users in enumerate([0, 1, 2, 6, 6])
+        for each in failures(n_users, 7 * week, "/a", status=status)
+    ]
+    lines = visitors(35, lambda day: 96) + errors
+    weeks_of_news = []
+    for week in range(1, 5):
+        found = timeclust.digest(summary_of(lines, until=str(START.date() + timedelta(7 * week + 7))))
+        weeks_of_news += [week for problem in found.new_problems if problem.is_news]
+    assert weeks_of_news == [week_of_news]
+
+
+@pytest.mark.parametrize(("method", "is_outage"), [("POST", False), ("GET", True)])
+def test_errors_are_no_gap_in_the_log_and_only_failing_pages_lose_visits(method, is_outage):
+    at = 16 * DAY + 10 * HOUR
+    errors = [line(user, "/join", at + user, status=500, method=method) for user in range(20)]
+    found = told(visitors(21) + errors)
+    assert [change.subject for change in found.changes] == ["5xx"]
+    assert "lacks" not in found.figures.text
+    assert ("The site was failing" in found.figures.text) == is_outage == (found.figures.users.before is None)
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +167,9 @@ def test_a_baseline_may_come_after_the_period(grown):
     (change,) = found.changes
     assert (change.subject, change.rose, change.since) == ("/b", False, None)
     assert len(found.earlier_gaps) == 1
+    assert change.text.startswith("The page /b had 12 users a day, against 48 later.")
+    later = timeclust.digest(grown, period=SECOND_WEEK, baseline="2025-04-07..2025-04-13")
+    assert "420 users (against 672 in 2025-04-07" in later.figures.text
 
 
 def test_a_period_alone_is_compared_with_the_days_before_it(grown):
@@ -180,3 +212,10 @@ def test_spans_in_a_settings_file(cli, grown):
     timeclust.save(grown, "summary.npz")
     Path("timeclust.toml").write_text(f'period = "2025-04-07..2025-04-13"\nbaseline = "{SECOND_WEEK}"')
     assert json.loads(cli("digest", ".", "--format", "json").stdout)["baseline"] == SECOND_WEEK.split("..")
+
+
+def test_a_group_whose_figures_are_equal_did_not_go_from_one_to_the_other():
+    summary = summary_of([each for page in range(2) for each in visitors(21, lambda day: 6, f"/p{page}", 500 * page)])
+    clusters = timeclust.cluster(summary, k=2)
+    all_recur = replace(clusters.trust, stability={1: 1.0, 2: 1.0})
+    assert "had 6.0 users a day in both spans" in timeclust.digest(clusters.replace(trust=all_recur)).outcome

@@ -71,7 +71,7 @@ def test_every_figure_is_in_the_json(folder):
         assert figures(card) | figures(paragraph) <= spellings(cluster)
 
 
-def test_the_short_text_is_short_and_plain_even_with_twenty_groups(folder):
+def test_the_short_text_is_short_and_plain_even_with_twenty_groups(folder, tmp_path):
     goals = ["buy=/basket > /checkout > POST /checkout", "signup=POST /signup", "wrote=POST /contact"]
     summary = timeclust.summarize(folder / "events.npz", goal=goals)
     reports = [timeclust.report(folder)]
@@ -79,6 +79,11 @@ def test_the_short_text_is_short_and_plain_even_with_twenty_groups(folder):
         clusters = timeclust.cluster(summary, k=k)
         all_recur = dataclasses.replace(clusters.trust, stability=dict.fromkeys(range(1, k + 1), 1.0))
         reports.append(timeclust.report(timeclust.metacluster(clusters.replace(trust=all_recur))))
+    long_goals = [f"goal{number}=/ > /basket > /checkout > POST /checkout" for number in range(8)]
+    titles = "".join(f"{page},{f'A long title for {page} ' * 4}\n" for page in summary.shown_pages)
+    (tmp_path / "titles.csv").write_text(f"url,title\n{titles}")
+    crowded = timeclust.cluster(timeclust.summarize(folder / "events.npz", goal=long_goals), k=20)
+    reports.append(timeclust.report(crowded.replace(trust=all_recur), titles=tmp_path / "titles.csv"))
     for text in map(str, reports):
         assert 80 < len(text.splitlines()) < 130
         assert not re.search(r"silhouette|R\^2|\bbits?\b|\blift\b|cluster\b|interval", text, re.IGNORECASE)

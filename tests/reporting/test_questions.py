@@ -3,12 +3,12 @@
 import gzip
 import itertools
 from collections import Counter, defaultdict
-from datetime import timedelta
+from datetime import timedelta, timezone
 from pathlib import Path
 
 import pytest
 from helpers import DAY, START, address, line, report_in, summary_of, table, write_log
-from shop_site import GOAL, SITE, STEPS, Shop
+from shop_site import GOAL, PROBES, SEARCH, SITE, STEPS, Shop
 
 import timeclust
 from timeclust.errors import DataError, OptionError
@@ -215,6 +215,80 @@ def test_a_url_that_few_people_asked_for_is_not_named_and_nor_is_the_page_that_l
         (500, "GET", "/docs/intro", "page", 1, 1, None),
     ]
     assert ("/docs/merger-plan-a", "page") in [row[2:4] for row in problems(readers() + secrets, min_page_users=1)]
+
+
+def test_a_search_engines_referrer_makes_public_only_what_was_served():
+    served = "/article/5f4dcc3b5aa765d61d8327deb882cf99"
+    lines = readers() + [line(user, served, 4000, referrer=SEARCH) for user in range(12)]
+    lines.append(line(1, "/patients/jane-doe", 5000, status=404, referrer=SEARCH))
+    lines.append(line(2, served, 6000, status=500))
+    assert {row[2] for row in problems(lines)} == {"/:page", served}
+
+
+def test_a_link_is_on_the_site_that_the_referrer_names():
+    lines = [
+        f"{site}:443 {each}" for site, n_users in (("a.example", 40), ("b.example", 15)) for each in readers(n_users)
+    ]
+    dead = [line(user, "/gone", 5000, status=404, referrer="https://www.b.example/docs/intro") for user in range(10)]
+    (row,) = problems(lines + [f"b.example:443 {each}" for each in dead])
+    assert (row[2], row[6]) == ("b.example/gone", "b.example/docs/intro")
+
+
+@pytest.mark.parametrize(("tz", "day"), [(None, "2025-03-04"), ("America/Los_Angeles", "2025-03-03")])
+def test_the_report_dates_a_problem_by_its_own_clock(tz, day):
+    morning = (START + timedelta(hours=21)).astimezone(timezone(timedelta(hours=11)))
+    summary = summary_of([line(1, "/a", morning), line(1, "/a", morning, status=500)], tz=tz)
+    assert f"failed (500), on {day}" in " ".join(str(timeclust.report(summary)).split())
+    assert timeclust.report(summary).json()["problems"]["rows"][0]["first"] == "2025-03-03T21:00:00Z"
+
+
+def test_a_site_that_only_failed_was_not_quiet():
+    lines = [line(user, "/a", 600 * user, status=503) for user in range(12)]
+    summary = summary_of([*lines, line(99, "/", 50, status=503, agent="Googlebot/2.1")])
+    assert timeclust.table(summary, "problems").users.tolist() == [12]
+    assert timeclust.table(summary, "robots").robot.tolist() == ["Googlebot"]
+    text = " ".join(str(timeclust.report(summary)).split())
+    assert ("quiet" in text, "For them, the page /a failed (503)" in text) == (False, True)
+    assert b"For 12 users" in timeclust.digest(summary).render("text", quiet=True)
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "n_robots"),
+    [
+        ([], {}, 0),
+        ([line(1, "/a")], {"since": "2026-01-01"}, 0),
+        ([line(1, "/", agent="Googlebot/2.1"), *(line(2, url, status=404) for url in PROBES)], {}, 2),
+    ],
+    ids=["an empty log", "an empty period", "only robots"],
+)
+def test_a_log_with_no_people_lacks_no_evidence(cli, lines, options, n_robots):
+    timeclust.save(summary_of(lines, **options), "summary.npz")
+    for name, n_rows in (("problems", 0), ("robots", n_robots)):
+        result = cli("export", name, "summary.npz")
+        assert (len(table(result.stdout)), result.stderr) == (n_rows, "")
+
+
+def test_those_whom_an_error_stopped_did_not_give_up():
+    failed = [line(user, "/send", 5000, status=500, method="POST") for user in range(18)]
+    # These met the error before they took the first step.
+    failed += [line(user, "/send", 0, status=500, method="POST") for user in (28, 29)]
+    report = timeclust.report(summary_of(readers() + failed, goal="ask=/docs/intro > POST /send"))
+    assert report.json()["steps"][0]["stopped_by_errors"] == [18, 0]
+    text = " ".join(str(report).split())
+    assert "gave up here stopped by an error 1. /docs/intro 30 12 (40%) 18 (60%)" in text
+    assert "everyone who tried met an error, most often 500" in text
+
+
+def test_forms_are_unknown_in_a_table_of_views(tmp_path):
+    (path := tmp_path / "views.csv").write_text("user,time,page\nann,2025-03-03T10:00:00Z,/a\n")
+    summary = timeclust.summarize(timeclust.parse(path), goal="buy=/a > POST /pay")
+    assert [row[4] for row in TABLES["steps"][0](summary)][1:] == [1, None]
+    report = timeclust.report(summary)
+    assert "goals" not in report.json()
+    assert "2. POST /pay unknown" in " ".join(str(report).split())
+    assert "This user made" in str(report)
+    for text in (str(report), report.html()):
+        assert ("is not known" in text, "unknown" in text, "up here" in text) == (True, True, False)
 
 
 def test_a_form_that_many_have_sent_is_named_when_it_fails_for_few():

@@ -4,12 +4,14 @@ import json
 import random
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from browsing import GOOGLE, Log
 from helpers import DAY, HOUR, audiences, counts, line, summary_of, table, write_log
 
 import timeclust
+from timeclust.reporting import sentences
 from timeclust.store.clusters import LEAST_STABILITY
 
 WORDS = [f"{start}{end}" for start in ("b", "d", "f", "l", "m", "t") for end in ("ake", "ine", "old")]
@@ -193,3 +195,15 @@ def test_a_section_that_is_the_goal_is_no_finding_about_it():
 def test_a_group_that_other_pages_formed_is_still_a_finding(steps):
     _, told = differences(shop(steps, {"a": 0.4, "b": 0.05, "c": 0.05}), "POST /join", k=3)
     assert {("cluster", "/a"), ("metacluster", "/a")} <= set(told)
+
+
+@pytest.mark.parametrize(
+    ("recurs", "words"),
+    [
+        ([True, True, False], "2 of the 3 are reliable: they are found again in each half of the users. They hold 50%"),
+        ([True, False, False], "1 of the 3 is reliable: it is found again in each half of the users. It holds 25%"),
+        ([False, False, False], "None of the 3 is found again"),
+    ],
+)
+def test_the_verdict_says_how_many_groups_are_reliable(recurs, words):
+    assert words in sentences.meaning("weak", [SimpleNamespace(recurs=each, share=0.25) for each in recurs], "user")

@@ -58,7 +58,10 @@ def tell_event(finder: ChangeFinder, event: Event, when: str, since: int) -> Cha
         what = _moved(finder, subject)
     # Where all of a source's users went, none of them are the reason.
     cause = {} if subject.family.implied and not change.after else _cause(finder, subject)
-    sentences = [f"{subject.title} {what}{because(cause, finder.daily.hours.titles, rose=event.rose)}.", when]
+    lead = ", mostly" if event.rose else "; the loss is mostly in visits"
+    if looks_back(finder) and event.peak_day is None:
+        lead = "; the difference is mostly in visits"
+    sentences = [f"{subject.title} {what}{because(lead, cause, finder.daily.hours.titles)}.", when]
     if event.with_it:
         others = "; ".join(f"{within_sentence(other.title)} {_moved(finder, other)}" for other in event.with_it)
         sentences.append(f"With it, {others}.")
@@ -91,12 +94,31 @@ def _rates(finder: ChangeFinder, subject: Subject) -> tuple[float, float]:
 
 
 def _moved(finder: ChangeFinder, subject: Subject) -> str:
+    if looks_back(finder):
+        return _differed(finder, subject)
     before, after = levels(finder, subject)
     if subject.family is not GOALS:
         return _users_moved(before, after) + _share_moved(finder, subject)
     was, now = _rates(finder, subject)
     rates = f"{rate(now)} of a day's users, {'up' if now > was else 'down'} from {rate(was)}"
     return f"was reached by {rates} ({amount(after)} a day, from {amount(before)})"
+
+
+def looks_back(finder: ChangeFinder) -> bool:
+    """Whether the baseline is later than the period, so that words such as "grew" would tell it backwards."""
+    return bool(finder.regression.is_after.argmax() < finder.regression.is_before.argmax())
+
+
+def _differed(finder: ChangeFinder, subject: Subject) -> str:
+    """The period's figures against those of a later baseline."""
+    later, own = map(amount, levels(finder, subject))
+    later_share, own_share = map(rate, _rates(finder, subject))
+    if subject.family is GOALS:
+        return (
+            f"was reached by {own_share} of a day's users, against {later_share} later ({own} a day, against {later})"
+        )
+    shares = f" ({own_share} of all users, against {later_share})" if _share_moved(finder, subject) else ""
+    return f"had {own} users a day, against {later} later{shares}"
 
 
 def _share_moved(finder: ChangeFinder, subject: Subject) -> str:

@@ -62,6 +62,7 @@ def _told(finder: ChangeFinder, event: Event, period: range, baseline: range) ->
 def _what_is_compared(finder: ChangeFinder, period: range, baseline: list[str]) -> str:
     named = dates(ends(period))
     if n_left_out := len(period) - int(np.count_nonzero(finder.regression.is_after)):
-        named += f", less {counted(n_left_out, 'day')} that the log lacks or that could not be compared like for like"
+        left_out = counted(n_left_out, "day")
+        named += f", less {left_out} that had gaps or errors, or could not be compared like for like"
     n_before = counted(int(np.count_nonzero(finder.regression.is_before)), "day")
     return f"The period of {named}, against {n_before} of {dates(baseline)}. {unlike_note(finder.unlike)}".rstrip()

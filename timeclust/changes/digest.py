@@ -37,7 +37,8 @@ def digest(
     period = _period(hours, options)
     period_start = period.start if period else int(hours.day[0])
     incidents = find_incidents(hours, period_start)
-    days = hours.sound_days(incident.hours for incident in incidents if incident.loses_visits)
+    losses = [incident for incident in incidents if incident.loses_visits]
+    days = hours.sound_days(loss.hours for loss in losses)
     if period and (options.period_days or options.baseline_days):
         baseline = options.baseline_days or news.baseline_of(period)
         found = compare_spans(hours, clusters, given, days, period, baseline)
@@ -48,7 +49,7 @@ def digest(
         found = _latest_news(hours, clusters, given, days, period, _noun(options))
         _add_incidents(found, incidents, hours, period_start)
     if period:
-        found.figures = plain_figures(hours, days.is_lost, *_spans_of_figures(period, options))
+        found.figures = plain_figures(hours, losses, *_spans_of_figures(period, options))
     if sample := summary.origin.options.get("sample"):
         found.note += f" Users and visits are counted in a sample of {100 * sample:g}%; errors and robots in full."
     return found

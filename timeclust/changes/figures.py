@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from timeclust.changes.fields import FORMS, Coverage, Unlike
 from timeclust.changes.findings import Figure, Figures
 from timeclust.changes.hours import LogHours, weekdays
+from timeclust.changes.incidents import Incident
 from timeclust.changes.regression import Flags, Regression
 from timeclust.changes.wording import amount, ends
 from timeclust.runtime.messages import counted
@@ -28,14 +29,16 @@ class Span(NamedTuple):
 class _Comparison:
     """The days of two spans that lost no hour, and how far they can be set against each other."""
 
-    def __init__(self, hours: LogHours, is_lost: Flags, period: range, before: range) -> None:
+    def __init__(self, hours: LogHours, losses: list[Incident], period: range, before: range) -> None:
         self.hours = hours
         self.period = period
         self.before = before
         self.day_of_visit = hours.day[hours.hour_of_visit]
-        whole = np.setdiff1d(np.array(hours.whole_days(), np.int64), hours.day[is_lost])
+        in_gaps = [day for loss in losses if loss.change.kind == "gap" for day in hours.day[loss.hours]]
+        self.in_outages = [day for loss in losses if loss.change.kind != "gap" for day in hours.day[loss.hours]]
+        self.logged = np.setdiff1d(np.array(hours.whole_days(), np.int64), in_gaps)
+        whole = np.setdiff1d(self.logged, self.in_outages)
         self.days = whole[_within(whole, period) | _within(whole, before)]
-        self.n_whole = int(_within(self.days, period).sum())
         self.is_whole = len(self.days) == len(period) + len(before)
         self.by_totals = self.is_whole and len(period) == len(before)
         # A week that lacks its working days must not be set against one that has them.
@@ -66,9 +69,9 @@ def _within(days: Int64, span: range) -> Flags:
     return (days >= span.start) & (days < span.stop)
 
 
-def plain_figures(hours: LogHours, is_lost: Flags, period: Span, before: Span) -> Figures:
-    """`is_lost` marks the hours in which a gap or an outage kept visits out of the log."""
-    comparison = _Comparison(hours, is_lost, period.days, before.days)
+def plain_figures(hours: LogHours, losses: list[Incident], period: Span, before: Span) -> Figures:
+    """`losses` are the gaps and outages that kept visits out of the log."""
+    comparison = _Comparison(hours, losses, period.days, before.days)
     everyone = np.arange(len(hours.summary.visits))
     is_alike = not any(map(_changes_totals, comparison.unlike))
     users = comparison.figure(everyone, of_users=True, is_compared=is_alike)
@@ -111,15 +114,21 @@ def _told(comparison: _Comparison, users: Figure, visits: Figure, period: Span, 
     lead = f"{period.name[0].upper()}{period.name[1:]} had {counted(users.count, 'user')}"
     n_visits = counted(visits.count, "visit")
     if users.before is not None and visits.before is not None:
-        users_moved = _moved(users.count, users.before)
-        return f"{lead} ({users_moved} {before.name}) and {n_visits} ({_moved(visits.count, visits.before)})."
-    lacking = "The log lacks part of it. " if comparison.n_whole < len(period.days) else ""
-    return f"{lead} and {n_visits}. {lacking}{_by_day_told(comparison, users, visits, before)}"
+        is_later = before.days.start > period.days.start
+        users_moved = _moved(users.count, users.before, is_later)
+        visits_moved = _moved(visits.count, visits.before, is_later)
+        return f"{lead} ({users_moved} {before.name}) and {n_visits} ({visits_moved})."
+    sentences = [f"{lead} and {n_visits}."]
+    if np.count_nonzero(_within(comparison.logged, period.days)) < len(period.days):
+        sentences.append("The log lacks part of it.")
+    if any(int(day) in period.days for day in comparison.in_outages):
+        sentences.append("The site was failing during it.")
+    return " ".join([*sentences, _by_day_told(comparison, users, visits, before)])
 
 
-def _moved(count: int, before: int) -> str:
-    """Such as "up 6% from 580"."""
-    if not before or round(100 * count / before) == 100:
+def _moved(count: int, before: int, is_later: bool) -> str:
+    """Such as "up 6% from 580". Nothing is up or down from a figure that `is_later`."""
+    if is_later or not before or round(100 * count / before) == 100:
         return f"against {before:,}"
     return f"{'up' if count > before else 'down'} {abs(count / before - 1):,.0%} from {before:,}"
 

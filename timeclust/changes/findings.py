@@ -72,7 +72,7 @@ class Figures(Struct, kw_only=True):
 
 
 class NewProblem(Struct, kw_only=True):
-    """A row of `export problems` that was first met in the period. Its counts run to the end of the log."""
+    """A row of `export problems` that was first met or became news in the period. Its counts are the whole log's."""
 
     status: int
     method: str
@@ -83,6 +83,7 @@ class NewProblem(Struct, kw_only=True):
     linked_from: str | None
     first: str
     last: str
+    days: list[str]  # Those of `first` and `last`, on the report's clock.
     text: str
     is_news: bool  # Whether it is worth a mail.
 

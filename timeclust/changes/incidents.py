@@ -47,7 +47,7 @@ def _gaps(hours: LogHours, period_start: int) -> Iterator[Incident]:
 
 def _spikes(hours: LogHours, period_start: int) -> Iterator[Incident]:
     for spike in find_spikes(hours, period_start):
-        yield Incident(tell_spike(spike, hours), spike.hours, spike.of.is_urgent, spike.disrupts)
+        yield Incident(tell_spike(spike, hours), spike.hours, spike.of.is_urgent, spike.disrupts(hours))
 
 
 # Each is given the log's hours and the period's first day, and yields the most important first.

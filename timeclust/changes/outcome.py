@@ -49,11 +49,14 @@ def outcome(finder: ChangeFinder) -> str:
 
 def _largest_move(finder: ChangeFinder, groups: list[Subject]) -> str:
     group = max(groups, key=lambda group: abs(finder.move_of(group.user_days)))
-    before, after = levels(finder, group)
+    before, after = map(amount, levels(finder, group))
     lead = f"Of {counted(len(groups), 'group')} where a change cannot be ruled out, " if len(groups) > 1 else ""
     title = within_sentence(group.title) if lead else group.title
+    if before == after:
+        doubt = "" if lead else ", but a change cannot be ruled out"
+        return f"{lead}{title} had {after} users a day in both spans{doubt}."
     doubt = "" if lead else ", which may be chance"
-    return f"{lead}{title} went from {amount(before)} to {amount(after)} users a day{doubt}."
+    return f"{lead}{title} had {after} users a day, against {before}{doubt}."
 
 
 def _detectable(finder: ChangeFinder, subject: Subject) -> float | None:

@@ -20,7 +20,7 @@ from timeclust.summary.page_names import are_leftovers
 LEAST_FACTOR = 4
 # With this many earlier days, a bad hour is the worst of one day in ten. With fewer, it is a usual day's worst.
 ENOUGH_DAYS = 14
-# Errors that take this share of people's requests keep visits out of the log.
+# Errors that take this share of people's requests for pages keep visits out of the log.
 DISRUPTIVE = 0.2
 BRIDGED_HOURS = 2
 
@@ -60,14 +60,15 @@ class Spike(NamedTuple):
 
     of: SpikeKind
     hours: slice
-    size: int  # Its total in the series...
-    share: float  # ...and that over all the series' traffic in these hours.
+    size: int  # Its total in the series.
     usual_lines: float  # In as many hours.
 
-    @property
-    def disrupts(self) -> bool:
-        """Whether so many requests failed that visits are missing from the log."""
-        return self.of.lines == SERVER_ERRORS and self.share >= DISRUPTIVE
+    def disrupts(self, hours: LogHours) -> bool:
+        """Whether so many pages failed that visits are missing. A form or an image that fails loses no view."""
+        if self.of.lines != SERVER_ERRORS:
+            return False
+        n_failed = self.size - np.count_nonzero(_met_in(self.of, self.hours, hours).is_page == 0)
+        return bool(n_failed and n_failed >= DISRUPTIVE * (n_failed + hours.views[self.hours].sum()))
 
 
 def find_spikes(hours: LogHours, first_day: int) -> list[Spike]:
@@ -110,8 +111,7 @@ def _spikes_of(kind: SpikeKind, hours: LogHours, first_day: int) -> list[Spike]:
     for stretch in runs(is_high | is_mostly, BRIDGED_HOURS):
         size = int(counts[stretch].sum())
         if is_high[stretch].any() and size >= least:
-            share = float(size / (size + others[stretch].sum()))
-            spikes.append(Spike(kind, stretch, size, share, usual_lines * (stretch.stop - stretch.start)))
+            spikes.append(Spike(kind, stretch, size, usual_lines * (stretch.stop - stretch.start)))
     return sorted(spikes, key=lambda spike: -spike.size)
 
 

@@ -58,8 +58,8 @@ def amount(number: float) -> str:
     return f"{number:,.0f}" if number >= 9.95 or not number else f"{number:.1f}"
 
 
-def because(cause: dict[str, str], titles: Mapping[str, str], *, rose: bool) -> str:
-    """A clause such as ", mostly from news.example.net, landing on /post/x"."""
+def because(lead: str, cause: dict[str, str], titles: Mapping[str, str]) -> str:
+    """A clause such as ", mostly from news.example.net, landing on /post/x", where the `lead` is ", mostly"."""
     origin = cause.get("referrer") or SOURCES.get(cause.get("source", ""))
     if "referrer" in cause and cause.get("source") == "ads":
         origin = f"ads on {origin}"
@@ -68,7 +68,4 @@ def because(cause: dict[str, str], titles: Mapping[str, str], *, rose: bool) -> 
         parts.append(f"from {origin}")
     if "entry" in cause:
         parts.append(f"landing on {with_title(cause['entry'], titles)}")
-    if not parts:
-        return ""
-    lead = ", mostly" if rose else "; the loss is mostly in visits"
-    return f"{lead} {', '.join(parts)}"
+    return f"{lead} {', '.join(parts)}" if parts else ""

@@ -32,6 +32,7 @@ from timeclust.people.urls import sites_of, without_www
 from timeclust.runtime.messages import log
 from timeclust.runtime.zones import wall_clock
 from timeclust.store.events import DAY, LAST_TIME, MACHINE_QUERY, UNREQUESTED, Events, Views, split_page
+from timeclust.store.hourly import HOUR
 from timeclust.store.record import Strings
 from timeclust.store.strings import numbered
 from timeclust.store.summary import Embedded
@@ -198,7 +199,8 @@ def _drop_wrongly_dated(funnel: Funnel) -> Span:
         first = time.min(initial=LAST_TIME, where=kept)
         last = time.max(initial=0, where=kept)
         as_logged = as_logged[(as_logged >= first) & (as_logged <= last)]
-    span = true_span(as_logged)
+    # A site that is down, or that only robots know of, has lines and no views.
+    span = true_span(as_logged if len(as_logged) else _ends_of_hours(funnel.events))
     strays = span.lacks(time) & kept
     # A page that was shown with no request may come after the log's last view.
     unrequested = np.flatnonzero(strays & (funnel.views.method == UNREQUESTED))
@@ -207,6 +209,11 @@ def _drop_wrongly_dated(funnel: Funnel) -> Span:
         funnel.drop("wrongly dated", strays)
         funnel.notices += stray_notices(time[strays])
     return span
+
+
+def _ends_of_hours(events: Events) -> NDArray[np.int64]:
+    """The last second of each hour that has a line."""
+    return np.unique(events.hourly.rows.hour).astype(np.int64) * HOUR + HOUR - 1
 
 
 def _site_names(wanted: tuple[str, ...]) -> set[str]:

@@ -49,7 +49,8 @@ class Section(NamedTuple):
 
     module: SectionModule
     link: str = ""
-    brief: Callable[[Findings], Lines] | None = None  # Its lines in the short text, if they are not its `text`.
+    # Its lines in the short text, by the most rows that a list may have there, if they are not its whole `text`.
+    brief: Callable[[Findings, int], Lines] | None = None
     is_detail: bool = False  # Whether only --full has it in the text, and the HTML folds it.
 
     @property
@@ -57,23 +58,25 @@ class Section(NamedTuple):
         """The name of its module, its template and its element in the page."""
         return self.module.__name__.rpartition(".")[2]
 
-    def text(self, findings: Findings) -> Lines:
-        """Its lines in the short text or the full one."""
-        if findings.is_full or not self.is_detail:
-            yield from (self.brief if self.brief and not findings.is_full else self.module.text)(findings)
+    def text(self, findings: Findings, most: int) -> Lines:
+        """Its lines in the full text, or in the short one, whose lists have at `most` so many rows."""
+        if self.brief and not findings.is_full:
+            yield from self.brief(findings, most)
+        elif findings.is_full or not self.is_detail:
+            yield from self.module.text(findings)
 
 
 SECTIONS = (
     Section(overview),
     Section(user, "{nouns.member}"),
-    Section(problems, "Problems", problems.brief),
+    Section(problems, "Problems", problems.text),
     Section(clusters, "Groups", clusters.brief),
     Section(visits, "Visits"),
-    Section(pages, "Pages", pages.brief),
+    Section(pages, "Pages", pages.text),
     Section(goals, "Goals", goals.brief),
     Section(trends, "Over time", trends.brief),
-    Section(movement, "Movement"),
-    Section(robots, "Robots", robots.brief),
+    Section(movement, "Movement", movement.text),
+    Section(robots, "Robots", robots.text),
     Section(states, "States", is_detail=True),
     Section(metaclusters, "Metaclusters", is_detail=True),
     Section(advice, "Advice", is_detail=True),

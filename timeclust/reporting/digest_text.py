@@ -25,7 +25,7 @@ def digest_of(record: Stored, options: DigestOptions) -> Digest:
     summary = records.summary or load_as(Summary, record)
     titles = titles_of(summary, options.titles)
     found = digest(summary, records.clusters, options, group_names(records.clusters, given, titles), titles)
-    found.new_problems = new_problems(summary, found, titles)
+    found.new_problems = new_problems(summary, found, options.period, titles)
     return found
 
 
@@ -48,6 +48,7 @@ def _opening(found: Digest) -> Lines:
     """The plain figures and the new problems, each with a blank line after it."""
     if found.figures:
         yield from (*wrap(found.figures.in_words()), "")
+    if found.figures or found.new_problems:
         yield from (*_problems(found.new_problems), "")
 
 

@@ -305,7 +305,7 @@ class AdviceFindings(Finding):
 
 
 class Problem(Finding):
-    """One row of `export problems`."""
+    """One row of `export problems`, with its days."""
 
     status: int
     method: str
@@ -316,6 +316,7 @@ class Problem(Finding):
     linked_from: str | None
     first: str
     last: str
+    days: list[str]  # Those of `first` and `last`, on the report's clock.
 
 
 class ProblemFindings(Finding):
@@ -365,7 +366,8 @@ class GoalPath(Finding):
 
     goal: str
     patterns: list[str]
-    users: list[int]
+    users: list[int | None]  # None where that is not known, as for a form in a table of views.
+    stopped_by_errors: list[int]  # Of those who got no further, the users who tried the next step and met an error.
 
 
 class Retention(Finding):

@@ -42,9 +42,10 @@ def _how_many(findings: Findings) -> str:
 
 def _broken(findings: Findings) -> str:
     """How many people met an error, and the worst problem: a failure of the server's, or else the commonest."""
-    if not (findings.audience and findings.audience.users):
+    problems = findings.problems
+    if not (findings.audience and (findings.audience.users or (problems and problems.rows))):
         return ""
-    if not (problems := findings.problems):
+    if not problems:
         return "Errors are not known, since none were stored with these views."
     since = f" since {problems.since}, before which they were not stored" if problems.since else ""
     if not problems.rows:
@@ -107,7 +108,8 @@ def _to_what_end(findings: Findings) -> str:
     if not (audience := findings.audience) or not audience.visits:
         return ""
     entry = f", and most often begins at {_leading_page(findings, audience.entries)}" if audience.entries else ""
-    return f"A visit has {audience.depth:.1f} views on average{entry}. Name a goal with --goal to see who reaches it."
+    advice = "" if findings.options["summarize"].get("goal") else " Name a goal with --goal to see who reaches it."
+    return f"A visit has {audience.depth:.1f} views on average{entry}.{advice}"
 
 
 def goal(findings: Findings, name: str, found: GoalFindings, most: int) -> str:

@@ -10,10 +10,13 @@ import numpy as np
 
 from timeclust.clustering.ids import as_labels, ids_in
 from timeclust.errors import DataError
+from timeclust.reporting.findings import Problem
 from timeclust.runtime.messages import log
 from timeclust.runtime.sorting import first_of_user, order_by, starts_of
+from timeclust.runtime.zones import wall_clock
 from timeclust.store.clusters import Clusters
 from timeclust.store.events import GET, POST
+from timeclust.store.hourly import HOUR
 from timeclust.store.record import Int32, Int64, run_starts
 from timeclust.store.summary import Summary
 
@@ -77,6 +80,26 @@ def problem_rows(summary: Summary) -> Rows:
             str(firsts[row]),
             str(lasts[row]),
         )
+
+
+def dated_problems(summary: Summary) -> Iterator[Problem]:
+    """The rows of `problems`, each with its first and last day on the report's clock."""
+    rows = summary.problems.rows
+    firsts = _days_of(rows.first, summary)
+    lasts = _days_of(rows.last, summary)
+    for row, first, last in zip(problem_rows(summary), firsts, lasts, strict=True):
+        fields: list[Any] = [*row, [first, last]]
+        yield Problem(*fields)
+
+
+def _days_of(times: Int64, summary: Summary) -> list[str]:
+    """An error's own offset from UTC is not stored, so it has that of the last view before it."""
+    hours = summary.hours
+    offsets = np.zeros(len(times), np.int16)
+    if len(hours):
+        offsets = hours.offset[np.maximum(np.searchsorted(hours.hour, times // HOUR, side="right") - 1, 0)]
+    on_clock = wall_clock(times, offsets, summary.options.get("tz"))
+    return np.datetime_as_string(on_clock.astype("datetime64[s]"), "D").tolist()
 
 
 def robots(summary: Summary) -> Rows:
@@ -188,15 +211,19 @@ def steps(record: Summary | Clusters) -> Rows:
     sizes = members.sizes()
     yield ("goal", "step", "pattern", "cluster", "users", "share")
     for rule, goal in enumerate(summary.goal_steps):
-        reached = reaching_steps(members, rule).tolist()
+        reached = reaching_steps(members, rule)
         for step, pattern in enumerate(goal.patterns):
             for cluster, n_users, size in zip(members.clusters, reached[step], sizes, strict=True):
-                yield (goal.name, step + 1, pattern, cluster, n_users, n_users / size if size else None)
+                share = n_users / size if size and n_users is not None else None
+                yield (goal.name, step + 1, pattern, cluster, n_users, share)
 
 
-def reaching_steps(members: Members, rule: int) -> Int64:
-    """Step by cluster, with everyone first: the users who got at least that far."""
+def reaching_steps(members: Members, rule: int) -> list[list[int | None]]:
+    """Step by cluster, with everyone first: the users who got at least that far, or None if that is not known."""
     summary = members.summary
+    goal = summary.goal_steps[rule]
     progress = summary.progress.take(summary.progress.rule == rule)
-    stopped = members.tally(progress.user, progress.n_steps - 1, len(summary.goal_steps[rule].patterns))
-    return np.cumsum(stopped[::-1], axis=0)[::-1]
+    stopped = members.tally(progress.user, progress.n_steps - 1, len(goal.patterns))
+    reached = np.cumsum(stopped[::-1], axis=0)[::-1].astype(object)
+    reached[len(reached) - goal.n_unknown :] = None
+    return reached.tolist()

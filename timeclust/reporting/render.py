@@ -16,6 +16,10 @@ from timeclust.reporting.findings import CHART_FIELDS, MOST_DRAWN, Findings, rec
 from timeclust.reporting.options import FORMATS
 from timeclust.runtime.files import PathLike, format_for, written
 
+# Of the short text, and of each of its lists.
+MOST_LINES = 129
+MOST_ROWS = 5
+
 
 def render(findings: Findings, report_format: str) -> bytes:
     """The report in one of `FORMATS`. The sections are imported only here, since every command loads this module."""
@@ -36,9 +40,18 @@ def _as_json(findings: Findings) -> Any:
 
 
 def _as_text(findings: Findings) -> str:
+    """The short text's lists lose a row at a time until it fits."""
+    for most in range(MOST_ROWS, 0, -1):
+        text = _text_with(findings, most)
+        if findings.is_full or text.count("\n") <= MOST_LINES:
+            break
+    return text
+
+
+def _text_with(findings: Findings, most: int) -> str:
     from timeclust.reporting.contents import shown_sections
 
-    texts = ["\n".join(section.text(findings)).strip("\n") for section in shown_sections(findings)]
+    texts = ["\n".join(section.text(findings, most)).strip("\n") for section in shown_sections(findings)]
     if not findings.is_full:
         texts.append("`timeclust report --full` adds each group's pages, advice, and how lines\nbecame people.")
     return "\n\n".join(filter(None, texts)) + "\n"

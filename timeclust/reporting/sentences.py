@@ -103,11 +103,14 @@ def verdict(findings: Findings) -> str:
 def meaning(verdict: str, groups: Sequence[Cluster | Metacluster], noun: str) -> str:
     """What the verdict on several groups means for a reader. `noun` is what they are made of."""
     n_recurring = len(recurring(groups))
-    some = "Each" if n_recurring == len(groups) else n_recurring or "None"
-    verb = "are" if 1 < n_recurring < len(groups) else "is"
-    again = f"{some} of the {len(groups)} {verb} found again in each half of the {noun}s"
-    share = sum(group.share for group in recurring(groups))
-    again += f", and so reliable, with {percent(share)} of them." if 0 < n_recurring < len(groups) else "."
+    again = f"{'Each' if n_recurring else 'None'} of the {len(groups)} is found again in each half of the {noun}s."
+    if 0 < n_recurring < len(groups):
+        share = percent(sum(group.share for group in recurring(groups)))
+        are, they_are, hold = ("are", "they are", "They hold") if n_recurring > 1 else ("is", "it is", "It holds")
+        again = (
+            f"{n_recurring} of the {len(groups)} {are} reliable: {they_are} found again in each half of the {noun}s. "
+            f"{hold} {share} of all {noun}s."
+        )
     return {
         "none": f"The groups say nothing about other {noun}s. They may be arbitrary: do not act on them.",
         "weak": f"The groups overlap or shift, so read them as tendencies, not as kinds of people. {again}",

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from timeclust.store.events import POST, Time
+from timeclust.store.hourly import Hour
 from timeclust.store.record import Bytes, IdOf, Int16, Int32, Record, Strings, Table, Within
 
 NameId = Annotated[Int32, IdOf("names")]
@@ -23,6 +24,13 @@ class ProblemRows(Table):
     last: Time
 
 
+class Meetings(Table):
+    """One row for each problem and each of its users, with the hour in which they first met it."""
+
+    problem: Annotated[Int32, IdOf("rows")]
+    hour: Hour
+
+
 class Problems(Record):
     """The 4xx and 5xx that people met. URLs and hosts have the names that a report may show."""
 
@@ -30,6 +38,7 @@ class Problems(Record):
     names: Strings = field(default_factory=Strings.empty)
     n_users: int = 0  # Those who met any.
     n_errors: int = 0  # Of all the log's lines, robots' too.
+    meetings: Meetings = field(default_factory=Meetings.empty)
 
 
 @dataclass(frozen=True)

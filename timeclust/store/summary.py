@@ -190,6 +190,7 @@ class GoalSteps:
 
     name: str
     patterns: list[str]
+    n_unknown: int = 0  # The last so many, if one of them is a form and the views are a table's, which has none.
 
 
 class Progress(Table):
@@ -198,6 +199,7 @@ class Progress(Table):
     rule: Annotated[Int32, IdOf("goal_steps")]
     user: UserId
     n_steps: Annotated[Int32, Within(1)]  # Those that they took in order.
+    has_failed: Bytes  # 1 if they went on to try the next, and met an error.
 
 
 class Hours(Table):
@@ -214,6 +216,7 @@ class MetErrors(Table):
     hour: Hour
     person: Int32  # It only tells them apart. Someone who met nothing but errors is not among the users.
     status: Int16
+    is_page: Bytes  # 1 if it took the place of a view, and 0 for a form or an asset.
     page: Int32  # Its place in `pages`, or -1.
 
 

@@ -1,5 +1,6 @@
 """Which visits reached the operator's goals and, where none is given, which forms could be one."""
 
+import itertools
 import re
 import shlex
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from timeclust.people.public import Publicity
 from timeclust.people.urls import paths_of, patterns_of, sites_of, without_last_slashes, without_queries, without_www
 from timeclust.runtime.messages import counted
 from timeclust.runtime.sorting import user_and_time
-from timeclust.store.events import MACHINE_QUERY, POST, VISIT_GAP, Events
+from timeclust.store.events import GET, MACHINE_QUERY, POST, VISIT_GAP, Errors, Events
 from timeclust.store.record import Bytes, Int32, Int64, Strings, Table, distinct_rows, run_starts
 from timeclust.store.strings import locate, numbered, taken
 from timeclust.store.summary import GoalSteps, Hint, Progress, Reached, Visits
@@ -43,14 +44,20 @@ class Requests(Table):
 
 
 class StepPages(NamedTuple):
-    """A step, and which of the events' pages it matches."""
+    """A step, and which of the events' pages and errors' URLs it matches."""
 
     step: GoalStep
     pages: NDArray[np.bool_]
+    error_urls: NDArray[np.bool_]
 
     def hits(self, requests: Requests) -> NDArray[np.bool_]:
         """Marks the requests that take this step."""
         return self.pages[requests.page] & ((requests.how != READ) == self.step.posted)
+
+    def failures(self, errors: Errors) -> Errors:
+        """The errors that kept users from taking this step."""
+        method = POST if self.step.posted else GET
+        return errors.take(self.error_urls[errors.url] & (errors.method == method) & (errors.is_asset == 0))
 
 
 class GoalPages(NamedTuple):
@@ -58,14 +65,21 @@ class GoalPages(NamedTuple):
 
     name: str
     steps: list[StepPages]
+    n_unknown: int  # As in `GoalSteps`.
 
 
-def goal_pages(rules: Sequence[GoalRule], funnel: Funnel) -> list[GoalPages]:
-    """The pages that each rule's steps match."""
-    return [GoalPages(rule.name, [_step_pages(rule.name, step, funnel) for step in rule.steps]) for rule in rules]
+def goal_pages(rules: Sequence[GoalRule], funnel: Funnel, errors: Errors) -> list[GoalPages]:
+    """The pages that each rule's steps match, and the URLs among those of people's `errors`."""
+    lacks_forms = bool(len(funnel.from_table) and funnel.from_table.all())
+    wanted = []
+    for rule in rules:
+        steps = [_step_pages(rule.name, step, funnel, errors) for step in rule.steps]
+        from_a_form_on = list(itertools.dropwhile(lambda step: not step.posted, rule.steps))
+        wanted.append(GoalPages(rule.name, steps, len(from_a_form_on) if lacks_forms else 0))
+    return wanted
 
 
-def _step_pages(goal: str, step: GoalStep, funnel: Funnel) -> StepPages:
+def _step_pages(goal: str, step: GoalStep, funnel: Funnel, errors: Errors) -> StepPages:
     """Only a POST can match an endpoint or an embedded URL."""
     pages = pages_matching(step, funnel.events.pages)
     if step.is_event and len(pages) and not funnel.from_table.any():
@@ -73,7 +87,10 @@ def _step_pages(goal: str, step: GoalStep, funnel: Funnel) -> StepPages:
             f"--goal must have a page pattern, such as {goal}=/thanks*, since a log has paths and no "
             f"names of events; got {step.pattern!r}"
         )
-    return StepPages(step, pages if step.posted else pages & funnel.is_page)
+    met = np.unique(errors.url)
+    error_urls = np.zeros(len(funnel.events.error_urls), bool)
+    error_urls[met] = pages_matching(step, taken(funnel.events.error_urls, met))
+    return StepPages(step, pages if step.posted else pages & funnel.is_page, error_urls)
 
 
 def pages_matching(step: GoalStep, pages: Strings) -> NDArray[np.bool_]:
@@ -99,7 +116,7 @@ def requests_for(wanted: Sequence[GoalPages], funnel: Funnel) -> Requests:
     posts = funnel.events.posts
     is_read = np.zeros(len(funnel.is_page), bool)
     for rule in wanted:
-        for step, pages in rule.steps:
+        for step, pages, _ in rule.steps:
             if not step.posted:
                 is_read |= pages
     posts = posts.take(funnel.on_site[posts.page])
@@ -131,38 +148,53 @@ def visit_of(requests: Requests, visits: Visits) -> Int64:
     return np.where(within, before, np.where(leads, following, -1))
 
 
-def reach(wanted: Sequence[GoalPages], requests: Requests, visit: Int64) -> tuple[list[str], Reached, list[str]]:
+def reach(
+    wanted: Sequence[GoalPages], requests: Requests, visit: Int64, errors: Errors
+) -> tuple[list[str], Reached, list[str]]:
     """The goals' names, the visits that reached them, and notices. Rules with one name are one goal."""
-    names = list(dict.fromkeys(rule.name for rule in wanted))
+    names = list[str]()
     parts = []
     notices = []
-    for goal, name in enumerate(names):
-        hits = np.zeros(len(requests), bool)
-        for rule in wanted:
-            if rule.name == name:
-                hits |= rule.steps[-1].hits(requests)
+    for name in dict.fromkeys(rule.name for rule in wanted):
+        rules = [rule for rule in wanted if rule.name == name]
+        ends = [rule.steps[-1] for rule in rules if not (rule.n_unknown and rule.steps[-1].step.posted)]
+        if not ends:
+            notices.append(f'Who reached the goal "{name}" is not known, since a table of views holds no forms.')
+            continue
+        hits = np.logical_or.reduce([end.hits(requests) for end in ends])
         reached = np.unique(visit[hits]).astype(np.int32)
-        parts.append(Reached(reached, np.full_like(reached, goal)))
-        notices += _notices(name, requests.take(hits))
+        parts.append(Reached(reached, np.full_like(reached, len(names))))
+        names.append(name)
+        notices += _notices(name, requests.take(hits), Errors.concatenate([end.failures(errors) for end in ends]))
     table = Reached.concatenate(parts)
     return names, table.take(np.argsort(table.visit, kind="stable")), notices
 
 
-def progress_of(wanted: Sequence[GoalPages], requests: Requests, n_users: int) -> tuple[list[GoalSteps], Progress]:
+def progress_of(
+    wanted: Sequence[GoalPages], requests: Requests, errors: Errors, n_users: int
+) -> tuple[list[GoalSteps], Progress]:
     """Each rule's steps, and how many of them each user took in order, in one visit or in several."""
     # A form and the page that it redirects to often have the same second.
     requests = requests.take(np.lexsort((requests.how != REDIRECTED, requests.time, requests.user)))
+    errors = errors.take(errors.user >= 0)
     parts = []
     for place, rule in enumerate(wanted):
-        n_steps = _steps_taken(rule.steps, requests, n_users)
+        n_steps, last_row = _steps_taken(rule.steps, requests, n_users)
+        has_failed = np.zeros(n_users, np.uint8)
+        for n_before, step in enumerate(rule.steps[1:], 1):
+            failures = step.failures(errors.take(n_steps[errors.user] == n_before))
+            has_failed[failures.user[failures.time >= requests.time[last_row[failures.user]]]] = 1
         users = np.flatnonzero(n_steps).astype(np.int32)
-        parts.append(Progress(np.full_like(users, place), users, n_steps[users]))
-    goal_steps = [GoalSteps(rule.name, [str(step) for step, _ in rule.steps]) for rule in wanted]
+        parts.append(Progress(np.full_like(users, place), users, n_steps[users], has_failed[users]))
+    goal_steps = [GoalSteps(rule.name, [str(each.step) for each in rule.steps], rule.n_unknown) for rule in wanted]
     return goal_steps, Progress.concatenate(parts)
 
 
-def _steps_taken(steps: Sequence[StepPages], requests: Requests, n_users: int) -> Int32:
-    """Each step is taken by the user's first request for it after the one that took the step before."""
+def _steps_taken(steps: Sequence[StepPages], requests: Requests, n_users: int) -> tuple[Int32, Int64]:
+    """Each user's number of steps, and the request that took the last.
+
+    Each step is taken by the user's first request for it after the one that took the step before.
+    """
     n_steps = np.zeros(n_users, np.int32)
     last_row = np.full(n_users, -1)
     for n_before, step in enumerate(steps):
@@ -171,10 +203,13 @@ def _steps_taken(steps: Sequence[StepPages], requests: Requests, n_users: int) -
         rows = rows[run_starts(requests.user[rows])]
         last_row[requests.user[rows]] = rows
         n_steps[requests.user[rows]] += 1
-    return n_steps
+    return n_steps, last_row
 
 
-def _notices(name: str, hits: Requests) -> list[str]:
+def _notices(name: str, hits: Requests, failures: Errors) -> list[str]:
+    if not len(hits) and len(failures):
+        status = np.bincount(failures.status).argmax()
+        return [f'Nobody reached the goal "{name}": everyone who tried met an error, most often {status}.']
     if not len(hits):
         return [
             f'Nobody reached the goal "{name}": its pattern matches no page that people read, or after POST, no form '

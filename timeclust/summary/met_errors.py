@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from timeclust.store.events import DAY, Errors, Events
+from timeclust.store.events import DAY, GET, Errors, Events
 from timeclust.store.hourly import HOUR
 from timeclust.store.record import run_starts
 from timeclust.store.strings import locate
@@ -31,5 +31,6 @@ def met_errors(errors: Errors, events: Events, names: Naming) -> MetErrors:
         hour=(errors.time // HOUR).astype(np.int32),
         person=np.cumsum(run_starts(errors.user), dtype=np.int32) - 1,
         status=errors.status,
+        is_page=((errors.method == GET) & (errors.is_asset == 0)).astype(np.uint8),
         page=counted_as[errors.url].astype(np.int32),
     )

@@ -1,29 +1,23 @@
 """The errors that people met, by status, method and URL, with what led them there."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.people.funnel import Funnel, evidence_rows
+from timeclust.people.funnel import Funnel
 from timeclust.people.public import Publicity
 from timeclust.people.referrers import paths_in
 from timeclust.people.sources import search_engines
-from timeclust.people.urls import paths_of, without_queries, without_www
+from timeclust.people.urls import paths_of, sites_of, without_www
 from timeclust.runtime.sorting import counts_of
-from timeclust.store.events import ASSET, DAY, FROM_TABLE, ICON, Errors, Events, Views
+from timeclust.store.events import DAY, FROM_TABLE, Errors, Events, Views
 from timeclust.store.hourly import CLIENT_ERRORS, HOUR, SERVER_ERRORS
-from timeclust.store.problems import ProblemRows, Problems
-from timeclust.store.record import Int32, Strings, distinct_rows, run_starts
+from timeclust.store.problems import Meetings, ProblemRows, Problems
+from timeclust.store.record import Int32, Int64, Strings, distinct_rows, run_starts
 from timeclust.store.strings import joined, locate, taken
 from timeclust.summary.page_names import Naming, folds, have_several_sites
 from timeclust.summary.shown_names import public_forms
-
-# nginx's status for a client that did not wait for the answer.
-HUNG_UP = 499
-# What browsers and their tools ask for though no page names it. Icons are not even stored.
-_UNBIDDEN = re.compile(r"^/\.well-known/|\.map$|^/(?:browserconfig\.xml|autodiscover/.*|wpad\.dat)$", re.IGNORECASE)
 
 
 class ErrorContext(NamedTuple):
@@ -36,28 +30,20 @@ class ErrorContext(NamedTuple):
 
 
 def error_context(funnel: Funnel, errors: Errors, publicity: Publicity) -> ErrorContext:
-    """Of people's `errors`, those that someone saw in a browser."""
-    events = funnel.events
-    rows = events.hourly.rows
+    """People's `errors`, with what it takes to name them and to set them against all errors."""
+    rows = funnel.events.hourly.rows
     is_error = np.isin(rows.kind, (CLIENT_ERRORS, SERVER_ERRORS)) & funnel.span.overlaps(rows.hour, HOUR)
-    day = events.evidence.take(evidence_rows(events.evidence, errors.user, errors.time))
-    # Someone with no view may have come by a dead link, or may be a scanner. A browser asks for an icon or a style.
-    was_shown = (day.signs & (ASSET | ICON) != 0) & (day.probes == 0) & (errors.is_asset == 0)
-    errors = errors.take((errors.status != HUNG_UP) & ((funnel.views_per_user[errors.user] > 0) | was_shown))
-    urls, url = np.unique(errors.url, return_inverse=True)
-    paths = without_queries(paths_of(taken(events.error_urls, urls)))
-    is_unbidden = np.array([_UNBIDDEN.search(path) is not None for path in paths], bool)
-    n_errors = int(rows.lines[is_error].sum())
-    return ErrorContext(errors.take(~is_unbidden[url]), funnel.referrers.is_own, n_errors, publicity)
+    return ErrorContext(errors, funnel.referrers.is_own, int(rows.lines[is_error].sum()), publicity)
 
 
 def evidence_since(funnel: Funnel) -> str | None:
     """The first day from which errors were stored: nothing if all days have them, and None if none has."""
     evidence = funnel.events.evidence
-    in_logs = funnel.span.overlaps(evidence.day, DAY) & (evidence.signs & FROM_TABLE == 0)
+    in_span = funnel.span.overlaps(evidence.day, DAY)
+    in_logs = in_span & (evidence.signs & FROM_TABLE == 0)
     is_stored = evidence.requests > 0
     if not np.any(in_logs & is_stored):
-        return None if len(evidence) else ""
+        return None if in_span.any() else ""
     if np.all(is_stored[in_logs]):
         return ""
     return str(np.datetime64(int(evidence.day[in_logs & is_stored].min()), "D"))
@@ -87,22 +73,34 @@ def problems_of(events: Events, context: ErrorContext, readers: Readers) -> Prob
     # A linking page's name comes after the URLs', and a host's after those. -1 comes first among `linking`.
     of_page = len(urls) + link - int(linking[0] < 0)
     linked_from = np.where(linking[link] >= 0, of_page, len(shown) + errors.referrer)
-    rows = _grouped(errors, names.ids[url], names.ids[linked_from], names.names)
+    rows, meetings = _grouped(errors, names.ids[url], names.ids[linked_from], names.names)
     used, places = np.unique(np.append(rows.page, rows.linked_from), return_inverse=True)
     page, linked_from = np.split(places.astype(np.int32), 2)
     rows = rows.replace(page=page, linked_from=linked_from)
-    return Problems(rows, taken(names.names, used), len(np.unique(errors.user)), context.n_errors)
+    return Problems(rows, taken(names.names, used), len(np.unique(errors.user)), context.n_errors, meetings)
 
 
 def _linking_pages(events: Events, context: ErrorContext, readers: Readers) -> Int32:
-    """The page that each error names as its referrer, or -1. Of sites that share the path, the most viewed."""
+    """The viewed page that each error names as its referrer, or -1."""
+    errors = context.errors
     n_views = counts_of(readers.views.page, len(events.pages))
     viewed = np.argsort(n_views, kind="stable")[np.count_nonzero(n_views == 0) :]
-    # A page that no referrer names has the path -1, and so takes the spare place.
-    page_of_path = np.full(len(events.referrer_paths) + 1, -1, np.int32)
-    page_of_path[paths_in(events, taken(events.pages, viewed))] = viewed
-    errors = context.errors
-    return np.where(context.is_own[errors.referrer], page_of_path[errors.referrer_path], -1)
+    path = paths_in(events, taken(events.pages, viewed))
+    site = locate(without_www(sites_of(events.pages)), events.hosts)
+    # A host that the log does not name may stand for any of its sites, so it gets the most viewed page with the path.
+    linking = _last_with(path, viewed, errors.referrer_path)
+    is_logged = np.isin(errors.referrer, site)
+    n_hosts = np.int64(len(events.hosts) + 1)
+    on_site = _last_with(path * n_hosts + site[viewed], viewed, errors.referrer_path * n_hosts + errors.referrer)
+    return np.where(context.is_own[errors.referrer], np.where(is_logged, on_site, linking), -1)
+
+
+def _last_with(keys: NDArray[np.integer], pages: Int64, wanted: NDArray[np.integer]) -> Int32:
+    """For each wanted key, the last of the pages that has it, or -1."""
+    order = np.argsort(keys, kind="stable")
+    place = np.searchsorted(keys[order], wanted, side="right") - 1
+    is_there = np.append(keys[order], -1)[place] == wanted
+    return np.where(is_there, np.append(pages[order], -1)[place], -1).astype(np.int32)
 
 
 def _shown_urls(real: Strings, url: Int32, events: Events, context: ErrorContext, readers: Readers) -> list[str]:
@@ -124,8 +122,9 @@ def _shown_urls(real: Strings, url: Int32, events: Events, context: ErrorContext
     posts = events.posts.take(is_open[events.posts.page] & is_person[events.posts.user])
     user = np.concatenate([errors.user, readers.user_ids[views.user], posts.user])
     name = np.concatenate([names.ids[url], name_of_page[views.page], name_of_page[posts.page]])
-    from_search = search_engines(events.hosts)
-    searched = np.concatenate([from_search[errors.referrer], from_search[views.referrer], np.zeros(len(posts), bool)])
+    # A search engine vouches only for what was served: webmail gives the same referrer for a link to anything.
+    searched = np.zeros(len(user), bool)
+    searched[len(errors) : len(errors) + len(views)] = search_engines(events.hosts)[views.referrer]
     shown = public_forms(names.names, user, name, searched, context.publicity, known)
     return [shown[name] for name in names.ids.tolist()]
 
@@ -148,7 +147,7 @@ def _shown_hosts(events: Events, context: ErrorContext, readers: Readers) -> lis
     return shown
 
 
-def _grouped(errors: Errors, page: Int32, linked_from: Int32, names: Strings) -> ProblemRows:
+def _grouped(errors: Errors, page: Int32, linked_from: Int32, names: Strings) -> tuple[ProblemRows, Meetings]:
     alphabetical = np.argsort(np.argsort(np.array(names.raw(), object)))
     order = np.lexsort((errors.time, errors.is_asset, errors.method, errors.status, alphabetical[page]))
     errors = errors.take(order)
@@ -161,15 +160,19 @@ def _grouped(errors: Errors, page: Int32, linked_from: Int32, names: Strings) ->
     of_link, link, n_users = distinct_rows(*distinct_rows(problem, linked_from, errors.user)[:2])
     is_named = np.diff(names.offsets)[link] > 0
     best_first = np.lexsort((alphabetical[link], -n_users, ~is_named, of_link))
+    by_user = np.lexsort((errors.user, problem))
+    first_met = by_user[run_starts(problem[by_user], errors.user[by_user])]
     rows = ProblemRows(
         status=errors.status[is_first],
         method=errors.method[is_first],
         is_asset=errors.is_asset[is_first],
         page=page[is_first],
         linked_from=link[best_first][run_starts(of_link[best_first])].astype(np.int32),
-        users=np.bincount(distinct_rows(problem, errors.user)[0]).astype(np.int32),
+        users=np.bincount(problem[first_met]).astype(np.int32),
         requests=np.bincount(problem).astype(np.int32),
         first=errors.time[is_first],
         last=errors.time[is_last],
     )
-    return rows.take(np.lexsort((-rows.requests, -rows.users)))
+    most_first = np.lexsort((-rows.requests, -rows.users))
+    row = np.argsort(most_first).astype(np.int32)[problem[first_met]]
+    return rows.take(most_first), Meetings(row, (errors.time[first_met] // HOUR).astype(np.int32))

@@ -35,7 +35,7 @@ def kind_of(robot: str) -> str:
 def robot_costs(funnel: Funnel) -> list[Robot] | None:
     """The robots with the most requests first, or None if the events hold no count of a server's lines."""
     hourly = funnel.events.hourly
-    if not len(hourly.rows) or (len(funnel.from_table) and funnel.from_table.all()):
+    if len(funnel.events.views) and (not len(hourly.rows) or funnel.from_table.all()):
         return None
     rows = hourly.rows.take(funnel.span.overlaps(hourly.rows.hour, HOUR))
     sized_days = _days_with_sizes(rows)

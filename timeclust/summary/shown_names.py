@@ -72,7 +72,9 @@ def public_forms(
         is_widely_read = publicity.widely_read(user, at_level, len(level.names))
         is_searched = np.bincount(at_level[searched], minlength=len(level.names)) > 0
         texts = level.names.tolist()
-        is_widely_read |= np.array([text in known for text in texts], bool)
+        is_known = np.array([text in known for text in texts], bool)
+        is_widely_read |= is_known
+        is_searched |= is_known
         for page, at in enumerate(level.ids.tolist()):
             if page not in shown and (text := publicity.shown(texts[at], is_widely_read[at], is_searched[at])):
                 is_folder = texts[at] != names[page] and text.endswith("/*")

@@ -14,7 +14,7 @@ from timeclust.people.sources import search_engines
 from timeclust.runtime.messages import log
 from timeclust.runtime.option_values import as_stored
 from timeclust.runtime.workers import side_by_side
-from timeclust.store.events import ASSET, FROM_TABLE, ICON, SCRIPT, Errors, Events, Views
+from timeclust.store.events import ASSET, FROM_TABLE, ICON, SCRIPT, Events, Views
 from timeclust.store.problems import Robot
 from timeclust.store.record import Bytes, Int32, Int64, Strings, run_starts
 from timeclust.store.strings import taken
@@ -98,8 +98,7 @@ class People(NamedTuple):
     hints: list[Hint]
     dropped: Dropped
     assetless: Bytes
-    errors: Errors
-    seen_errors: ErrorContext
+    errors: ErrorContext
     robots: list[Robot] | None
     evidence_since: str | None
     context: VisitContext
@@ -113,16 +112,16 @@ def people_in(funnel: Funnel, options: SummaryOptions, publicity: Publicity) -> 
     hints = hints_about(funnel, merge_sites=options.merge_sites)
     dropped = funnel.dropped()
     assetless = ~funnel.users_showing(ASSET | SCRIPT | ICON | FROM_TABLE)
-    wanted = goal_pages(options.goal_rules(), funnel)
-    requests = requests_for(wanted, funnel)
     errors = errors_of_people(funnel, options)
-    seen_errors = error_context(funnel, errors, publicity)
+    wanted = goal_pages(options.goal_rules(), funnel, errors)
+    requests = requests_for(wanted, funnel)
     views = funnel.remaining()
     users = _number_users(views)
     number = np.full(len(funnel.events.users), -1, np.int32)
     number[users] = np.arange(len(users))
     requests = requests.replace(user=number[requests.user])
-    context = VisitContext(funnel.referrers.is_own, wanted, requests, publicity.of_users(users), users)
+    failures = errors.replace(user=number[errors.user])
+    context = VisitContext(funnel.referrers.is_own, wanted, requests, failures, publicity.of_users(users), users)
     return People(
         views=views,
         users=taken(funnel.events.users, users),
@@ -132,8 +131,7 @@ def people_in(funnel: Funnel, options: SummaryOptions, publicity: Publicity) -> 
         hints=hints,
         dropped=dropped,
         assetless=assetless[users].astype(np.uint8),
-        errors=errors,
-        seen_errors=seen_errors,
+        errors=error_context(funnel, errors, publicity),
         robots=robot_costs(funnel),
         evidence_since=evidence_since(funnel),
         context=context,
@@ -200,8 +198,8 @@ def summary_of(
         viewed=page,
         hours=hours,
         hourly=hourly_of(events, hours, Naming(names.ids, shown), options),
-        met_errors=met_errors(people.errors, events, names),
-        problems=problems_of(events, people.seen_errors, readers),
+        met_errors=met_errors(people.errors.errors, events, names),
+        problems=problems_of(events, people.errors, readers),
         robots=people.robots,
         evidence_since=people.evidence_since,
         goal_steps=visited.goal_steps,

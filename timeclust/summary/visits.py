@@ -15,6 +15,7 @@ from timeclust.store.events import (
     NO_AGENT,
     PRIVATE_ADDRESS,
     UNTRUSTED_PROXY,
+    Errors,
     Events,
     Evidence,
     Views,
@@ -42,7 +43,8 @@ class VisitContext(NamedTuple):
     is_own: NDArray[np.bool_]  # Of each of the events' hosts.
     wanted: list[goals.GoalPages]
     requests: goals.Requests  # With users numbered as in the summary, or -1.
-    publicity: Publicity  # Of those users too.
+    errors: Errors  # Those that people met, with users numbered so too.
+    publicity: Publicity  # Of those users.
     user_ids: Int32  # Each one's place among the events' users.
 
 
@@ -91,9 +93,9 @@ def list_visits(
     visit = goals.visit_of(context.requests, visits)
     requests = context.requests.take(visit >= 0)
     visit = visit[visit >= 0]
-    names, reached, notices = goals.reach(context.wanted, requests, visit)
-    goal_steps, progress = goals.progress_of(context.wanted, requests, len(context.user_ids))
-    hints = [] if names else goals.candidates(events, requests, context.publicity, shown_pages)
+    names, reached, notices = goals.reach(context.wanted, requests, visit, context.errors)
+    goal_steps, progress = goals.progress_of(context.wanted, requests, context.errors, len(context.user_ids))
+    hints = [] if context.wanted else goals.candidates(events, requests, context.publicity, shown_pages)
     own = sorted(set(shown.names[shown.ids[is_own]]))
     public = context.publicity.public_hosts(shown.names, visits.user, visits.referrer)
     return VisitFindings(visits, shown.names, own, public, names, reached, goal_steps, progress, notices, hints)

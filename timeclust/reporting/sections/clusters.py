@@ -25,9 +25,8 @@ from timeclust.runtime.rates import percent, rate
 from timeclust.store.clusters import FEWEST_MEMBERS
 from timeclust.summary.page_names import DEEPEST_FOLD
 
-# The short text describes up to this many groups, or else lists up to this many.
-MOST_DESCRIBED = 7
-MOST_LISTED = 20
+# By the rows that other lists get, the short text describes up to so many groups, or else lists up to so many.
+ROOM_FOR_GROUPS = {5: (7, 20), 4: (7, 20), 3: (7, 20), 2: (4, 10), 1: (2, 5)}
 
 
 def find(inputs: Inputs) -> Found:
@@ -74,13 +73,15 @@ def is_shown(findings: Findings) -> bool:
     return bool(findings.clusters)
 
 
-def brief(findings: Findings) -> Lines:
+def brief(findings: Findings, most: int) -> Lines:
     """A few lines for each group or, if there are many, one."""
     groups = sorted(findings.drawn_clusters(), key=lambda cluster: -cluster.size)
     if len(findings.clusters or []) < 2 or not groups:
         return
     yield from heading("Who they are")
-    if len(groups) <= MOST_DESCRIBED:
+    # Only a description names a group's users, so it is never cut short if those were asked for.
+    most_described, most_listed = ROOM_FOR_GROUPS[max(ROOM_FOR_GROUPS) if groups[0].users else most]
+    if len(groups) <= most_described:
         for cluster in groups:
             size = f"{counted(cluster.size, 'user')} ({percent(cluster.share)})"
             yield from wrap(f"{cluster.name}: {size}", 4, f"{cluster.id}. ")
@@ -88,10 +89,10 @@ def brief(findings: Findings) -> Lines:
             yield from user_lines(cluster.users)
     else:
         rows = [
-            (f"{group.id}. {group.name}", f"{group.size:,}", percent(group.share)) for group in groups[:MOST_LISTED]
+            (f"{group.id}. {group.name}", f"{group.size:,}", percent(group.share)) for group in groups[:most_listed]
         ]
         yield from table(rows, ["group", "users", "share"])
-        yield from wrap(sentences.cut(MOST_LISTED, len(recurring(findings.clusters)), "`timeclust export clusters`"), 2)
+        yield from wrap(sentences.cut(most_listed, len(recurring(findings.clusters)), "`timeclust export clusters`"), 2)
     if others := findings.other_clusters:
         size = f"{counted(others.size, 'user')} ({percent(others.share)})"
         read = sentences.listed([sentences.page(findings, mark.page) for mark in (others.top_pages or [])[:2]])

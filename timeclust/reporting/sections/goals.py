@@ -1,7 +1,9 @@
 """The section on goals: who reaches each, and which groups, sources and devices differ beyond chance."""
 
+import itertools
+
 from timeclust.logs.rules.private_parts import without_private_parts
-from timeclust.reporting import headlines, questions
+from timeclust.reporting import headlines, questions, sentences
 from timeclust.reporting.findings import Difference, Findings, Found, GoalFindings, GoalPath
 from timeclust.reporting.goal_pages import formed_by, own_pages
 from timeclust.reporting.inputs import Inputs
@@ -9,6 +11,7 @@ from timeclust.reporting.text import Lines, heading, table, wrap
 from timeclust.reporting.trials import beyond_chance, log_chance
 from timeclust.reporting.visit_stats import Comparison, VisitStats
 from timeclust.runtime.rates import percent, rate
+from timeclust.runtime.sorting import counts_of
 from timeclust.store.clusters import Clusters, Metaclusters
 from timeclust.store.summary import DEVICES, SOURCES, Summary
 from timeclust.trajectories.names import in_words
@@ -16,7 +19,7 @@ from timeclust.trajectories.names import in_words
 
 def find(inputs: Inputs) -> Found:
     stats = inputs.visit_stats
-    if not (stats and stats.overall_rates):
+    if not (stats and (stats.overall_rates or stats.summary.goal_steps)):
         return {}
     goals = {}
     tested: list[Comparison] = []
@@ -40,16 +43,18 @@ def find(inputs: Inputs) -> Found:
     for place in beyond_chance([log_chance(comparison.own, comparison.others) for comparison in tested]):
         goal, of, subject, own, others = tested[place]
         goals[goal].differences.append(Difference(of=of, subject=subject, own=own.rate(), others=others.rate()))
-    return {"goals": goals, "steps": _steps(stats.summary) or None}
+    return {"goals": goals or None, "steps": _steps(stats.summary) or None}
 
 
 def _steps(summary: Summary) -> list[GoalPath]:
     everyone = questions.Members.of(summary)
+    failed = summary.progress.take(summary.progress.has_failed > 0)
     return [
         GoalPath(
             goal=goal.name,
             patterns=list(map(without_private_parts, goal.patterns)),
-            users=questions.reaching_steps(everyone, rule)[:, 0].tolist(),
+            users=[users for (users,) in questions.reaching_steps(everyone, rule)],
+            stopped_by_errors=counts_of(failed.n_steps - 1, len(goal.patterns), failed.rule == rule).tolist(),
         )
         for rule, goal in enumerate(summary.goal_steps)
         if len(goal.patterns) > 1
@@ -93,34 +98,45 @@ def _worth_testing(comparisons: list[Comparison]) -> list[Comparison]:
 
 
 def is_shown(findings: Findings) -> bool:
-    return bool(findings.goals)
+    return bool(findings.goals or findings.steps)
 
 
-def brief(findings: Findings) -> Lines:
+def brief(findings: Findings, most: int) -> Lines:
     """The opening has the first few goals, so this has the others, and the steps."""
     others = list((findings.goals or {}).items())[headlines.MOST_GOALS :]
-    if others or findings.steps:
+    paths = findings.steps or []
+    if others or paths:
         yield from heading("Goals")
-    rows = [(name, f"{goal.users:,}", rate(goal.rate)) for name, goal in others]
+    rows = [(name, f"{goal.users:,}", rate(goal.rate)) for name, goal in others[: 2 * most]]
     yield from table(rows, ["other goals", "users", "share"])
-    for path in findings.steps or []:
+    yield from wrap(sentences.cut(2 * most, len(others), "--full"), 2)
+    for path in paths[: most + 1]:
         yield from _step_table(path)
+    yield from wrap(sentences.cut(most + 1, len(paths), "--full"), 2)
 
 
 def _step_table(path: GoalPath) -> Lines:
-    rows = [
-        (f"{place + 1}. {pattern}", f"{users:,}", gave_up(path, place))
-        for place, (pattern, users) in enumerate(zip(path.patterns, path.users, strict=True))
-    ]
-    yield from table(rows, [f'steps to "{path.goal}"', "users", "gave up here"])
+    columns = step_columns(path)
+    steps = [f"{number}. {pattern}" for number, pattern in enumerate(path.patterns, 1)]
+    yield from table(zip(steps, *columns.values(), strict=True), [f'steps to "{path.goal}"', *columns])
 
 
-def gave_up(path: GoalPath, place: int) -> str:
-    """The users who took a step and not the next, with their share. It is nothing for the last step."""
-    if place + 1 == len(path.users) or not path.users[place]:
-        return ""
-    n_lost = path.users[place] - path.users[place + 1]
-    return f"{n_lost:,} ({percent(n_lost / path.users[place])})"
+def step_columns(path: GoalPath) -> dict[str, list[str]]:
+    """By heading, each step's users, and those of them who did not take the next: by choice, or for an error."""
+    gave_up = [""] * len(path.users)
+    failed = gave_up.copy()
+    for place, (users, went_on) in enumerate(itertools.pairwise(path.users)):
+        if users and went_on is not None:
+            n_failed = path.stopped_by_errors[place]
+            gave_up[place] = _part_of(users, users - went_on - n_failed)
+            failed[place] = _part_of(users, n_failed) if n_failed else ""
+    columns = {"users": ["unknown" if users is None else f"{users:,}" for users in path.users]}
+    losses = {"gave up here": gave_up, "stopped by an error": failed}
+    return columns | {title: cells for title, cells in losses.items() if any(cells)}
+
+
+def _part_of(whole: int, part: int) -> str:
+    return f"{part:,} ({percent(part / whole)})"
 
 
 def text(findings: Findings) -> Lines:
@@ -137,3 +153,10 @@ def text(findings: Findings) -> Lines:
             if path.goal == name:
                 yield from _step_table(path)
         yield ""
+    for path in of_unknown_goals(findings):
+        yield from _step_table(path)
+
+
+def of_unknown_goals(findings: Findings) -> list[GoalPath]:
+    """The steps toward a form, where the views are a table's."""
+    return [path for path in findings.steps or [] if path.goal not in (findings.goals or {})]

@@ -15,7 +15,6 @@ from timeclust.store.record import Int32, distinct_rows
 from timeclust.store.summary import Summary
 
 MOST_LATER = 14
-MOST_PATHS = 5
 
 
 def find(inputs: Inputs) -> Found:
@@ -71,12 +70,13 @@ def is_shown(findings: Findings) -> bool:
     return findings.retention is not None
 
 
-def text(findings: Findings) -> Lines:
+def text(findings: Findings, most: int = 0) -> Lines:
+    """The short text also lists the `most` common paths. The full one has a section on them."""
     yield from heading("How they move")
     yield from wrap(f"{coming_back(findings)} {moving(findings)}")
     paths = sorted(recurring(findings.metaclusters), key=lambda path: -path.size)
-    if paths[1:] and not findings.is_full:
-        rows = [(path.name, f"{path.size:,}", percent(path.share)) for path in paths[:MOST_PATHS]]
+    if paths[1:]:
+        rows = [(path.name, f"{path.size:,}", percent(path.share)) for path in paths[:most]]
         yield from table(rows, ["the commonest paths of those who came back", "users", "share"])
 
 

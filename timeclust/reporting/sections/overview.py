@@ -143,9 +143,12 @@ def _counted_from(findings: Findings) -> str:
     audience = findings.audience
     if not audience:
         return f"Of {lines} read, {findings.parse.views:,} were views. `timeclust summarize` counts their users."
+    if not audience.users and findings.problems and findings.problems.users:
+        return f"Of {lines} read, none was a view that counts, but people met errors."
     if not audience.users:
         return f"The site was quiet: of {lines} read, none came from a person with enough views."
-    text = f"These users made {counted(audience.views, 'view')}, found in {lines}."
+    who = "This user" if audience.users == 1 else "These users"
+    text = f"{who} made {counted(audience.views, 'view')}, found in {lines}."
     if audience.left_out:
         text += f" Robot rules and your options left out {counted(audience.left_out, 'other')}."
     return text

@@ -8,8 +8,6 @@ from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.text import Lines, heading, table
 from timeclust.summary.page_names import are_leftovers
 
-MOST_IN_BRIEF = 5
-
 
 def find(inputs: Inputs) -> Found:
     if not (inputs.summary and len(inputs.summary.users)):
@@ -23,15 +21,7 @@ def is_shown(findings: Findings) -> bool:
     return bool(findings.pages)
 
 
-def brief(findings: Findings) -> Lines:
-    yield from _listed(findings, MOST_IN_BRIEF)
-
-
-def text(findings: Findings) -> Lines:
-    yield from _listed(findings, 10)
-
-
-def _listed(findings: Findings, most: int) -> Lines:
+def text(findings: Findings, most: int = 10) -> Lines:
     assert findings.pages
     yield from heading("Most read pages")
     headers = ["page", "users", "views"]

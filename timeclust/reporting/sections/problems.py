@@ -8,21 +8,18 @@ from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.text import Lines, heading, wrap
 from timeclust.runtime.messages import counted
 
-MOST_IN_BRIEF = 5
-
 
 def find(inputs: Inputs) -> Found:
     summary = inputs.summary
     if not summary or summary.evidence_since is None:
         return {}
     stored = summary.problems
-    rows = itertools.islice(questions.problem_rows(summary), MOST_DRAWN)
     found = ProblemFindings(
         users=stored.n_users,
         requests=int(stored.rows.requests.sum()),
         errors=stored.n_errors,
         count=len(stored.rows),
-        rows=list(itertools.starmap(Problem, rows)),
+        rows=list(itertools.islice(questions.dated_problems(summary), MOST_DRAWN)),
         since=summary.evidence_since or None,
     )
     return {"problems": found}
@@ -33,15 +30,7 @@ def is_shown(findings: Findings) -> bool:
     return bool(findings.problems and findings.problems.rows)
 
 
-def brief(findings: Findings) -> Lines:
-    yield from _listed(findings, MOST_IN_BRIEF)
-
-
-def text(findings: Findings) -> Lines:
-    yield from _listed(findings, MOST_DRAWN)
-
-
-def _listed(findings: Findings, most: int) -> Lines:
+def text(findings: Findings, most: int = MOST_DRAWN) -> Lines:
     assert findings.problems
     yield from heading("What is broken")
     rows = findings.problems.rows[:most]
@@ -61,7 +50,6 @@ def origin(findings: Findings, problem: Problem) -> str:
 
 
 def when(problem: Problem) -> str:
-    """The first and last day, in UTC, on which someone met a problem."""
-    first = problem.first[:10]
-    last = problem.last[:10]
+    """The first and last day on which someone met a problem."""
+    first, last = problem.days
     return f"on {first}" if first == last else f"from {first} to {last}"

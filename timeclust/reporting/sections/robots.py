@@ -10,7 +10,6 @@ from timeclust.runtime.messages import counted
 from timeclust.runtime.rates import percent
 from timeclust.store.problems import Robot
 
-MOST_IN_BRIEF = 5
 KINDS = {
     "search": "search",
     "ai": "AI",
@@ -46,15 +45,7 @@ def is_shown(findings: Findings) -> bool:
     return bool(findings.robots and findings.robots.rows)
 
 
-def brief(findings: Findings) -> Lines:
-    yield from _listed(findings, MOST_IN_BRIEF)
-
-
-def text(findings: Findings) -> Lines:
-    yield from _listed(findings, MOST_DRAWN)
-
-
-def _listed(findings: Findings, most: int) -> Lines:
+def text(findings: Findings, most: int = MOST_DRAWN) -> Lines:
     assert findings.robots
     yield from heading("Robots")
     yield from wrap(introduction(findings))
@@ -74,6 +65,8 @@ def introduction(findings: Findings) -> str:
     if robots.share is not None:
         words += f", or {percent(robots.share)} of all"
     words += "." if robots.bytes is None else f", and were sent {size(robots.bytes)}."
+    if findings.options["summarize"]["site"]:
+        words += " They are counted for all of the log's sites."
     if findings.sample:
         words += " Those that pass for browsers are counted only in the sample."
     if not findings.problems:

@@ -95,7 +95,7 @@ def is_shown(findings: Findings) -> bool:
     return len(findings.periods or []) > 1
 
 
-def brief(findings: Findings) -> Lines:
+def brief(findings: Findings, most: int) -> Lines:
     """The opening says what changed, and the figures need a chart."""
     yield from ()
 
