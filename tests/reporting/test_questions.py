@@ -266,6 +266,7 @@ def test_a_log_with_no_people_lacks_no_evidence(cli, lines, options, n_robots):
     for name, n_rows in (("problems", 0), ("robots", n_robots)):
         result = cli("export", name, "summary.npz")
         assert (len(table(result.stdout)), result.stderr) == (n_rows, "")
+    assert "The site was quiet" in cli("report", "summary.npz").stdout
 
 
 def test_those_whom_an_error_stopped_did_not_give_up():

@@ -93,7 +93,8 @@ def no_trend(finders: list[ChangeFinder]) -> str:
     if not finders:
         return "The log has too few whole days to show a trend."
     period, baseline = _compared_days(finders[0])
-    compared = f"The log's later days, {dates(ends(period))}, are compared with {dates(ends(baseline))}."
+    days, are = ("days", "are") if len(period) > 1 else ("day", "is")
+    compared = f"The log's later {days}, {dates(ends(period))}, {are} compared with {dates(ends(baseline))}."
     return " ".join(filter(None, [compared, outcome(finders[0]), unlike_note(finders[0].unlike)]))
 
 

@@ -33,7 +33,7 @@ def find(inputs: Inputs) -> Found:
     found = RobotFindings(
         requests=by_kind.total(),
         bytes=sum(sizes) if sizes else None,
-        share=None if is_limited else by_kind.total() / summary.origin.lines,
+        share=None if is_limited or not summary.origin.lines else by_kind.total() / summary.origin.lines,
         by_kind=dict(by_kind.most_common()),
         count=len(robots),
         rows=robots[:MOST_DRAWN],
