@@ -14,10 +14,13 @@ from timeclust.clustering.ids import overlaps
 from timeclust.clustering.mixture.data import Data
 from timeclust.clustering.mixture.em import Mixture, e_step, em_step, from_labels, log_posterior, run_em
 from timeclust.clustering.mixture.grow import best_split
+from timeclust.clustering.mixture.steps import exp
 from timeclust.clustering.place import likeliest as best_groups
 from timeclust.clustering.place import place
+from timeclust.clustering.rows import dense_rows
 from timeclust.clustering.tables import Tables
 from timeclust.clustering.window_rows import paired_up, window_rows
+from timeclust.runtime.jit import kernel
 from timeclust.store.clusters import Groups, States
 from timeclust.store.summary import Counts
 from timeclust.trajectories.runs import runs_of
@@ -75,6 +78,29 @@ def test_a_stack_of_mixtures_takes_the_steps_that_each_would_alone(alpha, n_mixt
         alone = em_step(data, start)
         assert stack.value[number] == pytest.approx(alone.value, abs=1e-9)
         assert e_step(data, stack.mixture.pick(number))[0] == pytest.approx(e_step(data, alone.mixture)[0], abs=1e-10)
+
+
+@pytest.mark.kernels
+def test_the_steps_own_exponential_is_numpys():
+    @kernel
+    def exponentials(powers, out):
+        for at in range(len(powers)):
+            out[at] = exp(powers[at])
+
+    powers = np.append(-np.geomspace(1e-9, 699, 2000), [0, -800, -np.inf])
+    found = np.empty_like(powers)
+    exponentials(powers, found)
+    assert found == pytest.approx(np.exp(powers), rel=1e-12, abs=1e-303)
+
+
+@pytest.mark.kernels
+def test_a_step_in_parts_gives_each_part_a_distribution_of_its_own():
+    table = np.random.default_rng(0).integers(0, 3, (30, 6)).astype(np.float32)
+    data = Data.of_parts(dense_rows(table), 2)
+    start = from_labels(data, (np.arange(30) % 3).astype(np.int32), 3)
+    counts = (e_step(data, start)[0] @ table + data.aspects[0].prior).reshape(3, 2, 3)
+    expected = counts / counts.sum(axis=2, keepdims=True)
+    assert np.exp(em_step(data, start).mixture.log_chances[0]) == pytest.approx(expected.reshape(3, 6))
 
 
 @pytest.mark.kernels

@@ -10,7 +10,7 @@ import numpy as np
 
 from timeclust.clustering.rows import Rows, Values
 from timeclust.runtime.jit import inlined, kernel
-from timeclust.runtime.simd import LANES, add_scaled, sparse_dot_8, sparse_dot_16, sparse_dot_24
+from timeclust.runtime.simd import LANES, sparse_dot_8, sparse_dot_16, sparse_dot_24
 from timeclust.store.record import Floats, Int32
 
 # A table of group by row with this many cells stays in the processor's cache.
@@ -24,14 +24,6 @@ def linear_scores(bias: Floats, terms: Iterable[tuple[Rows, Floats]], n_rows: in
         table = by_feature(weights.reshape(bias.size, -1))
         _add_dots(rows, table, np.empty(table.shape[1]), scores)
     return scores.reshape(*bias.shape, n_rows)
-
-
-def weighted_sums(rows: Rows, weights: Floats) -> Floats:
-    """Group by feature: `weights @ rows`, for weights that are group by row."""
-    flat = weights.reshape(-1, rows.n_rows)
-    table = _padded_zeros(rows.n_features, len(flat))
-    _add_weighted(rows, flat, np.zeros(table.shape[1]), table)
-    return np.ascontiguousarray(table[:, : len(flat)].T).reshape(*weights.shape[:-1], rows.n_features)
 
 
 def sums_by_label(rows: Rows, labels: Int32, weights: Floats, k: int) -> Floats:
@@ -69,12 +61,12 @@ def batches(n_rows: int, n_groups: int, n_features: int) -> list[slice]:
 def by_feature(table: Floats) -> Floats:
     """A table of group by feature as `dot_row` reads it: transposed, and padded to a multiple of LANES columns."""
     k, n_features = table.shape
-    padded = _padded_zeros(n_features, k)
+    padded = padded_zeros(n_features, k)
     padded[:, :k] = table.T
     return padded
 
 
-def _padded_zeros(n_features: int, k: int) -> Floats:
+def padded_zeros(n_features: int, k: int) -> Floats:
     """Zeros that are aligned, so that no load of LANES columns spans two cache lines."""
     width = -(-k // LANES) * LANES
     cells = np.zeros(n_features * width + LANES)
@@ -120,17 +112,6 @@ def _add_dots(rows: Rows, table: Floats, dots: Floats, scores: Floats) -> None:
         dot_row(rows, row, table, dots)
         for group in range(len(scores)):
             scores[group, row] += dots[group]
-
-
-@kernel
-def _add_weighted(rows: Rows, weights: Floats, line: Floats, table: Floats) -> None:
-    for row in range(len(rows.starts)):
-        for group in range(len(weights)):
-            line[group] = weights[group, row]
-        features, values = entries(rows, row)
-        for at in range(len(features)):
-            for column in range(0, len(line), LANES):
-                add_scaled(table[np.uint32(features[at])], line, column, values[at])
 
 
 @kernel

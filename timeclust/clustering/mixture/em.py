@@ -8,20 +8,19 @@ Group g has a share π[g] of the users and, for each aspect, a chance θ[g, f] o
 
 No step lowers the log posterior: the rows' log-likelihood plus the log of the prior. The code adds two weights to this.
 An aspect's weight multiplies its x in the E step, and a row's weight multiplies its r in the M step.
+`steps.py` takes the steps.
 """
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from timeclust.clustering.mixture.data import Data
-from timeclust.clustering.products import batches, linear_scores, softmax, sums_by_label, weighted_sums
+from timeclust.clustering.mixture.steps import Steps
+from timeclust.clustering.products import linear_scores, softmax, sums_by_label
 from timeclust.store.record import Floats, Int32, sum_by
 
-# The pseudo-count that each group's size starts from.
-SIZE_PRIOR = 1.0
 # EM has converged when a step adds less than this to the log posterior, for each user.
 TOLERANCE = 5e-5
 MOST_STEPS = 100
@@ -65,28 +64,20 @@ class Estimate(NamedTuple):
 def run_em(data: Data, start: Mixture, most_steps: int = MOST_STEPS) -> Estimate:
     """Take steps until EM has converged."""
     least_gain = TOLERANCE * data.weights.sum()
-    estimate = Estimate(start, -np.inf)
+    steps = _steps_from(data, start)
+    value = -np.inf
     for _ in range(most_steps):
-        before = estimate.value
-        estimate = em_step(data, estimate.mixture)
-        if np.all(estimate.value - before < least_gain):
+        before = value
+        value = steps.expect()
+        steps.maximise()
+        if np.all(value - before < least_gain):
             break
-    return estimate
+    return Estimate(Mixture(steps.log_sizes, steps.log_chances()), value)
 
 
 def em_step(data: Data, mixture: Mixture) -> Estimate:
-    """An E step and an M step, in one pass over the rows."""
-    value = _log_prior(data, mixture)
-    sizes = np.zeros_like(mixture.log_sizes)
-    counts = [np.zeros(table.shape) for table in mixture.log_chances]
-    for batch in _batches(data, mixture):
-        memberships, log_likelihoods = e_step(batch, mixture)
-        value += np.sum(batch.weights * log_likelihoods, axis=-1)
-        memberships *= batch.weights
-        sizes += memberships.sum(axis=-1)
-        for aspect, table in zip(batch.aspects, counts, strict=True):
-            table += weighted_sums(aspect.rows, memberships)
-    return Estimate(m_step(data, sizes, counts), value)
+    """One E step and one M step."""
+    return run_em(data, mixture, 1)
 
 
 def e_step(data: Data, mixture: Mixture) -> tuple[Floats, Floats]:
@@ -97,33 +88,21 @@ def e_step(data: Data, mixture: Mixture) -> tuple[Floats, Floats]:
     return softmax(linear_scores(mixture.log_sizes, terms, data.n_rows))
 
 
-def m_step(data: Data, sizes: Floats, counts: Sequence[Floats]) -> Mixture:
-    """The most probable (MAP) mixture, given each group's expected size and its expected counts in each aspect."""
-    sizes = sizes + SIZE_PRIOR
-    log_chances = (aspect.log_shares(table + aspect.prior) for aspect, table in zip(data.aspects, counts, strict=True))
-    return Mixture(np.log(sizes / sizes.sum(axis=-1, keepdims=True)), tuple(log_chances))
-
-
 def from_labels(data: Data, labels: Int32, k: int) -> Mixture:
     """The M step for rows that are each wholly in one group. A row labelled -1 is in none."""
+    steps = Steps(data, (k,))
     sizes = sum_by(labels + 1, data.weights, k + 1)[1:]
-    return m_step(data, sizes, [sums_by_label(aspect.rows, labels, data.weights, k) for aspect in data.aspects])
+    steps.count(sizes, [sums_by_label(aspect.rows, labels, data.weights, k) for aspect in data.aspects])
+    steps.maximise()
+    return Mixture(steps.log_sizes, steps.log_chances())
 
 
 def log_posterior(data: Data, mixture: Mixture) -> float:
     """What EM raises."""
-    log_likelihood = sum(np.sum(batch.weights * e_step(batch, mixture)[1]) for batch in _batches(data, mixture))
-    return float(log_likelihood + _log_prior(data, mixture))
+    return float(_steps_from(data, mixture).expect())
 
 
-def _log_prior(data: Data, mixture: Mixture) -> Any:
-    # Each group is measured against one that is like the whole site, so that more groups do not in themselves lose.
-    value = SIZE_PRIOR * mixture.log_sizes.sum(axis=-1) - mixture.k * data.log_prior_of_site
-    for aspect, table in zip(data.aspects, mixture.log_chances, strict=True):
-        value += aspect.weight * np.einsum("...gf,f->...", table, aspect.prior)
-    return value
-
-
-def _batches(data: Data, mixture: Mixture) -> Iterator[Data]:
-    runs = batches(data.n_rows, mixture.log_sizes.size, data.aspects[0].rows.n_features)
-    return map(data.take, runs) if len(runs) > 1 else iter([data])
+def _steps_from(data: Data, mixture: Mixture) -> Steps:
+    steps = Steps(data, mixture.log_sizes.shape)
+    steps.start_from(mixture.log_sizes, mixture.log_chances)
+    return steps

@@ -3,7 +3,6 @@
 From random starts, EM tends to cut a large group up and leave small ones merged.
 """
 
-import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -21,8 +20,6 @@ GROWING_STEPS = 20
 LEAST_MEMBERSHIP = 0.05
 # The share of a group that the small half of a lopsided split starts with.
 LOPSIDED_SHARE = 0.2
-# A split is many small NumPy calls. Two threads that make them spend longer passing the GIL than one takes for both.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 class GroupSplit(NamedTuple):
@@ -48,8 +45,7 @@ def grow(data: Data, most: int, tries: int, rng: np.random.Generator, *, hurry: 
             # A group that has hardly changed would split as it did before.
             size = np.sum(data.weights * memberships)
             if split is None or abs(size - split.size) > size / 4:
-                with _ONE_AT_A_TIME:
-                    splits.append(best_split(data, memberships, tries, rng, TRIAL_STEPS if hurry else GROWING_STEPS))
+                splits.append(best_split(data, memberships, tries, rng, TRIAL_STEPS if hurry else GROWING_STEPS))
             else:
                 splits.append(split)
         n_splits = min(most - mixture.k, 1 + mixture.k // 4) if hurry else 1
