@@ -1,7 +1,5 @@
 """The rows that states are found among: one for each user and each window in which they were active."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from timeclust.errors import DataError
@@ -9,22 +7,11 @@ from timeclust.runtime.jit import kernel
 from timeclust.runtime.simd import lowest_bit
 from timeclust.runtime.sorting import order_by, starts_of
 from timeclust.store.clusters import States
-from timeclust.store.record import Int32, Int64, Singles, run_starts
+from timeclust.store.record import Int32, Int64, run_starts
 from timeclust.store.summary import Counts
+from timeclust.summary.counting import CountColumns
 
 MOST_CUMULATIVE = 50_000_000
-
-
-class _Columns(NamedTuple):
-    """`Counts` as a kernel can take them."""
-
-    user: Int32
-    page: Int32
-    window: Int32
-    frame: Int32
-    views: Int32
-    readings: Singles
-    visits: Int32
 
 
 def window_rows(counts: Counts) -> tuple[States, Counts]:
@@ -36,7 +23,7 @@ def window_rows(counts: Counts) -> tuple[States, Counts]:
     windows = np.empty_like(counts.window)
     cursors = np.zeros(n_windows, np.int64)
     active = np.zeros(n_windows // 64 + 1, np.int64)
-    n_rows = _by_window(_Columns(*counts.columns()), cursors, active, _Columns(*out.columns()), users, windows)
+    n_rows = _by_window(CountColumns(*counts.columns()), cursors, active, CountColumns(*out.columns()), users, windows)
     return States(users[:n_rows].copy(), windows[:n_rows].copy(), np.zeros(n_rows, np.int32)), out
 
 
@@ -81,7 +68,9 @@ def accumulated(rows: States, counts: Counts) -> Counts:
 
 
 @kernel
-def _by_window(counts: _Columns, cursors: Int64, active: Int64, out: _Columns, users: Int32, windows: Int32) -> int:
+def _by_window(
+    counts: CountColumns, cursors: Int64, active: Int64, out: CountColumns, users: Int32, windows: Int32
+) -> int:
     """A counting sort of each user's counts by window. `active` has a bit for each window that the user was in."""
     start = 0
     n_rows = 0
