@@ -1,5 +1,6 @@
 """One step of `run`: bring a folder of results up to date with its logs."""
 
+import gc
 import hashlib
 import json
 import os
@@ -91,6 +92,8 @@ class Folder:
             del events, counted
             if not self.follow:
                 del self.loaded[Events]
+                # Reading the logs leaves the events in a cycle of references.
+                gc.collect()
             titles = titles_of(summary, self.options.report.titles)
             findings = self._analyse(summary, views, titles)
         finally:
