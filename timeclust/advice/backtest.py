@@ -87,8 +87,9 @@ def score(
     pages, _ = rank(recommender.joined, cases, choice.weights[choice.method], LIST_LENGTH, len(whole.pages))
     named = known.nameable[pages] & (pages >= 0)
     advised = named & (np.cumsum(named, axis=1) <= TOP) & (pages == cases.next_page[:, None])
-    hits = _hits_of(recommender, cases, choice.weights, jobs)
-    hits = {"chosen": hits[choice.method], **hits}
+    others = {name: weights for name, weights in choice.weights.items() if name != choice.method}
+    found = _hits_of(recommender, cases, others, jobs) | {choice.method: _is_among_top(pages, cases)}
+    hits = {"chosen": found[choice.method], **{name: found[name] for name in choice.weights}}
     return Backtest(
         chosen=choice.method,
         cases=len(cases.after),
@@ -107,7 +108,11 @@ def _hits_of(recommender: Recommender, cases: Cases, methods: dict[str, Floats],
 def _hits(recommender: Recommender, cases: Cases, weights: Floats) -> Flags:
     """Whether the page that came next was among the first TOP recommended, in each case."""
     pages, _ = rank(recommender.joined, cases, weights, TOP, len(recommender.allowed))
-    return (pages == cases.next_page[:, None]).any(axis=1)
+    return _is_among_top(pages, cases)
+
+
+def _is_among_top(pages: Int32, cases: Cases) -> Flags:
+    return (pages[:, :TOP] == cases.next_page[:, None]).any(axis=1)
 
 
 def _blend(recommender: Recommender, cases: Cases) -> Floats:

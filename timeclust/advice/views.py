@@ -94,9 +94,11 @@ class UserViews:
         """The views that `rows` marks."""
         if rows.all():
             return self
-        frame = self.frame[rows]
-        own_frame = frame if self.own_frame is self.frame else self.own_frame[rows]
-        return replace(self, table=self.table.take(rows), frame=frame, own_frame=own_frame)
+        # Each column would otherwise walk the flags again.
+        places = np.flatnonzero(rows)
+        frame = self.frame[places]
+        own_frame = frame if self.own_frame is self.frame else self.own_frame[places]
+        return replace(self, table=self.table.take(places), frame=frame, own_frame=own_frame)
 
     def before(self, time: int) -> "UserViews":
         """All that could be known at `time`: without the users who had too few views by then."""
@@ -133,7 +135,7 @@ class UserViews:
     @cached_property
     def readers(self) -> Int64:
         """How many users each page has."""
-        return users_by_name(self.user, self.page, len(self.pages))
+        return counts_of(self.page, len(self.pages), self.is_new)
 
     @cached_property
     def nameable(self) -> Flags:

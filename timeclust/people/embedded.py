@@ -119,7 +119,8 @@ def _sampled(funnel: Funnel, eligible: Flags) -> Int64:
     users = funnel.users_showing(ASSET)
     if np.count_nonzero(users) < FEWEST_USERS:
         users[:] = True
-    return np.flatnonzero(eligible & sample_of(users, TO_POLISH)[funnel.views.user])
+    rows = funnel.rows_of(sample_of(users, TO_POLISH))
+    return rows[eligible[rows]]
 
 
 def _kinds(funnel: Funnel, rows: Int64, url_of: Int32, names: Strings) -> dict[int, str]:

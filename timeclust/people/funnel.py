@@ -10,9 +10,10 @@ from timeclust.logs.wrong_dates import Span
 from timeclust.people.matching import NEVER
 from timeclust.people.referrers import Referrers
 from timeclust.people.unrequested import unrequested_views
-from timeclust.runtime.sorting import by_user_and, counts_of, keep_in_place, user_and_time
+from timeclust.runtime.sorting import by_user_and, counts_of, keep_in_place, occurring, user_and_time
+from timeclust.runtime.workers import side_by_side
 from timeclust.store.events import DAY, FROM_TABLE, LAST_TIME, UNKNOWN_HOST, UNREQUESTED, Events, Evidence, Views
-from timeclust.store.record import Int32, Int64, Strings
+from timeclust.store.record import Int32, Int64, Strings, ranges
 from timeclust.store.strings import joined, locate, taken
 from timeclust.store.summary import Dropped, Embedded, Step, line_steps
 
@@ -25,8 +26,11 @@ class Funnel:
     def __init__(self, events: Events, jobs: int = 1) -> None:
         events = with_unknown_host(events)
         self.events = events
-        self.views = by_user_and(events.views, "time", jobs)
-        self.referrers = Referrers.of(events, self.views)
+        self.views, references = side_by_side(
+            jobs, lambda: by_user_and(events.views, "time"), lambda: by_user_and(events.references, "time")
+        )
+        self.referrers = Referrers.of(events, self.views, references, jobs)
+        del references
         self.steps = line_steps(events.lines, events.dropped)
         self._add_unrequested()
         self.notices: list[str] = []
@@ -49,6 +53,7 @@ class Funnel:
 
         # Of each user.
         self.views_per_user = counts_of(self.views.user, len(events.users))  # Those that are kept.
+        self._user_starts = np.append(0, np.cumsum(self.views_per_user))
         self.from_table = self.users_showing(FROM_TABLE)  # Rules that need a server's evidence pass these users by.
         self._last_step = np.full(len(events.users), -1, np.int32)  # The last that took any of their views.
 
@@ -87,7 +92,9 @@ class Funnel:
 
     def drop(self, name: str, views: NDArray[np.bool_], *, by_page: bool = False) -> None:
         """Drop the flagged views, as one step. Those that are dropped `by_page` can still reach a goal."""
-        rows = np.flatnonzero(views)
+        self._drop_rows(name, np.flatnonzero(views), by_page=by_page)
+
+    def _drop_rows(self, name: str, rows: Int64, *, by_page: bool = False) -> None:
         if not by_page:
             self.may_reach_goal[rows] = False
         rows = rows[self.kept[rows]]
@@ -106,7 +113,23 @@ class Funnel:
 
     def drop_users(self, name: str, users: NDArray[np.bool_]) -> None:
         """Drop all views of the flagged users, as one step."""
-        self.drop(name, users[self.views.user] if users.any() else np.zeros(len(self.views), bool))
+        self._drop_rows(name, self.rows_of(users))
+
+    def drop_days(self, name: str, days: NDArray[np.bool_]) -> None:
+        """Drop all views of these rows of the evidence, as one step, and take the days for a robot's."""
+        days = days & (self.robot_step < 0)
+        self.mark_robot_days(days)
+        rows = self.rows_of(occurring(self.events.evidence.user, len(self.events.users), days))
+        self._drop_rows(name, rows[days[self.days_of(rows)]])
+
+    def rows_of(self, users: NDArray[np.bool_]) -> Int64:
+        """The rows of the flagged users' views, kept or not."""
+        ids = np.flatnonzero(users)
+        return ranges(self._user_starts[ids], self._user_starts[ids + 1])
+
+    def days_of(self, rows: Int64) -> Int32:
+        """The row of the evidence for each of these views."""
+        return evidence_rows(self.events.evidence, self.views.user[rows], self.views.time[rows])
 
     def mark_robot_days(self, days: NDArray[np.bool_]) -> None:
         """Put these rows of the evidence down to the next step, unless an earlier one has them."""
@@ -120,9 +143,7 @@ class Funnel:
     def users_showing(self, sign: int) -> NDArray[np.bool_]:
         """Marks the users who have any of these bits of `Evidence.signs`, on any day."""
         evidence = self.events.evidence
-        showing = np.zeros(len(self.events.users), bool)
-        showing[evidence.user[evidence.signs & sign != 0]] = True
-        return showing
+        return occurring(evidence.user, len(self.events.users), evidence.signs & sign != 0)
 
     def remaining(self) -> Views:
         """The kept views. They are moved up in place, to save a copy, so this is the funnel's last use."""
@@ -133,7 +154,7 @@ class Funnel:
 
 
 def evidence_rows(evidence: Evidence, user: Int32, time: Int64) -> Int32:
-    """The row of the evidence for each of some requests, which are sorted by user and time."""
+    """The row of the evidence for each of some requests."""
     days = user_and_time(evidence.user, evidence.day)
     return np.searchsorted(days[:-1], user_and_time(user, time // DAY)).astype(np.int32)
 

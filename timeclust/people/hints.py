@@ -41,8 +41,8 @@ def hints_about(funnel: Funnel, *, merge_sites: bool) -> list[Hint]:
     n_views = funnel.views_per_user
     if n_views.sum() < FEWEST_VIEWS:
         return []
-    sampled = sample_of(n_views > 0, TO_FIT)
-    views = funnel.views.take(np.flatnonzero(funnel.kept & sampled[funnel.views.user]))
+    rows = funnel.rows_of(sample_of(n_views > 0, TO_FIT))
+    views = funnel.views.take(rows[funnel.kept[rows]])
     hints = [_heavy_user(events, n_views)]
     if not funnel.from_table.any():
         hints.append(_edges(events, views, funnel.referrers.is_own))

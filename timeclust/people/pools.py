@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.store.record import Floats, sum_by
+from timeclust.runtime.sorting import counts_of
+from timeclust.store.record import Floats, Int32, sum_by
 
 Flags = NDArray[np.bool_]
 Ids = NDArray[np.integer]
@@ -52,6 +53,7 @@ class Pools(NamedTuple):
         return suspects & (is_far & (surprise > np.log(ODDS_AGAINST)))[pool]
 
 
-def cautious_rates(group: Ids, shows_sign: Flags, counted: Flags) -> Floats:
+def cautious_rates(group: Int32, shows_sign: Flags, counted: Flags) -> Floats:
     """The share of each group's `counted` users who show a sign, or less where they are few."""
-    return sum_by(group, shows_sign & counted) / (sum_by(group, counted) + _DOUBT)
+    n_groups = int(group.max(initial=0)) + 1
+    return counts_of(group, n_groups, shows_sign & counted) / (counts_of(group, n_groups, counted) + _DOUBT)

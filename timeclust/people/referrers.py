@@ -15,7 +15,8 @@ from timeclust.people.matching import NEVER, Keyed, latest
 from timeclust.people.sources import are_words, search_engines
 from timeclust.people.urls import paths_of, sites_of, without_www
 from timeclust.people.visits import visit_starts
-from timeclust.runtime.sorting import by_user_and, counts_of
+from timeclust.runtime.sorting import counts_of, occurring
+from timeclust.runtime.workers import side_by_side
 from timeclust.store.events import FROM_TABLE, VISIT_GAP, Events, References, Views, is_named
 from timeclust.store.record import Int32, Strings, run_starts
 from timeclust.store.strings import locate, taken
@@ -44,15 +45,18 @@ class Referrers:
     unexplained: References  # Those of the site's own that name a page which their user had not just viewed.
 
     @classmethod
-    def of(cls, events: Events, views: Views) -> "Referrers":
+    def of(cls, events: Events, views: Views, references: References, jobs: int) -> "Referrers":
+        """`references` are sorted as `views` are."""
         path_of = paths_in(events, events.pages)
         has_path = np.diff(events.referrer_paths.offsets) > 0
-        references = by_user_and(events.references, "time")
         viewed = Keyed(views.user, views.time, path_of[views.page])
         # Robots often give a URL as its own referrer.
         names_itself = views.referrer_path == viewed.key
-        by_view = latest(Keyed(views.user, views.time, np.where(names_itself, -1, views.referrer_path)), viewed)
-        by_other = latest(Keyed(references.user, references.time, references.referrer_path), viewed, CLOCK_SLACK)
+        of_views = Keyed(views.user, views.time, np.where(names_itself, -1, views.referrer_path))
+        of_others = Keyed(references.user, references.time, references.referrer_path)
+        by_view, by_other = side_by_side(
+            jobs, lambda: latest(of_views, viewed), lambda: latest(of_others, viewed, CLOCK_SLACK)
+        )
 
         with_path = has_path[views.referrer_path]
         links = with_path & ~names_itself
@@ -68,16 +72,14 @@ class Referrers:
         by_link = links & (since_referrer <= VISIT_GAP)
         by_request = of_site & (by_other.seconds_ago <= VISIT_GAP)
         confirmed = names_itself & with_path & from_site
-        confirmed[by_view.row[by_link]] = True
-        confirmed[by_other.row[by_request]] = True
+        confirmed |= occurring(by_view.row, len(views), by_link) | occurring(by_other.row, len(views), by_request)
 
         by_asset = references.by_asset > 0
         is_late = by_other.seconds_ago > QUICK_SECONDS
-        opened_later = np.zeros(len(views), bool)
         # A frame can poll, so only a link to what is itself confirmed counts.
-        opened_later[by_view.row[by_link & confirmed & (since_referrer > QUICK_SECONDS)]] = True
-        opened_later[by_other.row[by_request & by_asset & is_late]] = True
-        opened_later[by_other.row[by_request & by_asset & ~is_late]] = False
+        opened_later = occurring(by_view.row, len(views), by_link & confirmed & (since_referrer > QUICK_SECONDS))
+        opened_later |= occurring(by_other.row, len(views), by_request & by_asset & is_late)
+        opened_later &= ~occurring(by_other.row, len(views), by_request & by_asset & ~is_late)
 
         # A page that no referrer names has the path -1, and so gets the spare count.
         n_assets = counts_of(references.referrer_path, len(has_path) + 1, of_site & by_asset)
@@ -89,7 +91,7 @@ class Referrers:
             confirmed=confirmed,
             opened_later=opened_later,
             since_referrer=since_referrer,
-            unexplained=references.take(of_site & ~by_request),
+            unexplained=references.take(np.flatnonzero(of_site & ~by_request)),
         )
 
 
@@ -107,7 +109,7 @@ def _own_hosts(events: Events, views: Views, by_paths: Flags) -> Flags:
     n_hosts = len(events.hosts)
     evidence = events.evidence
     named = np.fromiter(map(is_named, events.hosts.tolist()), bool)
-    viewed_pages = taken(events.pages, counts_of(views.page, len(events.pages)) > 0)
+    viewed_pages = taken(events.pages, occurring(views.page, len(events.pages)))
     is_logged = locate(events.hosts, without_www(sites_of(viewed_pages))) >= 0
 
     # Another site's readers fetch the images that it borrows, but view no page. A checker has one referrer for all.

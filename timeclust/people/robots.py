@@ -11,7 +11,7 @@ from timeclust.people.embedded import STEADY_SHARE, are_steady
 from timeclust.people.forms import AllPosts
 from timeclust.people.funnel import Funnel, evidence_rows
 from timeclust.people.unconfirmed import Viewers
-from timeclust.runtime.sorting import order_by, user_and_time
+from timeclust.runtime.sorting import counts_of, occurring, order_by, user_and_time
 from timeclust.store import events as signs
 from timeclust.store.record import Int32, Int64, sum_by
 
@@ -37,7 +37,6 @@ class Suspects:
         self.posts = posts
         self.evidence = funnel.events.evidence
         self.n_users = len(funnel.events.users)
-        self.day_of_view = evidence_rows(self.evidence, funnel.views.user, funnel.views.time)
         self.counted = np.ones(len(self.evidence), bool)  # The days that no rule has taken.
 
     def fetched_robots_txt(self) -> Flags:
@@ -60,11 +59,12 @@ class Suspects:
         # Few users have that many views in a minute, and only theirs need their pages counted.
         first = slice(None, 1 - BURST_PAGES)
         last = slice(BURST_PAGES - 1, None)
-        is_quick = np.zeros(self.n_users, bool)
-        is_quick[user[first][(user[first] == user[last]) & (time[last] - time[first] < BURST_SECONDS)]] = True
-        rows = np.flatnonzero(self.funnel.kept & is_quick[user])
+        starts = np.flatnonzero(user[first] == user[last])
+        is_quick = occurring(user[starts], self.n_users, time[last][starts] - time[starts] < BURST_SECONDS)
+        rows = self.funnel.rows_of(is_quick)
+        rows = rows[self.funnel.kept[rows]]
         bursts = np.zeros(len(self.evidence), bool)
-        bursts[self.day_of_view[rows[burst_ends(user[rows], time[rows], views.page[rows])]]] = True
+        bursts[self.funnel.days_of(rows[burst_ends(user[rows], time[rows], views.page[rows])])] = True
         return bursts & ~self._showing(signs.FROM_TABLE)
 
     def probed(self) -> Flags:
@@ -94,7 +94,7 @@ class Suspects:
     @cached_property
     def viewers(self) -> Viewers:
         """What the tests of users go by. It is first asked for once the tests of days are done."""
-        return Viewers(self.funnel, self.evidence.take(self.counted), self.posts)
+        return Viewers(self.funnel, self.evidence.take(np.flatnonzero(self.counted)), self.posts)
 
     def drop_days(self, name: str, robot_days: Flags) -> None:
         """Drop the views of those days, and their users' other days too unless those look like a person's."""
@@ -104,8 +104,7 @@ class Suspects:
             n_other_days = self._per_user(self.counted)
             person = self._users_showing(signs.ASSET | signs.SCRIPT | signs.REFERRER) | (n_other_days > n_robot_days)
             self.counted &= ((n_robot_days == 0) | person)[self.evidence.user]
-        self.funnel.mark_robot_days(~self.counted)
-        self.funnel.drop(name, ~self.counted[self.day_of_view])
+        self.funnel.drop_days(name, ~self.counted)
 
     def drop_users(self, name: str, test: Callable[[Viewers], Flags]) -> None:
         """Drop the users whom the test marks."""
@@ -119,7 +118,7 @@ class Suspects:
         return self.evidence.signs & sign != 0
 
     def _per_user(self, days: Flags) -> Int64:
-        return np.bincount(self.evidence.user[days & self.counted], minlength=self.n_users)
+        return counts_of(self.evidence.user, self.n_users, days & self.counted)
 
     def _users_showing(self, sign: int) -> Flags:
         return self._per_user(self._showing(sign)) > 0

@@ -18,7 +18,7 @@ from timeclust.people.pools import NARROW, WIDE, Pools, cautious_rates
 from timeclust.people.sources import search_engines
 from timeclust.people.urls import are_documents, paths_of, sites_of, without_www
 from timeclust.people.visits import visit_starts
-from timeclust.runtime.sorting import first_of_user
+from timeclust.runtime.sorting import counts_of, first_of_user, occurring
 from timeclust.store import events as signs
 from timeclust.store.events import DAY, GET, NO_HOST, UNKNOWN_HOST, VISIT_GAP, Evidence
 from timeclust.store.hashes import mixed
@@ -70,11 +70,11 @@ class Viewers:
         """Those who sent a form with no asset, and either made a false claim or are of a pool of such senders."""
         posts = self.posts
         is_form = np.append(self.funnel.is_form, True)[posts.page] & ~self._are_logins(posts)
-        posted = self._among(posts.user[is_form])
+        posted = self._among(posts.user, is_form)
         if not np.any(posted & ~self.loaded):
             return posted & ~self.loaded
         in_time = (posts.since_view >= HASTY_SECONDS) & (posts.since_view <= VISIT_GAP)
-        is_hasty = ~self._among(posts.user[is_form & in_time])
+        is_hasty = ~self._among(posts.user, is_form & in_time)
         suspects = posted & ~(self.loaded | self._runs_pages | self._read_at_leisure) & self._should_load
         by_pool = Pools(self._arrival, self._chance, WIDE).robots(suspects, posted & self.loaded)
         return by_pool | (suspects & (is_hasty | (self._arrival == INSIDE)))
@@ -89,8 +89,8 @@ class Viewers:
         has_one_referrer = (self._arrival == BY_LINK) & (asset_referrer[self.ids] == self.first.referrer)
         if has_one_referrer.any():
             references = self.events.references
-            has_one_referrer &= ~self._among(self.user[self.views.referrer[self.rows] != asset_referrer[self.user]])
-            has_one_referrer &= ~self._among(references.user[self.funnel.referrers.is_own[references.referrer]])
+            has_one_referrer &= ~self._among(self.user, self.views.referrer[self.rows] != asset_referrer[self.user])
+            has_one_referrer &= ~self._among(references.user, self.funnel.referrers.is_own[references.referrer])
         return began_inside | (has_one_referrer & (self._page_counts >= SEVERAL_PAGES))
 
     def in_pools(self) -> Flags:
@@ -105,7 +105,7 @@ class Viewers:
         networks = _numbered(network[self.ids], (network[self.ids] > 0) & ~may_share_cache)
         agents = _numbered(self.first.agent, self._showing(signs.AGENT))
         # A prefetch proxy is a few addresses that stand for many browsers, so there each browser is a trial.
-        n_agents = self._count(self.user[first_of_user(self.user, self.views.agent[self.rows])])
+        n_agents = self._count(self.user, first_of_user(self.user, self.views.agent[self.rows]))
         without_referrer = np.where(self._arrival == DIRECT, 0, 1 + each_user)
         # Narrow pools come first, so that a wide one is judged without their robots.
         pools = [
@@ -129,11 +129,11 @@ class Viewers:
         suspects &= referred | self._showing(signs.NO_REFERRER)
         if not (suspects.any() and referred.any()):
             return np.zeros(len(self.ids), bool)
-        searched = self._among(self.user[search_engines(self.events.hosts)[self.views.referrer[self.rows]]])
+        searched = self._among(self.user, search_engines(self.events.hosts)[self.views.referrer[self.rows]])
         robots = suspects & ~searched & (self._n_views >= MANY_VIEWS)
         # Under a policy of no referrers, people send none either.
         if np.count_nonzero(referred & self.loaded) > MOSTLY_REFERRED * np.count_nonzero(self.loaded):
-            n_visits = self._count(self.user[visit_starts(self.user, self.views.time[self.rows])])
+            n_visits = self._count(self.user, visit_starts(self.user, self.views.time[self.rows]))
             robots |= suspects & ~referred & (self._n_views - n_visits >= SEVERAL_PAGES - 1)
         return robots
 
@@ -182,7 +182,7 @@ class Viewers:
         """Those who stayed on two pages before following a link. A spammer goes straight to the form."""
         since = self.funnel.referrers.since_referrer[self.rows]
         is_slow = (since >= HASTY_SECONDS) & (since <= VISIT_GAP) & (self.views.method[self.rows] == GET)
-        return self._count(self.user[is_slow & run_starts(self.page)]) >= 2
+        return self._count(self.user, is_slow & run_starts(self.page)) >= 2
 
     @cached_property
     def _confirmed(self) -> Flags:
@@ -195,7 +195,7 @@ class Viewers:
         # Robots often give a URL as its own referrer.
         is_confirmed = referrers.confirmed & (views.referrer_path != referrers.path_of[views.page])
         followed_link = by_bare_link | (referrers.since_referrer <= VISIT_GAP)
-        by_referrers = self._among(views.user[is_confirmed | followed_link])
+        by_referrers = self._among(views.user, is_confirmed | followed_link)
         return ~self._fetched_nothing | self._runs_pages | by_referrers
 
     @cached_property
@@ -239,10 +239,12 @@ class Viewers:
         kind = max(self._likely_people, key=lambda kind: cautious_rates(everyone, self.loaded, kind)[0])
         is_person = np.zeros(len(self.events.users), bool)
         is_person[self.ids[kind]] = True
-        days = self.evidence.take(is_person[self.evidence.user])
+        of_people = is_person[self.evidence.user]
+        week = self.evidence.day // 7
         first_week = self.first.time // DAY // 7
-        n_days = np.bincount(days.day // 7, minlength=first_week.max() + 1)
-        n_loading = sum_by(days.day // 7, days.signs & signs.ASSET != 0, len(n_days))
+        n_weeks = max(week.max(initial=0), first_week.max()) + 1
+        n_days = counts_of(week, n_weeks, of_people)
+        n_loading = counts_of(week, n_weeks, of_people & (self.evidence.signs & signs.ASSET != 0))
         return (4 * n_loading * n_days.sum() >= n_loading.sum() * n_days)[first_week]
 
     @cached_property
@@ -255,7 +257,7 @@ class Viewers:
 
     @cached_property
     def _reads_web_pages(self) -> Flags:
-        return self._among(self.user[~self._is_document[self.page]])
+        return self._among(self.user, ~self._is_document[self.page])
 
     @cached_property
     def _is_document(self) -> Flags:
@@ -268,7 +270,7 @@ class Viewers:
         n_lone = sum_by(self.first.page, lone, len(self.events.pages))
         n_loaded = sum_by(self.first.page, lone & self.loaded, len(self.events.pages))
         is_bare = (n_lone >= BARE_USERS) & (n_loaded < BARE_SHARE * n_lone) & ~self.funnel.referrers.loads_assets
-        return self._among(self.user[~(self._is_document | is_bare)[self.page]])
+        return self._among(self.user, ~(self._is_document | is_bare)[self.page])
 
     @cached_property
     def _distinct_pages(self) -> tuple[Int64, Int64]:
@@ -305,18 +307,16 @@ class Viewers:
         flags[rows] = np.fromiter(map(is_login, paths_of(taken(self.events.pages, pages))), bool)[place]
         return flags
 
-    def _count(self, users: Int32) -> Int64:
-        """How often each viewer is among these users."""
-        return np.bincount(users, minlength=len(self.events.users))[self.ids]
+    def _count(self, users: Int32, counted: Flags | None = None) -> Int64:
+        """How often each viewer is among these users, or among the `counted` ones."""
+        return counts_of(users, len(self.events.users), counted)[self.ids]
 
-    def _among(self, users: Int32) -> Flags:
-        """Marks the viewers who are among these users."""
-        flags = np.zeros(len(self.events.users), bool)
-        flags[users] = True
-        return flags[self.ids]
+    def _among(self, users: Int32, counted: Flags | None = None) -> Flags:
+        """Marks the viewers who are among these users, or among the `counted` ones."""
+        return occurring(users, len(self.events.users), counted)[self.ids]
 
     def _showing(self, sign: int) -> Flags:
-        return self._among(self.evidence.user[self.evidence.signs & sign != 0])
+        return self._among(self.evidence.user, self.evidence.signs & sign != 0)
 
 
 def _numbered(values: NDArray[np.integer], is_known: Flags | bool = True) -> Int64:

@@ -58,9 +58,19 @@ def starts_of(ids: Ids, n_ids: int) -> NDArray[np.int64]:
 
 def counts_of(ids: Ids, n_ids: int, counted: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
     """How many rows, or `counted` rows, have each id. np.bincount would first copy the ids to a wider type."""
-    counts = np.zeros(n_ids, np.int64)
-    np.add.at(counts, ids if counted is None else ids[counted], 1)
-    return counts
+    return _tallied(ids, n_ids, counted, np.int64)
+
+
+def occurring(ids: Ids, n_ids: int, counted: NDArray[np.bool_] | None = None) -> NDArray[np.bool_]:
+    """Marks the ids that any row, or any `counted` row, has."""
+    return _tallied(ids, n_ids, counted, bool)
+
+
+def _tallied(ids: Ids, n_ids: int, counted: NDArray[np.bool_] | None, dtype: type) -> NDArray[Any]:
+    totals: NDArray[Any] = np.zeros(n_ids, dtype)
+    if n_ids:
+        _tally(np.ascontiguousarray(ids, np.int32), np.ones(len(ids), bool) if counted is None else counted, totals)
+    return totals
 
 
 def first_of_user(user: Ids, ids: Ids) -> NDArray[np.bool_]:
@@ -93,6 +103,14 @@ def renumber(n_ids: int, *columns: Ids) -> Ids:
     for column in columns:
         n_seen = _renumber(column, new_of, old_of, n_seen)
     return old_of[:n_seen]
+
+
+@kernel
+def _tally(ids: Ids, counted: NDArray[np.bool_], totals: NDArray[Any]) -> None:
+    """Add 1 for each counted row. Where the totals are flags, that sets them."""
+    for row in range(len(ids)):
+        # A row that is not counted may have any id. It adds 0 to the first total, as a branch would be mispredicted.
+        totals[ids[row] * counted[row]] += counted[row]
 
 
 @kernel

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from timeclust.runtime.sorting import occurring
 from timeclust.store.record import Bytes, Int32, Strings
 from timeclust.store.strings import taken
 from timeclust.store.summary import DEVICES
@@ -24,7 +25,7 @@ _SIGNS = [
 
 def devices_of(agents: Strings, agent: Int32) -> Bytes:
     """The place in DEVICES for each of `agent`, which are places in `agents`."""
-    used = np.flatnonzero(np.bincount(agent))
+    used = np.flatnonzero(occurring(agent, len(agents)))
     device = np.zeros(len(agents), np.uint8)
     device[used] = [DEVICES.index(device_of(text)) for text in taken(agents, used)]
     return device[agent]

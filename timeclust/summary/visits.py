@@ -9,6 +9,7 @@ from timeclust.people.funnel import evidence_rows
 from timeclust.people.public import Publicity
 from timeclust.people.sources import sources_of
 from timeclust.people.visits import visit_starts
+from timeclust.runtime.sorting import occurring
 from timeclust.store.events import (
     AGENT,
     MASKED_ADDRESS,
@@ -72,7 +73,7 @@ def list_visits(
     last = bounds[1:] - 1
     start = views.time[first]
     host = views.referrer[first]
-    is_used = np.bincount(host, minlength=len(events.hosts)) > 0
+    is_used = occurring(host, len(events.hosts))
     host = (np.cumsum(is_used, dtype=np.int32) - 1)[host]
     used = np.flatnonzero(is_used)
     hosts = events.hosts[used].tolist()
@@ -107,7 +108,7 @@ def _lacks(evidence: Evidence, user: Int32, start: Int64) -> Bytes:
     lacks[evidence.signs & (AGENT | NO_AGENT) == 0] |= LACKS_AGENT
     lacks[evidence.signs & (PRIVATE_ADDRESS | MASKED_ADDRESS | UNTRUSTED_PROXY) != 0] |= LACKS_ADDRESS
     lacks[evidence.requests == 0] |= LACKS_EVIDENCE
-    return lacks[evidence_rows(evidence, user, start)]
+    return lacks[evidence_rows(evidence, user, start)] if lacks.any() else np.zeros(len(user), np.uint8)
 
 
 def listed_hosts(summary: Summary) -> NDArray[np.bool_]:
