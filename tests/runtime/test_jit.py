@@ -3,9 +3,11 @@
 import ast
 import json
 import os
+import pty
 import shutil
 import subprocess
 import sys
+import termios
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +101,26 @@ def test_no_kernel_depends_on_the_report_or_the_commands():
 def test_an_upgrade_under_a_running_process_leaves_no_stale_kernel(package):
     upgrade = "import timeclust.probe, pathlib; pathlib.Path('timeclust/constants.py').write_text('STEP = 5')"
     assert [call(package, upgrade)[0], call(package)[0]] == [2, 6]
+
+
+SLOWLY = """
+import logging, time
+from timeclust.runtime.jit import on_compiling
+logging.getLogger("timeclust").setLevel("{level}")
+slow = on_compiling(lambda function: time.sleep(0.6))
+slow.__enter__()
+"""
+
+
+@pytest.mark.parametrize(("level", "has_bar"), [("INFO", True), ("ERROR", False)])
+def test_a_terminal_sees_a_kernel_being_compiled_unless_quiet(package, level, has_bar):
+    reader, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    command = [sys.executable, "-B", "-c", CALL.format(change=SLOWLY.format(level=level))]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(package.parent / "cache")}
+    subprocess.run(command, cwd=package.parent, env=environment, stderr=terminal, check=True)
+    os.write(terminal, b"end")
+    assert (b"compiling: 100%" in os.read(reader, 65536)) == has_bar
 
 
 WITHOUT_THE_COMPILER = """

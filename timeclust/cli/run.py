@@ -58,6 +58,7 @@ def run(logs: tuple[str, ...], output: Path, config: str | None, fresh: bool, fo
     from timeclust.unattended import follow as service
     from timeclust.unattended.lost_settings import lost_settings
     from timeclust.unattended.run import Folder
+    from timeclust.unattended.warm_up import warming_up
 
     if options["every"] and not follow:
         raise OptionError("--every needs --follow")
@@ -73,7 +74,7 @@ def run(logs: tuple[str, ...], output: Path, config: str | None, fresh: bool, fo
     scheduler = options.get("scheduler")
     folder = Folder(output, RunOptions.of(**options), fresh=fresh, follow=follow, jobs=jobs, scheduler=scheduler)
     output.mkdir(parents=True, exist_ok=True)
-    with locked(output / "events.npz"):
+    with locked(output / "events.npz"), warming_up(jobs):
         if not any(files) and (lost := lost_settings(output, options)):
             _say_how_to_keep(lost, output / SETTINGS_FILE)
         if follow:
