@@ -128,9 +128,15 @@ def cluster():
 
 
 def matrix():
-    for length in (12, 30, 52):
-        ours, theirs = run(f"{WORKLOADS} matrix {length}").output
-        yield faster(f"edit_distances, {length} windows, against RapidFuzz", ours, theirs, 4)
+    # python-Levenshtein holds the installed RapidFuzz below version 4.
+    peer = made("rapidfuzz-4", f"{sys.executable} -m pip install -q --no-deps --target rapidfuzz-4 'rapidfuzz>=4,<5'")
+    command = f'env PYTHONPATH="{peer}:$PYTHONPATH" {WORKLOADS} matrix'
+    for length, least in ((12, 4), (30, 4), (52, 4), (100, 2), (365, 2)):
+        times = run(f"{command} {length}").output
+        yield faster(f"edit_distances, {length} windows, against RapidFuzz 4", *times, least)
+    for length, least in ((30, 4), (365, 5)):
+        times = run(f"{command} {length} 4").output
+        yield faster(f"the same on paths with four changes, {length} windows", *times, least)
 
 
 def against_traminer():
@@ -166,6 +172,13 @@ def whole_run():
     ours, polars = afresh(running(log()), f"{PEERS} polars {log()}")
     yield within(f"run, 10M lines ({ours.seconds:.1f} s), over Polars' parse", ours.seconds / polars.seconds, 3, "x")
     yield within("the same, memory", ours.megabytes, 1200, " MB")
+
+
+def first_run():
+    logs = made("sample_logs", f"{sys.executable} {HERE.parent / 'docs' / 'sample_site.py'} sample_logs")
+    first, later = afresh(f"env NUMBA_CACHE_DIR=results {running(logs)}", running(logs))
+    work = f"the sample's first run ({first.seconds:.1f} s), over a later one"
+    yield within(work, first.seconds / later.seconds, 8, "x")
 
 
 def growth(work, small, large):
@@ -227,7 +240,7 @@ def scaling():
 BENCHMARKS = {
     **{each.__name__: each for each in (parse, formats, cluster)},
     "run": whole_run,
-    **{each.__name__: each for each in (awkward, sample, matrix, metacluster, append, scaling)},
+    **{each.__name__: each for each in (first_run, awkward, sample, matrix, metacluster, append, scaling)},
     "traminer": against_traminer,
     **{each.__name__: each for each in (goaccess, stream)},
 }

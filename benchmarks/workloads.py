@@ -44,19 +44,25 @@ def objective(clusters):
     print(timeclust.load(clusters).final_objective)
 
 
-def matrix(length):
+def matrix(length, n_changes=None):
+    """Rows of random states, or paths that keep a state until one of about `n_changes` changes."""
     from rapidfuzz.distance import Levenshtein
     from rapidfuzz.process import cdist
 
-    table = np.random.default_rng(0).integers(0, 9, (8000, int(length)))
+    rng = np.random.default_rng(0)
+    length = int(length)
+    table = rng.integers(0, 9, (8000 if length <= 64 else 2000, length))
+    if n_changes:
+        is_change = rng.random(table.shape) < int(n_changes) / length
+        table = np.take_along_axis(table, is_change.cumsum(axis=1), axis=1)
     strings = ["".join(map(str, row)) for row in table]
 
     def peer():
-        # Two distinct lists take its vectorised path.
-        return cdist(strings, list(strings), scorer=Levenshtein.distance, dtype=np.uint8, workers=-1)
+        # Given one list twice, it works out only half of the matrix.
+        return cdist(strings, strings, scorer=Levenshtein.distance, dtype=np.min_scalar_type(length), workers=-1)
 
     assert np.array_equal(timeclust.edit_distances(table), peer())
-    interleaved(lambda: timeclust.edit_distances(table), peer)
+    interleaved(lambda: timeclust.edit_distances(table), peer, rounds=3)
 
 
 def planted_paths(n_users):

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from timeclust.runtime import jit, simd
+from timeclust.runtime import jit, simd, vectors
 from timeclust.runtime.simd import DEPTH, HASH_KEYS, LANES, VECTOR
 
 
@@ -99,20 +99,16 @@ def _prefetch(array: Any, position: int) -> None:
 
 
 def _align(above: Any, below: Any, gains: Any, rows: Any) -> None:
-    line = np.asarray(above).reshape(-1, LANES)
+    lanes = VECTOR // above.itemsize
+    line = np.asarray(above).reshape(-1, lanes)
     for row in _span(rows, 0, DEPTH):
-        paired = np.vstack([np.zeros(LANES), line[:-1]]) + np.asarray(gains)[row].reshape(-1, LANES)
+        paired = np.vstack([np.zeros(lanes), line[:-1]]) + np.asarray(gains)[row].reshape(-1, lanes)
         line = np.maximum.accumulate(np.maximum(paired, line))
     _span(below, 0, line.size)[:] = line.ravel()
 
 
 def _lowest_bit(number: Any) -> np.int64:
-    return _count_bits(~number & (number - 1))
-
-
-def _count_bits(number: Any) -> np.int64:
-    # Numba would widen it as soon as it was added to.
-    return np.int64(int.from_bytes(number.tobytes()).bit_count())
+    return np.int64(int.from_bytes((~number & (number - 1)).tobytes()).bit_count())
 
 
 def _add_scaled(target: Any, source: Any, column: int, factor: float) -> None:
@@ -124,6 +120,22 @@ def _sparse_dot(width, features, values, table, column, out):
     for feature, value in zip(features, values, strict=True):
         sums += value * _span(table[feature], column, width)
     _span(out, column, width)[:] = sums
+
+
+def _load(array: Any, row: int) -> Any:
+    return np.array(array[row])
+
+
+def _store(array: Any, row: int, vector: Any) -> None:
+    array[row] = vector
+
+
+def _shifted(vector: Any, lower: Any) -> Any:
+    return vector << 1 | lower >> (8 * vector.itemsize - 1)
+
+
+def _count_bits(vector: Any) -> Any:
+    return np.bitwise_count(vector).astype(vector.dtype)
 
 
 assert not any(name.startswith("timeclust.logs") for name in sys.modules), "import this before the package's stages"
@@ -138,9 +150,10 @@ for twin in (
     _prefetch,
     _align,
     _lowest_bit,
-    _count_bits,
     _add_scaled,
 ):
     setattr(simd, twin.__name__.removeprefix("_"), twin)
 for width in (8, 16, 24):
     setattr(simd, f"sparse_dot_{width}", functools.partial(_sparse_dot, width))
+for twin in (_load, _store, np.zeros_like, _shifted, _count_bits):
+    setattr(vectors, twin.__name__.removeprefix("_"), twin)

@@ -45,6 +45,14 @@ def test_many_blocks(n_users, length, jobs):
     assert matrix[::37].tolist() == distances_between(table[::37], table, jobs).tolist() == oracle(table[::37], table)
 
 
+@pytest.mark.parametrize("length", [65, 128, 129, 257, 365])
+def test_every_shift_of_a_long_path(length):
+    """The cheapest edits then run as far from the diagonal as they ever do."""
+    table = np.arange(length) + np.arange(length + 1)[:, None]
+    expected = np.minimum(length, 2 * abs(np.subtract.outer(range(length + 1), range(length + 1))))
+    assert np.array_equal(timeclust.edit_distances(table), expected)
+
+
 def test_shapes_and_refusals():
     assert timeclust.edit_distances(np.zeros((0, 3), int)).shape == (0, 0)
     assert timeclust.edit_distances(np.zeros((2, 0), int)).tolist() == [[0, 0], [0, 0]]

@@ -58,6 +58,18 @@ def test_many_blocks(jobs):
     assert np.array_equal(unit, timeclust.edit_distances(table))
 
 
+@pytest.mark.parametrize(("length", "dtype"), [(3, np.uint16), (127, np.uint16), (128, np.float64)])
+def test_round_costs_are_summed_in_16_bits_while_they_fit(length, dtype):
+    rng = np.random.default_rng(0)
+    table = rng.integers(0, 3, (40, length), np.int32)
+    costs = np.array([[0, 1, 256], [1, 0, 200], [256, 200, 0]]) / 256
+    savings = savings_of(costs, 1, length)
+    assert savings.narrowed(length)[0].dtype == dtype
+    found = matching_between(table[:2], table, savings)
+    assert np.array_equal(found[:, ::13], textbook(table[:2], table[::13], costs, 1))
+    assert np.array_equal(found, matching_between(table, table, savings)[:2])
+
+
 @settings(max_examples=150)
 @given(
     st.integers(1, 200),

@@ -284,7 +284,7 @@ def test_a_logs_states_cost_by_their_pages_unless_the_distance_is_the_papers():
     clusters = timeclust.cluster(summary_of(three_interests()), k=1, window_k=3, window_algorithm="pages")
     model = timeclust.metacluster(clusters, k=2)
     costs = model.exemplars.costs.among(np.arange(1, 4))
-    assert sorted(costs[np.triu_indices(3, 1)]) == pytest.approx([0.5**0.5, 1, 1])
+    assert sorted(costs[np.triu_indices(3, 1)]) == pytest.approx([0.5**0.5, 1, 1], abs=1 / 512)
     assert sorted(np.bincount(model.labels)) == [0, 20, 40]
     assert np.array_equal(assign(model, clusters).labels, model.labels)
     assert timeclust.metacluster(clusters, distance="edit").exemplars.costs.are_unit

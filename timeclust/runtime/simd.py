@@ -22,7 +22,7 @@ _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 HASH_KEYS = np.array([pow(0x9E3779B1, power, 1 << 32) for power in range(1, VECTOR // 4 + 1)], np.uint32)
 
 
-def _check(context: Any, builder: Any, array: Any, position: Any, size: int) -> None:
+def check_bounds(context: Any, builder: Any, array: Any, position: Any, size: int) -> None:
     if config.BOUNDSCHECK:
         for index in (position, builder.add(position, position.type(size - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
@@ -37,7 +37,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, at: int, kin
     """A pointer to `size` bytes of the array `args[at]`, from the position `args[at + 1]`."""
     array = context.make_array(signature.args[at])(context, builder, args[at])
     position = context.cast(builder, args[at + 1], signature.args[at + 1], types.int64)
-    _check(context, builder, array, position, size)
+    check_bounds(context, builder, array, position, size)
     return builder.bitcast(builder.gep(array.data, [position]), kind.as_pointer())
 
 
@@ -130,39 +130,47 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
 
 
 def _lanes(context: Any, builder: Any, signature: Any, args: Any, at: int, position: Any, kind: Any = _DOUBLES) -> Any:
-    """A pointer to a vector of doubles in the array `args[at]`."""
+    """A pointer to a vector in the array `args[at]`."""
     array = context.make_array(signature.args[at])(context, builder, args[at])
-    _check(context, builder, array, position, kind.count)
+    check_bounds(context, builder, array, position, kind.count)
     return builder.bitcast(builder.gep(array.data, [position]), kind.as_pointer())
 
 
 @intrinsic
 def align(typing: Any, above: Any, below: Any, gains: Any, rows: Any) -> Any:
-    """From a line of LANES alignment tables to the one DEPTH below it, with the lines between kept in registers.
+    """From a line of alignment tables to the one DEPTH below it, with the lines between kept in registers.
 
     A cell is the greatest of the one above, the one to its left, and the one between those plus `gains[row]`, for the
-    first DEPTH of `rows` in turn. Lines are place by lane, and have zeros to their left.
+    first DEPTH of `rows` in turn. Lines are place by lane, with VECTOR bytes of floats or unsigned integers to a place,
+    and have zeros to their left.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def greater(one: Any, other: Any) -> Any:
-            return builder.select(builder.fcmp_ordered(">", one, other), one, other)
+            return builder.select(compare(">", one, other), one, other)
 
+        def at_place(at: int, place: Any) -> Any:
+            return _lanes(context, builder, signature, args, at, place, kind)
+
+        kind = ir.VectorType(context.get_value_type(above.dtype), 8 * VECTOR // above.dtype.bitwidth)
+        is_float = isinstance(above.dtype, types.Float)
+        add = builder.fadd if is_float else builder.add
+        compare = builder.fcmp_ordered if is_float else builder.icmp_unsigned
         line, chosen = (context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, 3))
         number = line.nitems.type
-        _check(context, builder, chosen, number(0), DEPTH)
+        check_bounds(context, builder, chosen, number(0), DEPTH)
         cells = (builder.load(builder.gep(chosen.data, [number(depth)])) for depth in range(DEPTH))
         starts = [builder.mul(builder.sext(row, number), line.nitems) for row in cells]
-        lefts = [cgutils.alloca_once_value(builder, _DOUBLES([0.0] * LANES)) for _ in range(DEPTH + 1)]
-        with cgutils.for_range_slice(builder, number(0), line.nitems, number(LANES)) as (place, _):
+        lefts = [cgutils.alloca_once_value(builder, kind(None)) for _ in range(DEPTH + 1)]
+        with cgutils.for_range_slice(builder, number(0), line.nitems, number(kind.count)) as (place, _):
             before = [builder.load(left) for left in lefts]
-            column = [builder.load(_lanes(context, builder, signature, args, 0, place), align=8)]
+            column = [builder.load(at_place(0, place), align=1)]
             for depth, start in enumerate(starts):
-                gain = builder.load(_lanes(context, builder, signature, args, 2, builder.add(start, place)), align=8)
-                column.append(greater(greater(builder.fadd(before[depth], gain), before[depth + 1]), column[depth]))
+                gain = builder.load(at_place(2, builder.add(start, place)), align=1)
+                column.append(greater(greater(add(before[depth], gain), column[depth]), before[depth + 1]))
             for cell, left in zip(column, lefts, strict=True):
                 builder.store(cell, left)
-            builder.store(column[-1], _lanes(context, builder, signature, args, 1, place), align=8)
+            builder.store(column[-1], at_place(1, place), align=1)
         return context.get_dummy_value()
 
     return types.none(above, below, gains, rows), emit
@@ -174,16 +182,6 @@ def lowest_bit(typing: Any, number: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(0))
-
-    return number(number), emit
-
-
-@intrinsic
-def count_bits(typing: Any, number: Any) -> Any:
-    """The number of set bits, in the type of `number`, so that loops over it stay narrow."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.ctpop(args[0])
 
     return number(number), emit
 

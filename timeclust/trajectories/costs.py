@@ -16,6 +16,8 @@ from timeclust.trajectories.options import MetaclusterOptions
 from timeclust.trajectories.runs import Runs, runs_of
 from timeclust.trajectories.sequences import ABSENT_MARK, tidy
 
+# Costs by similarity are estimates, so rounding them loses little, and optimal matching is then far quicker.
+SIMILARITY_STEP = 1 / 256
 _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?:\d{1,2}|\d{4,})")
 
 
@@ -66,7 +68,8 @@ def _rows_of(ids: Int64) -> Int32:
 def _by_similarity(aspects: list[Floats]) -> Floats:
     """The Hellinger distance between each two states' rows: 1 where they have nothing in common, as with an absence."""
     overlaps = [np.einsum("af,bf->ab", roots, roots) for roots in map(np.sqrt, map(_shares, aspects))]
-    return np.sqrt(np.maximum(0.0, 1 - np.prod(overlaps, axis=0)))
+    distances = np.sqrt(np.maximum(0.0, 1 - np.prod(overlaps, axis=0)))
+    return np.round(distances / SIMILARITY_STEP) * SIMILARITY_STEP
 
 
 def _shares(counts: Floats) -> Floats:

@@ -10,9 +10,8 @@ and `_step` finds the next column in a few operations on words (Myers 1999, Hyyr
 
 In Hyyrö's letters, `plus` is VP, `minus` is VN, `diagonal` is D0, `falls` is HN, and `flat` is the inverse of HP.
 
-A block of trajectories are the patterns, one to a lane, which is one slot of the processor's vectors. Each other
-trajectory in turn is the text. The inner loop runs across the lanes, in the narrowest word that holds a pattern, so
-LLVM vectorises it.
+A few trajectories are the patterns, one to each lane of a vector, in the narrowest word that holds one. Each other
+trajectory in turn is the text.
 
 This file serves `--costs unit`. Other costs, such as the default for a log, go to `optimal_matching.py`. The tests
 compare both with the textbook's table, which is `optimal_matching` in `tests/naive.py`.
@@ -24,28 +23,26 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from timeclust.runtime.jit import inlined, kernel
-from timeclust.runtime.simd import count_bits
+from timeclust.runtime.vectors import BYTES, aligned_zeros, count_bits, load, shifted, store, zeros_like
 from timeclust.runtime.workers import on_threads
 from timeclust.store.record import Int32
 
-# A block's bit vectors take this many bytes each, so that its working set stays in the nearest cache.
-_BLOCK_BYTES = 2048
+_VECTORS_A_TASK = 4
 _TILE = 64
 _ONE = np.uint64(1)
-_TOP = np.uint64(63)
 
 Words = NDArray[Any]
 
 
-class _Block(NamedTuple):
-    """A block of patterns, and their state while one text is read. Arrays are word by lane."""
+class _Work(NamedTuple):
+    """One thread's buffers. Each row of words is a vector, with a lane for each pattern."""
 
-    row_of: Int32  # Each symbol's row of `matches`. Row 0 matches nothing.
-    matches: Words  # Where each pattern holds a symbol.
-    plus: Words  # Where the distance rises, going down the pattern.
+    row_of: Int32  # Each symbol's first row of `matches`. The rows from 0 match nothing.
+    matches: Words  # For each symbol and word, where the patterns hold that symbol.
+    masks: Words  # For each word, the bits that a pattern uses.
+    plus: Words  # For each word, where the distance rises, going down the pattern.
     minus: Words  # Where it falls.
-    carries: Words  # The same across, from one word to the next.
-    masks: Words  # The bits of each word that a pattern uses.
+    totals: Words  # One row, for the distances.
 
 
 def levenshtein_matrix(table: NDArray[Any], jobs: int = 1) -> NDArray[np.signedinteger]:
@@ -75,133 +72,119 @@ def _distances(texts: Int32, patterns: Int32, jobs: int, dtype: DTypeLike) -> ND
     if not out.size or not length:
         return out
     word = np.dtype(np.min_scalar_type((1 << min(length, 64)) - 1))
-    lanes = max(32, _BLOCK_BYTES // word.itemsize // -(-length // 64))
+    size = _VECTORS_A_TASK * BYTES // word.itemsize
     n_symbols = int(max(texts.max(), patterns.max())) + 1
 
     def fill(start: int) -> None:
-        own = patterns[start : start + lanes]
-        _compare(texts, own, _block(own, n_symbols, word), start, symmetric, out)
+        own = patterns[start : start + size]
+        _compare(texts, own, _work(own, n_symbols, word), start, symmetric, out)
 
-    list(on_threads(fill, range(0, len(patterns), lanes), jobs))
+    list(on_threads(fill, range(0, len(patterns), size), jobs))
     return out
 
 
-def _block(patterns: Int32, n_symbols: int, word: np.dtype[Any]) -> _Block:
+def _work(patterns: Int32, n_symbols: int, word: np.dtype[Any]) -> _Work:
     """Empty buffers for these patterns."""
-    lanes, length = patterns.shape
+    length = patterns.shape[1]
     n_words = -(-length // 64)
+    lanes = BYTES // word.itemsize
     present = np.flatnonzero(np.bincount(patterns.reshape(-1)))
     row_of = np.zeros(n_symbols, np.int32)
-    row_of[present] = np.arange(1, len(present) + 1)
-    matches = np.zeros((len(present) + 1, n_words, lanes), word)
-    masks = np.array([(1 << min(64, length - 64 * index)) - 1 for index in range(n_words)], word)
-    plus = np.empty((n_words, lanes), word)
-    minus = np.empty((n_words, lanes), word)
-    carries = np.empty((2, lanes), word)
-    return _Block(row_of, matches, plus, minus, carries, masks)
+    row_of[present] = n_words * np.arange(1, len(present) + 1)
+    matches = aligned_zeros((n_words * (len(present) + 1), lanes), word)
+    masks, plus, minus = aligned_zeros((3, n_words, lanes), word)
+    masks.T[:] = np.array([(1 << min(64, length - 64 * index)) - 1 for index in range(n_words)], word)
+    return _Work(row_of, matches, masks, plus, minus, aligned_zeros((1, lanes), word))
 
 
 @kernel
-def _compare(texts: Int32, patterns: Int32, block: _Block, first_column: int, symmetric: bool, out: Words) -> None:
-    """Fill in the columns of `out` for one block of patterns. Half of a `symmetric` matrix is copied from the other."""
-    _mark(patterns, block.row_of, block.matches)
-    _fill(texts, first_column if symmetric else 0, block, out, first_column)
-    if symmetric:
-        _mirror(out, first_column, first_column + len(patterns))
+def _compare(texts: Int32, patterns: Int32, work: _Work, first_column: int, symmetric: bool, out: Words) -> None:
+    """Fill in the columns of `out` for these patterns. Half of a `symmetric` matrix is copied from the other."""
+    lanes = work.masks.shape[1]
+    for start in range(0, len(patterns), lanes):
+        own = patterns[start : start + lanes]
+        column = first_column + start
+        _toggle_matches(own, work)
+        for text in range(column if symmetric else 0, len(texts)):
+            if len(work.masks) == 1:
+                _read_with_one_word(texts[text], work)
+            else:
+                _read(texts[text], work)
+            _write_distances(work, out[text, column : column + len(own)])
+        _toggle_matches(own, work)
+        if symmetric:
+            _mirror(out, column, column + len(own))
 
 
 @inlined
-def _mark(patterns: Int32, row_of: Int32, matches: Words) -> None:
-    """Set the bit of each place of each pattern, in its symbol's row."""
+def _toggle_matches(patterns: Int32, work: _Work) -> None:
+    """Set the bit of each place of each pattern in its symbol's row, or clear it again."""
     for lane in range(patterns.shape[0]):
         for place in range(patterns.shape[1]):
-            words = matches[row_of[patterns[lane, place]], place // 64]
-            words[lane] = np.uint64(words[lane]) | _ONE << np.uint64(place % 64)
+            row = work.row_of[patterns[lane, place]] + place // 64
+            work.matches[row, lane] = np.uint64(work.matches[row, lane]) ^ _ONE << np.uint64(place % 64)
 
 
 @inlined
-def _step(word: Any, match: Any, plus: Any, minus: Any, flat_in: Any, minus_in: Any) -> tuple[Any, Any, Any, Any]:
+def _step(match: Any, plus: Any, minus: Any, flat_in: Any, falls_in: Any) -> tuple[Any, Any, Any, Any]:
     """One word of one column of the table: the new vertical differences, and the horizontal ones.
 
     Across, `flat` marks where the distance does not rise, which takes fewer steps than marking where it does.
-    Numba widens each result to 64 bits, and narrowing it again to `word` lets LLVM use narrow lanes.
+    `flat_in` and `falls_in` are those of the word before.
     """
-    match = word(match | minus_in)
-    diagonal = word(word(word(word(match & plus) + plus) ^ plus) | word(match | minus))
-    flat = word(word(diagonal | plus) & word(~minus))
-    falls = word(diagonal & plus)
-    flat_above = word(word(flat << _ONE) | flat_in)
-    falls_above = word(word(falls << _ONE) | minus_in)
-    return word(falls_above | word(flat_above & word(~diagonal))), word(diagonal & word(~flat_above)), flat, falls
+    free = match | minus | shifted(zeros_like(match), falls_in)
+    diagonal = (((free & plus) + plus) ^ plus) | free
+    flat = (diagonal | plus) & ~minus
+    falls = diagonal & plus
+    flat_above = shifted(flat, flat_in)
+    return shifted(falls, falls_in) | (flat_above & ~diagonal), diagonal & ~flat_above, flat, falls
 
 
 @inlined
-def _advance_by_four(block: _Block, symbols: Int32) -> None:
-    """Advance one-word patterns over four symbols of the text at once, for a quarter of the loads and stores."""
-    plus = block.plus[0]
-    minus = block.minus[0]
-    word = block.plus.dtype.type
-    first = block.matches[block.row_of[symbols[0]], 0]
-    second = block.matches[block.row_of[symbols[1]], 0]
-    third = block.matches[block.row_of[symbols[2]], 0]
-    fourth = block.matches[block.row_of[symbols[3]], 0]
-    for lane in range(len(plus)):
-        up, down, _, _ = _step(word, first[lane], plus[lane], minus[lane], word(0), word(0))
-        up, down, _, _ = _step(word, second[lane], up, down, word(0), word(0))
-        up, down, _, _ = _step(word, third[lane], up, down, word(0), word(0))
-        plus[lane], minus[lane], _, _ = _step(word, fourth[lane], up, down, word(0), word(0))
+def _read_with_one_word(text: Int32, work: _Work) -> None:
+    """`_read` for patterns of one word, whose column can stay in registers."""
+    plus = load(work.masks, 0)
+    zeros = zeros_like(plus)
+    minus = zeros
+    for symbol in text:
+        plus, minus, _, _ = _step(load(work.matches, work.row_of[np.uint32(symbol)]), plus, minus, zeros, zeros)
+    store(work.plus, 0, plus)
+    store(work.minus, 0, minus)
 
 
 @inlined
-def _advance(block: _Block, symbol: int) -> None:
-    """Advance patterns of any length over one symbol of the text."""
-    flat_carry = block.carries[0]
-    minus_carry = block.carries[1]
-    word = block.plus.dtype.type
-    for lane in range(len(flat_carry)):
-        flat_carry[lane] = minus_carry[lane] = 0
-    for index in range(len(block.masks)):
-        plus = block.plus[index]
-        minus = block.minus[index]
-        matches = block.matches[block.row_of[symbol], index]
-        for lane in range(len(plus)):
-            plus[lane], minus[lane], flat, falls = _step(
-                word, matches[lane], plus[lane], minus[lane], flat_carry[lane], minus_carry[lane]
-            )
-            flat_carry[lane] = flat >> _TOP
-            minus_carry[lane] = falls >> _TOP
+def _read(text: Int32, work: _Work) -> None:
+    """Leave the table's last column in `work`.
+
+    No distance is more than the length, and a step away from the diagonal costs two edits with the step back. So the
+    words that are over half the length from the diagonal are passed over (Ukkonen 1985).
+    """
+    length = len(text)
+    zeros = zeros_like(load(work.masks, 0))
+    for word in range(len(work.masks)):
+        store(work.plus, word, load(work.masks, word))
+        store(work.minus, word, zeros)
+    for place in range(length):
+        row = work.row_of[text[place]]
+        flat = zeros
+        falls = zeros
+        for word in range(max(0, place - length // 2) // 64, min(length - 1, place + length // 2) // 64 + 1):
+            match = load(work.matches, row + word)
+            plus, minus, flat, falls = _step(match, load(work.plus, word), load(work.minus, word), flat, falls)
+            store(work.plus, word, plus)
+            store(work.minus, word, minus)
 
 
 @inlined
-def _fill(texts: Int32, first_text: int, block: _Block, out: Words, first_column: int) -> None:
-    """Write the distance from each text, from `first_text` on, to each of the block's patterns."""
-    length = texts.shape[1]
-    lanes = block.plus.shape[1]
-    in_fours = length - length % 4 if length <= 64 else 0
-    narrow = block.plus.dtype.type
-    for text in range(first_text, len(texts)):
-        for index in range(len(block.masks)):
-            plus = block.plus[index]
-            minus = block.minus[index]
-            mask = block.masks[index]
-            for lane in range(lanes):
-                plus[lane] = mask
-                minus[lane] = 0
-        for place in range(0, in_fours, 4):
-            _advance_by_four(block, texts[text, place:])
-        for place in range(in_fours, length):
-            _advance(block, texts[text, place])
-        # The last column starts at the text's length, and its differences add up to the distance.
-        distances = out[text, first_column:]
-        for index in range(len(block.masks)):
-            plus = block.plus[index]
-            minus = block.minus[index]
-            mask = block.masks[index]
-            start = length if index == 0 else 0
-            for lane in range(lanes):
-                distances[lane] += (
-                    start + count_bits(narrow(plus[lane] & mask)) - count_bits(narrow(minus[lane] & mask))
-                )
+def _write_distances(work: _Work, distances: Words) -> None:
+    """The last column starts at the length, so it ends at its rises plus the places where it does not fall."""
+    total = zeros_like(load(work.masks, 0))
+    for word in range(len(work.masks)):
+        mask = load(work.masks, word)
+        total = total + count_bits(load(work.plus, word) & mask) + count_bits(~load(work.minus, word) & mask)
+    store(work.totals, 0, total)
+    for lane in range(len(distances)):
+        distances[lane] = work.totals[0, lane]
 
 
 @inlined

@@ -20,6 +20,7 @@ from timeclust.errors import DataError, OptionError, TooLittleData
 from timeclust.runtime.messages import log, progress, shortened
 from timeclust.runtime.option_values import as_stored
 from timeclust.runtime.sorting import order_by
+from timeclust.runtime.workers import side_by_side
 from timeclust.store.clusters import Clusters, Exemplars, Metaclusters, Paths, PathTrust, Sequences, States
 from timeclust.store.npz import load_as
 from timeclust.store.record import Int32, Int64
@@ -56,7 +57,9 @@ def metacluster(
     """Group the users who were active in enough windows. `most_exact` and `budget` limit the distances taken."""
     users = _taking_part(paths, options.min_windows)
     settings = FitSettings(seed=options.seed, jobs=jobs)
-    name, algorithm, notices = _prepared(paths, users, options, settings, most_exact, budget)
+    (name, algorithm, notices), parents = side_by_side(
+        jobs, lambda: _prepared(paths, users, options, settings, most_exact, budget), paths.ancestry
+    )
     sampling = algorithm.sampling
     known_ids = KnownIds()
     old_ids = np.zeros(len(users), np.int32)
@@ -77,7 +80,7 @@ def metacluster(
     everyone[users] = ids[labels]
     exemplars = _exemplars(algorithm, chosen, paths, everyone, previous.exemplars.names if previous else {})
     result = Metaclusters(
-        parents=paths.ancestry(),
+        parents=parents,
         clusters=paths,
         options=as_stored(options),
         notices=[],
@@ -133,8 +136,8 @@ def _described(result: Metaclusters, algorithm: Algorithm) -> Metaclusters:
         medoid = sampling.representative(members)
         representatives[id_] = int(users[medoid])
         distinct, own = np.unique(sampling.distinct[members], return_inverse=True)
-        from_medoid = unit_costs.edits(sampling.runs_of(np.array([medoid])), sampling.runs.take(distinct), jobs)
-        edits[users[members]] = from_medoid[0, own]
+        to_medoid = unit_costs.edits(sampling.runs.take(distinct), sampling.runs_of(np.array([medoid])), jobs)
+        edits[users[members]] = to_medoid[own, 0]
     return result.replace(silhouette=algorithm.silhouette(labels), representatives=representatives, edits=edits)
 
 

@@ -17,7 +17,7 @@ from timeclust.clustering.kmeans.distances import Centres
 from timeclust.clustering.kmeans.objectives import Problem, k_means, plain
 from timeclust.clustering.rows import Rows, dense_rows
 from timeclust.clustering.sampling import FitSettings, Stream
-from timeclust.runtime.sorting import order_by, starts_of
+from timeclust.runtime.sorting import order_by
 from timeclust.runtime.statistics import TO_DESCRIBE, TO_FIT
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import Paths, States
@@ -33,7 +33,7 @@ MOST_PAIRED = 5000
 # Without a whole matrix, distances are taken to between this many users, who are called landmarks.
 FEWEST_LANDMARKS = 48
 MOST_LANDMARKS = 256
-_CELLS_AT_ONCE = 1 << 19
+_CELLS_AT_ONCE = 1 << 21
 
 
 @dataclass
@@ -217,7 +217,7 @@ def active_users(paths: Paths, min_windows: int) -> Int64:
 
 
 def _active_windows(paths: Paths) -> Int64:
-    return np.diff(starts_of(paths.states.user, len(paths.users)))
+    return np.diff(np.searchsorted(paths.states.user, np.arange(len(paths.users) + 1, dtype=np.int32)))
 
 
 def _side(n_pairs: int) -> int:
