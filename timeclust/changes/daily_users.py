@@ -42,10 +42,11 @@ class DailyUsers:
         compared = np.flatnonzero(day_of_visit >= 0)
         is_first = run_starts(visits.user[compared], day_of_visit[compared])
         # Each user-day's first visit, its place among `days`, and its own number.
-        self.first_visit = visits.take(compared[is_first])
-        self.day = day_of_visit[compared[is_first]]
+        first = compared[is_first]
+        self.first_visit = visits.take(first)
+        self.day = day_of_visit[first]
         self.everyone = np.arange(len(self.day), dtype=np.int32)
-        self.hour_of_day = hours.hour_of_day[hours.hour_of_visit[compared[is_first]]].astype(np.uint8)
+        self.hour_of_day = hours.hour_of_day.astype(np.uint8)[hours.hour_of_visit[first]]
         # For each day, which hours of the day it lost.
         self.lost_hours = np.zeros((len(days), 24))
         lost = np.flatnonzero(is_compared & sound.is_lost)

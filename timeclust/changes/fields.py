@@ -10,7 +10,7 @@ from timeclust.changes.regression import Flags, Regression
 from timeclust.people.urls import sites_of
 from timeclust.store.events import UNKNOWN_HOST
 from timeclust.store.hourly import LINES
-from timeclust.store.record import Floats, Int64, sum_by
+from timeclust.store.record import Floats, Int64
 from timeclust.store.summary import LACKS_ADDRESS, LACKS_AGENT, LACKS_EVIDENCE
 
 # Days are recorded alike if their shares of visits with a field are this close. So small a difference cannot feign a
@@ -85,7 +85,7 @@ class Coverage:
         self.shares = np.array([self._shares(field, hours, days) for field in FIELDS])
 
     def _shares(self, field: Field, hours: LogHours, days: Int64) -> Floats:
-        lacking = hours.by_day(sum_by(hours.hour_of_visit, field.lacking(hours), len(hours)), days)
+        lacking = hours.by_day(hours.visits_among(field.lacking(hours)), days)
         shares = 1 - lacking / np.maximum(self.visits, 1)
         return (shares > TOLERANCE).astype(float) if field.all_or_none else shares
 

@@ -68,9 +68,13 @@ class LogHours:
         first = self.day.min()
         return sum_by(self.day - first, amounts)[days - first]
 
+    def visits_among(self, chosen: NDArray[np.bool_]) -> Int64:
+        """How many of the chosen visits begin in each hour."""
+        return self.visits if chosen.all() else np.bincount(self.hour_of_visit[chosen], minlength=len(self))
+
     def mostly_lack(self, bit: int) -> NDArray[np.bool_]:
         """Marks the hours in which most visits have this bit of `Visits.lacks`. One with none goes by those around."""
-        lacking = sum_by(self.hour_of_visit, self.summary.visits.lacks & bit != 0, len(self))
+        lacking = self.visits_among(self.summary.visits.lacks & bit != 0)
         busy = np.flatnonzero(self.visits)
         return np.interp(np.arange(len(self)), busy, lacking[busy] / self.visits[busy]) >= 0.5
 

@@ -10,6 +10,7 @@ from timeclust.changes.families import Subject
 from timeclust.changes.finder import ChangeFinder
 from timeclust.changes.wording import amount, within_sentence
 from timeclust.runtime.messages import counted
+from timeclust.store.record import Floats
 
 # A comparison that could miss a doubling cannot say that nothing changed.
 MOST_DETECTABLE = 1.0
@@ -29,8 +30,8 @@ def without_figures(text: str) -> str:
 def outcome(finder: ChangeFinder) -> str:
     """The site's figures, and what is known of it and of its groups."""
     sentences = [figures(finder)]
-    site_size = _detectable(finder, finder.site)
-    sizes = [_detectable(finder, group) for group in finder.groups]
+    site_size = _detectable_in_site(finder)
+    sizes = _detectable_in_groups(finder)
     seen = [f"{site_size:.0%} in all users"] if site_size else []
     if group_sizes := list(filter(None, sizes)):
         assert finder.daily.clusters
@@ -59,21 +60,29 @@ def _largest_move(finder: ChangeFinder, groups: list[Subject]) -> str:
     return f"{lead}{title} had {after} users a day, against {before}{doubt}."
 
 
-def _detectable(finder: ChangeFinder, subject: Subject) -> float | None:
-    """The rise, as a fraction, that would have been found nine times in ten, as would a fall by that fraction.
-
-    None if it is too large to be worth stating, or if the figures themselves differ by more, as after a burst.
-    """
+def _detectable_in_site(finder: ChangeFinder) -> float | None:
+    """The rise, as a fraction, that would have been found nine times in ten, as would a fall by that fraction."""
     if finder.unlike:
         return None
+    users = finder.daily.table([finder.site.user_days])
+    return _worth_stating(finder, users[0], finder.regression.shift(users).detectable(finder.site_critical)[0] - 1)
+
+
+def _detectable_in_groups(finder: ChangeFinder) -> list[float | None]:
+    """The same for each group, which must also move by enough users."""
+    if finder.unlike or not finder.groups:
+        return [None] * len(finder.groups)
     regression = finder.regression
-    users = finder.daily.by_day(subject.user_days)[None]
-    before, after = levels(finder, subject)
-    if subject is finder.site:
-        size = regression.shift(users).detectable(finder.site_critical)[0] - 1
-    else:
-        size = regression.shift(users, finder.totals - users).detectable(finder.critical_for([subject]))[0] - 1
-        size = max(size, finder.least_move / max(before, 1e-9))
+    users = finder.daily.table([group.user_days for group in finder.groups])
+    sizes = regression.shift(users, finder.totals - users).detectable(finder.critical_for(finder.groups)) - 1
+    sizes = np.maximum(sizes, finder.least_move / np.maximum(users @ regression.before, 1e-9))
+    return [_worth_stating(finder, row, size) for row, size in zip(users, sizes.tolist(), strict=True)]
+
+
+def _worth_stating(finder: ChangeFinder, users: Floats, size: float) -> float | None:
+    """The size, rounded up. None if it is too large, or if the daily `users` differ by more, as after a burst."""
+    before = users @ finder.regression.before
+    after = users @ finder.regression.after
     size = math.ceil(20 * min(size, 2 * MOST_DETECTABLE)) / 20
     is_within = abs(np.log((after + 1e-9) / (before + 1e-9))) < np.log(1 + size)
     return size if size < MOST_DETECTABLE and is_within else None
@@ -81,4 +90,4 @@ def _detectable(finder: ChangeFinder, subject: Subject) -> float | None:
 
 def is_telling(finder: ChangeFinder) -> bool:
     """Whether a change of a stated size in all users would have been found."""
-    return _detectable(finder, finder.site) is not None
+    return _detectable_in_site(finder) is not None

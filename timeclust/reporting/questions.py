@@ -64,7 +64,7 @@ def problems(summary: Summary) -> Rows:
 def problem_rows(summary: Summary) -> Rows:
     """The rows of `problems`, without its header."""
     rows = summary.problems.rows
-    names = summary.problems.names
+    names = summary.problems.names.tolist()
     firsts = np.datetime_as_string(rows.first.astype("datetime64[s]"), timezone="UTC")
     lasts = np.datetime_as_string(rows.last.astype("datetime64[s]"), timezone="UTC")
     for row, method in enumerate(rows.method.tolist()):
