@@ -39,10 +39,10 @@ _APPS = {
         | xyz\.blueskyweb\.app""",
     "search": r"com\.google\.android\.googlequicksearchbox | com\.google | com\.microsoft\.bing",
 }
-_KNOWN = [
-    (source, re.compile(rf"(?:^|(?<=\.))(?:{sites})$ | ^(?:{_APPS.get(source, '(?!)')})$", re.VERBOSE))
+_KNOWN = {
+    source: re.compile(rf"(?:.*\.)?(?:{sites})$ | (?:{_APPS.get(source, '(?!)')})$", re.VERBOSE | re.DOTALL)
     for source, sites in _SITES.items()
-]
+}
 # What a table's column of sources may say in place of a host. The first match wins, since paid social is ads.
 _WORDS = {
     "ads": r"ads? | paid\w* | cp[acmv] | ppc | sem | display | banner | retargeting | adwords | (?:google|bing)ads",
@@ -65,7 +65,7 @@ _OF_TAG = {
 @functools.lru_cache(maxsize=1 << 16)
 def source_of_host(host: str) -> str:
     """The source that a referrer's host stands for, if it is not the site's own."""
-    return _UNNAMED.get(host) or next((source for source, known in _KNOWN if known.search(host)), "referral")
+    return _UNNAMED.get(host) or next((source for source, known in _KNOWN.items() if known.match(host)), "referral")
 
 
 def source_of_words(words: str) -> str:
@@ -84,7 +84,9 @@ def are_words(host: str) -> bool:
 
 def search_engines(hosts: Strings) -> NDArray[np.bool_]:
     """Marks the hosts that are search engines."""
-    return np.array([source_of_host(host) == "search" for host in hosts.tolist()], bool)
+    # Nearly every host fails the one pattern, and is spared the others.
+    looks_like_one = _KNOWN["search"].match
+    return np.array([bool(looks_like_one(host)) and source_of_host(host) == "search" for host in hosts], bool)
 
 
 def sources_of(hosts: list[str], is_own: NDArray[np.bool_], host: Int32, tag: Bytes) -> Bytes:
