@@ -28,11 +28,14 @@ class TopPages:
     @classmethod
     def count(cls, key: NDArray[np.integer], page: Int32, allowed: NDArray[np.bool_], length: int) -> "TopPages":
         """Count pairs of a key and a page, and list up to `length` allowed pages a key. Negative keys are skipped."""
-        key, page, counts = _distinct_pairs(key, page, len(allowed))
+        # The pages that are not allowed count only in the totals, so they count as one, past the last.
+        n_pages = len(allowed)
+        counted_as = np.where(allowed, np.arange(n_pages, dtype=np.int32), np.int32(n_pages))
+        key, page, counts = _distinct_pairs(key, counted_as[page], n_pages)
         firsts = np.flatnonzero(run_starts(key))
         keys = key[firsts]
         totals = np.add.reduceat(counts, firsts)
-        is_allowed = allowed[page]
+        is_allowed = page < n_pages
         sizes = np.add.reduceat(is_allowed, firsts)
         page = page[is_allowed]
         counts = counts[is_allowed]

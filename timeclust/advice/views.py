@@ -168,11 +168,13 @@ def user_views(events: Events, summary: Summary, counted: Views | None = None) -
     publicity = Publicity.of(events, options.min_page_users)
     if counted is None or options.top_pages:
         views = _people_of(events, summary, options, publicity)
+        viewed = None
     else:
         views = ViewTable.of(counted, events)
+        viewed = summary.viewed
     # Where a form leads is part of its post: to fetch a page of thanks would fake a sign-up.
     views.is_plain[_redirect_targets(views, events, summary)] = False
-    pages, counted_as = _number_pages(views, events, summary, options)
+    pages, counted_as = _number_pages(views, events, summary, options, viewed)
     # Advice is about times to come, and a calendar frame never comes again.
     cycle = options.frame if options.frame in CYCLES else "daypart"
     calendar = Calendar(views.time, views.offset, options.tz)
@@ -202,18 +204,26 @@ def _people_of(events: Events, summary: Summary, options: SummaryOptions, public
     return views if is_sorted(views.user) else views.take(order_by(views.user))
 
 
-def _number_pages(views: ViewTable, events: Events, summary: Summary, options: SummaryOptions) -> tuple[Strings, Int32]:
-    """Number the views' pages from 0, in place. Return their names, and what each is counted as in the summary."""
+def _number_pages(
+    views: ViewTable, events: Events, summary: Summary, options: SummaryOptions, viewed: Int32 | None
+) -> tuple[Strings, Int32]:
+    """Number the views' pages from 0, in place. Return their names, and what each is counted as in the summary.
+
+    `viewed` is what each view is counted as. If that is not known, the pages are folded again to find out.
+    """
     own = page_names.in_use(page_names.own_names(events, options.merge_sites), views.page)
     # The alphabet settles ties, and sorting is slow, so only those that could be offered are sorted.
     readers = users_by_name(views.user, own.ids[views.page], len(own.names))
     own = page_names.in_order(own, readers >= min(2, options.min_page_users or 2))
-    counted, unseen = names_like(summary, own.names, events)
-    left_out = (counted.ids >= len(summary.pages)) | (unseen & bool(options.top_pages))
     shown = page_names.without_lone_site(page_names.Naming.of_distinct(own.names), slice(None))
     views.page[:] = own.then(shown).ids[views.page]
     counted_as = np.full(len(shown.names), -1, np.int32)
-    counted_as[shown.ids[~left_out]] = counted.ids[~left_out]
+    if viewed is None:
+        counted, unseen = names_like(summary, own.names, events)
+        left_out = (counted.ids >= len(summary.pages)) | (unseen & bool(options.top_pages))
+        counted_as[shown.ids[~left_out]] = counted.ids[~left_out]
+    else:
+        counted_as[views.page] = viewed
     return shown.names, counted_as
 
 
