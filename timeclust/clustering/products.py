@@ -26,6 +26,11 @@ def linear_scores(bias: Floats, terms: Iterable[tuple[Rows, Floats]], n_rows: in
     return scores.reshape(*bias.shape, n_rows)
 
 
+def row_totals(rows: Rows) -> Floats:
+    """The sum of each row."""
+    return linear_scores(np.zeros(1), [(rows, np.ones(rows.n_features))], rows.n_rows)[0]
+
+
 def sums_by_label(rows: Rows, labels: Int32, weights: Floats, k: int) -> Floats:
     """Group by feature: the weighted sum of each group's rows. A row labelled -1 is in none."""
     sums = np.zeros((k, rows.n_features))

@@ -43,10 +43,6 @@ class Rows(NamedTuple):
             norms=self.norms[rows],
         )
 
-    def totals(self) -> Floats:
-        """The sum of each row. The rows must lie one after another, and none may be empty."""
-        return np.add.reduceat(self.values, self.starts, dtype=np.float64)
-
     def scaled(self, factors: Floats) -> "Rows":
         """Each row times its factor. The rows must lie one after another."""
         values = self.values * factors.astype(np.float32).repeat(self.sizes)

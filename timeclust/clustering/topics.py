@@ -2,11 +2,11 @@
 
 import bisect
 import copy
+import functools
 import itertools
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -146,7 +146,7 @@ class Topics:
         needed = [list(itertools.chain(*named))] if " or " in words else named
         return all(named) and all(readers.n_reading(topics) >= NAMED_SHARE * readers.size for topics in needed)
 
-    @cached_property
+    @functools.cached_property
     def _words(self) -> list[str]:
         return list(map(str, self.topics))
 
@@ -249,6 +249,13 @@ def topics_in(names: dict[int, str], topics: list[Topic]) -> dict[int, list[int]
 
 def topics_of_pages(pages: list[str]) -> tuple[list[Topic], Int32]:
     """All topics, each folder before what it holds, and for each page those that it is in, padded with -1."""
+    topics, table = _topics_of_pages(tuple(pages))
+    return list(topics), table.copy()
+
+
+# Clusters, states and metaclusters all ask about the same pages, and then the report does.
+@functools.lru_cache(maxsize=1)
+def _topics_of_pages(pages: tuple[str, ...]) -> tuple[list[Topic], Int32]:
     paths = [page.partition("?")[0].split("/")[: DEEPEST_FOLD + 1] if "/" in page else [] for page in pages]
     above = [
         [path for path in itertools.accumulate(parts, "{}/{}".format) if path and path[-1] not in "/*"]

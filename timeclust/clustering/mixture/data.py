@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.clustering.products import sums_by_label
+from timeclust.clustering.products import row_totals, sums_by_label
 from timeclust.clustering.rows import Rows
 from timeclust.clustering.tables import Tables
 from timeclust.store.record import Floats, Int32, sum_by
@@ -113,7 +113,7 @@ class Data:
 def _pages_to_fit(tables: Tables) -> Rows:
     if tables.n_visits is None:
         return tables.pages
-    totals = tables.pages.totals()
+    totals = row_totals(tables.pages)
     most = np.where(tables.n_visits > 1, _most_a_user(totals), MOST_PAGES_A_VISIT)
     most *= max(1, USERS_FOR_FULL_LIMITS / tables.n_rows)
     return tables.pages.scaled(np.minimum(1, most / totals))
@@ -123,7 +123,7 @@ def _frames_to_fit(tables: Tables) -> Rows:
     """One visit cannot show a habit, so each user's first does not count."""
     if tables.n_visits is None:
         return tables.time
-    totals = np.maximum(tables.time.totals(), 1)
+    totals = np.maximum(row_totals(tables.time), 1)
     return tables.time.scaled(np.minimum(totals - 1, _most_a_user(totals)) / totals)
 
 
