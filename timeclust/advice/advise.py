@@ -11,6 +11,7 @@ from timeclust.advice.options import AdviceOptions
 from timeclust.advice.recommender import PLAIN_METHODS, Recommender
 from timeclust.advice.top_pages import TopPages, rank
 from timeclust.advice.views import UserViews, user_views
+from timeclust.clustering.options import ClusterOptions
 from timeclust.runtime.messages import progress
 from timeclust.runtime.option_values import as_stored
 from timeclust.runtime.workers import on_threads, side_by_side
@@ -20,6 +21,7 @@ from timeclust.store.events import Events
 from timeclust.store.npz import load_as
 from timeclust.store.record import Floats, Int32, Int64
 from timeclust.store.strings import taken
+from timeclust.store.summary import Summary
 
 # A backtest takes every nth user, so as to have at most about this many views.
 TESTED_VIEWS = 1_500_000
@@ -27,26 +29,24 @@ TESTED_VIEWS = 1_500_000
 
 def advise(events: Events, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int = 1) -> Advice:
     """Recommendations, and what to prefetch, cache and restructure, for the users of these groups."""
-    views = user_views(events, load_as(Clusters, groups).summary)
-    return advise_from_views(views, groups, options, jobs, try_metaclusters=True)
+    clusters = load_as(Clusters, groups)
+    views = user_views(events, clusters.summary)
+    metaclusters = groups if isinstance(groups, Metaclusters) else None
+    with progress("backtest", 1, "step"):
+        validated = Validated.of(views, clusters.summary, ClusterOptions(**clusters.options), metaclusters, jobs)
+    return advise_from_views(views, groups, validated, options, jobs)
 
 
 def advise_from_views(
-    views: UserViews, groups: Clusters | Metaclusters, options: AdviceOptions, jobs: int, *, try_metaclusters: bool
+    views: UserViews, groups: Clusters | Metaclusters, validated: "Validated | None", options: AdviceOptions, jobs: int
 ) -> Advice:
-    """`advise`, for a caller who has the users' views already.
-
-    To try the method `metacluster`, the backtest must find states and metaclusters again, which is much of its time.
-    """
+    """`advise`, for a caller who has the users' views and has begun the backtest."""
     clusters = load_as(Clusters, groups)
     metaclusters = groups if isinstance(groups, Metaclusters) else None
     grouping = Grouping.of(clusters, metaclusters)
     with progress("advise", 2, "step") as advance:
-        validated, restructure, next_pages = side_by_side(
-            jobs,
-            lambda: _Validated.of(views, clusters, metaclusters if try_metaclusters else None, jobs),
-            lambda: site.pages_to_restructure(views, metaclusters),
-            lambda: site.prefetch(views, options.top),
+        restructure, next_pages = side_by_side(
+            jobs, lambda: site.pages_to_restructure(views, metaclusters), lambda: site.prefetch(views, options.top)
         )
         advance(1)
         weights = validated.choice.weights[validated.choice.method] if validated else PLAIN_METHODS["next_page"]
@@ -90,7 +90,7 @@ class _TestResults:
 
 
 @dataclass(frozen=True)
-class _Validated:
+class Validated:
     """A backtest that has chosen its method, and has yet to see the test part."""
 
     whole: UserViews
@@ -102,17 +102,22 @@ class _Validated:
 
     @classmethod
     def of(
-        cls, views: UserViews, clusters: Clusters, metaclusters: Metaclusters | None, jobs: int
-    ) -> "_Validated | None":
-        """None if the log is too small to tell."""
-        is_tested = np.arange(len(clusters.labels)) % (1 + len(views) // TESTED_VIEWS) == 0
+        cls, views: UserViews, summary: Summary, options: ClusterOptions, metaclusters: Metaclusters | None, jobs: int
+    ) -> "Validated | None":
+        """None if the log is too small to tell.
+
+        Given `metaclusters`, it tries their method too. Finding them again is then much of its time.
+        """
+        if len(views) < backtest.FEWEST_CASES:
+            return None
+        is_tested = np.arange(len(summary.users)) % (1 + len(views) // TESTED_VIEWS) == 0
         whole = views.take(is_tested[views.user])
         split = TimeSplit.of(whole)
         known = whole.before(split.test)
         first = known.before(split.validation)
         if not backtest.has_enough_cases(first, known, whole, split):
             return None
-        grouping = refit_groups(first, clusters, metaclusters, jobs)
+        grouping = refit_groups(first, summary, options, metaclusters, jobs)
         return cls(whole, known, first, split, grouping, backtest.choose(first, known, split, grouping, jobs))
 
     def test_results(self, options: AdviceOptions, jobs: int) -> _TestResults:

@@ -73,18 +73,19 @@ class Grouping:
         return np.where(shares >= _NEGLIGIBLE, labels, NO_GROUP), shares
 
 
-def refit_groups(past: UserViews, clusters: Clusters, metaclusters: Metaclusters | None, jobs: int) -> Grouping:
+def refit_groups(
+    past: UserViews, whole: Summary, options: ClusterOptions, metaclusters: Metaclusters | None, jobs: int
+) -> Grouping:
     """The clusters and metaclusters, found again under the same options from the earlier part of the log alone."""
-    grouping = Grouping(Groups.none(), np.full_like(clusters.labels, NO_GROUP))
-    options = ClusterOptions(**clusters.options)
-    users, summary = _summary_of(past, clusters.summary)
+    grouping = Grouping(Groups.none(), np.full(len(whole.users), NO_GROUP, np.int32))
+    users, summary = _summary_of(past, whole)
     with suppress(TooLittleData):
         method = method_for(summary, replace(options, restarts=3), jobs)
         k = options.k if options.k == "auto" else min(options.k, len(users))
         grouping = replace(grouping, rule=method.solve(k).groups)
         if metaclusters is not None:
             states, state_groups = find_states(summary, options, method.settings)
-            earlier = clusters.replace(summary=summary, states=states, state_groups=state_groups)
+            earlier = metaclusters.clusters.replace(summary=summary, states=states, state_groups=state_groups)
             labels = label_trajectories(earlier, MetaclusterOptions(**metaclusters.options), jobs)
             grouping.metacluster[users[labels > 0]] = labels[labels > 0]
     return grouping

@@ -1,5 +1,6 @@
 """One step of `run`: bring a folder of results up to date with its logs."""
 
+import functools
 import gc
 import hashlib
 import json
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import timeclust
-from timeclust.advice.advise import advise_from_views
+from timeclust.advice.advise import Validated, advise_from_views
 from timeclust.advice.views import UserViews, user_views
 from timeclust.clustering.cluster import cluster
 from timeclust.errors import DataError, TooLittleData
@@ -72,6 +73,7 @@ class Folder:
         self._keeps_results = False
         self.set_aside = SetAside(path, options.parse)
         self._titles_digest: str | None = None
+        self._tester = ThreadPoolExecutor(1)
         self._writer = ThreadPoolExecutor(1)
         self._writes = list[Future[None]]()
 
@@ -163,6 +165,10 @@ class Folder:
         options = self.options
         jobs = self.jobs
         self.skipped = []
+        # On real sites the method `metacluster` only ties with popularity, so it is not worth its time here.
+        validated = functools.partial(Validated.of, views, summary, options.cluster, None, jobs)
+        # The backtest fits groups of its own, so it can use the cores that the next two stages leave idle.
+        backtest = self._tester.submit(validated) if jobs > 1 and not self._keeps_results else None
         clusters = self._stage(
             Clusters, summary, lambda source: cluster(source, options.cluster, self._stored(Clusters), jobs)
         )
@@ -173,8 +179,9 @@ class Folder:
         )
 
         def advise(groups: Clusters | Metaclusters) -> Advice:
-            # On real sites the method `metacluster` only ties with popularity, so it is not worth its time here.
-            return advise_from_views(views, groups, options.advise, jobs, try_metaclusters=False)
+            return advise_from_views(
+                views, groups, backtest.result() if backtest else validated(), options.advise, jobs
+            )
 
         advice, findings = side_by_side(
             jobs,
