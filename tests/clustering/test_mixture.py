@@ -17,6 +17,7 @@ from timeclust.clustering.mixture.grow import best_split
 from timeclust.clustering.mixture.steps import exp
 from timeclust.clustering.place import likeliest as best_groups
 from timeclust.clustering.place import place
+from timeclust.clustering.products import row_totals
 from timeclust.clustering.rows import dense_rows
 from timeclust.clustering.tables import Tables
 from timeclust.clustering.window_rows import paired_up, window_rows
@@ -194,7 +195,8 @@ def test_a_fit_scales_long_visits_and_heavy_users_down_and_less_so_on_a_small_si
     light = [line(3 + user, "/a") for user in range(n_light)]
     summary = summary_of(long_visit + twice + regular + light, min_page_users=1)
     users = [summary.users.index(address(user)) for user in range(4)]
-    pages, frames = (aspect.rows.totals()[users] for aspect in Data.of(Tables(summary.counts, "visits"), 0.5).aspects)
+    data = Data.of(Tables(summary.counts, "visits"), 0.5)
+    pages, frames = (row_totals(aspect.rows)[users] for aspect in data.aspects)
     assert pages == pytest.approx([most_a_visit, 2, most_a_user, 1])
     assert frames == pytest.approx([0, 1, 4, 0])
 

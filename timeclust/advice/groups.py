@@ -14,6 +14,7 @@ from timeclust.clustering.tables import Tables
 from timeclust.errors import TooLittleData
 from timeclust.runtime.workers import on_threads
 from timeclust.store.clusters import Clusters, Groups, Metaclusters
+from timeclust.store.npz import load_as
 from timeclust.store.record import Int32, Int64, Singles, ranges, run_starts
 from timeclust.store.strings import taken
 from timeclust.store.summary import Reached, Summary, Visits
@@ -85,7 +86,7 @@ def refit_groups(
         grouping = replace(grouping, rule=method.solve(k).groups)
         if metaclusters is not None:
             states, state_groups = find_states(summary, options, method.settings)
-            earlier = metaclusters.clusters.replace(summary=summary, states=states, state_groups=state_groups)
+            earlier = load_as(Clusters, metaclusters).replace(summary=summary, states=states, state_groups=state_groups)
             labels = label_trajectories(earlier, MetaclusterOptions(**metaclusters.options), jobs)
             grouping.metacluster[users[labels > 0]] = labels[labels > 0]
     return grouping

@@ -26,6 +26,7 @@ class Funnel:
     def __init__(self, events: Events, jobs: int = 1) -> None:
         events = with_unknown_host(events)
         self.events = events
+        self.jobs = jobs
         self.views, references = side_by_side(
             jobs, lambda: by_user_and(events.views, "time"), lambda: by_user_and(events.references, "time")
         )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timeclust.runtime.sorting import counts_of
+from timeclust.runtime.sorting import counts_of, occurring
 from timeclust.store.record import Floats, Int32, sum_by
 
 Flags = NDArray[np.bool_]
@@ -36,21 +36,23 @@ class Pools(NamedTuple):
     def robots(self, suspects: Flags, confirmed: Flags) -> Flags:
         """Marks the suspects whose pool is confirmed far too seldom. Users who are neither take no part."""
         # Most pools have no suspect, and need no test.
-        pools = np.unique(self.pool[suspects])
-        number = np.full(int(self.pool.max(initial=0)) + 1, len(pools))
-        number[pools] = np.arange(len(pools))
-        pool = number[self.pool]
-        suspect_trials = np.where(suspects, self.trials, 0)
-        confirmed_trials = np.where(confirmed, self.trials, 0)
+        is_tested = occurring(self.pool, int(self.pool.max(initial=0)) + 1, suspects)
+        users = np.flatnonzero(is_tested[self.pool] & (suspects | confirmed))
+        pool = (np.cumsum(is_tested, dtype=np.int32) - 1)[self.pool[users]]
+        trials = np.broadcast_to(self.trials, len(self.pool))[users]
+        suspect_trials = trials * suspects[users]
+        confirmed_trials = trials * confirmed[users]
         n_suspects = sum_by(pool, suspect_trials)
         n_confirmed = sum_by(pool, confirmed_trials)
         size = np.maximum(n_suspects + n_confirmed, 1)
-        expected = np.maximum(sum_by(pool, np.maximum(suspect_trials, confirmed_trials) * self.chance) / size, 1e-9)
+        expected = np.maximum(sum_by(pool, trials * self.chance[users]) / size, 1e-9)
         rate = np.clip(n_confirmed / size, 1e-9, 1 - 1e-9)
         is_far = n_suspects * expected > self.least_excess * n_confirmed * (1 - expected)
         # Chernoff's bound on the binomial's tail, which is exact where nobody is confirmed.
         surprise = size * (rate * np.log(rate / expected) + (1 - rate) * np.log((1 - rate) / (1 - expected)))
-        return suspects & (is_far & (surprise > np.log(ODDS_AGAINST)))[pool]
+        is_robot = np.zeros(len(self.pool), bool)
+        is_robot[users] = (is_far & (surprise > np.log(ODDS_AGAINST)))[pool]
+        return suspects & is_robot
 
 
 def cautious_rates(group: Int32, shows_sign: Flags, counted: Flags) -> Floats:

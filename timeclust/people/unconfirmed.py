@@ -19,6 +19,7 @@ from timeclust.people.sources import search_engines
 from timeclust.people.urls import are_documents, paths_of, sites_of, without_www
 from timeclust.people.visits import visit_starts
 from timeclust.runtime.sorting import counts_of, first_of_user, occurring
+from timeclust.runtime.workers import side_by_side
 from timeclust.store import events as signs
 from timeclust.store.events import DAY, GET, NO_HOST, UNKNOWN_HOST, VISIT_GAP, Evidence
 from timeclust.store.hashes import mixed
@@ -102,22 +103,26 @@ class Viewers:
         network[self.evidence.user] = self.evidence.network
         # A network's users can share a cache, and without referrers nothing shows that they followed links.
         may_share_cache = (self._arrival == NOT_LOGGED) & (self._n_views > 1)
-        networks = _numbered(network[self.ids], (network[self.ids] > 0) & ~may_share_cache)
-        agents = _numbered(self.first.agent, self._showing(signs.AGENT))
-        # A prefetch proxy is a few addresses that stand for many browsers, so there each browser is a trial.
-        n_agents = self._count(self.user, first_of_user(self.user, self.views.agent[self.rows]))
+        networks, agents, page_sets, n_agents, confirmed = side_by_side(
+            self.funnel.jobs,
+            lambda: _numbered(network[self.ids], (network[self.ids] > 0) & ~may_share_cache),
+            lambda: _numbered(self.first.agent, self._showing(signs.AGENT)),
+            lambda: _numbered(self._page_set),
+            # A prefetch proxy is a few addresses that stand for many browsers, so there each browser is a trial.
+            lambda: self._count(self.user, first_of_user(self.user, self.views.agent[self.rows])),
+            lambda: self._confirmed & self._still_kept,
+        )
         without_referrer = np.where(self._arrival == DIRECT, 0, 1 + each_user)
         # Narrow pools come first, so that a wide one is judged without their robots.
         pools = [
             Pools(each_user, self._chance, NARROW, n_agents),
             Pools(self._by_arrival(networks), self._chance, NARROW, n_agents),
-            Pools(self._by_arrival(_numbered(self._page_set)), np.minimum(self._chance, CHANCE_ON_ANY_PAGE), WIDE),
+            Pools(self._by_arrival(page_sets), np.minimum(self._chance, CHANCE_ON_ANY_PAGE), WIDE),
             Pools(without_referrer, self._chance_of(self._confirmed, CHANCE_OF_ANY_SIGN), WIDE),
             Pools(self._by_arrival(agents), self._chance, NARROW),
         ]
         robots = self._in_fleet(agents)
         suspects = self._suspects & ~self._confirmed
-        confirmed = self._confirmed & self._still_kept
         for pooling in pools:
             robots |= pooling.robots(suspects & ~robots, confirmed & ~robots)
         return robots
@@ -287,7 +292,7 @@ class Viewers:
     def _page_set(self) -> NDArray[np.uint64]:
         """A number for the set of pages that each user read."""
         starts, pages = self._distinct_pages
-        return np.add.reduceat(mixed(pages + 1), starts)
+        return np.add.reduceat(mixed(np.arange(len(self.events.pages), dtype=np.int32) + 1)[pages], starts)
 
     def _in_fleet(self, agent: Int64) -> Flags:
         """The users of an agent that seldom loads assets, even if they forge their links or read only documents."""

@@ -17,12 +17,12 @@ _TIME_BITS = 34
 
 def order_by(*columns: NDArray[np.integer]) -> NDArray[np.int64]:
     """The stable order by the first column, then the next. Columns hold dense, non-negative ids."""
-    order = np.arange(len(columns[0]))
-    spare = np.empty_like(order)
+    order = np.zeros(0, np.int64)
     for column in reversed(columns):
         ids = column.astype(np.int32, copy=False)
-        _counting_sort(ids, starts_of(ids, int(ids.max(initial=0)) + 1), order, spare)
-        order, spare = spare, order
+        earlier = order
+        order = np.empty(len(ids), np.int64)
+        _counting_sort(ids, starts_of(ids, int(ids.max(initial=0)) + 1), earlier, order)
     return order
 
 
@@ -61,12 +61,12 @@ def counts_of(ids: Ids, n_ids: int, counted: NDArray[np.bool_] | None = None) ->
     return _tallied(ids, n_ids, counted, np.int64)
 
 
-def occurring(ids: Ids, n_ids: int, counted: NDArray[np.bool_] | None = None) -> NDArray[np.bool_]:
+def occurring(ids: NDArray[np.integer], n_ids: int, counted: NDArray[np.bool_] | None = None) -> NDArray[np.bool_]:
     """Marks the ids that any row, or any `counted` row, has."""
     return _tallied(ids, n_ids, counted, bool)
 
 
-def _tallied(ids: Ids, n_ids: int, counted: NDArray[np.bool_] | None, dtype: type) -> NDArray[Any]:
+def _tallied(ids: NDArray[np.integer], n_ids: int, counted: NDArray[np.bool_] | None, dtype: type) -> NDArray[Any]:
     totals: NDArray[Any] = np.zeros(n_ids, dtype)
     if n_ids:
         _tally(np.ascontiguousarray(ids, np.int32), np.ones(len(ids), bool) if counted is None else counted, totals)
@@ -115,7 +115,9 @@ def _tally(ids: Ids, counted: NDArray[np.bool_], totals: NDArray[Any]) -> None:
 
 @kernel
 def _counting_sort(ids: Ids, cursors: NDArray[np.int64], order: NDArray[np.int64], out: NDArray[np.int64]) -> None:
-    for row in order:
+    """An empty `order` stands for the rows as they are."""
+    for place in range(len(ids)):
+        row = order[place] if len(order) else place
         out[cursors[ids[row]]] = row
         cursors[ids[row]] += 1
 

@@ -155,12 +155,13 @@ def summary_of(
     window_length = calendar.window_length(options.window, earlier_window)
     windows = calendar.windows(window_length)
     frames = calendar.frames(options.frame)
-    counts, visited, (habit, halves), hours = side_by_side(
+    counts, visited, (habit, halves), hours, parents = side_by_side(
         jobs,
         lambda: count(views.user, views.time, page, windows.ids, frames.ids),
         lambda: list_visits(events, views, page, shown, people.context),
         lambda: habit_and_halves(views.user, views.time, page, frames.ids),
         lambda: hours_of(views, options.tz),
+        events.ancestry,
     )
     readers = Readers(views, people.context.user_ids, shown, visited.public_hosts, options.merge_sites)
     notices = people.notices + notices + visited.notices
@@ -169,7 +170,7 @@ def summary_of(
         log.warning("%s", notice)
     origin = Origin(events.options, sources, events.lines, events.malformed, len(events.views), events.content_queries)
     return Summary(
-        parents=events.ancestry(),
+        parents=parents,
         origin=origin,
         options=as_stored(options),
         funnel=people.steps,
