@@ -107,6 +107,10 @@ def _align(above: Any, below: Any, gains: Any, rows: Any) -> None:
     _span(below, 0, line.size)[:] = line.ravel()
 
 
+def _bit_length(number: Any) -> np.int64:
+    return np.int64((int(number) % (1 << 64)).bit_length())
+
+
 def _lowest_bit(number: Any) -> np.int64:
     return np.int64(int.from_bytes((~number & (number - 1)).tobytes()).bit_count())
 
@@ -150,6 +154,7 @@ for twin in (
     _prefetch,
     _align,
     _lowest_bit,
+    _bit_length,
     _add_scaled,
 ):
     setattr(simd, twin.__name__.removeprefix("_"), twin)

@@ -24,7 +24,7 @@ from timeclust.logs.options import ParseOptions
 from timeclust.logs.parse import parse
 from timeclust.logs.rules.agents import AgentJudge, judge_agent
 from timeclust.logs.rules.memo import Judged
-from timeclust.logs.rules.pages import judge_target, judge_targets
+from timeclust.logs.rules.pages import SCRIPT, STATIC, judge_target, judge_targets
 from timeclust.logs.rules.users import UserRule
 from timeclust.logs.scanner.blocks import block_of, lines_of
 from timeclust.logs.scanner.queries import Kept
@@ -233,6 +233,37 @@ def test_pages_are_judged_alike_together_and_one_by_one(paths, rest):
     found = judged.look_up(Strings.of(keys), lambda keys: judge_targets(keys, Dialect()))
     verdicts = [(kind, judged.strings.strings()[name]) for kind, name in found]
     assert verdicts == [judge_target(key.encode(), Dialect()) for key in keys]
+
+
+FILE_PARTS = (
+    "/ /a a . .png .PNG .js .css .woff2 .pngx .webmanifest .php /favicon /Apple-touch-icon /app ; ;sid= = %3B %2F"
+)
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.lists(st.sampled_from([*FILE_PARTS.split(), "\\x3b", "?v=1", "b" * 60]), max_size=6).map("".join),
+            st.sampled_from([200, 304, 404]),
+        ),
+        max_size=30,
+    )
+)
+def test_assets_that_share_a_target_keep_their_kind(requests):
+    line = '192.0.2.1 - - [01/Mar/2025:10:00:00 +0000] "GET {} HTTP/1.1" {} 5 "-" "A"'
+    requests = [("/img/b.png", 200), *requests]
+    block = block_of([line.format(*request).encode() for request in requests])
+    program = layout_for("combined", "address").program
+
+    def verdicts(batch):
+        targets = batch.targets.raw()
+        rows = batch.rows[batch.rows["outcome"] >= 0]
+        found = [(*judge_target(targets[row["target"]], Dialect()), row["status"]) for row in rows]
+        return [kind if kind in (STATIC, SCRIPT) and status < 400 else (kind, name) for kind, name, status in found]
+
+    shared = scan(block, program, names_assets=False)
+    assert shared.targets[0] == "/.png"
+    assert verdicts(shared) == verdicts(scan(block, program))
 
 
 def test_agents_are_judged_by_their_outline_as_they_are_whole():

@@ -193,7 +193,10 @@ class Reader:
 
     def _scan(self, block: Block, layers: Layers, layout: Layout) -> _Scanned:
         inner, repeats = unwrap(layers, block)
-        batch = scan(layout.flatten(inner) if layout.flatten else inner, layout.program, self.kept)
+        # All of a table's URLs are pages, and entries for one request are matched by their URL.
+        names_assets = layout.dialect.is_table or bool(layout.request_id)
+        text = layout.flatten(inner) if layout.flatten else inner
+        batch = scan(text, layout.program, self.kept, names_assets=names_assets)
         rows = batch.rows
         if batch.n_zoneless:
             zoneless = np.flatnonzero((rows["offset"] == UNSET) & (rows["outcome"] >= 0))

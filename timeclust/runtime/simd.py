@@ -187,6 +187,16 @@ def lowest_bit(typing: Any, number: Any) -> Any:
 
 
 @intrinsic
+def bit_length(typing: Any, number: Any) -> Any:
+    """The position after the highest set bit, or 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(args[0].type(64), builder.ctlz(args[0], ir.IntType(1)(0)))
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
 def add_scaled(typing: Any, target: Any, source: Any, column: Any, factor: Any) -> Any:
     """Add `factor` times `source` to `target`, in LANES places from `column`. Both are contiguous doubles."""
 

@@ -140,23 +140,21 @@ def _slot_of(table: StringTable, code: int, text: Bytes, start: int, end: int) -
 
 
 @inlined
-def _find(table: StringTable, text: Bytes, start: int, end: int) -> int:
-    """The id of `text[start:end]`, or -1."""
-    return (table.slots[_slot_of(table, _hash(text, start, end), text, start, end)] & _LOW) - 1
+def _id_of(table: StringTable, code: int, text: Bytes, start: int, end: int, add_new: bool) -> int:
+    """The id of `text[start:end]`, whose hash is `code`. A new one is added, or else is -1."""
+    slot = np.uint64(_slot_of(table, code, text, start, end))
+    if add_new and not table.slots[slot]:
+        new = table.size[0]
+        table.offsets[new + 1] = copy_bytes(text, start, end, table.data, table.offsets[new])
+        table.slots[slot] = code << 32 | (new + 1)
+        table.size[0] = new + 1
+    return (table.slots[slot] & _LOW) - 1
 
 
 @inlined
 def intern(table: StringTable, text: Bytes, start: int, end: int) -> int:
     """The id of `text[start:end]`, which is added if it is new. The caller has made room for it."""
-    code = _hash(text, start, end)
-    slot = np.uint64(_slot_of(table, code, text, start, end))
-    if table.slots[slot]:
-        return (table.slots[slot] & _LOW) - 1
-    new = table.size[0]
-    table.offsets[new + 1] = copy_bytes(text, start, end, table.data, table.offsets[new])
-    table.slots[slot] = code << 32 | (new + 1)
-    table.size[0] = new + 1
-    return new
+    return _id_of(table, _hash(text, start, end), text, start, end, True)
 
 
 @inlined
@@ -173,18 +171,15 @@ def forget_last(table: StringTable, text: Bytes, start: int, end: int) -> None:
 def _look_up_all(table: StringTable, text: Bytes, offsets: Int64, add_new: bool, ids: Int32) -> None:
     """Give each string its id. A look-up misses the cache three times in a row, so many are fetched at once."""
     mask = len(table.slots) - 1
+    codes = ids
     for first in range(0, len(ids), _FETCHED_TOGETHER):
         some = range(first, min(first + _FETCHED_TOGETHER, len(ids)))
         for index in some:
-            ids[index] = _hash(text, offsets[index], offsets[index + 1])
-            prefetch(table.slots, ids[index] & mask)
+            codes[index] = _hash(text, offsets[index], offsets[index + 1])
+            prefetch(table.slots, codes[index] & mask)
         for index in some:
-            ids[index] = max(0, (table.slots[ids[index] & mask] & _LOW) - 1)
-            prefetch(table.offsets, ids[index])
+            prefetch(table.offsets, table.slots[codes[index] & mask] & _LOW)
         for index in some:
-            prefetch(table.data, table.offsets[ids[index]])
+            prefetch(table.data, table.offsets[max(0, (table.slots[codes[index] & mask] & _LOW) - 1)])
         for index in some:
-            if add_new:
-                ids[index] = intern(table, text, offsets[index], offsets[index + 1])
-            else:
-                ids[index] = _find(table, text, offsets[index], offsets[index + 1])
+            ids[index] = _id_of(table, int(codes[index]), text, offsets[index], offsets[index + 1], add_new)

@@ -26,7 +26,7 @@ PROBE_IF_MISSING = 16
 # Leads a table's cell that is a page or a user as it stands.
 AS_WRITTEN = "="
 
-_ASSETS = frozenset(
+STATIC_EXTENSIONS = frozenset(
     """
     css webmanifest swf class
     png apng jpg jpeg jpe jfif gif webp avif heic jxl svg svgz ico cur bmp tif tiff xbm xpm
@@ -34,9 +34,9 @@ _ASSETS = frozenset(
     mp3 mp4 m4a m4v m4s m3u8 mpd ts mpg mpeg mov avi wmv flv mkv webm ogg ogv oga opus aac flac wav au mid vtt
     """.split()  # noqa: SIM905
 )
-_SCRIPTS = ("js", "mjs", "cjs", "map", "wasm")
+SCRIPT_EXTENSIONS = ("js", "mjs", "cjs", "map", "wasm")
 _INDEXES = ("index.html", "index.htm", "index.php")
-_ICONS = ("favicon", "apple-touch-icon", "android-chrome")
+ICONS = ("favicon", "apple-touch-icon", "android-chrome")
 _PROBE = re.compile(
     r"/\.(?:env|git|svn|hg|aws|ssh|ds_store|htpasswd|vscode|docker)\b|/etc/passwd$|/\.\./\.\./|wp-config\.php"
     r"|eval-stdin\.php|/boaform/|/hnap1|\$\{jndi:"
@@ -127,10 +127,10 @@ def _table_site(cell: bytes) -> str:
 def _kind(path: str, file: str) -> int:
     # A file's name may have parameters, such as ";v=2".
     stem, dot, extension = file.partition(";")[0].rpartition(".")
-    if dot and extension in _SCRIPTS:
+    if dot and extension in SCRIPT_EXTENSIONS:
         return SCRIPT
-    if dot and extension in _ASSETS:
-        return FAVICON if stem.startswith(_ICONS) else STATIC
+    if dot and extension in STATIC_EXTENSIONS:
+        return FAVICON if stem.startswith(ICONS) else STATIC
     if path == "/robots.txt":
         return ROBOTS_FILE
     path = path[:512]

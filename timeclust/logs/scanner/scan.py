@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.logs.scanner import program as op
+from timeclust.logs.scanner.assets import asset_extension, asset_key
 from timeclust.logs.scanner.blocks import LONGEST_LINE, Block, line_ends
 from timeclust.logs.scanner.combined import match_combined
 from timeclust.logs.scanner.keys import (
@@ -30,6 +31,7 @@ from timeclust.logs.scanner.search import FAIL, HASH, NUL, find_last, trimmed
 from timeclust.logs.scanner.timestamps import instant
 from timeclust.runtime.jit import inlined, kernel
 from timeclust.runtime.simd import PADDING
+from timeclust.store.events import NO_QUERY, NO_TAG
 from timeclust.store.record import Bytes, Int32, Int64, Strings
 from timeclust.store.string_table import StringTable, forget_last, intern, string_table, strings_in
 
@@ -81,6 +83,14 @@ class Batch:
     logins: Strings
 
 
+class _Reading(NamedTuple):
+    """How lines are to be read."""
+
+    program: Program
+    kept: Kept
+    names_assets: bool
+
+
 class _Tables(NamedTuple):
     visitors: StringTable
     targets: StringTable
@@ -107,7 +117,8 @@ class _Workspace(threading.local):
             self.key = np.empty(room + PADDING, np.uint8)
         for table in self.tables:
             if table.size[0]:
-                table.slots[:] = table.size[0] = 0
+                table.slots.view(np.uint8).fill(0)
+                table.size[0] = 0
         return self.tables, self.key
 
 
@@ -117,14 +128,15 @@ _WORKSPACE = _Workspace()
 _NOTHING_KEPT = Kept.of([])
 
 
-def scan(block: Block, program: Program, kept: Kept = _NOTHING_KEPT) -> Batch:
-    """Scan a padded block."""
+def scan(block: Block, program: Program, kept: Kept = _NOTHING_KEPT, *, names_assets: bool = True) -> Batch:
+    """Scan a padded block. Without `names_assets`, assets that were served may share a target, which is quicker."""
     text = np.frombuffer(block, np.uint8)
     size = len(text) - PADDING
     ends, has_nul = line_ends(text)
     rows = np.empty(len(ends), ROW)
     tables, key = _WORKSPACE.cleared(len(rows), size)
-    n_read, n_zoneless = _scan(text, ends, has_nul, program, kept, rows, tables, np.full(op.ALL_SLOTS, op.UNSET), key)
+    reading = _Reading(program, kept, names_assets)
+    n_read, n_zoneless = _scan(text, ends, has_nul, reading, rows, tables, np.full(op.ALL_SLOTS, op.UNSET), key)
     return Batch(rows, n_read, n_zoneless, *map(strings_in, tables))
 
 
@@ -135,11 +147,26 @@ def _is_logged(text: Bytes, slots: Int64, slot: int) -> bool:
 
 
 @inlined
-def _fill(row: Any, text: Bytes, program: Program, kept: Kept, tables: _Tables, slots: Int64, key: Bytes) -> bool:
-    row["time"] = instant(slots, program.utc)
+def _target(row: Any, text: Bytes, reading: _Reading, slots: Int64, key: Bytes) -> tuple[Bytes, int, int]:
+    """The row's target key. What its query shows is noted in the row."""
+    split_url(text, slots, reading.program)
+    if not reading.names_assets and row["status"] < 400:
+        extension = asset_extension(text, slots[op.URL], slots[op.URL + 1])
+        if extension != FAIL:
+            row["query"] = NO_QUERY
+            row["tag"] = NO_TAG
+            return key, 0, asset_key(text, extension, slots[op.URL + 1], key)
+    source, start, end, n_kept = target_key(text, slots, reading.kept, key)
+    row["query"], row["tag"] = judge_query(text, slots, n_kept)
+    return source, start, end
+
+
+@inlined
+def _fill(row: Any, text: Bytes, reading: _Reading, tables: _Tables, slots: Int64, key: Bytes) -> bool:
+    row["time"] = instant(slots, reading.program.utc)
     if row["time"] == FAIL or (slots[op.REQUEST] != op.UNSET and not split_request(text, slots)):
         return False
-    source, start, end = visitor_key(text, slots, program.identity, key)
+    source, start, end = visitor_key(text, slots, reading.program.identity, key)
     if start >= end:
         return False
     n_visitors = tables.visitors.size[0]
@@ -147,13 +174,11 @@ def _fill(row: Any, text: Bytes, program: Program, kept: Kept, tables: _Tables, 
     if row["visitor"] == n_visitors and not has_plain_client(source, start, end):
         forget_last(tables.visitors, source, start, end)
         return False
-    split_url(text, slots, program)
-    source, start, end, n_kept = target_key(text, slots, kept, key)
+    row["status"] = 200 if slots[op.STATUS] == op.UNSET else min(slots[op.STATUS], 999)
+    source, start, end = _target(row, text, reading, slots, key)
     row["target"] = intern(tables.targets, source, start, end)
-    row["query"], row["tag"] = judge_query(text, slots, n_kept)
     row["offset"] = slots[op.OFFSET]
     row["method"] = method_of(text, slots)
-    row["status"] = 200 if slots[op.STATUS] == op.UNSET else min(slots[op.STATUS], 999)
     row["size"] = min(max(0, slots[op.SIZE]), _LARGEST_SIZE)
     row["asker"] = asker(slots)
     row["agent"] = row["referrer"] = row["referrer_path"] = row["login"] = -1
@@ -164,7 +189,7 @@ def _fill(row: Any, text: Bytes, program: Program, kept: Kept, tables: _Tables, 
     if _is_logged(text, slots, op.REFERRER):
         start, end = referring_host(text, slots)
         row["referrer"] = intern(tables.referrers, text, start, end)
-        source, start, end = referring_path(text, end, slots[op.REFERRER + 1], kept, key)
+        source, start, end = referring_path(text, end, slots[op.REFERRER + 1], reading.kept, key)
         if start < end:
             row["referrer_path"] = intern(tables.referrer_paths, source, start, end)
     # With 401, the name is only what the client claimed.
@@ -178,13 +203,13 @@ def _scan(
     text: Bytes,
     ends: Int32,
     has_nul: bool,
-    program: Program,
-    kept: Kept,
+    reading: _Reading,
     rows: Rows,
     tables: _Tables,
     slots: Int64,
     key: Bytes,
 ) -> tuple[int, int]:
+    program = reading.program
     next_line = n_read = n_zoneless = 0
     for line in range(len(rows)):
         row = rows[line]
@@ -205,7 +230,7 @@ def _scan(
         for alternative in range(len(program.starts)):
             matched = alternative == 0 and program.is_combined and match_combined(text, start, end, slots)
             matched = matched or match(text, start, end, program, program.starts[alternative], slots)
-            if matched and _fill(row, text, program, kept, tables, slots, key):
+            if matched and _fill(row, text, reading, tables, slots, key):
                 row["outcome"] = alternative
                 n_read = n_read + 1
                 n_zoneless = n_zoneless + (slots[op.OFFSET] == op.UNSET)
