@@ -88,6 +88,7 @@ class Clock(dict):
 
 
 CLF, ISO, SYSLOG = Clock("%d/%b/%Y:%H:%M:%S +0000"), Clock("%Y-%m-%dT%H:%M:%S"), Clock("%b %e %H:%M:%S")
+SLASHED = Clock("%Y/%m/%d %H:%M:%S")
 
 
 def combined(at, user, url, status, size, referrer, agent):
@@ -120,6 +121,25 @@ def caddy(at, user, url, status, size, referrer, agent):
         '"tls":{"resumed":false,"version":772,"cipher_suite":4865,"proto":"h2","server_name":"www.example.org"}},'
         f'"bytes_read":0,"user_id":"","duration":0.000{size},"size":{size},"status":{status},'
         '"resp_headers":{"Server":["Caddy"],"Content-Type":["text/html; charset=utf-8"]}}\n'
+    )
+
+
+def console(at, *rest):
+    """Caddy's form for a terminal, in which only the last part is JSON."""
+    fields = json.loads(caddy(at, *rest))
+    start = [fields.pop(key) for key in ("ts", "level", "logger", "msg")]
+    return f"{SLASHED[at]}.500\tINFO\t{start[2]}\t{start[3]}\t{json.dumps(fields)}\n"
+
+
+def litespeed(*request):
+    return f'"{combined(*request)[:-1]}"\n'
+
+
+def haproxy(at, user, url, status, size, referrer, agent):
+    captures = f"www.example.org|{referrer.strip('-')}|{agent}"
+    return (
+        f"{SYSLOG[at]} lb1 haproxy[311]: {user}:{30_000 + at % 30_000} [{CLF[at][:-6]}.120] public~ web/node1 "
+        f'0/0/1/9/10 {status} {size} - - ---- 3/3/0/0/0 0/0 {{{captures}}} "GET {url} HTTP/1.1"\n'
     )
 
 

@@ -12,7 +12,7 @@ from timeclust.logs.formats.rows import MESSAGE, OMITTED, UNREADABLE, as_row, fl
 from timeclust.logs.rules.agents import is_declared_robot
 from timeclust.logs.rules.users import public_addresses
 from timeclust.logs.scanner.blocks import Block, block_of, lines_of
-from timeclust.logs.scanner.program import LACKING
+from timeclust.logs.scanner.program import CELLS, LACKING
 
 _START = rb"(\S{1,64}):\d+ \[(\d\d/\w{3}/[\d:]{13})(?:\.\d+)?( [+-]\d{4})?\] "
 # The frontend, server and timers; the status; the size, cookies, state and queues; the captures; the request.
@@ -20,6 +20,9 @@ _START = rb"(\S{1,64}):\d+ \[(\d\d/\w{3}/[\d:]{13})(?:\.\d+)?( [+-]\d{4})?\] "
 _LINE = re.compile(_START + rb'(?:\S+ ){3}(-?\d+) (\S+) (?:\S+ ){5}(?:\{([^}]*)\} )?(?:\{[^}]*\} )?\\?"([^"]*)("?)')
 _MESSAGE = re.compile(_START + rb'[^"{]*$|\[(?:NOTICE|WARNING|ALERT)\]|(?:Proxy|Server|Backup Server|backend) ')
 _ESCAPE = re.compile(rb"#([0-9A-F]{2})")
+_HASH = ord("#")
+_OMITTED = OMITTED.encode()
+_LACKING = LACKING.encode()
 _ROLES = {"browser": "agent", "robot": "agent", "url": "referrer", "host": "site", "addresses": "forwarded"}
 _OTHER_HEADERS = re.compile(
     r"""(?P<purpose>pre(?:fetch|render).*)
@@ -60,35 +63,38 @@ def _row_of(line: bytes) -> bytes:
     client, time, zone, status, size, captures, request, closed = found.groups(b"")
     if not closed and b"?" not in request:
         return UNREADABLE  # The path itself was cut.
-    method, _, url = _unescaped(request.removesuffix(b"\\")).partition(" ")
-    return as_row(
-        time=(time + zone).decode(),
-        client=_unescaped(client),
-        method=method,
-        url=url.rpartition(" HTTP/")[0] or url,
-        status="-" if status.startswith(b"-") else status.decode(),
-        size=_unescaped(size).lstrip("+"),
-        **(_captured(captures) if found[6] is not None else {}),
-    )
+    method, _, url = _unescaped(request.removesuffix(b"\\")).partition(b" ")
+    cells = {
+        "time": time + zone,
+        "client": client,
+        "method": method,
+        "url": url.rpartition(b" HTTP/")[0] or url,
+        "status": b"-" if status.startswith(b"-") else status,
+        "size": size.lstrip(b"+"),
+    }
+    return as_row(cells if found[6] is None else cells | _captured(captures))
 
 
-def _unescaped(text: bytes) -> str:
-    if b"#" in text:
-        text = _ESCAPE.sub(lambda escape: bytes([int(escape[1], 16)]), text)
-    return text.decode(errors="surrogateescape")
+def _unescaped(text: bytes) -> bytes:
+    return _ESCAPE.sub(lambda escape: bytes([int(escape[1], 16)]), text) if _HASH in text else text
 
 
 @functools.lru_cache(maxsize=1024)
-def _captured(captures: bytes) -> dict[str, str]:
-    """The parts of a request that captured headers give."""
-    values = [_unescaped(value) for value in captures.split(b"|")]
-    parts: dict[str, str] = {}
-    for value in filter(None, values):
-        parts.setdefault(_role_of(value), value)
+def _captured(captures: bytes) -> dict[str, bytes]:
+    """The cells that captured headers give."""
+    values = captures.split(b"|")
+    # Of two with one role, the first counts.
+    by_role = dict(map(_with_role, filter(None, reversed(values))))
     # An empty capture is a header that was not sent. But an agent of no known look may be in another.
-    absent = OMITTED if "" in values else LACKING
-    defaults = {"referrer": absent, "agent": LACKING if "unknown" in parts else absent}
-    return defaults | parts
+    absent = _OMITTED if b"" in values else _LACKING
+    cells = {"referrer": absent, "agent": _LACKING if "unknown" in by_role else absent}
+    return cells | {role: value for role, value in by_role.items() if role in CELLS}
+
+
+@functools.lru_cache(maxsize=1 << 15)
+def _with_role(capture: bytes) -> tuple[str, bytes]:
+    value = _unescaped(capture)
+    return _role_of(value.decode(errors="surrogateescape")), value
 
 
 def _role_of(value: str) -> str:

@@ -25,6 +25,7 @@ _BYTE_ESCAPE = re.compile(r"\\(?:\\|x([0-9a-fA-F]{2}))")
 _CONSOLE = re.compile(
     rb"(\d[^\t]{8,40})\t(?:\x1b\[\d+m)?([A-Za-z]{4,6})(?:\x1b\[0m)?\t(?:([\w.:-]+)\t(?!\{))?([^\t]*)(?:\t(\{.*))?"
 )
+_EXPONENT = re.compile(rb"\d\.\d+e\+\d\d")
 _CADDY_LOGGERS = ("http.", "admin", "tls", "pki", "events")
 _REQUEST_KEYS = frozenset(
     ("request", "req", "method", "request_method", "RequestMethod", "RequestPath", "DownstreamStatus")
@@ -55,7 +56,7 @@ def decode(line: bytes) -> Any:
 
 def has_field(line: bytes, user_by: str) -> bool:
     """Whether an entry has the key that `--user-by` names."""
-    if not isinstance(entry := _entry(line), dict):
+    if not isinstance(entry := decode(_as_json(line)), dict):
         return False
     wanted = set(_identity_keys(user_by))
     objects = [entry]
@@ -74,16 +75,22 @@ def _may_be_entry(line: bytes) -> object:
     return b"{" in line[:8] or (b"\t" in line[:48] and _CONSOLE.match(line.lstrip(b"\xef\xbb\xbf\0")))
 
 
-def _entry(line: bytes) -> Any:
-    if line.startswith(b"{") or not (found := _CONSOLE.fullmatch(line)):
-        return decode(line)
-    time, level, logger, message = (part.decode(errors="replace") for part in found.groups(b"")[:4])
-    entry = decode(found[5] or b"{}")
-    if not isinstance(entry, dict):
-        return None
+def _as_json(line: bytes) -> bytes:
+    """A line of Caddy's console form as JSON, and any other as it is."""
+    if not (found := _CONSOLE.fullmatch(line)):
+        return line
+    time, level, logger, message, rest = found.groups(b"")
     # Go prints an epoch time with an exponent.
-    stamp = float(time) if re.fullmatch(r"\d\.\d+e\+\d\d", time) else time
-    return {"ts": stamp, "level": level, "logger": logger or ACCESS_LOGGER, "msg": message} | entry
+    stamp = time if _EXPONENT.fullmatch(time) else msgspec.json.encode(time.decode(errors="replace"))
+    fields = rest[1:].lstrip() if rest else b"}"
+    comma = b"" if fields.startswith(b"}") else b","
+    return b'{"ts":%b,%b%b%b' % (stamp, _console_fields(level, logger, message), comma, fields)
+
+
+@functools.lru_cache(maxsize=256)
+def _console_fields(level: bytes, logger: bytes, message: bytes) -> bytes:
+    fields = {"level": level, "logger": logger or ACCESS_LOGGER.encode(), "msg": message}
+    return msgspec.json.encode({key: value.decode(errors="replace") for key, value in fields.items()})[1:-1]
 
 
 def _flatten(shape: Shape, block: Block) -> Block:
@@ -93,10 +100,10 @@ def _flatten(shape: Shape, block: Block) -> Block:
         return write_rows(shape, found, cells, *arguments)
 
     def by_library(lines: list[bytes]) -> list[bytes]:
-        if any(b"\0" in line for line in lines):
-            # One NUL keeps the kernel from its whole block.
-            cleared = [flattened(line, bytes) if b"\0" in line else line for line in lines]
-            return lines_of(_flatten(shape, block_of(cleared)))
+        # The kernel cannot read the console form, and one NUL keeps it from its whole block.
+        simpler = [flattened(line, _as_json) for line in lines]
+        if simpler != lines:
+            return lines_of(_flatten(shape, block_of(simpler)))
         tidy = block_of([flattened(line, _as_plain_json) for line in lines])
         rows, _ = rewritten(tidy, by_kernel, lambda left: [flattened(line, _explained) for line in left], GROWTH)
         return lines_of(rows)
@@ -105,7 +112,7 @@ def _flatten(shape: Shape, block: Block) -> Block:
 
 
 def _as_plain_json(line: bytes) -> bytes:
-    entry = _entry(line)
+    entry = decode(line)
     try:
         text = json.dumps(entry, ensure_ascii=False) if isinstance(entry, dict) else ""
         return text.encode(errors="backslashreplace") or UNREADABLE

@@ -1,5 +1,6 @@
 """JSON and HAProxy lines are flattened to tab-separated rows, so that the one scanner serves these too."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -20,8 +21,9 @@ UNREADABLE = b"?"
 # In place of a header that either is not logged or was not sent.
 OMITTED = "\x02"
 OMISSIBLE = ("agent", "referrer")
-_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\0": "\\x00"})
-
+_ESCAPED = b"\\\t\n\0"
+_TO_ESCAPE = re.compile(b"[%b]" % re.escape(_ESCAPED))
+_DEFAULTS = {name: cell.default.encode() for name, cell in CELLS.items()}
 
 # The full stop keeps an empty last cell from being trimmed.
 _AFTER_TIME = [
@@ -38,15 +40,15 @@ def row_program(user_by: str, time: Sequence[Part] = ()) -> Program:
     return assemble(rows, IDENTITY_SLOTS.get(user_by, op.IDENTITY))
 
 
-def as_row(**given: str) -> bytes:
-    """The row with these cells. Any other name is passed over."""
-    values = [*(given.get(name, cell.default) for name, cell in CELLS.items()), "."]
-    if not values[0][:1].isdigit():
+def as_row(given: dict[str, bytes]) -> bytes:
+    """The row with these cells."""
+    cells = (_DEFAULTS | given).values()
+    row = b"\t".join(cells)
+    if not row[:1].isdigit():
         return UNREADABLE  # A time that starts with "#" would pass for a comment.
-    row = "\t".join(values)
-    if "\\" in row or "\n" in row or "\0" in row or row.count("\t") >= len(values):
-        row = "\t".join(value.translate(_ESCAPES) for value in values)
-    return encode(row)
+    if len(row.translate(None, _ESCAPED)) != len(row) - len(cells) + 1:
+        row = b"\t".join(_TO_ESCAPE.sub(lambda byte: b"\\x%02x" % byte[0][0], cell) for cell in cells)
+    return row + b"\t."
 
 
 def flattened(line: bytes, flatten: Callable[[bytes], bytes]) -> bytes:

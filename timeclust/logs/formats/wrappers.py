@@ -11,7 +11,7 @@ from timeclust.logs.formats import json_lines
 from timeclust.logs.formats.rows import encode
 from timeclust.logs.scanner.blocks import LONGEST_LINE, Block, Rewriter, rewritten
 from timeclust.logs.scanner.json_values import Keys, keys_of
-from timeclust.logs.scanner.unwrap import take_from_json, take_prefixes
+from timeclust.logs.scanner.unwrap import take_from_json, take_prefixes, take_quotes
 from timeclust.runtime.simd import PADDING
 
 # The names of the wrappers around a log's lines, outermost first.
@@ -192,6 +192,8 @@ def _unwrap_layer(layer: str, block: Block) -> tuple[Block, dict[int, int]]:
 def _kernel_for(layer: str, block: Block) -> Rewriter:
     if layer in _JSON_KEYS:
         return functools.partial(take_from_json, _keys_for(layer), layer == "docker", np.zeros((3, 3), np.int64))
+    if layer == "litespeed":
+        return take_quotes
     # A block's prefixes differ in little but their digits, so a few lines show them nearly all.
     size = len(block) - PADDING
     prefixes = set()

@@ -53,6 +53,21 @@ def _prefix_end(text: Bytes, at: int, prefixes: Bytes, start: int, stop: int) ->
 
 
 @kernel
+def take_quotes(text: Bytes, ends: Int32, out: Bytes, places: Int64) -> int:
+    """Take off the quotes around whole lines."""
+    at = size = 0
+    for line in range(len(ends)):
+        places[line] = size
+        end = int(ends[line])
+        if 2 <= end - at <= LONGEST_LINE and text[at] == QUOTE and text[end - 1] == QUOTE:
+            places[line] = WRITTEN
+            size = copy_bytes(text, at + 1, end, out, size)
+            out[size - 1] = NEWLINE
+        at = end + 1
+    return size
+
+
+@kernel
 def take_prefixes(prefixes: Bytes, offsets: Int64, text: Bytes, ends: Int32, out: Bytes, places: Int64) -> int:
     """In a prefix, 0 stands for any run of digits."""
     at = size = 0
