@@ -1,6 +1,6 @@
 """What `parse` writes: the views, evidence about their users, and how far each log was read."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -19,7 +19,6 @@ from timeclust.store.record import (
     Strings,
     Table,
     Within,
-    declarations,
     expect,
     expect_ids,
     n_distinct,
@@ -258,10 +257,8 @@ class Events(Result):
         """For each field of strings, the columns that refer to it."""
         columns: dict[str, list[Int32]] = {name: [] for name in STRING_FIELDS}
         for table in (self.views, self.evidence, *self.beside_views().values()):
-            for column in fields(table):
-                for declared in declarations(column):
-                    if isinstance(declared, IdOf):
-                        columns[declared.field].append(getattr(table, column.name))
+            for column, strings in table.id_fields().items():
+                columns[strings].append(getattr(table, column))
         return columns
 
 

@@ -8,7 +8,7 @@ import math
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, Self, dataclass_transform, overload
 
 import numpy as np
@@ -155,11 +155,24 @@ class Result(Record):
 class Table(Record):
     """Columns of one length."""
 
+    @classmethod
+    @cache
+    def dtypes(cls) -> dict[str, Any]:
+        """By the columns' names, in their order."""
+        return {field.name: dtype_of(field) for field in dataclasses.fields(cls)}
+
+    @classmethod
+    @cache
+    def id_fields(cls) -> dict[str, str]:
+        """For each column of ids, the field that they refer to."""
+        notes = ((field.name, note) for field in dataclasses.fields(cls) for note in declarations(field))
+        return {name: note.field for name, note in notes if isinstance(note, IdOf)}
+
     def columns(self) -> list[NDArray[Any]]:
-        return [getattr(self, field.name) for field in dataclasses.fields(self)]
+        return [getattr(self, name) for name in self.dtypes()]
 
     def __len__(self) -> int:
-        return len(self.columns()[0])
+        return len(getattr(self, next(iter(self.dtypes()))))
 
     def _described(self) -> list[str]:
         return [f"{type(self).__name__}: {counted(len(self), 'row')}"]
@@ -172,7 +185,7 @@ class Table(Record):
 
     @classmethod
     def zeros(cls, n_rows: int) -> Self:
-        return cls(*(np.zeros(n_rows, dtype_of(field)) for field in dataclasses.fields(cls)))
+        return cls(*(np.zeros(n_rows, dtype) for dtype in cls.dtypes().values()))
 
     @classmethod
     def empty(cls) -> Self:

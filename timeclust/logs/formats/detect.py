@@ -1,10 +1,11 @@
 """Finding a log's wrappers and layout from some of its lines."""
 
+import functools
 import itertools
 import random
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from timeclust.logs.scanner.scan import BLANK, scan
 SAMPLE_LINES = 200
 _LOOKED_AT = 50
 _MOST_ALIKE = 12
+_WRAPPER_START = 16  # The bytes, digits aside, by which lines in different wrappers differ.
 _ANY_JSON = ("json", "nginx-json", "envoy-json")
 _MAY_HAVE_URL = re.compile(rb"(?<!\w)/")
 
@@ -122,15 +124,23 @@ def _sample(lines: list[bytes]) -> list[bytes]:
 
 def _some_of(lines: list[bytes], most: int) -> list[bytes]:
     """In their order. Even steps could fall in time with a monitor, and meet nothing else."""
-    return [lines[place] for place in sorted(random.Random(0).sample(range(len(lines)), min(most, len(lines))))]
+    return [lines[place] for place in _some_places(len(lines), most)]
 
 
-def _varied(lines: Iterable[bytes]) -> list[bytes]:
-    """Only a few of any that differ in nothing but their digits, so that health checks do not outvote visitors."""
+@functools.lru_cache(maxsize=1024)
+def _some_places(n_lines: int, most: int) -> list[int]:
+    return sorted(random.Random(0).sample(range(n_lines), min(most, n_lines)))
+
+
+def _varied(lines: Iterable[bytes], length: int | None = None) -> list[bytes]:
+    """Only a few of any that differ in nothing but their digits, so that health checks do not outvote visitors.
+
+    With a `length`, only that much of each line's start is compared.
+    """
     n_alike = Counter[bytes]()
     kept = []
     for line in lines:
-        outline = line.translate(None, b"0123456789abcdef")
+        outline = line.translate(None, b"0123456789abcdef")[:length]
         n_alike[outline] += 1
         if n_alike[outline] <= _MOST_ALIKE:
             kept.append(line)
@@ -150,13 +160,13 @@ def _best(lines: list[bytes], layouts: list[Layout], least: int) -> Found | None
     best = None
     best_score = (least + 1, 0, 0)
     # Much else looks like a prefix, so layers within layers are sought only around requests.
-    requests = list(filter(mentions_request, lines))
+    requests = _varied(filter(mentions_request, lines), _WRAPPER_START)
     for layers in possible_layers(requests) if requests else possible_layers(lines, depth=1):
         inner = unwrap_lines(layers, lines)
         taken_off = np.array([max(0, len(line) - len(text)) for line, text in zip(lines, inner, strict=True)], int)
-        signs = {sign: any(map(sign, inner)) for sign in {layout.sign for layout in layouts} if sign}
+        has_sign = functools.cache(functools.partial(_has_sign, inner))
         for layout in layouts:
-            if layout.sign and not signs[layout.sign]:
+            if layout.sign and not has_sign(layout.sign):
                 continue
             is_suited = layout.suits is not None and layout.suits(inner)
             if layout.suits and not is_suited and len(layouts) > 1:
@@ -175,3 +185,7 @@ def _best(lines: list[bytes], layouts: list[Layout], least: int) -> Found | None
             if layout is layouts[0] and at_first_try >= len(lines):
                 break
     return best
+
+
+def _has_sign(lines: list[bytes], sign: Callable[[bytes], object]) -> bool:
+    return any(map(sign, lines))

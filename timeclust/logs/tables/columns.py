@@ -28,7 +28,9 @@ def holds_views(name: str, start: bytes, options: ParseOptions) -> bool:
     if is_json(start):
         has_keys = {name.rpartition(".")[2] for name in wanted} <= set(map(_plain, _KEY.findall(text)))
         return has_keys and bool(options.columns or not (mentions_request(start) and is_access_log(start.split(b"\n"))))
-    rows = [list(map("".join, _CELL.findall(line))) for line in text.splitlines()[:HEADER_ROWS]]
+    first_words = [name.partition(" ")[0] for name in wanted]
+    lines = [line for line in text.splitlines()[:HEADER_ROWS] if all(word in line.casefold() for word in first_words)]
+    rows = [list(map("".join, _CELL.findall(line))) for line in lines]
     return header_among(rows, options) is not None
 
 
