@@ -361,3 +361,15 @@ def test_quiet_servers_are_not_errors(tmp_path):
 
 def test_greps_file_names_are_not_users():
     assert events_of([f"logs/access.log.1:{line()}"]).users.tolist() == ["192.0.2.1"]
+
+
+def test_files_that_share_verdicts_keep_their_own_dialects(tmp_path):
+    line = '192.0.2.{0} - - [0{0}/Mar/2025:10:00:00 +0000] "GET /a%2541 HTTP/1.1" 200 5\n'
+    (tmp_path / "a.log").write_text(line.format(1))
+    (tmp_path / "b.log").write_text(
+        "#Fields: date time c-ip cs-method cs-uri-stem sc-status x-edge-location\n"
+        "2025-03-02\t10:00:00\t192.0.2.2\tGET\t/a%2541\t200\tLHR3\n"
+    )
+    alone = [page for path in sorted(tmp_path.iterdir()) for page in timeclust.parse(path).pages]
+    assert len(set(alone)) == 2
+    assert list(timeclust.parse(tmp_path).pages) == alone

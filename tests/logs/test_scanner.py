@@ -231,7 +231,7 @@ URL_PARTS = "/ / / a b-1 Admin wp-login pma phpMyAdmin hnap1 etc passwd test bac
 def test_pages_are_judged_alike_together_and_one_by_one(paths, rest):
     keys, judged = [path + rest for path in paths], Judged()
     found = judged.look_up(Strings.of(keys), lambda keys: judge_targets(keys, Dialect()))
-    verdicts = [(kind, judged.strings.strings()[name]) for kind, name in found]
+    verdicts = [(kind, judged.names()[name]) for kind, name in found]
     assert verdicts == [judge_target(key.encode(), Dialect()) for key in keys]
 
 
@@ -272,7 +272,7 @@ def test_agents_are_judged_by_their_outline_as_they_are_whole():
     agents += [BROWSER, BROWSER + " Build/a1b2c3d4", " padded ", "caf\\xc3\\xa9", "x" * 600, ""]
     judged, keys = Judged(), Strings.of(dict.fromkeys(agents))
     found = judged.look_up(keys, lambda keys: AgentJudge()(keys, Escapes.SERVER))
-    verdicts = [(kind, judged.strings.strings()[name]) for kind, name in found]
+    verdicts = [(kind, judged.names()[name]) for kind, name in found]
     assert verdicts == [judge_agent(Escapes.SERVER.header(key).strip()) for key in keys.raw()]
 
 

@@ -17,5 +17,5 @@ layout       How a format is read: its program for the scanner, and the dialect 
 look         What a value seems to be, such as an address or a URL. Fields with no known name get their roles by it.
 batch        A scanned block of lines: a row for each, and the block's distinct strings.
 key          One of those strings, as it was logged. A visitor key becomes a user, and a target key a page or an asset.
-verdict      What a key is, and its name. Each distinct key is judged once.
+verdict      What a key is, and its name. Each distinct key is judged once, for all files.
 """

@@ -20,7 +20,12 @@ FEWEST_SETTLED = 20
 
 
 def take_in(
-    stored: Events, sources: list[Source], results: list[FileResult], accepted: list[FileResult], problems: Problems
+    stored: Events,
+    sources: list[Source],
+    results: list[FileResult],
+    accepted: list[FileResult],
+    problems: Problems,
+    jobs: int,
 ) -> Events:
     """The stored events with the accepted results added. `sources` are all of them, as they now stand."""
     sources = sorted(sources, key=_age)
@@ -36,7 +41,7 @@ def take_in(
         parts.append(part)
         start = piece.stop
     replaced = _replaced(sources, results)
-    events, repeats = find_repeats(merge(parts).replace(sources=sources), pieces, replaced)
+    events, repeats = find_repeats(merge(parts, jobs).replace(sources=sources), pieces, replaced)
     if not repeats:
         return events
 

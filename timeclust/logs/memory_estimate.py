@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -19,16 +20,27 @@ MOST_VIEWS_A_BYTE = 0.5
 PROBED_FILES = 12
 PROBED_BYTES = 4 << 20
 PROBED_BLOCKS = 64
+# A glance at the files' first lines is taken to be wrong by at most this factor.
+GLANCED_BYTES = 1 << 16
+GLANCE_ERROR = 4
 
 
 def unread_bytes(groups: list[Group]) -> list[tuple[int, str, Group]]:
     """Each log's size, less what was read of it before."""
     read = ((group, max((source.offset for source in group.known), default=0)) for group in groups)
     logs = ((group, offset) for group, offset in read if group.fingerprint not in ("", TABLES))
-    return [(max(0, size_of(path) - offset), path, group) for group, offset in logs for path in group.paths]
+    files = [(size_of(path) - offset, path, group) for group, offset in logs for path in group.paths]
+    return [file for file in files if file[0] > 0]
 
 
-def forecast(files: list[tuple[int, str, Group]]) -> Size:
+def upper_bounds(files: list[tuple[int, str, Group]]) -> Iterator[Size]:
+    """Ever closer bounds on the `forecast`, which are quicker to find."""
+    most = MOST_VIEWS_A_BYTE * sum(size for size, _, _ in files) * (files[0][2].options.sample or 1)
+    yield Size(most, most)
+    yield Size(*(GLANCE_ERROR * count for count in forecast(files, GLANCED_BYTES)))
+
+
+def forecast(files: list[tuple[int, str, Group]], probed: int = PROBED_BYTES) -> Size:
     """The files are cut into runs of equal bytes, and the file in the middle of each run speaks for it."""
     files = sorted(files, key=lambda file: (os.path.splitext(file[1])[1].isalpha(), file[0], file[1]))
     ends = list(itertools.accumulate(size for size, _, _ in files))
@@ -38,22 +50,22 @@ def forecast(files: list[tuple[int, str, Group]]) -> Size:
     user_days = 0.0
     for run in range(PROBED_FILES):
         _, path, group = next(file for file, end in zip(files, ends, strict=True) if end >= (run + 0.5) * share)
-        rate = rates[path] = rates.get(path) or _rate(path, group)
+        rate = rates[path] = rates.get(path) or _rate(path, group, probed)
         views = views + share * rate.views
         user_days = user_days + share * rate.user_days
     sample = files[0][2].options.sample or 1
     return Size(views * sample, user_days * sample)
 
 
-def _rate(path: str, group: Group) -> Size:
-    """For each byte of the file as it is stored."""
-    collector = Collector(replace(group.options, sample=None))
+def _rate(path: str, group: Group, probed: int) -> Size:
+    """For each byte of the file as it is stored, by that many at its start."""
+    collector = Collector(replace(group.options, sample=None), group.judges)
     with suppress(DataError, OSError), open_log(path, b"") as stream:
         stream.identify()
         reader = Reader(stream, Source("", ""), collector, group.formats)
         for block in itertools.islice(stream.blocks(PROBED_BYTES // 4), PROBED_BLOCKS):
             reader.read(iter([block]), 1)
-            if stream.raw.tell() >= PROBED_BYTES:
+            if stream.raw.tell() >= probed:
                 break
         return Size(*(count / max(1, stream.raw.tell()) for count in collector.size()))
     return Size(0, 0)

@@ -1,6 +1,5 @@
 """Joining events."""
 
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -17,29 +16,29 @@ from timeclust.logs.overlap import Overlap, less_common, rows_in_both
 from timeclust.logs.row_ranges import with_ranges_changed, without_rows
 from timeclust.logs.twins import find_twins
 from timeclust.runtime.sorting import renumber
+from timeclust.runtime.workers import on_threads
 from timeclust.store.events import DAY, LAST_TIME, STRING_FIELDS, Events, Logins, Views
 from timeclust.store.hourly import Hourly
+from timeclust.store.record import Strings
 from timeclust.store.string_table import Interner
 from timeclust.store.strings import taken
 
 
-def merge(parts: Sequence[Events]) -> Events:
+def merge(parts: Sequence[Events], jobs: int = 1) -> Events:
     """The views of `parts`, one after the other, under the first one's options."""
     if len(parts) == 1:
         return parts[0]
-    views = Views.concatenate([part.views for part in parts])
     starts = np.cumsum([0, *(len(part.views) for part in parts)]).tolist()
-    own_views = [views.take(slice(start, stop)) for start, stop in itertools.pairwise(starts)]
     shifted = list(map(_shifted, parts, starts))
     dropped = Counter[str]()
     for part in parts:
         dropped.update(part.dropped)
-    return _evidence_of(_with_shared_ids(parts, own_views)).replace(
+    return added_up(_joined(parts, jobs)[0], jobs).replace(
+        hourly=Hourly.total([part.hourly for part in parts]),
         sources=[source for part in shifted for source in part.sources],
         unreadable=[seal for part in parts for seal in part.unreadable],
         dropped=dict(dropped),
         notices=list(dict.fromkeys(notice for part in parts for notice in part.notices)),
-        views=views,
         content_queries=any(part.content_queries for part in parts),
         logins=latest_of(Logins.concatenate([part.logins for part in parts])),
         logins_in_pages=sorted({login for part in parts for login in part.logins_in_pages}),
@@ -93,7 +92,7 @@ def without_repeats(merged: Events, parts: Sequence[Events], repeats: Sequence[R
     reached = _twins_reached(merged, repeats, stored_until=int(last[0]))
     put_by: list[Events] = []
     counted: list[Events] = []
-    for place, part in enumerate(_with_shared_ids(parts, [Views.zeros(0)] * len(parts))):
+    for place, part in enumerate(_joined([part.replace(views=Views.zeros(0)) for part in parts])[1]):
         if not (counted and of_part[place]):
             counted.append(part)
             continue
@@ -144,26 +143,41 @@ def _each_line_once(old: Events, new: Events, overlap: Overlap) -> list[Events]:
 
 def compact(events: Events, jobs: int = 1) -> Events:
     """Drop the strings that no row uses. The tables of `events` change in place."""
-    strings = {
-        name: taken(getattr(events, name), renumber(len(getattr(events, name)), *columns))
-        for name, columns in events.id_columns().items()
-    }
+    id_columns = events.id_columns()
+
+    def in_use(name: str) -> Strings:
+        return taken(getattr(events, name), renumber(len(getattr(events, name)), *id_columns[name]))
+
+    strings = dict(zip(id_columns, on_threads(in_use, id_columns, jobs), strict=True))
     return added_up(events.replace(**strings), jobs)
 
 
-def _with_shared_ids(parts: Sequence[Events], own_views: Sequence[Views]) -> list[Events]:
-    """Copies of the parts that share one set of strings. `own_views` stand for their views, and change in place."""
-    interners = {name: Interner() for name in STRING_FIELDS}
-    copies = []
-    for part, views in zip(parts, own_views, strict=True):
-        tables = {name: table.copy() for name, table in part.beside_views().items()}
-        copies.append(part.replace(views=views, evidence=part.evidence.copy(), **tables))
-        for name, columns in copies[-1].id_columns().items():
-            id_of = interners[name].add(getattr(part, name))
-            for column in columns:
+def _joined(parts: Sequence[Events], jobs: int = 1) -> tuple[Events, list[Events]]:
+    """The first part with the rows of them all, and each part as a slice of that. They share one set of strings."""
+
+    def concatenated(name: str) -> Any:
+        return getattr(parts[0], name).concatenate([getattr(part, name) for part in parts])
+
+    names = ("views", "evidence", *parts[0].beside_views())
+    tables = dict(zip(names, on_threads(concatenated, names, jobs), strict=True))
+    starts = dict.fromkeys(names, 0)
+    pieces = []
+    for part in parts:
+        stops = {name: start + len(getattr(part, name)) for name, start in starts.items()}
+        pieces.append(part.replace(**{name: tables[name].take(slice(starts[name], stops[name])) for name in names}))
+        starts = stops
+    id_columns = [piece.id_columns() for piece in pieces]
+
+    def shared(name: str) -> Strings:
+        interner = Interner()
+        for part, columns in zip(parts, id_columns, strict=True):
+            id_of = interner.add(getattr(part, name))
+            for column in columns[name]:
                 translate(column, id_of)
-    strings = {name: interner.strings() for name, interner in interners.items()}
-    return [copy.replace(**strings) for copy in copies]
+        return interner.strings()
+
+    strings = dict(zip(STRING_FIELDS, on_threads(shared, STRING_FIELDS, jobs), strict=True))
+    return parts[0].replace(**tables, **strings), [piece.replace(**strings) for piece in pieces]
 
 
 def _evidence_of(parts: Sequence[Events]) -> Events:
@@ -177,7 +191,7 @@ def _evidence_of(parts: Sequence[Events]) -> Events:
 
 def translate(column: NDArray[Any], id_of: NDArray[Any]) -> None:
     if not np.array_equal(id_of, np.arange(len(id_of))):
-        column[:] = id_of[column]
+        column[:] = id_of.take(column)
 
 
 def _shifted(part: Events, n_rows: int) -> Events:

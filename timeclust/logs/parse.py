@@ -16,12 +16,13 @@ from timeclust.logs.evidence import request_span
 from timeclust.logs.formats.detect import Detector
 from timeclust.logs.inputs import Input, find_inputs
 from timeclust.logs.logins import in_pages
-from timeclust.logs.memory_estimate import MOST_VIEWS_A_BYTE, forecast, unread_bytes
+from timeclust.logs.memory_estimate import forecast, unread_bytes, upper_bounds
 from timeclust.logs.options import TABLE_OPTIONS, ParseOptions
 from timeclust.logs.overwrite_check import is_log
 from timeclust.logs.problems import Problems, coverage_notices
 from timeclust.logs.resume import TABLES, FileResult, Group, can_resume, read_group
 from timeclust.logs.retention import EXPIRED, expire, retention_start, with_older
+from timeclust.logs.rules.judges import Judges
 from timeclust.logs.stream import BLOCK_SIZE, NotText, Unreadable, is_pipe, open_log
 from timeclust.logs.tables.columns import holds_views
 from timeclust.logs.views import Collector
@@ -34,6 +35,10 @@ from timeclust.store.events import Events, Source
 
 # One thread tallies a file's blocks in order, and more scanners than this would only wait for it.
 SCANNERS_A_FILE = 4
+# With this many logs for each thread, none is left idle for long at the end.
+_LOGS_A_THREAD = 4
+# Logs of fewer bytes than this are mostly work for Python, at which threads only hinder each other.
+_SMALL_LOG = 1 << 18
 
 
 @dataclass
@@ -64,15 +69,15 @@ def parse(
     inputs = find_inputs(logs)
     known = [replace(source) for source in (stored.sources if stored else [])]
     template = Group(
-        "",
-        [],
-        [],
-        options,
-        _formats(options, stored),
-        appending,
-        min(jobs, SCANNERS_A_FILE),
-        block_size,
-        os.getcwd() if scheduler else "",
+        fingerprint="",
+        paths=[],
+        known=[],
+        options=options,
+        judges=Judges(options),
+        formats=_formats(options, stored),
+        appending=appending,
+        block_size=block_size,
+        folder=os.getcwd() if scheduler else "",
         cost=cost,
         frames={each.path: each.frame for each in inputs if each.frame is not None},
     )
@@ -82,7 +87,7 @@ def parse(
     problems = Problems(inputs, options, stored, appending)
     accepted = problems.accept(results)
     sources = [source for source in sources if source not in problems.skipped]
-    events = take_in(stored or Collector(options).events(), sources, results, accepted, problems)
+    events = take_in(stored or Collector(options).events(), sources, results, accepted, problems, jobs)
     events = events.replace(options=options.stored(), unreadable=problems.unreadable, made_by=timeclust.__version__)
     problems.report_stalled(results)
     if stored and _state(events) == _state(stored) and set(problems.notices) <= set(stored.notices):
@@ -119,7 +124,7 @@ def _read_again(inputs: list[Input], template: Group, events: Events, jobs: int,
     problems = Problems(inputs, template.options, events, template.appending)
     accepted = problems.accept(results)
     sources = [source for source in sources if source not in problems.skipped]
-    return take_in(Collector(template.options).events(), sources, results, accepted, problems)
+    return take_in(Collector(template.options).events(), sources, results, accepted, problems, jobs)
 
 
 def _formats(options: ParseOptions, stored: Events | None) -> list[str]:
@@ -137,8 +142,15 @@ def _read(plan: _Plan, known: list[Source], jobs: int, scheduler: str | None) ->
     read_again = {group.fingerprint for group in plan.groups if group.fingerprint}
     sources = [source for source in known if source.fingerprint not in read_again]
     results = list(plan.settled)
-    with progress("parse", _total_size(plan), "B") as advance:
-        groups = [replace(group, advance=None if scheduler else advance) for group in plan.groups]
+    sizes = [_size(group) for group in plan.groups]
+    total = sum(sizes)
+    if all(sizes) and total < _SMALL_LOG * len(sizes):
+        jobs = 1
+    with progress("parse", total if all(sizes) else None, "B") as advance:
+        groups = [
+            replace(group, jobs=_scanners(size, total, jobs), advance=None if scheduler else advance)
+            for group, size in zip(plan.groups, sizes, strict=True)
+        ]
         for outcome in spread(read_group, groups, min(jobs, len(groups)) or 1, scheduler):
             sources += outcome.sources
             results += outcome.results
@@ -152,10 +164,12 @@ def _read(plan: _Plan, known: list[Source], jobs: int, scheduler: str | None) ->
 def _require_room(plan: _Plan, stored: Events | None, cost: Cost, sample: float | None) -> None:
     files = unread_bytes(plan.groups)
     held = Size(len(stored.views), len(stored.evidence)) if stored else Size(0, 0)
-    most = MOST_VIEWS_A_BYTE * sum(size for size, _, _ in files) * (sample or 1)
-    if most and not fits(cost, Size(held.views + most, held.user_days + most), memory_allowed()):
-        new = forecast(files)
-        require_room(cost, Size(held.views + new.views, held.user_days + new.user_days), sample, is_stored=bool(stored))
+
+    def with_held(new: Size) -> Size:
+        return Size(held.views + new.views, held.user_days + new.user_days)
+
+    if files and not any(fits(cost, with_held(most), memory_allowed()) for most in upper_bounds(files)):
+        require_room(cost, with_held(forecast(files)), sample, is_stored=bool(stored))
 
 
 def _require_same_options(stored: Events, options: ParseOptions) -> None:
@@ -219,7 +233,14 @@ def _require_readable_once(path: str, appending: bool, scheduler: str | None) ->
         raise OptionError("no input: name a log, or pipe one in")
 
 
-def _total_size(plan: _Plan) -> int | None:
+def _size(group: Group) -> int:
+    """In bytes, or 0 if that is not known, as for a pipe."""
     with suppress(OSError):
-        return sum(os.path.getsize(path) for group in plan.groups for path in group.paths) or None
-    return None
+        return sum(map(os.path.getsize, group.paths))
+    return 0
+
+
+def _scanners(size: int, total: int, jobs: int) -> int:
+    """The threads for a group of this size. One of many small logs is best left to a single thread, and its cache."""
+    is_one_of_many = 0 < size * jobs * _LOGS_A_THREAD < total
+    return 1 if is_one_of_many else min(jobs, SCANNERS_A_FILE)

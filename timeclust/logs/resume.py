@@ -6,8 +6,8 @@
 import io
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ import numpy as np
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.reader import BadLine, Reader
 from timeclust.logs.reasons import BLANK_LINE, MALFORMED_LINE, lines_by_reason
+from timeclust.logs.rules.judges import Judges
 from timeclust.logs.stream import BLOCK_SIZE, LogStream, NotText, Unreadable, is_url, open_log
 from timeclust.logs.tables.columns import holds_views
 from timeclust.logs.tables.lines import as_lines
@@ -23,6 +24,7 @@ from timeclust.logs.views import Collector
 from timeclust.runtime.memory import PARSE, Cost, require_room
 from timeclust.runtime.messages import log, storable
 from timeclust.runtime.table_reader import CutShort
+from timeclust.runtime.workers import in_background
 from timeclust.store.events import Events, Source
 from timeclust.store.record import Bytes
 
@@ -44,6 +46,7 @@ class Group:
     paths: list[str]
     known: list[Source]
     options: ParseOptions
+    judges: Judges
     formats: list[str]  # `--log-format`, and any that lines not yet read may still be in.
     appending: bool
     jobs: int = 1
@@ -148,14 +151,18 @@ def can_resume(source: Source, options: ParseOptions) -> bool:
 
 
 def _read_rest(result: FileResult, stream: LogStream, source: Source, group: Group, first_lines: list[bytes]) -> None:
-    collector = Collector(group.options)
+    collector = Collector(group.options, group.judges)
     start = source.offset
     has_parsed = source.first_time > 0
     if not source.lines:
         source.lines = stream.header_lines
         collector.count_headers(stream.header_lines)
     reader = Reader(stream, source, collector, group.formats, first_lines)
-    reader.read(_blocks(stream, group, collector), group.jobs)
+    blocks = _blocks(stream, group, collector)
+    # Decompressing takes as long as collecting, so one thread should not do both. A pipe could block it for good.
+    has_own_thread = stream.compressed and group.fingerprint and group.jobs > 1
+    with closing(in_background(blocks) if has_own_thread else blocks) as ready:
+        reader.read(ready, group.jobs)
     _read_last_line(reader, group, result.path)
     if group.fingerprint and not stream.compressed:
         # Under `copytruncate`, the end of what was read could belong to the next file.
@@ -191,7 +198,7 @@ def _stopped_parsing(reasons: Bytes, has_parsed: bool) -> bool:
     return bool(mostly or np.any(runs[-1:] >= STALLED_AT_END) or np.any(runs >= STALLED_WITHIN))
 
 
-def _blocks(stream: LogStream, group: Group, collector: Collector) -> Iterator[memoryview]:
+def _blocks(stream: LogStream, group: Group, collector: Collector) -> Generator[memoryview, None, None]:
     position = 0
     for number, block in enumerate(stream.blocks(group.block_size), 1):
         yield block

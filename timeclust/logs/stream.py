@@ -217,7 +217,6 @@ class LogStream:
         """
         # Small files and small additions are common, so blocks grow with what has been read.
         size = min(largest, _SMALL_BLOCK)
-        first = self.read_to
         while True:
             start = len(self.partial_line)
             block = self.spare.pop() if self.spare else bytearray()
@@ -235,7 +234,7 @@ class LogStream:
                 yield memoryview(block)[: cut + PADDING]
             if not n_read:
                 return
-            if self.read_to - first >= 8 * size:
+            if n_read == size:
                 size = min(largest, 4 * size)
 
     def _fill(self, space: memoryview) -> int:

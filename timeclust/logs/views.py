@@ -13,15 +13,14 @@ from timeclust.logs.merge import compact, translate
 from timeclust.logs.options import ParseOptions
 from timeclust.logs.reasons import BLANK_LINE, MALFORMED_LINE, REASONS, VIEW, lines_by_reason
 from timeclust.logs.referrer_paths import path_digests
-from timeclust.logs.rules import pages
-from timeclust.logs.rules.agents import AgentJudge, judge_referrer
-from timeclust.logs.rules.memo import Judged, one_by_one
+from timeclust.logs.rules.judges import Judges
 from timeclust.logs.rules.users import UserRule, in_sample, network_codes
 from timeclust.logs.scanner.scan import Batch
 from timeclust.logs.view_rows import N_LATEST, NOT_SAMPLED, BatchVerdicts, EventTables, collect_rows
 from timeclust.runtime.memory import Size
 from timeclust.runtime.sorting import keep_in_place, renumber
-from timeclust.store.events import DAY, UNKNOWN_HOST, Errors, Events, Evidence, Fetches, Posts, References, Views
+from timeclust.runtime.workers import side_by_side
+from timeclust.store.events import DAY, Errors, Events, Evidence, Fetches, Posts, References, Views
 from timeclust.store.record import Int32, Int64, Strings, Table
 from timeclust.store.string_table import Interner
 from timeclust.store.strings import numbered, taken
@@ -49,17 +48,12 @@ class _Growing(Generic[T]):
 
 
 class Collector:
-    def __init__(self, options: ParseOptions) -> None:
+    def __init__(self, options: ParseOptions, judges: Judges | None = None) -> None:
         self.options = options
+        self.judges = judges or Judges(options)
         self.dialect = Dialect()
         self.visitors = Interner()
         self.logins: dict[bytes, int] = {}  # The day of the last batch that had each.
-        self.targets = Judged()
-        self.agents = Judged()
-        self.referrers = Judged(UNKNOWN_HOST)
-        self.referrer_paths = Judged()
-        self.login_codes = Judged()
-        self.judge_agents = AgentJudge()
         self.latest = np.empty((0, N_LATEST), np.int32)  # Where each visitor's newest rows are.
         self.tables: list[_Growing[Any]] = list(map(_Growing, (Views, Evidence, Posts, References, Fetches, Errors)))
         self.hours = HourCounter()
@@ -96,20 +90,19 @@ class Collector:
         self.reasons.append(np.full(n_lines, BLANK_LINE, np.uint8))
 
     def events(self, jobs: int = 1) -> Events:
-        users, user_of, address_signs = UserRule(self.options, self.dialect).users_of(self.visitors.strings())
         views, evidence, posts, references, fetches, errors = tables = [each.table() for each in self.tables]
-        evidence.signs[:] |= address_signs[evidence.user]
-        for table in tables:
-            translate(table.user, user_of)
-        evidence.network[:] = network_codes(users, self.options)[evidence.user]
+        users, digests = side_by_side(
+            jobs,
+            lambda: self._as_users(evidence, tables),
+            lambda: self._as_digests(views.referrer_path, references.referrer_path, errors.referrer_path),
+        )
         dropped = dict(zip(REASONS, self.dropped.tolist(), strict=True))
         if self.options.sample is None:
             del dropped[REASONS[why.OUTSIDE]]
-        urls = self.targets.strings.strings()
-        agents = self.agents.strings.strings()
-        digests = self._as_digests(views.referrer_path, references.referrer_path, errors.referrer_path)
+        urls = self.judges.targets.names()
+        agents = self.judges.agents.names()
         # /index.html has turned out to be the home page.
-        references = keep_in_place(references, (np.diff(digests.offsets) > 0)[references.referrer_path])
+        references = keep_in_place(references, (np.diff(digests.offsets) > 0).take(references.referrer_path))
         last_days = {self.dialect.escapes.header(login): day for login, day in self.logins.items()}
         events = Events(
             options=self.options.stored(),
@@ -122,7 +115,7 @@ class Collector:
             agents=agents,
             views=views,
             evidence=evidence,
-            hosts=self.referrers.strings.strings(),
+            hosts=self.judges.referrers.names(),
             posts=posts,
             referrer_paths=digests,
             references=references,
@@ -138,39 +131,30 @@ class Collector:
             return events.replace(users=Strings.of(map(self.options.pseudonym, events.users.raw())))
         return events
 
+    def _as_users(self, evidence: Evidence, tables: list[Any]) -> Strings:
+        """Make the tables refer to users in place of visitors, and return those."""
+        users, user_of, address_signs = UserRule(self.options, self.dialect).users_of(self.visitors.strings())
+        evidence.signs[:] |= address_signs.take(evidence.user)
+        for table in tables:
+            translate(table.user, user_of)
+        evidence.network[:] = network_codes(users, self.options).take(evidence.user)
+        return users
+
     def _as_digests(self, *columns: Int32) -> Strings:
         """Make the columns refer to the digests of their referrers' paths, and return those."""
-        paths = self.referrer_paths.strings.strings()
+        paths = self.judges.referrer_paths.names()
         digest_of, digests = numbered(path_digests(taken(paths, renumber(len(paths), *columns))))
         for column in columns:
             translate(column, digest_of)
         return digests
 
     def _verdicts(self, batch: Batch) -> BatchVerdicts:
-        dialect = self.dialect
         wanted = dict[str, Int64]()
         if self.options.sample is None:
             visitors = self.visitors.add(batch.visitors)
         else:
             visitors, wanted = self._sampled(batch, self.options.sample)
-
-        def judge_login(login: bytes) -> tuple[int, str]:
-            return logins.short_code(dialect.escapes.header(login), self.options), ""
-
-        return BatchVerdicts(
-            visitors,
-            self.targets.look_up(batch.targets, lambda keys: pages.judge_targets(keys, dialect), wanted.get("target")),
-            self.agents.look_up(batch.agents, lambda keys: self.judge_agents(keys, dialect.escapes)),
-            self.referrers.look_up(
-                batch.referrers, lambda keys: one_by_one(judge_referrer, keys), wanted.get("referrer")
-            ),
-            self.referrer_paths.look_up(
-                batch.referrer_paths,
-                lambda keys: pages.judge_referrer_paths(keys, dialect),
-                wanted.get("referrer_path"),
-            ),
-            self.login_codes.look_up(batch.logins, lambda keys: one_by_one(judge_login, keys), wanted.get("login")),
-        )
+        return BatchVerdicts(visitors, **self.judges.verdicts(batch, self.dialect, wanted))
 
     def _sampled(self, batch: Batch, fraction: float) -> tuple[Int32, dict[str, Int64]]:
         """Each visitor's id or NOT_SAMPLED, and for some columns the strings that the sample or a server error has."""
@@ -182,4 +166,4 @@ class Collector:
         read = np.flatnonzero(rows["outcome"] >= 0)
         rows = rows[read[(visitors[rows["visitor"][read]] >= 0) | (rows["status"][read] >= 500)]]
         columns = ("target", "referrer", "referrer_path", "login")
-        return visitors, {name: np.flatnonzero(np.bincount(rows[name] + 1)[1:]) for name in columns}
+        return visitors, {f"{name}s": np.flatnonzero(np.bincount(rows[name] + 1)[1:]) for name in columns}

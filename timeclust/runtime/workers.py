@@ -3,7 +3,7 @@
 import operator
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -37,6 +37,15 @@ def on_threads(task: Callable[[T], R], items: Iterable[T], jobs: int) -> Iterato
             yield running.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def in_background(items: Iterator[T]) -> Generator[T, None, None]:
+    """The items, none of which may be None. A thread makes each while the one before it is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def side_by_side(jobs: int, *steps: Callable[[], Any]) -> list[Any]:

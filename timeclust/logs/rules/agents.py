@@ -64,7 +64,7 @@ class AgentJudge:
         kinds, names = self.outlines.look_up(outlines, _judge_outlines, np.flatnonzero(is_plain)).T
         people, robots = (np.flatnonzero(is_plain & (kinds == kind)) for kind in (AGENT, DECLARED_ROBOT))
         yield Verdicts(people, AGENT, taken(keys, people))
-        yield Verdicts(robots, DECLARED_ROBOT, taken(self.outlines.strings.strings(), names[robots]))
+        yield Verdicts(robots, DECLARED_ROBOT, taken(self.outlines.names(), names[robots]))
         yield from one_by_one(lambda key: judge_agent(escapes.header(key).strip()), keys, ~is_plain)
 
 

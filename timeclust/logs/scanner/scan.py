@@ -109,8 +109,8 @@ class _Workspace(threading.local):
     def cleared(self, n_lines: int, size: int) -> tuple[_Tables, Bytes]:
         n_lines = min(n_lines, size // _SHORTEST_LINE) + 1
         if n_lines > self.n_lines or size > self.size:
-            self.n_lines = n_lines + n_lines // 4
-            self.size = size + size // 4
+            self.n_lines = max(self.n_lines, n_lines + n_lines // 4)
+            self.size = max(self.size, size + size // 4)
             # A key holds a field at most twice, and a few separators. The other strings are one field.
             room = 2 * self.size + 4 * self.n_lines
             self.tables = _Tables(*(string_table(self.n_lines, each) for each in (room, room, *[self.size] * 4)))
