@@ -6,6 +6,7 @@ Every time is the median of interleaved runs. This process stays small, since a 
 from its parent's.
 """
 
+import itertools
 import os
 import shutil
 import statistics
@@ -65,6 +66,22 @@ def log(users=500_000, form="combined"):
     return made(name, f"sh -c '{LOGS} {form} {users} > draft && mv draft {name}'")
 
 
+def browser_log(users=250_000):
+    """About forty lines for each user."""
+    name = f"browser-{users}.log"
+    return made(name, f"sh -c '{sys.executable} {HERE / 'browser_log.py'} {users} > draft && mv draft {name}'")
+
+
+def both_logs():
+    return {"main log": log(), "browser log": browser_log()}
+
+
+def in_files(name, n_files):
+    """A folder with the log cut into so many files."""
+    folder = f"{name.removesuffix('.log')}-{n_files}"
+    return made(folder, f"sh -c 'mkdir {folder} && split -d -a 4 -n l/{n_files} {name} {folder}/access.log.'")
+
+
 def faster(work, ours, theirs, least):
     return work, f"{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.1f}x", f"{least}x", theirs / ours >= least
 
@@ -89,12 +106,14 @@ def against(peer, name, least, rounds=ROUNDS):
 
 
 def parse():
-    ours, times = against("polars", log(), 2, ROUNDS + 2)
-    yield faster("parse, 10M Combined lines, against Polars", *times)
-    yield within("the same, memory", ours.megabytes, 600, " MB")
-    yield faster("the same, against DuckDB", *against("duckdb", log(), 2)[1])
-    packed = made(f"{log()}.gz", f"gzip -k -1 {log()}")
-    yield faster("the same in gzip, against Polars", *against("polars", packed, 1)[1])
+    for title, name in both_logs().items():
+        ours, times = against("polars", name, 2, ROUNDS + 2)
+        yield faster(f"parse, {title}, against Polars", *times)
+        yield within("the same, memory", ours.megabytes, 700, " MB")
+        yield faster("the same, against DuckDB", *against("duckdb", name, 2)[1])
+        packed = made(f"{name}.gz", f"gzip -k -1 {name}")
+        yield faster("the same in gzip, against Polars", *against("polars", packed, 2)[1])
+        yield faster("the same as 30 files, against Polars", *against("polars", in_files(name, 30), 2)[1])
 
 
 def goaccess():
@@ -111,6 +130,18 @@ def formats():
     for form, each in zip(wrappers, wrapped, strict=True):
         work = f"parse, 2M lines inside {form} ({each.seconds:.2f} s), over bare ones"
         yield within(work, each.seconds / bare.seconds, 1.5, "x")
+    rewritten = ("litespeed", "console", "haproxy")
+    bare, *others = race(*(parsing(log(50_000, form)) for form in ("combined", *rewritten)))
+    for form, each in zip(rewritten, others, strict=True):
+        work = f"parse, 1M lines as {form} ({each.seconds:.2f} s), over Combined"
+        yield within(work, each.seconds / bare.seconds, 1.5, "x")
+
+
+def small_files():
+    folder = in_files(browser_log(25_000), 5000)
+    (DATA / "small.npz").unlink(missing_ok=True)
+    for work, most in (("parse, 1M lines in 5,000 files", 16), ("the same again, with nothing new", 3.5)):
+        yield within(work, run(f"timeclust parse {folder} --append -o small.npz -q").seconds, most, " s")
 
 
 def cluster():
@@ -169,9 +200,12 @@ def afresh(*commands):
 
 
 def whole_run():
-    ours, polars = afresh(running(log()), f"{PEERS} polars {log()}")
-    yield within(f"run, 10M lines ({ours.seconds:.1f} s), over Polars' parse", ours.seconds / polars.seconds, 3, "x")
-    yield within("the same, memory", ours.megabytes, 1200, " MB")
+    for title, name in both_logs().items():
+        ours, polars = afresh(running(name), f"{PEERS} polars {name}")
+        yield within(
+            f"run, {title} ({ours.seconds:.1f} s), over Polars' parse", ours.seconds / polars.seconds, 1.7, "x"
+        )
+        yield within("the same, memory", ours.megabytes, 1200, " MB")
 
 
 def first_run():
@@ -229,16 +263,18 @@ def scaling():
         "advise": "{n}.events.npz {n}.meta.npz -o {n}.advice.npz",
         "report": "{n}.meta.npz {n}.advice.npz -o {n}.html",
     }
-    for stage, arguments in stages.items():
-        small, large = race(*(f"timeclust {stage} {arguments.format(n=n, log=log(n))} -q" for n in (50_000, 500_000)))
+    logs = {"main log": (log(50_000), log()), "browser log": (browser_log(25_000), browser_log())}
+    for (title, pair), (stage, arguments) in itertools.product(logs.items(), stages.items()):
+        commands = [f"timeclust {stage} {arguments.format(n=n, log=name)} -q" for n, name in enumerate(pair)]
+        small, large = race(*commands)
         ratios = large.seconds / small.seconds, large.megabytes / small.megabytes
         figure = f"{large.seconds:.1f} s ({ratios[0]:.1f}x), {large.megabytes:,.0f} MB ({ratios[1]:.1f}x)"
-        yield f"{stage}, at ten times the input", figure, "at most 12x", max(ratios) <= 12
+        yield f"{stage}, {title}, against a tenth of it", figure, "at most 12x", max(ratios) <= 12
 
 
 # In order. The last two leave whoever follows with cold caches.
 BENCHMARKS = {
-    **{each.__name__: each for each in (parse, formats, cluster)},
+    **{each.__name__: each for each in (parse, formats, small_files, cluster)},
     "run": whole_run,
     **{each.__name__: each for each in (first_run, awkward, sample, matrix, metacluster, append, scaling)},
     "traminer": against_traminer,
@@ -251,7 +287,7 @@ if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     DATA.mkdir(parents=True, exist_ok=True)
     # Compiles the kernels.
-    for form in ("combined", "caddy", "docker", "cri"):
+    for form in ("combined", "caddy", "docker", "cri", "litespeed"):
         afresh(running(log(5000, form), "--sample 0.9"))
     rows = []
     for name in sys.argv[1:] or BENCHMARKS:

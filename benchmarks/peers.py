@@ -18,7 +18,7 @@ def polars(log):
     request = pl.col("request").str.split_exact(" ", 2).struct
     offset = pl.col("zone").str.slice(0, 5).cast(pl.Int32)
     views = (
-        pl.scan_csv(log, separator=" ", has_header=False, schema=schema)
+        pl.scan_csv(f"{log}/*" if os.path.isdir(log) else log, separator=" ", has_header=False, schema=schema)
         .filter(pl.col("status").is_in([200, 304]))
         .with_columns(method=request.field("field_0"), page=request.field("field_1").str.splitn("?", 2).struct[0])
         .filter(pl.col("method").is_in(["GET", "POST"]), ~pl.col("page").str.contains(ASSET))
