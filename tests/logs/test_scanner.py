@@ -251,7 +251,7 @@ FILE_PARTS = (
 )
 def test_assets_that_share_a_target_keep_their_kind(requests):
     line = '192.0.2.1 - - [01/Mar/2025:10:00:00 +0000] "GET {} HTTP/1.1" {} 5 "-" "A"'
-    requests = [("/img/b.png", 200), *requests]
+    requests = [("/img/b.png", 200), ("/c.css", 304), *requests]
     block = block_of([line.format(*request).encode() for request in requests])
     program = layout_for("combined", "address").program
 
@@ -262,7 +262,7 @@ def test_assets_that_share_a_target_keep_their_kind(requests):
         return [kind if kind in (STATIC, SCRIPT) and status < 400 else (kind, name) for kind, name, status in found]
 
     shared = scan(block, program, names_assets=False)
-    assert shared.targets[0] == "/.png"
+    assert shared.rows["target"][:2].tolist() == [0, 0]
     assert verdicts(shared) == verdicts(scan(block, program))
 
 

@@ -56,7 +56,9 @@ IGNORED, CLIENT, FORWARDED, AUTH, IDENTITY, SITE, REQUEST, METHOD, URL, QUERY, R
 SIZE, STATUS, YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, MICROS, EPOCH, OFFSET, AFTERNOON, DURATION, MARKS = range(24, 38)
 N_SLOTS = 38
 # These outlast a line: the last stamp whose date was read in full, and what it came to.
-LAST_STAMP, LAST_MIDNIGHT, LAST_OFFSET, ALL_SLOTS = range(N_SLOTS, N_SLOTS + 4)
+LAST_STAMP, LAST_MIDNIGHT, LAST_OFFSET = range(N_SLOTS, N_SLOTS + 3)
+# So do the targets that a block's static files and its scripts share.
+STATIC_TARGET, SCRIPT_TARGET, ALL_SLOTS = range(N_SLOTS + 3, N_SLOTS + 6)
 UNSET = -10_000
 # Stands for a field that a JSON entry lacks, as against one that is empty.
 NOT_LOGGED = 0x01

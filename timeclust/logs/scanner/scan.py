@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.logs.scanner import program as op
-from timeclust.logs.scanner.assets import asset_extension, asset_key
+from timeclust.logs.scanner.assets import asset_slot
 from timeclust.logs.scanner.blocks import LONGEST_LINE, Block, line_ends
 from timeclust.logs.scanner.combined import match_combined
 from timeclust.logs.scanner.keys import (
@@ -147,18 +147,21 @@ def _is_logged(text: Bytes, slots: Int64, slot: int) -> bool:
 
 
 @inlined
-def _target(row: Any, text: Bytes, reading: _Reading, slots: Int64, key: Bytes) -> tuple[Bytes, int, int]:
-    """The row's target key. What its query shows is noted in the row."""
+def _fill_target(row: Any, text: Bytes, reading: _Reading, targets: StringTable, slots: Int64, key: Bytes) -> None:
+    """Fill in the row's target, and what its query shows."""
     split_url(text, slots, reading.program)
-    if not reading.names_assets and row["status"] < 400:
-        extension = asset_extension(text, slots[op.URL], slots[op.URL + 1])
-        if extension != FAIL:
-            row["query"] = NO_QUERY
-            row["tag"] = NO_TAG
-            return key, 0, asset_key(text, extension, slots[op.URL + 1], key)
+    may_share = not reading.names_assets and row["status"] < 400
+    shared = asset_slot(text, slots[op.URL], slots[op.URL + 1]) if may_share else FAIL
+    if shared != FAIL and slots[shared] != op.UNSET:
+        row["target"] = slots[shared]
+        row["query"] = NO_QUERY
+        row["tag"] = NO_TAG
+        return
     source, start, end, n_kept = target_key(text, slots, reading.kept, key)
+    row["target"] = intern(targets, source, start, end)
     row["query"], row["tag"] = judge_query(text, slots, n_kept)
-    return source, start, end
+    if shared != FAIL:
+        slots[shared] = row["target"]
 
 
 @inlined
@@ -175,8 +178,7 @@ def _fill(row: Any, text: Bytes, reading: _Reading, tables: _Tables, slots: Int6
         forget_last(tables.visitors, source, start, end)
         return False
     row["status"] = 200 if slots[op.STATUS] == op.UNSET else min(slots[op.STATUS], 999)
-    source, start, end = _target(row, text, reading, slots, key)
-    row["target"] = intern(tables.targets, source, start, end)
+    _fill_target(row, text, reading, tables.targets, slots, key)
     row["offset"] = slots[op.OFFSET]
     row["method"] = method_of(text, slots)
     row["size"] = min(max(0, slots[op.SIZE]), _LARGEST_SIZE)
