@@ -53,6 +53,13 @@ def test_every_shift_of_a_long_path(length):
     assert np.array_equal(timeclust.edit_distances(table), expected)
 
 
+def test_long_paths_that_begin_with_one_state():
+    rng = np.random.default_rng(0)
+    n_changes = (rng.random((80, 200)) < 0.01).cumsum(axis=1)
+    table = np.take_along_axis(rng.integers(0, 3, (80, 200)), n_changes, axis=1)
+    assert timeclust.edit_distances(table).tolist() == oracle(table, table)
+
+
 def test_shapes_and_refusals():
     assert timeclust.edit_distances(np.zeros((0, 3), int)).shape == (0, 0)
     assert timeclust.edit_distances(np.zeros((2, 0), int)).tolist() == [[0, 0], [0, 0]]

@@ -25,7 +25,7 @@ from numpy.typing import DTypeLike, NDArray
 from timeclust.runtime.jit import inlined, kernel
 from timeclust.runtime.vectors import BYTES, aligned_zeros, count_bits, load, shifted, store, zeros_like
 from timeclust.runtime.workers import on_threads
-from timeclust.store.record import Int32
+from timeclust.store.record import Int32, Int64
 
 _VECTORS_A_TASK = 4
 _TILE = 64
@@ -34,14 +34,29 @@ _ONE = np.uint64(1)
 Words = NDArray[Any]
 
 
+class _Texts(NamedTuple):
+    """The texts, in the order in which they are read."""
+
+    rows: Int64  # Each one's row of the result.
+    symbols: Int32
+    first_run: Int64  # For how long each repeats its first symbol.
+
+
+class _Column(NamedTuple):
+    """A column of the patterns' tables, as word by lane."""
+
+    plus: Words  # Where the distance rises, going down the pattern.
+    minus: Words  # Where it falls.
+
+
 class _Work(NamedTuple):
     """One thread's buffers. Each row of words is a vector, with a lane for each pattern."""
 
     row_of: Int32  # Each symbol's first row of `matches`. The rows from 0 match nothing.
     matches: Words  # For each symbol and word, where the patterns hold that symbol.
-    masks: Words  # For each word, the bits that a pattern uses.
-    plus: Words  # For each word, where the distance rises, going down the pattern.
-    minus: Words  # Where it falls.
+    first: _Column  # Before any of a text. It rises at each bit that a pattern uses.
+    opening: _Column  # After the text's first run.
+    last: _Column  # After all of it.
     totals: Words  # One row, for the distances.
 
 
@@ -74,13 +89,24 @@ def _distances(texts: Int32, patterns: Int32, jobs: int, dtype: DTypeLike) -> ND
     word = np.dtype(np.min_scalar_type((1 << min(length, 64)) - 1))
     size = _VECTORS_A_TASK * BYTES // word.itemsize
     n_symbols = int(max(texts.max(), patterns.max())) + 1
+    ordered = _ordered(texts)
 
     def fill(start: int) -> None:
         own = patterns[start : start + size]
-        _compare(texts, own, _work(own, n_symbols, word), start, symmetric, out)
+        _compare(ordered, own, _work(own, n_symbols, word), start, symmetric, out)
 
     list(on_threads(fill, range(0, len(patterns), size), jobs))
     return out
+
+
+def _ordered(texts: Int32) -> _Texts:
+    """Long texts are sorted by their first runs, so that each run continues the work on the one before."""
+    differs = texts != texts[:, :1]
+    first_run = np.where(differs.any(axis=1), differs.argmax(axis=1), texts.shape[1])
+    if texts.shape[1] <= 64:
+        return _Texts(np.arange(len(texts)), texts, first_run)
+    rows = np.lexsort((first_run, texts[:, 0]))
+    return _Texts(rows, texts[rows], first_run[rows])
 
 
 def _work(patterns: Int32, n_symbols: int, word: np.dtype[Any]) -> _Work:
@@ -92,28 +118,47 @@ def _work(patterns: Int32, n_symbols: int, word: np.dtype[Any]) -> _Work:
     row_of = np.zeros(n_symbols, np.int32)
     row_of[present] = n_words * np.arange(1, len(present) + 1)
     matches = aligned_zeros((n_words * (len(present) + 1), lanes), word)
-    masks, plus, minus = aligned_zeros((3, n_words, lanes), word)
-    masks.T[:] = np.array([(1 << min(64, length - 64 * index)) - 1 for index in range(n_words)], word)
-    return _Work(row_of, matches, masks, plus, minus, aligned_zeros((1, lanes), word))
+    first, opening, last = (_Column(*aligned_zeros((2, n_words, lanes), word)) for _ in range(3))
+    first.plus.T[:] = np.array([(1 << min(64, length - 64 * index)) - 1 for index in range(n_words)], word)
+    return _Work(row_of, matches, first, opening, last, aligned_zeros((1, lanes), word))
 
 
 @kernel
-def _compare(texts: Int32, patterns: Int32, work: _Work, first_column: int, symmetric: bool, out: Words) -> None:
+def _compare(texts: _Texts, patterns: Int32, work: _Work, first_column: int, symmetric: bool, out: Words) -> None:
     """Fill in the columns of `out` for these patterns. Half of a `symmetric` matrix is copied from the other."""
-    lanes = work.masks.shape[1]
+    lanes = work.totals.shape[1]
     for start in range(0, len(patterns), lanes):
         own = patterns[start : start + lanes]
         column = first_column + start
         _toggle_matches(own, work)
-        for text in range(column if symmetric else 0, len(texts)):
-            if len(work.masks) == 1:
-                _read_with_one_word(texts[text], work)
-            else:
-                _read(texts[text], work)
-            _write_distances(work, out[text, column : column + len(own)])
+        _fill(texts, column if symmetric else 0, work, out, column, len(own))
         _toggle_matches(own, work)
         if symmetric:
             _mirror(out, column, column + len(own))
+
+
+@inlined
+def _fill(texts: _Texts, first_row: int, work: _Work, out: Words, column: int, n_patterns: int) -> None:
+    """Write the distances from each text, from `first_row` on, to the patterns of `work`."""
+    # `work.opening` is the column after this many of this symbol.
+    symbol = -1
+    n_opened = 0
+    for number, row in enumerate(texts.rows):
+        if row < first_row:
+            continue
+        text = texts.symbols[number]
+        if len(text) <= 64:
+            _read_with_one_word(text, work)
+        else:
+            if text[0] != symbol:
+                symbol = text[0]
+                n_opened = 0
+                _copy(work.first, work.opening)
+            _read(text, n_opened, texts.first_run[number], work, work.opening)
+            n_opened = texts.first_run[number]
+            _copy(work.opening, work.last)
+            _read(text, n_opened, len(text), work, work.last)
+        _write_distances(work, out[row, column : column + n_patterns])
 
 
 @inlined
@@ -141,47 +186,51 @@ def _step(match: Any, plus: Any, minus: Any, flat_in: Any, falls_in: Any) -> tup
 
 
 @inlined
-def _read_with_one_word(text: Int32, work: _Work) -> None:
-    """`_read` for patterns of one word, whose column can stay in registers."""
-    plus = load(work.masks, 0)
-    zeros = zeros_like(plus)
-    minus = zeros
-    for symbol in text:
-        plus, minus, _, _ = _step(load(work.matches, work.row_of[np.uint32(symbol)]), plus, minus, zeros, zeros)
-    store(work.plus, 0, plus)
-    store(work.minus, 0, minus)
+def _copy(source: _Column, target: _Column) -> None:
+    for word in range(len(source.plus)):
+        store(target.plus, word, load(source.plus, word))
+        store(target.minus, word, load(source.minus, word))
 
 
 @inlined
-def _read(text: Int32, work: _Work) -> None:
-    """Leave the table's last column in `work`.
+def _read(text: Int32, start: int, stop: int, work: _Work, column: _Column) -> None:
+    """Advance the column over `text[start:stop]`.
 
     No distance is more than the length, and a step away from the diagonal costs two edits with the step back. So the
     words that are over half the length from the diagonal are passed over (Ukkonen 1985).
     """
     length = len(text)
-    zeros = zeros_like(load(work.masks, 0))
-    for word in range(len(work.masks)):
-        store(work.plus, word, load(work.masks, word))
-        store(work.minus, word, zeros)
-    for place in range(length):
+    for place in range(start, stop):
         row = work.row_of[text[place]]
-        flat = zeros
-        falls = zeros
+        flat = zeros_like(load(column.plus, 0))
+        falls = flat
         for word in range(max(0, place - length // 2) // 64, min(length - 1, place + length // 2) // 64 + 1):
             match = load(work.matches, row + word)
-            plus, minus, flat, falls = _step(match, load(work.plus, word), load(work.minus, word), flat, falls)
-            store(work.plus, word, plus)
-            store(work.minus, word, minus)
+            plus, minus, flat, falls = _step(match, load(column.plus, word), load(column.minus, word), flat, falls)
+            store(column.plus, word, plus)
+            store(column.minus, word, minus)
+
+
+@inlined
+def _read_with_one_word(text: Int32, work: _Work) -> None:
+    """From the first column to the last, where a column is one word and can stay in registers."""
+    plus = load(work.first.plus, 0)
+    zeros = zeros_like(plus)
+    minus = zeros
+    for symbol in text:
+        plus, minus, _, _ = _step(load(work.matches, work.row_of[np.uint32(symbol)]), plus, minus, zeros, zeros)
+    store(work.last.plus, 0, plus)
+    store(work.last.minus, 0, minus)
 
 
 @inlined
 def _write_distances(work: _Work, distances: Words) -> None:
     """The last column starts at the length, so it ends at its rises plus the places where it does not fall."""
-    total = zeros_like(load(work.masks, 0))
-    for word in range(len(work.masks)):
-        mask = load(work.masks, word)
-        total = total + count_bits(load(work.plus, word) & mask) + count_bits(~load(work.minus, word) & mask)
+    plus, minus = work.last
+    total = zeros_like(load(plus, 0))
+    for word in range(len(plus)):
+        used = load(work.first.plus, word)
+        total = total + count_bits(load(plus, word) & used) + count_bits(~load(minus, word) & used)
     store(work.totals, 0, total)
     for lane in range(len(distances)):
         distances[lane] = work.totals[0, lane]
