@@ -208,6 +208,22 @@ def whole_run():
         yield within("the same, memory", ours.megabytes, 1200, " MB")
 
 
+def answers():
+    run(running(log(), "--goal 'read=/section-0/* > /section-1/*'"))
+    commands = {
+        name: f"export {name} results" for name in ("problems", "robots", "pages", "periods", "steps", "retention")
+    }
+    commands["query on all views"] = "query results 'SELECT page, count(DISTINCT user) FROM views GROUP BY page'"
+    summarize, *others = race(
+        "timeclust summarize results/events.npz -o flat.npz -q",
+        *(f"timeclust {command} -o answer.tsv -q" for command in commands.values()),
+    )
+    for name, each in zip(commands, others, strict=True):
+        yield within(
+            f"{name}, 10M lines ({each.seconds:.1f} s), over summarize", each.seconds / summarize.seconds, 1, "x"
+        )
+
+
 def first_run():
     logs = made("sample_logs", f"{sys.executable} {HERE.parent / 'docs' / 'sample_site.py'} sample_logs")
     first, later = afresh(f"env NUMBA_CACHE_DIR=results {running(logs)}", running(logs))
@@ -276,7 +292,7 @@ def scaling():
 BENCHMARKS = {
     **{each.__name__: each for each in (parse, formats, small_files, cluster)},
     "run": whole_run,
-    **{each.__name__: each for each in (first_run, awkward, sample, matrix, metacluster, append, scaling)},
+    **{each.__name__: each for each in (first_run, answers, awkward, sample, matrix, metacluster, append, scaling)},
     "traminer": against_traminer,
     **{each.__name__: each for each in (goaccess, stream)},
 }

@@ -27,10 +27,11 @@ class Columns:
     def __iter__(self) -> Iterator[Sequence[Any]]:
         yield self.header
         for batch in self.batches:
-            yield from zip(*map(_values, batch), strict=True)
+            yield from zip(*map(values_of, batch), strict=True)
 
 
-def _values(column: NDArray[Any]) -> list[Any]:
+def values_of(column: NDArray[Any]) -> list[Any]:
+    """A column as Python's own values, with times as text."""
     return (np.datetime_as_string(column, timezone="UTC") if column.dtype.kind == "M" else column).tolist()
 
 

@@ -24,6 +24,7 @@ from timeclust.store.npz import Stored, load_as
 from timeclust.store.record import Int64, distinct_rows
 from timeclust.store.summary import DEVICES, SOURCES, Summary
 from timeclust.trajectories import movement
+from timeclust.trajectories.costs import state_ids
 from timeclust.trajectories.distance import Distance
 from timeclust.trajectories.names import in_words
 from timeclust.trajectories.sequences import ABSENT_MARK
@@ -309,7 +310,7 @@ def distances(record: Clusters | Metaclusters) -> Rows:
 
 def costs(record: Metaclusters) -> Rows:
     """What each swap cost, in the form that `--costs` reads."""
-    ids = np.union1d([ABSENT], record.clusters.states.state)
+    ids = state_ids(record.clusters)
     labels = _state_labels(record.clusters)
     yield ("state", *(str(labels[id_]) for id_ in ids))
     yield from ((labels[id_], *row) for id_, row in zip(ids, record.exemplars.costs.among(ids).tolist(), strict=True))

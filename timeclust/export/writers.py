@@ -3,10 +3,11 @@
 import csv
 import io
 import itertools
+import re
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any, BinaryIO
 
@@ -15,12 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.errors import DataError
-from timeclust.export.columns import Batch, Columns, Rows
+from timeclust.export.columns import Batch, Columns, Rows, values_of
 from timeclust.runtime.table_reader import connection, path_of, quoted
 
 # A spreadsheet runs a cell that starts with one of these as a formula. An apostrophe stops it, and one more
 # goes before those that the text has, so that taking one off gives the text back.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", '"')
+_MAY_BE_FORMULA = re.compile(f"\n'*[{re.escape(''.join(_FORMULA_STARTS))}]")
 # TSV has no quotes, so a cell cannot hold these as they are.
 _TSV_ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
 _JSON = msgspec.json.Encoder(decimal_format="number")
@@ -43,7 +45,7 @@ def write_table(rows: Rows, table_format: str, out: BinaryIO) -> None:
     elif table_format in ("json", "jsonl"):
         _write_objects(iter(rows), out, in_list=table_format == "json")
     else:
-        _write_cells(iter(rows), table_format, out)
+        _write_cells(rows, table_format, out)
 
 
 def _chunks(rows: Iterator[Sequence[Any]], n_columns: int) -> Iterator[list[Sequence[Any]]]:
@@ -64,19 +66,41 @@ def _write_objects(rows: Iterator[Sequence[Any]], out: BinaryIO, *, in_list: boo
         out.write(b"\n]\n")
 
 
-def _write_cells(rows: Iterator[Sequence[Any]], table_format: str, out: BinaryIO) -> None:
-    header = next(rows)
-    for chunk in _chunks(itertools.chain([header], rows), len(header)):
+def _write_cells(rows: Rows, table_format: str, out: BinaryIO) -> None:
+    for chunk in _as_text(rows):
         if table_format == "csv":
             text = io.StringIO()
-            csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in chunk)
+            csv.writer(text, lineterminator="\n").writerows(chunk)
             out.write(text.getvalue().encode())
         else:
             out.write("".join(map(_tsv_line, chunk)).encode())
 
 
-def _tsv_line(row: Sequence[Any]) -> str:
-    cells = list(map(_cell, row))
+def _as_text(rows: Rows) -> Iterator[Iterable[Sequence[str]]]:
+    """Chunks of rows whose cells are text, with the header first."""
+    if isinstance(rows, Columns):
+        yield [list(map(_cell, rows.header))]
+        for batch in rows.batches:
+            yield zip(*map(_column_as_text, batch), strict=True)
+    else:
+        rest = iter(rows)
+        header = next(rest)
+        for chunk in _chunks(itertools.chain([header], rest), len(header)):
+            yield (list(map(_cell, row)) for row in chunk)
+
+
+def _column_as_text(column: NDArray[Any]) -> Iterable[str]:
+    """`_cell` of each value. A column that needs nothing of it but `str` is spared the call."""
+    values = values_of(column)
+    kinds = set(map(type, values))
+    if kinds == {int}:
+        return map(str, values)
+    if kinds == {str} and not _MAY_BE_FORMULA.search("\n" + "\n".join(values)):
+        return values
+    return map(_cell, values)
+
+
+def _tsv_line(cells: Sequence[str]) -> str:
     if not "".join(cells).isprintable():
         cells = [cell.translate(_TSV_ESCAPES) for cell in cells]
     return "\t".join(cells) + "\n"

@@ -1,6 +1,7 @@
 """Reading CSV, TSV, Parquet, JSON Lines and data frames with DuckDB, every cell as text."""
 
 import csv
+import functools
 import io
 import itertools
 import json
@@ -9,6 +10,7 @@ import re
 import shutil
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -34,6 +36,9 @@ _COLUMNS_AT_ONCE = 1000
 _SUFFIX = re.compile(r"\.(?:csv|tsv|tab|parquet|jsonl|ndjson|json)(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{")
 _SEPARATORS = ",\t;|"
+_NO_DUCKDB = "tables need DuckDB: install timeclust[tables]"
+_SETTINGS = "SET TimeZone = 'UTC'; SET enable_progress_bar = false"
+_SMALL_FILE = 1_000_000
 _SPARE_CELLS = 8
 _CSV_OPTIONS = "auto_detect = false, header = false, compression = 'none', null_padding = true, parallel = false"
 # DuckDB lets a quote that is never closed swallow the rest of a file, unless it meets another, as in this line.
@@ -63,21 +68,27 @@ class Cells:
     # Given places in the header, the SQL for a source of rows, and for the text of each of those columns in it.
     select: Callable[[Sequence[int]], tuple[str, list[str]]]
     fault: str = "NULL"  # The SQL for what is wrong with a row.
+    separator: str = ""  # Only in delimited text.
     n_skipped: int = 0  # The header, and any titles above it.
     has_waiting_row: bool = False  # Whether a last row was left out, since it may be half written.
 
-    def rows(self, places: Sequence[int]) -> str:
-        """SQL with the columns `line`, `fault`, and `c0`, `c1`... for these places.
+    def rows(self, places: Sequence[int], *, as_list: bool = False) -> str:
+        """SQL with the columns `line`, `fault`, and `c0`, `c1`... for these places, or else one list of those.
 
-        `line` numbers the rows that are not blank, and a cell is never NULL.
+        `line` numbers the rows that are not blank, and a cell is never NULL. DuckDB takes a while to prepare each
+        expression, so a list, which needs only one, suits many columns.
         """
         source, texts = self.select(places)
-        cells = ", ".join(
-            f"coalesce(nfc_normalize(replace({text}, chr(160), ' ')), '') AS c{place}"
-            for place, text in zip(places, texts, strict=True)
-        )
+        if as_list:
+            cells = f"list_transform([{', '.join(texts)}], lambda cell: {self._plain('cell')})"
+        else:
+            cells = ", ".join(f"{self._plain(text)} AS c{place}" for place, text in zip(places, texts, strict=True))
         line = "row_number() OVER () AS line"
         return f"SELECT {line}, ({self.fault})::VARCHAR AS fault, {cells} FROM {source} OFFSET {self.n_skipped}"
+
+    def _plain(self, text: str) -> str:
+        text = f"replace({text}, chr(160), ' ')"
+        return f"coalesce(nfc_normalize({_text_of(text, self.separator) if self.separator else text}), '')"
 
 
 def is_table(path: str | os.PathLike[str]) -> bool:
@@ -99,9 +110,15 @@ def connection() -> Any:
     try:
         import duckdb
     except ImportError:
-        raise DataError("tables need DuckDB: install timeclust[tables]") from None
+        raise DataError(_NO_DUCKDB) from None
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
-    return database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return database.execute(_SETTINGS)
+
+
+@functools.cache
+def _shared_database(process: int) -> Any:
+    """One for each process, since starting one takes as long as reading a small table. Its tables must be TEMP."""
+    return connection()
 
 
 def path_of(file: IO[bytes]) -> str:
@@ -132,25 +149,25 @@ def read_cells(source: Any, find_header: HeaderRule = lambda rows: None) -> tupl
         if not is_frame(source):
             source = stack.enter_context(xopen(sys.stdin.buffer if source == "-" else name, "rb", threads=0))
         table = stack.enter_context(open_table(source, name, find_header))
-        columns = list(_columns(table, name))
-    used = [place for place, heading in enumerate(table.header) if heading or any(columns[place])]
-    rows = zip(*(columns[place] for place in used), strict=True)
-    return [table.header[place] for place in used], [list(row) for row in rows if any(row)]
+        rows = _rows(table, name)
+    used = [place for place, heading in enumerate(table.header) if heading or any(row[place] for row in rows)]
+    if len(used) < len(table.header):
+        rows = [[row[place] for place in used] for row in rows]
+    return [table.header[place] for place in used], list(filter(any, rows))
 
 
-def _columns(table: Cells, name: str) -> Iterator[tuple[str, ...]]:
-    """The cells of each column."""
+def _rows(table: Cells, name: str) -> list[list[str]]:
+    rows = defaultdict[int, list[str]](list)
     for first in range(0, len(table.header), _COLUMNS_AT_ONCE):
         places = range(len(table.header))[first : first + _COLUMNS_AT_ONCE]
-        result = table.database.execute(table.rows(places))
-        rows = []
-        # States recur, so sharing their strings saves most of the memory.
+        result = table.database.execute(table.rows(places, as_list=True))
         while some := result.fetchmany(1024):
-            for line, fault, *cells in some:
+            for line, fault, cells in some:
                 if fault:
                     raise DataError(f"{name}: row {line} has {fault}")
-                rows.append(tuple(map(sys.intern, cells)))
-        yield from zip(*rows, strict=True) if rows else [()] * len(places)
+                # States recur, so sharing their strings saves most of the memory.
+                rows[line] += map(sys.intern, cells)
+    return list(rows.values())
 
 
 @contextmanager
@@ -162,13 +179,12 @@ def open_table(
     If the file `is_growing`, a last row that may be half written is left out.
     """
     try:
-        database = connection()
-    except DataError as error:
-        raise DataError(f"{name} is a table, and {error}") from None
-    import duckdb
-
+        import duckdb
+    except ImportError:
+        raise DataError(f"{name} is a table, and {_NO_DUCKDB}") from None
+    shared = _shared_database(os.getpid())
     try:
-        with database, tempfile.TemporaryFile() as copy:
+        with shared.cursor().execute(_SETTINGS) as database, _scratch_file(source) as copy:
             if is_frame(source):
                 table = _frame(database, source, copy)
             elif source.peek(4).startswith(PARQUET_START):
@@ -182,6 +198,17 @@ def open_table(
         raise DataError(f"{name} does not fit in the memory that is free; give it in several files") from None
     except (duckdb.Error, EOFError, UnicodeDecodeError) as error:
         raise _explained(error, name) from error
+
+
+@contextmanager
+def _scratch_file(source: Any) -> Iterator[IO[bytes]]:
+    """A file to copy a table to. Unless that proves small, the database ends with it, or it would keep its memory."""
+    with tempfile.TemporaryFile() as copy:
+        try:
+            yield copy
+        finally:
+            if is_frame(source) or os.fstat(copy.fileno()).st_size > _SMALL_FILE:
+                _shared_database.cache_clear()
 
 
 def _explained(error: Exception, name: str) -> DataError:
@@ -399,8 +426,9 @@ def _delimited(database: Any, copy: IO[bytes], name: str, find_header: HeaderRul
     return Cells(
         database,
         header,
-        lambda places: (source, [_text_of(f"cell{at}", separator) for at in places]),
+        lambda places: (source, [f"cell{at}" for at in places]),
         fault=f"if(trim(concat({spare})) != '', 'more cells than the header', NULL)",
+        separator=separator,
         n_skipped=place + 1,
     )
 
@@ -418,7 +446,7 @@ def _first_rows(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _text_of(cell: str, separator: str) -> str:
-    text = f"trim({cell}, ' ' || chr(160))"
+    text = f"trim({cell})"
     if separator == "\t":
         text = f"""if(regexp_full_match({text}, '"([^"]|"")*"'), trim(replace({text}[2:-2], '""', '"')), {text})"""
     return rf"regexp_replace({text}, {quoted(_GUARDED_FORMULA)}, '\1')"

@@ -8,7 +8,7 @@ from timeclust.clustering.ids import letter_of
 from timeclust.errors import DataError
 from timeclust.runtime.jit import kernel
 from timeclust.runtime.messages import base_name, printable, shortened
-from timeclust.runtime.sorting import starts_of
+from timeclust.runtime.sorting import counts_of
 from timeclust.runtime.table_reader import read_cells
 from timeclust.store.clusters import ABSENT, Clusters, Costs, Paths, Sequences
 from timeclust.store.record import Floats, Int32, Int64, Singles, sum_by
@@ -23,8 +23,7 @@ _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?:\d{1,2}|\d{4,})")
 
 def find_costs(paths: Paths, users: Int64, options: MetaclusterOptions) -> tuple[Costs, list[str]]:
     """The costs for these users' trajectories, and notices about them."""
-    state = paths.states.state
-    ids = np.union1d([ABSENT], np.flatnonzero(np.diff(starts_of(state, state.max() + 1))))
+    ids = state_ids(paths)
     notices = list[str]()
     default = "similarity" if isinstance(paths, Clusters) and options.distance == "nearest" else "unit"
     name = options.costs or default
@@ -45,6 +44,12 @@ def find_costs(paths: Paths, users: Int64, options: MetaclusterOptions) -> tuple
             f"which is {2 * options.indel:g}. See --indel."
         )
     return Costs(ids.astype(np.int32), table.ravel(), options.indel), notices
+
+
+def state_ids(paths: Paths) -> Int64:
+    """ABSENT and the states that occur, in order."""
+    state = paths.states.state
+    return np.union1d([ABSENT], np.flatnonzero(counts_of(state, state.max(initial=ABSENT) + 1)))
 
 
 def _by_transitions(runs: Runs, ids: Int64) -> Floats:

@@ -59,8 +59,8 @@ def movements(paths: Paths) -> Int64:
 
 def flows(states: States) -> Flows:
     """From each window in which a user was active to their next, however much later."""
-    later = np.flatnonzero(states.user[1:] == states.user[:-1]) + 1
-    return Flows(*distinct_rows(states.window[later], states.state[later - 1], states.state[later]))
+    goes_on = states.user[1:] == states.user[:-1]
+    return Flows(*distinct_rows(states.window[1:][goes_on], states.state[:-1][goes_on], states.state[1:][goes_on]))
 
 
 def users_by_window(paths: Paths) -> tuple[Int64, Int64]:

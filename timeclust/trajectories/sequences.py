@@ -150,9 +150,12 @@ def _text(value: Any) -> str:
 def _coded(cells: NDArray[Any]) -> tuple[Int32, list[str]]:
     """Each cell's place among the states' names, which are sorted, or -1 where it is empty."""
     if cells.dtype == object:
-        seen: dict[str, int] = {}
-        codes = np.array([seen.setdefault(_text(cell), len(seen)) for cell in cells.flat], np.int64)
-        texts = list(seen)
+        flat = cells.ravel().tolist()
+        if set(map(type, flat)) != {str}:
+            flat = list(map(_text, flat))
+        texts = list(set(flat))
+        code_of = {text: code for code, text in enumerate(texts)}
+        codes = np.fromiter(map(code_of.__getitem__, flat), np.intp, len(flat))
     else:
         values, codes = np.unique(cells, return_inverse=True)
         texts = list(map(_text, values))

@@ -77,11 +77,11 @@ def _write(table: Cells, name: str, options: ParseOptions, path: str) -> None:
     named = ", ".join(f'{cells[role]} AS "{role}"' for role in stored)
     rows = table.rows(sorted(set(places.values())))
     filled = f"""concat({", ".join(cells[role] for role in options.needed_roles)}) != '' OR fault IS NOT NULL"""
-    database.execute(f"CREATE TABLE cells AS SELECT line, fault, {named} FROM ({rows}) WHERE {filled}")
+    database.execute(f"CREATE TEMP TABLE cells AS SELECT line, fault, {named} FROM ({rows}) WHERE {filled}")
     _refuse_rounded_numbers(database, name, options.needed_roles[:2])
     lacks = " ".join(f"""WHEN "{role}" = '' THEN 'no {role}'""" for role in options.needed_roles)
     database.execute(
-        f"""CREATE TABLE views AS
+        f"""CREATE TEMP TABLE views AS
         SELECT * EXCLUDE (time) REPLACE (
             coalesce(fault, CASE {lacks} WHEN position IS NULL THEN 'no such time as ' || time END) AS fault)
         FROM ({with_times(database, "FROM cells", name, options.date_order)});

@@ -17,6 +17,7 @@ _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S", 1
 _FRACTION = r"(:\d\d:\d\d)[.,](\d+)"
 _ZONE = r"(:\d\d(?:[.,]\d+)?(?: ?[ap]m)?) ?(?:z|utc|gmt|(?:utc|gmt)?([+-]\d\d):?(\d\d)?(?: utc)?)$"
 _SPREADSHEET_1970 = 25569  # A spreadsheet's dates are counts of days.
+_NUMBER = r"\d+([.,]\d+)?"
 _ISO = r"\d{4}-\d\d-\d\d([t ]\d\d:\d\d(:\d\d)?)?"
 _SLASHED = r"\d\d?[-/]\d\d?[-/].*"
 _DOTTED = r"\d\d?\.\d\d?\.\d\d.*"
@@ -29,8 +30,13 @@ def with_times(database: Any, rows: str, name: str, date_order: str | None) -> s
     NULL where there is no such time.
     """
     parts = _with_parts(rows)
-    order = date_order or _date_order(database, parts, name)
-    compact = _compact_lengths(database, parts)
+    # Taking times apart is slow, and most tables' times are in neither form that needs a look at them all.
+    [(has_numbers, has_slashed)] = database.sql(
+        f"""SELECT bool_or(regexp_full_match(time, '{_NUMBER}')), bool_or(regexp_matches(time, '^{_SLASHED}'))
+        FROM ({rows})"""
+    ).fetchall()
+    order = date_order or (_date_order(database, parts, name) if has_slashed else "day-first")
+    compact = _compact_lengths(database, parts) if has_numbers else []
     is_compact = f"list_contains({compact}::INT[], length(digits))"
     is_days = "length(digits) = 5"
     seconds_of_days = f"(replace(time, ',', '.')::DOUBLE - {_SPREADSHEET_1970}) * 86400"
@@ -66,7 +72,7 @@ def _with_parts(rows: str) -> str:
     """SQL for `rows` with the parts of their time: a `clock` and its zone's `suffix`, or `digits`; and `decimals`."""
     # Taking a group out of a match is slow, so it is done only where a quick test finds one.
     split = rf"""
-        SELECT *, regexp_full_match(time, '\d+([.,]\d+)?') AS is_number,
+        SELECT *, regexp_full_match(time, '{_NUMBER}') AS is_number,
             regexp_matches(time, '{_FRACTION}') AS has_fraction,
             regexp_matches(lower(time), '{_ZONE}') AS has_zone,
             if(has_zone, regexp_replace(lower(time), '{_ZONE}', '\1'), lower(time)) AS bare
