@@ -7,6 +7,8 @@ from markupsafe import Markup, escape
 from timeclust.runtime.messages import printable, shortened
 
 LONGEST_NAME = 110
+# A name of this length fits on a phone, so it stays one piece of text, which a search of the file finds.
+_FITS_A_LINE = 28
 # Only at the start of a word, so that backticks within a page's name stay as they are.
 _COMMAND = re.compile(r"(?<!\S)`([-a-z][^`]*)`")
 _AFTER_SLASH = re.compile(r"(?<=\w/)(?=\w)")
@@ -36,7 +38,7 @@ def _escaped(text: str) -> str:
 
 def _whole(escaped: str) -> str:
     """It moves to the next line in one piece. If no line can hold it, it breaks after a slash, not at a hyphen."""
-    parts = _AFTER_SLASH.split(escaped)
+    parts = _AFTER_SLASH.split(escaped) if len(escaped) > _FITS_A_LINE else [escaped]
     if len(parts) > 1:
         parts = [_WHOLE.format(part) if "-" in part else part for part in parts]
     return _WHOLE.format("<wbr>".join(parts))
