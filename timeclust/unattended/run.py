@@ -1,5 +1,6 @@
 """One step of `run`: bring a folder of results up to date with its logs."""
 
+import ctypes
 import functools
 import gc
 import hashlib
@@ -96,6 +97,7 @@ class Folder:
                 del self.loaded[Events]
                 # Reading the logs leaves the events in a cycle of references.
                 gc.collect()
+                _return_free_memory()
             titles = titles_of(summary, self.options.report.titles)
             findings = self._analyse(summary, views, titles)
         finally:
@@ -183,6 +185,7 @@ class Folder:
                 views, groups, backtest.result() if backtest else validated(), options.advise, jobs
             )
 
+        _return_free_memory()
         advice, findings = side_by_side(
             jobs,
             lambda: self._stage(Advice, metaclusters or clusters, advise),
@@ -316,6 +319,12 @@ class Folder:
                 and all((self.path / name).stat().st_mtime_ns <= written_at for name in ("report.html", "report.txt"))
             )
         return False
+
+
+def _return_free_memory() -> None:
+    """glibc keeps the gaps that a stage leaves in its heap, though the next stage's arrays may not fit them."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _digest_of_titles(path: PathLike | None) -> str | None:
