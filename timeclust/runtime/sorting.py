@@ -1,13 +1,11 @@
 """Sorting, counting and numbering small integer ids in linear time, which the stages use in place of np.unique."""
 
-import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.runtime.jit import kernel
-from timeclust.runtime.workers import on_threads
 
 Ids = NDArray[np.int32]
 
@@ -34,11 +32,9 @@ def user_and_time(user: Ids, time: NDArray[np.integer]) -> NDArray[np.int64]:
     return keys
 
 
-def by_user_and(table: Any, when: str, jobs: int = 1) -> Any:
+def by_user_and(table: Any, when: str) -> Any:
     """A copy of a table of log rows, in stable order of user and then of the column `when`."""
-    take_by_user = functools.partial(np.take, indices=order_by(table.user))
-    result = type(table)(*on_threads(take_by_user, table.columns(), jobs))
-    del take_by_user
+    result = table.take(order_by(table.user))
     # A log is nearly in order of time, so few users need sorting again.
     user = result.user
     time = getattr(result, when)
