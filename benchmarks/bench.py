@@ -209,6 +209,7 @@ def whole_run():
 
 
 def answers():
+    shutil.rmtree(DATA / "results", ignore_errors=True)
     run(running(log(), "--goal 'read=/section-0/* > /section-1/*'"))
     commands = {
         name: f"export {name} results" for name in ("problems", "robots", "pages", "periods", "steps", "retention")
@@ -216,7 +217,7 @@ def answers():
     commands["query on all views"] = "query results 'SELECT page, count(DISTINCT user) FROM views GROUP BY page'"
     summarize, *others = race(
         "timeclust summarize results/events.npz -o flat.npz -q",
-        *(f"timeclust {command} -o answer.tsv -q" for command in commands.values()),
+        *(f"timeclust {command} -o /dev/null -q" for command in commands.values()),
     )
     for name, each in zip(commands, others, strict=True):
         yield within(
