@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from timeclust.clustering.carry_over import (
     reason_to_choose_afresh,
     turnover,
 )
-from timeclust.clustering.evaluate import evaluate, with_ids
+from timeclust.clustering.evaluate import RoughFits, evaluate, with_ids
 from timeclust.clustering.ids import as_labels, ids_in, letter_of
 from timeclust.clustering.known_ids import KnownIds, signatures_of
 from timeclust.clustering.methods import (
@@ -27,7 +28,7 @@ from timeclust.clustering.methods import (
 )
 from timeclust.clustering.mixture.choose import LARGEST_AUTO_K
 from timeclust.clustering.names import frame_shares, named_clusters
-from timeclust.clustering.options import MIXTURE, ClusterOptions
+from timeclust.clustering.options import MIXTURE, ClusterOptions, Count
 from timeclust.clustering.place import place
 from timeclust.clustering.sampling import FitSettings
 from timeclust.clustering.states import StateRows, find_states
@@ -52,8 +53,9 @@ def cluster(summary: Summary, options: ClusterOptions, previous: Clusters | None
     method = method_for(summary, options, jobs, settled.alpha if settled else None)
 
     def clusters() -> Clusters:
+        fits = _rough_fits_ahead(summary, method, options.k)
         solution = _solve_after(method, kept, options) if kept else solve(method, options.k)
-        return _described(summary, options, method, solution, earlier)
+        return _described(summary, options, method, solution, earlier, fits)
 
     # Neither waits for the other, and each has steps that only one thread can take.
     steps: list[Callable[[], Any]] = [
@@ -92,8 +94,25 @@ def with_model(clusters: Clusters) -> Clusters:
     return clusters.replace(state_groups=task.groups_of(clusters.states.state, task.method())[0])
 
 
+def _rough_fits_ahead(summary: Summary, method: Method, k: Count) -> Future[RoughFits] | None:
+    """Start the fits that `evaluate` needs, if k is given. The main fit leaves all threads but one idle."""
+    n_spare = method.settings.jobs - 1
+    if k == "auto" or not n_spare:
+        return None
+    require_enough(k, method.tables.n_rows, "user")
+    pool = ThreadPoolExecutor(1)
+    fits = pool.submit(RoughFits.of, summary, method, k, n_spare)
+    pool.shutdown(wait=False)
+    return fits
+
+
 def _described(
-    summary: Summary, options: ClusterOptions, method: Method, solution: Solution, earlier: Previous | None
+    summary: Summary,
+    options: ClusterOptions,
+    method: Method,
+    solution: Solution,
+    earlier: Previous | None,
+    fits: Future[RoughFits] | None,
 ) -> Clusters:
     """The solution as a record, with its ids, names and scores, but no states yet."""
     labels = solution.labels
@@ -103,7 +122,7 @@ def _described(
     groups, evidence, (explained, silhouette, parents) = side_by_side(
         method.settings.jobs,
         lambda: _numbered_and_named(summary, solution, earlier),
-        lambda: evaluate(summary, method, labels, old.trust.verdict if old else None),
+        lambda: evaluate(summary, method, labels, old.trust.verdict if old else None, fits.result() if fits else None),
         lambda: (explained_by(labels, method.measured), silhouette_of(labels, method), summary.ancestry()),
     )
     ids = groups.ids

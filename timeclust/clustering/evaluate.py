@@ -13,7 +13,7 @@ from timeclust.clustering.place import place
 from timeclust.clustering.sampling import MOST_SAMPLED_COUNTS, FitSettings, Stream, halves_of, sample_views, shuffled
 from timeclust.clustering.tables import Tables
 from timeclust.runtime.statistics import LEAST_RATIO, TO_DESCRIBE, TO_FIT, least_z
-from timeclust.runtime.workers import side_by_side
+from timeclust.runtime.workers import on_threads, side_by_side
 from timeclust.store.clusters import Aspects, Gain, Groups, Trust
 from timeclust.store.record import Floats, Int32, Int64, run_starts
 from timeclust.store.summary import Counts, Summary
@@ -41,11 +41,50 @@ class _Refit(NamedTuple):
     held_out: Aspects | None
 
 
-def evaluate(summary: Summary, method: Method, labels: Int32, earlier: str | None = None) -> Trust:
+class RoughFits(NamedTuple):
+    """The fits that k clusters are compared with. They need no labels, so they can be made before there are any."""
+
+    k: int
+    on_halves: list[tuple[Int64, Groups]]  # Each with its users.
+    shuffled: Aspects  # R² where that aspect is shuffled.
+
+    @classmethod
+    def of(cls, summary: Summary, method: Method, k: int, jobs: int) -> "RoughFits":
+        counts = summary.counts
+        settings = method.settings
+
+        def rough_fit(part: Counts, number: int) -> Groups:
+            fitter = method.on(part, settings.brief().reseeded(number))
+            return fitter.rough_fit(min(k, fitter.tables.n_rows))
+
+        def on_half(number: int) -> tuple[Int64, Groups]:
+            users = _users_of_refit(number, len(summary.users), len(counts), k, settings)
+            return users, rough_fit(counts.of_users(users), number)
+
+        def explained_on(views: Counts) -> Aspects:
+            fitter = method.on(views, settings)
+            return explained_by(place(rough_fit(views, REFITS), fitter.tables)[0], fitter.measured)
+
+        views = sample_views(counts, settings)
+        fake = shuffled(views, settings.rng(Stream.SHUFFLES_FOR_CHANCE))
+        *on_halves, no_pages, no_time = side_by_side(
+            jobs,
+            *(partial(on_half, number) for number in range(REFITS)),
+            lambda: explained_on(views.replace(page=fake.page)),
+            lambda: explained_on(views.replace(frame=fake.frame)),
+        )
+        return cls(k, on_halves, Aspects(no_pages.pages, no_time.time))
+
+
+def evaluate(
+    summary: Summary, method: Method, labels: Int32, earlier: str | None = None, fits: RoughFits | None = None
+) -> Trust:
     """The figures and the verdict for these labels, with stability by label. `earlier` is the last run's verdict."""
     counts = summary.counts
     settings = method.settings
     k = int(labels.max()) + 1
+    if fits is None or fits.k != k:
+        fits = RoughFits.of(summary, method, k, settings.jobs)
     halves = halves_of(summary, settings)
     # A cluster too small for the sample is still compared, through one of its members.
     first_members = np.unique(labels, return_index=True)[1]
@@ -55,13 +94,8 @@ def evaluate(summary: Summary, method: Method, labels: Int32, earlier: str | Non
     came_back = _came_back(summary, sample.counts, halves.user, compared)
     scorable = came_back | (np.bincount(sample.counts.user, run_starts(sample.counts.user, sample.counts.page)) > 1)
 
-    def rough_fit(part: Counts, number: int) -> Groups:
-        fitter = method.on(part, settings.brief().reseeded(number))
-        return fitter.rough_fit(min(k, fitter.tables.n_rows))
-
     def refit(number: int) -> _Refit:
-        fitted = _users_of_refit(number, len(labels), len(counts), k, settings)
-        groups = rough_fit(counts.of_users(fitted), number)
+        fitted, groups = fits.on_halves[number]
         returning = held_out.by_visits(halves.take(~np.isin(halves.user, fitted)), counts)
         came_once = np.setdiff1d(compared[~came_back], fitted)
         once = held_out.by_pages(counts, came_once, settings.rng(Stream.REFITS, number, 1))
@@ -73,16 +107,7 @@ def evaluate(summary: Summary, method: Method, labels: Int32, earlier: str | Non
             _explained_later(groups, returning, method),
         )
 
-    def explained_on(views: Counts) -> Aspects:
-        fitter = method.on(views, settings)
-        return explained_by(place(rough_fit(views, REFITS), fitter.tables)[0], fitter.measured)
-
-    views = sample_views(counts, settings)
-    fake = shuffled(views, settings.rng(Stream.SHUFFLES_FOR_CHANCE))
-    versions = (views.replace(page=fake.page), views.replace(frame=fake.frame))
-    on_halves = (partial(refit, number) for number in range(REFITS))
-    on_views = (partial(explained_on, version) for version in versions)
-    *refits, no_pages, no_time = side_by_side(settings.jobs, *on_halves, *on_views)
+    refits = list(on_threads(refit, range(REFITS), settings.jobs))
     # A cluster recurs only if both halves find it. One half alone may hold the few users that it rests on.
     by_pair = np.reshape([result.similarities for result in refits], (-1, 2, k))
     stability = by_pair.min(axis=1).mean(axis=0)
@@ -94,7 +119,7 @@ def evaluate(summary: Summary, method: Method, labels: Int32, earlier: str | Non
     return Trust(
         stability=dict(enumerate(stability.tolist())),
         observed=Aspects(*_means([result.explained for result in refits])),
-        shuffled=Aspects(no_pages.pages, no_time.time),
+        shuffled=fits.shuffled,
         held_out=Aspects(*_means(later)) if later else None,
         structured=verdict != "none",
         gain=gain,
