@@ -44,7 +44,10 @@ class _Growing(Generic[T]):
         return tuple(self.columns)
 
     def table(self) -> T:
-        return self.kind(*(column[: self.size] for column in self.columns))
+        """Its rows. The spare ones are given back, for the next file to use."""
+        for column in self.columns:
+            column.resize(self.size, refcheck=False)
+        return self.kind(*self.columns)
 
 
 class Collector:
