@@ -132,6 +132,13 @@ def test_a_result_may_replace_an_earlier_one(cli, sample, command):
     assert Path("result").read_bytes() == cli(*arguments).stdout_bytes
 
 
+@pytest.mark.parametrize("suffix", ["tsv", "csv", "jsonl"])
+def test_exported_problems_may_replace_earlier_ones(cli, suffix):
+    for _ in range(2):
+        cli("export", "problems", Path(__file__).parents[1] / "stored" / "3", "-o", f"problems.{suffix}")
+    assert Path(f"problems.{suffix}").read_text().count("GET") > 2
+
+
 def test_a_lock_is_waited_for_briefly_and_only_for_its_file(cli, monkeypatch):
     monkeypatch.setattr("timeclust.runtime.files.LOCK_PATIENCE", 0.3)
     write_log("out/access.log", NEW)

@@ -13,6 +13,8 @@ from pathlib import Path
 from timeclust.errors import DataError, OptionError
 
 _REQUEST = re.compile(rb"\b(?:GET|POST|HEAD)\b\W{1,3}(?:https?:)?/")
+# The exported problems name a request in every row too.
+_OWN_COLUMN = b"linked_from"
 _SAMPLE_BYTES = 1 << 16
 
 
@@ -79,7 +81,8 @@ def _may_hold_requests(path: str) -> bool:
         return True
     except OSError:
         return False
-    in_unknown_format = 2 * sum(_REQUEST.search(line) is not None for line in lines) > len(lines)
+    n_requests = sum(_REQUEST.search(line) is not None for line in lines)
+    in_unknown_format = 2 * n_requests > len(lines) and _OWN_COLUMN not in lines[0]
     return in_unknown_format or _in_known_format(lines)
 
 
