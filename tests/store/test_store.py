@@ -21,7 +21,9 @@ from timeclust.store.summary import Summary
 
 KINDS = ["events", "summary", "clusters", "metaclusters", "advice"]
 STORED = Path(__file__).parents[1] / "stored"
-VERSION_1, VERSION_2 = STORED / "1", STORED / "2"
+VERSION_1, VERSION_2, VERSION_3 = STORED / "1", STORED / "2", STORED / "3"
+GOALS = {VERSION_2: "signup=POST /signup", VERSION_3: "buy=/basket > /checkout > POST /checkout"}
+since_version_2 = pytest.mark.parametrize("folder", GOALS, ids=["2", "3"])
 
 
 def holds(new, old):
@@ -49,26 +51,36 @@ def test_a_released_file_opens_whole(path):
 
 
 @pytest.mark.slow
-def test_version_2_serves_every_command(cli):
-    events, *_, model, advice = files = [VERSION_2 / f"{kind}.npz" for kind in KINDS]
+@since_version_2
+def test_a_later_version_serves_every_command(cli, folder):
+    events, *_, model, advice = files = [folder / f"{kind}.npz" for kind in KINDS]
     # This also checks each file's digest against the one that its children hold.
-    assert "signup" in cli("report", *files).stdout
+    assert f'reached "{GOALS[folder].partition("=")[0]}"' in cli("report", *files).stdout
     assert "The week of 2025-03-24" in cli("digest", model).stdout
     assert timeclust.assign(model, events).labels.tolist() == timeclust.load(model).labels.tolist()
     assert timeclust.advise(events, model).users.tolist() == timeclust.load(advice).users.tolist()
-    assert table(cli("export", "users", VERSION_2 / "sequences.npz").stdout)[2]["trajectory"] == "school work work work"
+    assert table(cli("export", "users", folder / "sequences.npz").stdout)[2]["trajectory"] == "school work work work"
 
 
 @pytest.mark.slow
-def test_a_version_2_folder_carries_on_with_each_view_once_and_its_ids(cli):
-    shutil.copytree(VERSION_2, "out")
-    lines = gzip.decompress((VERSION_2 / "access.log.gz").read_bytes()).splitlines(keepends=True)
+@since_version_2
+def test_a_later_versions_folder_carries_on_with_each_view_once_and_its_ids(cli, folder):
+    shutil.copytree(folder, "out")
+    lines = gzip.decompress((folder / "access.log.gz").read_bytes()).splitlines(keepends=True)
     Path("access.log").write_bytes(b"".join([*lines[100:], line("198.18.0.1", "/", 32 * 86_400).encode()]))
-    cli("run", "access.log", "-o", "out", "--goal", "signup=POST /signup")
-    assert views(timeclust.load("out/events.npz"))[:-1] == views(timeclust.load(VERSION_2 / "events.npz"))
-    old, new = (table(cli("export", "users", Path(place, "metaclusters.npz")).stdout) for place in (VERSION_2, "out"))
+    cli("run", "access.log", "-o", "out", "--goal", GOALS[folder])
+    assert views(timeclust.load("out/events.npz"))[:-1] == views(timeclust.load(folder / "events.npz"))
+    old, new = (table(cli("export", "users", Path(place, "metaclusters.npz")).stdout) for place in (folder, "out"))
     now = {row["user"]: row["cluster"] for row in new}
     assert sum(now[row["user"]] == row["cluster"] for row in old) >= 0.95 * len(old)
+
+
+def test_version_3_holds_problems_robots_and_steps(cli):
+    problems, robots, steps = (table(cli("export", name, VERSION_3).stdout) for name in ("problems", "robots", "steps"))
+    assert ("500", "/contact") in {(row["status"], row["page"]) for row in problems}
+    assert all(int(row["bytes"]) > 0 for row in robots)
+    n_users = [int(row["users"]) for row in steps if not row["cluster"]]
+    assert n_users[0] > n_users[1] > n_users[2] > 0
 
 
 @pytest.mark.parametrize("folder", [VERSION_1, VERSION_2], ids=["1", "2"])
@@ -80,8 +92,9 @@ def test_old_metaclusters_are_given_the_stability_that_they_lack(cli, folder):
     assert rows[0]["recurs"] == "1"
 
 
-def test_a_version_2_sample_keeps_its_users():
-    stored, log = timeclust.load(VERSION_2 / "sampled.npz"), VERSION_2 / "access.log.gz"
+@since_version_2
+def test_a_stored_sample_keeps_its_users(folder):
+    stored, log = timeclust.load(folder / "sampled.npz"), folder / "access.log.gz"
     assert timeclust.parse(log, sample=0.25).users.tolist() == stored.users.tolist()
     assert timeclust.parse(log, sample=0.25, to=stored).lines == stored.lines
 
