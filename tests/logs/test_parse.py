@@ -1,11 +1,13 @@
 """Inputs, users, limits and notices."""
 
 import bz2
+import gc
 import gzip
 import json
 import lzma
 import random
 import tracemalloc
+import weakref
 from pathlib import Path
 
 import pytest
@@ -373,3 +375,14 @@ def test_files_that_share_verdicts_keep_their_own_dialects(tmp_path):
     alone = [page for path in sorted(tmp_path.iterdir()) for page in timeclust.parse(path).pages]
     assert len(set(alone)) == 2
     assert list(timeclust.parse(tmp_path).pages) == alone
+
+
+def test_events_are_freed_without_the_garbage_collector(tmp_path):
+    (tmp_path / "log").write_bytes(LOG)
+    timeclust.parse(tmp_path / "log")
+    gc.disable()
+    try:
+        times = weakref.ref(timeclust.parse(tmp_path / "log").views.time)
+        assert times() is None
+    finally:
+        gc.enable()

@@ -21,7 +21,7 @@ from timeclust.logs.stream import BLOCK_SIZE, LogStream, NotText, Unreadable, is
 from timeclust.logs.tables.columns import holds_views
 from timeclust.logs.tables.lines import as_lines
 from timeclust.logs.views import Collector
-from timeclust.runtime.memory import PARSE, Cost, require_room
+from timeclust.runtime.memory import PARSE, Cost, require_room, return_free_memory
 from timeclust.runtime.messages import log, storable
 from timeclust.runtime.table_reader import CutShort
 from timeclust.runtime.workers import in_background
@@ -159,8 +159,8 @@ def _read_rest(result: FileResult, stream: LogStream, source: Source, group: Gro
         collector.count_headers(stream.header_lines)
     reader = Reader(stream, source, collector, group.formats, first_lines)
     blocks = _blocks(stream, group, collector)
-    # Decompressing takes as long as collecting, so one thread should not do both. A pipe could block it for good.
-    has_own_thread = stream.compressed and group.fingerprint and group.jobs > 1
+    # The thread that collects is the busiest, so it does not read too. But a pipe could block another for good.
+    has_own_thread = group.fingerprint and group.jobs > 1
     with closing(in_background(blocks) if has_own_thread else blocks) as ready:
         reader.read(ready, group.jobs)
     _read_last_line(reader, group, result.path)
@@ -185,7 +185,12 @@ def _read_rest(result: FileResult, stream: LogStream, source: Source, group: Gro
             source.stalled = group.options.log_format
             result.stopped_parsing = True
     if source.offset > start or collector.dropped.any():
-        result.events = collector.events(group.jobs if source.offset - start > group.block_size else 1)
+        jobs = group.jobs if source.offset - start > group.block_size else 1
+        if jobs > 1:
+            # The blocks that its threads had in hand are too small to serve the next step, where memory peaks.
+            stream.spare.clear()
+            return_free_memory()
+        result.events = collector.events(jobs)
 
 
 def _stopped_parsing(reasons: Bytes, has_parsed: bool) -> bool:

@@ -8,6 +8,7 @@ logs are twins if one has nearly all the other's views, and chance cannot explai
 import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -40,9 +41,9 @@ def find_twins(events: Events, pieces: Sequence[NewRows]) -> tuple[Events, list[
 
     The sources' `twins` are brought up to date in place.
     """
-    finder = _TwinFinder(events, pieces)
-    repeats = [each for piece in pieces for each in finder.repeats_in(piece)]
-    repeats += finder.slow_repeats()
+    with closing(_TwinFinder(events, pieces)) as finder:
+        repeats = [each for piece in pieces for each in finder.repeats_in(piece)]
+        repeats += finder.slow_repeats()
     twins_of = defaultdict[str, dict[str, Twin]](dict)
     for (name, other_name), twin in finder.known.items():
         twins_of[name][other_name] = twin
@@ -95,6 +96,10 @@ class _TwinFinder:
         # Enough for the logs of one time, which are compared with each other before those of the next are.
         self._timeline = functools.lru_cache(4 * MOST_REFUSALS)(self._recent_views)
         self._index = functools.lru_cache(8 * MOST_REFUSALS)(self._sorted_keys)
+
+    def close(self) -> None:
+        """The caches refer back to the finder, which would keep it and the events alive."""
+        del self._timeline, self._index
 
     @functools.cached_property
     def original(self) -> Int64:

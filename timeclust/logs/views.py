@@ -29,7 +29,7 @@ T = TypeVar("T", bound=Table)
 
 
 class _Growing(Generic[T]):
-    """A table with spare rows, which take no memory until they are written."""
+    """A table with spare rows. Nothing else may hold a part of its columns while it grows."""
 
     def __init__(self, kind: type[T]) -> None:
         self.kind = kind
@@ -38,16 +38,17 @@ class _Growing(Generic[T]):
 
     def with_room(self, n_rows: int) -> tuple[NDArray[Any], ...]:
         if self.size + n_rows > len(self.columns[0]):
-            for index, column in enumerate(self.columns):
-                self.columns[index] = np.empty(4 * self.size + n_rows, column.dtype)
-                self.columns[index][: self.size] = column[: self.size]
+            self._resize(self.size + self.size // 8 + n_rows)
         return tuple(self.columns)
 
     def table(self) -> T:
-        """Its rows. The spare ones are given back, for the next file to use."""
-        for column in self.columns:
-            column.resize(self.size, refcheck=False)
+        self._resize(self.size)
         return self.kind(*self.columns)
+
+    def _resize(self, n_rows: int) -> None:
+        """In place: the system moves a large array's pages, and does not copy them."""
+        for column in self.columns:
+            column.resize(n_rows, refcheck=False)
 
 
 class Collector:

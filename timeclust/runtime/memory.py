@@ -1,5 +1,6 @@
 """How much memory this process may take, and refusing work that would not fit in it."""
 
+import ctypes
 import math
 import re
 import resource
@@ -56,6 +57,12 @@ def _free_in_cgroups(root: Path) -> Iterator[int]:
                         counts.get(f"total_{name}", counts.get(name, 0)) for name in ("active_file", "inactive_file")
                     )
                     yield int((group / limit).read_text()) - int((group / use).read_text()) + cached
+
+
+def return_free_memory() -> None:
+    """glibc keeps the gaps that a stage leaves in its heap, though the next stage's arrays may not fit them."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class NoRoom(DataError):

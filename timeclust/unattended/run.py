@@ -1,8 +1,6 @@
 """One step of `run`: bring a folder of results up to date with its logs."""
 
-import ctypes
 import functools
-import gc
 import hashlib
 import json
 import os
@@ -33,7 +31,7 @@ from timeclust.reporting.sections.options import shown_options
 from timeclust.reporting.title_file import read_titles
 from timeclust.reporting.titles import Titles, titles_of
 from timeclust.runtime.files import PathLike, remove_drafts, replacing
-from timeclust.runtime.memory import PARSE, RUN, Size, require_room
+from timeclust.runtime.memory import PARSE, RUN, Size, require_room, return_free_memory
 from timeclust.runtime.messages import log
 from timeclust.runtime.option_values import as_stored
 from timeclust.runtime.workers import side_by_side
@@ -95,9 +93,7 @@ class Folder:
             del events, counted
             if not self.follow:
                 del self.loaded[Events]
-                # Reading the logs leaves the events in a cycle of references.
-                gc.collect()
-                _return_free_memory()
+                return_free_memory()
             titles = titles_of(summary, self.options.report.titles)
             findings = self._analyse(summary, views, titles)
         finally:
@@ -185,7 +181,7 @@ class Folder:
                 views, groups, backtest.result() if backtest else validated(), options.advise, jobs
             )
 
-        _return_free_memory()
+        return_free_memory()
         advice, findings = side_by_side(
             jobs,
             lambda: self._stage(Advice, metaclusters or clusters, advise),
@@ -319,12 +315,6 @@ class Folder:
                 and all((self.path / name).stat().st_mtime_ns <= written_at for name in ("report.html", "report.txt"))
             )
         return False
-
-
-def _return_free_memory() -> None:
-    """glibc keeps the gaps that a stage leaves in its heap, though the next stage's arrays may not fit them."""
-    with suppress(AttributeError):
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _digest_of_titles(path: PathLike | None) -> str | None:
