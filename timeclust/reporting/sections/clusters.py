@@ -45,13 +45,14 @@ def related_order(cards: list[Cluster]) -> list[int]:
     if len(drawn) < 2:
         return [card.id for card in cards]
     from scipy.cluster.hierarchy import linkage
+    from scipy.spatial.distance import pdist
 
     weights = [_folders(card) for card in drawn]
     folders = sorted(set().union(*weights))
     vectors = np.array([[own[folder] for folder in folders] for own in weights])
     # Row i of the linkage joins two earlier branches into branch number len(drawn) + i.
     branches = [[card] for card in drawn]
-    for pair in linkage(vectors, "average", "cosine")[:, :2].astype(int):
+    for pair in linkage(pdist(vectors, "cosine"), "average")[:, :2].astype(int):
         first, second = sorted((branches[place] for place in pair), key=lambda branch: (-branch[0].size, branch[0].id))
         branches.append(first + second)
     return [card.id for card in branches[-1] + cards[MOST_DRAWN:]]
