@@ -42,6 +42,7 @@ def test_the_blend_wins_where_the_next_page_depends_on_the_group():
     assert test.interval["blend"][0] > test.interval["next_page"][1] + 0.15
 
 
+@pytest.mark.slow
 def test_nothing_beats_popularity_on_shuffled_data():
     lines = [text.split(" ") for text in walks(by_group)]
     pages = np.random.default_rng(1).permutation([fields[6] for fields in lines])
@@ -120,6 +121,7 @@ def test_only_safe_pages_with_enough_users_are_offered():
     assert advice.prefetch.score.tolist() == [20 / 32]
 
 
+@pytest.mark.slow
 def test_users_are_recommended_only_what_they_have_not_seen(cli, sample):
     seen = {(row["user"], row["page"]) for row in table(cli("export", "views", sample / "events.npz").stdout)}
     rows = table(cli("export", "recommendations", sample / "advice.npz").stdout)

@@ -79,6 +79,7 @@ def mails(lines, ends, period="1w"):
     ],
     ids=["a long decline", "a slow doubling", "five weeks", "a late step"],
 )
+@pytest.mark.slow
 def test_the_report_and_the_digest_have_the_same_trend(n_days, on, rose):
     clusters = timeclust.cluster(summary_of(readers(range(n_days), on), window="1w"), k=1, window_k=1)
     (trend,) = timeclust.digest(clusters).trends
@@ -143,6 +144,7 @@ def test_any_two_spans_can_be_compared_in_either_order():
 # Lost hours.
 
 
+@pytest.mark.slow
 def test_growth_is_found_in_a_week_with_a_lost_day_and_an_outage():
     site = Site(1, "lost day and growth", weeks=5)
     summary = timeclust.summarize(events_of(site.lines), goal=GOAL, window="none")
@@ -284,6 +286,7 @@ def test_pages_that_are_read_together_are_one_change(window):
 
 
 @pytest.mark.parametrize("weekday", [0, 3, 4, 6])
+@pytest.mark.slow
 def test_a_step_is_in_one_weekly_mail_with_its_day(weekday):
     lines = readers(range(63)) + readers(range(28 + weekday, 63), lambda day: 60, "b", 9000)
     (change,) = (change for mail in mails(lines, range(28, 64, 7)) for change in mail)

@@ -124,6 +124,7 @@ def test_a_steady_site_has_nothing_to_tell():
 
 
 @pytest.mark.parametrize("change", CHANGES[:5])
+@pytest.mark.slow
 def test_a_change_is_told_once_and_named(change):
     site = Site(1, change, weeks=5)
     assert [site.is_told(change, each) for each in digest_of(site, grouped=change == "growth").changes] == [True]

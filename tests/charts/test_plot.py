@@ -96,6 +96,7 @@ def findings(folder):
         ("k", "k = 3 is used"),
     ],
 )
+@pytest.mark.slow
 def test_a_chart_shows_text_as_text_and_names_no_user(cli, folder, figure, expected):
     cli("plot", figure, folder, "-o", "a.svg")
     assert expected in words("a.svg")

@@ -24,6 +24,7 @@ def shell(command, **options):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.slow
 def test_pipeline_run_and_python_give_the_same_bytes(cli, sample_logs, sample, jobs):
     piped = cli("parse", sample_logs, "-j", jobs).stdout_bytes
     cli("run", sample_logs, "-o", "out", "-j", jobs)

@@ -50,6 +50,7 @@ def test_new_users_get_their_true_metaclusters_ids(most_exact):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("frame", ["daypart", "1d"])
+@pytest.mark.slow
 def test_a_models_own_users_are_placed_where_they_were(sample, algorithm, frame):
     events = timeclust.load(sample / "events.npz")
     summary = timeclust.summarize(events, frame=frame, min_page_users=40)

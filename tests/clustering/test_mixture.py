@@ -276,6 +276,7 @@ def test_journeys_are_found_through_patchy_attendance():
 
 
 @pytest.mark.parametrize("n_topics", [2, 4, 6])
+@pytest.mark.slow
 def test_states_are_single_topics_though_users_change_topic_every_day(n_topics):
     rng = np.random.default_rng(0)
     days = [(user, day, rng.integers(n_topics)) for user in range(400) for day in range(6)]

@@ -143,6 +143,7 @@ def is_read(seed):
 
 @settings(max_examples=settings.default.max_examples // 4)
 @given(st.integers(0, 1 << 32))
+@pytest.mark.slow
 def test_no_layout_gives_a_wrong_count(seed):
     is_read(seed)
 

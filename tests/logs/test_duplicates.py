@@ -290,6 +290,7 @@ def test_a_zstd_archive_of_many_blocks_and_frames_is_read_whole(tmp_path):
 
 @pytest.mark.parametrize("mend", ["the file", "--log-format"])
 @pytest.mark.parametrize("after", [[], audiences(8, 9, "garden")], ids=["for good", "for a while"])
+@pytest.mark.slow
 def test_lines_that_stop_parsing_are_an_error_once_and_count_when_mended(cli, mend, after):
     changed = [text.replace("/Mar/", ".Mar.") for text in LATER]
     command = ("run", "access.log", "-o", "out", "-q")

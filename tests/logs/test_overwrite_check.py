@@ -53,6 +53,7 @@ def test_a_quiet_sites_silences_are_not_wrong_dates():
 
 @pytest.mark.usefixtures("rotated_away")
 @pytest.mark.parametrize("nothing", ["empty", "empty.log", "missing.log", "notes"])
+@pytest.mark.slow
 def test_fresh_refuses_when_it_finds_no_log(cli, nothing):
     Path("empty").mkdir()
     Path("empty.log").touch()
@@ -63,6 +64,7 @@ def test_fresh_refuses_when_it_finds_no_log(cli, nothing):
 
 
 @pytest.mark.usefixtures("rotated_away")
+@pytest.mark.slow
 def test_fresh_sets_aside_once_what_its_logs_cannot_give_back(cli):
     fresh = ("run", "access.log", "-o", "out", "--fresh", "-q")
     assert f"{len(OLD):,} stored views" in cli(*fresh).stderr
@@ -76,6 +78,7 @@ def test_fresh_sets_aside_once_what_its_logs_cannot_give_back(cli):
 
 
 @pytest.mark.parametrize("option", [[], ["--user-by", "address+agent"], ["--keep-query", "id"]])
+@pytest.mark.slow
 def test_fresh_sets_nothing_aside_when_the_logs_hold_it_all(cli, option):
     write_log("access.log", [*NEW, line(page="/a?id=1", at=7 * DAY)])
     cli("run", "access.log", "-o", "out")
@@ -85,6 +88,7 @@ def test_fresh_sets_nothing_aside_when_the_logs_hold_it_all(cli, option):
 
 @pytest.mark.usefixtures("rotated_away")
 @pytest.mark.parametrize("fresh_before", [False, True])
+@pytest.mark.slow
 def test_retain_and_pseudonymize_reach_what_is_set_aside(cli, fresh_before):
     Path("key").write_text("a secret of some length")
     if fresh_before:
@@ -186,6 +190,7 @@ def test_a_few_days_that_carry_on_beyond_a_silence_are_no_strays(first_day, orde
 
 @pytest.mark.usefixtures("rotated_away")
 @pytest.mark.parametrize("target", ["out/events.npz", "appended.npz", str(ASIDE), "link.npz"])
+@pytest.mark.slow
 def test_no_result_is_written_over_a_history(cli, target):
     cli("parse", "access.log", "--append", "-o", "appended.npz")
     cli("parse", "access.log", "-o", "plain.npz")

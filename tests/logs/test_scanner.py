@@ -201,6 +201,7 @@ def is_plain_json(line):
 
 
 @given(st.lists(damaged_lines(), max_size=8), st.sampled_from(list(SERVERS)))
+@pytest.mark.slow
 def test_json_reads_the_same_by_the_kernel_and_through_the_library(lines, name):
     layout = layout_for(name, "address")
     lines = [line for line in b"\n".join(lines).split(b"\n") if is_plain_json(line)]

@@ -101,6 +101,7 @@ def assert_counted_once(events, requests):
 
 @pytest.mark.parametrize("n_runs", [1, 5])
 @pytest.mark.parametrize(("n_servers", "n_checkers", "agent"), [(2, 1, "-"), (3, 2, BROWSER), (2, 16, "Checker/2.0")])
+@pytest.mark.slow
 def test_servers_that_get_the_same_health_checks_all_count(tmp_path, n_servers, n_checkers, agent, n_runs):
     checked = checks(n_checkers, agent, every=60 * n_checkers)
     shares = dealt(traffic(200), n_servers, double_clicks=1 / 20)
@@ -122,6 +123,7 @@ def test_servers_with_only_health_checks_for_views_keep_their_errors(tmp_path):
 
 @pytest.mark.parametrize("seconds", [20, 300, 1200, 3000])
 @pytest.mark.parametrize("address", [None, PROXY])
+@pytest.mark.slow
 def test_busy_servers_are_no_twins_though_most_views_have_an_equal(tmp_path, seconds, address):
     requests = [each._replace(user=address or each.user) for each in traffic(4000, seconds, n_pages=3)]
     logs = dict(zip(("a.log", "b.log"), dealt(requests, 2), strict=True))
@@ -140,6 +142,7 @@ BACK_ENDS = {
 @pytest.mark.parametrize("n_runs", [1, 6])
 @pytest.mark.parametrize("n_back_ends", [1, 2])
 @pytest.mark.parametrize("back_end", BACK_ENDS)
+@pytest.mark.slow
 def test_a_proxy_and_its_back_ends_count_once(tmp_path, back_end, n_back_ends, n_runs):
     requests = traffic()
     logs = {f"app{number}.log": earlier(share) for number, share in enumerate(dealt(requests, n_back_ends))}

@@ -199,6 +199,7 @@ def test_a_network_that_is_trusted_already_is_not_suggested_again():
 
 
 @pytest.mark.parametrize("words", HINTS)
+@pytest.mark.slow
 def test_each_hint_is_in_all_three_reports_with_its_option(cli, words):
     option, logs = HINTS[words]
     for name, lines in logs.items():

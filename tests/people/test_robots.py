@@ -131,6 +131,7 @@ def test_planted_scanners_go_and_no_person_does():
     ],
     ids=["only a favicon", "assets on a CDN", "Common", "no referrers"],
 )
+@pytest.mark.slow
 def test_a_log_that_cannot_show_people_loses_none(pattern, replacement):
     log = re.sub(pattern, replacement, planted(users=200, robots=0)[0])
     uncached = [line(300 + n, f"/{n}", 99 * view, agent="Midori/1") for n in range(12) for view in range(25)]

@@ -55,6 +55,7 @@ def figures(text):
     return {figure.rstrip(",") for figure in FIGURE.findall(text)} - IN_EXPLANATIONS
 
 
+@pytest.mark.slow
 def test_every_figure_is_in_the_json(folder):
     found, page, brief = (Path(folder, f"report.{suffix}").read_text() for suffix in ("json", "html", "txt"))
     text = str(timeclust.report(folder, full=True))
@@ -71,6 +72,7 @@ def test_every_figure_is_in_the_json(folder):
         assert figures(card) | figures(paragraph) <= spellings(cluster)
 
 
+@pytest.mark.slow
 def test_the_short_text_is_short_and_plain_even_with_twenty_groups(folder, tmp_path):
     goals = ["buy=/basket > /checkout > POST /checkout", "signup=POST /signup", "wrote=POST /contact"]
     summary = timeclust.summarize(folder / "events.npz", goal=goals)
@@ -172,6 +174,7 @@ def test_a_group_that_grows_is_named_and_the_others_are_not_blamed():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_a_steady_site_has_no_change(seed):
     findings = findings_of(passers_by(lambda topic, day: 20, seed=seed), k=3)
     assert (findings.changes, findings.trends) == ([], [])

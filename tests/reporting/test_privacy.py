@@ -48,6 +48,7 @@ def test_nearly_every_random_token_is_seen_to_be_one(alphabet):
 
 
 @pytest.mark.parametrize("option", [[], ["--pseudonymize", "key"], ["--min-page-users", "1"]])
+@pytest.mark.slow
 def test_no_report_or_advice_names_what_is_private(cli, tmp_path, option):
     Path("key").write_text("a secret of some length")
     (names := tmp_path / "names.txt").write_text("1 Gardeners")

@@ -98,6 +98,7 @@ def test_names_come_from_pages_and_hours_or_from_the_operator(cli, sample):
 
 
 @pytest.mark.parametrize("report_format", ["text", "json", "html"])
+@pytest.mark.slow
 def test_users_appear_only_when_asked_for(cli, sample, report_format):
     summary = timeclust.summarize(sample / "events.npz", exclude_user=address(3))
     timeclust.save(timeclust.metacluster(timeclust.cluster(summary)), "result.npz")
@@ -130,6 +131,7 @@ def test_size_is_bounded_with_many_groups_and_windows(cli):
     assert Path("out/report.html").stat().st_size < 2_000_000
 
 
+@pytest.mark.slow
 def test_the_text_and_the_html_have_their_sections_in_one_order():
     report = timeclust.report(everything_in_the_sample(), user="198.18.0.7", full=True)
     assert re.findall(r'<section id="(\w+)"', report.html()) == SECTIONS

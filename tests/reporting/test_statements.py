@@ -131,6 +131,7 @@ def test_a_card_has_the_page_that_its_name_gives_though_others_are_read_more():
 
 
 @pytest.mark.parametrize(("at_night", "name"), [(0.35, "/a"), (0.7, "/a, nights")])
+@pytest.mark.slow
 def test_a_name_has_a_time_only_if_its_card_puts_that_first(at_night, name):
     def log(at_night):
         rng = random.Random(0)

@@ -77,6 +77,7 @@ def test_new_rows_take_their_models_trust_and_threads_change_nothing():
 
 @pytest.mark.parametrize("options", [{}, {"distance": "filled"}, {"meta_algorithm": "k-medoids"}], ids=str)
 @pytest.mark.parametrize("strays", [0, 0.3])
+@pytest.mark.slow
 def test_a_representative_came_about_as_often_as_most_members(strays, options):
     rng, lines = random.Random(1), []
     for user in range(240):

@@ -85,6 +85,7 @@ def journeys(paths, attendance):
 
 
 @pytest.mark.parametrize("window", ["auto", "1w"])
+@pytest.mark.slow
 def test_a_metacluster_whose_members_all_move_on_keeps_its_id(window):
     lines = journeys(["aaaaaaaaab", "bbbbbccccc", "cccccccccd", "dddaaabbbc"], 0.9)
     old = timeclust.metacluster(timeclust.cluster(summary_of(lines[: len(lines) * 85 // 100], window=window)))

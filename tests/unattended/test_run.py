@@ -60,6 +60,7 @@ def test_ids_and_closed_windows_carry_over(cli):
 
 
 @pytest.mark.parametrize("states", ["pooled", "per-window"])
+@pytest.mark.slow
 def test_ids_follow_members_and_not_size(states):
     def reading(section, users, days):
         return [line(user, f"/{section}/{n}", day * DAY) for user in users for day in days for n in range(2)]
@@ -100,6 +101,7 @@ def test_work_is_skipped_only_when_nothing_has_changed(cli):
 
 
 @pytest.mark.usefixtures("grown")
+@pytest.mark.slow
 def test_a_quiet_site_gets_a_report_and_no_stale_file(cli):
     Path("quiet.log").write_text(line(agent="curl/8"))
     for _ in range(2):
