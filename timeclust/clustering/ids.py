@@ -31,11 +31,19 @@ def best_pairs(gains: Floats) -> list[tuple[int, int]]:
 
 
 def renamed_like(labels: Int32, other: Int32) -> Int32:
-    """The same groups, under the labels of the `other` groups that they share most rows with."""
+    """The same groups, under the labels of the `other` groups that they share most rows with, largest share first.
+
+    Every fit of a mixture needs this, and only for display, so it is not worth the import in `best_pairs`.
+    """
     k = int(other.max()) + 1
     shared, _ = overlaps(labels, k, other, k)
-    # With a gain for every pair, every group is matched.
-    return np.array([match for _, match in best_pairs(shared + 1)], np.int32)[labels]
+    new_label = np.empty(k, np.int32)
+    for _ in range(k):
+        group, match = np.unravel_index(shared.argmax(), shared.shape)
+        new_label[group] = match
+        shared[group, :] = -1
+        shared[:, match] = -1
+    return new_label[labels]
 
 
 def overlaps(labels: Int32, k: int, other: Int32, other_k: int) -> tuple[Floats, Floats]:
