@@ -86,7 +86,7 @@ class Cost(NamedTuple):
 
 
 PARSE = Cost("parse", 70, 160)
-RUN = Cost("run", 110, 250)
+RUN = Cost("run", 135, 300)
 ASSIGN = Cost("assign", 110, 250)
 
 
