@@ -11,7 +11,7 @@ import naive
 import pytest
 from crawlerdetect.providers import crawlers
 from helpers import BROWSER
-from hypothesis import assume, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from timeclust import DataError
@@ -39,6 +39,9 @@ REAL_LINES = [
     for path in sorted(Path(__file__).parents[1].glob("cases/*/input*"))
     for text in [path.read_bytes()]
     for line in (gzip.decompress(text) if text[:2] == b"\x1f\x8b" else text).split(b"\n")
+]
+TWO_LOGINS = [
+    b'192.0.2.1 - %b [01/Mar/2025:10:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "A"' % name for name in (b"a", b"b")
 ]
 AWKWARD = [b'"', b"\\", b" ", b"\t", b"[", b"]", b"\0", b"\r", b"%", b"?", b",", b":", b"\xff", b"9" * 25, b"{", b"\\x"]
 
@@ -92,6 +95,7 @@ def test_scanner_equals_the_reference_at_any_block_size(lines, block_size, jobs)
 
 
 @given(st.lists(damaged_lines() | st.binary(max_size=80), max_size=8), st.sampled_from(list(FORMATS)))
+@example(TWO_LOGINS, "combined")
 def test_every_format_gives_each_line_of_anything_the_row_that_it_has_alone(lines, name):
     lines = b"\n".join(lines).split(b"\n")
     layout = layout_for(name, "address+agent")
@@ -142,9 +146,12 @@ def test_every_part_of_a_log_that_changed_format_twice_is_read():
     assert (events.lines, events.malformed) == (3, 0)
 
 
+STRING_COLUMNS = ("visitor", "target", "agent", "referrer", "referrer_path", "login")
+
+
 def contents(batch):
     """Each row with its strings in place of their ids. Only a request's fields mean anything."""
-    tables = {name: [*getattr(batch, f"{name}s").raw(), None] for name in ("visitor", "target", "agent", "referrer")}
+    tables = {name: [*getattr(batch, f"{name}s").raw(), None] for name in STRING_COLUMNS}
     names = [name for name in batch.rows.dtype.names if name != "start"]
     return [
         [tables[name][row[name]] if name in tables else row[name] for name in names] if row["outcome"] >= 0 else None
