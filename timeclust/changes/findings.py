@@ -71,19 +71,24 @@ class Figures(Struct, kw_only=True):
         return " ".join([self.text, *(str(goal.text) for goal in list(self.goals.values())[:most_goals])])
 
 
-class NewProblem(Struct, kw_only=True):
-    """A row of `export problems` that was first met or became news in the period. Its counts are the whole log's."""
+class Problem(Struct):
+    """One row of `export problems`, with its days."""
 
     status: int
     method: str
     page: str
-    kind: str
+    kind: str  # page, form or asset.
     users: int
     requests: int
     linked_from: str | None
     first: str
     last: str
     days: list[str]  # Those of `first` and `last`, on the report's clock.
+
+
+class NewProblem(Problem, kw_only=True):
+    """A problem that was first met or became news in the period. Its counts are the whole log's."""
+
     text: str
     is_news: bool  # Whether it is worth a mail.
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from timeclust.changes.findings import Change, Figures
+from timeclust.changes.findings import Change, Figures, Problem
 from timeclust.changes.states import StateEvent
 from timeclust.reporting.nouns import OF_SEQUENCES, Nouns, of_logs
 from timeclust.store.advice import Backtest, CacheTest
@@ -302,21 +302,6 @@ class AdviceFindings(Finding):
     backtest: Backtest | None = None
     cache_backtest: CacheTest | None = None
     prefetch_hit_rate: float | None = None
-
-
-class Problem(Finding):
-    """One row of `export problems`, with its days."""
-
-    status: int
-    method: str
-    page: str
-    kind: str  # page, form or asset.
-    users: int
-    requests: int
-    linked_from: str | None
-    first: str
-    last: str
-    days: list[str]  # Those of `first` and `last`, on the report's clock.
 
 
 class ProblemFindings(Finding):

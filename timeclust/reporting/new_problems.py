@@ -7,12 +7,11 @@ so it goes over the earlier periods again.
 import msgspec
 import numpy as np
 
-from timeclust.changes.findings import Digest, NewProblem
+from timeclust.changes.findings import Digest, NewProblem, Problem
 from timeclust.changes.hours import LogHours, period_before
 from timeclust.changes.options import day_number
 from timeclust.changes.wording import with_title
 from timeclust.reporting import questions, sentences
-from timeclust.reporting.findings import Problem
 from timeclust.reporting.titles import Titles
 from timeclust.runtime.messages import counted
 from timeclust.store.record import Int64, distinct_rows, run_starts

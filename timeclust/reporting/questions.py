@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from timeclust.changes.findings import Problem
 from timeclust.clustering.ids import as_labels, ids_in
 from timeclust.errors import DataError
-from timeclust.reporting.findings import Problem
 from timeclust.runtime.messages import log
 from timeclust.runtime.sorting import first_of_user, order_by, starts_of
 from timeclust.runtime.zones import wall_clock

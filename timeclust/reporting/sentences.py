@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
+from timeclust.changes.findings import Problem
 from timeclust.changes.wording import with_title
 from timeclust.clustering.ids import letter_of
 from timeclust.clustering.options import MIXTURE
@@ -15,7 +16,6 @@ from timeclust.reporting.findings import (
     Metacluster,
     Outlier,
     PageMark,
-    Problem,
     State,
     Together,
     User,

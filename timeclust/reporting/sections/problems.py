@@ -2,8 +2,9 @@
 
 import itertools
 
+from timeclust.changes.findings import Problem
 from timeclust.reporting import questions, sentences
-from timeclust.reporting.findings import MOST_DRAWN, Findings, Found, Problem, ProblemFindings
+from timeclust.reporting.findings import MOST_DRAWN, Findings, Found, ProblemFindings
 from timeclust.reporting.inputs import Inputs
 from timeclust.reporting.text import Lines, heading, wrap
 from timeclust.runtime.messages import counted
