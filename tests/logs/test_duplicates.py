@@ -125,6 +125,7 @@ LOST_TAIL_ALIKE = "write write compress copy_part lose_tail compress copy delete
 RUSH_AT_A_SEAM = (
     "delete_file rotate compress delete_line write rotate copy copy_part trim lose_tail compress join copy_part write"
 )
+JOINED_NEWEST_FIRST = "join join trim archive compress compress write join trim lose_tail write"
 
 
 @pytest.mark.slow
@@ -133,6 +134,7 @@ RUSH_AT_A_SEAM = (
 @example(HALVES_DELETED.split(), 10045)
 @example(LOST_TAIL_ALIKE.split(), 16330)
 @example(RUSH_AT_A_SEAM.split(), 10530)
+@example(JOINED_NEWEST_FIRST.split(), 12171)
 def test_whatever_is_done_to_the_files_each_view_counts_once(steps, seed):
     with tempfile.TemporaryDirectory() as folder:
         server = Server(Path(folder), random.Random(seed))

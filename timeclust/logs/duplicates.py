@@ -169,11 +169,16 @@ class _Comparison:
         """The times of a log's other views: those before these in its file, those among them, and those after.
 
         Slow requests are logged late, so it takes the order of the lines to show that one log goes on from another.
+        Files are joined in any order, so a view on one side in the file and on the other in time is left out.
         """
         times = self.events.views.time[rows_of(self.row_ranges[matched.log[0]])]
         start = matched.place.min()
         stop = matched.place.max() + 1
-        return [times[:start], np.delete(times[start:stop], matched.place - start), times[stop:]]
+        before = times[:start]
+        among = np.delete(times[start:stop], matched.place - start)
+        after = times[stop:]
+        shared = times[matched.place]
+        return [before[before <= shared.max()], among, after[after >= shared.min()]]
 
 
 class _RowRuns(NamedTuple):
