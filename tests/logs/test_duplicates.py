@@ -126,6 +126,7 @@ RUSH_AT_A_SEAM = (
     "delete_file rotate compress delete_line write rotate copy copy_part trim lose_tail compress join copy_part write"
 )
 JOINED_NEWEST_FIRST = "join join trim archive compress compress write join trim lose_tail write"
+SLOW_AT_A_SEAM = "run run archive write run compress delete_file delete_line write trim rotate write join"
 
 
 @pytest.mark.slow
@@ -135,6 +136,7 @@ JOINED_NEWEST_FIRST = "join join trim archive compress compress write join trim 
 @example(LOST_TAIL_ALIKE.split(), 16330)
 @example(RUSH_AT_A_SEAM.split(), 10530)
 @example(JOINED_NEWEST_FIRST.split(), 12171)
+@example(SLOW_AT_A_SEAM.split(), 390720)
 def test_whatever_is_done_to_the_files_each_view_counts_once(steps, seed):
     with tempfile.TemporaryDirectory() as folder:
         server = Server(Path(folder), random.Random(seed))

@@ -18,6 +18,8 @@ from timeclust.store.record import Int64, Table, ranges, run_starts
 VARIETY_A_CONFLICT = 2
 # A monitor's views can be in the log of every server, and comparing them all in pairs would be quadratic.
 MOST_REFUSALS = 8
+# A line is written when its request ends, so the order of two views is unknown within so many seconds.
+SLOW_REQUEST = 10
 _KEY_BITS = 30  # Of a key, below the 33 that a time needs.
 _ROWS_AT_ONCE = 1 << 16
 
@@ -277,7 +279,8 @@ def _turns(left: Int64, right: Int64) -> int:
     """How often the next of two logs' views, in order of time, is the other log's."""
     if not (len(left) and len(right)):
         return 0
-    # Within one second the order is unknown, so the log that began first is taken to go first.
+    # Where the order is unknown, the log that began first is taken to keep its head start.
     first, second = sorted((left, right), key=lambda times: (times.min(), times.max()))
-    in_order = np.sort(np.concatenate([2 * first, 2 * second + 1]))
+    head_start = min(second.min() - first.min(), SLOW_REQUEST)
+    in_order = np.sort(np.concatenate([2 * first, 2 * (second + head_start) + 1]))
     return int(np.count_nonzero(np.diff(in_order & 1)))
