@@ -43,6 +43,8 @@ COMMAND_OF: dict[type[Any], str] = {
 }
 # Each of these carries those after it.
 _CARRYING: tuple[type[Stored], ...] = (Metaclusters, Clusters, Summary)
+# A column is narrowed, checksummed and written in pieces that stay in the processor's cache.
+_VALUES_AT_ONCE = 1 << 16
 
 
 class Damaged(DataError):
@@ -60,16 +62,20 @@ def write(record: Stored, stream: BinaryIO) -> None:
     meta: dict[str, Any] = {}
     with zipfile.ZipFile(cast(BinaryIO, _Forward(stream)), "w") as archive:
 
-        def add(name: str, array: NDArray[Any]) -> None:
+        def add(name: str, array: NDArray[Any], dtype: np.dtype[Any] | None = None) -> None:
+            dtype = dtype or array.dtype
+            values = array.reshape(-1)
+            header = {"descr": dtype.str, "fortran_order": False, "shape": array.shape}
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(array))
-                member.write(array.reshape(-1).view(np.uint8).data)
+                np.lib.format.write_array_header_1_0(member, header)
+                for start in range(0, len(values), _VALUES_AT_ONCE):
+                    member.write(values[start : start + _VALUES_AT_ONCE].astype(dtype).view(np.uint8).data)
 
         add("kind", np.array(record.kind))
         add("version", np.array(FORMAT_VERSION))
         for name, value in _leaves(record, ""):
             if isinstance(value, np.ndarray):
-                add(name, _narrowed(value))
+                add(name, value, _narrowest(value))
             else:
                 meta[name] = value
         add("meta", np.frombuffer(msgspec.json.encode(meta), np.uint8))
@@ -215,14 +221,14 @@ def _read_field(field: dataclasses.Field[Any], name: str, contents: FileContents
     return msgspec.convert(contents.values[name], declared, str_keys=True)
 
 
-def _narrowed(column: NDArray[Any]) -> NDArray[Any]:
+def _narrowest(column: NDArray[Any]) -> np.dtype[Any]:
     if column.dtype.kind == "i":
         low = column.min(initial=0)
         high = column.max(initial=0)
         for narrow in (np.int8, np.int16, np.int32):
             if np.iinfo(narrow).min <= low and high <= np.iinfo(narrow).max:
-                return np.ascontiguousarray(column, narrow)
-    return np.ascontiguousarray(column)
+                return np.dtype(narrow)
+    return column.dtype
 
 
 class _Forward:
