@@ -98,6 +98,12 @@ class _Tables(NamedTuple):
     referrers: StringTable
     referrer_paths: StringTable
     logins: StringTable
+    referring_urls: StringTable  # Only so that each is cut into its host and path once.
+
+
+class _Scratch(NamedTuple):
+    key: Bytes
+    referrer_parts: Int32  # The ids of each referring URL's host and path.
 
 
 class _Workspace(threading.local):
@@ -106,20 +112,20 @@ class _Workspace(threading.local):
     def __init__(self) -> None:
         self.n_lines = self.size = -1
 
-    def cleared(self, n_lines: int, size: int) -> tuple[_Tables, Bytes]:
+    def cleared(self, n_lines: int, size: int) -> tuple[_Tables, _Scratch]:
         n_lines = min(n_lines, size // _SHORTEST_LINE) + 1
         if n_lines > self.n_lines or size > self.size:
             self.n_lines = max(self.n_lines, n_lines + n_lines // 4)
             self.size = max(self.size, size + size // 4)
             # A key holds a field at most twice, and a few separators. The other strings are one field.
             room = 2 * self.size + 4 * self.n_lines
-            self.tables = _Tables(*(string_table(self.n_lines, each) for each in (room, room, *[self.size] * 4)))
-            self.key = np.empty(room + PADDING, np.uint8)
+            self.tables = _Tables(*(string_table(self.n_lines, each) for each in (room, room, *[self.size] * 5)))
+            self.scratch = _Scratch(np.empty(room + PADDING, np.uint8), np.empty((self.n_lines, 2), np.int32))
         for table in self.tables:
             if table.size[0]:
                 table.slots.view(np.uint8).fill(0)
                 table.size[0] = 0
-        return self.tables, self.key
+        return self.tables, self.scratch
 
 
 _WORKSPACE = _Workspace()
@@ -134,10 +140,10 @@ def scan(block: Block, program: Program, kept: Kept = _NOTHING_KEPT, *, names_as
     size = len(text) - PADDING
     ends, has_nul = line_ends(text)
     rows = np.empty(len(ends), ROW)
-    tables, key = _WORKSPACE.cleared(len(rows), size)
+    tables, scratch = _WORKSPACE.cleared(len(rows), size)
     reading = _Reading(program, kept, names_assets)
-    n_read, n_zoneless = _scan(text, ends, has_nul, reading, rows, tables, np.full(op.ALL_SLOTS, op.UNSET), key)
-    return Batch(rows, n_read, n_zoneless, *map(strings_in, tables))
+    n_read, n_zoneless = _scan(text, ends, has_nul, reading, rows, tables, np.full(op.ALL_SLOTS, op.UNSET), scratch)
+    return Batch(rows, n_read, n_zoneless, *map(strings_in, tables[:-1]))
 
 
 @inlined
@@ -165,11 +171,25 @@ def _fill_target(row: Any, text: Bytes, reading: _Reading, targets: StringTable,
 
 
 @inlined
-def _fill(row: Any, text: Bytes, reading: _Reading, tables: _Tables, slots: Int64, key: Bytes) -> bool:
+def _fill_referrer(row: Any, text: Bytes, kept: Kept, tables: _Tables, slots: Int64, scratch: _Scratch) -> None:
+    n_known = tables.referring_urls.size[0]
+    url = intern(tables.referring_urls, text, slots[op.REFERRER], slots[op.REFERRER + 1])
+    parts = scratch.referrer_parts[np.uint64(url)]
+    if url == n_known:
+        start, end = referring_host(text, slots)
+        parts[0] = intern(tables.referrers, text, start, end)
+        source, start, end = referring_path(text, end, slots[op.REFERRER + 1], kept, scratch.key)
+        parts[1] = intern(tables.referrer_paths, source, start, end) if start < end else -1
+    row["referrer"] = parts[0]
+    row["referrer_path"] = parts[1]
+
+
+@inlined
+def _fill(row: Any, text: Bytes, reading: _Reading, tables: _Tables, slots: Int64, scratch: _Scratch) -> bool:
     row["time"] = instant(slots, reading.program.utc)
     if row["time"] == FAIL or (slots[op.REQUEST] != op.UNSET and not split_request(text, slots)):
         return False
-    source, start, end = visitor_key(text, slots, reading.program.identity, key)
+    source, start, end = visitor_key(text, slots, reading.program.identity, scratch.key)
     if start >= end:
         return False
     n_visitors = tables.visitors.size[0]
@@ -178,7 +198,7 @@ def _fill(row: Any, text: Bytes, reading: _Reading, tables: _Tables, slots: Int6
         forget_last(tables.visitors, source, start, end)
         return False
     row["status"] = 200 if slots[op.STATUS] == op.UNSET else min(slots[op.STATUS], 999)
-    _fill_target(row, text, reading, tables.targets, slots, key)
+    _fill_target(row, text, reading, tables.targets, slots, scratch.key)
     row["offset"] = slots[op.OFFSET]
     row["method"] = method_of(text, slots)
     row["size"] = min(max(0, slots[op.SIZE]), _LARGEST_SIZE)
@@ -189,11 +209,7 @@ def _fill(row: Any, text: Bytes, reading: _Reading, tables: _Tables, slots: Int6
         end = slots[op.AGENT + 1] if is_given(text, slots, op.AGENT) else start
         row["agent"] = intern(tables.agents, text, start, end)
     if _is_logged(text, slots, op.REFERRER):
-        start, end = referring_host(text, slots)
-        row["referrer"] = intern(tables.referrers, text, start, end)
-        source, start, end = referring_path(text, end, slots[op.REFERRER + 1], reading.kept, key)
-        if start < end:
-            row["referrer_path"] = intern(tables.referrer_paths, source, start, end)
+        _fill_referrer(row, text, reading.kept, tables, slots, scratch)
     # With 401, the name is only what the client claimed.
     if is_given(text, slots, op.AUTH) and row["status"] != 401:
         row["login"] = intern(tables.logins, text, slots[op.AUTH], slots[op.AUTH + 1])
@@ -209,7 +225,7 @@ def _scan(
     rows: Rows,
     tables: _Tables,
     slots: Int64,
-    key: Bytes,
+    scratch: _Scratch,
 ) -> tuple[int, int]:
     program = reading.program
     next_line = n_read = n_zoneless = 0
@@ -232,7 +248,7 @@ def _scan(
         for alternative in range(len(program.starts)):
             matched = alternative == 0 and program.is_combined and match_combined(text, start, end, slots)
             matched = matched or match(text, start, end, program, program.starts[alternative], slots)
-            if matched and _fill(row, text, reading, tables, slots, key):
+            if matched and _fill(row, text, reading, tables, slots, scratch):
                 row["outcome"] = alternative
                 n_read = n_read + 1
                 n_zoneless = n_zoneless + (slots[op.OFFSET] == op.UNSET)
