@@ -27,7 +27,7 @@ from timeclust.logs.views import Collector
 from timeclust.runtime import option_values
 from timeclust.runtime.messages import log
 from timeclust.runtime.simd import PADDING
-from timeclust.runtime.workers import on_threads
+from timeclust.runtime.workers import in_turns, on_threads
 from timeclust.runtime.zones import offsets_on_clock
 from timeclust.store.events import Source
 from timeclust.store.record import Int64
@@ -104,9 +104,12 @@ class Reader:
 
     def read(self, blocks: Iterator[memoryview], jobs: int) -> None:
         work = (item for block in blocks for item in self._prepare(block))
-        for scanned in on_threads(lambda item: self._scan(*item), work, jobs):
-            self._add(scanned, self._rescue(scanned))
-            self.stream.recycle(memoryview(scanned.block))
+        if self.stream.raw.seekable():
+            in_turns(lambda item: self._scan(*item), self._finish, work, jobs)
+        else:
+            # A pipe can block for good, and only this thread can be interrupted.
+            for scanned in on_threads(lambda item: self._scan(*item), work, jobs):
+                self._finish(scanned)
         if self.has_unknown_zone and self.options.log_tz == "UTC":
             log.warning("%s names a time zone that is unknown or ambiguous; give --log-tz", self.stream.name)
 
@@ -207,6 +210,10 @@ class Reader:
             rows["time"][zoneless] -= 60 * offsets.astype(np.int64)
         unread = np.flatnonzero(rows["outcome"] < 0) if batch.n_read < len(rows) else np.zeros(0, np.int64)
         return _Scanned(block, layout, batch, inner, repeats, unread)
+
+    def _finish(self, scanned: _Scanned) -> None:
+        self._add(scanned, self._rescue(scanned))
+        self.stream.recycle(memoryview(scanned.block))
 
     def _add(self, scanned: _Scanned, rescued: list[_Scanned]) -> None:
         for other in rescued:

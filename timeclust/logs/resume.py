@@ -6,8 +6,8 @@
 import io
 import os
 import time
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,7 +24,6 @@ from timeclust.logs.views import Collector
 from timeclust.runtime.memory import PARSE, Cost, require_room, return_free_memory
 from timeclust.runtime.messages import log, storable
 from timeclust.runtime.table_reader import CutShort
-from timeclust.runtime.workers import in_background
 from timeclust.store.events import Events, Source
 from timeclust.store.record import Bytes
 
@@ -158,11 +157,7 @@ def _read_rest(result: FileResult, stream: LogStream, source: Source, group: Gro
         source.lines = stream.header_lines
         collector.count_headers(stream.header_lines)
     reader = Reader(stream, source, collector, group.formats, first_lines)
-    blocks = _blocks(stream, group, collector)
-    # The thread that collects is the busiest, so it does not read too. But a pipe could block another for good.
-    has_own_thread = group.fingerprint and group.jobs > 1
-    with closing(in_background(blocks) if has_own_thread else blocks) as ready:
-        reader.read(ready, group.jobs)
+    reader.read(_blocks(stream, group, collector), group.jobs)
     _read_last_line(reader, group, result.path)
     if group.fingerprint and not stream.compressed:
         # Under `copytruncate`, the end of what was read could belong to the next file.
@@ -203,7 +198,7 @@ def _stopped_parsing(reasons: Bytes, has_parsed: bool) -> bool:
     return bool(mostly or np.any(runs[-1:] >= STALLED_AT_END) or np.any(runs >= STALLED_WITHIN))
 
 
-def _blocks(stream: LogStream, group: Group, collector: Collector) -> Generator[memoryview, None, None]:
+def _blocks(stream: LogStream, group: Group, collector: Collector) -> Iterator[memoryview]:
     position = 0
     for number, block in enumerate(stream.blocks(group.block_size), 1):
         yield block

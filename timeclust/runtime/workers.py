@@ -2,8 +2,9 @@
 
 import operator
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -39,13 +40,49 @@ def on_threads(task: Callable[[T], R], items: Iterable[T], jobs: int) -> Iterato
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def in_background(items: Iterator[T]) -> Generator[T, None, None]:
-    """The items, none of which may be None. A thread makes each while the one before it is in use."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
-            yield item
+def in_turns(task: Callable[[T], R], finish: Callable[[R], object], items: Iterator[T], jobs: int) -> None:
+    """Call `finish(task(item))` for each item. Only tasks run at once: items are drawn, and finished, in order.
+
+    One thread takes an item through all three steps, so that few items are in memory and each stays in one cache.
+    """
+    numbered = enumerate(items)
+    drawing = threading.Lock()
+    finishing = threading.Condition()
+    n_finished = 0
+    has_stopped = False
+
+    def take_one() -> bool:
+        nonlocal n_finished
+        with drawing:
+            drawn = None if has_stopped else next(numbered, None)
+        if drawn is None:
+            return False
+        turn, item = drawn
+        result = task(item)
+        with finishing:
+            finishing.wait_for(lambda: has_stopped or n_finished == turn)
+            if not has_stopped:
+                finish(result)
+            n_finished += 1
+            finishing.notify_all()
+        return True
+
+    def work() -> None:
+        nonlocal has_stopped
+        try:
+            while take_one():
+                pass
+        except BaseException:
+            with finishing:
+                has_stopped = True
+                finishing.notify_all()
+            raise
+
+    with ThreadPoolExecutor(jobs) as pool:
+        helpers = [pool.submit(work) for _ in range(jobs - 1)]
+        work()
+        for helper in helpers:
+            helper.result()
 
 
 def side_by_side(jobs: int, *steps: Callable[[], Any]) -> list[Any]:
