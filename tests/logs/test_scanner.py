@@ -24,7 +24,7 @@ from timeclust.logs.options import ParseOptions
 from timeclust.logs.parse import parse
 from timeclust.logs.rules.agents import AgentJudge, judge_agent
 from timeclust.logs.rules.memo import Judged
-from timeclust.logs.rules.pages import SCRIPT, STATIC, judge_target, judge_targets
+from timeclust.logs.rules.pages import SCRIPT, SCRIPT_EXTENSIONS, STATIC, STATIC_EXTENSIONS, judge_target, judge_targets
 from timeclust.logs.rules.users import UserRule
 from timeclust.logs.scanner.blocks import block_of, lines_of
 from timeclust.logs.scanner.queries import Kept
@@ -272,6 +272,23 @@ def test_assets_that_share_a_target_keep_their_kind(requests):
     shared = scan(block, program, names_assets=False)
     assert shared.rows["target"][:2].tolist() == [0, 0]
     assert verdicts(shared) == verdicts(scan(block, program))
+
+
+def test_every_extension_of_an_asset_takes_the_short_cut():
+    line = '192.0.2.1 - - [01/Mar/2025:10:00:00 +0000] "GET /a.{} HTTP/1.1" 200 5 "-" "A"'
+    extensions = [each for each in (*STATIC_EXTENSIONS, *SCRIPT_EXTENSIONS) if len(each) < 8]
+    block = block_of([line.format(each).encode() for each in extensions])
+    assert len(scan(block, layout_for("combined", "address").program, names_assets=False).targets) == 2
+
+
+def test_a_block_with_far_more_strings_than_the_last_keeps_them_all():
+    line = 'h{0}.example - - [01/Mar/2025:10:00:00 +0000] "GET /p{0} HTTP/1.1" 200 5 "https://s{0}.org/r{0}" "A{0}"'
+    program = layout_for("combined", "address").program
+    for n_distinct in (1, 5000, 3, 5000):
+        batch = scan(block_of([line.format(number % n_distinct).encode() for number in range(10_000)]), program)
+        for column in ("visitor", "target", "agent", "referrer", "referrer_path"):
+            assert batch.rows[column].tolist() == [number % n_distinct for number in range(10_000)]
+        assert batch.referrer_paths.tolist() == [f"/r{number}" for number in range(n_distinct)]
 
 
 def test_agents_are_judged_by_their_outline_as_they_are_whole():

@@ -27,6 +27,8 @@ NOT_SAMPLED = -1
 _DAY, _EVIDENCE_ROW, _REFERENCE_ROW, N_LATEST = range(4)
 # The places in `EventTables.sizes`.
 _VIEWS, _EVIDENCE, _POSTS, _REFERENCES, _FETCHES, _ERRORS = range(6)
+# An older row is unlikely to be repeated, and slow to fetch from memory.
+_RECENT_ROWS = 4096
 
 Columns = tuple[NDArray[Any], ...]
 
@@ -169,7 +171,7 @@ def _add_reference(tables: EventTables, row: Any, ids: _Ids, latest: Int32, is_a
     user, time, offset, agent, referrer, referrer_path, by_asset = tables.references
     # A page's assets come one after another, so this leaves few repeats for `merge` to find.
     at = np.uint64(latest[_REFERENCE_ROW])
-    is_own_row = at < np.uint64(tables.sizes[_REFERENCES]) and user[at] == ids.user
+    is_own_row = 0 < tables.sizes[_REFERENCES] - latest[_REFERENCE_ROW] <= _RECENT_ROWS and user[at] == ids.user
     if is_own_row and referrer_path[at] == ids.path and referrer[at] == ids.host and by_asset[at] == is_asset:
         half_hour = np.uint64(row["time"]) // np.uint64(VISIT_GAP)
         if time[at] <= row["time"] and np.uint64(time[at]) // np.uint64(VISIT_GAP) == half_hour:

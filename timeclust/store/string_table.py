@@ -180,6 +180,9 @@ def _look_up_all(table: StringTable, text: Bytes, offsets: Int64, add_new: bool,
         for index in some:
             prefetch(table.offsets, table.slots[codes[index] & mask] & _LOW)
         for index in some:
-            prefetch(table.data, table.offsets[max(0, (table.slots[codes[index] & mask] & _LOW) - 1)])
+            at = table.offsets[max(0, (table.slots[codes[index] & mask] & _LOW) - 1)]
+            # A vector that starts there reaches into the next cache line.
+            prefetch(table.data, at)
+            prefetch(table.data, at + VECTOR)
         for index in some:
             ids[index] = _id_of(table, int(codes[index]), text, offsets[index], offsets[index + 1], add_new)

@@ -15,17 +15,26 @@ from timeclust.store.string_table import low_bits
 
 _PERCENT, _SEMICOLON = b"%;"
 _LONGEST_EXTENSION = 7
+_N_PLACES = 391  # In the table of extensions. With this many, no two share one.
 _ICON_START = 4  # The bytes of a file's name by which it may be an icon.
 _ANY_CASE = int.from_bytes(b" " * _ICON_START, "little")
 
 
-def _words(texts: list[str]) -> Int64:
-    return np.array([int.from_bytes(text.encode(), "little") for text in texts], np.int64)
+def _as_word(text: str) -> int:
+    return int.from_bytes(text.encode(), "little")
 
 
-_STATIC = _words([extension for extension in sorted(STATIC_EXTENSIONS) if len(extension) <= _LONGEST_EXTENSION])
-_SCRIPTS = _words([*SCRIPT_EXTENSIONS])
-_ICON_STARTS = _words([icon[:_ICON_START] for icon in ICONS])
+def _extension_table() -> Int64:
+    """A hash table of extensions and their slots. Where two have one place, the earlier only loses the short cut."""
+    table = np.full((_N_PLACES, 2), FAIL, np.int64)
+    for extensions, slot in ((sorted(STATIC_EXTENSIONS), op.STATIC_TARGET), (SCRIPT_EXTENSIONS, op.SCRIPT_TARGET)):
+        for word in (_as_word(each) for each in extensions if len(each) <= _LONGEST_EXTENSION):
+            table[word % _N_PLACES] = word, slot
+    return table
+
+
+_EXTENSIONS = _extension_table()
+_ICON_STARTS = np.array([_as_word(icon[:_ICON_START]) for icon in ICONS])
 
 
 @inlined
@@ -56,5 +65,6 @@ def asset_slot(text: Bytes, start: int, end: int) -> int:
     is_plain = bit_length((escapes | parameters) & within) < file
     may_be_icon = _is_among(_word(text, at + file, _ICON_START) | _ANY_CASE, _ICON_STARTS)
     word = _word(text, at + extension, length)
-    slot = op.STATIC_TARGET if _is_among(word, _STATIC) else op.SCRIPT_TARGET if _is_among(word, _SCRIPTS) else FAIL
-    return slot if is_plain and not may_be_icon else FAIL
+    place = np.uint64(word) % np.uint64(_N_PLACES)
+    is_known = _EXTENSIONS[place, 0] == word
+    return _EXTENSIONS[place, 1] if is_known and is_plain and not may_be_icon else FAIL

@@ -36,6 +36,7 @@ from timeclust.store.record import Bytes, Int32, Int64, Strings
 from timeclust.store.string_table import StringTable, forget_last, intern, string_table, strings_in
 
 _SHORTEST_LINE = 8  # Of those that can match: it takes more than that to tell the time.
+_LINES_A_CHECK = 256  # Of whether the hash tables have room.
 _LARGEST_SIZE = 1 << 40  # So that no sum of sizes can overflow.
 
 # A row's outcome is one of these, or else the number of the alternative that matched.
@@ -112,8 +113,9 @@ class _Workspace(threading.local):
     def __init__(self) -> None:
         self.n_lines = self.size = -1
 
-    def cleared(self, n_lines: int, size: int) -> tuple[_Tables, _Scratch]:
-        n_lines = min(n_lines, size // _SHORTEST_LINE) + 1
+    def cleared(self, n_lines: int, size: int, *, is_like_last: bool) -> tuple[_Tables, _Scratch]:
+        """If the block `is_like_last`, tables have only the slots that it should need, which then stay in the cache."""
+        n_lines = min(n_lines, size // _SHORTEST_LINE) + _LINES_A_CHECK
         if n_lines > self.n_lines or size > self.size:
             self.n_lines = max(self.n_lines, n_lines + n_lines // 4)
             self.size = max(self.size, size + size // 4)
@@ -121,11 +123,14 @@ class _Workspace(threading.local):
             room = 2 * self.size + 4 * self.n_lines
             self.tables = _Tables(*(string_table(self.n_lines, each) for each in (room, room, *[self.size] * 5)))
             self.scratch = _Scratch(np.empty(room + PADDING, np.uint8), np.empty((self.n_lines, 2), np.int32))
+        tables = []
         for table in self.tables:
-            if table.size[0]:
-                table.slots.view(np.uint8).fill(0)
-                table.size[0] = 0
-        return self.tables, self.scratch
+            n_slots = 1 << (3 * (int(table.size[0]) + _LINES_A_CHECK)).bit_length()
+            slots = table.slots[:n_slots] if is_like_last else table.slots
+            slots.view(np.uint8).fill(0)
+            table.size[0] = 0
+            tables.append(StringTable(table.data, table.offsets, slots, table.size))
+        return _Tables(*tables), self.scratch
 
 
 _WORKSPACE = _Workspace()
@@ -140,9 +145,13 @@ def scan(block: Block, program: Program, kept: Kept = _NOTHING_KEPT, *, names_as
     size = len(text) - PADDING
     ends, has_nul = line_ends(text)
     rows = np.empty(len(ends), ROW)
-    tables, scratch = _WORKSPACE.cleared(len(rows), size)
     reading = _Reading(program, kept, names_assets)
-    n_read, n_zoneless = _scan(text, ends, has_nul, reading, rows, tables, np.full(op.ALL_SLOTS, op.UNSET), scratch)
+    for is_like_last in (True, False):
+        tables, scratch = _WORKSPACE.cleared(len(rows), size, is_like_last=is_like_last)
+        slots = np.full(op.ALL_SLOTS, op.UNSET)
+        n_read, n_zoneless = _scan(text, ends, has_nul, reading, rows, tables, slots, scratch)
+        if n_read != FAIL:
+            break
     return Batch(rows, n_read, n_zoneless, *map(strings_in, tables[:-1]))
 
 
@@ -216,6 +225,14 @@ def _fill(row: Any, text: Bytes, reading: _Reading, tables: _Tables, slots: Int6
     return True
 
 
+@inlined
+def _is_crowded(tables: _Tables) -> bool:
+    is_crowded = False
+    for table in tables:
+        is_crowded |= 4 * (table.size[0] + _LINES_A_CHECK) > 3 * len(table.slots)
+    return is_crowded
+
+
 @kernel
 def _scan(
     text: Bytes,
@@ -227,9 +244,12 @@ def _scan(
     slots: Int64,
     scratch: _Scratch,
 ) -> tuple[int, int]:
+    """Fill the rows, and count the requests and those that lack a zone. It gives FAIL if a table is too small."""
     program = reading.program
     next_line = n_read = n_zoneless = 0
     for line in range(len(rows)):
+        if line % _LINES_A_CHECK == 0 and _is_crowded(tables):
+            return FAIL, 0
         row = rows[line]
         end = int(ends[line])
         row["start"] = start = next_line

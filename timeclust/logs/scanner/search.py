@@ -3,8 +3,9 @@
 import numpy as np
 
 from timeclust.runtime.jit import inlined
-from timeclust.runtime.simd import VECTOR, bytes_equal_to, lowest_bit, word_at
+from timeclust.runtime.simd import VECTOR, bit_length, bytes_equal_to, lowest_bit, word_at
 from timeclust.store.record import Bytes, Int64
+from timeclust.store.string_table import low_bits
 
 FAIL = -1
 NUL, TAB, NEWLINE, ESCAPE, SPACE, QUOTE, HASH, AMPERSAND, PLUS, COMMA, DASH, DOT, SLASH = b'\0\t\n\x1b "#&+,-./'
@@ -30,10 +31,13 @@ def find(text: Bytes, start: int, end: int, byte: int) -> int:
 @inlined
 def find_last(text: Bytes, start: int, end: int, byte: int) -> int:
     """The last position of `byte`, or `start - 1`."""
-    end -= 1
-    while end >= start and text[end] != byte:
-        end -= 1
-    return end
+    while end > start:
+        at = max(start, end - VECTOR)
+        hits = bytes_equal_to(text, at, byte) & low_bits(end - at)
+        if hits:
+            return at + bit_length(hits) - 1
+        end = at
+    return end - 1
 
 
 @inlined
