@@ -13,6 +13,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeGuard
 
 import msgspec
+
+# Before the modules that need it. Python is slow to call functions at some depths, which nested imports reach.
+import numba  # noqa: F401
 from numpy.typing import ArrayLike, NDArray
 
 from timeclust.advice.options import AdviceOptions
