@@ -4,14 +4,14 @@ Equal views prove little alone: a health check or a double click can reach two s
 servers from two copies is conflict: they take turns at having views that the other lacks.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from timeclust.logs.row_ranges import RowRanges, moving, ranges_by_log, rows_of, size_of, with_ranges_changed
 from timeclust.store.events import LAST_TIME, Events, Twin, Views
-from timeclust.store.hashes import mixed
+from timeclust.store.hashes import in_chunks, mixed
 from timeclust.store.record import Int64, Table, ranges, run_starts
 
 # Two logs are copies where the views that they have in common have this much `variety` for each conflict.
@@ -21,7 +21,6 @@ MOST_REFUSALS = 8
 # A line is written when its request ends, so the order of two views is unknown within so many seconds.
 SLOW_REQUEST = 10
 _KEY_BITS = 30  # Of a key, below the 33 that a time needs.
-_ROWS_AT_ONCE = 1 << 16
 
 
 class NewRows(NamedTuple):
@@ -218,18 +217,12 @@ def _contested_rows(time: Int64, held: Sequence[RowRanges], new_logs: list[int])
     if not contested.any():
         return np.zeros(0, np.int64)
     rows = np.flatnonzero((time >= edges[contested][0]) & (time < edges[1:][contested[:-1]][-1]))
-    return rows[_in_chunks(rows, lambda some: contested[np.searchsorted(edges, time[some], side="right") - 1])]
+    return rows[in_chunks(rows, lambda some: contested[np.searchsorted(edges, time[some], side="right") - 1])]
 
 
 def _covering(points: Int64, starts: Int64, stops: Int64) -> Int64:
     """How many of the ranges each point lies in."""
     return np.searchsorted(np.sort(starts), points, "right") - np.searchsorted(np.sort(stops), points, "right")
-
-
-def _in_chunks(values: Int64, function: Callable[[Int64], np.ndarray]) -> np.ndarray:
-    """The same as `function(values)`, with temporary arrays that stay in the cache."""
-    starts = range(0, max(1, len(values)), _ROWS_AT_ONCE)
-    return np.concatenate([function(values[start : start + _ROWS_AT_ONCE]) for start in starts])
 
 
 def _keys(views: Views, rows: Int64) -> Int64:
@@ -239,7 +232,7 @@ def _keys(views: Views, rows: Int64) -> Int64:
         rest = mixed(views.page[some], views.agent[some], views.user[some] * np.int64(4) + views.method[some])
         return views.time[some] << _KEY_BITS | (rest >> np.uint64(64 - _KEY_BITS)).astype(np.int64)
 
-    return _in_chunks(rows, keys_of)
+    return in_chunks(rows, keys_of)
 
 
 def _suspects(rows: Int64, keys: Int64, runs: _RowRuns) -> tuple[Int64, Int64]:
@@ -247,7 +240,7 @@ def _suspects(rows: Int64, keys: Int64, runs: _RowRuns) -> tuple[Int64, Int64]:
     ordered = np.sort(keys)
     twice = np.append(ordered[1:][ordered[1:] == ordered[:-1]], np.iinfo(np.int64).max)
     del ordered
-    chosen = _in_chunks(keys, lambda some: twice[np.searchsorted(twice, some)] == some)
+    chosen = in_chunks(keys, lambda some: twice[np.searchsorted(twice, some)] == some)
     runs_overlap = np.any(np.sort(runs.start)[1:] < np.sort(runs.stop)[:-1])
     if runs_overlap and chosen.any():
         chosen |= _covering(rows, runs.start, runs.stop) > 1

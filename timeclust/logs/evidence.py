@@ -16,7 +16,7 @@ from timeclust.store.events import (
     Evidence,
     Posts,
 )
-from timeclust.store.hashes import may_be_among, mixed
+from timeclust.store.hashes import in_chunks, may_be_among, mixed
 from timeclust.store.hourly import HOUR
 from timeclust.store.record import Strings, run_starts
 from timeclust.store.strings import locate
@@ -64,7 +64,8 @@ def _distinct(posts: Posts) -> Posts:
 
 def _first_in_half_hour(table: Any, *columns: np.ndarray) -> Any:
     """Of a user's rows in one half hour that agree in these columns, only the earliest."""
-    codes = mixed(table.user, (table.time // VISIT_GAP).astype(np.int32), *columns)
+    half_hour = in_chunks(table.time, lambda some: (some // VISIT_GAP).astype(np.int32))
+    codes = mixed(table.user, half_hour, *columns)
     ordered = np.sort(codes)
     twice = ordered[1:][ordered[1:] == ordered[:-1]]
     del ordered
@@ -78,7 +79,7 @@ def _first_in_half_hour(table: Any, *columns: np.ndarray) -> Any:
 
 
 def _sum_by_day(evidence: Evidence, hosts: Strings) -> Evidence:
-    evidence = by_user_and(evidence, "day")
+    evidence = by_user_and(evidence, "day", in_place=True)
     first = run_starts(evidence.user, evidence.day)
     if first.all():
         return evidence

@@ -38,7 +38,7 @@ class _Growing(Generic[T]):
 
     def with_room(self, n_rows: int) -> tuple[NDArray[Any], ...]:
         if self.size + n_rows > len(self.columns[0]):
-            self._resize(self.size + self.size // 8 + n_rows)
+            self._resize(2 * self.size + n_rows)
         return tuple(self.columns)
 
     def table(self) -> T:
@@ -48,7 +48,10 @@ class _Growing(Generic[T]):
     def _resize(self, n_rows: int) -> None:
         """In place: the system moves a large array's pages, and does not copy them."""
         for column in self.columns:
+            # NumPy clears the new rows unless the array is read-only. Left alone, they take no memory until written.
+            column.flags.writeable = False
             column.resize(n_rows, refcheck=False)
+            column.flags.writeable = True
 
 
 class Collector:
@@ -94,6 +97,7 @@ class Collector:
         self.reasons.append(np.full(n_lines, BLANK_LINE, np.uint8))
 
     def events(self, jobs: int = 1) -> Events:
+        """All that was collected. This is the collector's last use."""
         views, evidence, posts, references, fetches, errors = tables = [each.table() for each in self.tables]
         users, digests = side_by_side(
             jobs,
@@ -137,7 +141,10 @@ class Collector:
 
     def _as_users(self, evidence: Evidence, tables: list[Any]) -> Strings:
         """Make the tables refer to users in place of visitors, and return those."""
-        users, user_of, address_signs = UserRule(self.options, self.dialect).users_of(self.visitors.strings())
+        visitors = self.visitors.strings()
+        # Memory peaks in the steps that follow.
+        del self.visitors, self.latest
+        users, user_of, address_signs = UserRule(self.options, self.dialect).users_of(visitors)
         evidence.signs[:] |= address_signs.take(evidence.user)
         for table in tables:
             translate(table.user, user_of)

@@ -32,9 +32,13 @@ def user_and_time(user: Ids, time: NDArray[np.integer]) -> NDArray[np.int64]:
     return keys
 
 
-def by_user_and(table: Any, when: str) -> Any:
-    """A copy of a table of log rows, in stable order of user and then of the column `when`."""
-    result = table.take(order_by(table.user))
+def by_user_and(table: Any, when: str, *, in_place: bool = False) -> Any:
+    """A table of log rows, in stable order of user and then of the column `when`."""
+    order = order_by(table.user)
+    result = table if in_place else table.take(order)
+    if in_place:
+        for column in table.columns():
+            column[:] = column[order]
     # A log is nearly in order of time, so few users need sorting again.
     user = result.user
     time = getattr(result, when)

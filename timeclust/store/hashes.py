@@ -1,5 +1,6 @@
 """Numbers that stand for strings and rows. Stored digests are made from them, so they must never change."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -35,12 +36,18 @@ def mixed(*columns: NDArray[Any]) -> Codes:
     return codes
 
 
+def in_chunks(values: NDArray[Any], function: Callable[[NDArray[Any]], NDArray[Any]]) -> NDArray[Any]:
+    """The same as `function(values)`, with temporary arrays that stay in the cache."""
+    starts = range(0, max(1, len(values)), _ROWS_AT_ONCE)
+    return np.concatenate([function(values[start : start + _ROWS_AT_ONCE]) for start in starts])
+
+
 def may_be_among(codes: Codes, few: Codes) -> NDArray[np.bool_]:
     """Marks all of the well-spread codes that are among a few, and some others. It is quicker than any search."""
     shift = np.uint64(64 - _FILTER_BITS)
     is_there = np.zeros(1 << _FILTER_BITS, bool)
     is_there[few >> shift] = True
-    return is_there[(codes >> shift).view(np.int64)]
+    return in_chunks(codes, lambda some: is_there[(some >> shift).view(np.int64)])
 
 
 def unmatched(codes: Codes, others: Codes) -> NDArray[np.bool_]:

@@ -106,11 +106,10 @@ def _is_within(number: int, ranges: list[tuple[int, int]]) -> bool:
 
 def network_codes(users: Strings, options: ParseOptions) -> Int32:
     """For `Evidence.network`. A network is an address up to its third dot or colon, which is its /24 or /48."""
-    starts = users.offsets[:-1]
-    ends = users.offsets[1:]
-    separators = np.flatnonzero((users.data == ord(".")) | (users.data == ord(":")))
-    third = np.append(separators, [len(users.data)] * 3)[np.searchsorted(separators, starts) + 2]
-    networks = sliced(users, starts, np.minimum(third, ends))
+    # Three more at the end, so that every user has a third.
+    separators = np.flatnonzero(np.append((users.data == ord(".")) | (users.data == ord(":")), [True] * 3))
+    third = separators[np.searchsorted(separators, users.starts) + 2]
+    networks = sliced(users, users.starts, np.minimum(third, users.ends))
     if options.key:
         network_of, networks = numbered(networks)
         networks = taken(Strings.of(options.pseudonym(b"network " + each) for each in networks.raw()), network_of)
