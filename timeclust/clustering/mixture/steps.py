@@ -211,7 +211,10 @@ def _to_chances(counts: Floats, prior: Floats, n_parts: int, totals: Floats, cha
     """Each feature's share of its part, with the prior added. It clears `counts`, and `totals` is scratch."""
     size = len(prior) // n_parts
     for start in range(0, len(prior), size):
-        pseudo_counts = prior[start : start + size].sum()
+        # With an array's own `sum`, loading this kernel would import SciPy's linear algebra.
+        pseudo_counts = 0.0
+        for feature in range(start, start + size):
+            pseudo_counts += prior[feature]
         for group in range(len(totals)):
             totals[group] = pseudo_counts
         for feature in range(start, start + size):
