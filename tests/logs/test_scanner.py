@@ -210,11 +210,45 @@ def is_plain_json(line):
 @given(st.lists(damaged_lines(), max_size=8), st.sampled_from(list(SERVERS)))
 @pytest.mark.slow
 def test_json_reads_the_same_by_the_kernel_and_through_the_library(lines, name):
-    layout = layout_for(name, "address")
     lines = [line for line in b"\n".join(lines).split(b"\n") if is_plain_json(line)]
-    # The kernel leaves a line that starts with a space.
-    direct, tidied = (scan(as_block(each, layout), layout.program) for each in (lines, [b" " + x for x in lines]))
-    assert contents(direct) == contents(tidied)
+    assert_kernel_reads_as_python(lines, layout_for(name, "address"))
+
+
+def assert_kernel_reads_as_python(lines, layout):
+    """The kernels leave a line that starts with a space."""
+    lines = b"\n".join(lines).split(b"\n")
+    direct, indented = (scan(as_block(each, layout), layout.program) for each in (lines, [b" " + x for x in lines]))
+    assert contents(direct) == contents(indented)
+    return direct.n_read
+
+
+HAPROXY_LINES = [
+    f'{client}:5 [12/Mar/2025:10:00:01{fraction}] w~ a/b 0/0/1 {answer} - - -- 3/3 0/0 {captures}"{request}"'.encode()
+    for client, fraction, answer in (("192.0.2.1", ".120", "200 512"), ("2001:db8::1", "", "404 +7"))
+    for captures in ("", "{} ", f"{{example.com||{BROWSER}}} {{text/html}} ", "{odd|https://a.org/b|http://c.org/|} ")
+    for request in ("GET /a?b HTTP/1.1", "POST https://example.com/a b HTTP/2.0")
+]
+
+
+@given(st.lists(damaged_lines(HAPROXY_LINES), max_size=8))
+def test_haproxy_reads_the_same_by_the_kernel_and_in_python(lines):
+    assert_kernel_reads_as_python(lines, layout_for("haproxy", "address"))
+
+
+def test_usual_lines_of_haproxy_and_of_caddys_console_need_no_python(monkeypatch):
+    request = json.dumps({"request": {"remote_ip": "192.0.2.1", "method": "GET", "uri": "/a"}, "status": 200})
+    console = [
+        f"{time}\t{level}\thttp.log.access.log0\thandled request\t{request}".encode()
+        for time in ("2025/03/12 10:00:01.500", "2025-03-12T10:00:01.500+0100")
+        for level in ("INFO", "\x1b[34mINFO\x1b[0m")
+    ]
+    for name, lines in (("haproxy", HAPROXY_LINES), ("caddy", console)):
+        assert assert_kernel_reads_as_python(lines, layout_for(name, "address")) == len(lines)
+    monkeypatch.setattr("timeclust.logs.formats.haproxy.flattened", None)
+    monkeypatch.setattr("timeclust.logs.formats.json_lines.flattened", None)
+    for name, lines in (("haproxy", HAPROXY_LINES), ("caddy", console)):
+        layout = layout_for(name, "address")
+        assert scan(as_block(lines, layout), layout.program).n_read == len(lines)
 
 
 WRAPPED = [line for line in REAL_LINES if any(take_off(line) for take_off in WRAPPERS.values())]

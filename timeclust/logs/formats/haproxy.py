@@ -1,18 +1,24 @@
 """HAProxy's `option httplog` and `option httpslog`.
 
-Captured headers are logged without their names, so each is known by its look, which takes Python.
+Captured headers are logged without their names, so each is known by its look. A kernel reads the usual lines.
 """
 
 import functools
 import re
+
+import numpy as np
 
 from timeclust.logs.formats.layout import IDENTITY_SLOTS, Dialect, Layout
 from timeclust.logs.formats.looks import look_of
 from timeclust.logs.formats.rows import MESSAGE, OMITTED, UNREADABLE, as_row, flattened, row_program
 from timeclust.logs.rules.agents import is_declared_robot
 from timeclust.logs.rules.users import public_addresses
-from timeclust.logs.scanner.blocks import Block, block_of, lines_of
+from timeclust.logs.scanner.blocks import Block, rewritten
+from timeclust.logs.scanner.haproxy_rows import MOST_CAPTURES, UNKNOWN, UNUSED, Captures, write_rows
+from timeclust.logs.scanner.json_rows import ROLES
 from timeclust.logs.scanner.program import CELLS, LACKING
+from timeclust.store.record import Bytes, Int32, Int64
+from timeclust.store.string_table import string_table, strings_in
 
 _START = rb"(\S{1,64}):\d+ \[(\d\d/\w{3}/[\d:]{13})(?:\.\d+)?( [+-]\d{4})?\] "
 # The frontend, server and timers; the status; the size, cookies, state and queues; the captures; the request.
@@ -24,6 +30,7 @@ _HASH = ord("#")
 _OMITTED = OMITTED.encode()
 _LACKING = LACKING.encode()
 _ROLES = {"browser": "agent", "robot": "agent", "url": "referrer", "host": "site", "addresses": "forwarded"}
+_PLACES = {role: place for place, role in enumerate(CELLS)} | {"unknown": UNKNOWN}
 _OTHER_HEADERS = re.compile(
     r"""(?P<purpose>pre(?:fetch|render).*)
     | (?P<destination>document|i?frame|empty|embed|object|image|script|style|font|manifest)
@@ -54,7 +61,18 @@ def _may_be_request(line: bytes) -> object:
 
 
 def _flatten(block: Block) -> Block:
-    return block_of([flattened(line, _row_of) for line in lines_of(block)])
+    return rewritten(block, _by_kernel, lambda lines: [flattened(line, _row_of) for line in lines], growth=2)[0]
+
+
+def _by_kernel(text: Bytes, ends: Int32, out: Bytes, places: Int64) -> int:
+    """A `Rewriter`. Its first pass gathers the captured values, so that each is looked at once."""
+    values = string_table(MOST_CAPTURES * len(ends), len(text))
+    cells = np.empty((len(ROLES) + 1, 2), np.int64)
+    defaults = np.array([int.from_bytes(cell.default.encode(), "little") for cell in CELLS.values()])
+    write_rows(Captures(values, np.zeros(0, np.int64)), cells, defaults, text, ends, out, places)
+    # With a spare one, so that there are roles even where nothing is captured.
+    roles = [*(_PLACES.get(_with_role(value)[0], UNUSED) for value in strings_in(values).raw()), UNUSED]
+    return write_rows(Captures(values, np.array(roles)), cells, defaults, text, ends, out, places)
 
 
 def _row_of(line: bytes) -> bytes:
@@ -70,7 +88,7 @@ def _row_of(line: bytes) -> bytes:
         "method": method,
         "url": url.rpartition(b" HTTP/")[0] or url,
         "status": b"-" if status.startswith(b"-") else status,
-        "size": size.lstrip(b"+"),
+        "size": size.removeprefix(b"+"),
     }
     return as_row(cells if found[6] is None else cells | _captured(captures))
 

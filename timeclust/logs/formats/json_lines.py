@@ -100,7 +100,7 @@ def _flatten(shape: Shape, block: Block) -> Block:
         return write_rows(shape, found, cells, *arguments)
 
     def by_library(lines: list[bytes]) -> list[bytes]:
-        # The kernel cannot read the console form, and one NUL keeps it from its whole block.
+        # The kernel reads only the usual console form, and one NUL keeps it from its whole block.
         simpler = [flattened(line, _as_json) for line in lines]
         if simpler != lines:
             return lines_of(_flatten(shape, block_of(simpler)))
@@ -156,6 +156,7 @@ def _shape(server: Server, user_by: str) -> Shape:
         np.cumsum([0, *map(len, choices)]),
         np.array([_default(server, role) for role in ROLES]),
         np.frombuffer(pad(server.visitors_kind.encode()), np.uint8),
+        has_console_form=server.visitors_kind == ACCESS_LOGGER,
     )
 
 

@@ -18,8 +18,7 @@ from timeclust.store.record import Strings
 # In place of a row: the scanner takes the first for a comment, and finds the second malformed.
 MESSAGE = b"#"
 UNREADABLE = b"?"
-# In place of a header that either is not logged or was not sent.
-OMITTED = "\x02"
+OMITTED = chr(op.NOT_SENT)
 OMISSIBLE = ("agent", "referrer")
 _ESCAPED = b"\\\t\n\0"
 _TO_ESCAPE = re.compile(b"[%b]" % re.escape(_ESCAPED))

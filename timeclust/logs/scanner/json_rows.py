@@ -54,6 +54,21 @@ class Shape(NamedTuple):
     starts: Int64  # Of each role's choices.
     defaults: Int64  # For each role, NEEDED or a few bytes as a number.
     visitors_kind: Bytes  # Padded. An entry whose kind starts otherwise is not a visitor's request.
+    has_console_form: bool  # Whether the time and the kind may stand before the JSON, as in Caddy's console form.
+
+
+@inlined
+def _past_console_fields(text: Bytes, start: int, end: int, shape: Shape, found: Int64, line: int) -> int:
+    """Where the JSON starts after a time, a level, a logger and a message. The time and the logger are noted."""
+    for field in range(4):
+        stop = find(text, start, end, TAB)
+        if field % 2 == 0:
+            row = found[shape.choices[shape.starts[_KIND if field else _TIME]]]
+            row[LINE] = line
+            row[START] = start
+            row[END] = stop
+        start = min(stop + 1, end)
+    return start
 
 
 @inlined
@@ -138,7 +153,8 @@ def _tidy(text: Bytes, cells: Int64) -> bool:
 
 
 @inlined
-def _write_row(text: Bytes, cells: Int64, defaults: Int64, out: Bytes, size: int) -> int:
+def write_row(text: Bytes, cells: Int64, defaults: Int64, out: Bytes, size: int) -> int:
+    """Append a row, given a range of the text for each of ROLES. A range that starts at FAIL takes the default."""
     is_dated = cells[_DATE, 0] != FAIL and text[cells[_TIME, 0] + 2] == COLON
     if is_dated:
         size = copy_value(text, cells[_DATE, 0], cells[_DATE, 1], out, size, True) + 1
@@ -172,6 +188,8 @@ def write_rows(shape: Shape, found: Int64, cells: Int64, text: Bytes, ends: Int3
     for line in range(len(ends)):
         places[line] = size
         end = int(ends[line])
+        if shape.has_console_form and is_digit(text[start]):
+            start = _past_console_fields(text, start, end, shape, found, line + 1)
         is_whole = find_values(text, start, end, shape.keys, found, line + 1)
         if is_whole and _choose(text, shape, found, line + 1, cells):
             if _is_of_other_kind(text, cells, shape.visitors_kind):
@@ -181,6 +199,6 @@ def write_rows(shape: Shape, found: Int64, cells: Int64, text: Bytes, ends: Int3
                 size = size + 2
             elif _tidy(text, cells):
                 places[line] = WRITTEN
-                size = _write_row(text, cells, shape.defaults, out, size)
+                size = write_row(text, cells, shape.defaults, out, size)
         start = end + 1
     return size

@@ -63,6 +63,8 @@ UNSET = -10_000
 # Stands for a field that a JSON entry lacks, as against one that is empty.
 NOT_LOGGED = 0x01
 LACKING = chr(NOT_LOGGED)
+# Stands for a header that either is not logged or was not sent.
+NOT_SENT = 0x02
 
 WORD_BYTES = 7  # Of a word's eight, so that it stays positive.
 # The columns of `Program.fields`.
