@@ -17,7 +17,7 @@ from timeclust.people.sources import search_engines
 from timeclust.people.urls import folders_of, paths_of
 from timeclust.people.visits import visit_starts
 from timeclust.runtime.option_values import options_from
-from timeclust.runtime.sorting import counts_of, first_of_user, keep_in_place, order_by, users_by_name
+from timeclust.runtime.sorting import counts_of, first_of_user, keep_in_place, order_by, user_and_time, users_by_name
 from timeclust.store.events import NO_QUERY, POST, Events, Views
 from timeclust.store.record import Int16, Int32, Int64, Strings, Table, is_sorted, run_starts
 from timeclust.store.strings import locate, numbered, taken
@@ -232,6 +232,6 @@ def _redirect_targets(views: ViewTable, events: Events, summary: Summary) -> Int
     if not (len(events.posts) and len(views)):
         return np.zeros(0, np.int64)
     posts = events.posts.replace(user=locate(taken(events.users, events.posts.user), summary.users))
-    viewed, posted = (table.user.astype(np.int64) << 34 | table.time for table in (views, posts))
+    viewed, posted = (user_and_time(table.user, table.time) for table in (views, posts))
     after = np.minimum(np.searchsorted(viewed, posted), len(views) - 1)
     return after[np.abs(viewed[after] - posted) <= REDIRECT_SECONDS]

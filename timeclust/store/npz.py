@@ -243,8 +243,8 @@ def file_with(kinds: tuple[type[Stored], ...], path: str) -> str:
     """The file of the latest stage that holds one of these kinds, or `path` itself if it is no folder."""
     if not os.path.isdir(path):
         return path
-    ranges_by_log = _CARRYING[: _CARRYING.index(kinds[-1]) + 1] if kinds[-1] in _CARRYING else kinds
-    if not (files := _present(ranges_by_log, path)):
+    holding = _CARRYING[: _CARRYING.index(kinds[-1]) + 1] if kinds[-1] in _CARRYING else kinds
+    if not (files := _present(holding, path)):
         raise DataError(f"{path} is a folder with no {kinds[-1].kind}.npz; give one that `timeclust run` has written")
     return files[0]
 
