@@ -176,6 +176,9 @@ class _TwinFinder:
 
     def _may_be_within(self, log: int, other: int) -> bool:
         """A quick look at one view of each of some pages, which settles most pairs of servers."""
+        # Rotated files only touch, and `_is_within` would refuse so short a time after sorting them both.
+        if self.last[[log, other]].min() - self.first[[log, other]].max() + 2 * SLACK < np.ptp(_SHIFTS):
+            return False
         probes = self._probes(log, other, _MOST_GLANCED_AT)
         probes = probes[np.unique(self.views.page[probes], return_index=True)[1]]
         found = _is_near(self._keys(probes, ""), self._index(other, ""))
