@@ -22,6 +22,7 @@ from timeclust.store.record import Strings, run_starts
 from timeclust.store.strings import locate
 
 COUNTS = ("probes", "requests", "bytes")
+_HALF = np.uint64(32)
 
 
 def added_up(events: Events, jobs: int = 1) -> Events:
@@ -66,8 +67,10 @@ def _first_in_half_hour(table: Any, *columns: np.ndarray) -> Any:
     """Of a user's rows in one half hour that agree in these columns, only the earliest."""
     half_hour = in_chunks(table.time, lambda some: (some // VISIT_GAP).astype(np.int32))
     codes = mixed(table.user, half_hour, *columns)
-    ordered = np.sort(codes)
-    twice = ordered[1:][ordered[1:] == ordered[:-1]]
+    # The codes' high halves are enough to find the few rows that may repeat, and they sort in half the time.
+    ordered = in_chunks(codes, lambda some: (some >> _HALF).astype(np.uint32))
+    ordered.sort()
+    twice = ordered[1:][ordered[1:] == ordered[:-1]].astype(np.uint64) << _HALF
     del ordered
     if not len(twice):
         return table
