@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timeclust.changes.options import PERIOD
-from timeclust.store.hourly import HOUR, KINDS, LINES
+from timeclust.store.hourly import DAYS_FROM_MONDAY, HOUR, KINDS, LINES
 from timeclust.store.record import Floats, Int64, sum_by
 from timeclust.store.summary import Summary
 
@@ -17,8 +17,6 @@ LACKING_SHARE = 0.05
 LACKING_VISITS = 3
 # A day is compared, by its other hours, if gaps and outages took at most this share of its usual visits.
 MOST_LOST = 1 / 3
-# 1 January 1970 was a Thursday, and weeks start on Monday.
-_DAYS_FROM_MONDAY = 3
 
 
 class Days(NamedTuple):
@@ -118,7 +116,7 @@ class LogHours:
 
 def weekdays(days: Int64) -> Int64:
     """Monday is 0."""
-    return (days + _DAYS_FROM_MONDAY) % 7
+    return (days + DAYS_FROM_MONDAY) % 7
 
 
 def period_before(period: range, length: str) -> range:
@@ -135,7 +133,7 @@ def last_period(days: range, period: str) -> range | None:
         start, stop = np.array([month - int(count), month], "datetime64[M]").astype("datetime64[D]").astype(int)
     else:
         length = 7 * int(count) if unit == "w" else int(count)
-        shift = _DAYS_FROM_MONDAY if unit == "w" else 0
+        shift = DAYS_FROM_MONDAY if unit == "w" else 0
         stop = (days.stop + shift) // length * length - shift
         start = stop - length
     return range(start, stop) if start >= days.start else None

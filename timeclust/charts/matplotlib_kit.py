@@ -123,8 +123,8 @@ def first_of(shown: int, whole: int) -> str:
 def label_periods(axis: Any, names: Sequence[str], most: int) -> None:
     """Name a few of the periods that sit at 0, 1, 2... along the x axis, keeping the end ones inside it."""
     names = [plain(name, 20) for name in names]
-    room = max(2, most * 12 // (max(map(len, names)) + 2))
-    step = math.ceil(len(names) / room)
+    n_names = max(2, most * 12 // (max(map(len, names)) + 2))
+    step = math.ceil(len(names) / n_names)
     places = list(range(0, len(names), step))
     axis.set_xticks(places, [names[place] for place in places])
     if step > 1:

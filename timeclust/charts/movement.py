@@ -170,10 +170,10 @@ def draw_flows(findings: Findings, image_format: str) -> bytes:
     n_rows = [len(ids) + 2]
     if commonest:
         n_rows.append(len(commonest))
-    room = 1.3 + 0.05 * max(map(len, labels))
-    with new_figure(max(9, 5 + 0.4 * len(ids)), room + 0.28 * sum(n_rows) + 0.4) as figure:
+    label_height = 1.3 + 0.05 * max(map(len, labels))
+    with new_figure(max(9, 5 + 0.4 * len(ids)), label_height + 0.28 * sum(n_rows) + 0.4) as figure:
         parts = figure.subfigures(
-            len(n_rows), squeeze=False, height_ratios=[n_rows[0] + room / 0.28, *[n + 1.5 for n in n_rows[1:]]]
+            len(n_rows), squeeze=False, height_ratios=[n_rows[0] + label_height / 0.28, *[n + 1.5 for n in n_rows[1:]]]
         )
         axis = parts[0, 0].subplots()
         shares = np.array([[flow.share if flow else 0 for flow in row] for row in cells])

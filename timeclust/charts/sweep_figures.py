@@ -65,8 +65,8 @@ def draw_sweep(scores: Sequence[Score], image_format: str) -> bytes:
         if (n_seeds := max(map(len, points.values()))) > 1:
             entries.append((swatch(INK, alpha=0.18), f"range of {n_seeds} seeds, about their mean"))
         if entries:
-            room = int(figure.get_figwidth() / (0.6 + 0.065 * max(len(label) for _, label in entries)))
-            add_legend(figure, entries, loc="outside lower center", ncols=max(1, room))
+            n_columns = int(figure.get_figwidth() / (0.6 + 0.065 * max(len(label) for _, label in entries)))
+            add_legend(figure, entries, loc="outside lower center", ncols=max(1, n_columns))
         return as_bytes(figure, image_format)
 
 

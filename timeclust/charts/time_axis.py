@@ -84,9 +84,9 @@ class TimeAxis:
             step = 7 * math.ceil(step / 7)
         ticks = []
         for count, start in enumerate(range(0, self.width, step)):
-            room = self.width - start
-            is_major = count == 0 or (count % 2 == 0 and room >= 2 * step)
-            ticks.append(Tick(names[start], min(step, room), not is_major))
+            n_left = self.width - start
+            is_major = count == 0 or (count % 2 == 0 and n_left >= 2 * step)
+            ticks.append(Tick(names[start], min(step, n_left), not is_major))
         return ticks
 
 

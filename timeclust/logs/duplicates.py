@@ -63,11 +63,11 @@ def variety(views: Views, rows: Int64) -> int:
     return max(len(np.unique(views.page[rows])), int(np.count_nonzero(n_times == 1)))
 
 
-def time_spans(time: Int64, held: Sequence[RowRanges]) -> tuple[Int64, Int64]:
+def time_spans(time: Int64, by_log: Sequence[RowRanges]) -> tuple[Int64, Int64]:
     """The time of each log's earliest view and of its latest. For a log with none, the earliest is the later."""
-    runs = _RowRuns.of(held)
-    first = np.full(len(held), LAST_TIME)
-    last = np.full(len(held), -LAST_TIME)
+    runs = _RowRuns.of(by_log)
+    first = np.full(len(by_log), LAST_TIME)
+    last = np.full(len(by_log), -LAST_TIME)
     # `reduceat` stops short of its next index, which must itself be a row. In order, it passes each row about once.
     order = np.argsort(runs.start)
     ends = runs.stop[order] - 1
@@ -190,9 +190,9 @@ class _RowRuns(NamedTuple):
     stop: Int64
 
     @classmethod
-    def of(cls, held: Sequence[RowRanges]) -> "_RowRuns":
-        bounds = np.array([bound for each in held for bound in each], np.int64)
-        return cls(np.repeat(np.arange(len(held)), [len(each) // 2 for each in held]), bounds[0::2], bounds[1::2])
+    def of(cls, by_log: Sequence[RowRanges]) -> "_RowRuns":
+        bounds = np.array([bound for each in by_log for bound in each], np.int64)
+        return cls(np.repeat(np.arange(len(by_log)), [len(each) // 2 for each in by_log]), bounds[0::2], bounds[1::2])
 
     def entries(self, rows: Int64, keys: Int64) -> _Entries:
         sizes = self.stop - self.start
@@ -205,12 +205,12 @@ class _RowRuns(NamedTuple):
         return _Entries(keys[suspect], self.log[run], before[run] + rows[suspect] - self.start[run], suspect)
 
 
-def _contested_rows(time: Int64, held: Sequence[RowRanges], new_logs: list[int]) -> Int64:
+def _contested_rows(time: Int64, by_log: Sequence[RowRanges], new_logs: list[int]) -> Int64:
     """The views from times that both a log with new views and some other log reach."""
-    logs = [log for log, rows in enumerate(held) if rows]
+    logs = [log for log, rows in enumerate(by_log) if rows]
     if len(logs) < 2:
         return np.zeros(0, np.int64)
-    begin, end = time_spans(time, [held[log] for log in logs])
+    begin, end = time_spans(time, [by_log[log] for log in logs])
     edges = np.unique([begin, end + 1])
     is_new = np.isin(logs, new_logs)
     contested = (_covering(edges, begin, end + 1) > 1) & (_covering(edges, begin[is_new], end[is_new] + 1) > 0)

@@ -195,4 +195,4 @@ def translate(column: NDArray[Any], id_of: NDArray[Any]) -> None:
 
 
 def _shifted(part: Events, n_rows: int) -> Events:
-    return with_ranges_changed(part, lambda held: [bound + n_rows for bound in held])
+    return with_ranges_changed(part, lambda bounds: [bound + n_rows for bound in bounds])

@@ -163,13 +163,13 @@ def _read(plan: _Plan, known: list[Source], jobs: int, scheduler: str | None) ->
 
 def _require_room(plan: _Plan, stored: Events | None, cost: Cost, sample: float | None) -> None:
     files = unread_bytes(plan.groups)
-    held = Size(len(stored.views), len(stored.evidence)) if stored else Size(0, 0)
+    old = Size(len(stored.views), len(stored.evidence)) if stored else Size(0, 0)
 
-    def with_held(new: Size) -> Size:
-        return Size(held.views + new.views, held.user_days + new.user_days)
+    def with_old(new: Size) -> Size:
+        return Size(old.views + new.views, old.user_days + new.user_days)
 
-    if files and not any(fits(cost, with_held(most), memory_allowed()) for most in upper_bounds(files)):
-        require_room(cost, with_held(forecast(files)), sample, is_stored=bool(stored))
+    if files and not any(fits(cost, with_old(most), memory_allowed()) for most in upper_bounds(files)):
+        require_room(cost, with_old(forecast(files)), sample, is_stored=bool(stored))
 
 
 def _require_same_options(stored: Events, options: ParseOptions) -> None:

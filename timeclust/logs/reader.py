@@ -273,8 +273,8 @@ class Reader:
         return found
 
     def _note_bad_lines(self, scanned: _Scanned) -> None:
-        if room := MOST_EXAMPLES - len(self.bad_lines):
-            for row in scanned.with_outcome(MALFORMED, TOO_LONG)[:room]:
+        if n_wanted := MOST_EXAMPLES - len(self.bad_lines):
+            for row in scanned.with_outcome(MALFORMED, TOO_LONG)[:n_wanted]:
                 text = scanned.line(row)[:512]
                 place = bad_row(text) if self.stream.is_table else (self.source.lines + row + 1, text)
                 self.bad_lines.append(BadLine(self.stream.name, *place))

@@ -39,8 +39,8 @@ def table(rows: Iterable[Sequence[str]], headers: Sequence[str], indent: int = 2
     rows = list(rows)
     if rows:
         figures = [max(len(header) + 2, *(len(row[place]) for row in rows)) + 2 for place, header in enumerate(headers)]
-        room = WIDTH - indent - sum(figures[1:])
-        cells = [(_fitted(row[0], room), *row[1:]) for row in rows]
+        first_width = WIDTH - indent - sum(figures[1:])
+        cells = [(_fitted(row[0], first_width), *row[1:]) for row in rows]
         align = ["left", *["right"] * (len(headers) - 1)]
         for line in tabulate(cells, headers, "plain", disable_numparse=True, colalign=align).splitlines():
             yield (" " * indent + line).rstrip()

@@ -22,9 +22,9 @@ BYTES = 4 * VECTOR
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Zeros that start at a cache line, so that no read of a register's width straddles two."""
     size = int(np.prod(shape))
-    room = np.zeros(size + VECTOR, dtype)
-    start = -room.ctypes.data % VECTOR // room.itemsize
-    return room[start : start + size].reshape(shape)
+    padded = np.zeros(size + VECTOR, dtype)
+    start = -padded.ctypes.data % VECTOR // padded.itemsize
+    return padded[start : start + size].reshape(shape)
 
 
 class _Vector(types.Type):

@@ -20,6 +20,8 @@ from timeclust.store.record import (
 )
 
 HOUR = 3600
+# 1 January 1970 was a Thursday, and weeks start on Monday.
+DAYS_FROM_MONDAY = 3
 LAST_HOUR = 2_016_144  # 2200-01-01.
 # Every line with a time is among LINES, and may be among the others too.
 LINES, SERVER_ERRORS, CLIENT_ERRORS, ROBOTS = KINDS = range(4)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from timeclust.runtime.sorting import counts_of
 from timeclust.runtime.zones import wall_clock
 from timeclust.store.events import DAY
-from timeclust.store.hourly import HOUR
+from timeclust.store.hourly import DAYS_FROM_MONDAY, HOUR
 from timeclust.store.record import Int16, Int32, Int64
 from timeclust.store.summary import Timeline
 from timeclust.summary.gaps import find_gaps
@@ -17,8 +17,6 @@ from timeclust.summary.options import LENGTH, PARTS
 
 MOST_WINDOWS = 60
 WHOLE_SHARE = 0.8
-# 1 January 1970 was a Thursday, and weeks start on Monday.
-_DAYS_FROM_MONDAY = 3
 _VIEWS_AT_ONCE = 1 << 19
 
 CYCLE_NAMES = {
@@ -62,7 +60,7 @@ class Calendar:
             return self._parts(int(parts[1]))
         if frame not in CYCLE_NAMES:
             return self._lengths(frame)
-        weekday = (self.hours // 24 + _DAYS_FROM_MONDAY) % 7
+        weekday = (self.hours // 24 + DAYS_FROM_MONDAY) % 7
         ids = {"daypart": self.hours % 24 // 6, "hour": self.hours % 24, "weekday": weekday, "weekpart": weekday // 5}
         return Periods(ids[frame].astype(np.int32)[self.hour_of], CYCLE_NAMES[frame])
 
@@ -138,7 +136,7 @@ def _starts(hours: Int64, length: str) -> Int64:
     count, unit = _split(length)
     days = hours // 24
     months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-    units = {"h": hours, "d": days, "w": (days + _DAYS_FROM_MONDAY) // 7, "mo": months}[unit]
+    units = {"h": hours, "d": days, "w": (days + DAYS_FROM_MONDAY) // 7, "mo": months}[unit]
     return units // count * count
 
 
@@ -155,6 +153,6 @@ def _name(start: int, unit: str) -> str:
     if unit == "h":
         return f"{_date(start // 24)}T{start % 24:02}"
     if unit == "w":
-        year, week, _ = _date(7 * start - _DAYS_FROM_MONDAY).isocalendar()
+        year, week, _ = _date(7 * start - DAYS_FROM_MONDAY).isocalendar()
         return f"{year}-W{week:02}"
     return str(_date(start)) if unit == "d" else f"{1970 + start // 12}-{start % 12 + 1:02}"

@@ -153,10 +153,10 @@ def _cost(row: Int32, column: Int32, work: _Work) -> int:
     left = 0
     right = length + 1
     bottom = 2 * (length + 1)
-    room = 3 * (length + 1)
+    first_top = 3 * (length + 1)
     start = 0
     for across in range(len(column)):
-        tops[across] = _push(points, _begin(points, room + start + across), column[across, END] - start, 0)
+        tops[across] = _push(points, _begin(points, first_top + start + across), column[across, END] - start, 0)
         start = column[across, END]
     above = near = 0
     for down in range(len(row)):
@@ -168,7 +168,7 @@ def _cost(row: Int32, column: Int32, work: _Work) -> int:
         across = near
         start = column[near - 1, END] if near else 0
         while start < min(length, below + reach):
-            top = room + start + across
+            top = first_top + start + across
             top_last = tops[across]
             gain = gains[work.row_of[column[across, STATE]]]
             bottom_last = _bottom(points, top, top_last, left, left_last, gain, bottom)

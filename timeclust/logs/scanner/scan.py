@@ -120,9 +120,10 @@ class _Workspace(threading.local):
             self.n_lines = max(self.n_lines, n_lines + n_lines // 4)
             self.size = max(self.size, size + size // 4)
             # A key holds a field at most twice, and a few separators. The other strings are one field.
-            room = 2 * self.size + 4 * self.n_lines
-            self.tables = _Tables(*(string_table(self.n_lines, each) for each in (room, room, *[self.size] * 5)))
-            self.scratch = _Scratch(np.empty(room + PADDING, np.uint8), np.empty((self.n_lines, 2), np.int32))
+            key_size = 2 * self.size + 4 * self.n_lines
+            sizes = (key_size, key_size, *[self.size] * 5)
+            self.tables = _Tables(*(string_table(self.n_lines, each) for each in sizes))
+            self.scratch = _Scratch(np.empty(key_size + PADDING, np.uint8), np.empty((self.n_lines, 2), np.int32))
         tables = []
         for table in self.tables:
             n_slots = 1 << (3 * (int(table.size[0]) + _LINES_A_CHECK)).bit_length()
