@@ -66,6 +66,11 @@ def earlier(requests):
     return [request._replace(at=request.at - (rng.random() < 0.3)) for request in requests]
 
 
+def skewed(requests, seconds):
+    """As stamped by a server whose clock is this far ahead."""
+    return [request._replace(at=request.at + seconds) for request in earlier(requests)]
+
+
 def in_runs(folder, logs, n_runs, wording=None):
     """The events after runs that each find every log longer. No two logs have got equally far."""
     events = None
@@ -109,6 +114,13 @@ def test_servers_that_get_the_same_health_checks_all_count(tmp_path, n_servers, 
     assert_counted_once(in_runs(tmp_path, logs, n_runs), [each for log in logs.values() for each in log])
 
 
+def test_servers_that_a_monitor_checks_in_turn_both_count(tmp_path):
+    checked = [Request(at, "10.0.1.1", f"/p{page}") for at in range(0, 2 * DAY, 300) for page in range(20)]
+    first, second = dealt(traffic(), 2)
+    logs = {"a.log": in_order(first + checked), "b.log": in_order(second + skewed(checked, 10))}
+    assert_counted_once(in_runs(tmp_path, logs, 1), logs["a.log"] + logs["b.log"])
+
+
 def test_servers_that_take_over_from_each_other_both_count(tmp_path):
     requests = traffic()
     logs = {"a.log": in_order(requests[:300] + checks(3)), "b.log": in_order(requests[300:] + checks(3))}
@@ -150,6 +162,25 @@ def test_a_proxy_and_its_back_ends_count_once(tmp_path, back_end, n_back_ends, n
     assert_counted_once(events, requests)
 
 
+@pytest.mark.parametrize("n_runs", [1, 6])
+@pytest.mark.parametrize("skews", [[3], [45], [-20, 7]])
+@pytest.mark.parametrize("back_end", ["alike", "does both"])
+@pytest.mark.slow
+def test_back_ends_whose_clocks_are_wrong_count_once(tmp_path, back_end, skews, n_runs):
+    requests = traffic()
+    shares = zip(dealt(requests, len(skews)), skews, strict=True)
+    logs = {f"app{number}.log": skewed(share, skew) for number, (share, skew) in enumerate(shares)}
+    events = in_runs(tmp_path, logs | {"proxy.log": requests}, n_runs, dict.fromkeys(logs, BACK_ENDS[back_end]))
+    assert_counted_once(events, requests)
+
+
+def test_a_clock_that_is_put_right_is_followed(tmp_path):
+    requests = traffic(seconds=6 * DAY)
+    before = [request for request in requests if request.at < 3 * DAY]
+    logs = {"app.log": skewed(before, -30) + earlier(requests[len(before) :]), "proxy.log": requests}
+    assert_counted_once(in_runs(tmp_path, logs, 6, {"app.log": BACK_ENDS["sees the proxy"]}), requests)
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_the_proxys_users_are_kept_whichever_log_comes_first(tmp_path, order):
     requests = traffic()
@@ -179,23 +210,25 @@ def test_each_twin_keeps_what_the_other_never_saw(tmp_path):
     assert events.dropped["static assets"] == sum(each.page == "/a.png" for each in requests)
 
 
-def test_twins_are_known_after_rotation_and_through_an_outage(tmp_path):
+@pytest.mark.parametrize("skew", [0, 12])
+def test_twins_are_known_after_rotation_and_through_an_outage(tmp_path, skew):
     requests = traffic()
     later = [Request(3 * DAY, 7, "/p1")]
     outage = [Request(3 * DAY + 99 * number, number, "/p1", 502) for number in range(1, 30)]
     events = None
     for suffix, written in ((".1", requests), ("", later), ("", later + outage)):
         write_log(tmp_path / f"proxy.log{suffix}", map(Request.line, written))
-        write_log(tmp_path / f"app.log{suffix}", map(BACK_ENDS["sees the proxy"], earlier(written)))
+        write_log(tmp_path / f"app.log{suffix}", map(BACK_ENDS["sees the proxy"], skewed(written, skew)))
         events = timeclust.parse(tmp_path, append=True, to=events)
     assert_counted_once(events, requests + later + outage)
 
 
-def test_busy_twins_that_rotate_at_different_times_count_once(tmp_path):
+@pytest.mark.parametrize("skew", [0, 15, -15])
+def test_busy_twins_that_rotate_at_different_times_count_once(tmp_path, skew):
     requests = [request for request in traffic(3000, HOUR) if request.status == 200]
     logs = {"proxy.log": requests}
     for number, share in enumerate(dealt(requests, 2)):
-        logs[f"app{number}.log"] = [request._replace(user=PROXY) for request in earlier(share)]
+        logs[f"app{number}.log"] = [request._replace(user=PROXY) for request in skewed(share, skew)]
     for size, (name, log) in enumerate(logs.items(), 430):
         for start in range(0, len(log), size):
             write_log(tmp_path / f"{name}.{start}", map(Request.line, log[start : start + size]))

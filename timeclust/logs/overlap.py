@@ -54,7 +54,11 @@ class Overlap(NamedTuple):
             is_original[each.originals - old.start] = True
         is_counted = ~is_repeat[old]
         twins = [each.twin for each in repeats if each.twin]
-        twin = Twin(any(each.is_renamed for each in twins), any(each.is_fuller for each in twins))
+        twin = Twin(
+            is_renamed=any(each.is_renamed for each in twins),
+            is_fuller=any(each.is_fuller for each in twins),
+            skew=max((each.skew for each in twins), key=abs, default=0),
+        )
         return cls(
             Side(views.user[old][is_counted], views.time[old][is_counted], is_original[is_counted]),
             Side(views.user[new], views.time[new], is_repeat[new]),
@@ -67,11 +71,16 @@ class Overlap(NamedTuple):
         return bool(self.twin and self.twin.is_renamed)
 
     @property
+    def skew(self) -> int:
+        """How far apart the clocks of the two sides can be."""
+        return abs(self.twin.skew) if self.twin else 0
+
+    @property
     def slack(self) -> int:
         """How far apart one request's times can be. Without users to go by, far ones would pair by chance."""
         if not self.twin:
             return 0
-        return SLACK if self.is_renamed else SLOWEST
+        return self.skew + (SLACK if self.is_renamed else SLOWEST)
 
     def share(self, groups: Int64, of_old: Int64, of_new: Int64, otherwise: Floats | Flags | float) -> Floats:
         """For each group, such as an hour, the share of the lesser side's requests that are in both.
@@ -106,11 +115,12 @@ def rows_in_both(name: str, old: Events, new: Events, overlap: Overlap) -> tuple
     """The rows of one table beside the views that are the same requests: those of the old events, and of the new."""
     old_table = old.beside_views()[name]
     new_table = new.beside_views()[name]
-    may_repeat = np.flatnonzero(new_table.time <= overlap.until + SLACK)
+    may_repeat = np.flatnonzero(new_table.time <= overlap.until + overlap.skew + SLACK)
     new_table = new_table.take(may_repeat)
     first = new_table.time.min(initial=LAST_TIME)
     last = new_table.time.max(initial=0)
-    near = np.flatnonzero((old_table.time >= first - SLOWEST) & (old_table.time <= last + SLOWEST))
+    reach = overlap.skew + SLOWEST
+    near = np.flatnonzero((old_table.time >= first - reach) & (old_table.time <= last + reach))
     old_keys = _request_keys(old_table.take(near), new, overlap)
     new_keys = _request_keys(new_table, new, overlap)
     old_rows, new_rows = paired(old_keys, new_keys, overlap.slack)

@@ -9,6 +9,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 
 from timeclust.logs.duplicates import MOST_REFUSALS, NewRows, Repeats, time_spans, variety
 from timeclust.logs.inputs import live_name
-from timeclust.logs.pairing import SLACK, SLOWEST, paired, path_codes, timed_keys
+from timeclust.logs.pairing import SLACK, SLOWEST, clock_skew, paired, path_codes, timed_keys
 from timeclust.logs.row_ranges import moving, ranges_by_log, rows_of, size_of, with_ranges_changed
 from timeclust.store.events import DAY, Events, Twin
 from timeclust.store.hashes import Codes, mixed
@@ -89,6 +90,8 @@ class _TwinFinder:
             for name, source in zip(self.names, events.sources, strict=False)
             for other_name, twin in source.twins.items()
         }
+        # By how many seconds the first of two logs has its clock ahead.
+        self.skews = defaultdict[tuple[int, int], int](int)
         # Each piece, its twin, and a likeness that holds between them.
         self.proven: list[tuple[NewRows, int, str]] = []
         first_new = min((piece.start for piece in pieces), default=0)
@@ -139,7 +142,8 @@ class _TwinFinder:
         nothing = np.zeros(0, np.int64)
         for other, source in enumerate(sources):
             twin = self.known.get((self.names[piece.log], self.names[other]))
-            if twin and source.first_time - SLACK <= own.last_time and own.first_time <= source.last_time + SLACK:
+            time_between = max(source.first_time - own.last_time, own.first_time - source.last_time)
+            if twin and time_between <= abs(twin.skew) + SLACK:
                 yield Repeats(piece, other, nothing, nothing, twin)
 
     def _partners(self, piece: NewRows) -> list[int]:
@@ -147,7 +151,8 @@ class _TwinFinder:
         if piece.start == piece.stop:
             return []
         start = max(self.first[piece.log], self.views.time[piece.start : piece.stop].min() - SLOWEST)
-        overlaps = (self.first <= self.last[piece.log] + SLACK) & (self.last >= start - SLACK)
+        reach = SLACK + max((twin.skew for twin in self.known.values()), default=0)
+        overlaps = (self.first <= self.last[piece.log] + reach) & (self.last >= start - reach)
         overlaps &= self.first_row < piece.start
         overlaps[piece.log] = False
         logs = np.flatnonzero(overlaps)
@@ -158,6 +163,8 @@ class _TwinFinder:
         """Pair the piece with the other log under each likeness by which either is within the other."""
         names = (self.names[piece.log], self.names[other])
         was_known = names in self.known
+        self.skews[piece.log, other] = self._skew(piece.log, other)
+        self.skews[other, piece.log] = -self.skews[piece.log, other]
         directions = [
             each for each in ((piece.log, other), (other, piece.log)) if was_known or self._may_be_within(*each)
         ]
@@ -174,15 +181,35 @@ class _TwinFinder:
             del self.known[names]
             self.known.pop(names[::-1], None)
 
+    def _skew(self, log: int, other: int) -> int:
+        """By how many seconds a log's clock is ahead of the other's, going by the views that only one of them holds."""
+        usual = self.known.get((self.names[log], self.names[other]), Twin()).skew
+        if self.names[log] == self.names[other] or self._only_touch(log, other):
+            return usual
+        if self.density[log] > self.density[other]:
+            # All of a back end's views are in its proxy's log, and not the other way round.
+            return -self._skew(other, log)
+        probes = self._probes(log, other, _MOST_PROBES)
+        probes = self._one_of_each_page(_spread(probes[~self._holds(other, probes)], _MOST_GLANCED_AT))
+        return clock_skew(self._keys(probes, ""), self._index(other, ""), usual)
+
+    def _only_touch(self, log: int, other: int) -> bool:
+        """Whether they share too short a time for `_is_within` to judge by, as rotated files do."""
+        return bool(self.last[[log, other]].min() - self.first[[log, other]].max() + 2 * SLACK < np.ptp(_SHIFTS))
+
     def _may_be_within(self, log: int, other: int) -> bool:
         """A quick look at one view of each of some pages, which settles most pairs of servers."""
-        # Rotated files only touch, and `_is_within` would refuse so short a time after sorting them both.
-        if self.last[[log, other]].min() - self.first[[log, other]].max() + 2 * SLACK < np.ptp(_SHIFTS):
+        if self._only_touch(log, other):
             return False
-        probes = self._probes(log, other, _MOST_GLANCED_AT)
-        probes = probes[np.unique(self.views.page[probes], return_index=True)[1]]
-        found = _is_near(self._keys(probes, ""), self._index(other, ""))
+        probes = self._one_of_each_page(self._probes(log, other, _MOST_GLANCED_AT))
+        found = _is_near(self._keys_on_clock(probes, log, other, ""), self._index(other, ""))
         return 2 * int(found.sum()) >= len(probes)
+
+    def _one_of_each_page(self, rows: Int64) -> Int64:
+        return rows[np.unique(self.views.page[rows], return_index=True)[1]]
+
+    def _holds(self, log: int, rows: Int64) -> NDArray[np.bool_]:
+        return np.isin(rows, self._rows(log), kind="table")
 
     def _is_within(self, log: int, other: int, likeness: str, *, is_trusted: bool) -> bool:
         """Whether the other log has this one's views, in the time that it covers. Trust spares the proof."""
@@ -191,7 +218,8 @@ class _TwinFinder:
         if is_trusted:
             # A view at the very edge of the other log may be in the file before it, or not yet written.
             times = self.views.time[probes]
-            inside = (times > self.first[other] + SLACK) & (times < self.last[other] - SLACK)
+            edge = abs(self.skews[log, other]) + SLACK
+            inside = (times > self.first[other] + edge) & (times < self.last[other] - edge)
             return self._trial(probes[inside], index, log, other, likeness).is_covered()
         # What is already one row says nothing about the rest.
         others = self._rows(other)
@@ -209,11 +237,12 @@ class _TwinFinder:
     def _probes(self, log: int, other: int, most: int) -> Int64:
         """Some of a log's views, spread over the time that the other covers."""
         rows, times = self._timeline(log)
-        start, stop = np.searchsorted(times, [self.first[other] - SLACK, self.last[other] + SLACK + 1])
+        span = np.array([self.first[other] - SLACK, self.last[other] + SLACK + 1]) + self.skews[log, other]
+        start, stop = np.searchsorted(times, span)
         return _spread(rows[start:stop], most)
 
     def _trial(self, probes: Int64, index: Int64, log: int, other: int, likeness: str) -> _Trial:
-        keys = self._keys(probes, likeness)
+        keys = self._keys_on_clock(probes, log, other, likeness)
         # A shifted view wraps round, so that it stays within the time that both logs cover.
         start = max(self.first[log], self.first[other])
         length = max(1, min(self.last[log], self.last[other]) + 1 - start)
@@ -242,15 +271,16 @@ class _TwinFinder:
             [all_own, *(self.original[self._rows(log)] for log in self._neighbours(piece.log, other))]
         )
         others = all_others[(all_others < piece.start) & ~np.isin(all_others, taken, kind="table")]
-        in_own, in_others = paired(self._keys(own, likeness), self._keys(others, likeness), slack)
+        skew = self.skews[piece.log, other]
+        in_own, in_others = paired(self._keys(own, likeness) - skew, self._keys(others, likeness), slack)
         if not len(in_own):
             return
         rows = own[in_own]
         originals = others[in_others]
         self.original[rows] = originals
-        twin = self._relation(piece.log, rows, other, originals)
+        twin = replace(self._relation(piece.log, rows, other, originals), skew=skew)
         self._remember(piece.log, other, twin)
-        self._remember(other, piece.log, Twin(twin.is_renamed, not twin.is_fuller))
+        self._remember(other, piece.log, Twin(twin.is_renamed, not twin.is_fuller, -skew))
         yield Repeats(piece, other, rows, originals, twin)
 
     def _neighbours(self, log: int, other: int) -> list[int]:
@@ -299,6 +329,12 @@ class _TwinFinder:
         if likeness:
             columns.append(getattr(views, likeness)[rows])
         return timed_keys(mixed(*columns), views.time[rows])
+
+    def _keys_on_clock(self, rows: Int64, log: int, other: int, likeness: str) -> Int64:
+        """The keys of a log's rows by the other's clock. A row that both hold has one time for both."""
+        keys = self._keys(rows, likeness)
+        skew = self.skews[log, other]
+        return np.where(self._holds(other, rows), keys, keys - skew) if skew else keys
 
 
 def _spread(rows: Int64, most: int) -> Int64:

@@ -158,6 +158,7 @@ class Twin:
 
     is_renamed: bool = False  # Whether they give a request different users.
     is_fuller: bool = False  # Whether this log says more, so that its words are the ones that are kept.
+    skew: int = 0  # By how many seconds this log's clock is ahead.
 
 
 @dataclass
