@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeGuard
 
 import msgspec
 
-# Before the modules that need it. Python is slow to call functions at some depths, which nested imports reach.
+# Numba is imported first because it loads more slowly from deep within other modules' imports.
 import numba  # noqa: F401
 from numpy.typing import ArrayLike, NDArray
 

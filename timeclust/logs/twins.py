@@ -151,6 +151,7 @@ class _TwinFinder:
         if piece.start == piece.stop:
             return []
         start = max(self.first[piece.log], self.views.time[piece.start : piece.stop].min() - SLOWEST)
+        # Each pair is known both ways round, so the largest skew is also the widest.
         reach = SLACK + max((twin.skew for twin in self.known.values()), default=0)
         overlaps = (self.first <= self.last[piece.log] + reach) & (self.last >= start - reach)
         overlaps &= self.first_row < piece.start
