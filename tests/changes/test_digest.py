@@ -25,12 +25,12 @@ def hourly(events):
     return {(hour - FIRST_HOUR, kind, names[name]): lines for hour, kind, name, lines in zip(*columns, strict=True)}
 
 
-def mixed_lines(first_user=0, delay=0, stride=1):
+def mixed_lines(first_user=0, delay=0):
     """Twelve hours of views, robots and errors. In hours 5 and 6, every request fails."""
     lines = []
     for step in range(12 * 20):
         at, user = step * 180 + delay, first_user + step
-        lines.append(line(user, f"/p{step * stride % 7}", at, status=500 if at // HOUR in (5, 6) else 200))
+        lines.append(line(user, f"/p{step % 7}", at, status=500 if at // HOUR in (5, 6) else 200))
         if step % 5 == 0:
             lines.append(line(user, "/gone", at, status=404))
         if step % 2:
@@ -93,7 +93,7 @@ def test_counts_add_up_and_a_copy_adds_nothing(tmp_path, second):
 
 
 def test_two_servers_both_count():
-    parts = [events_of(mixed_lines()), events_of(mixed_lines(first_user=1000, delay=40, stride=3))]
+    parts = [events_of(mixed_lines()), events_of(mixed_lines(first_user=1000, delay=40))]
     assert hourly(combine(parts, ["1", "2"])) == Counter(hourly(parts[0])) + Counter(hourly(parts[1]))
 
 

@@ -2,11 +2,12 @@
 
 import random
 from collections import Counter
+from datetime import timedelta, timezone
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from helpers import BROWSER, DAY, HOUR, audiences, events_of, line, views, write_log
+from helpers import BROWSER, DAY, HOUR, START, audiences, events_of, line, views, write_log
 
 import timeclust
 from timeclust.summary.combine import combine
@@ -163,7 +164,7 @@ def test_a_proxy_and_its_back_ends_count_once(tmp_path, back_end, n_back_ends, n
 
 
 @pytest.mark.parametrize("n_runs", [1, 6])
-@pytest.mark.parametrize("skews", [[3], [45], [-20, 7]])
+@pytest.mark.parametrize("skews", [[3], [45], [-20, 7], [HOUR], [-8 * HOUR], [90, 2 * HOUR]])
 @pytest.mark.parametrize("back_end", ["alike", "does both"])
 @pytest.mark.slow
 def test_back_ends_whose_clocks_are_wrong_count_once(tmp_path, back_end, skews, n_runs):
@@ -174,11 +175,70 @@ def test_back_ends_whose_clocks_are_wrong_count_once(tmp_path, back_end, skews, 
     assert_counted_once(events, requests)
 
 
-def test_a_clock_that_is_put_right_is_followed(tmp_path):
+CHANGING_SKEWS = {
+    "put right": lambda at: -30 * (at < 3 * DAY),
+    "summer time starts": lambda at: HOUR + HOUR * (at > 4.3 * DAY),
+    "summer time ends": lambda at: 2 * HOUR - HOUR * (at > 1.5 * DAY),
+}
+
+
+@pytest.mark.parametrize("n_runs", [1, 6])
+@pytest.mark.parametrize("change", CHANGING_SKEWS)
+def test_a_clock_that_changes_is_followed(tmp_path, change, n_runs):
     requests = traffic(seconds=6 * DAY)
-    before = [request for request in requests if request.at < 3 * DAY]
-    logs = {"app.log": skewed(before, -30) + earlier(requests[len(before) :]), "proxy.log": requests}
-    assert_counted_once(in_runs(tmp_path, logs, 6, {"app.log": BACK_ENDS["sees the proxy"]}), requests)
+    stamped = [request._replace(at=request.at + CHANGING_SKEWS[change](request.at)) for request in earlier(requests)]
+    logs = {"app.log": stamped, "proxy.log": requests}
+    assert_counted_once(in_runs(tmp_path, logs, n_runs, {"app.log": BACK_ENDS["sees the proxy"]}), requests)
+
+
+@pytest.mark.parametrize("n_runs", [1, 6])
+def test_a_clock_that_drifts_is_followed(tmp_path, n_runs):
+    requests = [request for request in traffic(seconds=6 * DAY) if request.status == 200]
+    stamped = [request._replace(at=request.at + 5 * request.at // DAY) for request in earlier(requests)]
+    logs = {"app.log": stamped, "proxy.log": requests}
+    assert_counted_once(in_runs(tmp_path, logs, n_runs, {"app.log": BACK_ENDS["sees the proxy"]}), requests)
+
+
+@pytest.mark.parametrize("n_runs", [1, 4])
+@pytest.mark.parametrize(("zone_hours", "seconds"), [(2, 600), (-5, 2 * DAY), (13, 3 * HOUR)])
+def test_a_proxy_that_logs_local_time_without_its_zone_counts_once(tmp_path, zone_hours, seconds, n_runs):
+    def local(request):
+        return (START + timedelta(seconds=request.at)).astimezone(timezone(timedelta(hours=zone_hours)))
+
+    def by_haproxy(request):
+        client = request.line().split()[0]
+        timings = f"public~ web/node1 0/0/1/9/10 {request.status} 512 - - ---- 3/3/0/0/0 0/0"
+        return f'{client}:5001 [{local(request):%d/%b/%Y:%H:%M:%S}.120] {timings} "GET {request.page} HTTP/1.1"\n'
+
+    requests = [each._replace(agent=f"{BROWSER} v{each.user % 3}") for each in traffic(seconds=seconds, n_pages=60)]
+    wording = {"proxy.log": by_haproxy, "app.log": lambda request: request._replace(at=local(request)).line()}
+    events = in_runs(tmp_path, {"proxy.log": requests, "app.log": requests}, n_runs, wording)
+    assert_counted_once(events, requests)
+    # The back end logs more, so the views and the counts by hour all follow its clock.
+    alone = events_of(map(Request.line, requests))
+    assert sorted(events.views.time) == sorted(alone.views.time)
+    assert set(events.hourly.rows.hour) == set(alone.hourly.rows.hour)
+
+
+@pytest.mark.parametrize(("n_pages", "monitor"), [(2, []), (20, checks(agent="Monitor/1.0", every=30))])
+def test_a_skew_is_found_on_few_pages_and_among_health_checks(tmp_path, n_pages, monitor):
+    requests = in_order(traffic(n_pages=n_pages) + [check._replace(page="/p1") for check in monitor])
+    logs = {"app.log": skewed(requests, 3 * HOUR), "proxy.log": requests}
+    assert_counted_once(in_runs(tmp_path, logs, 1, {"app.log": BACK_ENDS["sees the proxy"]}), requests)
+
+
+@pytest.mark.parametrize(
+    ("requests", "later", "first_user"),
+    [
+        (traffic(), 40, 1000),
+        (traffic(seconds=HOUR), 3 * HOUR, 0),
+        ([Request(10 * number, number % 7, f"/p{number % 20}") for number in range(400)], 5, 0),
+    ],
+    ids=["by other users", "after the first has ended", "at regular intervals"],
+)
+def test_a_script_that_runs_again_on_another_server_counts_twice(tmp_path, requests, later, first_user):
+    again = [request._replace(at=request.at + later, user=request.user + first_user) for request in requests]
+    assert_counted_once(in_runs(tmp_path, {"a.log": requests, "b.log": again}, 1), requests + again)
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -210,7 +270,7 @@ def test_each_twin_keeps_what_the_other_never_saw(tmp_path):
     assert events.dropped["static assets"] == sum(each.page == "/a.png" for each in requests)
 
 
-@pytest.mark.parametrize("skew", [0, 12])
+@pytest.mark.parametrize("skew", [0, 12, 2 * HOUR])
 def test_twins_are_known_after_rotation_and_through_an_outage(tmp_path, skew):
     requests = traffic()
     later = [Request(3 * DAY, 7, "/p1")]
@@ -223,7 +283,7 @@ def test_twins_are_known_after_rotation_and_through_an_outage(tmp_path, skew):
     assert_counted_once(events, requests + later + outage)
 
 
-@pytest.mark.parametrize("skew", [0, 15, -15])
+@pytest.mark.parametrize("skew", [0, 15, -15, 900])
 def test_busy_twins_that_rotate_at_different_times_count_once(tmp_path, skew):
     requests = [request for request in traffic(3000, HOUR) if request.status == 200]
     logs = {"proxy.log": requests}

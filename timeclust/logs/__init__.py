@@ -11,6 +11,7 @@ fingerprint  A digest of a log's first data line. Files with the same one may be
 mark         A digest of the 1,024 bytes before an offset. A file with all of a source's marks carries it on.
 seal         A digest of an archive's or a table's size, start and end. A file with a known seal is not read again.
 twin         A source with another's requests in other words: a proxy's back end, or a masked copy.
+skew         By how many seconds one log's clock is ahead of its twin's. `clocks` allows for it.
 stalled      Of a source whose new lines stopped parsing. Another --log-format reads it again from its start.
 layer        A wrapper around each line, such as Docker's JSON.
 layout       How a format is read: its program for the scanner, and the dialect of its strings.

@@ -2,25 +2,31 @@
 
 import numpy as np
 
-from timeclust.logs.overlap import Overlap
+from timeclust.logs.overlap import Side, share_in_both
 from timeclust.store.events import Errors, Events
 from timeclust.store.hourly import CLIENT_ERRORS, HOUR, LINES, SERVER_ERRORS, Hourly, HourRows
-from timeclust.store.record import Floats, Int64, Strings
-from timeclust.store.strings import locate, taken
+from timeclust.store.record import Int64, Strings
+from timeclust.store.strings import Flags, locate, taken
 
 
-def lines_not_in(old: Events, new: Events, common_errors: Errors, overlap: Overlap) -> Hourly:
-    """The new events' counts, less the lines that the old have too.
+def lines_not_in(events: Events, side: Side, common_errors: Errors, other: Events, other_side: Side) -> Hourly:
+    """The counts of one side's events, less the lines that the other's have too.
 
     Errors that have rows of their own are known one by one. Other lines are in both as far as their hour's views and
     errors are.
     """
-    hourly = new.hourly
+    hourly = events.hourly
     rows = hourly.rows
-    known = np.minimum(rows.lines, _lines_like(hourly, _counts_of(common_errors, new.error_urls)))
-    unlisted = _lines_like(hourly, old.hourly) - _lines_like(hourly, _counts_of(old.errors, old.error_urls))
-    share = _share_in_both(rows.hour.astype(np.int64), overlap)
+    known = np.minimum(rows.lines, _lines_like(hourly, _counts_of(common_errors, events.error_urls)))
+    hours = rows.hour.astype(np.int64)
+    other_hours = _by_other_clock(hours, side)
+    moved = hourly.replace(rows=rows.replace(hour=other_hours.astype(np.int32)))
+    unlisted = _lines_like(moved, other.hourly) - _lines_like(moved, _counts_of(other.errors, other.error_urls))
+    share = share_in_both(
+        hours, side.time // HOUR, side.in_both, other_hours, other_side.time // HOUR, _is_beside_common(hours, side)
+    )
     common = known + np.rint(share * np.clip(unlisted, 0, rows.lines - known)).astype(np.int64)
+    common = np.minimum(common, rows.lines)
     common_bytes = np.rint(rows.bytes * (common / rows.lines)).astype(np.int64)
     return hourly.replace(rows=rows.replace(lines=rows.lines - common, bytes=rows.bytes - common_bytes))
 
@@ -39,12 +45,23 @@ def _counts_of(errors: Errors, urls: Strings) -> Hourly:
     return Hourly.of(HourRows.concatenate([as_lines, as_errors]), ["", *taken(urls, used).tolist()])
 
 
-def _share_in_both(hours: Int64, overlap: Overlap) -> Floats:
-    # An hour that has neither goes with the requests on either side of it.
-    order = np.argsort(overlap.new.time, kind="stable")
-    after = np.searchsorted(overlap.new.time[order], hours * HOUR)
-    beside = np.pad(overlap.new.in_both[order], 1)
-    return overlap.share(hours, overlap.old.time // HOUR, overlap.new.time // HOUR, beside[after] | beside[after + 1])
+def _by_other_clock(hours: Int64, side: Side) -> Int64:
+    """The other side's hour that most of each hour is, going by the next request that both have."""
+    times = side.time[side.in_both]
+    if not len(times):
+        return hours
+    order = np.argsort(times, kind="stable")
+    middles = hours * HOUR + HOUR // 2
+    nearby = order[np.minimum(np.searchsorted(times[order], middles), len(order) - 1)]
+    return (middles - times[nearby] + side.other_time[side.in_both][nearby]) // HOUR
+
+
+def _is_beside_common(hours: Int64, side: Side) -> Flags:
+    """Whether both have the request on either side of each hour's start, which decides for an hour that has none."""
+    order = np.argsort(side.time, kind="stable")
+    after = np.searchsorted(side.time[order], hours * HOUR)
+    beside = np.pad(side.in_both[order], 1)
+    return beside[after] | beside[after + 1]
 
 
 def _lines_like(own: Hourly, other: Hourly) -> Int64:

@@ -40,6 +40,7 @@ class Repeats(NamedTuple):
     rows: Int64
     originals: Int64
     twin: Twin | None = None  # How the piece stands to that log, unless it repeats it word for word.
+    skews: tuple[int, ...] = (0,)  # By how many seconds the piece's clock was ahead, the commonest first.
 
 
 def find_copies(

@@ -12,14 +12,15 @@ from timeclust.logs.common_hours import lines_not_in
 from timeclust.logs.duplicates import NewRows, Repeats, find_copies
 from timeclust.logs.evidence import added_up, parted_at, request_span
 from timeclust.logs.logins import latest_of
-from timeclust.logs.overlap import Overlap, less_common, rows_in_both
+from timeclust.logs.overlap import Overlap, Side, less_known, less_repeated, rows_in_both, without_rows_beside
 from timeclust.logs.row_ranges import with_ranges_changed, without_rows
+from timeclust.logs.skews import WIDEST_SKEW
 from timeclust.logs.twins import find_twins
 from timeclust.runtime.sorting import renumber
 from timeclust.runtime.workers import on_threads
 from timeclust.store.events import DAY, LAST_TIME, STRING_FIELDS, Events, Logins, Views
 from timeclust.store.hourly import Hourly
-from timeclust.store.record import Strings
+from timeclust.store.record import Int64, Strings
 from timeclust.store.string_table import Interner
 from timeclust.store.strings import taken
 
@@ -88,7 +89,7 @@ def without_repeats(merged: Events, parts: Sequence[Events], repeats: Sequence[R
     starts = np.cumsum([0, *(len(part.views) for part in parts)])
     first, last = np.array([request_span(part) for part in parts]).T
     # What is too old for any later part to repeat is put by, so that each part is compared only with its own days.
-    still_open = np.minimum.accumulate(first[::-1])[::-1] - DAY
+    still_open = np.minimum.accumulate(first[::-1])[::-1] - DAY - WIDEST_SKEW
     reached = _twins_reached(merged, repeats, stored_until=int(last[0]))
     put_by: list[Events] = []
     counted: list[Events] = []
@@ -131,14 +132,28 @@ def _keep_fuller_words(views: Views, repeats: Sequence[Repeats]) -> None:
 
 
 def _each_line_once(old: Events, new: Events, overlap: Overlap) -> list[Events]:
-    """Both, with what they have in common beside their views left in only one."""
-    in_both = {name: rows_in_both(name, old, new, overlap) for name in new.beside_views()}
-    old_errors, new_errors = in_both["errors"]
-    overlap = overlap._replace(
-        old=overlap.old.with_errors(old.errors, old_errors), new=overlap.new.with_errors(new.errors, new_errors)
-    )
-    new = new.replace(hourly=lines_not_in(old, new, new.errors.take(new_errors), overlap))
-    return less_common(old, new, in_both, overlap)
+    """Both, with what they have in common beside their views left in only the fuller, or else in the old."""
+    old_rows = dict[str, Int64]()
+    new_rows = dict[str, Int64]()
+    for name in new.beside_views():
+        old_rows[name], new_rows[name] = rows_in_both(name, old, new, overlap)
+    old_side = overlap.old.with_errors(old.errors, old_rows["errors"], new.errors.time[new_rows["errors"]])
+    new_side = overlap.new.with_errors(new.errors, new_rows["errors"], old.errors.time[old_rows["errors"]])
+    if overlap.twin and overlap.twin.is_fuller:
+        return [_less_common(old, old_side, old_rows, new, new_side, is_renamed=overlap.is_renamed), new]
+    return [old, _less_common(new, new_side, new_rows, old, old_side, is_renamed=overlap.is_renamed)]
+
+
+def _less_common(
+    events: Events, side: Side, rows: dict[str, Int64], other: Events, other_side: Side, *, is_renamed: bool
+) -> Events:
+    """The events less these rows beside their views, and less the counts that the other events have too."""
+    hourly = lines_not_in(events, side, events.errors.take(rows["errors"]), other, other_side)
+    if is_renamed:
+        evidence = less_repeated(events.evidence, side)
+    else:
+        evidence = less_known(events.evidence, side, other.evidence, other_side)
+    return without_rows_beside(events, rows).replace(hourly=hourly, evidence=evidence)
 
 
 def compact(events: Events, jobs: int = 1) -> Events:

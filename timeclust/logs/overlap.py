@@ -1,7 +1,7 @@
 """The evidence that a log has in common with earlier ones, which must count once, as the views that it repeats do."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,23 +11,27 @@ from timeclust.logs.evidence import COUNTS
 from timeclust.logs.pairing import SLACK, SLOWEST, paired, path_codes, timed_keys
 from timeclust.store.events import DAY, LAST_TIME, Errors, Events, Evidence, References, Twin, Views
 from timeclust.store.hashes import mixed
-from timeclust.store.record import Floats, Int32, Int64
+from timeclust.store.record import Floats, Int32, Int64, Table
 from timeclust.store.strings import Flags, taken
 
 
-class Side(NamedTuple):
+class Side(Table):
     """Those requests of one side that are known one by one, and whether the other side has each too."""
 
     user: Int32
     time: Int64
-    in_both: Flags
+    in_both: Annotated[Flags, np.bool_]
+    other_time: Int64  # When the other side has it, for those in both.
 
-    def with_errors(self, errors: Errors, rows_in_both: Int64) -> "Side":
-        in_both = np.zeros(len(errors), bool)
-        in_both[rows_in_both] = True
-        return Side(
-            np.append(self.user, errors.user), np.append(self.time, errors.time), np.append(self.in_both, in_both)
-        )
+    @classmethod
+    def of(cls, user: Int32, time: Int64, rows_in_both: Int64, other_times: Int64) -> "Side":
+        side = cls(user, time, np.zeros(len(time), bool), np.zeros(len(time), np.int64))
+        side.in_both[rows_in_both] = True
+        side.other_time[rows_in_both] = other_times
+        return side
+
+    def with_errors(self, errors: Errors, rows_in_both: Int64, other_times: Int64) -> "Side":
+        return Side.concatenate([self, Side.of(errors.user, errors.time, rows_in_both, other_times)])
 
     def days(self) -> Int64:
         return self.time // DAY
@@ -42,27 +46,25 @@ class Overlap(NamedTuple):
     old: Side
     new: Side
     twin: Twin | None  # How the new stand to the old, unless they repeat them word for word.
-    until: int  # No new line after this time is among the old.
+    skews: list[int]  # By how many seconds the new are ahead of the old. Those of most views come first.
+    until: int  # No line is among the old that their clock would stamp later.
 
     @classmethod
     def of(
         cls, views: Views, is_repeat: Flags, old: slice, new: slice, repeats: Sequence[Repeats], until: int
     ) -> "Overlap":
         """`new` are the rows that these repeats lie in, and `old` those that their originals do."""
-        is_original = np.zeros(new.start - old.start, bool)
-        for each in repeats:
-            is_original[each.originals - old.start] = True
-        is_counted = ~is_repeat[old]
+        rows = np.concatenate([each.rows for each in repeats])
+        originals = np.concatenate([each.originals for each in repeats])
+        old_side = Side.of(views.user[old], views.time[old], originals - old.start, views.time[rows])
         twins = [each.twin for each in repeats if each.twin]
-        twin = Twin(
-            is_renamed=any(each.is_renamed for each in twins),
-            is_fuller=any(each.is_fuller for each in twins),
-            skew=max((each.skew for each in twins), key=abs, default=0),
-        )
+        twin = Twin(any(each.is_renamed for each in twins), any(each.is_fuller for each in twins))
+        largest_first = sorted(repeats, key=lambda each: -len(each.rows))
         return cls(
-            Side(views.user[old][is_counted], views.time[old][is_counted], is_original[is_counted]),
-            Side(views.user[new], views.time[new], is_repeat[new]),
+            old_side.take(~is_repeat[old]),
+            Side.of(views.user[new], views.time[new], rows - new.start, views.time[originals]),
             twin if twins else None,
+            list(dict.fromkeys(skew for each in largest_first for skew in each.skews)),
             until,
         )
 
@@ -71,60 +73,61 @@ class Overlap(NamedTuple):
         return bool(self.twin and self.twin.is_renamed)
 
     @property
-    def skew(self) -> int:
-        """How far apart the clocks of the two sides can be."""
-        return abs(self.twin.skew) if self.twin else 0
-
-    @property
     def slack(self) -> int:
         """How far apart one request's times can be. Without users to go by, far ones would pair by chance."""
         if not self.twin:
             return 0
-        return self.skew + (SLACK if self.is_renamed else SLOWEST)
-
-    def share(self, groups: Int64, of_old: Int64, of_new: Int64, otherwise: Floats | Flags | float) -> Floats:
-        """For each group, such as an hour, the share of the lesser side's requests that are in both.
-
-        `of_old` and `of_new` are the group of each request. A group that either side lacks has the share `otherwise`.
-        """
-        fewest = np.minimum(_count_among(groups, of_old), _count_among(groups, of_new))
-        n_in_both = _count_among(groups, of_new[self.new.in_both])
-        return np.where(fewest > 0, np.minimum(1, n_in_both / np.maximum(fewest, 1)), otherwise)
+        return SLACK if self.is_renamed else SLOWEST
 
 
-def less_common(old: Events, new: Events, in_both: dict[str, tuple[Int64, Int64]], overlap: Overlap) -> list[Events]:
-    """Both events, with the evidence that they have in common left only in the fuller. They share their ids.
+def share_in_both(
+    groups: Int64,
+    of_own: Int64,
+    in_both: Flags,
+    other_groups: Int64,
+    of_other: Int64,
+    otherwise: Floats | Flags | float,
+) -> Floats:
+    """For each group, such as an hour, the share that is in both of the requests of the side that has fewer.
 
-    `in_both` has what `rows_in_both` gives for each table.
+    `of_own` and `of_other` are the group of each request, and `other_groups` what the groups are by the other clock. A
+    group that either side lacks has the share `otherwise`. Where the two sides' groups do not line up, a share can
+    exceed 1, and so makes up for the other's group being the smaller.
     """
-    is_fuller = bool(overlap.twin and overlap.twin.is_fuller)
-    if is_fuller:
-        old = _without(old, {name: rows for name, (rows, _) in in_both.items()})
-    else:
-        new = _without(new, {name: rows for name, (_, rows) in in_both.items()})
-    if not overlap.is_renamed:
-        new = new.replace(evidence=_less_known(new.evidence, old.evidence, overlap))
-    elif is_fuller:
-        old = old.replace(evidence=_less_repeated(old.evidence, overlap.old))
-    else:
-        new = new.replace(evidence=_less_repeated(new.evidence, overlap.new))
-    return [old, new]
+    fewest = np.minimum(_count_among(groups, of_own), _count_among(other_groups, of_other))
+    n_in_both = _count_among(groups, of_own[in_both])
+    return np.where(fewest > 0, n_in_both / np.maximum(fewest, 1), otherwise)
 
 
 def rows_in_both(name: str, old: Events, new: Events, overlap: Overlap) -> tuple[Int64, Int64]:
     """The rows of one table beside the views that are the same requests: those of the old events, and of the new."""
     old_table = old.beside_views()[name]
     new_table = new.beside_views()[name]
-    may_repeat = np.flatnonzero(new_table.time <= overlap.until + overlap.skew + SLACK)
-    new_table = new_table.take(may_repeat)
-    first = new_table.time.min(initial=LAST_TIME)
-    last = new_table.time.max(initial=0)
-    reach = overlap.skew + SLOWEST
-    near = np.flatnonzero((old_table.time >= first - reach) & (old_table.time <= last + reach))
-    old_keys = _request_keys(old_table.take(near), new, overlap)
-    new_keys = _request_keys(new_table, new, overlap)
-    old_rows, new_rows = paired(old_keys, new_keys, overlap.slack)
-    return near[old_rows], may_repeat[new_rows]
+    old_rows = new_rows = np.zeros(0, np.int64)
+    for skew in overlap.skews:
+        may_repeat = _others(new_table.time - skew <= overlap.until + SLACK, new_rows)
+        times = new_table.time[may_repeat] - skew
+        first = times.min(initial=LAST_TIME) - SLOWEST
+        last = times.max(initial=0) + SLOWEST
+        near = _others((old_table.time >= first) & (old_table.time <= last), old_rows)
+        old_keys = _request_keys(old_table.take(near), new, overlap)
+        new_keys = _request_keys(new_table.take(may_repeat), new, overlap)
+        in_old, in_new = paired(old_keys, new_keys - skew, overlap.slack)
+        old_rows = np.append(old_rows, near[in_old])
+        new_rows = np.append(new_rows, may_repeat[in_new])
+    return old_rows, new_rows
+
+
+def without_rows_beside(events: Events, rows: dict[str, Int64]) -> Events:
+    """The events less these rows of each table beside the views."""
+    tables = events.beside_views()
+    kept = {name: np.delete(np.arange(len(table)), rows[name]) for name, table in tables.items()}
+    return events.replace(**{name: table.take(kept[name]) for name, table in tables.items()})
+
+
+def _others(is_wanted: Flags, taken_rows: Int64) -> Int64:
+    is_wanted[taken_rows] = False
+    return np.flatnonzero(is_wanted)
 
 
 def _request_keys(table: Any, events: Events, overlap: Overlap) -> Int64:
@@ -141,28 +144,33 @@ def _request_keys(table: Any, events: Events, overlap: Overlap) -> Int64:
     return timed_keys(mixed(*columns), table.time)
 
 
-def _without(events: Events, rows: dict[str, Int64]) -> Events:
-    tables = events.beside_views()
-    kept = {name: np.delete(np.arange(len(table)), rows[name]) for name, table in tables.items()}
-    return events.replace(**{name: table.take(kept[name]) for name, table in tables.items()})
+def less_known(evidence: Evidence, side: Side, other: Evidence, other_side: Side) -> Evidence:
+    """One side's evidence, less what the other has of the same users' days, as far as their requests are in both."""
+    rest = evidence.copy()
+    days_ahead = side.days() - side.other_time // DAY
+    # Where clocks differ, part of a day is another day by the other clock.
+    for ahead in np.union1d(days_ahead[side.in_both], [0]).tolist():
+        other_user_days, own, others = np.intersect1d(
+            _user_days(evidence.user, evidence.day) - ahead, _user_days(other.user, other.day), return_indices=True
+        )
+        days = evidence.day[own].astype(np.int64)
+        # A user who has no view or error that day goes with the day's other users.
+        of_day = share_in_both(days, side.days(), side.in_both, days - ahead, other_side.days(), 0.0)
+        in_both = side.in_both & (days_ahead == ahead)
+        share = share_in_both(
+            other_user_days + ahead, side.user_days(), in_both, other_user_days, other_side.user_days(), of_day
+        )
+        had_requests = rest.requests > 0
+        for name in COUNTS:
+            common = np.rint(share * np.minimum(getattr(evidence, name)[own], getattr(other, name)[others]))
+            counts = getattr(rest, name)
+            counts[own] -= np.minimum(counts[own], common).astype(counts.dtype)
+        # Its signs go to the day that counts its requests.
+        rest.day[had_requests & (rest.requests == 0)] -= ahead
+    return rest
 
 
-def _less_known(new: Evidence, old: Evidence, overlap: Overlap) -> Evidence:
-    """The new evidence, less what the old has of the same users' days, as far as their requests are in both."""
-    user_days, own, other = np.intersect1d(
-        _user_days(new.user, new.day), _user_days(old.user, old.day), return_indices=True
-    )
-    # A user who has no view or error that day goes with the day's other users.
-    of_day = overlap.share(new.day[own].astype(np.int64), overlap.old.days(), overlap.new.days(), 0.0)
-    share = overlap.share(user_days, overlap.old.user_days(), overlap.new.user_days(), of_day)
-    new = new.copy()
-    for name in COUNTS:
-        counts = getattr(new, name)
-        counts[own] -= np.rint(share * np.minimum(counts[own], getattr(old, name)[other])).astype(counts.dtype)
-    return new
-
-
-def _less_repeated(evidence: Evidence, side: Side) -> Evidence:
+def less_repeated(evidence: Evidence, side: Side) -> Evidence:
     """One side's evidence, less the share of it that the other side has under other users."""
     share = np.zeros(len(evidence))
     by_day = (evidence.day.astype(np.int64), side.days())

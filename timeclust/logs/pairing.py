@@ -1,21 +1,22 @@
 """Pairing two logs' lines one to one, where a request may bear a slightly different time in each."""
 
+import functools
+
 import numpy as np
 
 from timeclust.runtime.jit import kernel
-from timeclust.store.events import DAY
+from timeclust.store.events import DAY, Events
 from timeclust.store.hashes import Codes, mixed, string_codes
-from timeclust.store.record import Int64, Strings, ranges
-from timeclust.store.strings import sliced
+from timeclust.store.record import Int64, Strings, run_starts
+from timeclust.store.strings import Flags, sliced
 
 # A proxy and its back end stamp nearly every request within this many seconds of each other, but for any skew
 # between their clocks.
 SLACK = 2
 # Some servers stamp a request as it starts and others as it ends, and a slow one takes up to this many seconds.
 SLOWEST = 60
-# A new skew must halve the lines that have no partner, with this many to spare.
-_SKEW_MARGIN = 3
 _TIME_BITS = 33
+_TIME_MASK = (1 << _TIME_BITS) - 1
 
 
 def timed_keys(codes: Codes, times: Int64) -> Int64:
@@ -32,20 +33,45 @@ def path_codes(pages: Strings) -> Codes:
     return mixed(string_codes(sliced(pages, np.where(first_slash < ends, first_slash, starts), ends)))
 
 
-def clock_skew(keys: Int64, index: Int64, usual: int) -> int:
-    """The commonest gap, of up to a minute, by which the keys follow those of a sorted index; or else the usual one."""
-    first = np.searchsorted(index, keys - SLOWEST)
-    last = np.searchsorted(index, keys + SLOWEST, side="right")
-    key = np.repeat(np.arange(len(keys)), last - first)
-    gaps = np.arange(-SLOWEST, SLOWEST + 1)
-    has_gap = np.zeros((len(keys), len(gaps)), bool)
-    has_gap[key, keys[key] - index[ranges(first, last)] + SLOWEST] = True
-    commonest = int(gaps[has_gap.sum(axis=0).argmax()])
+class ViewKeys:
+    """The `timed_keys` of views, from what every format logs of them."""
 
-    def n_unpaired(skew: int) -> int:
-        return len(keys) - int(has_gap[:, np.abs(gaps - skew) <= SLACK].any(axis=1).sum())
+    def __init__(self, events: Events) -> None:
+        self.events = events
 
-    return commonest if 2 * n_unpaired(commonest) + _SKEW_MARGIN <= n_unpaired(usual) else usual
+    @functools.cached_property
+    def _paths(self) -> Codes:
+        return path_codes(self.events.pages)
+
+    def of(self, rows: Int64, time: Int64, likeness: str = "") -> Int64:
+        """`time` has that of every view, and `likeness` names a column that must agree beside the path and method."""
+        views = self.events.views
+        columns: list[np.ndarray] = [self._paths[views.page[rows]], views.method[rows]]
+        if likeness:
+            columns.append(getattr(views, likeness)[rows])
+        return timed_keys(mixed(*columns), time[rows])
+
+
+def as_index(keys: Int64) -> Int64:
+    """The distinct keys in order, and a last one that ends every search."""
+    keys = np.sort(keys)
+    return np.append(keys[run_starts(keys)], np.iinfo(np.int64).max)
+
+
+def is_near(keys: Int64, index: Int64) -> Flags:
+    return index[np.searchsorted(index, keys - SLACK)] <= keys + SLACK
+
+
+def share_paired(left: Int64, right: Int64, in_left: Int64) -> float:
+    """In the time that both sides cover, the share that is paired of the side with fewer keys. Codes count alike."""
+    start = max((keys & _TIME_MASK).min(initial=_TIME_MASK) for keys in (left, right)) - SLACK
+    stop = min((keys & _TIME_MASK).max(initial=0) for keys in (left, right)) + SLACK + 1
+    bounds = np.unique(left & ~_TIME_MASK)[:, None] + [start, stop]
+    n_left, n_right, n_paired = (
+        np.diff(np.searchsorted(np.sort(keys), bounds)) for keys in (left, right, left[in_left])
+    )
+    fewest = np.minimum(n_left, n_right)
+    return float(np.mean(n_paired[fewest > 0] / fewest[fewest > 0])) if len(in_left) else 0.0
 
 
 def paired(left: Int64, right: Int64, slack: int) -> tuple[Int64, Int64]:

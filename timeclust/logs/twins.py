@@ -15,12 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from timeclust.logs.clocks import common_clock
 from timeclust.logs.duplicates import MOST_REFUSALS, NewRows, Repeats, time_spans, variety
 from timeclust.logs.inputs import live_name
-from timeclust.logs.pairing import SLACK, SLOWEST, clock_skew, paired, path_codes, timed_keys
+from timeclust.logs.pairing import SLACK, SLOWEST, ViewKeys, as_index, is_near, paired
 from timeclust.logs.row_ranges import moving, ranges_by_log, rows_of, size_of, with_ranges_changed
-from timeclust.store.events import DAY, Events, Twin
-from timeclust.store.hashes import Codes, mixed
+from timeclust.store.events import DAY, LAST_TIME, Events, Twin
+from timeclust.store.hashes import mixed
 from timeclust.store.record import Floats, Int64, n_distinct
 
 # Of the views that chance would leave without an equal, a twin lacks at most this share.
@@ -79,23 +80,24 @@ class _TwinFinder:
     def __init__(self, events: Events, pieces: Sequence[NewRows]) -> None:
         self.events = events
         self.views = events.views
+        self.keys = ViewKeys(events)
+        self.names = [*(live_name(source.name) for source in events.sources), ""]
+        first_new = min((piece.start for piece in pieces), default=0)
+        self.since = int(self.views.time[first_new:].min(initial=LAST_TIME)) - DAY
+        # Every time from here on is by the common clock, which is within a day of each log's own.
+        self.time, self.skews = common_clock(events, self.keys, self.names, self.since - DAY)
         self.row_ranges = ranges_by_log(events)
-        self.first, self.last = time_spans(self.views.time, self.row_ranges)
+        self.first, self.last = time_spans(self.time, self.row_ranges)
         self.first_row = np.array([min(each, default=0) for each in self.row_ranges])
         self.density = np.array(list(map(size_of, self.row_ranges))) / np.maximum(self.last - self.first, 1)
-        self.names = [*(live_name(source.name) for source in events.sources), ""]
         # Under the names that rotation leaves alone, so that a new file is known from its first line.
         self.known = {
             (name, other_name): twin
             for name, source in zip(self.names, events.sources, strict=False)
             for other_name, twin in source.twins.items()
         }
-        # By how many seconds the first of two logs has its clock ahead.
-        self.skews = defaultdict[tuple[int, int], int](int)
         # Each piece, its twin, and a likeness that holds between them.
         self.proven: list[tuple[NewRows, int, str]] = []
-        first_new = min((piece.start for piece in pieces), default=0)
-        self.since = int(self.views.time[first_new:].min(initial=self.last.max())) - DAY
         # Enough for the logs of one time, which are compared with each other before those of the next are.
         self._timeline = functools.lru_cache(4 * MOST_REFUSALS)(self._recent_views)
         self._index = functools.lru_cache(8 * MOST_REFUSALS)(self._sorted_keys)
@@ -108,10 +110,6 @@ class _TwinFinder:
     def original(self) -> Int64:
         """For each row, the earlier one that it repeats, or else itself."""
         return np.arange(len(self.views))
-
-    @functools.cached_property
-    def paths(self) -> Codes:
-        return path_codes(self.events.pages)
 
     def repeats_in(self, piece: NewRows) -> Iterator[Repeats]:
         n_refusals = 0
@@ -142,18 +140,19 @@ class _TwinFinder:
         nothing = np.zeros(0, np.int64)
         for other, source in enumerate(sources):
             twin = self.known.get((self.names[piece.log], self.names[other]))
-            time_between = max(source.first_time - own.last_time, own.first_time - source.last_time)
-            if twin and time_between <= abs(twin.skew) + SLACK:
-                yield Repeats(piece, other, nothing, nothing, twin)
+            if not twin:
+                continue
+            first = own.first_time - twin.skew
+            last = own.last_time - twin.skew
+            if source.first_time - SLACK <= last and first <= source.last_time + SLACK:
+                yield Repeats(piece, other, nothing, nothing, twin, (twin.skew,))
 
     def _partners(self, piece: NewRows) -> list[int]:
         """The logs with earlier rows from the time of this piece. The busiest come first, since a proxy is that."""
         if piece.start == piece.stop:
             return []
-        start = max(self.first[piece.log], self.views.time[piece.start : piece.stop].min() - SLOWEST)
-        # Each pair is known both ways round, so the largest skew is also the widest.
-        reach = SLACK + max((twin.skew for twin in self.known.values()), default=0)
-        overlaps = (self.first <= self.last[piece.log] + reach) & (self.last >= start - reach)
+        start = max(self.first[piece.log], self.time[piece.start : piece.stop].min() - SLOWEST)
+        overlaps = (self.first <= self.last[piece.log] + SLACK) & (self.last >= start - SLACK)
         overlaps &= self.first_row < piece.start
         overlaps[piece.log] = False
         logs = np.flatnonzero(overlaps)
@@ -164,8 +163,6 @@ class _TwinFinder:
         """Pair the piece with the other log under each likeness by which either is within the other."""
         names = (self.names[piece.log], self.names[other])
         was_known = names in self.known
-        self.skews[piece.log, other] = self._skew(piece.log, other)
-        self.skews[other, piece.log] = -self.skews[piece.log, other]
         directions = [
             each for each in ((piece.log, other), (other, piece.log)) if was_known or self._may_be_within(*each)
         ]
@@ -182,18 +179,6 @@ class _TwinFinder:
             del self.known[names]
             self.known.pop(names[::-1], None)
 
-    def _skew(self, log: int, other: int) -> int:
-        """By how many seconds a log's clock is ahead of the other's, going by the views that only one of them holds."""
-        usual = self.known.get((self.names[log], self.names[other]), Twin()).skew
-        if self.names[log] == self.names[other] or self._only_touch(log, other):
-            return usual
-        if self.density[log] > self.density[other]:
-            # All of a back end's views are in its proxy's log, and not the other way round.
-            return -self._skew(other, log)
-        probes = self._probes(log, other, _MOST_PROBES)
-        probes = self._one_of_each_page(_spread(probes[~self._holds(other, probes)], _MOST_GLANCED_AT))
-        return clock_skew(self._keys(probes, ""), self._index(other, ""), usual)
-
     def _only_touch(self, log: int, other: int) -> bool:
         """Whether they share too short a time for `_is_within` to judge by, as rotated files do."""
         return bool(self.last[[log, other]].min() - self.first[[log, other]].max() + 2 * SLACK < np.ptp(_SHIFTS))
@@ -202,15 +187,10 @@ class _TwinFinder:
         """A quick look at one view of each of some pages, which settles most pairs of servers."""
         if self._only_touch(log, other):
             return False
-        probes = self._one_of_each_page(self._probes(log, other, _MOST_GLANCED_AT))
-        found = _is_near(self._keys_on_clock(probes, log, other, ""), self._index(other, ""))
+        probes = self._probes(log, other, _MOST_GLANCED_AT)
+        probes = probes[np.unique(self.views.page[probes], return_index=True)[1]]
+        found = is_near(self._keys(probes, ""), self._index(other, ""))
         return 2 * int(found.sum()) >= len(probes)
-
-    def _one_of_each_page(self, rows: Int64) -> Int64:
-        return rows[np.unique(self.views.page[rows], return_index=True)[1]]
-
-    def _holds(self, log: int, rows: Int64) -> NDArray[np.bool_]:
-        return np.isin(rows, self._rows(log), kind="table")
 
     def _is_within(self, log: int, other: int, likeness: str, *, is_trusted: bool) -> bool:
         """Whether the other log has this one's views, in the time that it covers. Trust spares the proof."""
@@ -218,39 +198,37 @@ class _TwinFinder:
         index = self._index(other, likeness)
         if is_trusted:
             # A view at the very edge of the other log may be in the file before it, or not yet written.
-            times = self.views.time[probes]
-            edge = abs(self.skews[log, other]) + SLACK
-            inside = (times > self.first[other] + edge) & (times < self.last[other] - edge)
+            times = self.time[probes]
+            inside = (times > self.first[other] + SLACK) & (times < self.last[other] - SLACK)
             return self._trial(probes[inside], index, log, other, likeness).is_covered()
         # What is already one row says nothing about the rest.
         others = self._rows(other)
         is_shared = np.isin(self.original[others], self.original[self._rows(log)], kind="table")
         if is_shared.any():
             probes = probes[~np.isin(self.original[probes], self.original[others[is_shared]], kind="table")]
-            index = _as_index(self._keys(others[~is_shared], likeness))
+            index = as_index(self._keys(others[~is_shared], likeness))
         trial = self._trial(probes, index, log, other, likeness)
         found = probes[trial.found]
         # Shifts say nothing of a moment that is shorter than they are, such as that in which a log is rotated.
-        if variety(self.views, found) < LEAST_VARIETY or np.ptp(self.views.time[found]) < np.ptp(_SHIFTS):
+        if variety(self.views, found) < LEAST_VARIETY or np.ptp(self.time[found]) < np.ptp(_SHIFTS):
             return False
         return trial.is_covered() and trial.surprise() >= LEAST_SURPRISE
 
     def _probes(self, log: int, other: int, most: int) -> Int64:
         """Some of a log's views, spread over the time that the other covers."""
         rows, times = self._timeline(log)
-        span = np.array([self.first[other] - SLACK, self.last[other] + SLACK + 1]) + self.skews[log, other]
-        start, stop = np.searchsorted(times, span)
+        start, stop = np.searchsorted(times, [self.first[other] - SLACK, self.last[other] + SLACK + 1])
         return _spread(rows[start:stop], most)
 
     def _trial(self, probes: Int64, index: Int64, log: int, other: int, likeness: str) -> _Trial:
-        keys = self._keys_on_clock(probes, log, other, likeness)
+        keys = self._keys(probes, likeness)
         # A shifted view wraps round, so that it stays within the time that both logs cover.
         start = max(self.first[log], self.first[other])
         length = max(1, min(self.last[log], self.last[other]) + 1 - start)
-        since_start = self.views.time[probes] - start
+        since_start = self.time[probes] - start
         shifted = [keys - since_start + (since_start + shift) % length for shift in _SHIFTS]
-        by_chance = np.mean([_is_near(each, index) for each in shifted], axis=0)
-        return _Trial(probes, _is_near(keys, index), by_chance, self._weights(probes))
+        by_chance = np.mean([is_near(each, index) for each in shifted], axis=0)
+        return _Trial(probes, is_near(keys, index), by_chance, self._weights(probes))
 
     def _weights(self, rows: Int64) -> Floats:
         """Weights by which each page counts alike, and each of a page's users, however often they ask for it."""
@@ -272,17 +250,22 @@ class _TwinFinder:
             [all_own, *(self.original[self._rows(log)] for log in self._neighbours(piece.log, other))]
         )
         others = all_others[(all_others < piece.start) & ~np.isin(all_others, taken, kind="table")]
-        skew = self.skews[piece.log, other]
-        in_own, in_others = paired(self._keys(own, likeness) - skew, self._keys(others, likeness), slack)
+        in_own, in_others = paired(self._keys(own, likeness), self._keys(others, likeness), slack)
         if not len(in_own):
             return
         rows = own[in_own]
         originals = others[in_others]
         self.original[rows] = originals
+        skew = self.skews[self.names[piece.log]] - self.skews[self.names[other]]
         twin = replace(self._relation(piece.log, rows, other, originals), skew=skew)
         self._remember(piece.log, other, twin)
         self._remember(other, piece.log, Twin(twin.is_renamed, not twin.is_fuller, -skew))
-        yield Repeats(piece, other, rows, originals, twin)
+        yield Repeats(piece, other, rows, originals, twin, self._skews_between(rows, originals))
+
+    def _skews_between(self, rows: Int64, originals: Int64) -> tuple[int, ...]:
+        own, others = (self.views.time[each] - self.time[each] for each in (rows, originals))
+        skews, counts = np.unique(own - others, return_counts=True)
+        return tuple(skews[np.argsort(-counts, kind="stable")].tolist())
 
     def _neighbours(self, log: int, other: int) -> list[int]:
         """The files that a log was rotated from or to. A request that one of them has paired is not this file's."""
@@ -314,7 +297,7 @@ class _TwinFinder:
     def _recent_views(self, log: int) -> tuple[Int64, Int64]:
         """The rows and times of a log's views since a day before the first new one, in order of time."""
         rows = rows_of(self.row_ranges[log])
-        times = self.views.time[rows]
+        times = self.time[rows]
         order = np.argsort(times, kind="stable")[np.count_nonzero(times < self.since) :]
         return rows[order], times[order]
 
@@ -322,20 +305,10 @@ class _TwinFinder:
         return self._timeline(log)[0]
 
     def _sorted_keys(self, log: int, likeness: str) -> Int64:
-        return _as_index(self._keys(self._rows(log), likeness))
+        return as_index(self._keys(self._rows(log), likeness))
 
     def _keys(self, rows: Int64, likeness: str) -> Int64:
-        views = self.views
-        columns: list[np.ndarray] = [self.paths[views.page[rows]], views.method[rows]]
-        if likeness:
-            columns.append(getattr(views, likeness)[rows])
-        return timed_keys(mixed(*columns), views.time[rows])
-
-    def _keys_on_clock(self, rows: Int64, log: int, other: int, likeness: str) -> Int64:
-        """The keys of a log's rows by the other's clock. A row that both hold has one time for both."""
-        keys = self._keys(rows, likeness)
-        skew = self.skews[log, other]
-        return np.where(self._holds(other, rows), keys, keys - skew) if skew else keys
+        return self.keys.of(rows, self.time, likeness)
 
 
 def _spread(rows: Int64, most: int) -> Int64:
@@ -344,12 +317,3 @@ def _spread(rows: Int64, most: int) -> Int64:
         return rows
     bounds = np.arange(most + 1) * len(rows) // most
     return rows[bounds[:-1] + _SCATTER[:most] % np.diff(bounds)]
-
-
-def _as_index(keys: Int64) -> Int64:
-    """The keys in order, and a last one that ends every finder."""
-    return np.append(np.sort(keys), np.iinfo(np.int64).max)
-
-
-def _is_near(keys: Int64, index: Int64) -> NDArray[np.bool_]:
-    return index[np.searchsorted(index, keys - SLACK)] <= keys + SLACK
