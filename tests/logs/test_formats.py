@@ -136,6 +136,19 @@ def test_haproxy_clients_and_captures(line, user):
     assert [view[0] for view in views(read(line))] == [user] * bool(user)
 
 
+@pytest.mark.parametrize(
+    "request_line", ["GET /a b   HTTP/1.0", "GET  /a b HTTP/1.0", "GET /a b HTTP/1.0 ", "GET /a b "]
+)
+def test_spare_spaces_in_a_request_line_are_no_part_of_its_page(request_line):
+    time = "12/Mar/2025:10:00:01 +0000"
+    as_json = json.dumps({"remote_addr": USER, "time_local": time, "request": request_line, "status": 200})
+    as_common = f'{USER} - - [{time}] "{request_line}" 200 5'
+    as_haproxy = haproxy(request=request_line)
+    for line in (as_common, as_json, as_json.replace("/", "\\/"), as_haproxy, as_haproxy.replace("/a b", "/a#20b")):
+        usual = line.replace("GET  ", "GET ").replace("/a b", "/c").replace("/a#20b", "/c")
+        assert read(usual, usual, line).pages.tolist() == ["/c", "/a b"], line
+
+
 def test_haproxy_escapes_are_undone():
     assert views(read(haproxy(request="GET /caf#C3#A9#22#23top HTTP/1.1")))[0][3] == '/café"'
 

@@ -81,12 +81,13 @@ def _row_of(line: bytes) -> bytes:
     client, time, zone, status, size, captures, request, closed = found.groups(b"")
     if not closed and b"?" not in request:
         return UNREADABLE  # The path itself was cut.
-    method, _, url = _unescaped(request.removesuffix(b"\\")).partition(b" ")
+    method, _, url = _unescaped(request.removesuffix(b"\\")).rstrip(b" ").partition(b" ")
+    before, space, last = url.rpartition(b" ")
     cells = {
         "time": time + zone,
         "client": client,
         "method": method,
-        "url": url.rpartition(b" HTTP/")[0] or url,
+        "url": (before if space and last.startswith(b"HTTP/") else url).strip(b" "),
         "status": b"-" if status.startswith(b"-") else status,
         "size": size.removeprefix(b"+"),
     }

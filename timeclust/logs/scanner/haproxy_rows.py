@@ -23,7 +23,7 @@ from timeclust.logs.scanner.search import (
     find,
     find_last,
     is_digit,
-    is_word,
+    method_and_url,
     read_digits,
 )
 from timeclust.runtime.jit import inlined, kernel
@@ -39,7 +39,6 @@ _TIME, _CLIENT, _METHOD, _URL = map(ROLES.index, ("time", "client", "method", "u
 _STATUS, _SIZE, _REFERRER, _AGENT = map(ROLES.index, ("status", "size", "referrer", "agent"))
 _N_ROLES = len(ROLES)
 _BAR = ord("|")
-_HTTP = int.from_bytes(b"HTTP/", "little")
 _TIME_LENGTH = len("12/Mar/2025:10:00:01")
 
 
@@ -110,11 +109,10 @@ def _read_start(text: Bytes, start: int, end: int, cells: Int64, digits: Int64) 
 @inlined
 def _read_request(text: Bytes, at: int, end: int, cells: Int64) -> bool:
     stop = find(text, at + 1, end, QUOTE)
-    space = find(text, at, stop, SPACE)
-    last = find_last(text, space, stop, SPACE)
-    _fill(cells, _METHOD, at + 1, space)
-    _fill(cells, _URL, space + 1, last)
-    return stop < end and last > space + 1 and is_word(text, last + 1, 5, _HTTP)
+    method_end, url, url_end = method_and_url(text, at + 1, stop)
+    _fill(cells, _METHOD, at + 1, method_end)
+    _fill(cells, _URL, url, url_end)
+    return stop < end and url < url_end
 
 
 @inlined

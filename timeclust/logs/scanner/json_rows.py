@@ -20,9 +20,8 @@ from timeclust.logs.scanner.search import (
     SPACE,
     TAB,
     find,
-    find_last,
     is_digit,
-    is_word,
+    method_and_url,
     read_digits,
 )
 from timeclust.runtime.jit import inlined, kernel
@@ -43,7 +42,6 @@ NEEDED = -1
 GROWTH = 12
 
 _REDACTED = np.array([*b"REDACTED", *bytes(PADDING)], np.uint8)
-_HTTP = int.from_bytes(b"HTTP", "little")
 
 
 class Shape(NamedTuple):
@@ -118,12 +116,8 @@ def _split_line(text: Bytes, cells: Int64) -> None:
     start = cells[_LINE, 0]
     end = cells[_LINE, 1]
     if start != FAIL and text[start] != SLASH and (start == cells[_URL, 0] or cells[_METHOD, 0] == FAIL):
-        space = find(text, start, end, SPACE)
-        last = find_last(text, space, end, SPACE)
         cells[_METHOD, 0] = start
-        cells[_METHOD, 1] = space
-        cells[_URL, 0] = min(space + 1, end)
-        cells[_URL, 1] = last if last > space and is_word(text, last + 1, 4, _HTTP) else end
+        cells[_METHOD, 1], cells[_URL, 0], cells[_URL, 1] = method_and_url(text, start, end)
 
 
 @inlined

@@ -27,20 +27,20 @@ from timeclust.logs.scanner.search import (
     SPACE,
     count,
     find,
-    find_last,
     is_letter,
     is_word,
+    method_and_url,
     read_digits,
     trimmed,
 )
 from timeclust.logs.scanner.tags import tag_of
 from timeclust.runtime.jit import inlined
-from timeclust.runtime.simd import PADDING, bytes_equal_to
+from timeclust.runtime.simd import PADDING
 from timeclust.store.events import GET, MACHINE_QUERY, NO_QUERY, NO_TAG, OTHER_METHOD, POST, QUERY
 from timeclust.store.record import Bytes, Int64
 from timeclust.store.string_table import copy_bytes, same_bytes
 
-_GET, _POST, _HTTP, _RSC = (int.from_bytes(word, "little") for word in (b"GET", b"POST", b"HTTP/", b"_rsc"))
+_GET, _POST, _RSC = (int.from_bytes(word, "little") for word in (b"GET", b"POST", b"_rsc"))
 # WordPress reaches its machine endpoints through the home page too.
 _MACHINE_NAMES = (b"feed", b"rest_route", b"wc-ajax", b"doing_wp_cron")
 _MACHINE_TEXT = np.array([*b"".join(_MACHINE_NAMES), *bytes(PADDING)], np.uint8)
@@ -58,7 +58,7 @@ def is_given(text: Bytes, slots: Int64, slot: int) -> bool:
 
 @inlined
 def split_request(text: Bytes, slots: Int64) -> bool:
-    """Find the method and URL in a request line, which may lack its protocol or hold spaces."""
+    """Fill the slots of the method and the URL from that of the request line."""
     start = slots[op.REQUEST]
     end = slots[op.REQUEST + 1]
     if text[start] == ESCAPE:
@@ -66,21 +66,8 @@ def split_request(text: Bytes, slots: Int64) -> bool:
     quote = find(text, start, end, QUOTE)
     if start + 2 <= quote < end and text[quote - 1] == SPACE and text[quote - 2] == CLOSE:
         return False  # A line that was cut short, with the next one run into it.
-    while end > start and text[end - 1] == SPACE:
-        end -= 1
-    url = find(text, start, end, SPACE)
     slots[op.METHOD] = start
-    slots[op.METHOD + 1] = url
-    has_protocol = end - 9 > url and bytes_equal_to(text, end - 9, SPACE) & 0x1FF == 1
-    last = end - 9 if has_protocol else find_last(text, url, end, SPACE)
-    if last > url and is_word(text, last + 1, 5, _HTTP):
-        end = last
-    while url < end and text[url] == SPACE:
-        url += 1
-    while end > url and text[end - 1] == SPACE:
-        end -= 1
-    slots[op.URL] = url
-    slots[op.URL + 1] = end
+    slots[op.METHOD + 1], slots[op.URL], slots[op.URL + 1] = method_and_url(text, start, end)
     return True
 
 

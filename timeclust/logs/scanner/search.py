@@ -14,6 +14,7 @@ LOWER_CASE = 0x20
 # A colour code runs from ESCAPE to this.
 _COLOUR_END = ord("m")
 _LONGEST_COLOUR = 12
+_HTTP = int.from_bytes(b"HTTP", "little")
 _ZEROS, _PAST_NINE, _HIGH_BITS = (np.uint64(byte * 0x0101010101010101) for byte in (ZERO, 0x80 - 10, 0x80))
 
 
@@ -104,3 +105,21 @@ def trimmed(text: Bytes, start: int, end: int) -> tuple[int, int]:
             start = find(text, start, min(end - 1, start + _LONGEST_COLOUR), _COLOUR_END)
         start += 1
     return start, end
+
+
+@inlined
+def method_and_url(text: Bytes, start: int, end: int) -> tuple[int, int, int]:
+    """Where a request line's method ends, and its URL starts and ends. It may lack its protocol or hold spaces."""
+    while end > start and text[end - 1] == SPACE:
+        end -= 1
+    url = method_end = find(text, start, end, SPACE)
+    has_protocol = end - 9 > url and bytes_equal_to(text, end - 9, SPACE) & 0x1FF == 1
+    last = end - 9 if has_protocol else find_last(text, url, end, SPACE)
+    # JSON may escape the protocol's slash.
+    if last > url and is_word(text, last + 1, 4, _HTTP) and (text[last + 5] == SLASH or text[last + 5] == BACKSLASH):
+        end = last
+    while url < end and text[url] == SPACE:
+        url += 1
+    while end > url and text[end - 1] == SPACE:
+        end -= 1
+    return method_end, url, end
