@@ -122,6 +122,17 @@ def test_servers_that_a_monitor_checks_in_turn_both_count(tmp_path):
     assert_counted_once(in_runs(tmp_path, logs, 1), logs["a.log"] + logs["b.log"])
 
 
+@pytest.mark.parametrize(("address", "n_runs"), [(None, 6), (PROXY, 1)])
+@pytest.mark.parametrize("later", [0, 3 * HOUR])
+def test_servers_that_one_crawler_walks_alike_both_count(tmp_path, later, address, n_runs):
+    rng = random.Random(4)
+    crawl = [Request(DAY + 5 * number + rng.randrange(5), 9999, f"/doc{number}") for number in range(300)]
+    first, second = dealt(traffic(4000, n_pages=4), 2)
+    logs = {"a.log": first + crawl, "b.log": second + skewed(crawl, later)}
+    logs = {name: [each._replace(user=address or each.user) for each in in_order(log)] for name, log in logs.items()}
+    assert_counted_once(in_runs(tmp_path, logs, n_runs), logs["a.log"] + logs["b.log"])
+
+
 def test_servers_that_take_over_from_each_other_both_count(tmp_path):
     requests = traffic()
     logs = {"a.log": in_order(requests[:300] + checks(3)), "b.log": in_order(requests[300:] + checks(3))}
@@ -175,6 +186,14 @@ def test_back_ends_whose_clocks_are_wrong_count_once(tmp_path, back_end, skews, 
     assert_counted_once(events, requests)
 
 
+def test_back_ends_take_their_clocks_from_a_proxy_that_keeps_fewer_days(tmp_path):
+    requests = traffic(1500, 10 * DAY)
+    first, second = dealt(requests, 2)
+    recent = [request for request in requests if request.at > 7 * DAY]
+    logs = {"a.log": skewed(first, -20), "b.log": skewed(second, 700), "proxy.log": recent}
+    assert len(in_runs(tmp_path, logs, 1).views) == 1500
+
+
 CHANGING_SKEWS = {
     "put right": lambda at: -30 * (at < 3 * DAY),
     "summer time starts": lambda at: HOUR + HOUR * (at > 4.3 * DAY),
@@ -201,7 +220,7 @@ def test_a_clock_that_drifts_is_followed(tmp_path, n_runs):
 
 @pytest.mark.parametrize("n_runs", [1, 4])
 @pytest.mark.parametrize(("zone_hours", "seconds"), [(2, 600), (-5, 2 * DAY), (13, 3 * HOUR)])
-def test_a_proxy_that_logs_local_time_without_its_zone_counts_once(tmp_path, zone_hours, seconds, n_runs):
+def test_a_proxy_that_logs_local_time_without_its_zone_counts_once(tmp_path, caplog, zone_hours, seconds, n_runs):
     def local(request):
         return (START + timedelta(seconds=request.at)).astimezone(timezone(timedelta(hours=zone_hours)))
 
@@ -214,6 +233,7 @@ def test_a_proxy_that_logs_local_time_without_its_zone_counts_once(tmp_path, zon
     wording = {"proxy.log": by_haproxy, "app.log": lambda request: request._replace(at=local(request)).line()}
     events = in_runs(tmp_path, {"proxy.log": requests, "app.log": requests}, n_runs, wording)
     assert_counted_once(events, requests)
+    assert f"by clocks that are {60 * abs(zone_hours)} minutes apart" in caplog.text
     # The back end logs more, so the views and the counts by hour all follow its clock.
     alone = events_of(map(Request.line, requests))
     assert sorted(events.views.time) == sorted(alone.views.time)

@@ -118,7 +118,9 @@ def _announce(problems: Problems, path: str, repeats: list[Repeats], originals: 
     if name and originals[0].twins:
         # Without a count, so that a run which finds the same again has nothing new to say.
         first, second = sorted((path, name))
-        problems.notice(f"{first} and {second} log the same requests; each is counted once.", path, name)
+        minutes = round(abs(repeats[0].skews[0]) / 60)
+        apart = f", by clocks that are {counted(minutes, 'minute')} apart" if minutes else ""
+        problems.notice(f"{first} and {second} log the same requests{apart}; each is counted once.", path, name)
         return
     n_views = sum(len(each.rows) for each in repeats)
     where = f"of {name}" if name else "that were read before"

@@ -165,7 +165,7 @@ def less_known(evidence: Evidence, side: Side, other: Evidence, other_side: Side
             common = np.rint(share * np.minimum(getattr(evidence, name)[own], getattr(other, name)[others]))
             counts = getattr(rest, name)
             counts[own] -= np.minimum(counts[own], common).astype(counts.dtype)
-        # Its signs go to the day that counts its requests.
+        # A row with no requests left moves to the other log's day, so that its signs join that row.
         rest.day[had_requests & (rest.requests == 0)] -= ahead
     return rest
 

@@ -62,8 +62,13 @@ def is_near(keys: Int64, index: Int64) -> Flags:
     return index[np.searchsorted(index, keys - SLACK)] <= keys + SLACK
 
 
+def has_code(keys: Int64, index: Int64) -> Flags:
+    """Whether the index has each key's code, at any time."""
+    return index[np.searchsorted(index, keys & ~_TIME_MASK)] <= keys | _TIME_MASK
+
+
 def share_paired(left: Int64, right: Int64, in_left: Int64) -> float:
-    """In the time that both sides cover, the share that is paired of the side with fewer keys. Codes count alike."""
+    """The mean, over codes, of the paired share of the side that has fewer keys, in the time that both cover."""
     start = max((keys & _TIME_MASK).min(initial=_TIME_MASK) for keys in (left, right)) - SLACK
     stop = min((keys & _TIME_MASK).max(initial=0) for keys in (left, right)) + SLACK + 1
     bounds = np.unique(left & ~_TIME_MASK)[:, None] + [start, stop]

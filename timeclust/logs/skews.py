@@ -45,11 +45,11 @@ def likely_skews(keys: Int64, kinds: Codes, index: Int64, known: list[int]) -> l
     return skews
 
 
-def skew_of_each(keys: Int64, is_evidence: Flags, index: Int64, skews: list[int]) -> Int64:
+def skew_of_each(keys: Int64, may_be_found: Flags, index: Int64, skews: list[int]) -> Int64:
     """The skew at each of a log's views, which are in the order of its lines. It changes with summer time, say."""
     chosen = np.zeros(len(keys), np.int64)
     if len(skews) > 1:
-        is_found = np.column_stack([is_evidence & is_near(keys - skew, index) for skew in skews])
+        is_found = np.column_stack([may_be_found & is_near(keys - skew, index) for skew in skews])
         _choose_skews(is_found, np.zeros(len(skews), np.int64), np.zeros(len(skews), np.int64), chosen)
     return np.array(skews)[chosen]
 
@@ -57,15 +57,16 @@ def skew_of_each(keys: Int64, is_evidence: Flags, index: Int64, skews: list[int]
 def _stretches(views: Int64) -> Iterator[Int64]:
     """Some runs of the views, each from another part of them."""
     for place, size in enumerate(_STRETCHES, 1):
-        if _FEWEST_VIEWS <= len(views) > size // 5 or size == _STRETCHES[-1]:
+        is_much_too_long = len(views) < size // 4 and size > min(_STRETCHES)
+        if not is_much_too_long:
             start = max(0, len(views) - size) * place // (len(_STRETCHES) + 1)
             yield views[start : start + size]
 
 
 def _outstanding_gap(keys: Int64, kinds: Codes, index: Int64) -> int | None:
-    """The commonest gap between the keys and their equals, if it is twice as common as all others but one.
+    """The commonest gap between the keys and their equals, if it is over twice as common as the third commonest.
 
-    The one is for a clock that was changed among these views. Requests at regular intervals give many gaps alike.
+    The second may be the same clock's after a change. Requests at regular intervals give many gaps alike.
     """
     first = np.searchsorted(index, keys - WIDEST_SKEW)
     last = np.searchsorted(index, keys + WIDEST_SKEW, side="right")

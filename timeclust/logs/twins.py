@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 from timeclust.logs.clocks import common_clock
 from timeclust.logs.duplicates import MOST_REFUSALS, NewRows, Repeats, time_spans, variety
 from timeclust.logs.inputs import live_name
-from timeclust.logs.pairing import SLACK, SLOWEST, ViewKeys, as_index, is_near, paired
+from timeclust.logs.pairing import SLACK, SLOWEST, ViewKeys, as_index, has_code, is_near, paired
 from timeclust.logs.row_ranges import moving, ranges_by_log, rows_of, size_of, with_ranges_changed
+from timeclust.logs.skews import WIDEST_SKEW
 from timeclust.store.events import DAY, LAST_TIME, Events, Twin
 from timeclust.store.hashes import mixed
 from timeclust.store.record import Floats, Int64, n_distinct
@@ -64,9 +65,22 @@ class _Trial(NamedTuple):
     found: NDArray[np.bool_]
     by_chance: Floats  # The share of the shifts at which each is found.
     weights: Floats
+    page: Int64  # Numbered from 0.
+    is_page_in_other: NDArray[np.bool_]
 
     def is_covered(self) -> bool:
-        return bool(self.weights @ ~self.found <= MOST_MISSING * (self.weights @ (1 - self.by_chance)))
+        """Both by pages, so that health checks cannot decide it, and by views, so that one crawler cannot.
+
+        The views leave out what may be this log's own checks: the pages that the other lacks, and the most missed one.
+        """
+        is_counted = self.is_page_in_other
+        most_missed = np.bincount(self.page[is_counted & ~self.found], minlength=1).argmax()
+        return self._is_covered_by(self.weights) and self._is_covered_by(
+            1.0 * (is_counted & (self.page != most_missed))
+        )
+
+    def _is_covered_by(self, weights: Floats) -> bool:
+        return bool(weights @ ~self.found <= MOST_MISSING * (weights @ (1 - self.by_chance)))
 
     def surprise(self) -> float:
         """By how many standard errors more views are found than chance would find."""
@@ -84,8 +98,8 @@ class _TwinFinder:
         self.names = [*(live_name(source.name) for source in events.sources), ""]
         first_new = min((piece.start for piece in pieces), default=0)
         self.since = int(self.views.time[first_new:].min(initial=LAST_TIME)) - DAY
-        # Every time from here on is by the common clock, which is within a day of each log's own.
-        self.time, self.skews = common_clock(events, self.keys, self.names, self.since - DAY)
+        # Every time from here on is by the common clock. A log's own can be earlier or later, hence the margin.
+        self.time, self.last_skew_of = common_clock(events, self.keys, self.names, self.since - 2 * WIDEST_SKEW)
         self.row_ranges = ranges_by_log(events)
         self.first, self.last = time_spans(self.time, self.row_ranges)
         self.first_row = np.array([min(each, default=0) for each in self.row_ranges])
@@ -228,11 +242,12 @@ class _TwinFinder:
         since_start = self.time[probes] - start
         shifted = [keys - since_start + (since_start + shift) % length for shift in _SHIFTS]
         by_chance = np.mean([is_near(each, index) for each in shifted], axis=0)
-        return _Trial(probes, is_near(keys, index), by_chance, self._weights(probes))
+        page = np.unique(self.views.page[probes], return_inverse=True)[1]
+        is_page_in_other = has_code(self._keys(probes, ""), self._index(other, ""))
+        return _Trial(probes, is_near(keys, index), by_chance, self._weights(probes, page), page, is_page_in_other)
 
-    def _weights(self, rows: Int64) -> Floats:
+    def _weights(self, rows: Int64, page: Int64) -> Floats:
         """Weights by which each page counts alike, and each of a page's users, however often they ask for it."""
-        page = np.unique(self.views.page[rows], return_inverse=True)[1]
         kinds = mixed(page, self.views.user[rows])
         _, firsts, kind, n_views = np.unique(kinds, return_index=True, return_inverse=True, return_counts=True)
         return 1 / (n_views[kind] * np.bincount(page[firsts])[page])
@@ -256,15 +271,15 @@ class _TwinFinder:
         rows = own[in_own]
         originals = others[in_others]
         self.original[rows] = originals
-        skew = self.skews[self.names[piece.log]] - self.skews[self.names[other]]
+        skew = self.last_skew_of[self.names[piece.log]] - self.last_skew_of[self.names[other]]
         twin = replace(self._relation(piece.log, rows, other, originals), skew=skew)
         self._remember(piece.log, other, twin)
         self._remember(other, piece.log, Twin(twin.is_renamed, not twin.is_fuller, -skew))
         yield Repeats(piece, other, rows, originals, twin, self._skews_between(rows, originals))
 
     def _skews_between(self, rows: Int64, originals: Int64) -> tuple[int, ...]:
-        own, others = (self.views.time[each] - self.time[each] for each in (rows, originals))
-        skews, counts = np.unique(own - others, return_counts=True)
+        own_skew, other_skew = (self.views.time[each] - self.time[each] for each in (rows, originals))
+        skews, counts = np.unique(own_skew - other_skew, return_counts=True)
         return tuple(skews[np.argsort(-counts, kind="stable")].tolist())
 
     def _neighbours(self, log: int, other: int) -> list[int]:
