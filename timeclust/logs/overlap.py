@@ -47,7 +47,7 @@ class Overlap(NamedTuple):
     new: Side
     twin: Twin | None  # How the new stand to the old, unless they repeat them word for word.
     skews: list[int]  # By how many seconds the new are ahead of the old. Those of most views come first.
-    until: int  # No line is among the old that their clock would stamp later.
+    until: int  # No new line after this time, by the old events' clock, is among the old.
 
     @classmethod
     def of(
@@ -105,11 +105,11 @@ def rows_in_both(name: str, old: Events, new: Events, overlap: Overlap) -> tuple
     new_table = new.beside_views()[name]
     old_rows = new_rows = np.zeros(0, np.int64)
     for skew in overlap.skews:
-        may_repeat = _others(new_table.time - skew <= overlap.until + SLACK, new_rows)
+        may_repeat = _free_rows(new_table.time - skew <= overlap.until + SLACK, new_rows)
         times = new_table.time[may_repeat] - skew
         first = times.min(initial=LAST_TIME) - SLOWEST
         last = times.max(initial=0) + SLOWEST
-        near = _others((old_table.time >= first) & (old_table.time <= last), old_rows)
+        near = _free_rows((old_table.time >= first) & (old_table.time <= last), old_rows)
         old_keys = _request_keys(old_table.take(near), new, overlap)
         new_keys = _request_keys(new_table.take(may_repeat), new, overlap)
         in_old, in_new = paired(old_keys, new_keys - skew, overlap.slack)
@@ -125,7 +125,7 @@ def without_rows_beside(events: Events, rows: dict[str, Int64]) -> Events:
     return events.replace(**{name: table.take(kept[name]) for name, table in tables.items()})
 
 
-def _others(is_wanted: Flags, taken_rows: Int64) -> Int64:
+def _free_rows(is_wanted: Flags, taken_rows: Int64) -> Int64:
     is_wanted[taken_rows] = False
     return np.flatnonzero(is_wanted)
 

@@ -73,11 +73,9 @@ class _Trial(NamedTuple):
 
         The views leave out what may be this log's own checks: the pages that the other lacks, and the most missed one.
         """
-        is_counted = self.is_page_in_other
-        most_missed = np.bincount(self.page[is_counted & ~self.found], minlength=1).argmax()
-        return self._is_covered_by(self.weights) and self._is_covered_by(
-            1.0 * (is_counted & (self.page != most_missed))
-        )
+        most_missed = np.bincount(self.page[self.is_page_in_other & ~self.found], minlength=1).argmax()
+        by_views = (self.is_page_in_other & (self.page != most_missed)).astype(np.float64)
+        return self._is_covered_by(self.weights) and self._is_covered_by(by_views)
 
     def _is_covered_by(self, weights: Floats) -> bool:
         return bool(weights @ ~self.found <= MOST_MISSING * (weights @ (1 - self.by_chance)))
