@@ -231,6 +231,7 @@ HAPROXY_LINES = [
 
 
 @given(st.lists(damaged_lines(HAPROXY_LINES), max_size=8))
+@example([mark + HAPROXY_LINES[0] for mark in (b"\xef\xbb\xbf", b"\xbb")])
 def test_haproxy_reads_the_same_by_the_kernel_and_in_python(lines):
     assert_kernel_reads_as_python(lines, layout_for("haproxy", "address"))
 

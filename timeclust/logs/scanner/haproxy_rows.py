@@ -39,6 +39,7 @@ _TIME, _CLIENT, _METHOD, _URL = map(ROLES.index, ("time", "client", "method", "u
 _STATUS, _SIZE, _REFERRER, _AGENT = map(ROLES.index, ("status", "size", "referrer", "agent"))
 _N_ROLES = len(ROLES)
 _BAR = ord("|")
+_LAST_ASCII = 0x7F
 _TIME_LENGTH = len("12/Mar/2025:10:00:01")
 
 
@@ -51,8 +52,8 @@ class Captures(NamedTuple):
 
 @inlined
 def _is_plain(text: Bytes, start: int, end: int) -> bool:
-    """Whether nothing in a line is escaped, or would have to be."""
-    is_odd = False
+    """Whether nothing in a line is escaped, or would have to be, or may be part of a byte-order mark."""
+    is_odd = text[start] > _LAST_ASCII
     for at in range(np.uint64(start), np.uint64(end)):
         is_odd |= (text[at] < SPACE) | (text[at] == BACKSLASH) | (text[at] == HASH)
     return not is_odd and end - start <= LONGEST_LINE
