@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import sys
@@ -22,6 +23,12 @@ settings.load_profile("quick")
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"])
 # Without bytecode, each of those processes would take twice as long to start.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+@pytest.fixture(autouse=True)
+def _usual_log_level():
+    """A command that runs in this process under -q would silence the warnings that later tests look for."""
+    logging.getLogger("timeclust").setLevel(logging.NOTSET)
 
 
 @pytest.fixture
