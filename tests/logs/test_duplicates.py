@@ -127,6 +127,7 @@ RUSH_AT_A_SEAM = (
 )
 JOINED_NEWEST_FIRST = "join join trim archive compress compress write join trim lose_tail write"
 SLOW_AT_A_SEAM = "run run archive write run compress delete_file delete_line write trim rotate write join"
+RUSH_AT_A_LOST_TAIL = "write archive copy join trim write run compress lose_tail write copy lose_tail trim"
 
 
 @pytest.mark.slow
@@ -137,6 +138,7 @@ SLOW_AT_A_SEAM = "run run archive write run compress delete_file delete_line wri
 @example(RUSH_AT_A_SEAM.split(), 10530)
 @example(JOINED_NEWEST_FIRST.split(), 12171)
 @example(SLOW_AT_A_SEAM.split(), 390720)
+@example(RUSH_AT_A_LOST_TAIL.split(), 46562)
 def test_whatever_is_done_to_the_files_each_view_counts_once(steps, seed):
     with tempfile.TemporaryDirectory() as folder:
         server = Server(Path(folder), random.Random(seed))

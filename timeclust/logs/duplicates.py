@@ -153,10 +153,12 @@ class _Comparison:
         if np.ptp(new.key) == 0 and not (is_expected or self._is_whole(new, old)):
             # One view in common is a double click, on two servers or on each side of a rotation.
             return False
-        conflicts = sum(map(_turns, self._unmatched_times(new), self._unmatched_times(old)))
+        new_times = self._unmatched_times(new)
+        old_times = self._unmatched_times(old)
+        conflicts = sum(map(_turns, new_times, old_times))
         if is_expected:
             # An edit leaves a seam, where what it cut off is followed by what was written since.
-            conflicts -= 1
+            conflicts -= _turns_at_seam(old_times[-1], new_times[-1])
         return conflicts <= 0 or VARIETY_A_CONFLICT * conflicts <= variety(
             self.events.views, self.suspects[new.suspect]
         )
@@ -278,3 +280,9 @@ def _turns(left: Int64, right: Int64) -> int:
     head_start = min(second.min() - first.min(), SLOW_REQUEST)
     in_order = np.sort(np.concatenate([2 * first, 2 * (second + head_start) + 1]))
     return int(np.count_nonzero(np.diff(in_order & 1)))
+
+
+def _turns_at_seam(cut_off: Int64, since: Int64) -> int:
+    """One, or all their turns if every view that was cut off can have been logged before the others."""
+    is_one_seam = len(cut_off) and len(since) and cut_off.max() <= since.min() + SLOW_REQUEST
+    return _turns(cut_off, since) if is_one_seam else 1
