@@ -192,9 +192,9 @@ SETTINGS = {
 }
 
 
-def test_a_network_that_is_trusted_already_is_not_suggested_again():
-    write_log("a.log", behind_edges(readers()))
-    hints = timeclust.summarize(timeclust.parse("a.log", trusted_proxy="172.64.0.0/13")).hints
+def test_a_network_that_is_trusted_already_is_not_suggested_again(tmp_path):
+    write_log(tmp_path / "a.log", behind_edges(readers()))
+    hints = timeclust.summarize(timeclust.parse(tmp_path / "a.log", trusted_proxy="172.64.0.0/13")).hints
     assert [hint.option for hint in hints if "edge servers" in hint.text] == ["--since"]
 
 
