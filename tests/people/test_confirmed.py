@@ -202,6 +202,16 @@ def test_an_error_pages_assets_and_a_second_address_add_no_view():
     assert views_by_page(summary_of(log.combined())) == expected + Counter(["/prices"])
 
 
+@pytest.mark.parametrize("spelling", ["/prices", "/prices/"])
+def test_a_second_address_adds_no_view_however_the_page_is_spelt(spelling):
+    log = Log()
+    log.readers([*PAGES, "/prices/"])
+    n_views = sum(views_by_page(summary_of(log.combined())).values())
+    log.request(log.user("two addresses", 0), DAY, spelling, GOOGLE, "Mozilla/5.0 Midori/9")
+    log.request(log.user("two addresses", 1), DAY + 1, "/site.css", spelling, "Mozilla/5.0 Midori/9")
+    assert sum(views_by_page(summary_of(log.combined())).values()) == n_views + 1
+
+
 def test_pages_that_a_query_names_stay_apart():
     urls = {
         "/viewtopic.php?t=7&sid=0123456789abcdef&utm_source=mail": "/viewtopic.php?t=7",

@@ -40,11 +40,14 @@ class Unrequested(NamedTuple):
 def unrequested_views(events: Events, views: Views, referrers: Referrers, unknown: int) -> Unrequested:
     """The views to add to `views`, which are sorted by user and time."""
     named = _unexplained(events, views, referrers)
-    page = _pages_named(events, named, referrers.path_of) if len(named) else np.zeros(0, np.int32)
+    if not len(named):
+        return _none()
+    known = _KnownPages(events, referrers.path_of)
+    page = known.named_by(named)
     named = named.take(page >= 0)
     page = page[page >= 0]
     if not len(named):
-        return Unrequested(Views.zeros(0), page)
+        return _none()
 
     wanted = Keyed(named.user, named.time, named.referrer_path)
     fetches = by_user_and(events.fetches.take(events.fetches.framed == 0), "time")
@@ -60,7 +63,7 @@ def unrequested_views(events: Events, views: Views, referrers: Referrers, unknow
     is_new = since_seen > np.where(was_fetched, FETCH_AGE, OPEN_TAB)
     rows = np.flatnonzero(is_shown & is_new & ~_was_error_page(events, wanted))
     if not len(rows):
-        return Unrequested(Views.zeros(0), page[rows])
+        return _none()
 
     shown = Views.zeros(len(rows))
     shown = shown.replace(user=named.user[rows], time=named.time[rows], offset=named.offset[rows], page=page[rows])
@@ -69,12 +72,16 @@ def unrequested_views(events: Events, views: Views, referrers: Referrers, unknow
     shown.method[:] = UNREQUESTED
     shown.query[:] = NO_QUERY
     shown.referrer[:] = unknown
-    asked_by = _take_source_from_others(shown, events, views, referrers)
+    asked_by = _take_source_from_others(shown, events, views, referrers, known.usual_spelling)
     own = was_fetched[rows]
     shown.referrer[own] = fetches.referrer[fetch.row[rows][own]]
     shown.tag[own] = fetches.tag[fetch.row[rows][own]]
     asked_by[own] = -1
     return Unrequested(shown, asked_by)
+
+
+def _none() -> Unrequested:
+    return Unrequested(Views.zeros(0), np.zeros(0, np.int32))
 
 
 def _unexplained(events: Events, views: Views, referrers: Referrers) -> References:
@@ -101,28 +108,40 @@ def _since_named(named: Keyed) -> Int64:
     return seconds
 
 
-def _pages_named(events: Events, named: References, path_of: Int32) -> Int32:
-    """The page that each reference names, or -1. Only a page that somebody asked for has a known name."""
-    fetches = events.fetches
-    n_pages = len(events.pages)
-    n_framed = counts_of(fetches.page, n_pages, fetches.framed > 0)
-    n_asked = counts_of(events.views.page, n_pages) + counts_of(fetches.page, n_pages) - n_framed
-    # A frame is the referrer of its own images.
-    pages = np.flatnonzero((path_of >= 0) & (n_asked > n_framed)).astype(np.int32)
-    sites = without_www(sites_of(events.pages))
-    host_of = np.where(np.diff(sites.offsets) > 0, locate(sites, events.hosts), len(events.hosts))
+class _KnownPages:
+    """The pages that a referrer can name. Only a page that somebody asked for has a known name.
 
-    keys = path_of[pages].astype(np.int64) << 32 | host_of[pages]
-    order = np.argsort(keys)
-    keys = np.append(keys[order], -1)
-    pages = np.append(pages[order], np.int32(-1))
-    found = np.full(len(named), -1, np.int32)
-    # A page whose site is not logged is on any of the site's hosts.
-    for host in (len(events.hosts), named.referrer):
-        wanted = named.referrer_path.astype(np.int64) << 32 | host
-        at = np.searchsorted(keys[:-1], wanted)
-        found = np.where(keys[at] == wanted, pages[at], found)
-    return found
+    A referrer does not tell /a from /a/, or a host with www. from one without. The commonest spelling stands for all.
+    """
+
+    def __init__(self, events: Events, path_of: Int32) -> None:
+        fetches = events.fetches
+        n_pages = len(events.pages)
+        n_framed = counts_of(fetches.page, n_pages, fetches.framed > 0)
+        n_asked = counts_of(events.views.page, n_pages) + counts_of(fetches.page, n_pages) - n_framed
+        self._any_host = len(events.hosts)
+        sites = without_www(sites_of(events.pages))
+        host_of = np.where(np.diff(sites.offsets) > 0, locate(sites, events.hosts), self._any_host)
+        # A frame is the referrer of its own images.
+        pages = np.flatnonzero((path_of >= 0) & (host_of >= 0) & (n_asked > n_framed)).astype(np.int32)
+
+        keys = path_of[pages].astype(np.int64) << 32 | host_of[pages]
+        # The shorter spelling wins a tie, since the pages' numbers depend on how the log was cut into files.
+        order = np.lexsort((np.diff(events.pages.offsets)[pages], -n_asked[pages], keys))
+        self._keys = np.append(keys[order], -1)
+        self._pages = np.append(pages[order], np.int32(-1))
+        self.usual_spelling = np.arange(n_pages, dtype=np.int32)  # Of each page.
+        self.usual_spelling[pages] = self._pages[np.searchsorted(self._keys[:-1], keys)]
+
+    def named_by(self, named: References) -> Int32:
+        """The page that each reference names, or -1."""
+        found = np.full(len(named), -1, np.int32)
+        # A page whose site is not logged is on any of the site's hosts.
+        for host in (self._any_host, named.referrer):
+            wanted = named.referrer_path.astype(np.int64) << 32 | host
+            at = np.searchsorted(self._keys[:-1], wanted)
+            found = np.where(self._keys[at] == wanted, self._pages[at], found)
+        return found
 
 
 def _was_error_page(events: Events, named: Keyed) -> Flags:
@@ -132,25 +151,30 @@ def _was_error_page(events: Events, named: Keyed) -> Flags:
     return latest(named, failed, SLOW_PAGE).seconds_ago <= OPEN_TAB
 
 
-def _take_source_from_others(shown: Views, events: Events, views: Views, referrers: Referrers) -> Int32:
+def _take_source_from_others(
+    shown: Views, events: Events, views: Views, referrers: Referrers, usual_spelling: Int32
+) -> Int32:
     """Give each view the source of the request that fetched its page, if another address just made one.
 
     That is a prefetch proxy, or the same person's other address. Returns the user of each such view, or -1.
     """
     asked_by = np.full(len(shown), -1, np.int32)
     fetches = events.fetches.take(~referrers.is_own[events.fetches.referrer])
-    rows, row = _just_before(shown, fetches, by_agent=False)
+    rows, row = _just_before(shown, fetches, usual_spelling, by_agent=False)
     shown.referrer[rows] = fetches.referrer[row]
     shown.tag[rows] = fetches.tag[row]
-    rows, row = _just_before(shown, views, by_agent=True)
+    rows, row = _just_before(shown, views, usual_spelling, by_agent=True)
     shown.referrer[rows] = views.referrer[row]
     shown.tag[rows] = views.tag[row]
     asked_by[rows] = views.user[row]
     return asked_by
 
 
-def _just_before(shown: Views, requests: Views | Fetches, *, by_agent: bool) -> tuple[Int64, Int64]:
+def _just_before(
+    shown: Views, requests: Views | Fetches, usual_spelling: Int32, *, by_agent: bool
+) -> tuple[Int64, Int64]:
     """The rows of `shown` whose page anyone asked for within a prefetch's life, and the last such request of each."""
+    requests = requests.replace(page=usual_spelling[requests.page])
 
     def cells(table: Views | Fetches, shift: int) -> Codes:
         return mixed(table.page, (table.time + shift) // PREFETCH_LIFE)

@@ -52,7 +52,7 @@ def may_be_among(codes: Codes, few: Codes) -> NDArray[np.bool_]:
 
 def unmatched(codes: Codes, others: Codes) -> NDArray[np.bool_]:
     """Marks the codes that are left once each of `others` has taken away one that equals it."""
-    order = np.argsort(codes)
+    order = np.argsort(codes, kind="stable")
     others = np.sort(others)
     codes = codes[order]
     left = np.empty(len(codes), bool)
