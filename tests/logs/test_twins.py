@@ -133,6 +133,17 @@ def test_servers_that_one_crawler_walks_alike_both_count(tmp_path, later, addres
     assert_counted_once(in_runs(tmp_path, logs, n_runs), logs["a.log"] + logs["b.log"])
 
 
+@pytest.mark.parametrize("address", [None, PROXY])
+@pytest.mark.parametrize("n_scanned", [20, 300])
+@pytest.mark.parametrize("n_runs", [1, 5])
+def test_servers_with_one_page_that_a_scanner_walks_alike_both_count(tmp_path, address, n_scanned, n_runs):
+    scan = [Request(DAY + 3 * n + n % 2, 9999, f"/guess{n}", agent=f"{BROWSER}{n % 5}") for n in range(n_scanned)]
+    shares = dealt(traffic(4000, n_pages=1), 2)
+    logs = {name: in_order(share + scan) for name, share in zip(("a.log", "b.log"), shares, strict=True)}
+    logs = {name: [each._replace(user=address or each.user) for each in log] for name, log in logs.items()}
+    assert_counted_once(in_runs(tmp_path, logs, n_runs), logs["a.log"] + logs["b.log"])
+
+
 def test_servers_that_take_over_from_each_other_both_count(tmp_path):
     requests = traffic()
     logs = {"a.log": in_order(requests[:300] + checks(3)), "b.log": in_order(requests[300:] + checks(3))}
@@ -172,6 +183,18 @@ def test_a_proxy_and_its_back_ends_count_once(tmp_path, back_end, n_back_ends, n
     logs = {f"app{number}.log": earlier(share) for number, share in enumerate(dealt(requests, n_back_ends))}
     events = in_runs(tmp_path, logs | {"proxy.log": requests}, n_runs, dict.fromkeys(logs, BACK_ENDS[back_end]))
     assert_counted_once(events, requests)
+
+
+@pytest.mark.parametrize("n_runs", [1, 6])
+def test_back_ends_that_see_only_the_proxy_and_its_checks_of_a_real_page_count_once(tmp_path, n_runs):
+    requests = traffic()
+    own = [check._replace(page="/p1") for check in checks()]
+    logs = {f"app{number}.log": in_order(share + own) for number, share in enumerate(dealt(requests, 2))}
+    events = in_runs(tmp_path, logs | {"proxy.log": requests}, n_runs, dict.fromkeys(logs, BACK_ENDS["does both"]))
+    found = facts(events)["views"]
+    # A check that one back end logs as the other serves that page can pass for the same request.
+    assert found.pop((PROXY, "/p1")) == pytest.approx(2 * len(own), rel=0.01)
+    assert found == facts(events_of(map(Request.line, requests)))["views"]
 
 
 @pytest.mark.parametrize("n_runs", [1, 6])

@@ -31,6 +31,8 @@ MOST_MISSING = 0.2
 LEAST_SURPRISE = 6
 # ...and have this much `variety`, which health checks lack.
 LEAST_VARIETY = 3
+# Fewer addresses than this may be one crawler's, over IPv4 and IPv6.
+LEAST_USERS = 3
 _SHIFTS = (-13, -7, 5, 11)  # In seconds. They are short, so that a rush of visitors is in what they measure too.
 _MOST_PROBES = 4000
 _MOST_GLANCED_AT = 200
@@ -68,14 +70,14 @@ class _Trial(NamedTuple):
     page: Int64  # Numbered from 0.
     is_page_in_other: NDArray[np.bool_]
 
-    def is_covered(self) -> bool:
-        """Both by pages, so that health checks cannot decide it, and by views, so that one crawler cannot.
-
-        The views leave out what may be this log's own checks: the pages that the other lacks, and the most missed one.
-        """
+    def without_checks(self) -> NDArray[np.bool_]:
+        """Leaves out what may be this log's own checks: the pages that the other lacks, and the most missed one."""
         most_missed = np.bincount(self.page[self.is_page_in_other & ~self.found], minlength=1).argmax()
-        by_views = (self.is_page_in_other & (self.page != most_missed)).astype(np.float64)
-        return self._is_covered_by(self.weights) and self._is_covered_by(by_views)
+        return self.is_page_in_other & (self.page != most_missed)
+
+    def is_covered(self, views: NDArray[np.bool_]) -> bool:
+        """Both by pages, so that health checks cannot decide it, and by these views, so that one crawler cannot."""
+        return self._is_covered_by(self.weights) and self._is_covered_by(views.astype(np.float64))
 
     def _is_covered_by(self, weights: Floats) -> bool:
         return bool(weights @ ~self.found <= MOST_MISSING * (weights @ (1 - self.by_chance)))
@@ -212,7 +214,8 @@ class _TwinFinder:
             # A view at the very edge of the other log may be in the file before it, or not yet written.
             times = self.time[probes]
             inside = (times > self.first[other] + SLACK) & (times < self.last[other] - SLACK)
-            return self._trial(probes[inside], index, log, other, likeness).is_covered()
+            trial = self._trial(probes[inside], index, log, other, likeness)
+            return trial.is_covered(trial.without_checks())
         # What is already one row says nothing about the rest.
         others = self._rows(other)
         is_shared = np.isin(self.original[others], self.original[self._rows(log)], kind="table")
@@ -224,7 +227,17 @@ class _TwinFinder:
         # Shifts say nothing of a moment that is shorter than they are, such as that in which a log is rotated.
         if variety(self.views, found) < LEAST_VARIETY or np.ptp(self.time[found]) < np.ptp(_SHIFTS):
             return False
-        return trial.is_covered() and trial.surprise() >= LEAST_SURPRISE
+        judged = trial.without_checks()
+        if not trial.is_covered(judged) or trial.surprise() < LEAST_SURPRISE:
+            return False
+        # If only a crawler is left, what was taken for checks may be all the people of a site with one page.
+        return trial.is_covered(trial.is_page_in_other) or self._are_of_many_users(probes[judged & trial.found], other)
+
+    def _are_of_many_users(self, rows: Int64, other: int) -> bool:
+        """Whether these views are several users' in either log, since one of the two may see only a proxy."""
+        others = self._rows(other)
+        equals = others[is_near(self._keys(others, ""), as_index(self._keys(rows, "")))]
+        return any(n_distinct(self.views.user[each]) >= LEAST_USERS for each in (rows, equals))
 
     def _probes(self, log: int, other: int, most: int) -> Int64:
         """Some of a log's views, spread over the time that the other covers."""
