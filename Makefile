@@ -3,7 +3,7 @@ BIN := .venv/bin
 TIMECLUST := $(BIN)/timeclust
 LOGS ?= $(wildcard sample_logs/access.log*)
 
-.PHONY: demo test quick bounds lint fuzz bench digest-rates experiments wheel docs sample-logs clean
+.PHONY: demo test quick end-to-end bounds lint fuzz bench digest-rates experiments wheel docs sample-logs clean
 
 demo: .venv/.run
 	$(TIMECLUST) run sample_logs -o build/demo --fresh --goal 'signup=POST /signup'
@@ -11,10 +11,13 @@ demo: .venv/.run
 	@echo; echo "The full report: $(CURDIR)/build/demo/report.html"
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal -m "not end_to_end"
 
 quick: .venv/.dev
-	$(BIN)/pytest -n 2 -m "not slow"
+	$(BIN)/pytest -n 2 -m "not end_to_end and not slow"
+
+end-to-end: .venv/.dev
+	$(BIN)/pytest -n 2 -m end_to_end
 
 bounds: .venv/.dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 -m kernels

@@ -101,14 +101,14 @@ def test_the_readme_lists_every_page():
     assert {ROOT / file for file in listed} == set(PAGES) - {README}
 
 
-@pytest.mark.slow
+@pytest.mark.end_to_end
 @pytest.mark.usefixtures("workplace")
 def test_the_readme_in_real_processes():
     for script in blocks(README, "sh"):
         bash(script)
 
 
-@pytest.mark.slow
+@pytest.mark.end_to_end
 @pytest.mark.usefixtures("workplace")
 @pytest.mark.parametrize("page", [page for page in PAGES if page != README and has_examples(page)], ids=page_name)
 def test_examples_run(page, shell):
@@ -118,7 +118,7 @@ def test_examples_run(page, shell):
         shell(script)
 
 
-@pytest.mark.slow
+@pytest.mark.end_to_end
 @pytest.mark.parametrize(("page", "language"), [("cron.md", "crontab"), ("unattended.md", "ini")])
 def test_the_crontab_and_the_unit(page, language, cli, sample_logs, monkeypatch):
     monkeypatch.setattr("timeclust.unattended.follow.follow", lambda folder, logs, every: folder.refresh(logs))
@@ -128,7 +128,7 @@ def test_the_crontab_and_the_unit(page, language, cli, sample_logs, monkeypatch)
     assert Path("results/report.html").exists()
 
 
-@pytest.mark.slow
+@pytest.mark.end_to_end
 @pytest.mark.usefixtures("workplace")
 @pytest.mark.parametrize("command", list(commands()), ids=lambda command: command.name)
 def test_help_has_an_example_that_runs(command, shell):

@@ -192,7 +192,7 @@ def make(program, tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.slow
+@pytest.mark.end_to_end
 def test_make_experiments(make):
     small = [f"LOGS={ROOT}/sample_logs/access.log*", "SEEDS=0,1", "ALPHAS=0.5", "SHAPE=--top-users 100"]
     small += ["MODEL=-n 160 -p 20", "SIGMAS=experiments/sigma-1.npz"]  # One rule makes all five.

@@ -82,7 +82,7 @@ def test_runs_at_random_moments_under_logrotate(program, site, how):
     site.check()
 
 
-@pytest.mark.slow
+@pytest.mark.end_to_end
 @pytest.mark.parametrize("how", ROTATIONS)
 def test_follow_under_logrotate(program, site, tmp_path, sample, how):
     logrotate, events = program("logrotate"), tmp_path / "out" / "events.npz"

@@ -12,7 +12,7 @@ from helpers import BROWSER, views
 
 import timeclust
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.end_to_end
 
 APACHE_FORMAT = r'"%{X-Forwarded-For}i %v:%p %h %u %{sec}t.%{msec_frac}t \"%r\" %>s \"%{User-Agent}i\""'
 APACHE = rf"""

@@ -22,7 +22,7 @@ def leaves_no_trace(shown, place):
     return page.how == "prefetched" and ends_visit and page in shown[:place]
 
 
-@pytest.mark.slow
+@pytest.mark.end_to_end
 def test_the_pages_counted_are_the_pages_shown(browsed):
     shown = browsed.shown
     seen = [each for place, each in enumerate(shown) if each.how != "back" and not leaves_no_trace(shown, place)]

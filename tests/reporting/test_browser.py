@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 import timeclust
 from timeclust.reporting.contents import SECTIONS
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.end_to_end
 
 ROOT = Path(__file__).parents[2]
 DESKTOP = 1280

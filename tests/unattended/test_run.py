@@ -167,7 +167,7 @@ main()
 """
 
 
-@pytest.mark.slow
+@pytest.mark.end_to_end
 @pytest.mark.usefixtures("grown")
 def test_a_kill_during_any_write_leaves_good_files_and_the_next_run_is_right(cli):
     shutil.copytree("out", "before")
